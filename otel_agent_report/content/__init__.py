@@ -1,0 +1,1 @@
+"""Messages, usage and payloads: many providers' shapes in, one shape out."""

@@ -1,0 +1,1 @@
+"""Plain data and settings that every other layer shares."""

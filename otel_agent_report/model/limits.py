@@ -1,0 +1,16 @@
+"""The stated limits. docs/promises.md says what happens past each."""
+
+MAX_TEXT_CHARS = 1_000_000
+MAX_IMAGE_CHARS = 300_000  # Of base64. Larger images keep their type and size.
+MAX_VALUE_DEPTH = 40  # With MAX_TREE_DEPTH, this stays inside the 254 containers that orjson writes.
+MAX_TREE_DEPTH = 100
+MAX_STEPS = 200_000
+
+MAX_QUEUED_SPANS = 20_000
+MAX_QUEUED_BYTES = 256 * 2**20
+MAX_RUNS_IN_MEMORY = 1_000
+MAX_STEPS_IN_MEMORY = 300_000
+MAX_WATCHED_TRACES = 20_000
+MAX_HELD_SPANS = 50_000  # Of traces that have shown no agent step yet.
+
+IDLE_SECONDS = 60.0

@@ -1,0 +1,97 @@
+"""The options that every way in shares: an argument, else a variable, else the default."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, TypedDict, Unpack
+
+from .prices import Price, load_prices
+
+Redactor = Callable[[str, str], str]
+VARIABLE_PREFIX = "OTEL_AGENT_REPORT_"
+
+_CHOICES: dict[str, tuple[object, ...]] = {
+    "format": ("html", "json", "both"),
+    "content": (True, False),
+    "records": (True, False, "content"),
+    "log": (True, False, "verbose"),
+    "redact": (True, False),
+    "quiet": (True, False),
+}
+_SWITCHES = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(
+    ("false", "0", "no", "off"), False
+)
+
+
+class OptionArguments(TypedDict, total=False):
+    """The keyword options; docs/options.md explains each."""
+
+    dir: str | os.PathLike[str] | None
+    format: Literal["html", "json", "both"]
+    content: bool
+    records: bool | Literal["content"]
+    log: bool | Literal["verbose"]
+    prices: Mapping[str, Price] | str | os.PathLike[str] | None
+    redact: bool | Redactor
+    pauses: list[str] | tuple[str, ...] | str
+    quiet: bool
+
+
+@dataclass(frozen=True)
+class Options:
+    dir: str | None = "report"
+    format: str = "both"
+    content: bool = True
+    records: bool | str = True
+    log: bool | str = False
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    redact: bool | Redactor = True
+    pauses: tuple[str, ...] = ()
+    quiet: bool = False
+
+
+def resolve_options(**arguments: Unpack[OptionArguments]) -> Options:
+    """Check the options. Switches may be text, as in a variable. A wrong one raises and names the right ones."""
+    names = [option.name for option in fields(Options)]
+    if unknown := arguments.keys() - names:
+        raise TypeError(f"unknown option {min(unknown)!r}; the options are {', '.join(names)}")
+    given: dict[str, Any] = dict(arguments)
+    checked: dict[str, Any] = {"dir": os.path.abspath("report")}
+    for name in names:
+        variable = VARIABLE_PREFIX + name.upper()
+        if name in given:
+            checked[name] = _check(name, given[name], name)
+        elif text := os.environ.get(variable, "").strip():
+            checked[name] = _check(name, None if name == "dir" and text.lower() == "none" else text, variable)
+    return Options(**checked)
+
+
+def _check(name: str, value: Any, source: str) -> object:
+    if name == "dir":
+        if value is None:
+            return None
+        if isinstance(value, str | os.PathLike) and os.fspath(value) and "\0" not in os.fspath(value):
+            return os.path.abspath(os.path.expanduser(value))
+        expected = "the path of a folder, or None"
+    elif name == "prices":
+        if isinstance(value, str | os.PathLike):
+            return load_prices(value)
+        table = {} if value is None else value
+        if isinstance(table, Mapping) and all(isinstance(price, Price) for price in table.values()):
+            return {str(model): price for model, price in table.items()}
+        expected = '{"model": Price.per_1m(input=..., output=...)} or the path of a TOML file'
+    elif name == "pauses":
+        items = value.replace(",", " ").split() if isinstance(value, str) else value
+        if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
+            return tuple(items)
+        expected = "a list of exception names"
+    elif name == "redact" and callable(value):
+        return value
+    else:
+        word = _SWITCHES.get(value.lower(), value.lower()) if isinstance(value, str) else value
+        if isinstance(word, str | bool) and word in _CHOICES[name]:
+            return word
+        expected = "one of " + ", ".join(map(repr, _CHOICES[name]))
+        if source == "redact":
+            expected += ", or a function (field, text) -> text"
+    raise ValueError(f"{source} must be {expected}; got {value!r}")

@@ -1,0 +1,43 @@
+"""What arrives: the same plain span and log record, whichever way they came in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(slots=True)
+class Event:
+    name: str
+    time_ns: int
+    attributes: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Span:
+    """Ids are lower-case hex. Values are as the sender gave them: not yet cleaned or masked."""
+
+    trace_id: str
+    id: str
+    parent_id: str | None
+    name: str
+    start_ns: int
+    end_ns: int | None  # None while the span is open.
+    attributes: dict[str, Any]
+    scope: str = ""  # The name of the instrumentation that made it.
+    resource: dict[str, Any] | None = None
+    failed: bool = False  # Status ERROR.
+    status_message: str | None = None
+    events: tuple[Event, ...] = ()
+    remote_parent: bool = False
+    dropped_attributes: int = 0
+
+
+@dataclass(slots=True)
+class Log:
+    """A log record that points at a span."""
+
+    trace_id: str
+    span_id: str
+    name: str  # The event name, or "" if it has none.
+    time_ns: int
+    body: Any
+    attributes: dict[str, Any]

@@ -1,0 +1,1 @@
+"""What must not reach a file or the terminal."""

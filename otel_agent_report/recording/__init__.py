@@ -1,0 +1,1 @@
+"""From plain spans to a written report, for every way in."""

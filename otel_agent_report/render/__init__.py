@@ -1,0 +1,1 @@
+"""A run as JSON, as a page and as terminal lines."""

@@ -1,0 +1,1 @@
+"""The one accounting pass: steps in, a tree with its totals out. Pure functions."""

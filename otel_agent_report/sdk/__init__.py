@@ -1,0 +1,1 @@
+"""Adapters for the OpenTelemetry SDK; nothing else imports it."""
