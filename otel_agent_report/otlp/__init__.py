@@ -1,0 +1,1 @@
+"""Reading the spans and logs that other programs saved or sent."""

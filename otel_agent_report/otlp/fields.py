@@ -1,0 +1,116 @@
+"""The field types of OTLP/JSON. Each reader raises ValueError with a cause that never quotes the value."""
+
+import base64
+from typing import Any
+
+_TRACE_ID_BYTES = 16
+_SPAN_ID_BYTES = 8
+
+
+def trace_id(value: Any) -> str:
+    """A trace id in lower-case hex, or "" if it is absent or all zeros."""
+    return _hex_id(value, _TRACE_ID_BYTES, "the trace id")
+
+
+def span_id(value: Any, label: str = "the span id") -> str:
+    """A span id in lower-case hex, or "" if it is absent or all zeros."""
+    return _hex_id(value, _SPAN_ID_BYTES, label)
+
+
+def _hex_id(value: Any, size: int, label: str) -> str:
+    if not value:
+        return ""
+    try:
+        is_hex = len(value) >= 2 * size  # Base64 is always shorter.
+        raw = bytes.fromhex(value.removeprefix("0x")) if is_hex else _from_base64(value)
+    except (ValueError, TypeError, AttributeError):
+        raw = b""
+    if len(raw) != size:
+        raise ValueError(f"{label} is not {size} bytes in hex or base64")
+    return raw.hex() if any(raw) else ""
+
+
+def _from_base64(encoded: str) -> bytes:
+    """Protobuf's JSON allows either alphabet, with or without padding."""
+    return base64.b64decode(encoded + "=" * (-len(encoded) % 4), "-_", validate=True)
+
+
+def unsigned(value: Any, label: str) -> int:
+    """A time, count or set of flags, given as a number or as text; 0 if it is absent."""
+    if not value:
+        return 0
+    try:
+        number = int(value)
+    except (ValueError, TypeError, OverflowError):
+        number = -1
+    if not 0 <= number < 2**64:
+        raise ValueError(f"{label} is not an unsigned 64-bit integer")
+    return number
+
+
+def text(value: Any, label: str) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    raise ValueError(f"{label} is not a string")
+
+
+def mapping(value: Any, label: str) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    if value is None:
+        return {}
+    raise ValueError(f"{label} is not an object")
+
+
+def sequence(value: Any, label: str) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    if value is None:
+        return []
+    raise ValueError(f"{label} is not a list")
+
+
+def attributes(pairs: Any) -> dict[str, Any]:
+    """A list of KeyValue as a dict."""
+    try:
+        return _pairs(pairs)
+    except (TypeError, AttributeError):
+        raise ValueError('the attributes are not a list of {"key", "value"} objects') from None
+    except RecursionError:
+        raise ValueError("an attribute is nested too deeply") from None
+
+
+def any_value(value: Any) -> Any:
+    """One AnyValue as a plain value."""
+    return attributes([{"value": value}])[""]
+
+
+def _pairs(pairs: Any) -> dict[str, Any]:
+    return {str(pair.get("key", "")): _plain(pair.get("value")) for pair in pairs or ()}
+
+
+def _plain(value: Any) -> Any:
+    """A value that does not fit its stated type is kept as it came: it is no reason to lose a span."""
+    if not isinstance(value, dict):
+        return value
+    for kind, held in value.items():
+        if held is None:
+            continue
+        if kind == "stringValue" or kind == "boolValue":
+            return held
+        if kind == "arrayValue":
+            return [_plain(item) for item in held.get("values") or ()]
+        if kind == "kvlistValue":
+            return _pairs(held.get("values"))
+        try:
+            if kind == "intValue":
+                return held if isinstance(held, float) and not held.is_integer() else int(held)
+            if kind == "doubleValue":
+                return float(held)
+            if kind == "bytesValue":
+                return _from_base64(held)
+        except (ValueError, TypeError, OverflowError):
+            return held
+    return None
