@@ -12,6 +12,7 @@ _REQUEST_KEYS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics"})
 _SNAKE_CASE_KEYS = frozenset({"resource_spans", "resource_logs", "resource_metrics"})
 _ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR")
 _REMOTE_PARENT = 0x300  # One bit says that it is known, the other that it is remote.
+_YEAR_NS = 365 * 86_400 * 10**9
 
 OnRejected = Callable[[str], None]
 
@@ -111,11 +112,13 @@ def _span(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
 
 
 def checked(span: Span) -> Span:
-    """*span*, if it has the ids that place it in a run."""
+    """*span*, if it has what places it in a run."""
     if not span.trace_id:
         raise ValueError("the trace id is missing")
     if not span.id:
         raise ValueError("the span id is missing")
+    if not span.start_ns and (span.end_ns or 0) > _YEAR_NS:  # Zero is a fair start only on a made-up clock.
+        raise ValueError("the start time is missing")
     return span
 
 

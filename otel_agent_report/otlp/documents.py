@@ -90,10 +90,11 @@ def _parse_object(window: "_Window") -> tuple[dict[str, Any], int]:
         try:
             return _parse_at(window.text, window.position)
         except json.JSONDecodeError as error:
+            is_cut = error.pos == len(window.text) or error.msg.startswith("Unterminated")
+            cause = "not valid JSON: it is incomplete" if is_cut else _syntax_cause(error, window)
             # A number, literal or escape that the window's end cuts is reported a few characters early.
-            if error.pos < len(window.text) - 16 and not error.msg.startswith("Unterminated"):
-                raise ValueError(_syntax_cause(error, window)) from None
-            cause = _syntax_cause(error, window) if "\n" in window.text[error.pos :].rstrip() else None
+            if not is_cut and error.pos < len(window.text) - 16:
+                raise ValueError(cause) from None
         except RecursionError:
             raise ValueError("the JSON is nested too deeply") from None
         except ValueError:
@@ -106,7 +107,7 @@ def _parse_object(window: "_Window") -> tuple[dict[str, Any], int]:
             )
         # Growing by a factor keeps the repeated parsing linear.
         if not window.extend(min(3 * held, MAX_DOCUMENT_CHARS - held)):
-            raise ValueError(cause or "not valid JSON: it is incomplete where the file ends")
+            raise ValueError(cause)
 
 
 def _syntax_cause(error: json.JSONDecodeError, window: "_Window") -> str:
