@@ -1,0 +1,107 @@
+"""The quick look that all text gets: where might a secret be?
+
+A regular expression is fast only while it looks for one fixed byte. So the text is folded, until every name
+ends at a ":" and every key prefix holds a "-", and reversed, so that a pattern starts on that byte and reads
+what was written before it. The patterns here are therefore spelled backwards.
+
+Whatever a pattern matches in a text, it also matches in that text's JSON form. The gate rests on this.
+"""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+from .names import ENDINGS, QUERY_NAMES, TRAILERS
+from .shapes import AT_SIGN, COMMANDS, FLAGS, MIN_TAIL_CHARS, PREFIXES, URL_PASSWORD
+
+# The three capitals stand for the prefixes that have no punctuation: Bearer, AKIA, AIza, eyJ.
+_FOLD = bytes.maketrans(b"=>_.BIJ", b"::-----").lower()
+
+
+def folded(data: bytes) -> bytearray:
+    """The view of *data* that the patterns read. Its byte i is byte -1-i of *data*."""
+    view = bytearray(data).translate(_FOLD)
+    view.reverse()
+    return view
+
+
+def _backwards(word: str, any_case: bool) -> list[str]:
+    """A pattern for each character of *word*, last first. A space stands for any separator, or none."""
+    pieces = []
+    for character in reversed(word):
+        spellings = (character + character.upper() if any_case else character).encode().translate(_FOLD)
+        options = re.escape(bytes(sorted(set(spellings))).decode())
+        is_one = len(set(spellings)) == 1
+        pieces.append("[- ]?" if any_case and character == " " else options if is_one else f"[{options}]")
+    return pieces
+
+
+def _tree(branches: Iterable[list[str]]) -> str:
+    """One of *branches*, with shared beginnings written once, so that a wrong byte fails them together."""
+    options = [
+        head[0] + _tree(branch[1:] for branch in group) if head else ""
+        for head, group in groupby(sorted(branches, reverse=True), key=lambda branch: branch[:1])
+    ]
+    return options[0] if len(options) == 1 else f"(?:{'|'.join(options)})"
+
+
+def _name_pattern() -> str:
+    common_tokens = r"(?![- ]?(?:egap|txen|xam|rep)(?!\\))"
+    endings = [_backwards(word, True) + [common_tokens] * (word == "token") for word in ENDINGS]
+    gap = r"""[-"'`*\\ \]\d]*+"""
+    # A name and its value may be two fields: {"name": "DB_PASSWORD", "value": ...}.
+    gaps = dict.fromkeys(TRAILERS, gap) | {"value": r"""(?:[-"'\\ ,{:\r\n]|[nr]\\)*+"""}
+    any_ending = _tree(endings)
+    trailers = _tree([*_backwards(word, True), gaps[word]] for word in TRAILERS)
+    in_query = [[*_backwards(word, True), r"(?=[?&]|;pma&|6200u\\)"] for word in QUERY_NAMES]
+    return f":{gap}(?:{_tree(endings + in_query)[3:-1]}|{trailers}{any_ending})"
+
+
+def _after(*words: str) -> str:
+    """That the text goes on with one of *words*, which start at the byte last matched."""
+    return "(?:" + "|".join(f"(?<={''.join(_backwards(word, False))})" for word in words) + ")"
+
+
+def _shape_pattern() -> str:
+    # Where a word starts, or may: after an escape such as \n, %3D or \u0026.
+    word_start = r"(?:(?![a-z\d])|[a-z]\\|[-\da-f][23]%|[-\da-f]{4}u\\)"
+    branches = []
+    for prefix in " ".join(PREFIXES).split():
+        pieces = _backwards(prefix, False)
+        anchor = pieces.index(r"\-")
+        tail = rf"(?<=[-a-z\d]{{{MIN_TAIL_CHARS}}}{''.join(pieces)})"
+        branches.append([*pieces[anchor + 1 :], tail, word_start])
+    branches += [
+        ["r", "p", _after("PRIVATE KEY")],
+        _backwards("hooks.slack", False),
+        [r"\-", "(?!-)", f"(?:{_after(*(f'--{flag} ' for flag in FLAGS))}|{_after('--user')}())"],
+        [" ", "(?<=[up]- )()"],
+    ]
+    return rf"-(?:(?<=[ea]-)(?:(?<=[^ ]{{8}} rerae-)|(?<=[^ ]{{8}} cisa-))|{_tree(branches)[3:-1]})"
+
+
+NAME = re.compile(_name_pattern().encode())
+_SHAPE = re.compile(_shape_pattern().encode())
+_COMMANDS = [word.encode()[::-1] for word in COMMANDS]
+PASSWORD_IS = b"assword is "[::-1]
+
+
+def has_shape(view: bytearray) -> bool:
+    """Whether `shapes` or `key_blocks` may find something."""
+    match = _SHAPE.search(view)
+    if match is None:
+        return False
+    # A group marks an option such as -p, which means a password to only a few commands.
+    if match.lastindex is None or any(command in view for command in _COMMANDS):
+        return True
+    return any(match.lastindex is None for match in _SHAPE.finditer(view))
+
+
+def may_hold_secret(data: bytes) -> bool:
+    view = folded(data)
+    return (
+        NAME.search(view) is not None
+        or has_shape(view)
+        or PASSWORD_IS in view
+        or (AT_SIGN in data and URL_PASSWORD.search(data) is not None)
+    )
