@@ -53,8 +53,9 @@ def _mask_once(data: bytes) -> bytes:
     view = sieve.folded(data)
     found = [*fields.find_fields(data, view), *fields.find_told_passwords(data, view)]
     found += shapes.find_url_passwords(data)
-    if sieve.has_shape(view):
-        found += [*shapes.find_shapes(data), *key_blocks.find_key_blocks(data)]
+    if sieve.has_shape(data, view):
+        found += shapes.find_prefixed_keys(data, sieve.shape_starts(view))
+        found += [*shapes.find_by_context(data), *key_blocks.find_key_blocks(data)]
 
     pieces: list[bytes] = []
     reached = 0

@@ -79,6 +79,9 @@ OTHER_PLACES = [
     "Authorization: Bearer §\r\nAccept: */*",
     "authorization: token §",
     'curl -H "X-Api-Key: §" https://example.com',
+    "Bearer §",
+    "header=Bearer §",
+    "sent:\nBearer §",
     'Traceback:\n  File "a.py", line 3\nHTTPError: 401 for Bearer §.',
     "https://example.com/v1?key=§&alt=json",
     "https://example.com/v1?a=1\\u0026access_token=§\\u0026b=2",
@@ -180,6 +183,8 @@ def test_provider_keys_go_wherever_they_stand(place):
         ("DB_PASSWORD=§\n", "p&ss;w0rd,$(x"),
         ("AccountName=a;AccountKey=§;EndpointSuffix=b", "Zm9v+YmFy/" * 40 + "=="),
         ("https://hooks." + "slack.com/services/T01/B02/§", "a1B2" * 6),
+        ("api_key = '§'", "+TS2Qsb8re+votjHKZ"),
+        ("password: §\n", "Ab(3x[9#q"),
         ("a cut one: §", "ey" + "JhbGciOiJIUzI1NiIsInR5"),
     ],
 )
@@ -223,7 +228,15 @@ def test_ordinary_text_comes_back_as_the_same_object(clean):
 SECRET_NAMES = [
     *("api_key", "password", "db.password", "accessToken", "http.request.header.authorization", "token"),
     *("_auth_prefix_vaf_X-API-Key", "set-cookie", "APIKey", "apikey", "AWS_SECRET_ACCESS_KEY", "DB_PASS"),
-    *("client_secret", "private_key", "user[password]", "API_KEY_PROD", "OPENAI_API_KEY_2", "credentials"),
+    *(
+        "client_secret",
+        "llm.api.key",
+        "private_key",
+        "user[password]",
+        "API_KEY_PROD",
+        "OPENAI_API_KEY_2",
+        "credentials",
+    ),
 ]
 OTHER_NAMES = [
     *("max_tokens", "author", "session.id", "gen_ai.usage.input_tokens", "gen_ai.usage.secret", "key", ""),
@@ -318,8 +331,16 @@ def test_a_mask_stays_inside_its_json_string(value):
     assert len(masked) == len(value)
 
 
+@pytest.mark.parametrize(
+    "secret", ["Bearer hunter2x", "pwd=hunter2x", "ext token: hunter2x", "gh" + "p_" + "a1" * 18]
+)
+def test_no_escape_before_a_secret_hides_it_from_the_gate(secret):
+    for text in (chr(code) + secret for code in range(256)):
+        assert mask_secrets(text) is text or may_hold_secret(orjson.dumps(text)), text
+
+
 def test_importing_compiles_no_pattern():
-    code = "import sys, otel_agent_report.privacy.secrets; sys.exit(any('sieve' in name for name in sys.modules))"
+    code = "import sys, otel_agent_report.privacy.secrets; sys.exit('finder.sieve' in str(sys.modules))"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

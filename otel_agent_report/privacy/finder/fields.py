@@ -9,10 +9,10 @@ from .quoting import OPENING, may_close_a_string, quoted_end
 from .sieve import NAME, PASSWORD_IS
 from .values import JUDGED_BYTES, is_code, is_placeholder, is_template, is_words, looks_random
 
-_NAME_START = re.compile(rb"[-a-z\d]*+")  # On the folded view.
+_NAME_START = re.compile(rb"[-.a-z\d]*+")  # On the folded view.
 _ESCAPE = re.compile(rb"\\++(?:u00[0-9a-fA-F]{2}|[nrt])?")
-_SEPARATOR = re.compile(rb"(:=|=>|=(?!=)|:(?!:)|>)(?:\*\*(?= ))?(?:[ \t]|\\++t)*+")
-_SPACE = rb"(?:\s|\\++[nrt])*+"
+_SEPARATOR = re.compile(rb"(:=|=>|=(?!=)|:(?!:)|>)(?:\*\*(?= ))?(?>(?:[ \t]++|\\++t)*)")
+_SPACE = rb"(?>(?:\s++|\\++[nrt])*)"
 _QUOTED = re.compile(
     rb"(?:\w{1,20}(?: \| None)? = )?(?:Secret(?:Str|Bytes)?\(|(?P<list>\[)%b)?[bfru]?(?P<quote>%b)"
     % (_SPACE, OPENING)
@@ -26,12 +26,13 @@ _LITERAL = re.compile(rb"[\w.+-]{1,1000}")
 _NUMBER = re.compile(rb"\d{4,}")
 _BARE = re.compile(
     rb"""(?:`|[|>][+-]?(?:\r?\n|\\++n)\ ++)?  # Markdown, or a YAML block.
-    ((?: [^\s"'`\\&;,<]++ | \\++(?!u00(?:2[267]|3c))[^\snrt"'] | <(?!/)
+    ((?>(?: [^\s"'`\\&;,<]++ | \\++(?!u00(?:2[267]|3c))[^\snrt"'] | <(?!/)
        | [&;,](?!\s|\\++n|(?:amp;)?[\w.%\[\]-]{1,40}(?:\ \w{1,20}){0,2}[=:])  # Unless another field follows.
-    )++)""",
+    )+))""",
     re.VERBOSE,
 )
-_COOKIES = re.compile(rb"""(?=[\w.%-]{1,99}=[^\s;])(?:=(\\*+")[\w./+=%|-]++\1|[^\r\n"'`\\]|\\++/)++""")
+_QUOTED_COOKIE = b"|".join(rb'=\\{%d}"[\w./+=%%|-]++\\{%d}"' % (count, count) for count in (0, 1, 3, 7))
+_COOKIES = re.compile(rb"""(?=[\w.%%-]{1,99}=[^\s;])(?>(?:%b|[^\r\n"'`\\=]++|=|\\++/)+)""" % _QUOTED_COOKIE)
 _SCHEME = re.compile(rb"(?i:bearer|basic|token|digest|bot|api-?key|key|ntlm|negotiate|oauth|ssws|dpop) ++")
 _LINE_START = re.compile(rb"(?:\A|\n|\\n)(?P<indent> *+)(?:- |export )?\Z")
 _LINE_END = re.compile(rb"""\r|\n|\\++[nr]|\Z| +\#|\\*+"[,}\]]""")
@@ -44,7 +45,7 @@ _TYPE_OR_STATE = re.compile(
 _MENTION = re.compile(
     rb"(?i:(?:\b|_)(?:pass(?:word|wd|phrase)?|pwd?|key|token|secret)(?:\b|_))|[a-z](?:Pass|Key|Token|Secret)"
 )
-_TOLD = re.compile(rb"""(?:(%b|`)(?=\w))?([^\s"'`\\]{1,200})""" % OPENING)
+_TOLD = re.compile(rb"""(?:(%b|`)(?=[\w+/]))?([^\s"'`\\]{1,200})""" % OPENING)
 
 Found = tuple[int, int] | tuple[int, int, bytes]  # The third is a quote to put around the mask.
 
@@ -98,11 +99,13 @@ def find_told_passwords(data: bytes, view: bytearray) -> Iterator[Found]:
     while (at := view.rfind(PASSWORD_IS, 0, at)) >= 0:
         if told := _TOLD.match(data, len(data) - at):
             value = told[2].rstrip(b".,;:)?")
-            if not is_placeholder(value) and not is_code(value) and (told[1] or _has_digit(value)):
+            if not is_placeholder(value) and not is_code(value) and (told[1] or _is_no_word(value)):
                 yield told.start(2), told.start(2) + len(value)
 
 
-def _has_digit(value: bytes) -> bool:
+def _is_no_word(value: bytes) -> bool:
+    if len(value) >= 16:
+        return looks_random(value)
     return len(value) >= 6 and re.search(rb"\d", value) is not None and not re.match(rb"\d+-[a-z]", value)
 
 

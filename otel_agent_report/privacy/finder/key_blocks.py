@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 _MARKER = re.compile(rb"---- ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?----")
-_RUN = re.compile(rb"((?:[A-Za-z0-9+/=]++|\\++(?:/|u00(?:2[bB]|3[dD])))++)|\\++(?:u[0-9a-fA-F]{4}|.)?")
-_LINE_BREAK = re.compile(rb"(?:\s|\\++[nr])*+")
+_RUN = re.compile(rb"((?>(?:[A-Za-z0-9+/=]++|\\++(?:/|u00(?:2[bB]|3[dD])))+))|\\++(?:u[0-9a-fA-F]{4}|.)?")
+_LINE_BREAK = re.compile(rb"(?>(?:\s++|\\++[nr])*)")
 _NEWLINE = re.compile(rb"\s|\\n")
-_NO_LETTERS = re.compile(rb"(?:\\++[nrt]|[^A-Za-z\[\]])*+")
+_NO_LETTERS = re.compile(rb"(?>(?:\\++[nrt]|[^A-Za-z\[\]])*)")
 _JSON_LITERAL = re.compile(rb"true|false|null|NaN|Infinity|[\deE+]+")
 _CUT = re.compile(rb"""\Z|\\*+["']|\.\.\.|\xe2\x80\xa6""")
 _LINE_CHARS = 20  # Of base64 in a row. Words of prose are shorter, and lines of a key far longer.

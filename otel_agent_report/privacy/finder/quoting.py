@@ -5,9 +5,9 @@ import re
 OPENING = rb"""\\*+["']"""
 
 _STOP = re.compile(rb"""["'\r\n]""")
-_AFTER_JSON_STRING = re.compile(rb"(?:\s|\\++n)*+(?:[,:}\]]|\Z)")
+_AFTER_JSON_STRING = re.compile(rb"(?>(?:\s++|\\++n)*)(?:[,:}\]]|\Z)")
 # What follows a quote that closes some other string: input("Password: "), "token=" + token.
-_AFTER_ANY_STRING = re.compile(rb"\s|\\++n\s|[,:;)}\]]|\Z|\+[\w.]{1,40}[ +),(]|\.\w{1,20}\(|%\(")
+_AFTER_ANY_STRING = re.compile(rb"\s|\\++n\s|[,:;)}\]]|\Z|\+[a-z_][a-z_.]{0,40}[ +),(]|\.[a-z]{4,20}\(|%\(")
 
 
 def may_close_a_string(data: bytes, after_quote: int) -> bool:

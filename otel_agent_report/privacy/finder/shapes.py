@@ -17,7 +17,7 @@ PREFIXES = {
     "ghp_ gho_ ghu_ ghs_ ghr_ hf_ gsk_ r8_ npm_ sk_ fw_ fc- dop_v1_ shpat_ sbp_ lin_api_ ntn_": (
         r"[A-Za-z0-9]{20,}+"
     ),
-    "github_pat_ lsv2_ pcsk_ glsa_ dckr_pat_ sb_secret_ pylf_ hvs.": r"[\w-]{20,}+",
+    "github_pat_ lsv2_ pcsk_ glsa_ dckr_pat_ sb_secret_ pylf_": r"[\w-]{20,}+",
     "AIza": r"[\w-]{30,}+",
     "ya29.": r"[\w.-]{20,}[\w-]",
     "SG.": r"[\w-]{22}\.[\w-]{20,}+",
@@ -39,12 +39,12 @@ URL_PASSWORD = re.compile(
 
 # A word starts here, also after an escape. After a bare backslash its first letter would be the escape.
 _WORD_START = r"(?:(?<![A-Za-z0-9\\])|(?<=\\[nrt])|(?<=%[23][0-9A-Fa-f])|(?<=\\u[0-9A-Fa-f]{4}))"
-_B64 = r"(?:[\w.~+/=-]|\\++/)"
+_B64 = r"(?>(?:[\w.~+/=-]++|\\++/)+)"
 _ARGUMENT = r"""(?:\\*+["'](?=[^\s,:\]}]))?(?P<argument>[^\s"'\\]++)"""
-_SAME_COMMAND = r"(?:[^\n|;&\\]|\\++\r?\n|\\++[^nr]){0,300}? "
+_SAME_COMMAND = r"(?:(?!curl |mysql |login )[^\n|;&\\]|\\++\r?\n|\\++[^nr]){0,300}? "
 _BY_CONTEXT = (
-    rf"Bearer (?P<secret>{_B64}{{8,}}+)",
-    rf"Basic (?P<basic>{_B64}{{8,}}+)",
+    rf"Bearer (?P<secret>{_B64})",
+    rf"Basic (?P<basic>{_B64})",
     rf"curl(?= ){_SAME_COMMAND}(?:-u ?|--user[ =])\\*+[\"']?[^\s:\"']{{1,99}}:(?P<argument>[^\s\"'\\]++)",
     rf"(?:mysql|mariadb)\w{{0,9}}(?= ){_SAME_COMMAND}-p{_ARGUMENT}",
     rf"(?:sshpass|login(?= ){_SAME_COMMAND}-u \S{{1,99}}) -p {_ARGUMENT}",
@@ -55,13 +55,10 @@ _BY_CONTEXT = (
 
 @cache
 def _prefixed() -> re.Pattern[bytes]:
-    # Each branch opens with a plain letter, which lets the engine skip ahead.
     branches = (
-        f"{prefix[0]}(?<={_WORD_START}.){re.escape(prefix[1:])}(?:{tail})"
-        for prefixes, tail in PREFIXES.items()
-        for prefix in prefixes.split()
+        f"(?:{'|'.join(map(re.escape, prefixes.split()))})(?:{tail})" for prefixes, tail in PREFIXES.items()
     )
-    return re.compile("|".join(branches).encode())
+    return re.compile(f"{_WORD_START}(?:{'|'.join(branches)})".encode())
 
 
 @cache
@@ -76,10 +73,16 @@ def find_url_passwords(data: bytes) -> Iterator[tuple[int, int]]:
             yield match.span(group)
 
 
-def find_shapes(data: bytes) -> Iterator[tuple[int, int]]:
-    for match in _prefixed().finditer(data):
-        if match[0].isupper() or looks_random(match[0][3:]):
-            yield match.span()
+def find_prefixed_keys(data: bytes, starts: list[int]) -> Iterator[tuple[int, int]]:
+    reached = 0
+    for start in starts:
+        if start >= reached and (match := _prefixed().match(data, start)):
+            reached = match.end()
+            if match[0].isupper() or looks_random(match[0][3:]):
+                yield match.span()
+
+
+def find_by_context(data: bytes) -> Iterator[tuple[int, int]]:
     for pattern in _by_context():
         for match in pattern.finditer(data):
             group = match.lastgroup or ""

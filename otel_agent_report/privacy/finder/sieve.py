@@ -14,14 +14,15 @@ from itertools import groupby
 from .names import ENDINGS, QUERY_NAMES, TRAILERS
 from .shapes import AT_SIGN, COMMANDS, FLAGS, MIN_TAIL_CHARS, PREFIXES, URL_PASSWORD
 
-# The three capitals stand for the prefixes that have no punctuation: Bearer, AKIA, AIza, eyJ.
-_FOLD = bytes.maketrans(b"=>_.BIJ", b"::-----").lower()
+# The rare characters stand in for the prefixes that have no dash: Bearer, SG., AKIA, AIza, eyJ, ya29.
+_FOLD = bytes.maketrans(b"=>_BGIJ9", b"::------").lower()
 
 
 def folded(data: bytes) -> bytearray:
     """The view of *data* that the patterns read. Its byte i is byte -1-i of *data*."""
     view = bytearray(data).translate(_FOLD)
     view.reverse()
+    view.append(10)  # So that the first byte, too, has one before it.
     return view
 
 
@@ -32,7 +33,7 @@ def _backwards(word: str, any_case: bool) -> list[str]:
         spellings = (character + character.upper() if any_case else character).encode().translate(_FOLD)
         options = re.escape(bytes(sorted(set(spellings))).decode())
         is_one = len(set(spellings)) == 1
-        pieces.append("[- ]?" if any_case and character == " " else options if is_one else f"[{options}]")
+        pieces.append("[-. ]?" if any_case and character == " " else options if is_one else f"[{options}]")
     return pieces
 
 
@@ -46,11 +47,11 @@ def _tree(branches: Iterable[list[str]]) -> str:
 
 
 def _name_pattern() -> str:
-    common_tokens = r"(?![- ]?(?:egap|txen|xam|rep)(?!\\))"
+    common_tokens = r"(?![-. ]?(?:egap|txen|xam|rep)(?!\\))"
     endings = [_backwards(word, True) + [common_tokens] * (word == "token") for word in ENDINGS]
     gap = r"""[-"'`*\\ \]\d]*+"""
     # A name and its value may be two fields: {"name": "DB_PASSWORD", "value": ...}.
-    gaps = dict.fromkeys(TRAILERS, gap) | {"value": r"""(?:[-"'\\ ,{:\r\n]|[nr]\\)*+"""}
+    gaps = dict.fromkeys(TRAILERS, r"[-. \d]*+") | {"value": r"""(?:[-."'\\ ,{:\r\n]|[nr]\\)*+"""}
     any_ending = _tree(endings)
     trailers = _tree([*_backwards(word, True), gaps[word]] for word in TRAILERS)
     in_query = [[*_backwards(word, True), r"(?=[?&]|;pma&|6200u\\)"] for word in QUERY_NAMES]
@@ -64,20 +65,21 @@ def _after(*words: str) -> str:
 
 def _shape_pattern() -> str:
     # Where a word starts, or may: after an escape such as \n, %3D or \u0026.
-    word_start = r"(?:(?![a-z\d])|[a-z]\\|[-\da-f][23]%|[-\da-f]{4}u\\)"
-    branches = []
+    word_start = r"(?=[^a-z\d]|[a-z]\\|[-\da-f][23]%|[-\da-f]{4}u\\)"
+    scheme = r"(?<=[ea]-[\s\S])(?:(?<=[^ ]{8} rerae-[\s\S])|(?<=[^ ]{8} cisa-[\s\S]))"
+    branches = [[before, scheme] for before in (r"[^-a-z\d\0- ]", r"[\n\r\t]", *"nrt")]
     for prefix in " ".join(PREFIXES).split():
         pieces = _backwards(prefix, False)
         anchor = pieces.index(r"\-")
-        tail = rf"(?<=[-a-z\d]{{{MIN_TAIL_CHARS}}}{''.join(pieces)})"
+        tail = rf"(?<=[-.a-z\d]{{{MIN_TAIL_CHARS}}}{''.join(pieces)})"
         branches.append([*pieces[anchor + 1 :], tail, word_start])
     branches += [
         ["r", "p", _after("PRIVATE KEY")],
-        _backwards("hooks.slack", False),
+        ["/", r"[-a-z\d]{2,21}/secivres/"],  # A Slack webhook: /services/T.../B...
         [r"\-", "(?!-)", f"(?:{_after(*(f'--{flag} ' for flag in FLAGS))}|{_after('--user')}())"],
-        [" ", "(?<=[up]- )()"],
+        [" ", f"(?:(?<=[up]- )()|{scheme})"],
     ]
-    return rf"-(?:(?<=[ea]-)(?:(?<=[^ ]{{8}} rerae-)|(?<=[^ ]{{8}} cisa-))|{_tree(branches)[3:-1]})"
+    return "-" + _tree(branches)
 
 
 NAME = re.compile(_name_pattern().encode())
@@ -86,22 +88,29 @@ _COMMANDS = [word.encode()[::-1] for word in COMMANDS]
 PASSWORD_IS = b"assword is "[::-1]
 
 
-def has_shape(view: bytearray) -> bool:
+def has_shape(data: bytes, view: bytearray) -> bool:
     """Whether `shapes` or `key_blocks` may find something."""
+    has_option = False
     match = _SHAPE.search(view)
-    if match is None:
-        return False
-    # A group marks an option such as -p, which means a password to only a few commands.
-    if match.lastindex is None or any(command in view for command in _COMMANDS):
-        return True
-    return any(match.lastindex is None for match in _SHAPE.finditer(view))
+    while match:
+        # A group marks an option such as -p, which means a password to only a few commands.
+        if match.lastindex is None:
+            return True
+        has_option = has_option or data[-1 - match.start()] == ord("-")
+        match = _SHAPE.search(view, match.end())
+    return has_option and any(command in view for command in _COMMANDS)
+
+
+def shape_starts(view: bytearray) -> list[int]:
+    """The offsets in the text at which a prefixed key may start, in order."""
+    return [len(view) - 1 - match.end() for match in _SHAPE.finditer(view)][::-1]
 
 
 def may_hold_secret(data: bytes) -> bool:
     view = folded(data)
     return (
         NAME.search(view) is not None
-        or has_shape(view)
+        or has_shape(data, view)
         or PASSWORD_IS in view
         or (AT_SIGN in data and URL_PASSWORD.search(data) is not None)
     )

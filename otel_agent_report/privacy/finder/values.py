@@ -8,27 +8,27 @@ _PLACEHOLDER = re.compile(
     rb"""
       \$\{[^{}]*\}? | \$\(.* | \$?\{\{.* | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \$\d | \$env:\w+ | %\w+%
     | \{[\w.\[\]()!:'"]*\}? | %(?:\(\w+\))?[sr] | <[\w -]*>? | \[[A-Za-z_ ]+\]?
-    | (?:[a-z]{2,4}[-_])?(?:[*.?_\#-]|\xe2\x80[\xa2\xa6]|[xX]{3})*+[xX]*
+    | (?:[a-z]{2,4}[-_])?(?>(?:[*.?_\#-]|\xe2\x80[\xa2\xa6]|[xX]{3})*)[xX]*
     | (?i: your[\w -]* | none | null | nil | undefined | true | false | redacted | n/a | string | -?infinity )
     """,
     re.VERBOSE,
 )
-_TEMPLATE = re.compile(rb"(?:\$?\{[A-Za-z_][\w.]*\}|%s|[:/ .-])++")
+_TEMPLATE = re.compile(rb"(?>(?:\$?\{[A-Za-z_][\w.]*\}|%s|[:/ .-])+)")
 _CODE = re.compile(
     rb"""
-      [!*&(]*[A-Za-z_]\w*+(?:(?:\.|\?\.|::|->)[A-Za-z_]\w*+)*+
+      [!*&(]*[A-Za-z_]\w*+(?>(?:(?:\.|\?\.|::|->)[A-Za-z_]\w*+)*)
       (?:\((?:[\w.]*(?:[(),\[=].*)?) | \[(?:[\w.:-]*(?:[\[\],].*)?))
     | [A-Za-z_][a-z_.]{3,}+[(\[][a-z*{].*
-    | [!*&(]*[A-Za-z_]++\d?(?:(?:\.|\?\.|::|->)[A-Za-z_]++\d?)++!?
+    | [!*&(]*[A-Za-z_]++\d?(?>(?:(?:\.|\?\.|::|->)[A-Za-z_]++\d?)+)!?
     | [A-Za-z]+<[A-Za-z]+.* | \([A-Za-z_]* | (?:~|\.\.?)?/[a-z._-]+/[\w./-]* | https?://.*
     """,
     re.VERBOSE,
 )
 # Words as people join them: snake_case, kebab-case, camelCase, CONSTANTS, a/path.
 _WORDS = re.compile(
-    rb"(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,15}+(?![A-Za-z])|[A-Z]{2,5}(?=[A-Z][a-z]{2})|T\Z|[_./-])++"
+    rb"(?>(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,15}+(?![A-Za-z])|[A-Z]{2,5}(?=[A-Z][a-z]{2})|T\Z|[_./-])+)"
 )
-_WORDY = re.compile(rb"(?:(?:[a-z]{1,15}+|[A-Z]{1,15}+)\d?[_./-]++){2,}+[A-Za-z]{0,15}+\d?")
+_WORDY = re.compile(rb"(?>(?:(?:[a-z]{1,15}+|[A-Z]{1,15}+)\d?[_./-]++){2,})[A-Za-z]{0,15}+\d?")
 
 
 def is_placeholder(value: bytes) -> bool:
@@ -43,7 +43,7 @@ def is_template(value: bytes) -> bool:
 
 def is_code(value: bytes) -> bool:
     """Whether *value* is a call, an index, an attribute, a type or a place to fetch the secret from."""
-    return _CODE.fullmatch(value) is not None
+    return _CODE.fullmatch(value) is not None and not re.search(rb"[#$^@]|\w[!%]\w", value)
 
 
 def is_words(value: bytes) -> bool:
