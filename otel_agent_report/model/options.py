@@ -51,7 +51,7 @@ class Options:
 
 
 def resolve_options(**arguments: Unpack[OptionArguments]) -> Options:
-    """Check the options. Switches may be text, as in a variable. A wrong one raises and names the right ones."""
+    """Check the options; a wrong one raises and names the right ones. Switches may be given as text."""
     names = [option.name for option in fields(Options)]
     if unknown := arguments.keys() - names:
         raise TypeError(f"unknown option {min(unknown)!r}; the options are {', '.join(names)}")

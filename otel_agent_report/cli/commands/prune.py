@@ -1,0 +1,49 @@
+"""Remove runs together with their records and index rows.
+
+With both limits, a run goes only if it is too old and not among the newest.
+Running runs, and files that are not ours, always stay. It is safe beside running writers.
+"""
+
+import argparse
+import time
+
+from ..failure import CannotRun
+from ..flags import default_dir, existing_folder, warn
+
+EXAMPLE = "otel-agent-report prune --older-than 30d --dry-run"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dir", nargs="?", metavar="DIR", help="the report folder (default: report)")
+    parser.add_argument("--dir", dest="dir_flag", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--older-than", metavar="AGE", help="runs that ended this long ago: 90m, 12h, 30d, 4w"
+    )
+    parser.add_argument("--keep", type=int, metavar="N", help="keep the newest N runs")
+    parser.add_argument("--dry-run", action="store_true", help="list what would go, and remove nothing")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ...model.ages import age_seconds
+    from ...recording.upkeep import prune, recover, select_for_pruning
+    from ...render.text import one_line, plural
+
+    age = None if arguments.older_than is None else age_seconds(arguments.older_than)
+    if age is None and arguments.older_than is not None:
+        raise CannotRun(
+            f"--older-than takes a number and a unit, such as 30d or 12h; got {arguments.older_than!r}"
+        )
+    if (age is None and arguments.keep is None) or (arguments.keep or 0) < 0:
+        raise CannotRun("say what to remove, with --older-than 30d or --keep 100")
+    folder = existing_folder(arguments.dir or arguments.dir_flag or default_dir())
+    recover(folder, warn)
+    before_ms = None if age is None else (time.time() - age) * 1000
+    rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep)
+    if arguments.dry_run:
+        for row in rows:
+            started = time.strftime("%Y-%m-%d %H:%M", time.gmtime(row["startedAt"] / 1000))
+            print(f"{row['id']}  {started} UTC  {one_line(row['name'], 60)}")
+    elif rows:
+        prune(folder, [row["id"] for row in rows])
+    print(f"{'Would remove' if arguments.dry_run else 'Removed'} {plural(len(rows), 'run')}.")
+    return 0

@@ -1,0 +1,64 @@
+"""Flags and arguments that several commands share."""
+
+import argparse
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from .failure import CannotRun
+
+if TYPE_CHECKING:
+    from ..model.options import Options
+    from ..store.folder import Folder
+
+
+def default_dir() -> str:
+    return os.environ.get("OTEL_AGENT_REPORT_DIR", "").strip() or "report"
+
+
+def existing_folder(path: str) -> "Folder":
+    """The report folder at *path*; CannotRun if we never wrote there."""
+    from ..store.folder import Folder
+
+    folder = Folder(path)
+    if not (os.path.isdir(folder.state) or folder.run_ids()):
+        raise CannotRun(
+            f"{path} is not a report folder" if os.path.exists(path) else f"there is no folder {path}"
+        )
+    return folder
+
+
+def warn(message: str) -> None:
+    from ..render.text import inert
+
+    print(inert(message), file=sys.stderr)
+
+
+def add_option_flags(parser: argparse.ArgumentParser) -> None:
+    """The library's options. Each falls back on its variable, and then on its default."""
+    group = parser.add_argument_group("report options (each also OTEL_AGENT_REPORT_<NAME>)")
+    switch: dict[str, Any] = {"nargs": "?", "const": "true"}
+    group.add_argument("--dir", help="the report folder (default: report)")
+    group.add_argument("--format", metavar="html|json|both", help="the files of each run (default: both)")
+    group.add_argument("--content", metavar="true|false", help="keep prompts, replies and tool I/O", **switch)
+    group.add_argument("--records", metavar="true|false|content", help="write step records", **switch)
+    group.add_argument("--redact", metavar="true|false", help="mask known secrets", **switch)
+    group.add_argument("--log", metavar="true|false|verbose", help="print each run's tree", **switch)
+    group.add_argument("--prices", metavar="FILE", help="a TOML price file")
+    group.add_argument("--pauses", metavar="NAMES", help="more exception names that mean paused, not failed")
+    for name in ("content", "records", "redact"):
+        group.add_argument(
+            f"--no-{name}", dest=name, action="store_const", const="false", help=f"--{name} false"
+        )
+
+
+def options_from(arguments: argparse.Namespace) -> "Options":
+    from ..model.options import OptionArguments, resolve_options
+
+    given = {
+        name: value for name in OptionArguments.__optional_keys__ if (value := getattr(arguments, name, None))
+    }
+    try:
+        return resolve_options(**{**given, "quiet": True})
+    except ValueError as error:
+        raise CannotRun(str(error)) from None

@@ -1,0 +1,70 @@
+"""Choosing the command. Only the chosen one is imported, which keeps `--help` quick."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .failure import CannotRun
+
+PROGRAM = "otel-agent-report"
+# Each is a module in cli/commands/, with EXAMPLE, add_arguments(parser) and run(arguments) -> exit code.
+# Its docstring is its help.
+COMMANDS = {
+    "import": "write reports from OTLP files",
+    "rebuild": "finish killed runs and redraw every page",
+    "prune": "remove old runs with their records",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")  # A cp1252 console cannot print every name.
+    parser = _parser(words[0] if words else None)
+    arguments = parser.parse_args(words)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"{PROGRAM} {version(PROGRAM)}")
+        return 0
+    if arguments.command is None:
+        parser.print_help()
+        return 0
+    try:
+        code: int = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As into `head`. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (CannotRun, OSError) as error:
+        from ..render.text import inert
+
+        named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        print(f"{PROGRAM} {arguments.command}: {inert(named or str(error))}", file=sys.stderr)
+        return 2
+    return code
+
+
+def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM,
+        description="Local reports of OpenTelemetry agent traces.",
+        epilog=f"example:\n  {PROGRAM} demo\n\nEach command has --help of its own.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class)
+        if name == chosen:
+            module = import_module(f".commands.{name}{'_' if name == 'import' else ''}", __package__)
+            command.description = module.__doc__
+            command.epilog = "example:\n" + "\n".join(f"  {line}" for line in module.EXAMPLE.splitlines())
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser

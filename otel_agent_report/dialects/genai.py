@@ -1,0 +1,191 @@
+"""The OpenTelemetry GenAI conventions, under current and older names."""
+
+from typing import Any
+
+from ..content.messages import as_list, first, unwrap_result
+from ..content.payloads import read_payload
+from ..content.usage import USAGE_NAMES, read_usage
+from ..model.jsonio import parsed
+from ..model.span import Event, Log
+from ..model.step import PROVIDER_CLIENT
+from .reading import Dialect, Reading
+
+_KINDS = {
+    "chat": "chat",
+    "generate_content": "chat",
+    "text_completion": "chat",
+    "execute_tool": "tool",
+    "invoke_agent": "agent",
+    "invoke_workflow": "workflow",
+}
+_PLUMBING = ("agent_step", "execute_event_loop_cycle")
+_FIELDS: dict[str, str | None] = {
+    "gen_ai.conversation.id": "session",
+    "gen_ai.agent.name": "agent",
+    "gen_ai.workflow.name": "workflow",
+    "gen_ai.provider.name": "provider",
+    "gen_ai.system": "provider",
+    "gen_ai.input.messages": "prompt",
+    "gen_ai.output.messages": "reply",
+    "gen_ai.system_instructions": "system",
+    "gen_ai.tool.definitions": "tools",
+    "gen_ai.event.start_time": None,
+    "gen_ai.event.end_time": None,
+}
+_MODEL_FIELDS: dict[str, str | None] = {
+    "gen_ai.response.model": "model",
+    "gen_ai.request.model": "request_model",
+    "gen_ai.response.id": "response_id",
+    "gen_ai.response.finish_reasons": "stop_reason",
+    "gen_ai.response.finish_reason": "stop_reason",
+    "gen_ai.response.time_to_first_chunk": "first_chunk_seconds",
+    "gen_ai.usage.cost": "cost",
+    "gen_ai.cost.total_cost": "cost",
+    "operation.cost": "cost",
+    "gen_ai.prompt": "prompt",
+    "gen_ai.completion": "reply",
+}
+_TOOL_FIELDS: dict[str, str | None] = {
+    "gen_ai.tool.name": "tool",
+    "gen_ai.tool.call.id": "call_id",
+    "gen_ai.tool.call.arguments": "input",
+    "gen_ai.tool.call.result": "output",
+    "gen_ai.tool.description": "description",
+    "gen_ai.tool.json_schema": None,
+}
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_CHOICE_EVENT = "gen_ai.choice"
+_ATTRIBUTE_EVENTS = (
+    "gen_ai.client.inference.operation.details",
+    "gen_ai.content.prompt",
+    "gen_ai.content.completion",
+)
+_TIER_KEYS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
+_HINT = (
+    "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (older packages take true, and may "
+    "send content as log records, which need ReportLogProcessor)."
+)
+
+
+def _read(reading: Reading) -> None:
+    attributes = reading.attributes
+    operation = attributes.get("gen_ai.operation.name")
+    if isinstance(operation, str) and operation in _KINDS:
+        reading.kind = _KINDS[attributes.pop("gen_ai.operation.name")]
+        reading.name = reading.span.name.removeprefix(operation + " ")
+    elif operation is None and _is_unlabelled_model_call(reading):
+        reading.kind = "chat"
+    else:
+        reading.plumbing = operation in _PLUMBING
+    reading.take(_FIELDS)
+    if reading.events:
+        _read_events(reading)
+    if reading.kind == "tool" or "gen_ai.tool.name" in attributes:
+        reading.take(_TOOL_FIELDS)
+        reading.failed = attributes.get("gen_ai.tool.status") == "error"
+    elif attributes:
+        _read_model_call(reading)
+    if reading.kind == "agent":
+        reading.name = reading.agent or reading.name
+    elif reading.kind == "workflow":
+        reading.name = reading.workflow or reading.name
+    reading.hint = _HINT
+
+
+def _is_unlabelled_model_call(reading: Reading) -> bool:
+    attributes = reading.attributes
+    return (
+        ("gen_ai.request.model" in attributes or "gen_ai.response.model" in attributes)
+        and "embed" not in reading.span.name.lower()
+        and (
+            reading.span.name.partition(" ")[0] in ("chat", "generate_content", "text_completion")
+            or "gen_ai.usage.output_tokens" in attributes
+            or "gen_ai.usage.completion_tokens" in attributes
+        )
+    )
+
+
+def _read_model_call(reading: Reading) -> None:
+    attributes = reading.attributes
+    reading.take(_MODEL_FIELDS)
+    counts = reading.take_prefixed("gen_ai.usage.")
+    if reading.kind != "chat":
+        counts = counts or reading.take_prefixed("gen_ai.aggregated_usage.")
+    if counts:
+        reading.usage = read_usage(counts)
+        for name in counts.keys() - USAGE_NAMES.keys():
+            attributes[f"gen_ai.usage.{name}"] = counts[name]
+    if reading.span.scope.startswith("com.anthropic.sdk"):
+        reading.role = PROVIDER_CLIENT
+        reading.take({"anthropic.message.stop_reason": "stop_reason"})
+    if attributes:
+        reading.special_rate = first(attributes, *_TIER_KEYS) not in (None, "default", "auto")
+
+
+def _read_events(reading: Reading) -> None:
+    prompt, reply, others = [], [], []
+    for event in reading.events:
+        fields = event.attributes
+        if event.name in _ATTRIBUTE_EVENTS:
+            reading.attributes.update(fields)
+            reading.take(_FIELDS)
+        elif event.name not in _MESSAGE_EVENTS and event.name != _CHOICE_EVENT:
+            others.append(event)
+        elif reading.kind == "tool":
+            if event.name == _CHOICE_EVENT:
+                reading.output = unwrap_result(read_payload(fields.get("message")))
+            else:
+                reading.input = fields.get("content")
+        elif reading.kind != "step":  # On a framework's own steps these only repeat the history.
+            body = parsed(first(fields, "gen_ai.event.content", "event.body")) or fields
+            if event.name == _CHOICE_EVENT:
+                reply.append(_choice(body, reading))
+            else:
+                prompt.append(_message(body, _MESSAGE_EVENTS[event.name]))
+    reading.events = tuple(others)
+    reading.prompt = reading.prompt or prompt or None
+    reading.reply = reading.reply or reply or None
+
+
+def _message(body: Any, role: str) -> dict[str, Any]:
+    if not isinstance(body, dict):
+        return {"role": role, "content": body}
+    content = body.get("content")
+    if isinstance(blocks := parsed(content), list) and all(isinstance(block, dict) for block in blocks):
+        content = blocks
+    return {"role": role, **body, "content": content}
+
+
+def _choice(body: Any, reading: Reading) -> dict[str, Any]:
+    if not isinstance(body, dict):
+        return _message(body, "assistant")
+    reading.stop_reason = reading.stop_reason or body.get("finish_reason")
+    message = body.get("message")
+    if isinstance(whole := parsed(message), dict) and not whole.keys().isdisjoint(
+        ("role", "content", "tool_calls")
+    ):
+        return _message(whole, "assistant")
+    return _message({"content": message or None, "tool_calls": as_list(body.get("tool_calls"))}, "assistant")
+
+
+def _read_log(log: Log, reading: Reading) -> bool:
+    body = log.attributes if log.body is None else parsed(log.body)
+    if log.name in _MESSAGE_EVENTS:
+        reading.message = _message(body, _MESSAGE_EVENTS[log.name])
+    elif log.name == _CHOICE_EVENT:
+        reading.reply = [_choice(body, reading)]
+    elif log.name in _ATTRIBUTE_EVENTS:
+        reading.attributes.update(body if isinstance(body, dict) else {})
+        reading.take(_FIELDS)
+        _read_model_call(reading)
+    elif log.name == "gen_ai.evaluation.result":
+        reading.take({"gen_ai.response.id": "response_id"})
+        reading.events = (Event(log.name, log.time_ns, reading.attributes),)
+        return True
+    else:
+        return False
+    reading.target = "chat"
+    return True
+
+
+DIALECT = Dialect(0, _read, attribute_prefixes=("gen_ai.",), read_log=_read_log)

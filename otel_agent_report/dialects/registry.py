@@ -1,0 +1,61 @@
+"""Finding the dialects, and running those that a span speaks."""
+
+import pkgutil
+from functools import lru_cache
+from importlib import import_module
+
+from .. import dialects
+from ..model.notices import describe, warn_once
+from ..model.span import Log, Span
+from .reading import Dialect, Reading
+
+
+def _discover() -> list[Dialect]:
+    names = (module.name for module in pkgutil.iter_modules(dialects.__path__) if module.name != "registry")
+    modules = (import_module(f"{dialects.__name__}.{name}") for name in names)
+    return sorted((module.DIALECT for module in modules if hasattr(module, "DIALECT")), key=lambda d: d.order)
+
+
+_DIALECTS = _discover()
+_NAME_PREFIXES = tuple(prefix for dialect in _DIALECTS for prefix in dialect.name_prefixes)
+
+
+def dialects_of(span: Span) -> list[Dialect]:
+    return _spoken(
+        span.name if span.name.startswith(_NAME_PREFIXES) else "", span.scope, tuple(span.attributes)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _spoken(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
+    return [
+        dialect
+        for dialect in _DIALECTS
+        if scope in dialect.scopes
+        or name.startswith(dialect.name_prefixes)
+        or any(key.startswith(dialect.attribute_prefixes) for key in keys)
+    ]
+
+
+def read_span(span: Span) -> Reading:
+    """Read *span*, consuming its attributes. A span that no dialect understands is a plain step."""
+    reading = Reading(span)
+    for dialect in dialects_of(span):
+        try:
+            dialect.read(reading)
+        except Exception as error:
+            warn_once("dialect", f"a span could be read only in part ({describe(error)})")
+            reading.set("notes", ["This span could be read only in part."])
+    return reading
+
+
+def read_log(log: Log) -> Reading | None:
+    """Read *log* as an addition to the span that it points at, if any dialect knows it."""
+    span = Span(log.trace_id, "", log.span_id, log.name, log.time_ns, log.time_ns, dict(log.attributes))
+    reading = Reading(span)
+    try:
+        if any(dialect.read_log(log, reading) for dialect in _DIALECTS if dialect.read_log):
+            return reading
+    except Exception as error:
+        warn_once("dialect", f"a log record could not be read ({describe(error)})")
+    return None

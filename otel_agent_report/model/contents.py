@@ -1,0 +1,38 @@
+"""A run's content, each piece stored once. Steps refer to it by position."""
+
+from typing import Any
+
+from .jsonio import dumps
+
+RESPONSE_AT = "responseAt"  # In a stored tool response part: the position of the response itself.
+
+
+class Contents:
+    def __init__(self) -> None:
+        self.values: list[Any] = []  # Messages, tool results, tool definitions and origins.
+        self.sizes: list[int] = []
+        self.positions: dict[bytes, int] = {}
+        self.prompts: list[list[int]] = []
+        self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
+
+    def add(self, value: Any, encoded: bytes) -> int:
+        position = self.positions.setdefault(encoded, len(self.values))
+        if position == len(self.values):
+            self.values.append(value)
+            self.sizes.append(len(encoded))
+        return position
+
+    def add_prompt(self, base: int, more: list[int]) -> int:
+        self.prompts.append(self.prompts[base] + more if base >= 0 else more)
+        self.stored_prompts.append([base, *more])
+        return len(self.prompts) - 1
+
+    def restore(self, values: list[Any], stored_prompts: list[list[int]]) -> None:
+        """Take on what a journal entry added."""
+        for value in values:
+            encoded = dumps(value)
+            self.positions[encoded] = len(self.values)
+            self.values.append(value)
+            self.sizes.append(len(encoded))
+        for base, *more in stored_prompts:
+            self.add_prompt(base, more)

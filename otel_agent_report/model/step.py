@@ -1,0 +1,64 @@
+"""What we make of a span: masked, in one vocabulary, and ready for the journal."""
+
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+KINDS = ("workflow", "loop", "parallel", "agent", "chat", "tool", "step")
+LOG = "log"  # The kind of a step that came from a log record and only adds to another.
+
+# Roles: how a span relates to its neighbours, where the shape of the tree does not tell.
+HTTP_CLIENT = "http_client"  # Under a chat, one attempt.
+ENTRY = "entry"  # A served request. As the root, it is named for its agent.
+LAYER = "layer"  # Another view of the enclosing span of the same kind.
+PHASE = "phase"  # A part of its parent tool call, whose failure is the call's.
+HOLDS_TOOLS = "holds_tools"  # A chat span that stays open while its tools run.
+PROVIDER_CLIENT = "provider_client"  # The provider's own client, whose counts beat any other layer's.
+STREAM_REQUEST = "stream_request"  # A chat whose reply comes in a later span...
+STREAM_RESULT = "stream_result"  # ...this one.
+ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a parallel step.
+
+
+class Facts(TypedDict, total=False):
+    """What the accounting needs to know of a step and the report does not show as it is."""
+
+    role: str
+    writer: str  # Of an open step: the process that will end it.
+    remote: bool  # The parent is in another service and may never arrive.
+    session: str
+    agent: str
+    permanent: bool  # A failure that no client would retry.
+    request_model: str
+    usage: dict[str, int]  # On an agent: counted only if no model call is traced beneath it.
+    price: dict[str, Any]
+    stated_cost: float
+    special_rate: bool  # A tier that one price row cannot express.
+    stream_ns: int
+    asked: list[list[Any]]  # [call id, tool name] for each tool call in the reply.
+    digest: int  # Of a tool's whole input.
+    arguments: dict[str, int]  # A digest for each argument.
+    input_bytes: int
+    output_bytes: int
+    target: str  # Of a log: the kind of step that it belongs to.
+    # Positions in the run's Contents:
+    prompt: int
+    message: int  # Of a log: one message of a prompt.
+    reply: list[int]
+    tools: int
+    output: int
+
+
+@dataclass(slots=True)
+class Step:
+    """The order of the fields is the journal's format."""
+
+    id: str
+    parent_id: str | None
+    name: str
+    kind: str
+    start_ns: int
+    end_ns: int | None
+    error: str | None
+    origin: int  # Position in Contents of {scope, resource, hint}, which many steps share.
+    data: dict[str, Any]  # Fields of the report's node.
+    facts: Facts
+    attributes: dict[str, Any] | None  # Those that no convention consumed.

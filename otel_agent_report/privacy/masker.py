@@ -1,0 +1,131 @@
+"""Making any value fit to be written: valid JSON, secrets masked, and then cut to the limits."""
+
+import re
+from typing import Any
+
+from ..model.jsonio import EncodeError, dumps, valid_text, writable
+from ..model.limits import MAX_IMAGE_CHARS, MAX_TEXT_CHARS, MAX_VALUE_DEPTH
+from ..model.notices import describe, warn_once
+from ..model.options import Redactor
+from .secrets import MASK, is_secret_name, mask_secrets, may_hold_secret
+
+WITHHELD = "[withheld: the redact function failed]"
+_BASE64_CHARS = 16_384  # Shorter runs are kept.
+_BASE64_RUN = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}+={{0,2}}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
+_RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
+_CACHED_NAMES = 4096
+
+
+class Masker:
+    def __init__(self, redact: bool | Redactor) -> None:
+        self._built_in = redact is not False
+        self._custom = redact if callable(redact) else None
+        self._names: dict[tuple[str, str], str] = {}
+
+    def name(self, field: str, value: Any) -> str:
+        """A short text that is likely to come again."""
+        key = (field, value if type(value) is str else str(writable(value)))
+        if (masked := self._names.get(key)) is None:
+            masked = self.text(field, key[1])
+            if len(self._names) >= _CACHED_NAMES:
+                self._names.clear()
+            if len(key[1]) < 256 and masked is not WITHHELD:
+                self._names[key] = masked
+        return masked
+
+    def text(self, field: str, text: str) -> str:
+        text = valid_text(text)
+        if self._built_in:
+            text = mask_secrets(text)
+        if self._custom is not None:
+            try:
+                text = valid_text(str.__str__(self._custom(field, text)))
+            except Exception as error:
+                warn_once("redact", f"the redact function failed ({describe(error)}); that text is withheld")
+                return WITHHELD
+        if len(text) >= _BASE64_CHARS:
+            text = _BASE64_RUN.sub(_describe_base64, text)
+        if len(text) > MAX_TEXT_CHARS:
+            return f"{text[:MAX_TEXT_CHARS]}\n[cut: {len(text) - MAX_TEXT_CHARS:,} more characters]"
+        return text
+
+    def value(self, field: str | None, value: Any) -> Any:
+        """With no *field*, *value* is a dict of attributes and each is its own field."""
+        value, encoded = encode(value)
+        return value if self.passes(encoded) else self._walk(field, writable(value))
+
+    def passes(self, encoded: bytes) -> bool:
+        """Whether the value that was encoded can be written as it is; most can, and need no walk."""
+        return (
+            self._custom is None
+            and len(encoded) < _BASE64_CHARS
+            and b"null" not in encoded  # It may have been NaN.
+            and (len(encoded) < 2 * MAX_VALUE_DEPTH or encoded[0] == 34 or _is_shallow(encoded))
+            and not (self._built_in and may_hold_secret(encoded))
+        )
+
+    def message(self, field: str, message: dict[str, Any]) -> dict[str, Any]:
+        """A message with its shape left whole, whatever a redact function returns."""
+        parts = []
+        for part in writable(message["parts"]):
+            kind = mask_secrets(part.pop("type"))
+            image = part.pop("content", None) if kind == "blob" else None
+            part = {"type": kind, **self._walk(field, part)}
+            if isinstance(image, str) and _is_small_raster(image):
+                part["content"] = image
+            parts.append(part)
+        return {"role": mask_secrets(valid_text(message["role"])), "parts": parts}
+
+    def _walk(self, field: str | None, value: Any, secret: bool = False) -> Any:
+        if isinstance(value, dict):
+            built_in = self._built_in
+            hidden = _secret_keys(value) if built_in else ()
+            return {
+                (mask_secrets(key) if built_in else key): self._walk(field or key, item, key in hidden)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            if self._built_in and len(value) == 2 and isinstance(value[0], str) and _is_header(value[0]):
+                return [self._walk(field, value[0]), self._walk(field, value[1], True)]
+            return [self._walk(field, item, secret) for item in value]
+        if secret and value not in (None, "") and not isinstance(value, bool):
+            return MASK
+        return self.text(field or "", value) if isinstance(value, str) else value
+
+
+def _secret_keys(fields: dict[str, Any]) -> set[str]:
+    if "logprob" in fields:  # Its `token` is a piece of the reply.
+        return set()
+    names = (fields.get(key) for key in ("name", "key", "Name", "Key"))
+    named = any(isinstance(name, str) and is_secret_name(name) for name in names)
+    return {key for key in fields if is_secret_name(key) or (named and key in ("value", "Value"))}
+
+
+def encode(value: Any) -> tuple[Any, bytes]:
+    """*value*, repaired if JSON cannot hold it, and its JSON."""
+    try:
+        return value, dumps(value)
+    except EncodeError:
+        value = writable(value)
+        return value, dumps(value)
+
+
+def _is_header(name: str) -> bool:
+    # A pair of plain words, such as a schema's ["password", "user"], is not a header and its value.
+    return ("-" in name or name.lower() in ("authorization", "cookie")) and is_secret_name(name)
+
+
+def _is_shallow(encoded: bytes) -> bool:
+    return encoded.count(b"{") + encoded.count(b"[") < MAX_VALUE_DEPTH
+
+
+def _is_small_raster(data: str) -> bool:
+    return len(data) <= MAX_IMAGE_CHARS and data.startswith(_RASTER_STARTS) and bool(_BASE64.fullmatch(data))
+
+
+def _describe_base64(match: re.Match[str]) -> str:
+    run = match.group()
+    if len(set(run[:_BASE64_CHARS])) < 40 and not run.startswith(_RASTER_STARTS):
+        return run  # Too few letters for encoded data: a DNA sequence, or digits.
+    return f"{run[:32]}[cut: base64 of {len(run) * 3 // 4:,} bytes]"

@@ -1,0 +1,299 @@
+"""The one way from plain spans to a report folder. It is not thread-safe and starts no thread."""
+
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+
+from ..dialects.reading import Reading
+from ..dialects.registry import read_log, read_span
+from ..model.limits import (
+    IDLE_SECONDS,
+    MAX_QUEUED_SPANS,
+    MAX_RUNS_IN_MEMORY,
+    MAX_STEPS_IN_MEMORY,
+    MAX_WATCHED_TRACES,
+)
+from ..model.notices import describe, say, warn_once
+from ..model.options import Options
+from ..model.span import Log, Span
+from ..privacy.masker import Masker
+from ..store.folder import JOURNAL, Folder
+from ..store.presence import Presence, is_alive
+from ..store.rows import Row
+from .index import add_rows, index_path
+from .reused_ids import next_run_id
+from .run_writer import Batch, Desk, RunWriter, Urgency
+from .waiting_room import WaitingRoom
+
+TICK_SECONDS = 0.25
+ROUTINE = Urgency()
+EXPORT = Urgency(records=True, draw_if_small=True)
+FLUSH = Urgency(records=True, draw=True)
+SETTLE = Urgency(records=True, draw=True, settle=True)
+JOURNAL_ONLY = Urgency(journal_only=True)
+
+_RETRY_SECONDS = 1.0
+_FINISHED_IN_MEMORY = 4
+_LATEST_TIME_NS = 2**63 - 1
+
+
+class Recorder:
+    """Call `add` as spans arrive, `commit` then and whenever `due` says, and `close` at the end."""
+
+    def __init__(self, options: Options, *, sees_starts: bool = False, linger_spans: int = 2_000) -> None:
+        self._options = options
+        self.folder = Folder(options.dir) if options.dir else None
+        self._presence = Presence(self.folder) if self.folder else None
+        writer = self._presence.id if self._presence else "self"
+        self.desk = Desk(options, self.folder, Masker(options.redact), writer, self._is_alive, sees_starts)
+        self._alive = True
+        self._arrived: dict[str, Batch] = {}  # By trace id.
+        self._pending: dict[str, Batch] = {}  # The same, once it is known to be of a run.
+        self._waiting_room = WaitingRoom(linger_spans)
+        self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
+        self._finished: OrderedDict[str, RunWriter] = OrderedDict()
+        self._unfinished: set[str] = set()  # Run ids, in memory or not.
+        self._rows: list[Row] = []
+        self._retry_at: float | None = None
+        self._announced = options.quiet
+        self.failure: OSError | None = None  # Why the last commit left something unwritten.
+        self.spans_seen = 0
+        self.run_count = 0
+
+    def _is_alive(self, writer: str) -> bool:
+        if writer == self.desk.writer:
+            return self._alive
+        return self.folder is not None and is_alive(self.folder, writer)
+
+    def add(self, spans: Iterable[Span], logs: Iterable[Log] = ()) -> None:
+        """Take spans and log records in any order; their attributes are used up."""
+        arrived = self._arrived
+        for span in spans:
+            if (
+                not 0
+                <= span.start_ns
+                <= (span.start_ns if span.end_ns is None else span.end_ns)
+                < _LATEST_TIME_NS
+            ):
+                _mend_times(span)
+            if (batch := arrived.get(span.trace_id)) is None:
+                batch = arrived[span.trace_id] = Batch([])
+            batch.readings.append(read_span(span))
+            self.spans_seen += 1
+        for log in logs:
+            if 0 <= log.time_ns < _LATEST_TIME_NS and (reading := read_log(log)) is not None:
+                arrived.setdefault(log.trace_id, Batch()).readings.append(reading)
+
+    def count_lost(self, trace_id: str | None, spans: int) -> None:
+        """Note spans that were dropped before they got here."""
+        self._rows.append({"lostSpans": spans})
+        if trace_id is not None and len(self._pending) < MAX_WATCHED_TRACES:
+            self._arrived.setdefault(trace_id, Batch()).lost += spans
+
+    def knows(self, trace_id: str) -> bool:
+        """Whether the trace is a run already, here or on disk."""
+        return self._in_memory(trace_id) or self._on_disk(trace_id)
+
+    def _in_memory(self, trace_id: str) -> bool:
+        return trace_id in self._runs or trace_id in self._pending or trace_id in self._finished
+
+    def _on_disk(self, trace_id: str) -> bool:
+        return self.folder is not None and os.path.exists(self.folder.run_file(trace_id, JOURNAL))
+
+    def due(self) -> float | None:
+        """The monotonic time at which a commit has work to do even if nothing arrives."""
+        if self._retry_at is not None:
+            return self._retry_at
+        return min((_due(run) for run in self._runs.values()), default=None)
+
+    def commit(self, urgency: Urgency = ROUTINE) -> bool:
+        """Write what has arrived. Return False if the disk refused; the rest is kept for the next try."""
+        self._admit()
+        now = time.monotonic()
+        if self._retry_at is not None and now < self._retry_at and urgency is ROUTINE:
+            return False
+        self.failure = None
+        work, self._pending = self._pending, {}
+        for trace_id, run in self._runs.items():
+            if urgency.draw or (not urgency.journal_only and (run.has_fresh or _due(run) <= now)):
+                work.setdefault(trace_id, Batch())
+        try:
+            if work and self._presence is not None:
+                self._presence.claim([self._run_id(trace_id) for trace_id in work])
+        except OSError as error:
+            self._failed(error)
+            self._pending = work
+        else:
+            for trace_id, batch in work.items():
+                known = self._runs.get(trace_id)
+                idle = known is not None and not batch.readings and now >= known.touched + IDLE_SECONDS
+                self._commit_trace(trace_id, batch, SETTLE if idle else urgency)
+            self._evict(urgency)
+            self._finish_commit()
+        self._retry_at = None if self.failure is None else time.monotonic() + _RETRY_SECONDS
+        return self.failure is None
+
+    def close(
+        self, deadline: float = float("inf"), on_progress: Callable[[int], None] = lambda _: None
+    ) -> bool:
+        """Finish every run, with open steps as interrupted. What the deadline cuts off is recoverable."""
+        self._alive = False
+        self.commit(SETTLE)
+        for done, run_id in enumerate(list(self._unfinished)):
+            on_progress(done)
+            if time.monotonic() > deadline or self.failure is not None:
+                break
+            self._commit_run(run_id.partition("-")[0], self._load(run_id), Batch(), SETTLE)
+        if lost := sum(len(batch.readings) for batch in self._pending.values()):
+            warn_once("lost at exit", f"{lost:,} spans could not be written and are lost")
+        self._finish_commit()
+        if self._presence is not None:
+            self._presence.leave()
+        return self.failure is None and not self._unfinished
+
+    def disown(self) -> None:
+        if self._presence is not None:
+            self._presence.disown()
+
+    def _admit(self) -> None:
+        """Sort what has arrived into runs and traces that may never be one."""
+        arrived, self._arrived = self._arrived, {}
+        for trace_id, batch in arrived.items():
+            readings = batch.readings
+            if (
+                self._in_memory(trace_id)
+                or has_agent_step(readings)
+                or self._continues_on_disk(trace_id, readings)
+            ):
+                pending = self._pending.setdefault(trace_id, Batch())
+                pending.readings += self._waiting_room.take(trace_id) + readings
+                pending.lost += batch.lost
+            elif readings:
+                self._waiting_room.hold(trace_id, readings)
+        if self.failure is not None:
+            self._shed()
+
+    def _continues_on_disk(self, trace_id: str, readings: list[Reading]) -> bool:
+        # A trace that begins here cannot have been written before, which spares most requests a disk access.
+        begins_here = self.desk.sees_starts and any(reading.span.parent_id is None for reading in readings)
+        return (not begins_here or trace_id in self._unfinished) and self._on_disk(trace_id)
+
+    def _shed(self) -> None:
+        """While the disk refuses, keep the oldest spans that fit and count the others."""
+        room, lost = MAX_QUEUED_SPANS, 0
+        for trace_id, batch in list(self._pending.items()):
+            dropped = [each for each in batch.readings[max(room, 0) :] if each.span.end_ns is not None]
+            del batch.readings[max(room, 0) :]
+            room -= len(batch.readings)
+            batch.lost += len(dropped)
+            lost += len(dropped)
+            if not batch.readings and trace_id not in self._unfinished:
+                del self._pending[trace_id]
+        if lost:
+            earlier = self._rows.pop()["lostSpans"] if self._rows and "id" not in self._rows[-1] else 0
+            self._rows.append({"lostSpans": lost + earlier})
+
+    def _run_id(self, trace_id: str) -> str:
+        run = self._runs.get(trace_id) or self._finished.get(trace_id)
+        return run.id if run else trace_id
+
+    def _load(self, run_id: str) -> RunWriter:
+        run = RunWriter(run_id, self.desk)
+        if run_id in self._unfinished:
+            run.draw_at = run.touched  # It left memory with its files stale, or a write failed.
+        return run
+
+    def _commit_trace(self, trace_id: str, batch: Batch, urgency: Urgency) -> None:
+        run = self._runs.pop(trace_id, None) or self._finished.pop(trace_id, None) or self._load(trace_id)
+        while (others := self._commit_run(trace_id, run, batch, urgency)) is not None:
+            self._finished.pop(trace_id, None)
+            self._runs.pop(trace_id, None)
+            run, batch = self._load(next_run_id(run.id)), others
+
+    def _commit_run(self, trace_id: str, run: RunWriter, batch: Batch, urgency: Urgency) -> Batch | None:
+        new = not run.ledger.steps and run.id not in self._unfinished
+        self._unfinished.add(run.id)
+        try:
+            if run.id != trace_id and self._presence is not None:
+                self._presence.claim([run.id])
+            others = run.commit(batch, urgency, self._rows)
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and not batch.readings:
+                self._unfinished.discard(run.id)  # Deleted by hand, and we have nothing to add.
+            else:
+                self._failed(error)
+                self._pending[trace_id] = batch
+            return None
+        except Exception as error:
+            warn_once("run", f"run {run.id} could not be written ({describe(error)})")
+            self._unfinished.discard(run.id)
+            self._rows.append({"lostSpans": len(batch.readings)})
+            return None
+        self.run_count += new and bool(run.ledger.steps)
+        if run.finished:
+            self._unfinished.discard(run.id)
+            self._finished[trace_id] = run  # Late spans often follow at once.
+            if len(self._finished) > _FINISHED_IN_MEMORY:
+                self._finished.popitem(last=False)
+        elif not urgency.settle:
+            self._runs[trace_id] = run
+        elif not self._alive or self.folder is None:
+            self._unfinished.discard(run.id)  # What is still open is another process's to finish.
+        return others
+
+    def _evict(self, urgency: Urgency) -> None:
+        steps = sum(len(run.ledger.steps) for run in self._runs.values())
+        while len(self._runs) > MAX_RUNS_IN_MEMORY or (steps > MAX_STEPS_IN_MEMORY and len(self._runs) > 1):
+            trace_id, run = self._runs.popitem(last=False)
+            steps -= len(run.ledger.steps)
+            if not urgency.journal_only:
+                self._commit_run(trace_id, run, Batch(), SETTLE)
+
+    def _finish_commit(self) -> None:
+        if self.folder is None or self._presence is None:
+            self._rows.clear()
+            return
+        try:
+            if self._rows:
+                self._presence.claim(())
+                add_rows(self.folder, self._rows, draw=self._options.format != "json")
+                self._announce(self.folder)
+                self._rows.clear()
+            self._presence.keep(self._unfinished)
+        except OSError as error:
+            self._failed(error)
+
+    def _announce(self, folder: Folder) -> None:
+        if not self._announced:
+            self._announced = True
+            where = folder.path if self._options.format == "json" else index_path(folder)
+            say(f"otel-agent-report: reports are in {where}")
+
+    def _failed(self, error: OSError) -> None:
+        self.failure = error
+        warn_once(
+            f"disk {self._options.dir}",
+            f"cannot write to {self._options.dir}: {describe(error)}; trying again",
+        )
+
+
+def has_agent_step(readings: list[Reading]) -> bool:
+    for reading in readings:  # noqa: SIM110 (a generator costs more than the rest of a plain trace's way)
+        if reading.kind != "step" or not reading.span.id:
+            return True
+    return False
+
+
+def _due(run: RunWriter) -> float:
+    if run.has_fresh:
+        return run.touched + TICK_SECONDS
+    return min(run.draw_at or float("inf"), run.touched + IDLE_SECONDS)
+
+
+def _mend_times(span: Span) -> None:
+    end = span.end_ns
+    if not 0 <= span.start_ns < _LATEST_TIME_NS:
+        span.start_ns = end if end is not None and 0 <= end < _LATEST_TIME_NS else 0
+    if end is not None:
+        span.end_ns = end if span.start_ns <= end < _LATEST_TIME_NS else span.start_ns

@@ -1,0 +1,38 @@
+"""Two runs with the same ids, as after `random.seed(0)`, are told apart by their times."""
+
+from collections.abc import Mapping
+
+from ..dialects.reading import Reading
+from ..model.step import Step
+
+_SAME_START_NS = 1_000_000  # One span, read from files that keep its times to different precision.
+
+
+def split_off_other_run(
+    readings: list[Reading], steps: Mapping[str, Step]
+) -> tuple[list[Reading], list[Reading]]:
+    """The readings that belong with *steps*, and those that belong to another run."""
+    starts: dict[str, int] = {}
+    clashes = []
+    for reading in readings:
+        span = reading.span
+        if span.id:
+            ours = steps[span.id].start_ns if span.id in steps else starts.setdefault(span.id, span.start_ns)
+            if not -_SAME_START_NS < ours - span.start_ns < _SAME_START_NS:
+                clashes.append((ours, span.start_ns))
+    if not clashes:
+        return readings, []
+    our_start, their_start = min(ours for ours, _ in clashes), min(theirs for _, theirs in clashes)
+
+    def is_ours(reading: Reading) -> bool:
+        span = reading.span
+        if span.id in steps:
+            return abs(steps[span.id].start_ns - span.start_ns) < _SAME_START_NS
+        return span.start_ns < their_start if our_start < their_start else span.start_ns >= our_start
+
+    return [each for each in readings if is_ours(each)], [each for each in readings if not is_ours(each)]
+
+
+def next_run_id(run_id: str) -> str:
+    trace_id, _, number = run_id.partition("-")
+    return f"{trace_id}-{int(number or 1) + 1}"

@@ -1,0 +1,266 @@
+"""Writing one run: its journal first, then its records, then the files that are derived from it."""
+
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cache
+
+from ..dialects.reading import Reading
+from ..model.jsonio import dumps
+from ..model.notices import describe, warn_once
+from ..model.options import Options
+from ..model.step import LOG, Step
+from ..privacy.masker import Masker
+from ..render.pages import run_page
+from ..render.terminal import LiveTree, print_summary
+from ..run.assemble import Run
+from ..run.node import Node
+from ..run.records import make_records
+from ..run.report import index_row
+from ..run.totals import totals_of
+from ..steps.builder import StepBuilder
+from ..store.files import LockedFile, replace_file
+from ..store.folder import JOURNAL, PAGE, REPORT, Folder
+from ..store.journal import Entry, Journal
+from ..store.records import append_records, recorded_steps
+from ..store.rows import Row
+from .ledger import Ledger
+from .reused_ids import split_off_other_run
+from .settling import ready_calls
+
+_CHECKPOINT_SECONDS = 2.0
+_STEPS_PER_SECOND = 500  # A larger run is redrawn less often, which keeps that near 1% of a core.
+_SMALL_STEPS = 200  # Such a run is cheap enough to redraw for every export.
+_ROW_SECONDS = 30.0
+
+
+@dataclass(frozen=True)
+class Desk:
+    """What all the runs of one writer share."""
+
+    options: Options
+    folder: Folder | None
+    masker: Masker
+    writer: str
+    is_alive: Callable[[str], bool]
+    sees_starts: bool  # If so, a parent that is unknown now will never come.
+
+
+@dataclass
+class Batch:
+    """What arrived for one trace."""
+
+    readings: list[Reading] = field(default_factory=list)
+    lost: int = 0
+
+
+@dataclass(frozen=True)
+class Urgency:
+    records: bool = False  # Do not wait a tick for twins.
+    draw: bool = False
+    draw_if_small: bool = False
+    settle: bool = False  # Nothing more is expected: hold nothing back.
+    journal_only: bool = False
+
+
+class RunWriter:
+    def __init__(self, run_id: str, desk: Desk, journal_path: str | None = None) -> None:
+        self.id = run_id
+        self._desk = desk
+        self.ledger = Ledger(run_id)
+        folder = desk.folder
+        self._journal = Journal(journal_path or folder.run_file(run_id, JOURNAL)) if folder else None
+        self._builder = StepBuilder(desk.options, desk.masker, self.ledger.contents)
+        self._tree = LiveTree(verbose=desk.options.log == "verbose") if desk.options.log else None
+        self.touched = time.monotonic()
+        self.draw_at: float | None = None  # When the files on disk, being stale, are next written.
+        self._drawn = self.touched
+        self._drawn_finished = False
+        self._row: tuple[str, float] | None = None
+        self.has_fresh = False  # Some records wait only for the next tick.
+        self.finished = False
+
+    def commit(self, batch: Batch, urgency: Urgency, rows: list[Row]) -> Batch | None:
+        """Write *batch*. Return the part of it that belongs to another run with the same trace id.
+
+        After an exception this object is out of step with the journal, and must be dropped.
+        """
+        arrived = bool(batch.readings or batch.lost)
+        with (
+            self._journal.lock(create=arrived or bool(self._journal.offset))
+            if self._journal
+            else nullcontext() as file
+        ):
+            if file is not None:
+                self._catch_up(file)
+            readings, others = split_off_other_run(batch.readings, self.ledger.steps)
+            steps, unreadable = self._build(readings)
+            entry = self._entry(steps, batch.lost + unreadable, urgency.settle)
+            if entry or (urgency.settle and self.ledger.open and not self._desk.is_alive(self._desk.writer)):
+                self.touched = time.monotonic()
+                self.draw_at = self.draw_at or self._next_draw()
+            if urgency.journal_only or not self.ledger.steps:
+                self._append(file, entry)
+                self.finished = not self.ledger.steps or self.draw_at is None
+            else:
+                self._derive(file, entry, [step.id for step in steps], urgency, rows)
+        return Batch(others) if others else None
+
+    def _catch_up(self, file: LockedFile) -> None:
+        journal, ledger = self._journal, self.ledger
+        assert journal is not None and self._desk.folder is not None
+        if file.size < journal.offset:
+            journal.offset = 0
+            if file.size:
+                raise InterruptedError("the journal was replaced")
+            journal.append(file, ledger.whole_entry())
+        elif file.size > journal.offset:
+            for entry in journal.new_entries():
+                ledger.replay(entry)
+        if ledger.unconfirmed:  # A writer stopped between promising records and confirming them.
+            starts = (
+                ledger.steps[step_id].start_ns for step_id in ledger.unconfirmed if step_id in ledger.steps
+            )
+            # A retried call's record has the time of its first attempt, which may be the day before.
+            seconds = {start // 10**9 - back for start in starts for back in (0, 3600)}
+            days = {time.strftime("%Y-%m-%d", time.gmtime(max(second, 0))) for second in seconds}
+            found = recorded_steps(self._desk.folder, self.id, days)
+            confirmed: Entry = {"recorded": [step_id for step_id in ledger.unconfirmed if step_id in found]}
+            journal.append(file, confirmed)
+            ledger.replay(confirmed)
+
+    def _build(self, readings: list[Reading]) -> tuple[list[Step], int]:
+        ledger, steps, unreadable = self.ledger, [], 0
+        if ledger.cut:
+            self._builder.stop_storing_content()
+        for reading in readings:
+            if not ledger.is_news(reading.span.id):
+                continue
+            try:
+                step = self._builder.build(reading)
+            except Exception as error:
+                warn_once(
+                    "unreadable", f"a span could not be read and is counted as lost ({describe(error)})"
+                )
+                unreadable += 1
+                continue
+            if step.end_ns is None:
+                step.facts["writer"] = self._desk.writer
+            elif step.kind == LOG and (step.id in ledger.logs or not (step.data or len(step.facts) > 1)):
+                continue
+            ledger.add(step)
+            steps.append(step)
+        return steps, unreadable
+
+    def _entry(self, steps: list[Step], lost: int, settle: bool) -> Entry:
+        desk, ledger = self._desk, self.ledger
+        entry = ledger.entry(steps) if steps else {}
+        if any(step.kind != LOG for step in steps):
+            entry["writer"], entry["settled"] = desk.writer, settle or desk.sees_starts
+            options = desk.options
+            settings = {"format": options.format, "content": options.content, "records": options.records}
+            if settings != ledger.settings:
+                entry["settings"] = settings
+        elif settle and not ledger.settled and ledger.writer == desk.writer:
+            entry["settled"] = True
+        if lost:
+            entry["lost"] = lost
+        ledger.apply(entry)
+        return entry
+
+    def _append(self, file: LockedFile | None, entry: Entry) -> None:
+        if entry and file is not None and self._journal is not None:
+            self._journal.append(file, entry)
+
+    def _derive(
+        self, file: LockedFile | None, entry: Entry, new: list[str], urgency: Urgency, rows: list[Row]
+    ) -> None:
+        ledger = self.ledger
+        is_alive = cache(self._desk.is_alive) if ledger.open else self._desk.is_alive
+        running = any(is_alive(ledger.steps[step_id].facts.get("writer", "")) for step_id in ledger.open)
+        small = len(ledger.steps) <= _SMALL_STEPS
+        due = self.draw_at is not None and (
+            urgency.draw or (urgency.draw_if_small and small) or time.monotonic() >= self.draw_at
+        )
+        whole = due or urgency.settle or small
+        run = ledger.assemble(is_alive) if whole else ledger.assemble_recent(new, is_alive)
+        expects_top = not (run.has_top or ledger.settled or urgency.settle) and is_alive(ledger.writer)
+        going_on = running or expects_top
+        # A large run that late spans keep reopening is redrawn on the timer, not for each of them.
+        if not going_on and not whole and not self._drawn_finished:
+            run, whole = ledger.assemble(is_alive), True
+
+        ready, waiting = ready_calls(
+            run,
+            ledger.recorded,
+            () if urgency.records else set(new),
+            going_on=going_on and not urgency.settle,
+            whole=whole and (urgency.settle or ledger.settled),
+        )
+        if expects_top and not ledger.overflow:  # Their agent, session and twins may still be on the way.
+            ready, waiting = [], ready + waiting
+        self._record(file, entry, run, ready)
+        self.has_fresh = bool(waiting and new) and not expects_top
+        if self._tree is not None and not expects_top:
+            self._tree.show(run, ready)
+        if ledger.overflow and self._cut(
+            file, run, {call.id for call in waiting}, set(new) if going_on else set()
+        ):
+            run = ledger.assemble(is_alive) if whole else run
+        if whole and (due or (not going_on and self.draw_at is not None)):
+            self._draw(run, is_alive, rows, announce=not going_on)
+        self.finished = not (going_on or waiting) and self.draw_at is None
+
+    def _record(self, file: LockedFile | None, entry: Entry, run: Run, ready: list[Node]) -> None:
+        """Promise, append, confirm: a promise found alone can be checked, so a record is written once."""
+        ledger, folder = self.ledger, self._desk.folder
+        wanted = ledger.settings.get("records")
+        ids = [step_id for call in ready for step_id in (call.id, *call.merged)]
+        if ready and wanted and folder:
+            self._append(file, {**entry, "recording": [call.id for call in ready]})
+            append_records(folder, make_records(run, ready, ledger.history, with_content=wanted == "content"))
+            entry = {}
+        if ready:
+            entry["recorded"] = ids
+            ledger.apply({"recorded": ids})
+            # A failed attempt or a wrapper never gets a record of its own.
+            ledger.unrecorded.difference_update(node.id for node in run.nodes if node.kind == "step")
+        self._append(file, entry)
+
+    def _cut(self, file: LockedFile | None, run: Run, waiting: set[str], fresh: set[str]) -> bool:
+        """Past the limit, a step leaves the tree once its figures are in the totals."""
+        ledger = self.ledger
+        doomed = {
+            step_id
+            for step_id in ledger.overflow
+            if step_id not in ledger.open and step_id not in waiting and step_id not in fresh
+        }
+        doomed -= ledger.parents_of_kept()
+        calls = [call for call in run.calls if call.id in doomed]
+        if not doomed:
+            return False
+        entry: Entry = {"cut": [*doomed], "cut_totals": {**totals_of(calls), "cutSteps": len(doomed)}}
+        self._append(file, entry)
+        ledger.apply(entry)
+        return True
+
+    def _draw(self, run: Run, is_alive: Callable[[str], bool], rows: list[Row], *, announce: bool) -> None:
+        ledger, folder, now = self.ledger, self._desk.folder, time.monotonic()
+        report = ledger.report(run, is_alive)
+        outcome, page = report["data"]["outcome"], None
+        if folder is not None and self._journal is not None:
+            encoded, wanted = dumps(report), ledger.settings["format"]
+            if wanted != "html":
+                replace_file(page := folder.run_file(self.id, REPORT), encoded)
+            if wanted != "json":
+                replace_file(page := folder.run_file(self.id, PAGE), run_page(report, encoded))
+            if outcome != "running" or self._row is None or self._row[0] != outcome or now > self._row[1]:
+                rows.append({**index_row(run, report), "format": wanted, "revision": self._journal.offset})
+                self._row = (outcome, now + _ROW_SECONDS)
+        if announce and self._tree is not None and not self._drawn_finished:
+            print_summary(run, page)
+        self.draw_at, self._drawn, self._drawn_finished = None, now, announce
+
+    def _next_draw(self) -> float:
+        return self._drawn + max(_CHECKPOINT_SECONDS, len(self.ledger.steps) / _STEPS_PER_SECOND)

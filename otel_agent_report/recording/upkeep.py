@@ -1,0 +1,97 @@
+"""Work on a whole folder: finishing the runs of writers that are gone, redrawing, and pruning."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from ..model.options import Options
+from ..privacy.masker import Masker
+from ..store.files import LockedFile, remove
+from ..store.folder import JOURNAL, PAGE, REPORT, Folder
+from ..store.journal import JournalError
+from ..store.presence import claims, forget, is_alive
+from ..store.records import remove_records
+from ..store.rows import Row, read_rows
+from .index import add_rows, rewrite_index
+from .recorder import FLUSH
+from .run_writer import Batch, Desk, RunWriter
+
+OnProblem = Callable[[str], None]
+
+
+def _redraw(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
+    """Write each run's missing records and its files from its journal, as the options in it say."""
+    desk = Desk(Options(), folder, Masker(True), "", partial(is_alive, folder), sees_starts=False)
+    rows: list[Row] = []
+    for run_id in run_ids:
+        run = RunWriter(run_id, desk)
+        run.draw_at = run.touched
+        try:
+            run.commit(Batch(), FLUSH, rows)
+        except FileNotFoundError:
+            continue  # Its writer was killed before the first entry, or it has been pruned.
+        except JournalError as error:
+            on_problem(str(error))
+    return rows
+
+
+def recover(folder: Folder, on_problem: OnProblem = lambda _: None) -> list[Row]:
+    """Finish the runs that dead writers left, and return their rows. No other run is read."""
+    recovered = []
+    for writer, run_ids in claims(folder):
+        if not is_alive(folder, writer):
+            if rows := _redraw(folder, run_ids, on_problem):
+                add_rows(folder, rows, draw=any(row["format"] != "json" for row in rows))
+            forget(folder, writer)
+            recovered += rows
+    return recovered
+
+
+def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
+    """Redraw these runs and the index from stored data."""
+    folder.create()
+    gone = [writer for writer, _ in claims(folder) if not is_alive(folder, writer)]
+    rows = _redraw(folder, run_ids, on_problem)
+    # Rows that running writers added meanwhile stay; those of runs deleted by hand go.
+    rewrite_index(folder, lambda old: [row for row in old if os.path.isdir(folder.run(row["id"]))] + rows)
+    for writer in gone:
+        forget(folder, writer)
+    return rows
+
+
+def select_for_pruning(folder: Folder, *, ended_before_ms: float | None, keep: int | None) -> list[Row]:
+    """The runs that ended before a time and are not among the newest *keep*; never one that is running."""
+    rows, _ = read_rows(folder)
+    return [
+        row
+        for row in rows[: max(len(rows) - (keep or 0), 0)]
+        if row["outcome"] != "running"
+        and (ended_before_ms is None or row["startedAt"] + row["durationMs"] < ended_before_ms)
+    ]
+
+
+def prune(folder: Folder, run_ids: Iterable[str]) -> None:
+    """Remove runs with their records and rows. Rows go last, so a prune that is cut short can be redone."""
+    doomed = set(run_ids)
+    with LockedFile(os.path.join(folder.state, "prune.lock")):
+        for run_id in doomed:
+            _remove_run(folder, run_id)
+        remove_records(folder, doomed)
+        rewrite_index(folder, lambda rows: [row for row in rows if row["id"] not in doomed])
+
+
+def _remove_run(folder: Folder, run_id: str) -> None:
+    """Only our own files: a note that somebody saved beside them keeps the folder."""
+    journal = folder.run_file(run_id, JOURNAL)
+    try:
+        with LockedFile(journal, create=False) as file:
+            for name in (PAGE, REPORT):
+                remove(folder.run_file(run_id, name))
+                remove(folder.run_file(run_id, f".{name}.tmp"))
+            file.truncate(0)
+        remove(journal)  # Windows cannot while it is open.
+        os.rmdir(folder.run(run_id))
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+            raise

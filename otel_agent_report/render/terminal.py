@@ -1,0 +1,147 @@
+"""The live tree on stderr."""
+
+import os
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from ..model.jsonio import dumps
+from ..model.notices import say
+from ..run.assemble import Run
+from ..run.node import Node, milliseconds
+from ..run.overview import text_in
+from .text import dollars, duration, one_line, plural
+
+_ASCII = str.maketrans(
+    {"│": "|", "▸": ">", "✓": "+", "✗": "x", "·": "-", "…": "...", "→": "->", "←": "<-", "◦": "o"}
+)
+_DIM, _RED, _GREEN, _YELLOW, _BOLD = "2", "31", "32", "33", "1"
+_MAX_INDENT = 16
+
+
+class LiveTree:
+    """Prints one run as it goes: a container when it is first seen and when it ends, a call once."""
+
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
+        self._opened: set[str] = set()
+        self._closed: set[str] = set()
+
+    def show(self, run: Run, ready: Collection[Node]) -> None:
+        """Print what is new; of the calls, only those whose figures are final."""
+        lines: list[str] = []
+        ready = set(ready)
+        stack: list[tuple[Node, int, bool]] = [(run.root, 0, False)]
+        while stack:
+            node, depth, leaving = stack.pop()
+            hidden = node.id == run.id or (
+                node.kind == "step" and (node.error is None or "errorFrom" in node.data)
+            )
+            is_call = node.kind in ("chat", "tool")
+            if not leaving:
+                holds_more = not is_call or any(child.kind != "step" for child in node.children)
+                if not hidden and node.kind != "step" and holds_more and node.id not in self._opened:
+                    self._opened.add(node.id)
+                    if node.id not in self._closed and (node.children or node.end_ns is None):
+                        lines.append(_line(run, depth, f"▸ {_title(node)}"))
+                stack.append((node, depth, True))
+                stack += [(child, depth + (not hidden), False) for child in reversed(node.children)]
+            elif not hidden and node.end_ns is not None and node.id not in self._closed:
+                waits = any(child.kind != "step" and child.id not in self._closed for child in node.children)
+                if node in ready if is_call else not waits:
+                    self._closed.add(node.id)
+                    lines.append(_line(run, depth, _ending(node)))
+                    lines += [
+                        _line(run, depth + 1, text) for text in self._previews(node, run.contents.values)
+                    ]
+        _print(lines)
+
+    def _previews(self, node: Node, values: list[Any]) -> list[str]:
+        if not self._verbose or node.kind not in ("chat", "tool"):
+            return []
+        if node.kind == "tool":
+            sent, received = (
+                node.data.get("input"),
+                values[node.facts["output"]] if "output" in node.facts else None,
+            )
+        else:
+            sent = text_in(node.prompt and node.prompt[-1:], "user", values)
+            asked = ", ".join(f"{name}()" for _, name in node.facts.get("asked", ()))
+            received = (
+                " ".join(filter(None, (text_in(node.facts.get("reply"), "assistant", values), asked))) or None
+            )
+        return [
+            _paint(
+                _DIM, f"{arrow} {one_line(value if isinstance(value, str) else dumps(value).decode(), 100)}"
+            )
+            for arrow, value in (("→", sent), ("←", received))
+            if value is not None
+        ]
+
+
+def print_summary(run: Run, page: str | None) -> None:
+    data = run.root.data
+    facts = [
+        duration(data["elapsedMs"]),
+        plural(data["chatCalls"], "model call"),
+        plural(data["toolCalls"], "tool call"),
+    ]
+    facts += _figures(data) + ([page] if page else [])
+    colour = {"ok": _GREEN, "failed": _RED}.get(data["outcome"], _YELLOW)
+    _print([_line(run, 0, f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}")])
+
+
+def _title(node: Node) -> str:
+    return f"{_paint(_DIM, node.kind)} {_paint(_BOLD, one_line(node.name, 60))}"
+
+
+def _ending(node: Node) -> str:
+    data = node.data
+    facts = [duration(milliseconds(node.stop_ns - node.start_ns))]
+    facts += _figures(data) if node.is_model_call else []
+    if "iterations" in data:
+        facts.append(plural(data["iterations"], "iteration"))
+    warnings = {
+        f"{data.get('attempts')} attempts": "attempts" in data,
+        "rescued call": data.get("toolCallSource") == "rescued",
+        "cut at the token limit": data.get("stopReason") == "length",
+        "ran out": data.get("exhausted"),
+        data.get("state", ""): "state" in data,
+    }
+    text = f"{_title(node)}  {_paint(_DIM, ' · '.join(facts))}"
+    text += "".join(f"  {_paint(_YELLOW, warning)}" for warning, applies in warnings.items() if applies)
+    if node.error is not None:
+        return f"{_paint(_RED, '✗')} {text}" + (
+            "" if "errorFrom" in data else f"  {_paint(_RED, one_line(node.error, 120))}"
+        )
+    return f"{_paint(_YELLOW, '◦') if 'state' in data else _paint(_GREEN, '✓')} {text}"
+
+
+def _figures(data: dict[str, Any]) -> list[str]:
+    sides = [
+        f"{data[field]:,} {side}"
+        for field, side in (("promptTokens", "in"), ("completionTokens", "out"))
+        if field in data
+    ]
+    return ([f"tokens {', '.join(sides)}"] if sides else []) + (
+        [dollars(data["costUsd"])] if "costUsd" in data else []
+    )
+
+
+def _line(run: Run, depth: int, text: str) -> str:
+    return f"{_paint(_DIM, run.id[:6] + ' ' + '│ ' * min(depth, _MAX_INDENT))}{text}"
+
+
+def _paint(code: str, text: str) -> str:
+    wanted = not os.environ.get("NO_COLOR") and getattr(sys.stderr, "isatty", bool)()
+    # The old Windows console prints the codes instead of acting on them.
+    understood = os.environ.get("TERM") != "dumb" and (os.name != "nt" or "WT_SESSION" in os.environ)
+    return f"\x1b[{code}m{text}\x1b[0m" if wanted and understood else text
+
+
+def _print(lines: list[str]) -> None:
+    if lines:
+        text, encoding = "\n".join(lines), getattr(sys.stderr, "encoding", None) or "utf-8"
+        if not encoding.lower().startswith("utf"):
+            text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+        say(text)

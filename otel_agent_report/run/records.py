@@ -1,0 +1,120 @@
+"""A call as its JSONL record."""
+
+import time
+from functools import lru_cache
+from typing import Any
+
+from ..model.fields import FORMAT_VERSION
+from ..model.step import Facts
+from .assemble import Run
+from .node import Node, milliseconds
+from .overview import service_of
+
+Record = dict[str, Any]
+_MODEL_FIELDS = {
+    "model": "model",
+    "stopReason": "stop_reason",
+    "promptTokens": "input_tokens",
+    "completionTokens": "output_tokens",
+    "cachedTokens": "cached_tokens",
+    "cacheWriteTokens": "cache_write_tokens",
+    "reasoningTokens": "reasoning_tokens",
+    "costUsd": "cost_usd",
+    "attempts": "attempts",
+    "toolCallSource": "tool_call_source",
+    "responseId": "response_id",
+    "reportedByAgent": "reported_by_agent",
+    "state": "state",
+}
+_TOOL_FIELDS = {"callId": "tool_use_id", "costUsd": "cost_usd", "state": "state"}
+_MAX_ERROR_CHARS = 1000
+
+
+class ToolHistory:
+    """A run's earlier tool calls, as far as later records need them."""
+
+    def __init__(self) -> None:
+        self._previous: dict[str, dict[str, int]] = {}
+        self._first: dict[tuple[str, int], str] = {}
+
+    def note(self, step_id: str, tool: str, facts: Facts, record: Record) -> None:
+        """Remember this call, and tell its *record* how it differs from those before."""
+        if "arguments" not in facts:
+            return
+        now, before = facts["arguments"], self._previous.get(tool)
+        self._previous[tool] = now
+        if before is not None:
+            record["changed_args"] = sorted({name for name, _ in now.items() ^ before.items()})
+        if (first := self._first.setdefault((tool, facts["digest"]), step_id)) != step_id:
+            record["repeat_of"] = first
+
+
+def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_content: bool) -> list[Record]:
+    values = run.contents.values
+    inherited = _inherited_meta(run)
+    records = []
+    for call in calls:
+        data, facts, parent = call.data, call.facts, call.parent
+        assert call.end_ns is not None and parent is not None
+        is_tool = call.kind == "tool"
+        seconds, nanoseconds = divmod(call.start_ns, 10**9)
+        record: Record = {
+            "ts": f"{_second(seconds)}.{nanoseconds // 10**6:03}Z",
+            "type": "tool_call" if is_tool else "model_call",
+            "session_id": run.session,
+            "prompt_id": run.id,
+            "duration_ms": milliseconds(call.end_ns - call.start_ns),
+            "step_id": call.id,
+            "parent_id": parent.id,
+        }
+        if call.workflow.id != run.id:
+            record["workflow"] = call.workflow.name
+        agent = call if call.kind == "agent" else call.owner
+        if name := (agent.name if agent else facts.get("agent")):
+            record["agent"] = name
+        if service := service_of(values[call.origin]["resource"]):
+            record["service"] = service
+        if is_tool:
+            record["tool"] = call.name
+            _add_tool_fields(record, call, history, values if with_content else None)
+        for field, key in (_TOOL_FIELDS if is_tool else _MODEL_FIELDS).items():
+            if field in data:
+                record[key] = data[field]
+        if len(run.calls) == 1 and parent.id == run.id and not is_tool:
+            record["solo"] = True  # It may be a second trace of a call in another run.
+        if call in inherited:
+            record["meta"] = inherited[call]
+        if call.error is not None:
+            record["error"] = call.error[:_MAX_ERROR_CHARS]
+        record["v"] = FORMAT_VERSION
+        records.append(record)
+    return records
+
+
+def _add_tool_fields(record: Record, call: Node, history: ToolHistory, values: list[Any] | None) -> None:
+    facts = call.facts
+    if "input_bytes" in facts:
+        record["input_bytes"] = facts["input_bytes"]
+    if "output_bytes" in facts:
+        record["output_bytes"] = facts["output_bytes"]
+    history.note(call.id, call.name, facts, record)
+    if values is not None:
+        if "input" in call.data:
+            record["tool_input"] = call.data["input"]
+        if "output" in facts:
+            record["tool_response"] = values[facts["output"]]
+
+
+def _inherited_meta(run: Run) -> dict[Node, dict[str, Any]]:
+    inherited: dict[Node, dict[str, Any]] = {}
+    for node in run.nodes:
+        if "meta" in node.data:
+            inherited[node] = (inherited.get(node.parent, {}) if node.parent else {}) | node.data["meta"]
+        elif node.parent in inherited:
+            inherited[node] = inherited[node.parent]
+    return inherited
+
+
+@lru_cache(maxsize=64)
+def _second(epoch_seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_seconds))

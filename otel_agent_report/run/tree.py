@@ -1,0 +1,86 @@
+"""Linking steps, in any order and with any parents missing, under one workflow."""
+
+from collections.abc import Iterable
+
+from ..model.step import ENTRY, Step
+from .node import Node, made_up, preorder, start_order
+
+
+def link(run_id: str, steps: Iterable[Step]) -> tuple[Node, dict[str, Node], bool]:
+    """Return the root, the nodes by id, and whether the trace's own top span is among them."""
+    by_id = {step.id: Node(step) for step in sorted(steps, key=start_order)}
+    tops = []
+    for node in by_id.values():
+        parent = by_id.get(node.parent_id or "")
+        if parent is None:
+            tops.append(node)
+        else:
+            node.parent = parent
+            parent.children.append(node)
+    if any(node.parent is not None and node.parent.start_ns >= node.start_ns for node in by_id.values()):
+        tops += _break_cycles(by_id, tops)  # In a cycle, some parent does not start before its child.
+    has_top = any(node.parent_id is None or "remote" in node.facts for node in tops)
+    if len(tops) > 1:
+        tops = _bridge_gaps(tops)
+    return _root(run_id, tops), by_id, has_top
+
+
+def _break_cycles(by_id: dict[str, Node], tops: list[Node]) -> list[Node]:
+    reached = {node.id for top in tops for node in preorder(top)}
+    freed = []
+    for node in by_id.values():
+        if node.id not in reached:
+            seen = set()
+            while node.id not in seen and node.parent is not None:
+                seen.add(node.id)
+                node = node.parent
+            node.detach()
+            node.parent_id = None
+            freed.append(node)
+            reached.update(below.id for below in preorder(node))
+    return freed
+
+
+def _bridge_gaps(tops: list[Node]) -> list[Node]:
+    """Put orphans under the real root, each group below a node that stands for its missing parent."""
+    roots = [node for node in tops if node.parent_id is None] or [
+        node for node in tops if "remote" in node.facts
+    ]
+    if len(roots) != 1:
+        return tops
+    orphans: dict[str, list[Node]] = {}
+    for node in tops:
+        if node is not roots[0]:
+            orphans.setdefault(node.parent_id or "", []).append(node)
+    gaps = [made_up(missing, "(missing span)", "step", children) for missing, children in orphans.items()]
+    for gap in gaps:
+        gap.data["gap"] = True
+        gap.note("This span never arrived: it was dropped, not sampled, or is still open elsewhere.")
+    roots[0].adopt(gaps)
+    return roots
+
+
+def _root(run_id: str, tops: list[Node]) -> Node:
+    root = tops[0]
+    if len(tops) == 1 and root.kind == "workflow":
+        return root
+    if len(tops) == 1 and root.kind == "step":
+        root.kind = "workflow"
+        if (root.data.pop("plumbing", None) or root.facts.get("role") == ENTRY) and (
+            name := _agent_name(root)
+        ):
+            root.data["spanName"], root.name = root.name, name
+        return root
+    root = made_up(run_id, "", "workflow", tops)
+    root.name = _agent_name(root) or root.children[0].name
+    return root
+
+
+def _agent_name(root: Node) -> str | None:
+    level = root.children
+    while level:
+        for node in level:
+            if node.kind in ("workflow", "agent"):
+                return node.name
+        level = [child for node in level if node.kind != "tool" for child in node.children]
+    return None

@@ -1,0 +1,55 @@
+"""Spans that have started and not ended: what a crash would otherwise leave unknown."""
+
+import weakref
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from ..model.limits import MAX_WATCHED_TRACES
+
+
+class OpenSpans:
+    """Attributes are often set after the start, so each span is looked at again while its trace moves."""
+
+    def __init__(self) -> None:
+        # By trace and span: how it looked when last passed on. An abandoned span is not kept alive.
+        self._traces: OrderedDict[int, dict[weakref.ref[ReadableSpan], int | None]] = OrderedDict()
+        self._new: set[int] = set()
+        self._held: list[ReadableSpan] = []  # Until it has been passed on once.
+        self.young: set[int] = set()  # Traces with a span that has been looked at only once.
+
+    def watch(self, started: Iterable[ReadableSpan]) -> None:
+        for span in started:
+            if span.end_time is None:
+                context: Any = span.context
+                self._traces.setdefault(context.trace_id, {})[weakref.ref(span)] = None
+                self._new.add(context.trace_id)
+                self._held.append(span)
+
+    def changed(self, moved: set[int]) -> Iterator[ReadableSpan]:
+        """The open spans that are new or look different, given the ids of the traces that *moved*."""
+        moved, self.young, self._new = moved | self.young | self._new, self._new, set()
+        for trace_id in moved & self._traces.keys():
+            watched = self._traces.pop(trace_id)
+            for reference, before in list(watched.items()):
+                live = reference()
+                if live is None or (before is not None and live.end_time is not None):
+                    del watched[reference]
+                elif (now := _looks(live)) != before:
+                    watched[reference] = now
+                    yield live
+            if watched:
+                self._traces[trace_id] = watched
+        self._held.clear()
+        while len(self._traces) > MAX_WATCHED_TRACES:
+            self._traces.popitem(last=False)
+
+    def all_traces(self) -> set[int]:
+        return set(self._traces)
+
+
+def _looks(span: ReadableSpan) -> int:
+    attributes: Any = span.attributes
+    return hash((span.name, *map(id, attributes.copy().values())))

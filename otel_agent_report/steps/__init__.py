@@ -1,0 +1,1 @@
+"""From what the dialects read to masked steps."""

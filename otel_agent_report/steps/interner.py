@@ -1,0 +1,123 @@
+"""Putting content into a run's table, so that resent history is neither parsed nor masked again."""
+
+from typing import Any
+
+from ..content.messages import Message, as_list, read_message, read_parts, read_tool_definitions
+from ..content.payloads import read_payload
+from ..model.contents import RESPONSE_AT, Contents
+from ..model.jsonio import dumps, loads_foreign, parsed
+from ..privacy.masker import Masker, encode
+
+_RECENT_PROMPTS = 16  # Agents that run side by side each continue their own.
+_WITHHELD = ("<REDACTED>", "__REDACTED__", "<elided>")
+
+
+class Interner:
+    def __init__(self, contents: Contents, masker: Masker) -> None:
+        self._contents = contents
+        self._masker = masker
+        # These hold unmasked text, and never leave memory.
+        self._known: dict[tuple[str, str | bytes], int] = {}
+        self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
+
+    def value(self, field: str, value: Any) -> int:
+        value, encoded = encode(value)
+        if (position := self._contents.positions.get(encoded)) is not None:
+            return position
+        if self._masker.passes(encoded):
+            return self._contents.add(value, encoded)
+        masked = (
+            self._masker.message(field, value)
+            if field in ("prompt", "reply")
+            else self._masker.value(field, value)
+        )
+        position = self._contents.positions[encoded] = self._contents.add(masked, dumps(masked))
+        return position
+
+    def result(self, raw: Any) -> int:
+        """A tool's result: the tool step and the message that reports it share one copy."""
+        if type(raw) is not str:
+            return self.value("output", raw)
+        if (position := self._known.get(key := ("result", raw))) is None:
+            position = self._known[key] = self.value("output", read_payload(raw))
+        return position
+
+    def tools(self, raw: Any) -> int:
+        if (position := self._known.get(key := ("tools", _key(raw)))) is None:
+            position = self._known[key] = self.value("toolDefinitions", read_tool_definitions(raw))
+        return position
+
+    def message(self, field: str, message: Message) -> int:
+        parts = message["parts"]
+        for index, part in enumerate(parts):
+            kind = part["type"]
+            if kind == "tool_call_response":
+                if "response" in part:
+                    part = parts[index] = part.copy()
+                    part[RESPONSE_AT] = self.result(part.pop("response"))
+            elif kind == "text":
+                if part.get("content") in _WITHHELD:
+                    parts[index] = {"type": "text"}
+            elif kind == "blob":  # Only the masker knows which data may stay.
+                masked = self._masker.message(field, {**message, "parts": [part]})["parts"][0]
+                parts[index] = masked
+        return self.value(field, message)
+
+    def prompt(self, system: Any, raw: Any) -> int:
+        lead = -1 if system is None else self._system(system)
+        if type(raw) is not str:
+            raw = as_list(raw)
+        for index, (earlier_lead, earlier, base) in enumerate(self._recent):
+            if earlier_lead == lead and (items := _added(earlier, raw)) is not None:
+                if not items:
+                    return base
+                del self._recent[index]
+                more = [self.message("prompt", read_message(item)) for item in items]
+                break
+        else:
+            base, more = -1, self._whole(raw)
+            if lead >= 0 and more[:1] != [lead]:
+                more.insert(0, lead)
+        position = self._contents.add_prompt(base, more)
+        if raw and (type(raw) is not str or (raw[0] == "[" and raw[-1] == "]" and more)):
+            self._recent.insert(0, (lead, raw[:-1] if type(raw) is str else raw, position))
+            del self._recent[_RECENT_PROMPTS:]
+        return position
+
+    def _system(self, raw: Any) -> int:
+        if (position := self._known.get(key := ("system", _key(raw)))) is None:
+            blocks = parsed(raw)
+            if isinstance(blocks, dict):
+                blocks = blocks.get("parts", raw)
+            message = {"role": "system", "parts": read_parts(blocks)}
+            position = self._known[key] = self.message("prompt", message)
+        return position
+
+    def _whole(self, raw: Any) -> list[int]:
+        # A changed first message or a sliding window defeats the prefix match; each message is still known.
+        positions = []
+        for item in as_list(raw):
+            if (position := self._known.get(key := ("message", encode(item)[1]))) is None:
+                position = self._known[key] = self.message("prompt", read_message(item))
+            positions.append(position)
+        return positions
+
+
+def _key(raw: Any) -> str | bytes:
+    return raw if type(raw) is str else encode(raw)[1]
+
+
+def _added(earlier: str | list[Any], raw: str | list[Any]) -> list[Any] | None:
+    """The messages that *raw* adds to an earlier prompt, or None if it does not continue that one."""
+    length = len(earlier)
+    if isinstance(raw, list):
+        return raw[length:] if raw[:length] == earlier else None
+    if not isinstance(earlier, str) or not raw.startswith(earlier):
+        return None
+    if raw[length : length + 1] != ",":
+        return [] if raw[length:] == "]" else None
+    try:
+        items: list[Any] = loads_foreign("[" + raw[length + 1 :])
+    except ValueError:
+        return None
+    return items

@@ -1,0 +1,130 @@
+"""Files that several processes share and that a kill must not spoil."""
+
+import os
+import sys
+import time
+from typing import Self
+
+_BINARY = getattr(os, "O_BINARY", 0)
+_LOCK_WAIT_SECONDS = 5.0
+
+# The filelock package would do this, but importing it costs as much as writing fifty reports.
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock_byte(descriptor: int, mode: int) -> None:
+        # Windows locks are mandatory, so ours lies far past any data.
+        os.lseek(descriptor, 2**40, os.SEEK_SET)
+        msvcrt.locking(descriptor, mode, 1)
+
+    def _lock(descriptor: int) -> None:
+        _lock_byte(descriptor, msvcrt.LK_NBLCK)
+
+    def _unlock(descriptor: int) -> None:
+        _lock_byte(descriptor, msvcrt.LK_UNLCK)
+
+else:
+    import fcntl
+
+    def _lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _unlock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+
+class LockedFile:
+    """A file that this holder alone may change, until it is closed or its process is gone."""
+
+    def __init__(self, path: str, *, wait_seconds: float = _LOCK_WAIT_SECONDS, create: bool = True) -> None:
+        """Raise TimeoutError if another holder keeps it for longer than *wait_seconds*."""
+        flags = os.O_RDWR | os.O_APPEND | _BINARY | (os.O_CREAT if create else 0)
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            self.descriptor = os.open(path, flags, 0o666)
+            try:
+                _lock(self.descriptor)
+                status = os.fstat(self.descriptor)
+                if status.st_nlink:  # Otherwise its last holder replaced or removed it.
+                    self.size = status.st_size
+                    return
+            except (BlockingIOError, PermissionError):
+                pass
+            except OSError:
+                os.close(self.descriptor)
+                raise
+            os.close(self.descriptor)
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"another process holds {os.path.basename(path)}")
+            time.sleep(0.002)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        try:
+            _unlock(self.descriptor)  # Closing is not enough while a forked child has a copy.
+        finally:
+            os.close(self.descriptor)
+
+    def append(self, data: bytes) -> None:
+        """Append all of *data* or, if the disk fills up, none of it."""
+        try:
+            write_all(self.descriptor, data)
+        except OSError:
+            self.truncate(self.size)
+            raise
+        self.size += len(data)
+
+    def append_lines(self, lines: bytes) -> None:
+        """The same, on a line of its own even if a killed writer left the last one torn."""
+        self.append(lines if not self.size or self.read(self.size - 1, 1) == b"\n" else b"\n" + lines)
+
+    def read(self, offset: int, size: int) -> bytes:
+        os.lseek(self.descriptor, offset, os.SEEK_SET)
+        return os.read(self.descriptor, size)
+
+    def truncate(self, size: int) -> None:
+        os.ftruncate(self.descriptor, size)
+        self.size = size
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    written = os.write(descriptor, data)
+    while written < len(data):
+        written += os.write(descriptor, memoryview(data)[written:])
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Readers see the old file or the new one, never a part. The caller holds a lock that covers *path*."""
+    folder, name = os.path.split(path)
+    temporary = f"{folder}{os.sep}.{name}.tmp"
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o666)
+    try:
+        try:
+            write_all(descriptor, data)
+        finally:
+            os.close(descriptor)
+        move_over(temporary, path)
+    except OSError:
+        remove(temporary)
+        raise
+
+
+def move_over(source: str, path: str) -> None:
+    for wait_seconds in (0.01, 0.05, 0.25):
+        try:
+            return os.replace(source, path)
+        except PermissionError:  # Windows refuses while a reader has the file open.
+            time.sleep(wait_seconds)
+    return os.replace(source, path)
+
+
+def remove(path: str) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass

@@ -1,0 +1,54 @@
+"""Where everything lies in a report folder."""
+
+import os
+import re
+
+RUN_ID = re.compile(r"[0-9a-f]{32}(?:-\d+)?")
+PAGE = "index.html"
+REPORT = "report.json"
+JOURNAL = ".journal"
+
+
+class Folder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = os.path.abspath(path)
+        self.steps = os.path.join(self.path, "steps")
+        self.state = os.path.join(self.path, ".agent-report")
+        self.writers = os.path.join(self.state, "writers")
+        self.held = os.path.join(self.state, "held")
+        self.rows = os.path.join(self.state, "runs")
+        self.index_lock = os.path.join(self.state, "index.lock")
+        self.steps_lock = os.path.join(self.state, "steps.lock")
+
+    def create(self) -> None:
+        """Make what is missing. A new folder is private and ignores itself in git; an old one stays."""
+        os.makedirs(os.path.dirname(self.path), exist_ok=True)
+        try:
+            os.mkdir(self.path, 0o700)
+        except FileExistsError:
+            pass
+        else:
+            with open(os.path.join(self.path, ".gitignore"), "w", encoding="ascii") as file:
+                file.write("*\n")
+        os.makedirs(self.writers, exist_ok=True)
+
+    def run(self, run_id: str) -> str:
+        return f"{self.path}{os.sep}{run_id}"
+
+    def run_file(self, run_id: str, name: str) -> str:
+        return f"{self.path}{os.sep}{run_id}{os.sep}{name}"
+
+    def day(self, day: str) -> str:
+        return f"{self.steps}{os.sep}{day}.jsonl"
+
+    def run_ids(self) -> list[str]:
+        """The runs that we wrote here. A folder that only has such a name is not ours."""
+        names = filter(RUN_ID.fullmatch, list_names(self.path))
+        return sorted(name for name in names if os.path.isfile(self.run_file(name, JOURNAL)))
+
+
+def list_names(path: str) -> list[str]:
+    try:
+        return os.listdir(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return []

@@ -1,0 +1,76 @@
+"""The day files of step records."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from ..model.jsonio import NEWLINE, DecodeError, dumps, loads
+from .files import LockedFile, move_over, remove
+from .folder import Folder, list_names
+
+_DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.jsonl")
+_RUN_OF_LINE = re.compile(rb'"prompt_id":"([0-9a-f-]+)"')
+
+
+def append_records(folder: Folder, records: list[dict[str, Any]]) -> None:
+    # The lock is a file of its own, since Windows cannot replace a file that is open, and `prune` must.
+    with LockedFile(folder.steps_lock):
+        for day, group in groupby(records, lambda record: record["ts"][:10]):
+            try:
+                file = LockedFile(folder.day(day))
+            except FileNotFoundError:
+                os.makedirs(folder.steps, exist_ok=True)
+                file = LockedFile(folder.day(day))
+            with file:
+                file.append_lines(b"".join([dumps(record, option=NEWLINE) for record in group]))
+
+
+def recorded_steps(folder: Folder, run_id: str, days: Iterable[str]) -> set[str]:
+    """The steps of a run that really have a record. This reads whole files, so it is for after a crash."""
+    found = set()
+    wanted = run_id.encode()
+    for day in days:
+        for line in _lines(folder.day(day)):
+            try:
+                if wanted in line and (record := loads(line))["prompt_id"] == run_id:
+                    found.add(record["step_id"])
+            except (DecodeError, KeyError, TypeError):
+                continue
+    return found
+
+
+def remove_records(folder: Folder, run_ids: Collection[str]) -> None:
+    """Rewrite the day files without these runs. Writers wait only while the newest lines are copied."""
+    doomed = {run_id.encode() for run_id in run_ids}
+
+    def is_doomed(line: bytes) -> bool:
+        return (match := _RUN_OF_LINE.search(line)) is not None and match.group(1) in doomed
+
+    for name in filter(_DAY_FILE.fullmatch, list_names(folder.steps)):
+        path, temporary = os.path.join(folder.steps, name), os.path.join(folder.steps, f".{name}.tmp")
+        if not any(map(is_doomed, _lines(path))):
+            continue
+        offset = 0
+        with open(temporary, "wb") as copy:
+            for line in _lines(path):
+                if not line.endswith(b"\n"):
+                    break
+                offset += len(line)
+                copy.write(b"" if is_doomed(line) else line)
+        with LockedFile(folder.steps_lock):
+            with open(temporary, "ab") as copy:
+                copy.writelines(line for line in _lines(path, offset) if not is_doomed(line))
+            move_over(temporary, path)
+            if not os.path.getsize(path):
+                remove(path)
+
+
+def _lines(path: str, offset: int = 0) -> Iterator[bytes]:
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            yield from file
+    except FileNotFoundError:
+        return

@@ -1,0 +1,53 @@
+import logging
+import os
+
+import pytest
+from support import App
+
+from otel_agent_report.model import notices
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+
+
+class _Collector(logging.Handler):
+    def __init__(self):
+        super().__init__()
+        self.messages = []
+
+    def emit(self, record):
+        self.messages.append(record.getMessage())
+
+
+@pytest.fixture(autouse=True)
+def notices_logged():
+    """The library's warnings. It swallows its own faults, so a test fails on any that it did not clear."""
+    collector = _Collector()
+    notices._said.clear()
+    notices.logger.addHandler(collector)
+    yield collector.messages
+    notices.logger.removeHandler(collector)
+    assert collector.messages == []
+
+
+@pytest.fixture
+def make_app(tmp_path, notices_logged):
+    """Makes applications with a real provider; `way` is "processor", "batch" or "simple"."""
+    apps = []
+
+    def make(way="processor", **options):
+        options.setdefault("dir", tmp_path / f"report{len(apps) or ''}")
+        apps.append(App(way, **options))
+        return apps[-1]
+
+    yield make
+    for app in apps:
+        app.provider.shutdown()
+
+
+@pytest.fixture
+def app(make_app):
+    return make_app()
