@@ -2,9 +2,12 @@ import logging
 import os
 
 import pytest
-from support import App
 
-from otel_agent_report.model import notices
+pytest.register_assert_rewrite("support", "corpus")
+
+from support import App  # noqa: E402
+
+from otel_agent_report.model import notices  # noqa: E402
 
 
 @pytest.fixture(autouse=True)

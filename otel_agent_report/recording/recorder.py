@@ -21,17 +21,13 @@ from ..privacy.masker import Masker
 from ..store.folder import JOURNAL, Folder
 from ..store.presence import Presence, is_alive
 from ..store.rows import Row
+from .holding import Holding
 from .index import add_rows, index_path
 from .reused_ids import next_run_id
-from .run_writer import Batch, Desk, RunWriter, Urgency
+from .run_writer import ROUTINE, SETTLE, Batch, Desk, RunWriter, Urgency
 from .waiting_room import WaitingRoom
 
 TICK_SECONDS = 0.25
-ROUTINE = Urgency()
-EXPORT = Urgency(records=True, draw_if_small=True)
-FLUSH = Urgency(records=True, draw=True)
-SETTLE = Urgency(records=True, draw=True, settle=True)
-JOURNAL_ONLY = Urgency(journal_only=True)
 
 _RETRY_SECONDS = 1.0
 _FINISHED_IN_MEMORY = 4
@@ -41,7 +37,10 @@ _LATEST_TIME_NS = 2**63 - 1
 class Recorder:
     """Call `add` as spans arrive, `commit` then and whenever `due` says, and `close` at the end."""
 
-    def __init__(self, options: Options, *, sees_starts: bool = False, linger_spans: int = 2_000) -> None:
+    def __init__(
+        self, options: Options, *, sees_starts: bool = False, linger_spans: int = 2_000, durable: bool = False
+    ) -> None:
+        """With *durable*, spans of traces that show no agent step yet wait on disk rather than in memory."""
         self._options = options
         self.folder = Folder(options.dir) if options.dir else None
         self._presence = Presence(self.folder) if self.folder else None
@@ -51,6 +50,8 @@ class Recorder:
         self._arrived: dict[str, Batch] = {}  # By trace id.
         self._pending: dict[str, Batch] = {}  # The same, once it is known to be of a run.
         self._waiting_room = WaitingRoom(linger_spans)
+        self._holding = Holding(self.desk) if durable and self.folder else None
+        self._to_hold: dict[str, Batch] = {}
         self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
         self._finished: OrderedDict[str, RunWriter] = OrderedDict()
         self._unfinished: set[str] = set()  # Run ids, in memory or not.
@@ -121,6 +122,9 @@ class Recorder:
         try:
             if work and self._presence is not None:
                 self._presence.claim([self._run_id(trace_id) for trace_id in work])
+            if self._holding is not None:
+                held, self._to_hold = self._to_hold, {}  # If this fails, the sender is told and sends again.
+                self._holding.keep(held, release=[trace for trace in work if trace not in self._runs])
         except OSError as error:
             self._failed(error)
             self._pending = work
@@ -148,6 +152,8 @@ class Recorder:
         if lost := sum(len(batch.readings) for batch in self._pending.values()):
             warn_once("lost at exit", f"{lost:,} spans could not be written and are lost")
         self._finish_commit()
+        if self._holding is not None:
+            self._holding.sweep(closing=True)
         if self._presence is not None:
             self._presence.leave()
         return self.failure is None and not self._unfinished
@@ -167,8 +173,13 @@ class Recorder:
                 or self._continues_on_disk(trace_id, readings)
             ):
                 pending = self._pending.setdefault(trace_id, Batch())
-                pending.readings += self._waiting_room.take(trace_id) + readings
+                pending.readings += (
+                    self._waiting_room.take(trace_id) + self._to_hold.pop(trace_id, Batch()).readings
+                )
+                pending.readings += readings
                 pending.lost += batch.lost
+            elif self._holding is not None:
+                self._to_hold.setdefault(trace_id, Batch()).readings += readings
             elif readings:
                 self._waiting_room.hold(trace_id, readings)
         if self.failure is not None:

@@ -64,6 +64,13 @@ class Urgency:
     journal_only: bool = False
 
 
+ROUTINE = Urgency()
+EXPORT = Urgency(records=True, draw_if_small=True)
+FLUSH = Urgency(records=True, draw=True)
+SETTLE = Urgency(records=True, draw=True, settle=True)
+JOURNAL_ONLY = Urgency(journal_only=True)
+
+
 class RunWriter:
     def __init__(self, run_id: str, desk: Desk, journal_path: str | None = None) -> None:
         self.id = run_id
@@ -256,7 +263,7 @@ class RunWriter:
             if wanted != "json":
                 replace_file(page := folder.run_file(self.id, PAGE), run_page(report, encoded))
             if outcome != "running" or self._row is None or self._row[0] != outcome or now > self._row[1]:
-                rows.append({**index_row(run, report), "format": wanted, "revision": self._journal.offset})
+                rows.append(index_row(run, report, wanted, self._journal.offset))
                 self._row = (outcome, now + _ROW_SECONDS)
         if announce and self._tree is not None and not self._drawn_finished:
             print_summary(run, page)

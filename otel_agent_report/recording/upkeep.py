@@ -7,6 +7,7 @@ from functools import partial
 
 from ..model.options import Options
 from ..privacy.masker import Masker
+from ..run.report import Report
 from ..store.files import LockedFile, remove
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.journal import JournalError
@@ -14,8 +15,8 @@ from ..store.presence import claims, forget, is_alive
 from ..store.records import remove_records
 from ..store.rows import Row, read_rows
 from .index import add_rows, rewrite_index
-from .recorder import FLUSH
-from .run_writer import Batch, Desk, RunWriter
+from .reader import JournalReader
+from .run_writer import FLUSH, Batch, Desk, RunWriter
 
 OnProblem = Callable[[str], None]
 
@@ -34,6 +35,11 @@ def _redraw(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> li
         except JournalError as error:
             on_problem(str(error))
     return rows
+
+
+def read_report(folder: Folder, run_id: str) -> Report | None:
+    """A run as it stands, from its journal and with no write; None if it has no steps here."""
+    return JournalReader(folder, run_id).report()
 
 
 def recover(folder: Folder, on_problem: OnProblem = lambda _: None) -> list[Row]:

@@ -32,7 +32,12 @@ def _apply_role(node: Node, role: str) -> None:
             other for other in parent.children[:NEIGHBOURS] if other is not node and contains(other, node)
         ]
         for other in [above, *(around if node.kind == "agent" else ())]:
-            if other is not None and other.kind == node.kind and other.name.endswith(node.name):
+            if (
+                other is not None
+                and other.parent is not None
+                and other.kind == node.kind
+                and other.name.endswith(node.name)
+            ):
                 absorb(other, node)
                 return
 

@@ -113,8 +113,8 @@ def _add_attributes(node: Node) -> None:
         data[name] = value
 
 
-def index_row(run: Run, report: Report) -> dict[str, Any]:
-    """What the index and the commands know of a run without opening it."""
+def index_row(run: Run, report: Report, files: str, revision: int) -> dict[str, Any]:
+    """What the index and the commands know of a run without opening it; *files* is its `format`."""
     data = report["data"]
     row = {
         "id": run.id,
@@ -140,4 +140,4 @@ def index_row(run: Run, report: Report) -> dict[str, Any]:
     outer = [node for node in (*run.root.children[:1], run.root) if "meta" in node.data]
     if outer:
         row["meta"] = {name: value for node in outer for name, value in node.data["meta"].items()}
-    return row
+    return row | {"format": files, "revision": revision}

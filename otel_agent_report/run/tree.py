@@ -19,10 +19,11 @@ def link(run_id: str, steps: Iterable[Step]) -> tuple[Node, dict[str, Node], boo
             parent.children.append(node)
     if any(node.parent is not None and node.parent.start_ns >= node.start_ns for node in by_id.values()):
         tops += _break_cycles(by_id, tops)  # In a cycle, some parent does not start before its child.
-    has_top = any(node.parent_id is None or "remote" in node.facts for node in tops)
-    if len(tops) > 1:
-        tops = _bridge_gaps(tops)
-    return _root(run_id, tops), by_id, has_top
+    roots = _true_roots(tops)
+    if len(roots) == 1 and len(tops) > 1:
+        _bridge_gaps(roots[0], tops)
+        tops = roots
+    return _root(run_id, tops), by_id, bool(roots)
 
 
 def _break_cycles(by_id: dict[str, Node], tops: list[Node]) -> list[Node]:
@@ -41,23 +42,26 @@ def _break_cycles(by_id: dict[str, Node], tops: list[Node]) -> list[Node]:
     return freed
 
 
-def _bridge_gaps(tops: list[Node]) -> list[Node]:
-    """Put orphans under the real root, each group below a node that stands for its missing parent."""
-    roots = [node for node in tops if node.parent_id is None] or [
-        node for node in tops if "remote" in node.facts
+def _true_roots(tops: list[Node]) -> list[Node]:
+    """The tops that have no parent, or one in another service."""
+    # A context that is passed around as text looks remote; a local sibling shows that it is not.
+    local = {node.parent_id for node in tops if "remote" not in node.facts}
+    return [node for node in tops if node.parent_id is None] or [
+        node for node in tops if node.parent_id not in local
     ]
-    if len(roots) != 1:
-        return tops
+
+
+def _bridge_gaps(root: Node, tops: list[Node]) -> None:
+    """Put orphans under the real root, each group below a node that stands for its missing parent."""
     orphans: dict[str, list[Node]] = {}
     for node in tops:
-        if node is not roots[0]:
+        if node is not root:
             orphans.setdefault(node.parent_id or "", []).append(node)
     gaps = [made_up(missing, "(missing span)", "step", children) for missing, children in orphans.items()]
     for gap in gaps:
         gap.data["gap"] = True
         gap.note("This span never arrived: it was dropped, not sampled, or is still open elsewhere.")
-    roots[0].adopt(gaps)
-    return roots
+    root.adopt(gaps)
 
 
 def _root(run_id: str, tops: list[Node]) -> Node:

@@ -31,6 +31,7 @@ def _join_streams(chats: list[Node]) -> None:
                 (other.prompt != chat.prompt, abs(other.stop_ns - began), index)
                 for index, other in enumerate(waiting)
                 if other.facts.get("request_model") == chat.facts.get("request_model")
+                and not _is_above(chat, other)
             ]
             if fits:
                 request = waiting.pop(min(fits)[2])

@@ -11,16 +11,17 @@ from ..model.notices import describe, warn_once
 from ..model.options import Options
 from ..model.span import Span
 from ..recording import recorder, upkeep
+from ..recording.run_writer import EXPORT, FLUSH, ROUTINE
 from .convert import Converter
 from .inbox import Inbox
 from .open_spans import OpenSpans
 
 _CHUNK = 1024  # Spans between commits.
 _URGENCIES = {
-    "routine": recorder.ROUTINE,
-    "export": recorder.EXPORT,
-    "flush": recorder.FLUSH,
-    "last": recorder.ROUTINE,
+    "routine": ROUTINE,
+    "export": EXPORT,
+    "flush": FLUSH,
+    "last": ROUTINE,
 }
 _Item = TypeVar("_Item")
 
@@ -58,7 +59,7 @@ class Worker:
             sources = traces.pop(trace_id)
             self.recorder.add(self._convert(sources, as_open=False))
             if (count := count + len(sources)) >= _CHUNK and traces:
-                self.recorder.commit(recorder.ROUTINE)
+                self.recorder.commit(ROUTINE)
                 on_progress()
                 count = 0
         written = self.recorder.commit(_URGENCIES[urgency])
