@@ -1,0 +1,84 @@
+"""One measurement in a process of its own: `trial.py SINK WORK FOLDER` prints its figures as JSON."""
+
+import gc
+import json
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from work import emit_request, emit_run, make_run
+
+# Runs, the keywords of make_run, and the pause inside each call in seconds.
+WORK = {
+    "standard": (600, {}, 0),
+    "100 turns": (30, {"turns": 100}, 0),
+    "no content": (600, {"content": False}, 0),
+    "flattened": (300, {"flattened": True}, 0),
+    "no agent step": (6000, None, 0),
+    "one run": (1, {}, 0),
+    "trickle": (1, {"turns": 30}, 0.3),
+    "100 turns, checkpointed": (1, {"turns": 100}, 0.005),
+    "1,000 turns, checkpointed": (1, {"turns": 1000}, 0.005),
+}
+
+
+def make_sink(name: str, folder: Path) -> SpanProcessor:
+    """Each imports what it needs here, inside the measured time."""
+    if name == "bare":
+        return SpanProcessor()
+    if name == "processor":
+        from otel_agent_report import ReportProcessor
+
+        return ReportProcessor(dir=folder, quiet=True)
+    if name == "exporter":
+        from otel_agent_report import ReportExporter
+
+        exporter = ReportExporter(dir=folder, quiet=True)
+    else:
+        from opentelemetry.exporter.otlp.json.file.trace_exporter import FileSpanExporter
+
+        folder.mkdir(exist_ok=True)
+        exporter = FileSpanExporter(path=str(folder / "spans.jsonl"))
+    return BatchSpanProcessor(exporter, max_queue_size=1_000_000)  # So that it drops nothing.
+
+
+def main(sink: str, work: str, folder: Path) -> None:
+    count, shape, pause = WORK[work]
+    provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=10_000))
+    tracer = provider.get_tracer("benchmark")
+    runs = [] if shape is None else [make_run(seed, **shape) for seed in range(min(count, 20))]
+    emitted = sum(
+        len(str(value)) for run in runs[:1] for turn in run for value in (turn.chat | turn.tool).values()
+    )
+    wait = partial(time.sleep, pause) if pause else lambda: None
+    gc.collect()
+
+    process_start = time.process_time()
+    provider.add_span_processor(make_sink(sink, folder))
+    thread_start, spans = time.thread_time(), 0
+    for index in range(count):
+        spans += emit_run(tracer, runs[index % len(runs)], wait) if runs else emit_request(tracer)
+    thread_seconds = time.thread_time() - thread_start
+    provider.shutdown()
+    process_seconds = time.process_time() - process_start
+
+    if sink == "peer":
+        assert sum(line.count(b'"spanId"') for line in (folder / "spans.jsonl").open("rb")) == spans
+    elif sink != "bare" and runs:
+        records = sum(path.read_bytes().count(b"\n") for path in folder.glob("steps/*"))
+        assert records == count * 2 * len(runs[0]), "records were lost"
+    figures = {
+        "cpu_us": process_seconds / spans * 1e6,
+        "thread_us": thread_seconds / spans * 1e6,
+        "spans": spans,
+        "disk_bytes": sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()),
+        "emitted_bytes": emitted * count,
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
