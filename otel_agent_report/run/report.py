@@ -11,7 +11,7 @@ from .prompts import fill_content
 from .totals import Totals, add_up
 
 Report = dict[str, Any]
-_ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
+ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost models lostSpans""".split()  # noqa: SIM905
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _NO_TOP = "The trace's top span never arrived, so there may have been more to this run."
@@ -122,7 +122,7 @@ def index_row(run: Run, report: Report, files: str, revision: int) -> dict[str, 
         "startedAt": report["startedAt"],
         "durationMs": data["elapsedMs"],
     }
-    row.update({field: data[field] for field in _ROW_FIELDS if field in data})
+    row.update({field: data[field] for field in ROW_FIELDS if field in data})
     if data["signals"]:
         row["signals"] = {name: len(ids) for name, ids in data["signals"].items()}
     focus = next((node for node in run.nodes if node.id == data["focus"]), None) if "focus" in data else None

@@ -1,0 +1,230 @@
+"""The nodes of a report as typed objects."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from .messages import Conversations, Message
+
+Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
+T = TypeVar("T")
+
+
+class _Field(Generic[T]):
+    """An entry of `data` as an attribute, None where it is unknown."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, node: "Node", _owner: object = None) -> T | None:
+        value: T | None = None if node is None else node.data.get(self._name)
+        return value
+
+
+class Node:
+    """A step of a run. `data` is as in report.json, and holds the span's own attributes too."""
+
+    state = _Field[str]("state")
+    input = _Field[Any]("input")
+    output = _Field[Any]("output")
+    tokens = _Field[int]("tokens")
+    cost_usd = _Field[float]("costUsd")
+
+    def __init__(self, document: dict[str, Any], parent: "Node | None", run: "Run") -> None:
+        self.id: str = document["id"]
+        self.name: str = document["name"]
+        self.kind: Kind = document["kind"]
+        self.status: Literal["ok", "error"] = document["status"]
+        self.error: str | None = document.get("error")
+        self.start_ms: float = document["startedAt"]
+        self.end_ms: float | None = document.get("endedAt")
+        self.duration_ms: float | None = document.get("durationMs")
+        self.data: dict[str, Any] = document["data"]
+        self.children: list[Node] = []
+        self.parent = parent
+        self.depth: int = 0 if parent is None else parent.depth + 1
+        self.run = run
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} {self.id}{' failed' if self.error is not None else ''}>"
+
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromtimestamp(self.start_ms / 1000, UTC)
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return None if self.end_ms is None else datetime.fromtimestamp(self.end_ms / 1000, UTC)
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """What `meta()` set on this step."""
+        return dict(self.data.get("meta", {}))
+
+    def walk(self) -> Iterator["Node"]:
+        """This node and its descendants, parents first and siblings in start order."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.children)
+
+    def ancestors(self) -> Iterator["Node"]:
+        """From its parent up to the root."""
+        node = self.parent
+        while node is not None:
+            yield node
+            node = node.parent
+
+    @overload
+    def find(
+        self, kind: Literal["chat"], *, name: str | None = None, status: str | None = None
+    ) -> list["ChatNode"]: ...
+    @overload
+    def find(
+        self, kind: Literal["tool"], *, name: str | None = None, status: str | None = None
+    ) -> list["ToolNode"]: ...
+    @overload
+    def find(
+        self, kind: Literal["loop"], *, name: str | None = None, status: str | None = None
+    ) -> list["LoopNode"]: ...
+    @overload
+    def find(
+        self, kind: Literal["agent"], *, name: str | None = None, status: str | None = None
+    ) -> list["AgentNode"]: ...
+    @overload
+    def find(
+        self, kind: Literal["workflow"], *, name: str | None = None, status: str | None = None
+    ) -> list["WorkflowNode"]: ...
+    @overload
+    def find(
+        self, kind: Kind | None = None, *, name: str | None = None, status: str | None = None
+    ) -> list["Node"]: ...
+    def find(self, kind: Kind | None = None, *, name: str | None = None, status: str | None = None) -> Any:
+        """The nodes of `walk()` that match all that is given."""
+        if kind is not None and kind not in _CLASSES:
+            raise ValueError(f"kind must be one of {', '.join(_CLASSES)}; got {kind!r}")
+        if status not in (None, "ok", "error"):
+            raise ValueError(f"status must be ok or error; got {status!r}")
+        return [
+            node
+            for node in self.walk()
+            if kind in (None, node.kind) and name in (None, node.name) and status in (None, node.status)
+        ]
+
+
+class _Usage(Node):
+    prompt_tokens = _Field[int]("promptTokens")
+    completion_tokens = _Field[int]("completionTokens")
+    cached_tokens = _Field[int]("cachedTokens")
+
+
+class _ModelCall(_Usage):
+    model = _Field[str]("model")
+    stop_reason = _Field[str]("stopReason")
+    tool_call_source = _Field[str]("toolCallSource")
+
+    @property
+    def attempts(self) -> int:
+        return int(self.data.get("attempts", 1))
+
+    @property
+    def prompt(self) -> list[Message]:
+        """All that was sent, history and tool results included. Empty if content was not recorded."""
+        return self.run.conversations.prompt(self.id)
+
+    @property
+    def reply(self) -> list[Message]:
+        return self.run.conversations.reply(self.id)
+
+    @property
+    def tool_definitions(self) -> list[dict[str, Any]]:
+        holder = self.run.nodes[self.data.get("toolDefinitionsFrom", self.id)]
+        return list(holder.data.get("toolDefinitions", ()))
+
+
+class ChatNode(_ModelCall):
+    """One model call, with its retries."""
+
+    turn = _Field[int]("turn")
+
+
+class AgentNode(_ModelCall):
+    """An agent. It has a model call's fields only if it stands for one, as a remote agent does."""
+
+    turns = _Field[int]("turns")
+
+
+class ToolNode(Node):
+    """One tool call; `name` is the tool's."""
+
+    call_id = _Field[str]("callId")
+
+    @property
+    def is_error(self) -> bool:
+        return self.status == "error"
+
+    @property
+    def asked_by(self) -> Node | None:
+        """The model call that asked for it."""
+        return self.run.nodes.get(self.data.get("askedBy", ""))
+
+
+class LoopNode(Node):
+    iterations = _Field[int]("iterations")
+    max_iterations = _Field[int]("maxIterations")
+    exhausted = _Field[bool]("exhausted")
+
+
+class WorkflowNode(_Usage):
+    """Its totals cover its own subtree."""
+
+    chat_calls = _Field[int]("chatCalls")
+    tool_calls = _Field[int]("toolCalls")
+    tool_errors = _Field[int]("toolErrors")
+    elapsed_ms = _Field[float]("elapsedMs")
+    exceeded = _Field[bool]("exceeded")
+
+
+class Run(WorkflowNode):
+    """The root of a report. `nodes` has every node by id, and `path` is the run's folder."""
+
+    session_id = _Field[str]("sessionId")
+    service = _Field[str]("service")
+
+    def __init__(self, report: dict[str, Any], path: Path) -> None:
+        super().__init__(report, None, self)
+        self.run_id: str = report["runId"]
+        self.outcome: str = self.data["outcome"]
+        self.path = path
+        self.nodes: dict[str, Node] = {self.id: self}
+        self.conversations = Conversations(self.nodes)
+        stack: list[tuple[dict[str, Any], Node]] = [(child, self) for child in reversed(report["children"])]
+        while stack:
+            document, parent = stack.pop()
+            if "parentId" in document:
+                parent = self.nodes[document["parentId"]]
+            node = self.nodes[document["id"]] = _CLASSES[document["kind"]](document, parent, self)
+            parent.children.append(node)
+            stack += [(child, node) for child in reversed(document["children"])]
+
+    @property
+    def errors(self) -> list[Node]:
+        """The steps where a failure began, without those that only passed it on or were retried."""
+        return [self.nodes[step_id] for step_id in self.data.get("signals", {}).get("errors", ())]
+
+    @property
+    def focus(self) -> Node | None:
+        """The step to look at first: where the run failed, or is stuck or paused."""
+        return self.nodes.get(self.data.get("focus", ""))
+
+
+_CLASSES: dict[str, type[Node]] = {
+    "workflow": WorkflowNode,
+    "loop": LoopNode,
+    "parallel": Node,
+    "agent": AgentNode,
+    "chat": ChatNode,
+    "tool": ToolNode,
+    "step": Node,
+}
