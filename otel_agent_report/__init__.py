@@ -4,6 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from .helpers.chats import Chat as Chat
+    from .helpers.chats import chat as chat
+    from .helpers.chats import current_chat as current_chat
+    from .helpers.step import meta as meta
+    from .helpers.structure import Agent as Agent
+    from .helpers.structure import Budget as Budget
+    from .helpers.structure import Loop as Loop
+    from .helpers.structure import Parallel as Parallel
+    from .helpers.structure import Workflow as Workflow
+    from .helpers.structure import agent as agent
+    from .helpers.structure import loop as loop
+    from .helpers.structure import parallel as parallel
+    from .helpers.structure import workflow as workflow
+    from .helpers.tools import Tool as Tool
+    from .helpers.tools import current_tool as current_tool
+    from .helpers.tools import tool as tool
     from .model.prices import Price as Price
     from .reading.messages import Message as Message
     from .reading.nodes import AgentNode as AgentNode
@@ -37,6 +53,22 @@ _MODULES = {
     "ReportLogProcessor": ".sdk.logs",
     "ReportProcessor": ".sdk.processor",
     "install": ".sdk.install",
+    "Chat": ".helpers.chats",
+    "chat": ".helpers.chats",
+    "current_chat": ".helpers.chats",
+    "meta": ".helpers.step",
+    "Agent": ".helpers.structure",
+    "Budget": ".helpers.structure",
+    "Loop": ".helpers.structure",
+    "Parallel": ".helpers.structure",
+    "Workflow": ".helpers.structure",
+    "agent": ".helpers.structure",
+    "loop": ".helpers.structure",
+    "parallel": ".helpers.structure",
+    "workflow": ".helpers.structure",
+    "Tool": ".helpers.tools",
+    "current_tool": ".helpers.tools",
+    "tool": ".helpers.tools",
 }
 
 if not TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Step helpers for hand-written agents. They use the OpenTelemetry API alone."""

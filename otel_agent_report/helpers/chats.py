@@ -1,0 +1,229 @@
+"""The step of one model call."""
+
+import time
+from collections.abc import Collection
+from typing import Any, Literal, overload
+
+from opentelemetry.trace import SpanKind, Tracer, TracerProvider
+
+from ..content.responses import Response
+from .gathering import Gatherer
+from .step import F, Step, T, applied, innermost
+from .streams import is_stream, watched
+from .tracing import guarded
+from .wire import USAGE_KEYS, asks_for_tool, plain_wire, read_reply, request_attributes, response_attributes
+
+_CLIENTS = ("openai", "anthropic", "ollama")
+_PROMPT_NAMES = ("messages", "input", "contents", "prompt")
+
+
+class Chat(Step):
+    """What `chat()` gives."""
+
+    _KIND, _OPERATION, _NAME_KEY = "chat", "chat", "gen_ai.request.model"
+    _SPAN_KIND = SpanKind.CLIENT
+    _request: dict[str, Any]
+    _vendor: str | None = None
+    _started = 0.0
+    _response: Response
+    _stated_usage: dict[str, int]
+    _rescued: list[dict[str, Any]]
+    _gatherer: Gatherer | None = None
+    _stream: Literal["none", "unread", "reading", "left", "complete"] = "none"
+    _left_to_stream = False  # The block has ended, and the step ends with the stream.
+
+    def response(self, response: T) -> T:
+        """Record a client's response, as an object or a dict, or else the reply's text. It is returned."""
+        if self._recording and response is not None:
+            if is_stream(response):
+                return self.stream(response)
+            self._read(response)
+        return response
+
+    def result(self, value: T) -> T:
+        """The same as `response`."""
+        return self.response(value)
+
+    def stream(self, stream: T) -> T:
+        """Record a stream as you read it: `for chunk in call.stream(s)`, or `async for`.
+
+        If the `with` block ends before the first chunk is read, the step lasts until the stream does.
+        """
+        if not self._recording:
+            return stream
+        self._gatherer, self._stream = Gatherer(), "unread"
+        self._note_client(stream)
+        stand_in: T = watched(stream, self)
+        return stand_in
+
+    def usage(
+        self,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        *,
+        cached_tokens: int | None = None,
+        cache_write_tokens: int | None = None,
+        reasoning_tokens: int | None = None,
+    ) -> None:
+        """State token counts by hand. The input includes the cache, and the output the reasoning."""
+        if self._recording:
+            counts = (input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens)
+            self._stated_usage |= {f: n for f, n in zip(USAGE_KEYS, counts, strict=True) if n is not None}
+
+    def cost(self, usd: float) -> None:
+        """State what the call cost. It is used when the model has no row in `prices`."""
+        if self._recording:
+            self._set("agent_report.cost_usd", usd)
+
+    def attempts(self, count: int) -> None:
+        """State how many requests the call took, the one that succeeded included."""
+        if self._recording:
+            self._set("agent_report.chat.attempts", count)
+
+    def rescued(
+        self, name: str | None = None, arguments: object = None, *, call_id: str | None = None
+    ) -> None:
+        """State that the model wrote a tool call as text, and which call you made of it."""
+        if self._recording:
+            self._rescue({"type": "tool_call", "id": call_id, "name": name, "arguments": arguments})
+
+    @guarded
+    def _rescue(self, call: dict[str, Any]) -> None:
+        self._rescued.append(plain_wire({key: value for key, value in call.items() if value is not None}))
+
+    def _start(self, tracer: Tracer) -> None:
+        self._response, self._stated_usage, self._rescued = Response(), {}, []
+        self._gatherer, self._stream = None, "none"
+        self._started = time.perf_counter()
+        super()._start(tracer)
+
+    def _first_attributes(self) -> dict[str, Any]:
+        return {"gen_ai.provider.name": self._vendor}
+
+    def _record_input(self) -> None:
+        self.span.set_attributes(request_attributes(self._request))
+
+    def _called(self, name: str, arguments: dict[str, Any]) -> None:
+        given = {key: value for key, value in arguments.items() if key not in self._omit}
+        if isinstance(model := given.pop("model", None), str):
+            self._name = model
+        request = {key: value for key, value in self._request.items() if value is not None} | given
+        if request.keys().isdisjoint(_PROMPT_NAMES) and isinstance(
+            first := next(iter(given.values()), 0), str | list
+        ):
+            request["messages"] = first
+        self._request = request
+
+    def _returned(self, value: Any) -> Any:
+        value = self.response(value)
+        self._finish(None)
+        return value
+
+    def _yielded(self, item: Any) -> None:
+        if self._stream == "none" and not self._response.messages:  # Else it passes on what we have.
+            self._gatherer = self._gatherer or Gatherer()
+            self._gather(item)
+
+    @guarded
+    def _read(self, response: Any) -> None:
+        self._note_client(response)
+        self._response, self._gatherer = read_reply(response), None
+
+    def _note_client(self, value: Any) -> None:
+        if self._vendor is None and (package := type(value).__module__.partition(".")[0]) in _CLIENTS:
+            self._set("gen_ai.provider.name", package)
+
+    def _chunk_arrived(self, chunk: Any) -> None:
+        if self._recording:
+            self._stream = "reading"
+            self._gather(chunk)
+
+    @guarded
+    def _gather(self, chunk: Any) -> None:
+        if (gatherer := self._gatherer) is not None:
+            if not gatherer.chunks:
+                self._note_client(chunk)
+                self._set("gen_ai.response.time_to_first_chunk", time.perf_counter() - self._started)
+            gatherer.add(chunk)
+
+    @guarded
+    def _stream_ended(
+        self, stream: Any, gatherer: object, error: BaseException | None, complete: bool
+    ) -> None:
+        if self._recording and gatherer is self._gatherer and self._stream in ("unread", "reading"):
+            if self._stream == "unread":
+                self._read_snapshot(stream)
+            self._stream = "complete" if complete else "left"
+            if self._left_to_stream:
+                self._finish(error)
+
+    def _read_snapshot(self, stream: Any) -> None:
+        """Anthropic's `text_stream` reads the chunks behind our back, and keeps what they add up to."""
+        try:
+            snapshot = stream.current_message_snapshot
+        except (AttributeError, AssertionError):
+            return
+        if snapshot.stop_reason is not None:
+            self._read(snapshot)
+
+    def _finish(self, error: BaseException | None) -> None:
+        self._left_to_stream = error is None and self._stream == "unread" and self._gatherer is not None
+        if not self._left_to_stream:
+            super()._finish(error)
+
+    @guarded
+    def _record_output(self, error: BaseException | None) -> None:
+        response = self._response
+        if (gatherer := self._gatherer) is not None:
+            response = gatherer.response()
+            if gatherer.error is not None:
+                self._fail(gatherer.error)
+            elif error is None and response.stop_reason is None and self._stream not in ("none", "complete"):
+                self._set("agent_report.state", "cancelled")  # It was left before its end.
+        response.usage |= self._stated_usage
+        if calls := [call for call in self._rescued if "name" in call]:
+            response.messages = response.messages or [{"role": "assistant", "parts": []}]
+            response.messages[0]["parts"] += calls
+        self.span.set_attributes(response_attributes(response))
+        if asked := bool(self._rescued) or asks_for_tool(response):
+            self._set("agent_report.chat.tool_call_source", "rescued" if self._rescued else "native")
+        if error is None and self._outer is not None:
+            self._outer._model_call_ended(asked)
+
+
+@overload
+def chat(model: F, /) -> F: ...
+@overload
+def chat(
+    model: str | None = None,
+    messages: object = None,
+    *,
+    system: object = None,
+    tools: object = None,
+    provider: str | None = None,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+    **request: Any,
+) -> Chat: ...
+def chat(
+    model: Any = None,
+    messages: object = None,
+    *,
+    provider: str | None = None,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+    **request: Any,
+) -> Any:
+    """One model call. It takes the client's own arguments, so `chat(**request)` works.
+
+    As a decorator it reads them from the function's arguments, and the response from what that returns.
+    """
+    step = Chat()
+    request["messages"] = messages
+    step._request, step._vendor, step._omit, step._provider = request, provider, omit, tracer_provider
+    return applied(step, model)
+
+
+def current_chat() -> Chat:
+    """The chat step that this code runs in, for a decorated function. Outside one, it records nothing."""
+    return innermost(Chat)

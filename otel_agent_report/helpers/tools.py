@@ -1,0 +1,64 @@
+"""The step of one tool call."""
+
+from collections.abc import Collection
+from typing import Any, overload
+
+from opentelemetry.trace import TracerProvider
+
+from .step import F, Step, applied, innermost
+
+
+class Tool(Step):
+    """What `tool()` gives."""
+
+    _KIND, _OPERATION, _NAME_KEY = "tool", "execute_tool", "gen_ai.tool.name"
+    _INPUT_KEY, _OUTPUT_KEY = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
+    _call_id: str | None = None
+    _description: str | None = None
+
+    def fail(self, error: str | BaseException = "failed") -> None:
+        """Mark the call as failed without raising, as when the error goes back to the model."""
+        if self._recording:
+            self._set("error.type", "tool_error")
+            self._fail(error)
+
+    def cost(self, usd: float) -> None:
+        """State what the call cost, as with a paid search."""
+        if self._recording:
+            self._set("agent_report.cost_usd", usd)
+
+    def _first_attributes(self) -> dict[str, Any]:
+        return {"gen_ai.tool.call.id": self._call_id, "gen_ai.tool.description": self._description}
+
+
+@overload
+def tool(name: F, /) -> F: ...
+@overload
+def tool(
+    name: str | None = None,
+    input: object = None,
+    *,
+    call_id: str | None = None,
+    description: str | None = None,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Tool: ...
+def tool(
+    name: Any = None,
+    input: object = None,
+    *,
+    call_id: str | None = None,
+    description: str | None = None,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Any:
+    """One tool call. As a decorator it records the arguments, but for those in *omit*, and the result."""
+    step = Tool()
+    step._input, step._omit, step._provider = input, omit, tracer_provider
+    step._call_id, step._description = call_id, description
+    return applied(step, name)
+
+
+def current_tool() -> Tool:
+    """The tool step that this code runs in, for a decorated function. Outside one, it records nothing."""
+    return innermost(Tool)

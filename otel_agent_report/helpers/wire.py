@@ -1,0 +1,115 @@
+"""A client's requests and responses as attributes in the GenAI conventions."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any
+
+from ..content.messages import Message, Part, as_list, read_message, read_parts, read_tool_definitions
+from ..content.responses import Response, read_request, read_response
+from .values import plain, simpler, to_json
+
+USAGE_KEYS = {
+    "promptTokens": "gen_ai.usage.input_tokens",
+    "completionTokens": "gen_ai.usage.output_tokens",
+    "cachedTokens": "gen_ai.usage.cache_read.input_tokens",
+    "cacheWriteTokens": "gen_ai.usage.cache_write.input_tokens",
+    "reasoningTokens": "gen_ai.usage.reasoning.output_tokens",
+}
+_SETTINGS = {
+    name: f"gen_ai.request.{name}"
+    for name in ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "stream")
+} | dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "gen_ai.request.max_tokens")
+_CONTENT = ("messages", "input", "contents", "prompt", "system", "instructions", "tools")
+_REQUIRED: dict[str, dict[str, Any]] = {
+    "text": {"content": ""},
+    "tool_call": {"name": ""},
+    "tool_call_response": {"response": None},
+    "blob": {"content": ""},
+}
+
+
+def _from_client(value: Any) -> Any:
+    if isinstance(value, bytes | bytearray):
+        return b64encode(value).decode()
+    if hasattr(type(value), "model_dump"):
+        return value.model_dump(exclude_none=True, warnings=False)
+    if callable(value) and hasattr(value, "__name__"):  # Ollama takes functions as tools.
+        return {"name": value.__name__, "description": value.__doc__}
+    return simpler(value)
+
+
+def plain_wire(value: Any) -> Any:
+    """A client's object, or a structure that holds some, as the JSON that it stands for."""
+    return plain(value, _from_client)
+
+
+def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
+    """From the keyword arguments of a client's call."""
+    attributes: dict[str, Any] = {
+        _SETTINGS[name]: value
+        for name, value in arguments.items()
+        if name in _SETTINGS and isinstance(value, int | float)
+    }
+    # The clients' "not given" is false, and reading an iterator would leave them nothing.
+    given = {name: v for name in _CONTENT if (v := arguments.get(name)) and not isinstance(v, Iterator)}
+    request = read_request({"prompt": [], **plain_wire(given)})
+    if request.messages:
+        attributes["gen_ai.input.messages"] = _json(_messages(request.messages))
+    if request.system:
+        attributes["gen_ai.system_instructions"] = _json(_conforming(read_parts(request.system)))
+    if request.tools:
+        tools = [{"type": "function", **each} for each in read_tool_definitions(request.tools)]
+        attributes["gen_ai.tool.definitions"] = _json(tools)
+    return attributes
+
+
+def _messages(raw: Any) -> list[Message]:
+    items = [raw] if isinstance(raw, str) else as_list(raw)  # A prompt may itself be JSON text.
+    return [{**message, "parts": _conforming(message["parts"])} for message in map(read_message, items)]
+
+
+def read_reply(raw: Any) -> Response:
+    """From a client's response, or from the reply's text."""
+    if isinstance(raw, str):
+        return Response([read_message(plain(raw), "assistant")])
+    return read_response(plain_wire(raw))
+
+
+def response_attributes(response: Response) -> dict[str, Any]:
+    reason = response.stop_reason
+    if reason in (None, "stop") and asks_for_tool(response):
+        reason = "tool_call"  # Ollama and the Responses API say only that they finished.
+    ending = {} if reason is None else {"finish_reason": reason}
+    messages = [
+        {**message, "parts": _conforming(message["parts"]), **ending} for message in response.messages
+    ]
+    attributes = {
+        "gen_ai.response.model": response.model,
+        "gen_ai.response.id": response.id,
+        "gen_ai.response.finish_reasons": reason and (reason,),
+        "gen_ai.output.messages": _json(messages) if messages else None,
+        **{USAGE_KEYS[field]: tokens for field, tokens in response.usage.items()},
+    }
+    return {key: value for key, value in attributes.items() if value is not None}
+
+
+def asks_for_tool(response: Response) -> bool:
+    return any(part["type"] == "tool_call" for message in response.messages for part in message["parts"])
+
+
+def _conforming(parts: list[Part]) -> list[Part]:
+    """With the fields that the conventions require and a provider may leave out."""
+    for part in parts:
+        kind = part["type"]
+        if kind in _REQUIRED:
+            for field, default in _REQUIRED[kind].items():
+                part.setdefault(field, default)
+        if kind in ("blob", "uri", "file") and "modality" not in part:
+            family = part.get("mime_type", "").partition("/")[0]
+            part["modality"] = family if family in ("image", "audio", "video") else "document"
+    return parts
+
+
+def _json(value: Any) -> str:
+    # Compact and in one order, so that a prompt's text starts with that of the prompt before it.
+    return to_json(value).decode()
