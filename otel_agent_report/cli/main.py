@@ -12,6 +12,7 @@ PROGRAM = "otel-agent-report"
 # Each is a module in cli/commands/, with EXAMPLE, add_arguments(parser) and run(arguments) -> exit code.
 # Its docstring is its help.
 COMMANDS = {
+    "demo": "record a few scripted runs to look at",
     "import": "write reports from OTLP files",
     "rebuild": "finish killed runs and redraw every page",
     "prune": "remove old runs with their records",
