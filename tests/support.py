@@ -1,8 +1,10 @@
 """What many tests share: an application with a real provider, and ways to read what it left."""
 
 import json
+import os
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -186,3 +188,50 @@ def wait_until(condition, seconds=20):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+PRELUDE = """
+import os, sys, time
+import otel_agent_report
+from opentelemetry import trace
+
+tracer = trace.get_tracer("program")
+
+def agent(name="helper", **more):
+    attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
+    return tracer.start_as_current_span(name, attributes=attributes, **more)
+
+def tool(name="search", **more):
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+    return tracer.start_as_current_span(name, attributes=attributes, **more)
+
+def run(tools=1):
+    with agent():
+        for _ in range(tools):
+            with tool():
+                pass
+"""
+
+
+def start_program(directory, source, *, before=(), environment=(), name="program.py"):
+    """Start *source* in *directory*, with `agent`, `tool` and `run` defined. Its folder is `report` there."""
+    (directory / name).write_text(PRELUDE + textwrap.dedent(source), encoding="utf-8")
+    return subprocess.Popen(
+        [*before, sys.executable, name],
+        cwd=directory,
+        env={**os.environ, "OTEL_AGENT_REPORT_QUIET": "1", **dict(environment)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+
+
+def run_program(directory, source, *, code=0, **options):
+    """The same, to its end; return its stderr."""
+    with start_program(directory, source, **options) as process:
+        try:
+            _, errors = process.communicate(timeout=240)
+        finally:
+            process.kill()
+    assert process.returncode == code, errors
+    return errors

@@ -61,6 +61,7 @@ class Masker:
             self._custom is None
             and len(encoded) < _BASE64_CHARS
             and b"null" not in encoded  # It may have been NaN.
+            and b'[["' not in encoded  # Headers as pairs, which the gate does not know.
             and (len(encoded) < 2 * MAX_VALUE_DEPTH or encoded[0] == 34 or _is_shallow(encoded))
             and not (self._built_in and may_hold_secret(encoded))
         )

@@ -42,9 +42,12 @@ class Ledger:
         self._session_step: str | None = None
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
 
-    def is_news(self, step_id: str) -> bool:
-        """An ended step is final: a repeat of it, or its start arriving late, changes nothing."""
-        return step_id in self.open or (step_id not in self.steps and step_id not in self.cut)
+    def is_news(self, step_id: str, end_ns: int | None) -> bool:
+        """A repeat of an ended step, or its start arriving late, changes nothing."""
+        if (known := self.steps.get(step_id)) is None:
+            return step_id not in self.cut
+        # A forked child that exits ends its copies of the parent's spans; the real ends come later.
+        return known.end_ns is None or (end_ns or 0) > known.end_ns + 1_000_000
 
     def add(self, step: Step) -> None:
         if step.kind == LOG:
@@ -137,7 +140,14 @@ class Ledger:
     def assemble_recent(self, also: Iterable[str], is_alive: Callable[[str], bool]) -> Run:
         """The same pass over what is new and what it can depend on, so that a long run costs no more."""
         window: dict[str, Step] = {}
-        for step_id in (*self.unrecorded, *self.open, *self._recent, *also, self._session_step):
+        for step_id in (
+            *self.unrecorded,
+            *self.open,
+            *self._recent,
+            *self.overflow,
+            *also,
+            self._session_step,
+        ):
             while step_id is not None and step_id not in window and step_id in self.steps:
                 window[step_id] = step = self.steps[step_id]
                 step_id = step.parent_id

@@ -142,7 +142,7 @@ class RunWriter:
         if ledger.cut:
             self._builder.stop_storing_content()
         for reading in readings:
-            if not ledger.is_news(reading.span.id):
+            if not ledger.is_news(reading.span.id, reading.span.end_ns):
                 continue
             try:
                 step = self._builder.build(reading)

@@ -1,4 +1,4 @@
-"""The SDK's spans as plain ones."""
+"""The SDK's spans as plain ones, in two steps: a quick copy in the hook, and the rest on the writer."""
 
 from typing import Any
 
@@ -7,7 +7,30 @@ from opentelemetry.trace import StatusCode
 
 from ..model.span import Event, Span
 
+# Queueing the span itself would keep a dozen of the SDK's objects alive for each, and the garbage
+# collector's passes over them would cost the application several times what this copy does.
+Snapshot = tuple[Any, ...]
+TRACE_ID, ATTRIBUTES, PARENT, SPAN_ID = range(4)
 _ERROR = StatusCode.ERROR
+
+
+def snapshot(span: ReadableSpan) -> Snapshot:
+    source: Any = span
+    context, status = source.context, source.status
+    return (
+        context.trace_id,
+        source.attributes.copy(),  # 25 times as fast as dict(), and safe while the span changes.
+        source.parent,
+        context.span_id,
+        source.name,
+        source.start_time,
+        source.end_time,
+        source.instrumentation_scope,
+        source.resource,
+        status if status.status_code is _ERROR else None,
+        source.events,
+        source.dropped_attributes,
+    )
 
 
 class Converter:
@@ -16,38 +39,28 @@ class Converter:
         self._resource: tuple[object, dict[str, Any] | None] = (None, None)
         self._trace = (0, "")
 
-    def convert(self, source: ReadableSpan, *, as_open: bool = False) -> Span:
-        context: Any = source.context
-        if context.trace_id != self._trace[0]:
-            self._trace = (context.trace_id, f"{context.trace_id:032x}")
-        if (resource := source.resource) is not self._resource[0]:
+    def convert(self, taken: Snapshot) -> Span:
+        trace, attributes, parent, span_id, name, start, end, scope, resource, failure, events, dropped = (
+            taken
+        )
+        if trace != self._trace[0]:
+            self._trace = (trace, trace.to_bytes(16).hex())
+        if resource is not self._resource[0]:
             self._resource = (resource, dict(resource.attributes) if resource else None)
-        name, scope, parent, status = source.name, source.instrumentation_scope, source.parent, source.status
-        start = int(source.start_time or 0)
-        span = Span(
+        parent_id = parent and parent.span_id
+        return Span(
             self._trace[1],
-            context.span_id.to_bytes(8).hex(),
-            parent.span_id.to_bytes(8).hex() if parent is not None and parent.span_id else None,
-            name if type(name) is str else str(name),
-            start,
-            None if as_open else int(source.end_time or start),
-            copy_attributes(source),
+            span_id.to_bytes(8).hex(),
+            parent_id.to_bytes(8).hex() if parent_id else None,
+            str(name),
+            int(start or 0),
+            None if end is None else int(end),
+            attributes,
             str(scope.name) if scope else "",
             self._resource[1],
-            status.status_code is _ERROR,
-            status.description,
-            (),
+            failure is not None,
+            failure and failure.description,
+            events and tuple(Event(str(e.name), int(e.timestamp), dict(e.attributes or ())) for e in events),
             parent is not None and parent.is_remote,
-            source.dropped_attributes,
+            dropped,
         )
-        if events := source.events:
-            span.events = tuple(
-                Event(str(e.name), int(e.timestamp), dict(e.attributes or ())) for e in events
-            )
-        return span
-
-
-def copy_attributes(source: ReadableSpan) -> dict[str, Any]:
-    attributes: Any = source.attributes
-    copy: dict[str, Any] = attributes.copy()  # 25 times as fast as dict(), and safe while the span changes.
-    return copy

@@ -4,9 +4,10 @@ Garbage collection can end a span in the middle of any of our hooks, so nothing 
 """
 
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..model.limits import MAX_QUEUED_BYTES, MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
+from .convert import ATTRIBUTES, Snapshot
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -16,9 +17,8 @@ if TYPE_CHECKING:
 
 class Inbox:
     def __init__(self) -> None:
-        # A start that falls off the end is no loss: its span's end says it all again.
-        self.started: deque[ReadableSpan] = deque(maxlen=2 * MAX_QUEUED_SPANS)
-        self.ended: deque[ReadableSpan] = deque()
+        self.started: dict[int, ReadableSpan] = {}  # By span id, until it ends or the writer takes it.
+        self.ended: deque[Snapshot] = deque()
         self.logs: deque[Log] = deque()
         self.weight = 0  # Roughly the characters of text in `ended`.
         self._dropped: dict[int | None, int] = {}
@@ -26,11 +26,10 @@ class Inbox:
     def __bool__(self) -> bool:
         return bool(self.started or self.ended or self.logs or self._dropped)
 
-    def weigh(self, span: "ReadableSpan") -> None:
-        attributes: Any = span.attributes
-        for value in attributes.copy().values():
+    def weigh(self, taken: Snapshot, stands_for: int) -> None:
+        for value in taken[ATTRIBUTES].values():
             if type(value) is str:
-                self.weight += len(value)
+                self.weight += len(value) * stands_for
 
     def is_full(self) -> bool:
         return len(self.ended) + len(self.logs) >= MAX_QUEUED_SPANS or self.weight >= MAX_QUEUED_BYTES

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 _SERVERLESS_VARIABLES = ("AWS_LAMBDA_FUNCTION_NAME", "FUNCTION_TARGET", "FUNCTIONS_WORKER_RUNTIME", "VERCEL")
+_FIRST_PID = os.getpid()
 
 
 def on_exit(finish: Callable[[], None]) -> None:
@@ -15,18 +16,19 @@ def on_exit(finish: Callable[[], None]) -> None:
         sys.modules["multiprocessing.util"].Finalize(None, finish, exitpriority=0)
 
 
-def is_serverless() -> bool:
-    """Such a process is frozen as soon as its handler returns."""
-    return any(variable in os.environ for variable in _SERVERLESS_VARIABLES)
+def may_vanish() -> bool:
+    """Whether this process may be frozen or ended as soon as its work is done, with no exit hook."""
+    return _is_short_lived() or os.getpid() != _FIRST_PID
 
 
-def is_pool_worker() -> bool:
-    """A multiprocessing pool kills its workers as soon as their results are in."""
-    return (
-        "multiprocessing.process" in sys.modules
-        and sys.modules["multiprocessing.process"].current_process().daemon
-    )
+def must_write_now() -> bool:
+    """In such a process: a forked server with an event loop shuts down in order, and must not be held up."""
+    in_event_loop = "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None
+    return _is_short_lived() or not in_event_loop
 
 
-def in_event_loop() -> bool:
-    return "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None
+def _is_short_lived() -> bool:
+    # A multiprocessing pool kills its workers, which are daemons, as soon as their results are in.
+    processes = sys.modules.get("multiprocessing.process")
+    in_pool = processes is not None and processes.current_process().daemon
+    return in_pool or any(variable in os.environ for variable in _SERVERLESS_VARIABLES)

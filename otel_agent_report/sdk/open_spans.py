@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 
 from ..model.limits import MAX_WATCHED_TRACES
+from .convert import Snapshot, snapshot
 
 
 class OpenSpans:
@@ -28,18 +29,18 @@ class OpenSpans:
                 self._new.add(context.trace_id)
                 self._held.append(span)
 
-    def changed(self, moved: set[int]) -> Iterator[ReadableSpan]:
+    def changed(self, moved: set[int]) -> Iterator[Snapshot]:
         """The open spans that are new or look different, given the ids of the traces that *moved*."""
         moved, self.young, self._new = moved | self.young | self._new, self._new, set()
         for trace_id in moved & self._traces.keys():
             watched = self._traces.pop(trace_id)
             for reference, before in list(watched.items()):
                 live = reference()
-                if live is None or (before is not None and live.end_time is not None):
+                if live is None or live.end_time is not None:
                     del watched[reference]
                 elif (now := _looks(live)) != before:
                     watched[reference] = now
-                    yield live
+                    yield snapshot(live)
             if watched:
                 self._traces[trace_id] = watched
         self._held.clear()

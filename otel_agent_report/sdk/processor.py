@@ -5,12 +5,15 @@ from typing import Unpack
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
+from ..model.limits import MAX_QUEUED_SPANS
 from ..model.notices import describe, warn_once
 from ..model.options import OptionArguments, resolve_options
-from .lifetime import in_event_loop, is_pool_worker, is_serverless
+from .convert import ATTRIBUTES, PARENT, SPAN_ID, Snapshot
+from .lifetime import must_write_now
 from .writer import Writer
 
 _LAST_WRITE_SECONDS = 2.0
+_PLAIN_PREFIXES = ("http.", "url.", "db.", "net.", "network.", "server.", "client.", "user_agent.", "asgi.")
 
 
 class ReportProcessor(SpanProcessor):
@@ -21,12 +24,14 @@ class ReportProcessor(SpanProcessor):
 
     def __init__(self, **options: Unpack[OptionArguments]) -> None:
         self.writer = Writer(resolve_options(**options), sees_starts=True)
-        self._serverless = is_serverless()
+        self._has_agent_work = False
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         writer = self.writer
-        if not writer.closed:
-            writer.inbox.started.append(span)
+        started = writer.inbox.started
+        # A start that finds no room is no loss: its span's end says it all again.
+        if not writer.closed and len(started) < MAX_QUEUED_SPANS:
+            started[span.get_span_context().span_id] = span
             if writer.asleep:
                 writer.wake()
 
@@ -35,15 +40,23 @@ class ReportProcessor(SpanProcessor):
         if writer.closed:
             return
         try:
-            writer.put(span)
-            if ((parent := span.parent) is None or parent.is_remote) and self._may_vanish():
-                writer.flush("export", _LAST_WRITE_SECONDS)
+            taken = writer.put(span)
+            writer.inbox.started.pop(taken[SPAN_ID], None)
+            if writer.may_vanish:
+                self._write_if_last(taken)
         except Exception as error:
+            writer.inbox.count_dropped(None)
             warn_once("hook", f"a span could not be queued ({describe(error)})")
 
-    def _may_vanish(self) -> bool:
-        """Whether this process may be gone, with no exit hook, before the writer's next tick."""
-        return self._serverless or is_pool_worker() or (self.writer.forked and not in_event_loop())
+    def _write_if_last(self, taken: Snapshot) -> None:
+        """This process may be gone, with no exit hook, before the writer's next tick."""
+        writer, parent = self.writer, taken[PARENT]
+        if not self._has_agent_work:
+            self._has_agent_work = not all(key.startswith(_PLAIN_PREFIXES) for key in taken[ATTRIBUTES])
+        is_outermost = parent is None or parent.is_remote or parent.span_id == writer.inherited_span_id
+        if is_outermost and self._has_agent_work and must_write_now():
+            self._has_agent_work = False
+            writer.flush("export", _LAST_WRITE_SECONDS)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Return once all that has been seen is in the files; False if that could not be done in time."""

@@ -3,16 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
-
-from opentelemetry.sdk.trace import ReadableSpan
+from typing import TypeVar
 
 from ..model.notices import describe, warn_once
 from ..model.options import Options
 from ..model.span import Span
 from ..recording import recorder, upkeep
 from ..recording.run_writer import EXPORT, FLUSH, ROUTINE
-from .convert import Converter
+from .convert import TRACE_ID, Converter, Snapshot
 from .inbox import Inbox
 from .open_spans import OpenSpans
 
@@ -43,25 +41,28 @@ class Worker:
     def work(self, urgency: str, on_progress: Callable[[], None]) -> bool:
         """Write what is queued now; more may keep coming, and waits for the next call."""
         inbox = self._inbox
-        # Starts first: a span that is passed over there for having ended is then among the ends.
-        self._open.watch(_take(inbox.started, len(inbox.started)))
-        traces: dict[int, list[ReadableSpan]] = {}
+        # Starts first: a span that has left them by ending is then among the ends.
+        started = inbox.started.copy()
+        self._open.watch(started.values())
+        for span_id in started:
+            inbox.started.pop(span_id, None)
+        traces: dict[int, list[Snapshot]] = {}
         inbox.weight = 0
-        for span in _take(inbox.ended, len(inbox.ended)):
-            traces.setdefault(getattr(span.context, "trace_id", 0), []).append(span)
+        for taken in _take(inbox.ended):
+            traces.setdefault(taken[TRACE_ID], []).append(taken)
         moved = self._open.all_traces() if urgency in ("flush", "last") else set(traces)
-        self.recorder.add(self._convert(list(self._open.changed(moved)), as_open=True))
-        self.recorder.add((), _take(inbox.logs, len(inbox.logs)))
+        self.recorder.add(self._convert(list(self._open.changed(moved))), _take(inbox.logs))
         for trace_id, lost in inbox.take_dropped():
             self.recorder.count_lost(None if trace_id is None else f"{trace_id:032x}", lost)
-        count = 0
+        chunk: list[Snapshot] = []
         for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
-            sources = traces.pop(trace_id)
-            self.recorder.add(self._convert(sources, as_open=False))
-            if (count := count + len(sources)) >= _CHUNK and traces:
+            chunk += traces.pop(trace_id)
+            if len(chunk) >= _CHUNK and traces:
+                self.recorder.add(self._convert(chunk))
                 self.recorder.commit(ROUTINE)
                 on_progress()
-                count = 0
+                chunk = []
+        self.recorder.add(self._convert(chunk))
         written = self.recorder.commit(_URGENCIES[urgency])
         if not self._recovered and self.recorder.run_count and self.recorder.folder and written:
             self._recovered = True
@@ -71,21 +72,19 @@ class Worker:
                 pass  # The commands try again, and say why.
         return written
 
-    def _convert(self, sources: list[ReadableSpan], *, as_open: bool) -> list[Span]:
+    def _convert(self, snapshots: list[Snapshot]) -> list[Span]:
         spans = []
         convert = self._converter.convert
-        for source in sources:
+        for taken in snapshots:
             try:
-                spans.append(convert(source, as_open=as_open))
+                spans.append(convert(taken))
             except Exception as error:
                 warn_once(
                     "unreadable", f"a span could not be read and is counted as lost ({describe(error)})"
                 )
-                context: Any = getattr(source, "context", None)
-                if not as_open:
-                    self._inbox.count_dropped(getattr(context, "trace_id", None))
+                self.recorder.count_lost(f"{taken[TRACE_ID]:032x}", 1)
         return spans
 
 
-def _take(queue: deque[_Item], count: int) -> list[_Item]:
-    return [queue.popleft() for _ in range(count)]
+def _take(queue: deque[_Item]) -> list[_Item]:
+    return [queue.popleft() for _ in range(len(queue))]

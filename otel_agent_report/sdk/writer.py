@@ -5,12 +5,15 @@ import threading
 import time
 import weakref
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from opentelemetry.trace import get_current_span
 
 from ..model.notices import describe, warn_once
 from ..model.options import Options
+from .convert import TRACE_ID, Snapshot, snapshot
 from .inbox import Inbox
-from .lifetime import on_exit
+from .lifetime import may_vanish, on_exit
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from .worker import Worker
 
 _TICK_SECONDS = 0.25
-_UNWEIGHED_SPANS = 32  # A queue this short needs no watching.
+_WEIGH_EVERY = 7  # A prime, so that it does not keep step with the spans of a turn.
 _HURRY_SPANS = 1024
 _STUCK_SECONDS = 5.0  # With no progress for this long, nobody waits for the writer any more.
 _PRODUCER_WAIT_SECONDS = 10.0
@@ -44,7 +47,8 @@ class Writer:
         self.options = options
         self._sees_starts = sees_starts
         self.closed = False
-        self.forked = False
+        self.may_vanish = False  # Whether the process may end with no exit hook.
+        self.inherited_span_id = 0  # After a fork, the span that this process began in.
         self._saw_run = False
         self._reset()
         _writers.add(self)
@@ -59,6 +63,7 @@ class Writer:
         self._worker: Worker | None = None
         self._busy_since: float | None = None
         self._hurried = False
+        self._behind = False
 
     def wake(self) -> None:
         self.asleep = False
@@ -70,20 +75,25 @@ class Writer:
                 self._thread = thread
                 if self._sees_starts:
                     on_exit(self.finish)
+                    self.may_vanish = may_vanish()
             except RuntimeError:  # At exit, or out of threads: a flush then works on its caller's.
                 self.asleep = True
             finally:
                 self._starting.release()
 
-    def put(self, span: "ReadableSpan") -> None:
-        inbox = self.inbox
-        if len(inbox.ended) >= _UNWEIGHED_SPANS:
-            inbox.weigh(span)
-            if not self._has_room(span.context):
-                return
-        inbox.ended.append(span)
+    def put(self, span: "ReadableSpan") -> Snapshot:
+        inbox, taken = self.inbox, snapshot(span)
+        waiting = len(inbox.ended)
+        # Weighing a sample is enough to bound the queue, and spares the application most of the cost.
+        if waiting % _WEIGH_EVERY == _WEIGH_EVERY - 1 or self._behind:
+            inbox.weigh(taken, _WEIGH_EVERY)
+            self._behind = not self._has_room(taken[TRACE_ID])
+            if self._behind:
+                return taken
+        inbox.ended.append(taken)
         if self.asleep:
             self.wake()
+        return taken
 
     def put_log(self, log: "Log") -> None:
         if not self.closed and self._has_room(None):
@@ -91,7 +101,7 @@ class Writer:
             if self.asleep:
                 self.wake()
 
-    def _has_room(self, context: Any) -> bool:
+    def _has_room(self, trace_id: int | None) -> bool:
         inbox = self.inbox
         full = inbox.is_full()
         if not self._hurried and (full or len(inbox.ended) >= _HURRY_SPANS):
@@ -102,7 +112,7 @@ class Writer:
         deadline = time.monotonic() + _PRODUCER_WAIT_SECONDS
         while inbox.is_full():
             if self._thread is None or self._is_stuck() or time.monotonic() > deadline:
-                inbox.count_dropped(getattr(context, "trace_id", None))
+                inbox.count_dropped(trace_id)
                 warn_once("stuck", "the report folder takes no writes; spans are being dropped and counted")
                 return False
             time.sleep(0.002)
@@ -206,6 +216,9 @@ _paused: dict[int, list[Writer]] = {}  # By the thread that forks.
 
 
 def _before_fork() -> None:
+    for writer in _writers:
+        if writer.inbox.started and not writer.closed:
+            writer.flush("export", 2)  # The child's records need the names of the steps that it starts in.
     # A child must not inherit a file lock, or a module that the writer is half-way through importing.
     _paused[threading.get_ident()] = [
         writer for writer in _writers if writer._working.acquire(timeout=0 if writer._is_stuck() else 2)
@@ -223,7 +236,7 @@ def _after_fork_in_child() -> None:
         if writer._worker is not None:
             writer._worker.recorder.disown()
         writer._reset()
-        writer.forked = True
+        writer.inherited_span_id = get_current_span().get_span_context().span_id
 
 
 if hasattr(os, "register_at_fork"):

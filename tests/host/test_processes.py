@@ -1,0 +1,142 @@
+"""Forks, pools, servers, and many processes on one folder."""
+
+import importlib.util
+import multiprocessing
+import os
+import socket
+import subprocess
+import sys
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import PRELUDE, Folder, assert_outputs_agree, outline, run_program, start_program, wait_until
+
+from otel_agent_report.store import folder as layout
+from otel_agent_report.store.rows import read_rows
+
+forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_workers_of_every_kind_leave_their_runs(tmp_path, method):
+    source = f"""
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+        otel_agent_report.install()
+
+        if __name__ == "__main__":
+            context = multiprocessing.get_context({method!r})
+            run()
+            with context.Pool(2) as pool:  # Leaving this block kills the workers.
+                pool.map(run, [1] * 4)
+            with ProcessPoolExecutor(2, context) as pool:
+                list(pool.map(run, [1] * 4))
+            (child := context.Process(target=run)).start()
+            child.join()
+    """
+    run_program(tmp_path, source)
+    folder = Folder(tmp_path / "report")
+    assert [report["data"]["outcome"] for report in folder.reports()] == ["ok"] * 10
+    assert_outputs_agree(folder)
+
+
+@forks
+def test_a_forked_child_joins_the_trace_and_does_not_repeat_its_parents_work(tmp_path):
+    source = """
+        otel_agent_report.install()
+        with agent():
+            with tool("parent"):
+                pass
+            if (child := os.fork()) == 0:
+                with tool("child"):
+                    pass
+                os._exit(0)
+            os.waitpid(child, 0)
+    """
+    run_program(tmp_path, source)
+    folder = Folder(tmp_path / "report")
+    assert outline(folder.report())[1:] == ["  agent helper", "    tool parent", "    tool child"]
+    assert [record["agent"] for record in folder.records()] == ["helper"] * 2
+    assert_outputs_agree(folder)
+
+
+def test_a_serverless_function_is_written_before_it_freezes(tmp_path):
+    source = "otel_agent_report.install(); run(); os._exit(0)"
+    run_program(tmp_path, source, environment={"AWS_LAMBDA_FUNCTION_NAME": "f"})
+    assert Folder(tmp_path / "report").report()["data"]["toolCalls"] == 1
+
+
+def test_one_trace_across_processes_is_one_report(tmp_path):
+    source = """
+        import subprocess
+        from opentelemetry import propagate
+        otel_agent_report.install()
+        if len(sys.argv) > 1:
+            parent = propagate.extract({"traceparent": sys.argv[1]})
+            for _ in range(20):
+                with tool("remote", context=parent):
+                    time.sleep(0.01)
+        else:
+            with agent():
+                propagate.inject(headers := {})
+                command = [sys.executable, __file__, headers["traceparent"]]
+                children = [subprocess.Popen(command) for _ in range(3)]
+                assert [child.wait() for child in children] == [0, 0, 0]
+    """
+    run_program(tmp_path, source)
+    folder = Folder(tmp_path / "report")
+    assert outline(folder.report()) == ["workflow helper", "  agent helper", *["    tool remote"] * 60]
+    assert_outputs_agree(folder)
+
+
+def test_four_bursts_on_one_folder_lose_nothing(tmp_path):
+    source = "otel_agent_report.install()\nfor _ in range(300): run(tools=30)"
+    processes = [start_program(tmp_path, source, name=f"burst{number}.py") for number in range(4)]
+    assert [process.communicate() for process in processes] == [("", "")] * 4
+    folder = Folder(tmp_path / "report")
+    assert len(folder.records()) == 4 * 300 * 30
+    assert_outputs_agree(folder)
+    index = (folder.path / "index.html").read_text("utf-8")
+    rows, lost = read_rows(layout.Folder(folder.path))
+    assert (len(rows), lost) == (1200, 0)
+    assert all(row["id"] in index and row["outcome"] == "ok" for row in rows)
+
+
+@pytest.mark.skipif(importlib.util.find_spec("gunicorn") is None, reason="gunicorn is not installed")
+def test_a_pre_forking_server(tmp_path):
+    application = """
+otel_agent_report.install()
+run()  # The master has a writer thread before it forks.
+
+def application(environ, start_response):
+    run()
+    start_response("200 OK", [])
+    return [b"ok"]
+"""
+    (tmp_path / "site_app.py").write_text(PRELUDE + application)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [
+            sys.executable,
+            "-m",
+            "gunicorn",
+            "--preload",
+            "-w3",
+            "-b",
+            f"fd://{listener.fileno()}",
+            "site_app",
+        ]
+        server = subprocess.Popen(
+            command, cwd=tmp_path, pass_fds=[listener.fileno()], stderr=subprocess.DEVNULL
+        )
+        try:
+            url, direct = f"http://127.0.0.1:{listener.getsockname()[1]}/", urllib.request.ProxyHandler({})
+            with ThreadPoolExecutor(6) as pool:
+                opener = urllib.request.build_opener(direct)
+                assert set(pool.map(lambda _: opener.open(url, timeout=60).read(), range(30))) == {b"ok"}
+            folder = Folder(tmp_path / "report")
+            wait_until(lambda: len(folder.reports()) == 31)
+        finally:
+            server.terminate()
+            server.wait()
+    assert_outputs_agree(folder)

@@ -1,0 +1,118 @@
+"""The JSONL records: their fields, and when they are written."""
+
+import time
+
+from opentelemetry import trace
+from support import agent_attributes, assert_outputs_agree, chat_attributes, span, tool_attributes, wait_until
+
+
+def test_the_fields_of_both_types(app):
+    workflow = {
+        "gen_ai.operation.name": "invoke_workflow",
+        "session.id": "s1",
+        "agent_report.meta.tenant": "acme",
+    }
+    chat = chat_attributes(
+        9, 2, **{"gen_ai.response.finish_reasons": ["stop"], "agent_report.chat.attempts": 2}
+    )
+    tool = tool_attributes(
+        "read", {"path": "é"}, "日本", **{"gen_ai.tool.call.id": "c1", "agent_report.meta.n": 1}
+    )
+    app.send(span(3, 2, "c", 1.5, 4, chat), span(4, 2, "t", 5, 6, tool, error="boom"))
+    app.send(span(2, 1, "a", 1, 8, agent_attributes()), span(1, None, "invoke_workflow job", 0, 9, workflow))
+    common = {"session_id": "s1", "prompt_id": f"{1:032x}", "parent_id": f"{2:016x}", "v": 1}
+    common |= {"workflow": "job", "agent": "helper", "service": "shop"}
+    model_call, tool_call = app.records()
+    assert model_call == common | {
+        "ts": "2027-01-01T00:00:00.001Z",
+        "type": "model_call",
+        "step_id": f"{3:016x}",
+        "duration_ms": 2.5,
+        "meta": {"tenant": "acme"},
+        "model": "m",
+        "stop_reason": "stop",
+        "input_tokens": 9,
+        "output_tokens": 2,
+        "attempts": 2,
+    }
+    assert tool_call == common | {
+        "ts": "2027-01-01T00:00:00.005Z",
+        "type": "tool_call",
+        "step_id": f"{4:016x}",
+        "duration_ms": 1,
+        "meta": {"tenant": "acme", "n": 1},
+        "tool": "read",
+        "tool_use_id": "c1",
+        "input_bytes": 18,
+        "output_bytes": 6,
+        "error": "boom",
+    }
+
+
+def test_changed_arguments_and_repeats_survive_a_restart_and_need_no_content(make_app, tmp_path):
+    inputs = [{"q": "a", "offset": 0}, {"q": "a", "offset": 10}, {"offset": 0, "q": "a"}, {"q": "b"}]
+    for number, given in enumerate(inputs, 2):
+        app = make_app(dir=tmp_path / "shared", content=False)
+        app.send(
+            span(number, 1, "t", number, number + 1, tool_attributes("search", given))
+        ).provider.shutdown()
+    assert [(record.get("changed_args"), record.get("repeat_of")) for record in app.disk.records()] == [
+        (None, None),
+        (["offset"], None),
+        (["offset"], f"{2:016x}"),
+        (["offset", "q"], None),
+    ]
+
+
+def test_a_run_across_midnight_is_in_both_days(app):
+    app.send(
+        span(2, 1, "t", -5, -4, tool_attributes()),
+        span(3, 1, "t", 1, 2, tool_attributes()),
+        span(1, None, "j", -9, 9),
+    )
+    assert len(app.records()) == 2
+    assert sorted(path.name for path in app.path.glob("steps/*")) == ["2026-12-31.jsonl", "2027-01-01.jsonl"]
+
+
+def test_records_and_the_page_appear_with_no_flush_while_the_run_goes_on(app):
+    with app.span("a", agent_attributes()) as root:
+        wait_until(lambda: list(app.path.glob("*/.journal")))
+        root.set_attribute("agent_report.meta.late", True)
+        with app.span("t", tool_attributes()):
+            pass
+        (record,) = wait_until(app.disk.records)
+        assert (record["agent"], record["meta"]) == ("helper", {"late": True})
+        assert wait_until(app.disk.reports)[0]["data"]["state"] == "running"
+    wait_until(lambda: app.disk.report()["data"]["outcome"] == "ok")
+    assert len(app.disk.records()) == 1
+
+
+def test_a_retry_after_a_long_backoff_is_still_one_record(app):
+    with app.span("a", agent_attributes()):
+        with app.span("c", chat_attributes()) as failed:
+            failed.set_status(trace.StatusCode.ERROR, "429")
+        assert app.records() == []
+        with app.span("c", chat_attributes(5, 1)):
+            pass
+        assert [record["attempts"] for record in app.records()] == [2]
+
+
+def test_a_long_run_is_recorded_as_it_goes_with_the_same_result(app):
+    with app.span("a", agent_attributes(**{"gen_ai.conversation.id": "s1"})):
+        for turn in range(200):
+            reply = [
+                {"role": "assistant", "parts": [{"type": "tool_call", "id": f"c{turn}", "name": "search"}]}
+            ]
+            with app.span("c", chat_attributes(5, 1, reply=reply)), app.span("inner", chat_attributes(5, 1)):
+                pass
+            with app.span("t", tool_attributes("search", {"page": turn})):
+                pass
+            if turn % 70 == 69:
+                wait_until(lambda turn=turn: len(app.disk.records()) == 2 * turn + 2)
+            time.sleep(0)
+    tools = [record for record in app.records() if record["type"] == "tool_call"]
+    assert [(tool["tool_use_id"], tool["session_id"]) for tool in tools] == [
+        (f"c{n}", "s1") for n in range(200)
+    ]
+    assert all(tool["changed_args"] == ["page"] for tool in tools[1:])
+    assert_outputs_agree(app)
