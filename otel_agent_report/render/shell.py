@@ -1,0 +1,78 @@
+"""What every page has: the template environment, joined scripts and styles, and the security policy."""
+
+import os
+import re
+from base64 import b64encode
+from functools import cache
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_HERE = os.path.dirname(__file__)
+_IMPORT = re.compile(r'\nimport [^;]*"(.+)";')
+_COMMENT = re.compile(r"/\*[^*]*\*+(?:[^/*][^*]*\*+)*/ ?")
+
+
+@cache
+def environment() -> "Environment":
+    """Templates extend page.html, whose values come from `frame`."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    return Environment(
+        loader=FileSystemLoader(os.path.join(_HERE, "templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def frame(style: str, script: str = "", *, live: bool = False) -> dict[str, str]:
+    """The values of page.html. The policy admits this style, this script and embedded images."""
+    rules = ["default-src 'none'", f"style-src {_source(style)}", "img-src data:"]
+    if script:
+        rules += [f"script-src {_source(script)}", "require-trusted-types-for 'script'"]
+    if live:
+        rules.append("connect-src 'self'")
+    policy = "; ".join([*rules, "base-uri 'none'", "form-action 'none'"])
+    return {"style": style, "script": script, "policy": policy}
+
+
+@cache
+def styles(*names: str) -> str:
+    """base.css, then these files of the viewer's folder."""
+    text = "".join(_lines("".join(map(_read, ("base.css", *names)))))
+    return text.replace(": ", ":").replace("; ", ";").replace(" { ", "{").replace("; }", "}")
+
+
+@cache
+def script(entry: str) -> str:
+    """The module *entry* after all that it imports, as one script that runs as soon as it is read."""
+    modules: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        text = _read(name)
+        for imported in _IMPORT.findall(text):
+            if (path := os.path.normpath(os.path.join(os.path.dirname(name), imported))) not in modules:
+                add(path)
+        modules[name] = _IMPORT.sub("", text).replace("\nexport ", "\n")
+
+    add(entry)
+    return "\n".join(['"use strict";{', *_lines("".join(modules.values())), "}"])
+
+
+def _read(name: str) -> str:
+    with open(os.path.join(_HERE, "viewer", name), encoding="utf-8") as file:
+        return file.read()
+
+
+def _lines(code: str) -> list[str]:
+    """Without comments or indentation. So no string in the viewer spans lines or holds a comment's marks."""
+    lines = map(str.strip, _COMMENT.sub("", code).split("\n"))
+    return [line for line in lines if line and not line.startswith("//")]
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
