@@ -18,7 +18,7 @@ Three specialists have looked at the logs, the metrics and the recent deploys. W
 - End with a note for the incident channel: cause, impact, fix. Keep it under 120 words."""
 _SPECIALIST = """\
 You are the {0} specialist in an incident response. Look only at the {0}, over the last hour.
-Narrow a query that fails rather than giving up. Reply with at most three sentences, with figures and times."""
+Narrow a query that fails rather than giving up. Reply in three sentences at most, with figures."""
 _JUDGE = "You judge load tests. A pass has a p95 under 800 ms and no errors. Reply PASS or FAIL, and why."
 _ALERT = "Checkout p95 latency has been above 4 s for 10 minutes and 7% of payments fail. Why?"
 

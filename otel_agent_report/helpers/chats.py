@@ -22,6 +22,7 @@ class Chat(Step):
 
     _KIND, _OPERATION, _NAME_KEY = "chat", "chat", "gen_ai.request.model"
     _SPAN_KIND = SpanKind.CLIENT
+    _READS_DEFAULTS = True
     _request: dict[str, Any]
     _vendor: str | None = None
     _started = 0.0

@@ -47,7 +47,7 @@ def decorate(template: "Step", function: Any) -> Any:
     if isinstance(function, classmethod | staticmethod):
         return type(function)(decorate(template, function.__func__))
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    read_arguments = _argument_reader(function)
+    read_arguments = _argument_reader(function, template._READS_DEFAULTS)
     provider = template._provider
 
     def start(tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call | None:
@@ -69,7 +69,9 @@ def decorate(template: "Step", function: Any) -> Any:
     return wraps(function)(_wrap_function(function, begin))
 
 
-def _argument_reader(function: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+def _argument_reader(
+    function: Function, with_defaults: bool
+) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
     """Names the arguments that a call was given, without `self` or `cls`."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
@@ -77,13 +79,17 @@ def _argument_reader(function: Function) -> Callable[[tuple[Any, ...], dict[str,
         parameters = []
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
+    defaults = {
+        each.name: each.default for each in parameters if with_defaults and each.default is not each.empty
+    }
     skipped = 1 if names[:1] in (["self"], ["cls"]) else 0
 
     def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         arguments = dict(zip(names[skipped:], args[skipped:], strict=False))
         if len(args) > len(names):
             arguments[rest] = args[len(names) :]
-        return arguments | kwargs
+        arguments |= kwargs
+        return arguments | defaults | arguments if defaults else arguments  # The given ones stay first.
 
     return read
 

@@ -25,6 +25,7 @@ class Step:
     _INPUT_KEY: ClassVar[str] = "agent_report.input"
     _OUTPUT_KEY: ClassVar[str] = "agent_report.output"
     _SPAN_KIND: ClassVar[SpanKind] = SpanKind.INTERNAL
+    _READS_DEFAULTS: ClassVar[bool] = False  # Of a decorated function's parameters.
 
     # Defaults sit on the class, which makes a step that records nothing nearly free.
     span: Span = INVALID_SPAN

@@ -3,7 +3,7 @@
 import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Set
-from decimal import Decimal
+from numbers import Number
 from os import PathLike
 from types import SimpleNamespace
 from typing import Any
@@ -31,7 +31,7 @@ def simpler(value: Any) -> Any:
             return vars(value)
         if isinstance(value, bytes | bytearray | float):
             return writable(value)
-        if isinstance(value, PathLike | Decimal):
+        if isinstance(value, PathLike | Number):
             return str(value)
         # An address in memory would make equal inputs differ.
         if not isinstance(value, Iterator) and " at 0x" not in (text := repr(value)):

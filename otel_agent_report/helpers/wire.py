@@ -65,7 +65,14 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _messages(raw: Any) -> list[Message]:
     items = [raw] if isinstance(raw, str) else as_list(raw)  # A prompt may itself be JSON text.
-    return [{**message, "parts": _conforming(message["parts"])} for message in map(read_message, items)]
+    messages: list[Message] = []
+    for message in map(read_message, items):
+        _conforming(message["parts"])
+        if messages and message["role"] == messages[-1]["role"] == "assistant":
+            messages[-1]["parts"] += message["parts"]  # The Responses API resends one reply as several items.
+        else:
+            messages.append(message)
+    return messages
 
 
 def read_reply(raw: Any) -> Response:

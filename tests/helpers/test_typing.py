@@ -1,0 +1,25 @@
+"""What an editor or a type checker sees of the helpers."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+
+def test_a_users_program_type_checks(tmp_path):
+    pytest.importorskip("mypy")
+    program = Path(__file__).with_name("typed_program.py")
+    command = [
+        sys.executable,
+        "-m",
+        "mypy",
+        "--strict",
+        "--follow-imports=silent",
+        "--cache-dir",
+        tmp_path,
+        program,
+    ]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
