@@ -1,0 +1,62 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from support import ROOT, Folder, assert_outputs_agree
+
+_FOREIGN = ("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_", "LOGFIRE_", "OTEL_")
+_TOTALS = {
+    "calls": "chatCalls",
+    "input_tokens": "promptTokens",
+    "cached_tokens": "cachedTokens",
+    "output_tokens": "completionTokens",
+    "tool_calls": "toolCalls",
+    "tool_errors": "toolErrors",
+}
+
+
+@dataclass
+class Outcome:
+    folder: Folder
+    stdout: str
+    stderr: str
+
+    def assert_equals_ledger(self, ledger=None, *, unseen_tool_errors=0):
+        """A tool error that ends the run never reaches the model, so the ledger lacks it."""
+        ledger = ledger or json.loads(re.search(r"The scripted model served (.*)", self.stderr)[1])
+        served = {field: ledger[name] for name, field in _TOTALS.items()}
+        served["toolErrors"] += unseen_tool_errors
+        runs = [report["data"] for report in self.folder.reports()]
+        assert {field: sum(run.get(field, 0) for run in runs) for field in served} == served
+        assert ledger["calls"] > 0 and ledger["refused"] == 1
+        assert_outputs_agree(self.folder)
+
+
+@pytest.fixture
+def run_example(tmp_path):
+    """Runs an example in an empty folder, with no way to a real provider or a framework's own service."""
+
+    def run(name, *arguments, before=(sys.executable,), code=0, **variables):
+        inherited = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(_FOREIGN) and not key.lower().endswith("_proxy")
+        }
+        done = subprocess.run(
+            [*before, ROOT / "examples" / name, *arguments],
+            cwd=tmp_path,
+            env=inherited | {"PYTHONUTF8": "1", **variables},
+            capture_output=True,
+            encoding="utf-8",
+            timeout=180,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        ours = [line for line in done.stderr.splitlines() if line.startswith("otel-agent-report:")]
+        assert all("reports are in" in line for line in ours), ours
+        return Outcome(Folder(tmp_path / "report"), done.stdout, done.stderr)
+
+    return run
