@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -29,15 +30,21 @@ def environment() -> "Environment":
     )
 
 
-def frame(style: str, script: str = "", *, live: bool = False) -> dict[str, str]:
-    """The values of page.html. The policy admits this style, this script and embedded images."""
+def frame(style: str, code: str = "", *, live: bool = False, pack: bool = False) -> dict[str, str]:
+    """The values of page.html. The policy admits this style, this code and embedded images.
+
+    With *pack*, the code is deflated to under half its size, and a few lines in its place unpack it.
+    """
+    inline = script("shared/unpack.js") if pack else code
+    packed = b64encode(zlib.compress(code.encode(), 4)).decode() if pack else ""
     rules = ["default-src 'none'", f"style-src {_source(style)}", "img-src data:"]
-    if script:
-        rules += [f"script-src {_source(script)}", "require-trusted-types-for 'script'"]
+    if code:
+        sources = " ".join(map(_source, dict.fromkeys((inline, code))))
+        rules += [f"script-src {sources}", "require-trusted-types-for 'script'"]
     if live:
         rules.append("connect-src 'self'")
     policy = "; ".join([*rules, "base-uri 'none'", "form-action 'none'"])
-    return {"style": style, "script": script, "policy": policy}
+    return {"style": style, "script": inline, "packed": packed, "policy": policy}
 
 
 @cache

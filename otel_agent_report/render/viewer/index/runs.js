@@ -1,0 +1,163 @@
+// The index's rows: reading them, and choosing, ordering and grouping them.
+/** @import { Filter, Group, Row } from "../types.js" */
+import { literalPattern } from "../shared/format.js";
+import { asText, findIn, parseExact } from "../shared/json.js";
+
+/** @type {Record<string, [string, number]>} */
+export const PERIODS = {
+  "1h": ["Last hour", 3600e3],
+  "24h": ["Last 24 hours", 86400e3],
+  "7d": ["Last 7 days", 7 * 86400e3],
+  "30d": ["Last 30 days", 30 * 86400e3],
+};
+/** From the worst. */
+export const OUTCOMES = ["failed", "interrupted", "running", "paused", "cancelled", "recovered", "ok"];
+const SUMMED = /** @type {const} */ (["durationMs", "chatCalls", "toolCalls", "tokens", "cachedTokens", "costUsd", "callsWithoutUsage", "callsWithoutCost"]);
+
+/** The highest revision of a run wins. @param {Map<string, Row>} runs @param {Row} row */
+export function keepRow(runs, row) {
+  if (!(row.revision < (runs.get(row.id)?.revision ?? 0))) runs.set(row.id, row);
+}
+
+/** @param {string} text a line for each row, with its values in the order of `columns` @param {string[]} columns */
+export function readRows(text, columns) {
+  /** @type {Map<string, Row>} */
+  const runs = new Map();
+  const blank = Object.fromEntries(columns.map((name) => [name, undefined]));
+  let lost = 0;
+  for (const line of text.split("\n")) {
+    let values;
+    try {
+      values = parseExact(line);
+    } catch {
+      // Torn by a kill, or empty.
+      continue;
+    }
+    if (!Array.isArray(values)) {
+      lost += values?.lostSpans ?? 0;
+      continue;
+    }
+    /** @type {any} */
+    const row = { ...blank };
+    for (let at = 0; at < columns.length; at++) if (values[at] !== null) row[columns[at]] = values[at];
+    keepRow(runs, row);
+  }
+  return { runs, lost };
+}
+
+/** A query's term that selects one value. @param {string} name @param {string} value */
+export function termFor(name, value) {
+  const quoted = (/** @type {string} */ text) => (/^[^\s"=]+$/.test(text) ? text : JSON.stringify(text));
+  return `${quoted(name)}=${quoted(value)}`;
+}
+
+/** @type {Map<string, (row: Row) => unknown>} */
+const NAMED_FIELDS = new Map(Object.entries({
+  session: (/** @type {Row} */ row) => row.sessionId,
+  service: (/** @type {Row} */ row) => row.service,
+  model: (/** @type {Row} */ row) => row.models,
+  name: (/** @type {Row} */ row) => row.name,
+}));
+
+/** @param {string} term */
+function unquoted(term) {
+  try {
+    return term.startsWith('"') ? String(JSON.parse(term)) : term;
+  } catch {
+    return term.replaceAll('"', "");
+  }
+}
+
+/** Words and "phrases" are looked for anywhere; `name=value` selects by meta or a named field. @param {string} query @returns {((row: Row) => unknown)[]} */
+function queryTests(query) {
+  return [...query.matchAll(/(?:("(?:\\.|[^"\\])*"|[^\s"=]+)=)?("(?:\\.|[^"\\])*"?|\S+)/g)].map(([term, left, right]) => {
+    const pattern = literalPattern(left ? term : unquoted(right));
+    /** @param {Row} row */
+    const inText = (row) => pattern.test(row.firstMessage ?? "") || pattern.test(row.name) || pattern.test(row.error ?? "");
+    const value = unquoted(right);
+    if (!left) {
+      // A short word of hex digits would match some id or other.
+      return (row) => inText(row) || (value.length > 5 && row.id.startsWith(value)) || findIn([row.sessionId, row.service, row.models, row.meta], pattern);
+    }
+    const name = unquoted(left);
+    const [field, key] = [NAMED_FIELDS.get(name), name.replace(/^meta\./, "")];
+    /** @param {unknown} held @returns {boolean} */
+    const equals = (held) => held !== undefined && (asText(held) === value || (Array.isArray(held) && held.some(equals)));
+    return (row) => equals(field?.(row)) || equals(row.meta?.[key]) || inText(row);
+  });
+}
+
+/** @param {string} time a period's name, or two times in epoch ms @param {number} now */
+export function timeRange(time, now) {
+  if (Object.hasOwn(PERIODS, time)) return [now - PERIODS[time][1], Infinity];
+  return /^\d+-\d+$/.test(time) ? time.split("-").map(Number) : [-Infinity, Infinity];
+}
+
+/** All of the filter but the status, so that each status can show its count. @param {Row[]} rows @param {Filter} filter @param {number} now */
+export function matchingRows(rows, { q, signal, time }, now) {
+  const tests = queryTests(q);
+  const [from, to] = timeRange(time, now);
+  if (signal) tests.unshift((row) => row.signals?.[signal]);
+  return rows.filter((row) => row.startedAt >= from && row.startedAt < to && tests.every((test) => test(row)));
+}
+
+/** @type {Record<string, (row: Row) => number | string | undefined>} */
+export const SORT_KEYS = {
+  time: (row) => row.startedAt,
+  name: (row) => row.name.toLowerCase(),
+  message: (row) => row.firstMessage?.toLowerCase(),
+  outcome: (row) => -OUTCOMES.indexOf(row.outcome),
+  signals: (row) => Object.values(row.signals ?? {}).reduce((sum, count) => sum + count, 0),
+  duration: (row) => row.durationMs,
+  calls: (row) => (row.chatCalls ?? 0) + (row.toolCalls ?? 0),
+  tokens: (row) => row.tokens,
+  cost: (row) => row.costUsd,
+};
+
+/** Unknown figures come last either way. @template {Row} R @param {R[]} rows @param {string} sort a key, after "-" for descending */
+export function sortedRows(rows, sort) {
+  const name = sort.replace("-", "");
+  const keys = rows.map(Object.hasOwn(SORT_KEYS, name) ? SORT_KEYS[name] : SORT_KEYS.time);
+  const sign = sort.startsWith("-") ? -1 : 1;
+  const order = rows.map((_, at) => at).sort((one, other) => {
+    const a = keys[one];
+    const b = keys[other];
+    if (a === b) return 0;
+    return a === undefined ? 1 : b === undefined ? -1 : a < b ? -sign : sign;
+  });
+  return order.map((at) => rows[at]);
+}
+
+/** Each session's runs, from its first turn. @param {Row[]} rows newest first */
+export function sessionsOf(rows) {
+  /** @type {Map<string, Row[]>} */
+  const sessions = new Map();
+  for (const row of rows.toReversed()) {
+    if (row.sessionId && !sessions.get(row.sessionId)?.push(row)) sessions.set(row.sessionId, [row]);
+  }
+  return sessions;
+}
+
+/** A figure that no run has stays unknown. @param {Row[]} rows */
+export function sumRows(rows) {
+  /** @type {Partial<Row> & { signals: Record<string, number> }} */
+  const sums = { signals: {} };
+  for (const row of rows) {
+    for (const field of SUMMED) {
+      const figure = row[field];
+      if (figure !== undefined) sums[field] = (sums[field] ?? 0) + figure;
+    }
+    for (const name in row.signals) sums.signals[name] = (sums.signals[name] ?? 0) + row.signals[name];
+  }
+  return sums;
+}
+
+/** A heading for each session, sorted by its sums, with its turns beneath. @param {Row[]} rows newest first @param {string} sort @param {Set<string>} closed @returns {(Row | Group)[]} */
+export function groupedRows(rows, sort, closed) {
+  const groups = [...sessionsOf(rows)].map(([sessionId, runs]) => {
+    const { startedAt, outcome } = runs[runs.length - 1];
+    return { ...sumRows(runs), id: `session ${sessionId}`, name: sessionId, sessionId, startedAt, outcome, runs };
+  });
+  const tops = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);
+  return sortedRows(tops, sort).flatMap((top) => ("runs" in top && !closed.has(top.id) ? [top, ...top.runs] : top));
+}

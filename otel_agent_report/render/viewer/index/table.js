@@ -1,0 +1,94 @@
+// The list's column heads and its rows.
+/** @import { Child, Group, Row, Settings } from "../types.js" */
+import { icon, outcomePill } from "../shared/controls.js";
+import { classes, el } from "../shared/dom.js";
+import { compact, dollars, dotted, duration, lacks, moment, oneLine, plural, signalLabel, whole } from "../shared/format.js";
+import { asText } from "../shared/json.js";
+import { clock } from "../shared/live.js";
+
+const NEAR_TURNS = 25;
+const COLUMN_HEADS = {
+  time: "Started",
+  name: "Name",
+  message: "First message",
+  outcome: "Outcome",
+  signals: "Signals",
+  duration: "Duration",
+  calls: "Calls",
+  tokens: "Tokens",
+  cost: "Est. cost",
+};
+
+/** @param {Settings} settings @param {string} sort @param {(sort: string) => void} sortBy */
+export const columnHeads = (settings, sort, sortBy) =>
+  Object.entries(COLUMN_HEADS).map(([name, label]) => {
+    const [first, second] = name === "name" || name === "message" ? [name, `-${name}`] : [`-${name}`, name];
+    const arrow = sort === name ? " ↑" : sort === `-${name}` && " ↓";
+    const onclick = () => sortBy(sort === first ? second : first);
+    return el("button", { class: `at-${name}`, title: settings.metrics[name], "aria-pressed": !!arrow, onclick }, label, arrow);
+  });
+
+/** The link tells the run page of the turns around it. @param {Row} row @param {Row[]} turns its session's runs */
+function runAddress(row, turns) {
+  if (row.format === "json") return `${row.id}/report.json`;
+  const pages = turns.filter((turn) => turn.format !== "json");
+  const first = Math.max(pages.indexOf(row) - NEAR_TURNS, 0);
+  const ids = pages.slice(first, first + 2 * NEAR_TURNS + 1).map((turn) => turn.id);
+  const fields = [ids.length > 1 && `turns=${ids.join(".")}&first=${first}&count=${pages.length}`];
+  if (location.pathname.endsWith("/agent-report-index.html")) fields.push("spare");
+  const fragment = fields.filter(Boolean).join("&");
+  return `${row.id}/index.html${fragment && `#${fragment}`}`;
+}
+
+/** @param {string} name @param {string | undefined} title @param {Child[]} children */
+const cell = (name, title, ...children) => el("span", { class: `at-${name}`, title }, children);
+
+/** @param {Row} row @param {Settings} settings */
+function figureCells(row, settings, ticking = false) {
+  const { chatCalls = 0, toolCalls = 0 } = row;
+  const counts = Object.entries(row.signals ?? {});
+  const labels = counts.map(([name, count]) => signalLabel(settings, name, count));
+  if (row.lostSpans) labels.push(`${plural(row.lostSpans, "span")} lost`);
+  /** @param {string} name @param {string} text @param {number | undefined} lacking */
+  const total = (name, text, lacking) =>
+    text ? cell(name, lacks(lacking), lacking && el("span", "toned warn", "≥ "), text) : cell(name, "unknown", el("span", "muted", "–"));
+  const fitting = labels.slice(0, 2).join("").length <= (labels.length > 2 ? 21 : 26) ? 2 : 1;
+  const pills = labels.slice(0, fitting).map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
+  return [
+    cell("signals", labels.join(", "), pills, labels.length > fitting && el("span", "pill plain", `+${labels.length - fitting}`)),
+    cell("duration", "", ticking ? clock(row.startedAt) : duration(row.durationMs)),
+    cell("calls", `${plural(chatCalls, "model call")}, ${plural(toolCalls, "tool call")}`, whole(chatCalls + toolCalls)),
+    total("tokens", compact(row.tokens), row.callsWithoutUsage),
+    total("cost", dollars(row.costUsd), row.callsWithoutCost),
+  ];
+}
+
+/** @param {Row} row @param {Settings} settings @param {Row[]} turns @param {boolean} grouped */
+export function runRow(row, settings, turns, grouped) {
+  const { outcome, focus, error, firstMessage = "" } = row;
+  const meta = Object.entries(row.meta ?? {}).map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`).join("  ");
+  const detail = outcome !== "failed" && focus ? `in ${focus.name}` : error;
+  const turn = turns.length > 1 && el("span", "muted", `turn ${turns.indexOf(row) + 1}`);
+  return el(
+    "a",
+    { class: classes("run", `is-${outcome}`, grouped && row.sessionId && "turn"), href: runAddress(row, turns) },
+    cell("time", new Date(row.startedAt).toString(), moment(row.startedAt)),
+    cell("name", dotted(row.name, row.service, row.sessionId), el("b", "clip", oneLine(row.name)), turn, row.format === "json" && el("span", "pill plain", "JSON")),
+    cell("message", dotted(firstMessage, meta), el("span", "clip", oneLine(firstMessage, 200), meta && el("span", "meta", meta))),
+    cell("outcome", detail, outcomePill(outcome), el("span", "clip why", oneLine(detail ?? ""))),
+    figureCells(row, settings, settings.live && outcome === "running"),
+  );
+}
+
+/** @param {Group} group @param {Settings} settings @param {boolean} open @param {() => void} onclick */
+export function sessionRow(group, settings, open, onclick) {
+  return el(
+    "button",
+    { class: "run session", "aria-expanded": open, onclick },
+    cell("time", "Its latest run", icon("right"), moment(group.startedAt, false)),
+    cell("name", group.name, el("b", "clip", group.name)),
+    cell("message", "", el("span", "muted", `Session of ${plural(group.runs.length, "run")}`)),
+    cell("outcome", "Of its latest run", outcomePill(group.outcome)),
+    figureCells(group, settings),
+  );
+}

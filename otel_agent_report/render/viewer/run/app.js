@@ -1,0 +1,92 @@
+// The run page's one state, and every way in which it changes.
+/** @import { App, Run, RunState, Settings } from "../types.js" */
+import { literalPattern } from "../shared/format.js";
+import { treeRows } from "./rows.js";
+import { matchIn, passesFilters } from "./search.js";
+
+const SEARCH_SLICE_MS = 30;
+
+/**
+ * @param {Run} first @param {Settings} settings @param {RunState} state
+ * @param {(reveal: boolean) => void} draw called after each change; with `reveal`, the selected step should come into view
+ * @returns {App & { start(): void, replaceRun(run: Run, reveal: boolean): void }}
+ */
+export function createApp(first, settings, state, draw) {
+  let searchTimer = 0;
+  const chosenStep = () => app.run.byId.get(state.picked ?? "") ?? app.run.byId.get(app.run.root.data.focus ?? "") ?? app.run.root;
+
+  function layOut() {
+    app.rows = treeRows(app.run.steps, { ...state, matches: app.matches, selected: app.selected });
+  }
+
+  /** In slices, so that the page answers while a large run is searched. @param {boolean} reveal */
+  function search(reveal) {
+    clearTimeout(searchTimer);
+    const { run } = app;
+    const pattern = (app.pattern = state.query.trim() ? literalPattern(state.query.trim()) : undefined);
+    const matches = (app.matches = pattern || state.errorsOnly || state.kinds.length ? new Set() : undefined);
+    let next = matches ? 0 : run.steps.length;
+    let drawn = -Infinity;
+    function slice() {
+      const until = performance.now() + SEARCH_SLICE_MS;
+      for (; next < run.steps.length && (!pattern || performance.now() < until); next++) {
+        const step = run.steps[next];
+        if (!passesFilters(step, state)) continue;
+        if (pattern && !run.load(step)) break;
+        if (!pattern || matchIn(run, step, pattern)) matches?.add(step);
+      }
+      app.searching = next < run.steps.length;
+      if (app.searching) searchTimer = setTimeout(slice);
+      if (app.searching && until - drawn < 300) return;
+      layOut();
+      draw(reveal && drawn < 0);
+      drawn = until;
+    }
+    slice();
+  }
+
+  /** @type {ReturnType<typeof createApp>} */
+  const app = {
+    run: first,
+    settings,
+    state,
+    selected: first.root,
+    rows: [],
+    matches: undefined,
+    pattern: undefined,
+    searching: false,
+    start: () => app.replaceRun(first, true),
+    replaceRun(run, reveal) {
+      app.run = run;
+      app.selected = chosenStep();
+      search(reveal);
+    },
+    select({ id }) {
+      Object.assign(state, { picked: id, sheet: true });
+      const step = (app.selected = chosenStep());
+      for (let above = step.parent; above; above = above.parent) state.folded.delete(above.id);
+      if (!app.rows.some((row) => row.step === step)) {
+        if (app.matches && !app.matches.has(step)) return app.change({ query: "", kinds: [], errorsOnly: false });
+        layOut();
+      }
+      draw(true);
+    },
+    selectNext(steps, backwards = false) {
+      const ordered = steps.toSorted((one, other) => (backwards ? other.index - one.index : one.index - other.index));
+      const { index } = app.selected;
+      const next = ordered.find((step) => (backwards ? step.index < index : step.index > index)) ?? ordered[0];
+      if (next) app.select(next);
+    },
+    change(patch) {
+      Object.assign(state, patch);
+      if ("query" in patch || "kinds" in patch || "errorsOnly" in patch) return search(true);
+      if ("folded" in patch || "plumbing" in patch) layOut();
+      draw("view" in patch || "plumbing" in patch);
+    },
+    fold(step, folded) {
+      state.folded[folded ? "add" : "delete"](step.id);
+      app.change({ folded: state.folded });
+    },
+  };
+  return app;
+}

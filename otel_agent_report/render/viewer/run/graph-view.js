@@ -1,0 +1,79 @@
+// The graph of agents, models and tools.
+/** @import { App, View } from "../types.js" */
+/** @import { Edge, Vertex } from "./graph.js" */
+import { classes, el, refill, svg } from "../shared/dom.js";
+import { compact, dotted, duration, plural, whole } from "../shared/format.js";
+import { buildGraph, placeRows } from "./graph.js";
+import { kindIcon } from "./labels.js";
+
+const MAX_VERTICES = 300;
+const BOX = { width: 156, height: 48, across: 208, down: 64, margin: 24 };
+
+/** @param {Vertex} vertex */
+const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.margin + row * BOX.down];
+
+/** @param {App} app @returns {View} */
+export function graphView(app) {
+  const element = el("div", "scroller graph");
+  function draw() {
+    const graph = buildGraph(app.run.steps, MAX_VERTICES);
+    const [top] = graph.vertices;
+    let { vertices, edges } = graph;
+    const rows = placeRows(top);
+    // A root that only wraps one agent would take a column and say nothing.
+    if (top.steps.length === 1 && top.below[0]?.kind === "agent" && edges.filter(({ from }) => from === top).length === 1) {
+      [vertices, edges] = [vertices.slice(1), edges.filter(({ from }) => from !== top)];
+      for (const vertex of vertices) vertex.column--;
+    }
+    const width = Math.max(...vertices.map((vertex) => cornerOf(vertex)[0])) + BOX.width + 2 * BOX.margin;
+    const height = rows * BOX.down + 2 * BOX.margin;
+    // Shrunk to fit, as far as it stays readable.
+    const zoom = Math.min(Math.max(element.clientWidth / (width + 16), 0.75), 1);
+    const style = { width: `${width}px`, height: `${height}px`, zoom };
+    refill(
+      element,
+      graph.omitted && el("p", "notice plain", `The graph stops at ${MAX_VERTICES} names, and leaves out ${plural(graph.omitted, "step")}.`),
+      el("div", { class: "canvas", style }, svg("svg", { width, height }, edges.map(edgeView)), vertices.map((vertex) => vertexView(app, vertex))),
+    );
+  }
+  return { element, draw };
+}
+
+/** @param {App} app @param {Vertex} vertex */
+function vertexView(app, vertex) {
+  const { steps, errors, name, tokens } = vertex;
+  const [left, top] = cornerOf(vertex);
+  const place = steps.indexOf(app.selected);
+  const running = steps.some((step) => step.data.state === "running");
+  const count = place >= 0 && steps.length > 1 ? `${whole(place + 1)} of ${whole(steps.length)}` : `${whole(steps.length)}×`;
+  const third = errors ? `${whole(errors)} failed` : tokens !== undefined && `${compact(tokens)} tok`;
+  const attributes = {
+    class: classes("vertex", errors && "failing", running && "busy"),
+    "aria-pressed": place >= 0,
+    title: `${name}: click to go through its steps`,
+    style: { left: `${left}px`, top: `${top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },
+    onclick: () => app.selectNext(steps),
+  };
+  const figures = dotted(count, running ? "running" : vertex.ms && duration(vertex.ms), third);
+  return el("button", attributes, el("span", "line", kindIcon(vertex), el("b", "clip", name)), el("span", "clip muted small", figures));
+}
+
+/** @param {Edge} edge */
+function edgeView({ from, to, count, errors, handoff }) {
+  const [[fromX, fromY], [toX, toY]] = [cornerOf(from), cornerOf(to)];
+  const forward = to.column > from.column;
+  // An edge to an earlier column arrives from the right, a little below the edges that leave there.
+  const [x1, y1] = [fromX + BOX.width, fromY + BOX.height / 2];
+  const [x2, y2] = forward ? [toX, toY + BOX.height / 2] : [toX + BOX.width, toY + BOX.height - 8];
+  const side = forward ? -1 : 1;
+  const path = `M${x1} ${y1}C${x1 + 30} ${y1} ${x2 + side * 44} ${y2} ${x2} ${y2}m${side * 5} -4l${-side * 5} 4l${side * 5} 4`;
+  // Counts stand by the arrow of the first edge into a vertex, and halfway along any other.
+  const [x, y] = from.below.includes(to) ? [x2 - 17, y2 - 6] : [(x1 + x2) / 2 + (forward ? -5 : 28), (y1 + y2) / 2];
+  return svg(
+    "g",
+    classes("edge", errors && "failing", handoff && "handoff"),
+    svg("title", "", `${from.name} ${handoff ? "hands off to" : "calls"} ${to.name}: ${plural(count, "time")}`),
+    svg("path", { d: path }),
+    svg("text", { x, y }, compact(count)),
+  );
+}

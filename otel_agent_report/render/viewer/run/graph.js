@@ -1,0 +1,70 @@
+// The run as a graph in which all steps of one kind and name are one vertex.
+/** @import { Step } from "../types.js" */
+
+/**
+ * @typedef {{ kind: string, name: string, steps: Step[], errors: number, ms: number, tokens?: number,
+ *   costUsd?: number, column: number, row: number, below: Vertex[] }} Vertex
+ * @typedef {{ from: Vertex, to: Vertex, count: number, errors: number, handoff: boolean }} Edge
+ */
+
+/** Edges lead from an agent, workflow or tool to what it called. @param {Step[]} steps in pre-order */
+export function buildGraph(steps, limit = Infinity) {
+  /** @type {Map<string, Vertex>} */
+  const vertices = new Map();
+  /** @type {Map<Vertex, Map<Vertex, Edge>>} */
+  const edges = new Map();
+  /** @type {(Vertex | undefined)[]} */
+  const vertexOf = new Array(steps.length);
+  /** @type {Vertex | undefined} */
+  let handing;
+  let omitted = 0;
+  for (const step of steps) {
+    const { kind, name, data, owner } = step;
+    const caller = owner && vertexOf[owner.index];
+    if (["agent", "chat", "tool", "workflow"].includes(kind)) {
+      const handedOver = kind === "agent" && handing && handing.name !== name ? handing : undefined;
+      const from = handedOver ?? caller;
+      if (kind === "agent") handing = undefined;
+      const key = `${kind} ${name}`;
+      let vertex = vertices.get(key);
+      if (!vertex && vertices.size >= limit) {
+        omitted++;
+        continue;
+      }
+      if (!vertex) {
+        vertex = { kind, name, steps: [], errors: 0, ms: 0, column: from ? from.column + 1 : 0, row: 0, below: [] };
+        vertices.set(key, vertex);
+        edges.set(vertex, new Map());
+        from?.below.push(vertex);
+      }
+      addStep((vertexOf[step.index] = vertex), step);
+      if (from) {
+        const edge = edges.get(from)?.get(vertex) ?? { from, to: vertex, count: 0, errors: 0, handoff: !!handedOver };
+        edges.get(from)?.set(vertex, edge);
+        edge.count++;
+        edge.errors += +step.failed;
+      }
+    }
+    if (data.handoff) handing = kind === "agent" ? vertexOf[step.index] : caller;
+  }
+  const all = [...vertices.values()];
+  return { vertices: all, edges: [...edges.values()].flatMap((each) => [...each.values()]), omitted };
+}
+
+/** @param {Vertex} vertex @param {Step} step */
+function addStep(vertex, step) {
+  const { tokens, costUsd } = step.data;
+  vertex.steps.push(step);
+  vertex.errors += +step.failed;
+  vertex.ms += step.node.durationMs ?? 0;
+  if (tokens !== undefined) vertex.tokens = (vertex.tokens ?? 0) + tokens;
+  if (costUsd !== undefined) vertex.costUsd = (vertex.costUsd ?? 0) + costUsd;
+}
+
+/** Give each leaf a row, and centre each caller on what it called first. Returns the next free row. @param {Vertex} vertex @returns {number} */
+export function placeRows(vertex, free = 0) {
+  const { below } = vertex;
+  const next = below.reduce((row, each) => placeRows(each, row), free);
+  vertex.row = below.length ? (below[0].row + below[below.length - 1].row) / 2 : free;
+  return Math.max(next, free + 1);
+}

@@ -1,0 +1,95 @@
+// The keyboard, and the dialog that lists its keys.
+/** @import { App } from "../types.js" */
+import { iconButton, isForOthers } from "../shared/controls.js";
+import { el } from "../shared/dom.js";
+import { signalSteps } from "./steps.js";
+import { VIEW_LABELS } from "./toolbar.js";
+import { TREE_ROW_PX } from "./tree-view.js";
+
+const KEY_HELP = {
+  "↓ ↑ or j k": "Next and previous step",
+  "→ ←": "Unfold or go in; fold or go out",
+  "Home End": "First and last step",
+  "Enter Esc": "To the details, and back",
+  "/": "Search",
+  "n N": "Next and previous match",
+  "e E": "Next and previous error",
+  p: "Show or hide plumbing",
+  "1 2 3 4": "Tree, transcript, graph, context",
+  "[ ]": "Previous and next turn of the session",
+  "?": "This list",
+};
+
+export function helpDialog() {
+  const lines = Object.entries(KEY_HELP).map(([keys, action]) => el("tr", "", el("td", "", el("code", "", keys)), el("td", "", action)));
+  const head = el("div", "line", el("h2", "grow", "Keyboard"), iconButton("close", "Close", () => dialog.close()));
+  /** @type {HTMLDialogElement} */
+  const dialog = el("dialog", { "aria-label": "Keyboard" }, head, el("table", "", lines));
+  return dialog;
+}
+
+/** @param {App} app @param {{ tree: HTMLElement, detail: HTMLElement, search: HTMLInputElement, help: HTMLDialogElement }} parts */
+export function listenToKeys(app, { tree, detail, search, help }) {
+  const selectedRow = () => app.rows.find((row) => row.step === app.selected);
+  /** @param {number} by */
+  function move(by) {
+    const position = (selectedRow()?.position ?? -1) + by;
+    const row = app.rows[Math.min(Math.max(position, 0), app.rows.length - 1)];
+    if (row) app.select(row.step);
+  }
+  /** @param {boolean} inwards */
+  function moveAcross(inwards) {
+    const row = selectedRow();
+    if (row?.children && row.open !== inwards && !app.matches) app.fold(row.step, !inwards);
+    else if (inwards && row?.children) move(1);
+    else if (!inwards && row?.parent) app.select(row.parent.step);
+  }
+  const pageRows = () => Math.floor(tree.clientHeight / TREE_ROW_PX) - 1;
+  const nextMatch = (backwards = false) => app.selectNext([...(app.matches ?? [])], backwards);
+  /** @param {string} rel */
+  const turn = (rel) => /** @type {HTMLElement | null} */ (document.querySelector(`a[rel=${rel}]`))?.click();
+
+  /** @type {Record<string, () => void>} */
+  const inTree = {
+    ArrowDown: () => move(1),
+    ArrowUp: () => move(-1),
+    ArrowRight: () => moveAcross(true),
+    ArrowLeft: () => moveAcross(false),
+    PageDown: () => move(pageRows()),
+    PageUp: () => move(-pageRows()),
+    Home: () => move(-Infinity),
+    End: () => move(Infinity),
+    Enter: () => (app.change({ sheet: true }), detail.focus()),
+  };
+  /** @type {Record<string, () => void>} */
+  const anywhere = {
+    j: () => move(1),
+    k: () => move(-1),
+    n: () => nextMatch(),
+    N: () => nextMatch(true),
+    e: () => app.selectNext(signalSteps(app.run, "errors")),
+    E: () => app.selectNext(signalSteps(app.run, "errors"), true),
+    p: () => app.change({ plumbing: !app.state.plumbing }),
+    "/": () => search.select(),
+    "[": () => turn("prev"),
+    "]": () => turn("next"),
+    "?": () => help.showModal(),
+    Escape: () => (app.change({ sheet: false }), tree.focus()),
+  };
+  Object.keys(VIEW_LABELS).forEach((view, at) => (anywhere[at + 1] = () => (app.change({ view }), tree.focus())));
+
+  addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    /** @type {Record<string, () => void>} */
+    const inSearch = {
+      Enter: () => nextMatch(event.shiftKey),
+      ArrowDown: () => (tree.focus(), nextMatch()),
+      Escape: () => (app.change({ query: "" }), search.blur(), tree.focus()),
+    };
+    const onTree = target === tree || (target === document.body && app.state.view === "tree");
+    const action = target === search ? inSearch[key] : !isForOthers(event) && ((onTree && inTree[key]) || anywhere[key]);
+    if (!action || help.open || event.isComposing) return;
+    event.preventDefault();
+    action();
+  });
+}

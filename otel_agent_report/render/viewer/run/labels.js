@@ -1,0 +1,46 @@
+// How a step is named, timed and flagged wherever it is shown.
+/** @import { App, Child, Step } from "../types.js" */
+import { icon } from "../shared/controls.js";
+import { el } from "../shared/dom.js";
+import { duration } from "../shared/format.js";
+import { clock } from "../shared/live.js";
+
+/** @param {{ kind: string, failed?: boolean }} step */
+export const kindIcon = ({ kind, failed }) => el("span", { class: `kind ${failed ? "error" : kind}`, title: kind }, icon(kind));
+
+/** @param {Step} step */
+export const stepTitle = ({ name, data }) => (data.turn ? `${name} #${data.turn}` : name);
+
+/** @param {Step} step */
+export const stepTime = ({ node, data }) => (data.state === "running" ? clock(node.startedAt) : duration(node.durationMs));
+
+/** @param {App} app @param {Step | undefined} step @param {Child} [label] */
+export function stepLink(app, step, label) {
+  if (!step) return label;
+  /** @param {MouseEvent} event */
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    app.select(step);
+  };
+  return el("a", { href: `#step=${encodeURIComponent(step.id)}`, onclick }, label ?? stepTitle(step));
+}
+
+/** @param {Step} step */
+export function stepBadges({ data, failed }) {
+  const badges = [
+    [failed && !data.errorFrom && "error", "error"],
+    [data.state, data.state],
+    [data.retried && "failed attempt"],
+    [data.attempts && `${data.attempts} attempts`],
+    [data.toolCallSource === "rescued" && "rescued"],
+    [data.stopReason === "length" && "cut off"],
+    [data.stopReason === "content_filter" && "filtered"],
+    [data.repeatOf && "repeat"],
+    [data.exhausted && "ran out"],
+    [data.exceeded && "over budget"],
+    [data.handoff && "handoff", "plain"],
+    [data.gap && "missing"],
+  ];
+  return badges.map(([text, tone = "warn"]) => text && el("span", `pill ${tone}`, text));
+}

@@ -1,0 +1,129 @@
+// Puts the run page together, and keeps the reader's place in its URL and its history entry.
+/** @import { RunState, Settings, View } from "../types.js" */
+import { fragmentFields, iconButton, remember, themeButton } from "../shared/controls.js";
+import { blockText, el, fill, refill } from "../shared/dom.js";
+import { liveBadge, poll, startClocks } from "../shared/live.js";
+import { createApp } from "./app.js";
+import { contextView } from "./context-view.js";
+import { detailPane } from "./detail.js";
+import { graphView } from "./graph-view.js";
+import { helpDialog, listenToKeys } from "./keys.js";
+import { downloadRun, embeddedRun, reloadSoon, watchRun } from "./source.js";
+import { splitterOf } from "./splitter.js";
+import { summaryOf } from "./summary.js";
+import { RUN_ID, sessionInFragment, titleOf } from "./title-bar.js";
+import { toolbarOf, VIEW_LABELS } from "./toolbar.js";
+import { transcriptView } from "./transcript-view.js";
+import { treeView } from "./tree-view.js";
+import { reading } from "./values.js";
+
+/** @returns {Pick<RunState, "view" | "picked" | "query" | "follow">} */
+function stateInFragment() {
+  const fields = fragmentFields();
+  const view = Object.keys(VIEW_LABELS).find((name) => name === fields.get("view")) ?? "tree";
+  return { view, picked: fields.get("step") ?? undefined, query: fields.get("q") ?? "", follow: fields.has("follow") };
+}
+
+function openRunPage() {
+  /** @type {Settings} */
+  const settings = JSON.parse(blockText("settings"));
+  const opened = embeddedRun(settings);
+  const place = history.state ?? {};
+  const session = sessionInFragment() ?? place.session;
+  const spareIndex = fragmentFields().has("spare") || place.spareIndex;
+  const asked = stateInFragment();
+  const sheet = Boolean(asked.picked ?? opened.root.data.focus);
+  /** @type {RunState} */
+  const state = { kinds: [], errorsOnly: false, plumbing: false, folded: new Set(), sheet, ...place.state, ...asked };
+  reading.opened = place.opened ?? reading.opened;
+
+  const app = createApp(opened, settings, state, draw);
+  const tree = treeView(app);
+  /** @type {Record<string, View>} */
+  const views = { tree, transcript: transcriptView(app), graph: graphView(app), context: contextView(app) };
+  const [toolbar, detail, help, badge] = [toolbarOf(app), detailPane(app), helpDialog(), liveBadge()];
+  const [title, summary] = [el("div", "line grow"), el("div", "summary")];
+  const stage = el("div", { class: "stage", role: "tabpanel" }, Object.values(views).map((view) => view.element));
+  const left = el("main", "left", toolbar.element, stage);
+  const splitter = splitterOf(left, place.share);
+  const panes = el("div", "panes", left, splitter.element, detail.element);
+  const download = iconButton("download", "Download the run as JSON", () => downloadRun(app.run));
+  const actions = [settings.live && badge, download, themeButton(), iconButton("keys", "Keyboard shortcuts", () => help.showModal())];
+  const scrollers = [tree.scroller, ...Object.values(views).map((view) => view.element), detail.element];
+  const focusable = [toolbar.input, ...scrollers];
+
+  /** @param {boolean} reveal */
+  function draw(reveal) {
+    reading.pattern = app.pattern;
+    document.title = `${app.run.root.name.slice(0, 80)} · ${app.run.root.data.outcome}`;
+    refill(title, titleOf(app, session, spareIndex));
+    refill(summary, summaryOf(app));
+    toolbar.draw();
+    panes.classList.toggle("with-sheet", state.sheet);
+    for (const [name, view] of Object.entries(views)) view.element.hidden = name !== state.view;
+    views[state.view].draw(reveal);
+    detail.draw();
+    savePlace();
+  }
+
+  function savePlace(leaving = false) {
+    const fields = { step: state.picked, view: state.view === "tree" ? "" : state.view, q: state.query };
+    // Folds can be many, so they are copied only when the page is left.
+    const rest = leaving && {
+      state,
+      opened: reading.opened,
+      share: splitter.share(),
+      scrolls: scrollers.map((each) => [each.scrollLeft, each.scrollTop]),
+      focused: focusable.findIndex((each) => each === document.activeElement),
+      caret: toolbar.input.selectionStart,
+      selected: app.selected.id,
+      watching: isWatching(),
+    };
+    remember(fields, { session, spareIndex, ...rest }, state.follow ? "follow" : "");
+  }
+
+  /** Until the reader picks a step or scrolls away, the tree keeps up with a run in progress. */
+  function isWatching() {
+    const row = document.getElementById(`step-${app.selected.id}`)?.getBoundingClientRect();
+    const frame = tree.scroller.getBoundingClientRect();
+    return !state.picked && state.view === "tree" && !!row && row.bottom > frame.top && row.top < frame.bottom;
+  }
+
+  function restoreScroll() {
+    scrollers.forEach((each, at) => {
+      if (each !== detail.element || place.selected === app.selected.id) each.scrollTo(...(place.scrolls?.[at] ?? [each.scrollLeft, each.scrollTop]));
+    });
+    views[state.view].draw(!place.scrolls || place.watching);
+  }
+
+  document.getElementById("plain")?.replaceWith(fill(el("div", "app"), el("header", "line top", title, actions), summary, panes, help));
+  app.start();
+  if (place.scrolls) restoreScroll();
+  (focusable[place.focused] ?? tree.scroller).focus({ preventScroll: true });
+  if (place.caret) toolbar.input.setSelectionRange(place.caret, place.caret);
+  listenToKeys(app, { tree: tree.scroller, detail: detail.element, search: toolbar.input, help });
+  startClocks();
+  addEventListener("beforeunload", () => savePlace(true));
+  addEventListener("hashchange", () => {
+    const { picked, ...rest } = stateInFragment();
+    app.change(rest);
+    app.select(app.run.byId.get(picked ?? "") ?? app.selected);
+  });
+  if (document.readyState === "loading") {
+    // The browser is still reading a large run's content: the first block comes soon, the last one at the end.
+    setTimeout(draw, 100, false);
+    addEventListener("DOMContentLoaded", () => draw(false));
+  }
+
+  if (settings.live) {
+    watchRun(settings, (run) => app.replaceRun(run, isWatching()), badge);
+    poll(() => (state.follow ? "../live?cursor=now" : ""), (text) => {
+      const { newest } = JSON.parse(text);
+      if (state.follow && RUN_ID.test(newest) && newest !== opened.id) location.replace(`../${newest}/index.html#follow`);
+    });
+  } else if (opened.root.data.state === "running") {
+    reloadSoon(opened, () => savePlace(true));
+  }
+}
+
+openRunPage();

@@ -1,0 +1,76 @@
+// The detail of a workflow: what was asked and answered, what failed, and where time and tokens went.
+/** @import { App, Child, Step } from "../types.js" */
+import { el } from "../shared/dom.js";
+import { compact, dollars, duration, lacks, oneLine, whole } from "../shared/format.js";
+import { buildGraph } from "./graph.js";
+import { kindIcon, stepLink } from "./labels.js";
+import { textOf } from "./messages.js";
+import { isModelCall, signalSteps } from "./steps.js";
+import { paged, section, valueSection } from "./values.js";
+
+/** @type {Record<string, [string, "tokens" | "costUsd" | "chatCalls" | "toolCalls" | "elapsedMs", (figure?: number) => string]>} */
+const BUDGET_LIMITS = {
+  maxTokens: ["Tokens", "tokens", whole],
+  maxCostUsd: ["Estimated cost", "costUsd", dollars],
+  maxChatCalls: ["Model calls", "chatCalls", whole],
+  maxToolCalls: ["Tool calls", "toolCalls", whole],
+  maxDurationMs: ["Duration", "elapsedMs", duration],
+};
+
+/** @param {Step} workflow */
+export function budgetSection({ data }) {
+  const lines = Object.entries(data.budget ?? {}).map(([name, limit]) => {
+    const [label, field, format] = BUDGET_LIMITS[name];
+    const used = el("td", "number", `${format(data[field]) || "unknown"} of ${format(limit)}`);
+    return el("tr", data.exceededLimits?.includes(name) ? "toned error" : "", el("td", "", label), used);
+  });
+  return lines.length > 0 && section("Budget", el("table", "", lines));
+}
+
+/** @param {App} app @returns {Child} */
+export function runOverview(app) {
+  const { run } = app;
+  const errors = signalSteps(run, "errors").filter((step) => step !== run.root);
+  /** @param {Step} step */
+  const errorLine = (step) => el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
+  return [
+    valueSection("run", "Request", unclipped(app, run.root.data.firstMessage, run.steps.find(isModelCall))),
+    valueSection("run", "Last reply", unclipped(app, run.root.data.lastReply, run.steps.findLast(isModelCall))),
+    errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine)),
+    callTable(app),
+  ];
+}
+
+/** The root holds previews; the whole text is in a chat. @param {App} app @param {string | undefined} preview @param {Step | undefined} chat */
+function unclipped({ run }, preview, chat) {
+  if (!preview?.endsWith("…") || !chat || !run.load(chat)) return preview;
+  const texts = [...(chat.data.promptDelta ?? []), ...(chat.data.reply ?? [])].map((item) => ("parts" in item ? textOf([item]) : ""));
+  return texts.findLast((text) => text.startsWith(preview.slice(0, -1))) ?? preview;
+}
+
+/** @param {App} app */
+function callTable(app) {
+  const called = buildGraph(app.run.steps).vertices.filter(({ kind }) => kind === "chat" || kind === "tool");
+  const retried = new Set(signalSteps(app.run, "retries"));
+  const heads = ["Calls", "Errors", "Retried", "Time", "Tokens", "Est. cost"].map((head) => el("th", "number", head));
+  const lines = paged("run/calls", called.sort((one, other) => other.ms - one.ms), (vertex) => {
+    const ended = vertex.steps.filter((step) => step.node.endedAt !== undefined);
+    /** @param {"tokens" | "costUsd"} field @param {(figure?: number) => string} format */
+    const sum = (field, format) => {
+      const lacking = vertex[field] !== undefined && lacks(ended.filter((step) => step.data[field] === undefined).length);
+      return el("td", "number", format(vertex[field]), lacking && el("div", "muted small", lacking));
+    };
+    return el(
+      "tr",
+      "",
+      el("td", "named", el("div", "line", kindIcon(vertex), el("span", "clip", stepLink(app, vertex.steps[0], vertex.name)))),
+      el("td", "number", whole(ended.length)),
+      el("td", "number toned error", vertex.errors),
+      el("td", "number toned warn", vertex.steps.filter((step) => retried.has(step)).length),
+      el("td", { class: "number", title: app.settings.metrics["total time"] }, ended.length && duration(vertex.ms)),
+      sum("tokens", compact),
+      sum("costUsd", dollars),
+    );
+  });
+  return called.length > 0 && section("Models and tools", el("table", "", el("tr", "", el("th"), heads), lines));
+}

@@ -1,0 +1,70 @@
+// Where the run comes from: the page's own blocks, the server, or the file read again.
+/** @import { Run, Settings } from "../types.js" */
+import { blockText, el } from "../shared/dom.js";
+import { parseExact } from "../shared/json.js";
+import { isPressing, poll } from "../shared/live.js";
+import { createRun } from "./steps.js";
+
+const RELOAD_MS = 2500;
+const RELOAD_MS_PER_STEP = 0.5;
+const QUIET_MS = 1500;
+
+/** The text of each run that has all its content in it. @type {WeakMap<Run, string>} */
+const reportTexts = new WeakMap();
+
+/** @param {string} text @param {Settings} settings */
+function runFromText(text, settings) {
+  const run = createRun(parseExact(text), settings);
+  reportTexts.set(run, text);
+  return run;
+}
+
+/** @param {Settings} settings */
+export function embeddedRun(settings) {
+  const text = blockText("report");
+  if (text) return runFromText(text, settings);
+  return createRun(parseExact(blockText("lifted")), settings, (number) => {
+    // A block is whole once the browser has gone on to what follows it.
+    const isWhole = document.getElementById(`content-${number}`)?.nextSibling;
+    return isWhole ? parseExact(blockText(`content-${number}`)) : undefined;
+  });
+}
+
+/** @param {Run} run */
+export function downloadRun(run) {
+  if (!run.steps.every(run.load)) return addEventListener("DOMContentLoaded", () => downloadRun(run));
+  const text = reportTexts.get(run) ?? JSON.stringify(run.root.node);
+  const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
+  el("a", { href, download: `${run.id}.json` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** @param {Settings} settings @param {(run: Run) => void} changed @param {HTMLElement} badge */
+export function watchRun(settings, changed, badge) {
+  let revision = "0";
+  /** @param {string} text @param {Headers} headers */
+  function received(text, headers) {
+    revision = headers.get("X-Revision") ?? revision;
+    changed(runFromText(text, settings));
+  }
+  poll(() => `live?revision=${encodeURIComponent(revision)}`, received, badge);
+}
+
+/** Read the file again, once the reader is not in the middle of something. @param {Run} run @param {() => void} beforehand */
+export function reloadSoon(run, beforehand) {
+  let lastInput = -Infinity;
+  for (const name of ["keydown", "input", "wheel", "touchmove"]) {
+    addEventListener(name, () => (lastInput = performance.now()), { passive: true });
+  }
+  function attempt() {
+    const selecting = Boolean(getSelection()?.toString());
+    const busy = selecting || isPressing() || performance.now() - lastInput < QUIET_MS || document.querySelector("dialog[open]");
+    if (busy || document.hidden) return void setTimeout(attempt, 500);
+    beforehand();
+    location.reload();
+  }
+  // The time that this page took to load is a measure of its content.
+  const schedule = () => setTimeout(attempt, RELOAD_MS + run.steps.length * RELOAD_MS_PER_STEP + 4 * Math.min(performance.now(), 5000));
+  if (document.readyState === "loading") addEventListener("DOMContentLoaded", schedule);
+  else schedule();
+}

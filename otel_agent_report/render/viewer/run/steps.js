@@ -1,0 +1,97 @@
+// A report as a flat list of steps that know their parents.
+/** @import { Facts, ReportNode, Run, Settings, Step } from "../types.js" */
+
+const OWNER_KINDS = new Set(["agent", "workflow", "tool"]);
+
+/** @param {Step} step */
+export const isModelCall = (step) => step.kind === "chat" || step.data.reportedByAgent === true;
+
+/**
+ * @param {ReportNode} report @param {Pick<Settings, "fields" | "blockSteps">} settings
+ * @param {(number: number) => Record<string, unknown>[] | undefined} [readBlock] for a run whose content is lifted out
+ * @returns {Run}
+ */
+export function createRun(report, { fields, blockSteps }, readBlock) {
+  const ours = Object.fromEntries(Object.entries(fields).map(([kind, names]) => [kind, new Set(names)]));
+  const anyKind = new Set(Object.values(fields).flat());
+
+  /** A tool may have an attribute named `tokens`, which is no figure of ours. @param {ReportNode} node @returns {Facts} */
+  function factsOf({ kind, data }) {
+    for (const name in data) {
+      if (!ours[kind].has(name) && anyKind.has(name)) {
+        return Object.fromEntries(Object.entries(data).filter(([each]) => ours[kind].has(each)));
+      }
+    }
+    return data;
+  }
+
+  const { steps, byId } = flatten(report, factsOf);
+  const loaded = new Set();
+  /** @param {Step} step */
+  function load(step) {
+    const number = Math.floor(step.index / blockSteps);
+    if (!readBlock || loaded.has(number)) return true;
+    const block = readBlock(number);
+    if (!block) return false;
+    block.forEach((rest, offset) => {
+      const each = steps[number * blockSteps + offset];
+      each.node.data = { ...each.node.data, ...rest };
+      each.data = factsOf(each.node);
+    });
+    loaded.add(number);
+    return true;
+  }
+
+  const [root] = steps;
+  const start = report.startedAt;
+  const end = Math.max(start + (root.data.elapsedMs ?? 0), root.data.state === "running" ? Date.now() : 0);
+  const plumbing = steps.reduce((count, step) => count + (step.data.plumbing ? 1 : 0), 0);
+  return { id: report.runId ?? report.id, root, steps, byId, start, end, plumbing, ours, load };
+}
+
+/** @param {ReportNode} report @param {(node: ReportNode) => Facts} factsOf */
+function flatten(report, factsOf) {
+  /** @type {Step[]} */
+  const steps = [];
+  /** @type {Map<string, Step>} */
+  const byId = new Map();
+  /** @type {[ReportNode, Step | undefined][]} */
+  const stack = [[report, undefined]];
+  for (let next; (next = stack.pop()); ) {
+    const [node, holder] = next;
+    const { id, name, kind, parentId, children } = node;
+    const parent = parentId ? byId.get(parentId) : holder;
+    const data = factsOf(node);
+    const attempt = Boolean(data.retried || parent?.attempt);
+    const failed = node.error !== undefined && !attempt;
+    const owner = parent && (OWNER_KINDS.has(parent.kind) ? parent : parent.owner);
+    /** @type {Step} */
+    const step = { index: steps.length, id, name, kind, node, data, parent, owner, attempt, failed, onErrorPath: failed };
+    steps.push(step);
+    byId.set(id, step);
+    for (let above = parent; failed && above && !above.onErrorPath; above = above.parent) above.onErrorPath = true;
+    for (let at = children.length - 1; at >= 0; at--) stack.push([children[at], step]);
+  }
+  for (const step of steps) {
+    const asker = step.data.askedBy && byId.get(step.data.askedBy);
+    if (asker) (asker.asked ??= []).push(step);
+  }
+  return { steps, byId };
+}
+
+/** The step with this id, with its content. @param {Run} run @param {string | undefined} id */
+export function loadedStep(run, id) {
+  const step = run.byId.get(id ?? "");
+  if (step) run.load(step);
+  return step;
+}
+
+/** @param {Run} run @param {string} signal */
+export const signalSteps = (run, signal) => (run.root.data.signals?.[signal] ?? []).flatMap((id) => run.byId.get(id) ?? []);
+
+/** The entries of `data` that are neither ours nor explicit meta. @param {Run} run @param {Step} step */
+export function attributesOf(run, step) {
+  const meta = step.data.meta ?? {};
+  const isAttribute = (/** @type {string} */ name) => !run.ours[step.kind].has(name) && !Object.hasOwn(meta, name);
+  return Object.fromEntries(Object.entries(step.node.data).filter(([name]) => isAttribute(name)));
+}

@@ -1,0 +1,78 @@
+// The top of the page: how the run came out, what it cost, and its signals.
+/** @import { App, Child } from "../types.js" */
+import { icon } from "../shared/controls.js";
+import { el } from "../shared/dom.js";
+import { dollars, dotted, duration, lacks, oneLine, plural, signalLabel, whole } from "../shared/format.js";
+import { clock } from "../shared/live.js";
+import { stepTitle } from "./labels.js";
+import { signalSteps } from "./steps.js";
+
+/** @type {Record<string, string>} */
+const FOCUS_LEADS = {
+  failed: "Failed in",
+  running: "Now in",
+  interrupted: "The process went away in",
+  paused: "Paused in",
+  cancelled: "Cancelled in",
+};
+
+/** @param {string} label @param {string} title @param {Child} value @param {Child[]} notes */
+const figureTile = (label, title, value, ...notes) =>
+  el("div", { class: "figure", role: "group", "aria-label": label, title }, el("h3", "", label), el("div", "line value", value), el("div", "notes", notes));
+
+/** @param {App} app @returns {Child} */
+export function summaryOf(app) {
+  const { run, settings } = app;
+  const { metrics } = settings;
+  const { data } = run.root;
+  const { modelMs = 0, toolMs = 0, elapsedMs = 0, chatCalls = 0, toolCalls = 0, tokens, costUsd } = data;
+  const unknown = () => el("span", "muted", "unknown");
+  /** @param {number | undefined} calls */
+  const lacking = (calls) => calls && el("span", "toned warn", lacks(calls));
+  /** @param {string} tone @param {number} ms */
+  const share = (tone, ms) => el("i", { class: tone, style: { width: `${(ms / (elapsedMs || 1)) * 100}%` } });
+  /** @param {string} tone @param {string} name @param {number} ms */
+  const part = (tone, name, ms) => el("span", { title: metrics[`${name} time`] }, el("i", `swatch ${tone}`), `${name} ${duration(ms)}`);
+  const time = [data.state === "running" ? clock(run.start) : duration(elapsedMs), el("span", "split", share("chat", modelMs), share("tool", toolMs))];
+  const flow = dotted(
+    data.promptTokens !== undefined && `${whole(data.promptTokens)} in`,
+    data.cachedTokens !== undefined && `${whole(data.cachedTokens)} cached`,
+    data.completionTokens !== undefined && `${whole(data.completionTokens)} out`,
+  );
+  const priced = costUsd === undefined ? chatCalls && `no price for ${plural(chatCalls, "call")}` : lacking(data.callsWithoutCost);
+  return [
+    el(
+      "div",
+      "figures",
+      figureTile("Duration", metrics.duration, time, part("chat", "model", modelMs), part("tool", "tool", toolMs)),
+      figureTile("Tokens", `${metrics.tokens}\nCached: ${metrics["cached tokens"]}`, whole(tokens) || unknown(), flow && el("span", "", flow), lacking(data.callsWithoutUsage)),
+      figureTile("Estimated cost", metrics.cost, dollars(costUsd) || unknown(), priced, data.costApproximate && el("span", "", "approximate")),
+      figureTile("Calls", metrics.calls, whole(chatCalls + toolCalls), `${whole(chatCalls)} model · ${whole(toolCalls)} tool`),
+      el("div", { class: "figure signals", role: "group", "aria-label": "Signals" }, el("h3", "", "Signals"), el("div", "line wrap", signalButtons(app))),
+    ),
+    focusLine(app),
+    (data.lostSpans || data.cutSteps) && el("div", "notice warn banner", data.notes?.join(" ")),
+  ];
+}
+
+/** Errors and retries are always there, as few errors can hide many retries. @param {App} app */
+function signalButtons(app) {
+  return Object.entries(app.settings.signals).map(([name, [, , meaning]]) => {
+    const steps = signalSteps(app.run, name);
+    const label = signalLabel(app.settings, name, steps.length);
+    if (!steps.length) return (name === "errors" || name === "retries") && el("span", { class: "pill plain", title: meaning }, label);
+    const place = steps.length > 1 && steps.indexOf(app.selected) + 1;
+    const attributes = { class: `pill ${name === "errors" ? "error" : "warn"}`, title: meaning, onclick: () => app.selectNext(steps) };
+    return el("button", attributes, label, place && el("span", "small", `(${whole(place)})`), icon("right"));
+  });
+}
+
+/** @param {App} app */
+function focusLine(app) {
+  const { outcome = "", focus = "" } = app.run.root.data;
+  const step = app.run.byId.get(focus);
+  if (!step) return;
+  const attributes = { class: `notice banner line ${outcome}`, onclick: () => app.select(step) };
+  const lead = el("b", "toned clip", `${FOCUS_LEADS[outcome]} ${step.kind} ${stepTitle(step)}`);
+  return el("button", attributes, lead, el("span", "clip grow", oneLine(step.node.error ?? "", 400)));
+}

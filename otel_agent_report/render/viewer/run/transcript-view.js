@@ -1,0 +1,105 @@
+// The transcript, drawn a passage at a time.
+/** @import { App, Child, Run, Step, View } from "../types.js" */
+/** @import { Entry } from "./transcript.js" */
+import { el, refill } from "../shared/dom.js";
+import { compact, dollars, dotted, whole } from "../shared/format.js";
+import { promptChanges } from "./chat-detail.js";
+import { errorNotice } from "./detail.js";
+import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
+import { historyView, messageView, partView } from "./message-view.js";
+import { textOf, valuePreview } from "./messages.js";
+import { isModelCall } from "./steps.js";
+import { spokenIn, transcriptEntries } from "./transcript.js";
+import { copyButton, foldable, holdsMatch, valueView } from "./values.js";
+
+const PASSAGE_ENTRIES = 250;
+
+/** @param {App} app @returns {View} */
+export function transcriptView(app) {
+  const element = el("div", { class: "scroller transcript", tabindex: 0 });
+  /** @type {Entry[]} */
+  let entries = [];
+  /** @type {Run | undefined} */
+  let drawnRun;
+  let drawnFrom = "";
+
+  /** @param {boolean} reveal */
+  function draw(reveal) {
+    const { run, state, selected } = app;
+    if (run !== drawnRun) entries = transcriptEntries(run.steps);
+    const position = entries.findIndex(({ step }) => step.index >= selected.index);
+    let [first, end] = state.passage ?? [0, PASSAGE_ENTRIES];
+    if (reveal && position >= 0 && (position < first || position >= end)) {
+      first = Math.max(position - 20, 0);
+      state.passage = [first, (end = first + PASSAGE_ENTRIES)];
+    }
+    const source = [first, end, state.query, run.load(run.steps[run.steps.length - 1])].join();
+    if (run !== drawnRun || source !== drawnFrom) {
+      /** @param {string} label @param {[number, number]} passage */
+      const more = (label, passage) => el("button", { class: "toggle", onclick: () => app.change({ passage }) }, label);
+      const passage = [
+        first > 0 && more(`Show earlier (${whole(first)} before)`, [Math.max(first - PASSAGE_ENTRIES, 0), end]),
+        entries.slice(first, end).map((entry) => entryView(app, entry)),
+        end < entries.length && more(`Show more (${whole(entries.length - end)} left)`, [first, end + PASSAGE_ENTRIES]),
+      ];
+      refill(element, el("div", "stack", entries.length ? passage : el("p", "empty", "This run has no model or tool call.")));
+    }
+    [drawnRun, drawnFrom] = [run, source];
+    for (const each of element.querySelectorAll(".current")) each.classList.remove("current");
+    element.querySelector(`[data-step="${selected.index}"]`)?.classList.add("current");
+    const target = element.querySelector(`[data-step="${entries[position]?.step.index}"] .speaker`);
+    if (reveal && selected.parent) target?.scrollIntoView({ block: "nearest" });
+  }
+  return { element, draw };
+}
+
+/** @param {App} app @param {Entry} entry */
+function entryView(app, { step, depth, phase }) {
+  app.run.load(step);
+  const attributes = { class: depth ? "entry nested" : "entry", "data-step": step.index, style: { marginLeft: `${Math.min(depth, 5) * 18}px` } };
+  return el("article", attributes, isModelCall(step) ? chatEntry(app, step) : toolEntry(app, step, phase));
+}
+
+/** @param {App} app @param {Step} step @param {Child} name @param {Child} [copy] */
+function speakerLine(app, step, name, copy) {
+  const { tokens, costUsd } = step.data;
+  const figures = dotted(tokens !== undefined && `${compact(tokens)} tokens`, dollars(costUsd));
+  const measures = el("span", "muted small number", stepTime(step), figures && ` · ${figures}`);
+  return el("div", "line speaker", kindIcon(step), el("span", "clip", stepLink(app, step, name)), stepBadges(step), el("span", "grow"), copy, measures);
+}
+
+/** @param {App} app @param {Step} chat @returns {Child} */
+function chatEntry(app, chat) {
+  const key = `${chat.id}/transcript`;
+  const { earlier, heard, said } = spokenIn(app.run, chat);
+  const agent = chat.owner?.kind === "agent" && [el("b", "", chat.owner.name), " "];
+  const words = textOf(said);
+  const parts = said.flatMap((message) => message.parts);
+  return [
+    promptChanges(app, chat),
+    historyView(app, `${key}/history`, earlier),
+    heard.map((message, at) => messageView(app, `${key}/${at}`, message, undefined, message.role !== "system")),
+    speakerLine(app, chat, [agent, el("span", "muted", stepTitle(chat))], words && copyButton(() => words, "Copy reply")),
+    el("div", "said", parts.map((part, at) => partView(app, `${key}/said/${at}`, part, chat)), errorNotice(app, chat, false)),
+  ];
+}
+
+/** @param {App} app @param {Step} step @param {Entry["phase"]} phase @returns {Child} */
+function toolEntry(app, step, phase) {
+  /** @param {string} label @param {unknown} value */
+  const exchange = (label, value) => {
+    const key = `${step.id}/transcript/${label}`;
+    const summary = [el("span", "label", label), el("code", "clip peek", valuePreview(value)), copyButton(() => value)];
+    return value !== undefined && foldable(key, summary, () => valueView(key, value, "text code"), holdsMatch(value));
+  };
+  const { input, output } = step.data;
+  const isTool = step.kind === "tool";
+  const ending = phase !== "start" && [isTool && exchange("Result", output), errorNotice(app, step, false)];
+  return el(
+    "div",
+    "card used",
+    speakerLine(app, step, [el("b", "", step.name), phase === "end" && el("span", "muted", " returns")]),
+    isTool && phase !== "end" && exchange("Arguments", input),
+    ending,
+  );
+}

@@ -1,0 +1,104 @@
+// The tree of steps with its waterfall.
+/** @import { App, Step, TreeRow, View } from "../types.js" */
+import { icon } from "../shared/controls.js";
+import { classes, el, fill, marked } from "../shared/dom.js";
+import { compact, dollars, duration } from "../shared/format.js";
+import { virtualList } from "../shared/list.js";
+import { kindIcon, stepBadges, stepTime } from "./labels.js";
+import { stepPreview } from "./messages.js";
+import { excerpt, matchIn } from "./search.js";
+
+export const TREE_ROW_PX = 28;
+const MAX_INDENT = 12;
+
+/** @param {App} app @returns {View & { scroller: HTMLElement }} */
+export function treeView(app) {
+  const scroller = el("div", { class: "scroller rows", role: "tree", "aria-label": "Steps", tabindex: 0 });
+  const heads = el("div", { class: "row heads", "aria-hidden": true });
+  const nothing = el("p", "empty", "No step matches.");
+  const element = el("div", "tree", heads, nothing, scroller);
+  const list = virtualList(scroller, () => TREE_ROW_PX, (/** @type {TreeRow} */ row) => treeRow(app, row), (row) => row.step.id);
+  return {
+    element,
+    scroller,
+    draw(reveal) {
+      const { run, rows, settings } = app;
+      /** @param {string} name @param {string} label */
+      const head = (name, label) => el("span", { class: `number ${name}`, title: settings.metrics[name] }, label);
+      const scale = el("span", "track", el("span", "", "0"), el("span", "", duration(run.end - run.start)));
+      fill(heads, el("span", "what", "Step"), head("duration", "Time"), head("tokens", "Tokens"), head("cost", "Est. cost"), scale);
+      element.classList.toggle("unpriced", run.root.data.costUsd === undefined);
+      nothing.hidden = rows.length > 0 || app.searching;
+      list.show(rows);
+      const position = rows.findIndex((row) => row.step === app.selected);
+      if (reveal && position >= 0) list.reveal(position);
+      scroller.setAttribute("aria-activedescendant", position < 0 ? "" : `step-${app.selected.id}`);
+    },
+  };
+}
+
+/** @param {App} app @param {TreeRow} row */
+function treeRow(app, row) {
+  const { step, depth, children, open } = row;
+  const { run, pattern } = app;
+  run.load(step);
+  const { data, id } = step;
+  const found = pattern && !row.context && !pattern.test(step.name) && matchIn(run, step, pattern);
+  const usual = stepPreview(step);
+  const preview = found && !pattern.test(usual) ? excerpt(found, pattern) : usual;
+  // The list keeps an element that looks the same, which may then outlive this step object.
+  const current = () => app.run.byId.get(id) ?? step;
+  /** @param {MouseEvent} event */
+  const onclick = (event) => (/** @type {Element} */ (event.target).closest(".twist") ? app.fold(current(), open) : app.select(current()));
+  const attributes = {
+    id: `step-${id}`,
+    class: classes("row", row.context && "context", step.failed && "failing", step.onErrorPath && "error-path", data.plumbing && "plumbing"),
+    role: "treeitem",
+    "aria-level": depth + 1,
+    "aria-posinset": row.nth,
+    "aria-setsize": row.parent?.children ?? 1,
+    "aria-selected": step === app.selected,
+    "aria-expanded": children ? open : undefined,
+    onclick,
+  };
+  return el(
+    "div",
+    attributes,
+    el(
+      "span",
+      "what",
+      guides(row),
+      el("span", children ? "twist" : "leaf", children && icon("right")),
+      kindIcon(step),
+      depth > MAX_INDENT && el("span", "turn", `level ${depth + 1}`),
+      el("span", { class: "name clip", title: step.name }, marked(step.name.slice(0, 200), pattern)),
+      data.turn && el("span", { class: "turn", title: `Turn ${data.turn}` }, `#${data.turn}`),
+      stepBadges(step),
+      !open && step.onErrorPath && !step.failed && el("span", "pill error", "error inside"),
+      el("span", "preview clip", marked(preview, pattern)),
+    ),
+    el("span", "number duration", stepTime(step)),
+    el("span", "number tokens", compact(data.tokens)),
+    el("span", "number cost", dollars(data.costUsd)),
+    el("span", "track", waterfallBar(app, step)),
+  );
+}
+
+/** The lines that join a row to its ancestors, red where they lead to an error. @param {TreeRow} row */
+function guides(row) {
+  const lines = [];
+  for (let above = row.parent; above && lines.length < MAX_INDENT; above = above.parent) {
+    const { lastChild, lastErrorChild } = above;
+    const elbow = above === row.parent && (row.step.onErrorPath ? "elbow to-error" : "elbow");
+    lines.unshift(el("i", classes("guide", elbow, lastChild > row.position && "through", lastErrorChild > row.position && "hot")));
+  }
+  return lines;
+}
+
+/** @param {App} app @param {Step} step */
+function waterfallBar({ run }, { node, kind, failed, attempt }) {
+  const share = (/** @type {number} */ ms) => `${((ms / (run.end - run.start || 1)) * 100).toFixed(2)}%`;
+  const style = { left: share(node.startedAt - run.start), width: share((node.endedAt ?? run.end) - node.startedAt) };
+  const tone = failed ? "error" : attempt ? "warn" : kind;
+  return el("i", { class: classes("bar", tone, kind !== "chat" && kind !== "tool" && "thin", node.endedAt === undefined && "open"), style });
+}

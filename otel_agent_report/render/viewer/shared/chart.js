@@ -1,0 +1,50 @@
+// A chart of stacked bars, with a line of text for the bar under the pointer or the keyboard.
+/** @import { Bar, Child } from "../types.js" */
+import { classes, el } from "./dom.js";
+
+/** @param {Bar} bar */
+const barTotal = (bar) => bar.values.reduce((/** @type {number} */ total, value) => total + (value ?? 0), 0);
+
+/**
+ * @param {Child} caption @param {Bar[]} bars @param {string[]} tones a class for each layer, from the bottom
+ * @param {(value: number) => string} format @param {string[]} ends the labels under the first and last bars
+ */
+export function barChart(caption, bars, tones, format, ends) {
+  const peak = Math.max(0, ...bars.map(barTotal));
+  const readout = el("div", { class: "readout", "aria-live": "polite" });
+  let active = bars.findIndex((bar) => bar.current);
+
+  /** @param {number} position */
+  function point(position) {
+    columns[active]?.classList.remove("active");
+    columns[(active = position)]?.classList.add("active");
+    readout.textContent = bars[position]?.label() ?? "";
+  }
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (move) point(Math.min(Math.max(active + move, 0), bars.length - 1));
+    else if (event.key === "Enter") bars[active]?.pick?.();
+    else return;
+    event.preventDefault();
+  }
+
+  const columns = bars.map((bar, position) =>
+    el(
+      "div",
+      { class: classes("column", bar.current && "current"), onclick: bar.pick, onpointerenter: () => point(position) },
+      bar.values.map((value, at) => value && el("i", { class: tones[at], style: { height: `${(value / peak) * 100}%` } })),
+    ),
+  );
+  const label = "Chart. The left and right arrows read its bars, and Enter picks one.";
+  const plot = { class: "plot", role: "group", "aria-label": label, tabindex: 0, onkeydown };
+  return el(
+    "figure",
+    "chart",
+    el("figcaption", "", caption),
+    el("div", "peak", peak ? format(peak) : "\xa0"),
+    el("div", { ...plot, onpointerleave: () => point(-1), onblur: () => point(-1) }, columns),
+    el("div", "ends", ends.map((end) => el("span", "", end)), readout),
+  );
+}

@@ -1,0 +1,57 @@
+// Building elements. Text only ever becomes text nodes.
+/** @import { Child } from "../types.js" */
+
+/**
+ * @template {Element} E
+ * @param {E} element
+ * @param {string | Record<string, any>} attributes the class, or attributes with `on…` handlers and a `style` object
+ * @param {Child[]} children
+ */
+function dress(element, attributes, children) {
+  for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes } : attributes)) {
+    if (value === undefined || value === "") continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    // The security policy ignores a style attribute, and allows these properties.
+    else if (name === "style") Object.assign(/** @type {any} */ (element).style, value);
+    else element.setAttribute(name, value);
+  }
+  return fill(element, children);
+}
+
+/** Replace the children. @template {Element} E @param {E} element @param {Child[]} children */
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const child of /** @type {any[]} */ (children).flat(9)) if (child) element.append(child);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} T
+ * @param {T} tag @param {string | Record<string, any>} attributes @param {Child[]} children
+ */
+export const el = (tag, attributes = "", ...children) => dress(document.createElement(tag), attributes, children);
+
+/** @param {string} tag @param {string | Record<string, any>} attributes @param {Child[]} children */
+export const svg = (tag, attributes, ...children) =>
+  dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+/** @param {unknown[]} names */
+export const classes = (...names) => names.filter(Boolean).join(" ");
+
+/** @param {string} id */
+export const blockText = (id) => document.getElementById(id)?.textContent ?? "";
+
+/** Fill anew, and give the focus to the control in the same place. @param {HTMLElement} element @param {Child[]} children */
+export function refill(element, ...children) {
+  const controls = () => [...element.querySelectorAll("a, button, summary, [tabindex]")];
+  const focused = element.contains(document.activeElement) ? controls().findIndex((each) => each.matches(":focus")) : -1;
+  const { scrollTop, scrollLeft } = element;
+  fill(element, children).scrollTo(scrollLeft, scrollTop);
+  if (focused >= 0) /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
+}
+
+/** The text with its matches marked. @param {string} text @param {RegExp | undefined} pattern @returns {Child} */
+export function marked(text, pattern) {
+  if (!pattern) return text;
+  return text.split(new RegExp(`(${pattern.source})`, "i")).map((piece, at) => (at % 2 ? el("mark", "", piece) : piece));
+}

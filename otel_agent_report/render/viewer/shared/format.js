@@ -1,0 +1,65 @@
+// Figures and text as people read them. An unknown figure is an empty string, never 0.
+/** @import { Settings } from "../types.js" */
+
+const GROUPED = new Intl.NumberFormat("en-US");
+
+/** @param {number | undefined} number */
+export const whole = (number) => (number === undefined ? "" : GROUPED.format(number));
+
+/** @param {number} number @param {string} noun */
+export const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} number */
+const twoDigits = (number) => String(number).padStart(2, "0");
+
+/** @param {number | undefined} number */
+export function compact(number) {
+  if (number === undefined || number < 10_000) return whole(number);
+  const [unit, size] = number < 999_500 ? ["k", 1e3] : number < 999_500_000 ? ["M", 1e6] : ["B", 1e9];
+  return (number / size).toPrecision(number / size < 999.5 ? 3 : 6) + unit;
+}
+
+/** @param {number | undefined} ms */
+export function duration(ms) {
+  if (ms === undefined) return "";
+  if (ms < 999.5) return `${ms.toFixed(ms < 10 && ms > 0 ? 1 : 0)} ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 60) return `${minutes}m ${twoDigits(seconds % 60)}s`;
+  return `${Math.floor(minutes / 60)}h ${twoDigits(minutes % 60)}m`;
+}
+
+/** @param {number | undefined} amount */
+export function dollars(amount) {
+  if (amount === undefined) return "";
+  if (amount > 0 && amount < 0.0001) return "<$0.0001";
+  if (amount < 1) return `$${amount.toFixed(4)}`;
+  return `$${whole(Math.floor(Math.round(amount * 100) / 100))}.${twoDigits(Math.round(amount * 100) % 100)}`;
+}
+
+/** In the reader's time zone, with the year unless it is this one. @param {number} epochMs */
+export function moment(epochMs, seconds = true) {
+  const date = new Date(epochMs);
+  const year = date.getFullYear() === new Date().getFullYear() ? "" : ` ${date.getFullYear()}`;
+  const clock = date.toTimeString().slice(0, seconds ? 8 : 5);
+  return `${date.toDateString().slice(4, 7)} ${date.getDate()}${year}, ${clock}`;
+}
+
+/** @param {string} text */
+export function oneLine(text, width = 160) {
+  const line = text.slice(0, width * 4).replace(/\s+/g, " ").trim();
+  return line.length > width || text.length > width * 4 ? `${line.slice(0, width - 1)}…` : line;
+}
+
+/** What a total leaves out. @param {number | undefined} calls */
+export const lacks = (calls) => (calls ? `lacks ${plural(calls, "call")}` : "");
+
+/** @param {unknown[]} parts those that are empty are left out */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+/** @param {Settings} settings @param {string} name @param {number} count */
+export const signalLabel = (settings, name, count) => `${whole(count)} ${settings.signals[name][+(count !== 1)]}`;
+
+/** Finds these very characters, in either case. @param {string} text */
+export const literalPattern = (text) => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");

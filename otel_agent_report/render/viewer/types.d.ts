@@ -1,0 +1,158 @@
+// What Python embeds in the pages (see docs/formats.md), and what the viewer makes of it.
+
+declare global {
+  interface JSON {
+    rawJSON?(text: string): object;
+    isRawJSON?(value: unknown): boolean;
+  }
+}
+
+export interface Settings {
+  live: boolean;
+  /** The label for one, the label for several, and the meaning. */
+  signals: Record<string, [string, string, string]>;
+  metrics: Record<string, string>;
+  /** Run page: the names in `data` that are ours, by kind. */
+  fields: Record<string, string[]>;
+  /** Run page: how many steps each block of lifted content covers. */
+  blockSteps: number;
+  /** Index: the fields of a row, in the order of a line's values. */
+  columns: string[];
+}
+
+export type Child = Node | string | number | false | null | undefined | Child[];
+export type Kind = "workflow" | "loop" | "parallel" | "agent" | "chat" | "tool" | "step";
+
+export interface Part {
+  type: string;
+  id?: string;
+  name?: string;
+  content?: unknown;
+  arguments?: unknown;
+  response?: unknown;
+  responseFrom?: string;
+  mime_type?: string;
+  modality?: string;
+  bytes?: number;
+}
+export interface Message { role: string; parts: Part[] }
+export interface Pointer { from: string; start: number; count: number }
+
+export interface Totals {
+  chatCalls?: number; toolCalls?: number;
+  tokens?: number; promptTokens?: number; completionTokens?: number;
+  cachedTokens?: number; cacheWriteTokens?: number; reasoningTokens?: number;
+  costUsd?: number; costApproximate?: boolean;
+  callsWithoutUsage?: number; callsWithoutCost?: number;
+}
+
+export interface Facts extends Totals {
+  state?: string; input?: unknown; output?: unknown; meta?: Record<string, unknown>; notes?: string[];
+  events?: { name: string; at: number; attributes?: Record<string, unknown> }[];
+  errorType?: string; stackTrace?: string; errorFrom?: string; usage?: Record<string, number>;
+  retried?: boolean; concurrent?: boolean; handoff?: boolean; plumbing?: boolean; gap?: boolean;
+  spanName?: string; mergedSpans?: string[];
+  elapsedMs?: number; budget?: Record<string, number>; exceeded?: boolean; exceededLimits?: string[];
+  outcome?: string; focus?: string; signals?: Record<string, string[]>; modelMs?: number; toolMs?: number;
+  sessionId?: string; service?: string; resource?: Record<string, unknown>;
+  firstMessage?: string; lastReply?: string; contentOff?: boolean; lostSpans?: number; cutSteps?: number;
+  iterations?: number; maxIterations?: number; exhausted?: boolean; turns?: number; reportedByAgent?: boolean;
+  model?: string; provider?: string; responseId?: string; turn?: number; stopReason?: string;
+  costSource?: string; attempts?: number; toolCallSource?: string; firstChunkMs?: number;
+  price?: { row: string; input: number; output: number; cacheRead?: number; cacheWrite?: number };
+  promptDelta?: (Message | Pointer)[]; reply?: Message[]; continues?: string;
+  systemChanged?: boolean; trimmedMessages?: number;
+  toolDefinitions?: { name: string }[]; toolDefinitionsFrom?: string;
+  callId?: string; askedBy?: string; repeatOf?: string; description?: string;
+}
+
+export interface ReportNode {
+  id: string; name: string; kind: Kind; startedAt: number; endedAt?: number; durationMs?: number;
+  error?: string; data: Record<string, unknown>; children: ReportNode[]; parentId?: string; runId?: string;
+}
+
+export interface Step {
+  /** Its place in pre-order. */
+  index: number;
+  id: string; name: string; kind: Kind;
+  node: ReportNode;
+  /** The node's `data`, less any attribute that has the name of another kind's field. */
+  data: Facts;
+  parent: Step | undefined;
+  /** The nearest agent, workflow or tool above. */
+  owner: Step | undefined;
+  /** It is, or is inside, a failed attempt that was tried again. */
+  attempt: boolean;
+  failed: boolean;
+  /** It or something beneath it failed. */
+  onErrorPath: boolean;
+  /** The tools that this chat asked for. */
+  asked?: Step[];
+}
+
+export interface Run {
+  id: string; root: Step; steps: Step[]; byId: Map<string, Step>;
+  start: number; end: number; plumbing: number;
+  ours: Record<string, Set<string>>;
+  /** Fill in a step's lifted content. False if the browser has not read that far yet. */
+  load(step: Step): boolean;
+}
+
+export interface TreeRow {
+  step: Step; position: number; depth: number; parent: TreeRow | undefined;
+  /** Its number among its siblings, from 1, and how many children it has. */
+  nth: number; children: number; open: boolean;
+  /** The positions of its last child, and of its last child that leads to an error. */
+  lastChild: number; lastErrorChild: number;
+  /** It is shown only as the way to a match. */
+  context: boolean;
+}
+
+export interface RunState {
+  view: string; query: string; kinds: string[]; errorsOnly: boolean; plumbing: boolean;
+  /** The step that the reader chose. Until there is one, the run's focus is selected. */
+  picked: string | undefined;
+  folded: Set<string>;
+  /** At phone width: whether the detail pane is open. */
+  sheet: boolean;
+  follow: boolean;
+  /** The first and the last but one of the transcript's entries that are drawn. */
+  passage: [number, number] | undefined;
+}
+
+/** What the run page's views read and call. */
+export interface App {
+  run: Run; settings: Settings; state: RunState; selected: Step; rows: TreeRow[];
+  /** The steps that pass the search and the filters, while there are any of those. */
+  matches: Set<Step> | undefined;
+  searching: boolean;
+  pattern: RegExp | undefined;
+  select(step: Step): void;
+  /** Select the first of these after the selected one, or before it, going round. */
+  selectNext(steps: Step[], backwards?: boolean): void;
+  change(patch: Partial<RunState>): void;
+  fold(step: Step, folded: boolean): void;
+}
+
+export interface View {
+  element: HTMLElement;
+  /** With `reveal`, scroll to the selected step. */
+  draw(reveal: boolean): void;
+}
+
+export interface Session { ids: string[]; first: number; count: number }
+
+export interface Row extends Totals {
+  id: string; revision: number; name: string; startedAt: number; durationMs: number; outcome: string;
+  firstMessage?: string; error?: string; sessionId?: string; service?: string; models?: string[];
+  signals?: Record<string, number>; meta?: Record<string, unknown>; format?: string; lostSpans?: number;
+  focus?: { id: string; kind: string; name: string };
+}
+/** The heading of a session's runs, with their sums. */
+export interface Group extends Row { runs: Row[] }
+
+export interface Filter {
+  q: string; status: string; signal: string; time: string; sort: string; group: string;
+}
+
+export interface Bar { values: (number | undefined)[]; label: () => string; current?: boolean; pick?: () => void }
