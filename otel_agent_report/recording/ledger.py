@@ -40,6 +40,7 @@ class Ledger:
         self._wanted: set[str | None] = set()
         self._recent: deque[str] = deque(maxlen=_RECENT_CALLS)
         self._session_step: str | None = None
+        self._may_have_top = False
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
 
     def is_news(self, step_id: str, end_ns: int | None) -> bool:
@@ -67,6 +68,8 @@ class Ledger:
                 self.unrecorded.add(step_id)
         if self._session_step is None and "session" in step.facts:
             self._session_step = step_id
+        if step.parent_id is None or "remote" in step.facts:
+            self._may_have_top = True
 
     def entry(self, steps: Iterable[Step]) -> Entry:
         """An entry with *steps*, and the content that the journal does not have yet."""
@@ -140,8 +143,10 @@ class Ledger:
     def assemble_recent(self, also: Iterable[str], is_alive: Callable[[str], bool]) -> Run:
         """The same pass over what is new and what it can depend on, so that a long run costs no more."""
         window: dict[str, Step] = {}
+        # Records wait for the top span, which an exporter sends last: until then, that is every call.
+        recordable = self._may_have_top or self.settled or self.overflow
         for step_id in (
-            *self.unrecorded,
+            *(self.unrecorded if recordable else ()),
             *self.open,
             *self._recent,
             *self.overflow,
