@@ -13,6 +13,7 @@ PROGRAM = "otel-agent-report"
 # Its docstring is its help.
 COMMANDS = {
     "demo": "record a few scripted runs to look at",
+    "serve": "watch runs live, and receive OTLP/HTTP",
     "import": "write reports from OTLP files",
     "rebuild": "finish killed runs and redraw every page",
     "prune": "remove old runs with their records",

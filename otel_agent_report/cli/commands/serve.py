@@ -1,0 +1,73 @@
+"""Show runs as they happen, and receive OTLP/HTTP from any process or language.
+
+The pages follow every process that writes to the folder. Spans and log records that are sent to
+/v1/traces and /v1/logs are written there too. Ctrl-C or SIGTERM finishes their reports.
+"""
+
+import argparse
+import os
+import re
+from importlib.util import find_spec
+from urllib.parse import quote
+
+from ..failure import CannotRun
+from ..flags import add_option_flags, options_from
+
+EXAMPLE = """\
+otel-agent-report serve --dir report
+OTEL_EXPORTER_OTLP_ENDPOINT=http://localhost:4318 node agent.js"""
+_TOKEN = re.compile(r"[!-~]{16,}")
+_EXTRA = ("starlette", "uvicorn", "opentelemetry.proto")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=_port, default=4318, help="0 takes a free one (default: 4318)")
+    parser.add_argument(
+        "--host", default="localhost", help="any but loopback needs a token (default: localhost)"
+    )
+    parser.add_argument("--token", help="ask readers and senders for it (also OTEL_AGENT_REPORT_TOKEN)")
+    add_option_flags(parser)
+
+
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**16):
+        raise argparse.ArgumentTypeError("must be a number from 0 to 65535")
+    return int(text)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if not all(map(find_spec, _EXTRA)):
+        raise CannotRun('this needs the serve extra: pip install "otel-agent-report[serve]"')
+    from ...render.text import inert, plural
+    from ...serve.listening import CannotListen, listen, url_of
+    from ...serve.server import serve
+
+    options, token = options_from(arguments), _token(arguments.token)
+    if options.dir is None:
+        raise CannotRun("it needs a folder, and OTEL_AGENT_REPORT_DIR is none; give --dir")
+    try:
+        sockets = listen(arguments.host, arguments.port, has_token=token is not None)
+    except CannotListen as error:
+        raise CannotRun(str(error)) from None
+    url, query = url_of(*sockets[0].getsockname()[:2]), f"?token={quote(token, safe='')}" if token else ""
+    greeting = (
+        f"Serving {inert(options.dir)}\n"
+        f"  All runs     {url}/{query}\n"
+        f"  Newest run   {url}/latest{query}\n"
+        f"  Send to      OTEL_EXPORTER_OTLP_ENDPOINT={url}"
+    )
+    recorder = serve(options, sockets, token, lambda: print(greeting, flush=True))
+    if recorder.failure is not None:
+        raise recorder.failure
+    print(f"Stopped after receiving {plural(recorder.spans_seen, 'span')}.")
+    return 0
+
+
+def _token(given: str | None) -> str | None:
+    token = os.environ.get("OTEL_AGENT_REPORT_TOKEN", "").strip() or None if given is None else given.strip()
+    if token is not None and not _TOKEN.fullmatch(token):
+        raise CannotRun(
+            "the token must be at least 16 ASCII characters with no spaces; "
+            'make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
+        )
+    return token

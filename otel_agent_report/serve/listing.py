@@ -1,0 +1,142 @@
+"""The index as it stands: the rows on disk, and fresher ones for the runs that are being written.
+
+A poll costs what was added since the last one, never the size of the folder.
+"""
+
+import heapq
+import os
+import threading
+import time
+from itertools import takewhile
+from typing import Any
+
+from ..store.folder import JOURNAL, Folder
+from ..store.journal import JournalError
+from ..store.presence import claims
+from ..store.rows import Row, decode_rows
+from .views import Views
+
+_FOLLOW_SECONDS = 0.1  # Of each poll. With more runs going on than fit, they take turns.
+_FOLLOW_BELOW_BYTES = 8 * 2**20  # A larger run's row is as fresh as its writer keeps it.
+
+
+class Listing:
+    """Safe to call from any thread."""
+
+    def __init__(self, folder: Folder, views: Views) -> None:
+        self._folder = folder
+        self._views = views
+        self._lock = threading.Lock()
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self._epoch = os.urandom(4).hex()  # It makes every earlier cursor unknown.
+        self._changes = 0
+        self._rows: dict[str, tuple[int, Row]] = {}  # With the number of its change, in that order.
+        self._by_start: list[tuple[float, str]] = []  # A heap, newest first, with outdated entries.
+        self._lost = 0
+        self._unlisted: set[str] = set()  # Runs with no row on disk yet.
+        self._followed: dict[str, float] = {}  # When each unfinished run last had its turn.
+        self._inode = self._offset = 0
+        self._last_line = b""
+
+    def everything(self) -> tuple[list[Row], int]:
+        """Every row in start order, and how many spans were lost."""
+        with self._lock:
+            self._refresh()
+            return self._in_start_order(), self._lost
+
+    def since(self, cursor: str) -> dict[str, Any]:
+        """The answer to a poll of /live."""
+        with self._lock:
+            self._refresh()
+            seen = self._changes if cursor == "now" else self._position(cursor)
+            if seen is None:
+                rows = self._in_start_order()
+            else:
+                changed = takewhile(lambda entry: entry[0] > seen, reversed(self._rows.values()))
+                rows = [row for _, row in changed][::-1]
+            cursor = f"{self._epoch}-{self._changes}"
+            return {"cursor": cursor, "reset": seen is None, "rows": rows, "newest": self._newest()}
+
+    def _position(self, cursor: str) -> int | None:
+        epoch, _, number = cursor.partition("-")
+        known = epoch == self._epoch and number.isdecimal() and len(number) < 20
+        return int(number) if known and int(number) <= self._changes else None
+
+    def _in_start_order(self) -> list[Row]:
+        return sorted((row for _, row in self._rows.values()), key=lambda row: (row["startedAt"], row["id"]))
+
+    def _newest(self) -> str | None:
+        while self._by_start:
+            start, run_id = self._by_start[0]
+            if self._rows[run_id][1]["startedAt"] == -start:
+                return run_id
+            heapq.heappop(self._by_start)
+        return None
+
+    def _refresh(self) -> None:
+        unfinished = {run_id for _, run_ids in claims(self._folder) for run_id in run_ids}
+        read = self._read_new_rows()
+        if not read or any(not self._journal_bytes(run_id) for run_id in self._unlisted - unfinished):
+            self._start_over()  # Pruned, rebuilt or deleted.
+            self._read_new_rows()
+        self._follow(unfinished)
+
+    def _read_new_rows(self) -> bool:
+        """Return False if the file is no longer the one that was read before."""
+        try:
+            with open(self._folder.rows, "rb") as file:
+                inode = os.fstat(file.fileno()).st_ino
+                file.seek(self._offset - len(self._last_line))
+                # Inode numbers are used again, so the content has to agree too.
+                if self._offset and (inode != self._inode or file.readline() != self._last_line):
+                    return False
+                lines = [line for line in file if line.endswith(b"\n")]
+        except (FileNotFoundError, NotADirectoryError):
+            return not self._offset
+        if lines:
+            self._inode, self._last_line = inode, lines[-1]
+            self._offset += sum(map(len, lines))
+        for row in decode_rows(lines):
+            if "id" in row:
+                self._put(row)
+                self._unlisted.discard(row["id"])
+            else:
+                self._lost += row.get("lostSpans", 0)
+        return True
+
+    def _follow(self, unfinished: set[str]) -> None:
+        self._followed = {run_id: self._followed.get(run_id, 0.0) for run_id in unfinished}
+        deadline = time.monotonic() + _FOLLOW_SECONDS
+        for run_id in sorted(unfinished, key=self._followed.__getitem__):
+            if (now := time.monotonic()) > deadline:
+                break
+            self._followed[run_id] = now
+            size, known = self._journal_bytes(run_id), self._rows.get(run_id)
+            if known is not None and (size == known[1]["revision"] or size > _FOLLOW_BELOW_BYTES):
+                continue
+            try:
+                view = self._views.get(run_id, may_lag=True)
+            except (JournalError, OSError):
+                continue  # Its page says why.
+            if view is not None and (known is None or view.row["revision"] > known[1]["revision"]):
+                self._put(view.row)
+                if known is None:
+                    self._unlisted.add(run_id)
+
+    def _journal_bytes(self, run_id: str) -> int:
+        try:
+            return os.path.getsize(self._folder.run_file(run_id, JOURNAL))
+        except OSError:
+            return 0
+
+    def _put(self, row: Row) -> None:
+        _, old = self._rows.get(row["id"], (0, None))
+        if old is not None and (row["revision"] < old["revision"] or row == old):
+            return
+        if old is None or old["startedAt"] != row["startedAt"]:
+            heapq.heappush(self._by_start, (-row["startedAt"], row["id"]))
+        self._changes += 1
+        self._rows.pop(row["id"], None)
+        self._rows[row["id"]] = (self._changes, row)

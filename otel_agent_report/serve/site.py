@@ -1,0 +1,78 @@
+"""What a browser asks for. Everything is made from journals and rows: no request names a file to send."""
+
+from starlette.convertors import StringConvertor, register_url_convertor
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from ..model.jsonio import dumps, loads
+from ..model.notices import describe
+from ..render.pages import index_page, run_page
+from ..store.folder import PAGE, REPORT, RUN_ID, Folder
+from ..store.journal import JournalError
+from .listing import Listing
+from .views import View, Views
+from .wire import JSON, Refusal
+
+_HTML = "text/html"
+
+
+class _RunId(StringConvertor):
+    regex = RUN_ID.pattern
+
+
+register_url_convertor("run_id", _RunId())
+
+
+class Site:
+    """Its endpoints are plain functions, which Starlette runs off the event loop."""
+
+    def __init__(self, folder: Folder, views: Views) -> None:
+        self._views = views
+        self._listing = Listing(folder, views)
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("/", self._index),
+            Route(f"/{PAGE}", self._index),
+            Route("/live", self._index_changes),
+            Route("/latest", self._latest),
+            Route("/favicon.ico", lambda _: Response(status_code=204)),
+            Route("/{run:run_id}/", self._page),
+            Route(f"/{{run:run_id}}/{PAGE}", self._page),
+            Route(f"/{{run:run_id}}/{REPORT}", self._report),
+            Route("/{run:run_id}/live", self._report_if_changed),
+        ]
+
+    def _index(self, _: Request) -> Response:
+        return Response(index_page(*self._listing.everything(), live=True), media_type=_HTML)
+
+    def _index_changes(self, request: Request) -> Response:
+        return Response(dumps(self._listing.since(request.query_params.get("cursor", ""))), media_type=JSON)
+
+    def _latest(self, _: Request) -> Response:
+        newest = self._listing.since("now")["newest"]
+        return RedirectResponse(f"/{newest}/{PAGE}#follow" if newest else "/", 302)
+
+    def _page(self, request: Request) -> Response:
+        report_json = self._view(request, may_lag=False).report_json
+        return Response(run_page(loads(report_json), report_json, live=True), media_type=_HTML)
+
+    def _report(self, request: Request) -> Response:
+        return Response(self._view(request, may_lag=False).report_json, media_type=JSON)
+
+    def _report_if_changed(self, request: Request) -> Response:
+        view = self._view(request, may_lag=True)
+        if view.revision == request.query_params.get("revision"):
+            return Response(status_code=204)
+        return Response(view.report_json, headers={"X-Revision": view.revision}, media_type=JSON)
+
+    def _view(self, request: Request, *, may_lag: bool) -> View:
+        try:
+            view = self._views.get(request.path_params["run"], may_lag=may_lag)
+        except (JournalError, OSError) as error:
+            cause = describe(error) if isinstance(error, OSError) else error
+            raise Refusal(500, f"this run cannot be read: {cause}") from None
+        if view is None:
+            raise Refusal(404, "there is no such run in this folder; the index is at /")
+        return view

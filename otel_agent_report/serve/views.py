@@ -1,0 +1,110 @@
+"""Runs as they stand, from their journals: worked out once for all readers, and less often as they grow."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from typing import NamedTuple
+
+from ..model.jsonio import dumps
+from ..recording.reader import JournalReader
+from ..store.folder import JOURNAL, RUN_ID, Folder
+from ..store.presence import is_alive
+from ..store.rows import Row
+
+_REST_RATIO = 4  # Following one run takes at most a fifth of the interpreter from the receiver.
+_CHEAP_SECONDS = 0.02
+_MAX_RUNS = 1_000
+_MAX_JOURNAL_BYTES = 64 * 2**20  # Of the runs that nobody is polling.
+_POLLED_SECONDS = 5.0
+_UNUSED_SECONDS = 120.0
+
+
+class View(NamedTuple):
+    revision: str
+    report_json: bytes
+    row: Row
+
+
+class _Followed:
+    def __init__(self, folder: Folder, run_id: str) -> None:
+        self._folder = folder
+        self._reader = JournalReader(folder, run_id)
+        self._lock = threading.Lock()
+        self._view: View | None = None
+        self._rest_until = 0.0
+        self.journal_bytes = 0
+        self.used = 0.0
+
+    def view(self, *, may_lag: bool) -> View | None:
+        last = self._view
+        may_lag = may_lag and last is not None
+        if (may_lag and time.monotonic() < self._rest_until) or not self._lock.acquire(blocking=not may_lag):
+            return last
+        try:
+            started = time.thread_time()
+            self._update()
+            if (cost := time.thread_time() - started) > _CHEAP_SECONDS:
+                self._rest_until = time.monotonic() + cost * _REST_RATIO
+            return self._view
+        finally:
+            self._lock.release()
+
+    def _update(self) -> None:
+        self.journal_bytes = self._reader.refresh()
+        living = self._living_writers()
+        if self._view is not None and self._view.revision == f"{self.journal_bytes}.{living}":
+            return
+        if (found := self._reader.view()) is None:
+            self._view = None
+        else:
+            report, row = found
+            self._view = View(f"{row['revision']}.{living}", dumps(report), row)
+
+    def _living_writers(self) -> int:
+        """A writer's death turns running into interrupted without adding a byte to the journal."""
+        ledger = self._reader.ledger
+        writers = {ledger.steps[step_id].facts.get("writer", "") for step_id in ledger.open}
+        if not ledger.settled:
+            writers.add(ledger.writer)
+        return sum(is_alive(self._folder, writer) for writer in writers)
+
+
+class Views:
+    """Safe to call from any thread."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._runs: OrderedDict[str, _Followed] = OrderedDict()  # The longest unused first.
+        self._lock = threading.Lock()
+
+    def get(self, run_id: str, *, may_lag: bool) -> View | None:
+        """None if there is no such run. With *may_lag*, a large run's last view may be given again."""
+        with self._lock:
+            if (run := self._runs.get(run_id)) is None:
+                if not self._is_ours(run_id):
+                    return None
+                run = self._runs[run_id] = _Followed(self._folder, run_id)
+            run.used = time.monotonic()
+            self._runs.move_to_end(run_id)
+            if len(self._runs) > _MAX_RUNS:
+                self._runs.popitem(last=False)
+        return run.view(may_lag=may_lag)
+
+    def forget_unused(self) -> None:
+        with self._lock:
+            now, kept_bytes = time.monotonic(), 0
+            for run_id, run in reversed([*self._runs.items()]):
+                if now - run.used > _POLLED_SECONDS:
+                    kept_bytes += run.journal_bytes
+                    if kept_bytes > _MAX_JOURNAL_BYTES or now - run.used > _UNUSED_SECONDS:
+                        del self._runs[run_id]
+
+    def _is_ours(self, run_id: str) -> bool:
+        """A link that leads out of the folder is not followed."""
+        if not RUN_ID.fullmatch(run_id):
+            return False
+        journal = self._folder.run_file(run_id, JOURNAL)
+        return os.path.isfile(journal) and os.path.realpath(journal) == os.path.join(
+            os.path.realpath(self._folder.path), run_id, JOURNAL
+        )

@@ -1,0 +1,206 @@
+"""What the pages poll: a run's revisions, and the index's changes."""
+
+import json
+import random
+import shutil
+import time
+from types import SimpleNamespace
+
+import pytest
+from serve.serving import encoded, posix_only, run_id, slow_agent, small_run
+from support import nodes, run_command, span, tool_attributes, wait_until
+
+from otel_agent_report.model.options import Options
+from otel_agent_report.otlp.protobuf import decode_spans
+from otel_agent_report.recording.index import add_rows
+from otel_agent_report.recording.reader import JournalReader
+from otel_agent_report.recording.recorder import Recorder
+from otel_agent_report.recording.run_writer import JOURNAL_ONLY
+from otel_agent_report.serve import listing, views
+from otel_agent_report.serve.listing import Listing
+from otel_agent_report.serve.views import Views
+from otel_agent_report.store.files import replace_file
+from otel_agent_report.store.folder import Folder
+from otel_agent_report.store.rows import encode_rows, read_rows
+
+
+class Watcher:
+    """It polls as the run page does."""
+
+    def __init__(self, server, run):
+        self._server, self._run, self.revision, self.report = server, run, "0", None
+
+    def poll(self):
+        answer = self._server.get(f"/{self._run}/live?revision={self.revision}")
+        if answer.status == 200:
+            self.revision, self.report = answer.headers["X-Revision"], answer.json()
+        return answer.status
+
+    def wait_for(self, expected):
+        def states():
+            self.poll()
+            return self.report and {node["name"]: node["data"].get("state") for node in nodes(self.report)}
+
+        wait_until(lambda: states() == expected)
+
+
+def outcomes(server):
+    return {row["id"]: row["outcome"] for row in server.get("/live").json()["rows"]}
+
+
+def test_another_process_is_followed_step_by_step(server):
+    with slow_agent(server.path) as agent:
+        watcher = Watcher(server, agent.run_id)
+        agent.do("tool first")
+        watcher.wait_for({"trip": "running", "first": "running"})
+        assert watcher.poll() == 204
+        assert outcomes(server) == {agent.run_id: "running"}
+        agent.do("end", "tool second")
+        watcher.wait_for({"trip": "running", "first": None, "second": "running"})
+        agent.finish()
+    watcher.wait_for({"trip": None, "first": None, "second": None})
+    assert watcher.report == server.report()
+    assert outcomes(server) == {agent.run_id: "ok"}
+
+
+def test_a_killed_writer_shows_as_interrupted_and_its_files_are_finished(server):
+    with slow_agent(server.path) as agent:
+        watcher = Watcher(server, agent.run_id)
+        agent.do("tool stuck")
+        watcher.wait_for({"trip": "running", "stuck": "running"})
+        assert outcomes(server) == {agent.run_id: "running"}
+    watcher.wait_for({"trip": "interrupted", "stuck": "interrupted"})
+    wait_until(lambda: outcomes(server) == {agent.run_id: "interrupted"})
+    assert server.report() == watcher.report
+
+
+def test_received_steps_show_before_their_top_span(server):
+    chat, tool, top = small_run()
+    server.send(chat)
+    assert outcomes(server) == {run_id(1): "running"}
+    server.send(tool)
+    assert len(nodes(server.get(f"/{run_id(1)}/report.json").json(), "tool")) == 1
+    server.send(top)
+    assert outcomes(server) == {run_id(1): "ok"}
+
+
+def test_cursors(server):
+    def ask(cursor):
+        answer = server.get(f"/live?cursor={cursor}").json()
+        return answer["cursor"], (answer["reset"], [row["id"] for row in answer["rows"]], answer["newest"])
+
+    cursor, changes = ask("")
+    assert changes == (True, [], None)
+    assert server.get("/latest").headers["Location"] == "/"
+
+    server.send(*small_run(1, at=100))
+    cursor, changes = ask(cursor)
+    assert changes == (False, [run_id(1)], run_id(1))
+    assert ask(cursor) == ask("now") == (cursor, (False, [], run_id(1)))
+
+    server.send(*small_run(2, at=0))
+    cursor, changes = ask(cursor)
+    assert changes == (False, [run_id(2)], run_id(1))
+    assert server.get("/latest").headers["Location"] == f"/{run_id(1)}/index.html#follow"
+    for unknown in ("", "0", "x-1", cursor + "9", cursor + "9" * 5000, cursor + "%C2%B2"):
+        assert ask(unknown)[1] == (True, [run_id(2), run_id(1)], run_id(1))
+
+    wait_until(lambda: len(server.records()) == 4)
+    assert server.get(f"/{run_id(2)}/live").status == 200
+    assert run_command("prune", server.path, "--keep", 1).returncode == 0
+    assert ask(cursor)[1] == (True, [run_id(1)], run_id(1))
+    assert server.get(f"/{run_id(2)}/live").status == 404
+
+
+def test_pages_are_served_whatever_the_format(start_server):
+    server = start_server("--format", "json")
+    server.send(*small_run())
+    for path in ("/", "/index.html", f"/{run_id(1)}/", f"/{run_id(1)}/index.html"):
+        answer = server.get(path)
+        assert (answer.status, answer.headers["Content-Type"]) == (200, "text/html; charset=utf-8")
+        assert run_id(1).encode() in answer.body
+    assert server.get(f"/{run_id(1)}").headers["Location"].endswith(f"/{run_id(1)}/")
+
+
+def test_a_damaged_journal_spoils_only_its_own_page(server):
+    server.send(*small_run(1))
+    (server.path / run_id(2)).mkdir()
+    (server.path / run_id(2) / ".journal").write_text("damaged\nlines\n")
+    answer = server.get(f"/{run_id(2)}/")
+    assert (answer.status, b"is damaged" in answer.body) == (500, True)
+    assert outcomes(server) == {run_id(1): "ok"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (folder := Folder(tmp_path / "report")).create()
+    return folder
+
+
+def test_a_follower_of_changes_always_has_the_rows_on_disk(folder):
+    index, generator = Listing(folder, Views(folder)), random.Random(1)
+    followers = [["", {}] for _ in range(3)]
+    for _ in range(300):
+        if generator.random() < 0.1:
+            rewrite_index_rows(folder, generator)
+        else:
+            row = {"id": run_id(generator.randrange(12)), "startedAt": generator.random()}
+            add_rows(folder, [row | {"revision": generator.randrange(5)}], draw=False)
+        if generator.random() < 0.6:
+            follower = generator.choice(followers)
+            answer = index.since(follower[0])
+            known = {} if answer["reset"] else follower[1]
+            follower[:] = answer["cursor"], known | {row["id"]: row for row in answer["rows"]}
+            rows, _ = read_rows(folder)
+            assert follower[1] == {row["id"]: row for row in rows}
+            assert answer["newest"] == (rows[-1]["id"] if rows else None)
+
+
+def rewrite_index_rows(folder, generator):
+    kept = [row for row in read_rows(folder)[0] if generator.random() < 0.9]
+    replace_file(folder.rows, encode_rows(kept))
+
+
+def test_a_poll_reads_only_what_is_new(app, monkeypatch):
+    for trace in range(1, 30):
+        app.send(*small_run(trace))
+    app.provider.force_flush()
+    folder = Folder(app.path)
+    index = Listing(folder, Views(folder))
+    cursor, decoded, decode_rows = index.since("")["cursor"], [], listing.decode_rows
+    monkeypatch.setattr(listing, "decode_rows", lambda lines: decoded.extend(lines) or decode_rows(lines))
+    monkeypatch.setattr(views, "JournalReader", None)
+    app.send(*small_run(30)).provider.force_flush()
+    assert [row["id"] for row in index.since(cursor)["rows"]] == [run_id(30)]
+    assert [json.loads(line)["id"] for line in decoded] == [run_id(30)]
+
+
+@posix_only
+def test_a_run_is_listed_from_its_journal_before_it_has_a_row_and_goes_with_its_folder(folder):
+    recorder = Recorder(Options(dir=folder.path, quiet=True))
+    recorder.add(decode_spans(encoded(*small_run()[:1]), print))
+    recorder.commit(JOURNAL_ONLY)
+    index = Listing(folder, Views(folder))
+    answer = index.since("")
+    assert read_rows(folder) == ([], 0)
+    assert [(row["id"], row["outcome"]) for row in answer["rows"]] == [(run_id(1), "running")]
+    shutil.rmtree(folder.path)
+    assert index.since(answer["cursor"])["reset"] is True
+    assert index.everything() == ([], 0)
+    recorder.disown()
+
+
+def test_a_costly_run_is_worked_out_once_and_then_rests(app, monkeypatch):
+    made, view = [], JournalReader.view
+    monkeypatch.setattr(JournalReader, "view", lambda reader: made.append(1) or view(reader))
+    monkeypatch.setattr(views, "_CHEAP_SECONDS", -1)
+    app.send(*small_run()).provider.force_flush()
+    runs = Views(Folder(app.path))
+    first = runs.get(run_id(1), may_lag=True)
+    assert runs.get(run_id(1), may_lag=False) is first
+
+    monkeypatch.setattr(views, "time", SimpleNamespace(monotonic=lambda: 0.0, thread_time=time.thread_time))
+    app.send(span(4, 1, "execute_tool late", 7, 8, tool_attributes("late"))).provider.force_flush()
+    assert runs.get(run_id(1), may_lag=True) is first
+    assert runs.get(run_id(1), may_lag=False).row["toolCalls"] == 2
+    assert len(made) == 2
