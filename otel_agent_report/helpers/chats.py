@@ -157,6 +157,8 @@ class Chat(Step):
             self._stream = "complete" if complete else "left"
             if self._left_to_stream:
                 self._finish(error)
+            elif isinstance(error, Exception) and self._gatherer is not None:
+                self._gatherer.error = error  # The block may catch it, and may try again.
 
     def _read_snapshot(self, stream: Any) -> None:
         """Anthropic's `text_stream` reads the chunks behind our back, and keeps what they add up to."""
@@ -177,7 +179,7 @@ class Chat(Step):
         response = self._response
         if (gatherer := self._gatherer) is not None:
             response = gatherer.response()
-            if gatherer.error is not None:
+            if error is None and gatherer.error is not None:
                 self._fail(gatherer.error)
             elif error is None and response.stop_reason is None and self._stream not in ("none", "complete"):
                 self._set("agent_report.state", "cancelled")  # It was left before its end.

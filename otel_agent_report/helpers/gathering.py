@@ -60,7 +60,7 @@ class Gatherer:
 
     def __init__(self) -> None:
         self.chunks = 0
-        self.error: str | None = None  # One that the stream told of without raising.
+        self.error: str | Exception | None = None
         self._top: dict[str, Any] = {}
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
         self._blocks: dict[int, _Pieces] = {}

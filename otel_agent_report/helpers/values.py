@@ -8,7 +8,7 @@ from os import PathLike
 from types import SimpleNamespace
 from typing import Any
 
-from ..model.jsonio import EncodeError, dumps, loads, writable
+from ..model.jsonio import EncodeError, dumps, loads, valid_text, writable
 from ..model.limits import MAX_VALUE_DEPTH
 
 Convert = Callable[[Any], Any]
@@ -68,7 +68,9 @@ def _unfolded(value: Any, convert: Convert, above: tuple[int, ...]) -> Any:
 
 def as_attribute(value: Any) -> str | int | float:
     """Text, a number or a boolean as it is, and anything else as JSON text."""
-    if type(value) in (str, bool, float) or (type(value) is int and -(2**63) <= value < 2**63):
+    if type(value) is str:
+        return valid_text(value)  # A lone surrogate would break the application's OTLP exporter.
+    if type(value) in (bool, float) or (type(value) is int and -(2**63) <= value < 2**63):
         return value  # type: ignore[no-any-return]
     encoded = to_json(value)
     return encoded.decode() if encoded[:1] in b"[{" or encoded == b"null" else _scalar(encoded)

@@ -153,6 +153,17 @@ def test_a_stream_that_breaks_fails_the_step(app):
     assert call_data(app)["reply"][0]["parts"][0]["content"] == "Hel"
 
 
+@pytest.mark.parametrize("again", [False, True])
+def test_a_break_that_the_block_catches_fails_the_step_unless_it_tries_again(app, again):
+    with chat("m") as call:
+        try:
+            list(call.stream(map(int, ["not a number"])))
+        except ValueError:
+            list(call.stream(chunks())) if again else None
+    (node,) = nodes(app.report(), "chat")
+    assert (node["status"], node["data"].get("tokens")) == (("ok", 11) if again else ("error", None))
+
+
 @pytest.mark.parametrize("yields", ["chunks", "text", "text of a watched stream"])
 def test_a_decorated_generator_is_a_stream(app, yields):
     @chat
