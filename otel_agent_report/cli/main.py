@@ -13,6 +13,15 @@ PROGRAM = "otel-agent-report"
 # Its docstring is its help.
 COMMANDS = {
     "demo": "record a few scripted runs to look at",
+    "list": "list the runs",
+    "open": "open a run's page in the browser",
+    "show": "print a run or one step as Markdown",
+    "stats": "calls, durations, tokens, cost and failures",
+    "findings": "patterns that waste time or tokens, with fixes",
+    "stalled": "runs that stopped on an error or were killed",
+    "diff": "compare two runs step by step",
+    "check": "fail on a limit or a regression, for CI",
+    "sql": "query steps and runs with DuckDB",
     "serve": "watch runs live, and receive OTLP/HTTP",
     "import": "write reports from OTLP files",
     "rebuild": "finish killed runs and redraw every page",

@@ -38,6 +38,10 @@ class Conversations:
     def reply(self, chat_id: str) -> list[Message]:
         return [self._message(stored) for stored in self._nodes[chat_id].data.get("reply", ())]
 
+    def new_messages(self, chat_id: str) -> list[Message]:
+        pieces = self._pieces_of(chat_id)[: len(self._nodes[chat_id].data.get("promptDelta", ()))]
+        return [piece for piece in pieces if isinstance(piece, Message)]
+
     def prompt(self, chat_id: str) -> list[Message]:
         messages: list[Message] = []
         stack = self._pieces_of(chat_id)[::-1]  # A chain of pointers is as long as the conversation.

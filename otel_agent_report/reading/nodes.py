@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, overload
 
+from ..model.fields import FIELDS
 from .messages import Conversations, Message
 
 Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
@@ -61,6 +62,16 @@ class Node:
     def meta(self) -> dict[str, Any]:
         """What `meta()` set on this step."""
         return dict(self.data.get("meta", {}))
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """The span's own attributes and its meta: all of `data` that no convention gave a meaning."""
+        return {name: value for name, value in self.data.items() if name not in FIELDS[self.kind]}
+
+    @property
+    def is_plumbing(self) -> bool:
+        """Whether it is a framework's own step, with no failure of its own to tell of."""
+        return bool(self.data.get("plumbing")) and (self.error is None or "errorFrom" in self.data)
 
     def walk(self) -> Iterator["Node"]:
         """This node and its descendants, parents first and siblings in start order."""
@@ -132,6 +143,11 @@ class _ModelCall(_Usage):
     def prompt(self) -> list[Message]:
         """All that was sent, history and tool results included. Empty if content was not recorded."""
         return self.run.conversations.prompt(self.id)
+
+    @property
+    def new_messages(self) -> list[Message]:
+        """The messages of the prompt that the conversation it carries on did not have."""
+        return self.run.conversations.new_messages(self.id)
 
     @property
     def reply(self) -> list[Message]:

@@ -26,7 +26,7 @@ def load_run(path: StrPath = "report", run: str | None = None) -> Run:
         path = path.parent
     if path.is_file():
         return _parse(path)
-    if _holds_run(path):
+    if holds_run(path):
         return _load(path.resolve())
     if not path.exists() and run is None and path.name and _matches(path.parent, path.name):
         path, run = path.parent, path.name
@@ -105,8 +105,8 @@ def _matches(dir: StrPath, prefix: str) -> list[str]:
     return sorted(name for name in names if name.startswith(prefix) and RUN_ID.fullmatch(name))
 
 
-def _holds_run(path: Path) -> bool:
-    return (path / REPORT).is_file() or (path / JOURNAL).is_file()
+def holds_run(path: StrPath) -> bool:
+    return any(os.path.isfile(os.path.join(path, name)) for name in (REPORT, JOURNAL))
 
 
 def _load(path: Path) -> Run:

@@ -1,0 +1,1 @@
+"""`diff`: two runs as one tree."""

@@ -1,0 +1,188 @@
+"""Adding records up by any fields, in one pass and about eight bytes a record."""
+
+import heapq
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+from ..reading.batch import Batch, run_key
+from ..reading.vocabulary import MODEL_CALL, Record
+from .chance import quantile
+
+Key = tuple[Any, ...]
+_SUMS = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
+_COUNTS = ("calls", "errors", "retries", "model_calls", "with_usage", "with_cost")
+_STEP_FIELDS = ("duration_ms", "ts", "type", "tool", "model", "prompt_id", "session_id", "step_id", "error")
+_SLOWEST = 5
+
+
+class Group:
+    """The figures of some calls."""
+
+    __slots__ = (*_COUNTS, "_is_sorted", "_durations", "slowest", "sums")
+
+    def __init__(self) -> None:
+        self.calls = self.errors = self.retries = self.model_calls = self.with_usage = self.with_cost = 0
+        self.sums: dict[str, float] = {}
+        self.slowest: Record | None = None
+        self._durations = array("d")
+        self._is_sorted = False
+
+    @property
+    def durations(self) -> Sequence[float]:
+        """In rising order."""
+        if not self._is_sorted:
+            self._durations, self._is_sorted = array("d", sorted(self._durations)), True
+        return self._durations
+
+    def add(self, batch: Batch, places: list[int]) -> None:
+        """Count the records at *places*, which are all of one type."""
+        pick: Callable[[Sequence[Any]], Sequence[Any]] = (
+            itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+        )
+
+        def known(field: str) -> Sequence[Any]:
+            values = pick(batch.column(field))
+            if all(values):
+                return values
+            if values[0] is None and values.count(None) == len(values):
+                return ()
+            return [value for value in values if value is not None]
+
+        self.calls += len(places)
+        self.errors += len(known("error"))
+        self.retries += sum(attempts - 1 for attempts in known("attempts") if attempts)
+        counts = {}
+        for field in _SUMS:
+            if values := known(field):
+                self.sums[field] = self.sums.get(field, 0) + sum(values)
+            counts[field] = len(values)
+        if batch.column("type")[places[0]] == MODEL_CALL:
+            self.model_calls += len(places)
+            self.with_cost += counts["cost_usd"]
+            if counts["input_tokens"] < len(places):
+                usage = zip(
+                    pick(batch.column("input_tokens")), pick(batch.column("output_tokens")), strict=True
+                )
+                counts["input_tokens"] = sum(pair != (None, None) for pair in usage)
+            self.with_usage += counts["input_tokens"]
+        if durations := known("duration_ms"):
+            self._durations.fromlist(list(durations))
+            longest = max(durations)
+            if self.slowest is None or longest >= self.slowest["duration_ms"]:
+                column = batch.column("duration_ms")
+                tied = (batch.record(place) for place in places if column[place] == longest)
+                self._note_slowest(step_of(min(tied, key=_slowness)))
+
+    def absorb(self, other: "Group") -> None:
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        for field, figure in other.sums.items():
+            self.sums[field] = self.sums.get(field, 0) + figure
+        self._durations.extend(other.durations)  # Sorted stretches make the next sort a mere merge.
+        if other.slowest is not None:
+            self._note_slowest(other.slowest)
+
+    def _note_slowest(self, step: Record) -> None:
+        self.slowest = step if self.slowest is None else min(self.slowest, step, key=_slowness)
+
+    def usage(self) -> dict[str, Any]:
+        """Tokens and cost. What no call stated is absent."""
+        figures: dict[str, Any] = {field: self.sums[field] for field in _SUMS[:3] if field in self.sums}
+        if "input_tokens" in figures or "output_tokens" in figures:
+            figures["tokens"] = figures.get("input_tokens", 0) + figures.get("output_tokens", 0)
+            if self.with_usage:
+                figures["tokens_per_call"] = round(figures["tokens"] / self.with_usage, 1)
+        if "cached_tokens" in figures and figures.get("input_tokens"):
+            figures["cache_share"] = round(figures["cached_tokens"] / figures["input_tokens"], 6)
+        if "cost_usd" in self.sums:
+            figures["cost_usd"] = round(self.sums["cost_usd"], 8)
+        for name, stated in (
+            ("calls_without_usage", self.with_usage),
+            ("calls_without_cost", self.with_cost),
+        ):
+            if stated < self.model_calls:
+                figures[name] = self.model_calls - stated
+        return figures
+
+    def figures(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {"calls": self.calls, "errors": self.errors}
+        if self.calls:
+            figures["error_rate"] = round(self.errors / self.calls, 6)
+        figures["retries"] = self.retries
+        if durations := self.durations:
+            spread = {f"p{rank}": quantile(durations, rank / 100) for rank in (50, 95, 99)}
+            times = {"total": sum(durations), **spread, "max": durations[-1]}
+            figures["duration_ms"] = {name: tidy(ms) for name, ms in times.items()}
+        figures |= self.usage()
+        return figures if self.slowest is None else figures | {"slowest": self.slowest}
+
+
+class Tally:
+    """Groups by *fields*, which always include `type`."""
+
+    def __init__(self, fields: Sequence[str]) -> None:
+        self.fields = tuple(dict.fromkeys((*fields, "type")))
+        self.slowest: list[Record] = []
+        self._groups: defaultdict[Key, Group] = defaultdict(Group)
+        self._runs: set[int] = set()  # Hashes, as there may be millions.
+        self._stamps: list[str] = []
+
+    def add(self, batch: Batch) -> None:
+        places: defaultdict[Key, list[int]] = defaultdict(list)
+        for place, key in enumerate(zip(*map(batch.labels, self.fields), strict=True)):
+            places[key].append(place)
+        for key, members in places.items():
+            self._groups[key].add(batch, members)
+        prompts = set(batch.column("prompt_id"))
+        if all(run_key(None, prompt) is prompt for prompt in prompts):
+            self._runs.update(map(hash, prompts))
+        else:
+            pairs = set(zip(batch.column("session_id"), batch.column("prompt_id"), strict=True))
+            self._runs.update(hash(run_key(*pair)) for pair in pairs)
+        if stamps := [*filter(None, batch.column("ts")), *self._stamps]:
+            self._stamps = [min(stamps), max(stamps)]
+        floor = self.slowest[-1]["duration_ms"] if len(self.slowest) == _SLOWEST else 0
+        durations = batch.column("duration_ms")
+        if max(filter(None, durations), default=0) >= floor:
+            timed = [(ms, place) for place, ms in enumerate(durations) if ms is not None and ms >= floor]
+            least = min(heapq.nlargest(_SLOWEST, timed), default=(0,))[0]
+            slow = [batch.record(place) for ms, place in timed if ms >= least]
+            self.slowest = list(map(step_of, heapq.nsmallest(_SLOWEST, self.slowest + slow, _slowness)))
+
+    def by(self, *fields: str) -> dict[Key, Group]:
+        """The groups by some of the fields. They are not to be changed."""
+        positions = [self.fields.index(field) for field in fields]
+        members: defaultdict[Key, list[Group]] = defaultdict(list)
+        for key, group in self._groups.items():
+            members[tuple(key[position] for position in positions)].append(group)
+        return {key: merged(groups) for key, groups in members.items()}
+
+    def extent(self) -> dict[str, Any]:
+        """How many runs there were, and when the first and the last call started."""
+        return {"runs": len(self._runs), **dict(zip(("first", "last"), self._stamps, strict=False))}
+
+
+def merged(groups: Sequence[Group]) -> Group:
+    if len(groups) == 1:
+        return groups[0]
+    whole = Group()
+    for group in groups:
+        whole.absorb(group)
+    return whole
+
+
+def step_of(record: Record) -> Record:
+    """Enough of a record to find its step."""
+    step = {field: record[field] for field in _STEP_FIELDS if record.get(field) is not None}
+    return step | {"duration_ms": tidy(step["duration_ms"])} if "duration_ms" in step else step
+
+
+def tidy(ms: float) -> float:
+    return int(ms) if ms == int(ms) else round(ms, 4)
+
+
+def _slowness(record: Record) -> tuple[float, str, str]:
+    return -record["duration_ms"], record.get("ts") or "", record.get("prompt_id") or ""

@@ -1,0 +1,1 @@
+"""Answers laid out for people: as tables, as Markdown, and as pages."""

@@ -1,0 +1,60 @@
+"""A table as the terminal and the pages both draw it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+Entry = dict[str, Any]
+
+
+class Cell(NamedTuple):
+    text: str
+    tone: str = ""  # "error", "warn", "ok" or "muted".
+    run: str | None = None  # It names this run, and maybe a step of it.
+    step: str | None = None
+
+
+class Column(NamedTuple):
+    title: str
+    read: Callable[[Entry], Cell | str | None]
+    is_figure: bool = True
+
+
+@dataclass(slots=True)
+class Table:
+    title: str
+    columns: list[Column]
+    rows: list[list[Cell]]
+    notes: list[str]
+
+
+def table(
+    title: str, columns: Sequence[Column], entries: Iterable[Entry], notes: Iterable[str] = ()
+) -> Table:
+    """A column with no value in any row is left out. An unknown figure is a dash."""
+    values = [[column.read(entry) for column in columns] for entry in entries]
+    kept = [at for at in range(len(columns)) if any(row[at] is not None for row in values)]
+
+    def cell(value: Cell | str | None, at: int) -> Cell:
+        if value is None:
+            return Cell("-" if columns[at].is_figure else "", "muted")
+        return value if isinstance(value, Cell) else Cell(value)
+
+    rows = [[cell(row[at], at) for at in kept] for row in values]
+    return Table(title, [columns[at] for at in kept], rows, list(notes))
+
+
+def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format) -> Column:
+    return Column(title, lambda entry: None if entry.get(field) is None else show(entry[field]))
+
+
+def text(title: str, field: str, show: Callable[[Any], str] = str) -> Column:
+    return figure(title, field, show)._replace(is_figure=False)
+
+
+def run_column(title: str = "run") -> Column:
+    def read(entry: Entry) -> Cell | None:
+        run_id = entry.get("prompt_id")
+        return None if run_id is None else Cell(run_id, run=run_id, step=entry.get("step_id"))
+
+    return Column(title, read, False)

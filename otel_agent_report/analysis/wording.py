@@ -1,0 +1,42 @@
+"""Words for figures and steps that several answers share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..model.jsonio import INDENT, SORT_KEYS, dumps
+from ..reading.messages import Message
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
+
+
+def moment(stamp: str) -> str:
+    return f"{stamp[:10]} {stamp[11:19]}"
+
+
+def call_name(entry: Mapping[str, Any]) -> str:
+    """The tool or the model of a record, or of anything with a record's fields."""
+    return str(entry.get("tool") or entry.get("model") or str(entry.get("type") or "").replace("_", " "))
+
+
+def as_text(value: Any, *, indented: bool = False) -> str:
+    return value if isinstance(value, str) else dumps(value, option=SORT_KEYS | INDENT * indented).decode()
+
+
+def message_text(message: Message, *, results: bool = True) -> str:
+    """Without call ids, which differ from run to run."""
+    lines = []
+    for part in message.parts:
+        match part["type"]:
+            case "text":
+                lines.append(as_text(part.get("content", "[withheld]")))
+            case "tool_call":
+                lines.append(f"{part.get('name')}({as_text(part.get('arguments', ''))})")
+            case "tool_call_response":
+                lines += [as_text(part.get("response", "[withheld]"))] if results else []
+            case "reasoning":
+                continue
+            case other:
+                lines.append(f"[{part.get('mime_type') or other}]")
+    return "\n".join(lines)

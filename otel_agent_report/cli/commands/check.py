@@ -1,0 +1,91 @@
+"""Fail if the runs pass a limit or are worse than a baseline, and name the runs at fault.
+
+There are no default limits. The exit code is 0 if all hold and 1 if any does not. It is 2 with no data,
+or if the data cannot answer for a limit, as with a cost limit and calls that have no price.
+"""
+
+import argparse
+import re
+
+from ..asking import add_format_flags, add_source_arguments, count, reading, selection_of
+
+EXAMPLE = """otel-agent-report check --max-run-cost 0.50 --max-error-rate 5% --max-p95 8s --max-exhausted 0
+otel-agent-report check report --baseline report-of-main"""
+_LIMITS = """max_cost max_run_cost max_tokens max_run_tokens max_error_rate max_p95_ms max_exhausted baseline
+    tolerance"""
+_MARKS = {"passed": ("ok     ", "ok"), "failed": ("FAILED ", "error"), "unknown": ("UNKNOWN", "warn")}
+_NUMBER = r"(\d+\.?\d*|\.\d+)"
+_NAMED_RUNS = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    add = parser.add_argument_group("limits").add_argument
+    add("--max-cost", type=_dollars, metavar="USD", help="the estimated cost of all runs together")
+    add("--max-run-cost", type=_dollars, metavar="USD", help="that of any one run")
+    add("--max-tokens", type=count, metavar="N", help="the tokens of all runs together")
+    add("--max-run-tokens", type=count, metavar="N", help="those of any one run")
+    add("--max-error-rate", type=_share, metavar="RATE", help="errors among all calls: 5%% or 0.05")
+    add(
+        "--max-p95",
+        dest="max_p95_ms",
+        type=_milliseconds,
+        metavar="TIME",
+        help="of model calls, and of tool calls: 800ms, 8s",
+    )
+    add("--max-exhausted", type=count, metavar="N", help="loops that ran out of iterations")
+    add("--baseline", metavar="PATH", help="fail if tokens, cost, errors or durations are worse than there")
+    add(
+        "--tolerance",
+        type=_share,
+        metavar="RATE",
+        help="how much worse may pass (default: a tenth, or what chance explains)",
+    )
+    add_format_flags(parser)
+
+
+def _dollars(text: str) -> float:
+    if match := re.fullmatch(rf"\$?{_NUMBER}", text.strip()):
+        return float(match[1])
+    raise argparse.ArgumentTypeError(f"expected dollars, such as 2.50; got {text!r}")
+
+
+def _share(text: str) -> float:
+    match = re.fullmatch(rf"{_NUMBER} ?(%?)", text.strip())
+    if match and (match[2] or float(match[1]) < 1):  # A bare 1 or 5 may be meant either way.
+        return float(match[1]) / (100 if match[2] else 1)
+    raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, or a fraction below 1; got {text!r}")
+
+
+def _milliseconds(text: str) -> float:
+    from ...model.ages import age_seconds
+
+    if match := re.fullmatch(rf"{_NUMBER} ?ms", text.strip().lower()):
+        return float(match[1])
+    if (seconds := age_seconds(text)) is not None:
+        return seconds * 1000
+    raise argparse.ArgumentTypeError(f"expected a time with its unit, such as 800ms or 8s; got {text!r}")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ...analysis import check
+    from ...render.text import plural
+    from ..printing import Printer, print_json
+
+    with reading(arguments) as source:
+        limits = {name: getattr(arguments, name) for name in _LIMITS.split()}
+        result = check(source, **limits, **selection_of(arguments))
+    statuses = {verdict["status"] for verdict in result["checks"]}
+    code = 1 if "failed" in statuses else 2 if "unknown" in statuses else 0
+    if arguments.json:
+        print_json(result)
+        return code
+    printer = Printer(source.run_ids)
+    for verdict in result["checks"]:
+        printer.line(_MARKS[verdict["status"]], " ", verdict["message"])
+        if verdict["runs"]:
+            printer.line(("        runs: ", "muted"), printer.run_names(verdict, _NAMED_RUNS))
+    printer.line(
+        (f"{('Passed', 'Failed', 'Cannot judge')[code]}: {plural(result['runs'], 'run')} checked.", "strong")
+    )
+    return code

@@ -1,0 +1,40 @@
+"""Patterns that waste time or tokens, each with its evidence, example runs and the fix to try first.
+
+They come from the records alone, are judged against the data's own usual, and are ranked by what is at stake.
+"""
+
+import argparse
+
+from ..asking import add_format_flags, add_source_arguments, reading, selection_of
+
+EXAMPLE = "otel-agent-report findings --since 7d"
+_EXAMPLE_RUNS = 3
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    add_format_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ...analysis import findings
+    from ...analysis.views.stats_tables import stake
+    from ...render.text import plural
+    from ..printing import Printer, print_json
+
+    with reading(arguments) as source:
+        result = findings(source, **selection_of(arguments))
+    if arguments.json:
+        print_json(result)
+        return 0
+    printer = Printer(source.run_ids)
+    printer.line(f"{plural(len(result['findings']), 'finding')} in {plural(result['runs'], 'run')}")
+    for number, finding in enumerate(result["findings"], 1):
+        printer.line()
+        printer.line((f"{number}. {finding['title']}", "strong"), (f"  ({finding['kind']})", "muted"))
+        printer.line("   ", finding["evidence"])
+        if at_stake := stake(finding):
+            printer.line("   ", (f"{at_stake}.", "warn"))
+        printer.line(("   Try first: ", "muted"), finding["fix"])
+        printer.line(("   Runs: ", "muted"), printer.run_names(finding, _EXAMPLE_RUNS))
+    return 0

@@ -1,0 +1,42 @@
+"""Query the views `steps` (the records) and `runs` (as in `list`) with DuckDB.
+
+It needs the [sql] extra. "describe steps" lists the columns. Times are UTC.
+"""
+
+import argparse
+
+from ..asking import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+
+EXAMPLE = """otel-agent-report sql "select tool, max(output_bytes) from steps group by all"
+otel-agent-report sql "select meta->>'customer', sum(cost_usd) from runs group by all" --csv"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("query", metavar="QUERY")
+    add_source_arguments(parser)
+    add_format_flags(parser, csv=True)
+    add_limit_flag(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ...analysis import sql
+    from ...analysis.views.table import Column, table
+    from ..printing import Printer, print_csv, print_json
+
+    with reading(arguments) as source:
+        result = sql(arguments.query, source, **selection_of(arguments))
+    rows = result["rows"]
+
+    def column(name: str) -> Column:
+        is_figure = all(isinstance(row[name], int | float | None) for row in rows)
+        return Column(name, lambda row: "NULL" if row[name] is None else str(row[name]), is_figure)
+
+    if arguments.json:
+        print_json(result)
+    elif arguments.csv:
+        print_csv(result["columns"], rows)
+    elif rows:
+        Printer(rows=arguments.limit).table(table("", list(map(column, result["columns"])), rows))
+    else:
+        print("No rows.")
+    return 0

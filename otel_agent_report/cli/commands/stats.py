@@ -1,0 +1,93 @@
+"""Which tools were called, how long model requests took, where the tokens went, and what failed.
+
+--by takes any fields: type, tool, model, agent, session_id, prompt_id, day, hour, meta.NAME.
+--against sets other data beside it, and says what moved by more than chance.
+"""
+
+import argparse
+from typing import Any
+
+from ..asking import add_format_flags, add_limit_flag, add_source_arguments, page_path, reading, selection_of
+from ..flags import warn
+
+EXAMPLE = """otel-agent-report stats
+otel-agent-report stats --by day,model --where type=model_call --csv
+otel-agent-report stats --since 7d --against previous --html week.html"""
+_CSV_FIGURES = """calls errors error_rate retries total_ms p50_ms p95_ms p99_ms max_ms input_tokens
+    output_tokens cached_tokens tokens tokens_per_call cache_share cost_usd calls_without_usage
+    calls_without_cost slowest_run""".split()  # noqa: SIM905
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source_arguments(parser)
+    parser.add_argument("--by", action="append", default=[], metavar="FIELDS", help="separated by commas")
+    parser.add_argument(
+        "--against",
+        metavar="PATH|WINDOW",
+        help="a folder or file; a day; FROM..TO, as in 14d..7d; or previous",
+    )
+    parser.add_argument("--explain", action="store_true", help="say what each metric counts")
+    parser.add_argument(
+        "--html",
+        nargs="?",
+        const="stats.html",
+        metavar="FILE",
+        help="write a page with charts and findings (default: stats.html)",
+    )
+    add_format_flags(parser, csv=True)
+    add_limit_flag(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ...analysis import stats, stats_page
+    from ...analysis.views.stats_tables import headline, stats_tables
+    from ..printing import Printer, print_csv, print_json
+
+    if arguments.explain:
+        return _explain(arguments)
+    options = {"by": arguments.by, "against": arguments.against, **selection_of(arguments)}
+    page = page_path(arguments.html)
+    with reading(arguments) as source:
+        result = stats_page(source, page, **options) if page else stats(source, **options)
+    if arguments.json:
+        print_json(result)
+    elif arguments.csv:
+        columns = [*result["by"], *_CSV_FIGURES]
+        columns += [*(f"against_{name}" for name in _CSV_FIGURES), "moved"] if "against" in result else []
+        print_csv(list(dict.fromkeys(columns)), map(_flat, result["groups"]))
+    elif not result["total"]["calls"]:
+        print("No calls match." if any(selection_of(arguments).values()) else "There are no records.")
+    elif not page:
+        printer = Printer(source.run_ids, rows=arguments.limit)
+        for line in headline(result):
+            printer.line(line)
+        for table in stats_tables(result):
+            printer.line()
+            printer.table(table)
+    if page:
+        (warn if arguments.json or arguments.csv else print)(f"Wrote {page.as_uri()}")
+    return 0
+
+
+def _explain(arguments: argparse.Namespace) -> int:
+    from ...analysis.views.table import table, text
+    from ...model.metrics import METRICS
+    from ..printing import Printer, print_json
+
+    if arguments.json:
+        print_json({"metrics": METRICS})
+    else:
+        entries = ({"name": name, "sentence": sentence} for name, sentence in METRICS.items())
+        Printer().table(table("", [text("metric", "name"), text("what it counts", "sentence")], entries))
+    return 0
+
+
+def _flat(group: dict[str, Any]) -> dict[str, Any]:
+    from ...analysis.views.stats_tables import what_moved
+
+    flat = group | {f"{name}_ms": ms for name, ms in group.get("duration_ms", {}).items()}
+    flat["slowest_run"] = group.get("slowest", {}).get("prompt_id")
+    if "against" in group:
+        flat |= {f"against_{name}": value for name, value in _flat(group["against"]).items()}
+        flat["moved"] = what_moved(group)
+    return flat

@@ -1,0 +1,140 @@
+"""Answers on standard output. Text from traces is never markup, an escape code or a formula."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ..analysis.views.table import Cell, Table
+from ..render.text import inert, one_line
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Part = str | tuple[str, str]  # Text, or text and its tone.
+_STYLES = {"error": "red", "warn": "yellow", "ok": "green", "muted": "dim", "strong": "bold", "": ""}
+_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-"})
+_FORMULA = re.compile(r"(?:^|[;\t\n])(?=[\s\"]*[=+@＝＋＠－-])")
+_SHORT_ID = 8
+_TERMINAL_ROWS = 50
+_TERMINAL_CELL_CHARS = 200
+
+
+def print_json(value: Any) -> None:
+    # Python's own, which escapes all but ASCII: orjson passes on control codes above 127.
+    print(json.dumps(value, indent=2, default=str, allow_nan=False))
+
+
+def print_csv(columns: Sequence[str], entries: Iterable[dict[str, Any]]) -> None:
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_csv_value, columns))
+    writer.writerows([_csv_value(entry.get(name)) for name in columns] for entry in entries)
+
+
+def _csv_value(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    if not isinstance(value, str):
+        return value
+    # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one of those too.
+    return _FORMULA.sub(r"\g<0>'", inert(value))
+
+
+class Printer:
+    """For a terminal, with colour, wrapping and short ids; for a pipe, plain and with nothing cut off."""
+
+    def __init__(self, run_ids: Collection[str] = (), *, rows: int | None = None) -> None:
+        self.is_terminal = sys.stdout.isatty()
+        self._run_ids = run_ids
+        self._rows = rows if rows is not None else _TERMINAL_ROWS if self.is_terminal else 0
+        self._is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
+
+    @cached_property
+    def _console(self) -> "Console":
+        from rich.console import Console
+
+        return Console(markup=False, highlight=False, emoji=False)
+
+    @cached_property
+    def _shortens(self) -> bool:
+        return self.is_terminal and len({each[:_SHORT_ID] for each in self._run_ids}) == len(self._run_ids)
+
+    def run_name(self, run_id: object) -> str:
+        return str(run_id)[:_SHORT_ID] if self._shortens and run_id in self._run_ids else str(run_id)
+
+    def run_names(self, entry: dict[str, Any], most: int) -> str:
+        """Some of the `runs` of a finding or a verdict."""
+        more = entry["run_count"] - most
+        return ", ".join(map(self.run_name, entry["runs"][:most])) + (
+            f" and {more:,} more" if more > 0 else ""
+        )
+
+    def line(self, *parts: Part) -> None:
+        toned = [(part, "") if isinstance(part, str) else part for part in parts]
+        if self.is_terminal:
+            from rich.text import Text
+
+            line = Text.assemble(*((self._safe(text), _STYLES[tone]) for text, tone in toned))
+            self._console.print(line, soft_wrap=True)
+        else:
+            print("".join(self._safe(text) for text, _ in toned).rstrip())
+
+    def table(self, table: Table) -> None:
+        if table.title:
+            self.line((table.title, "strong"))
+        shown = table.rows[: self._rows or None]
+        rows = [[Cell(column.title, "muted") for column in table.columns], *shown]
+        texts = [[self._cell(cell) for cell in row] for row in rows]
+        (self._print_fitted if self.is_terminal else self._print_padded)(table, rows, texts)
+        if len(shown) < len(table.rows):
+            self.line((f"And {len(table.rows) - len(shown):,} more; --limit 0 shows all.", "muted"))
+        for note in table.notes:
+            self.line(note)
+
+    def _safe(self, text: str) -> str:
+        text = inert(text).replace("\n", "\\n").replace("\t", " ")
+        return text if self._is_unicode else text.translate(_ASCII)
+
+    def _cell(self, cell: Cell) -> str:
+        text = self.run_name(cell.text) if cell.run else cell.text
+        return self._safe(
+            one_line(text, _TERMINAL_CELL_CHARS) if self.is_terminal else " ".join(text.split())
+        )
+
+    def _print_padded(self, table: Table, _: list[list[Cell]], texts: list[list[str]]) -> None:
+        from rich.cells import cell_len
+
+        # One long text must not push every other row as far.
+        widths = [min(max(map(cell_len, column)), 80) for column in zip(*texts, strict=True)]
+        for row in texts:
+            cells = (
+                " " * (width - cell_len(text)) + text
+                if column.is_figure
+                else text + " " * (width - cell_len(text))
+                for text, width, column in zip(row, widths, table.columns, strict=True)
+            )
+            print("  ".join(cells).rstrip())
+
+    def _print_fitted(self, table: Table, rows: list[list[Cell]], texts: list[list[str]]) -> None:
+        from rich.cells import cell_len
+        from rich.table import Table as Grid
+        from rich.text import Text
+
+        widths = [max(1, *map(cell_len, column)) for column in zip(*texts, strict=True)]
+        # Long words wrap in their column. Figures and ids never do; the terminal wraps the line instead.
+        for at in sorted(range(len(widths)), key=lambda at: -widths[at]):
+            excess = sum(widths) + 2 * (len(widths) - 1) - self._console.width
+            if excess > 0 and not table.columns[at].is_figure and not any(row[at].run for row in rows):
+                widths[at] = max(widths[at] - excess, min(widths[at], 20))
+        grid = Grid.grid(padding=(0, 2))
+        grid.width = sum(widths) + 2 * (len(widths) - 1)
+        for column, width in zip(table.columns, widths, strict=True):
+            grid.add_column(justify="right" if column.is_figure else "left", width=width, overflow="fold")
+        for row, words in zip(rows, texts, strict=True):
+            grid.add_row(*(Text(text, _STYLES[cell.tone]) for cell, text in zip(row, words, strict=True)))
+        self._console.print(grid, crop=False)

@@ -1,0 +1,117 @@
+"""Records gathered by run and put in order, in bounded memory however the files are sorted."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from ..model.jsonio import SORT_KEYS, dumps
+from .batch import Batch
+from .spill import Spill
+from .times import ms_of_stamp
+from .vocabulary import TOOL_CALL
+
+_PARTS = 64
+_PART_MEMORY_BYTES = 2**19
+
+
+class Call(NamedTuple):
+    """A record's fields, None where it has none, after four that are worked out."""
+
+    run: str
+    start_ms: float
+    end_ms: float
+    arguments: dict[str, int] | None  # Digests, where another program wrote `tool_input` alone.
+    ts: str | None
+    type: str
+    session_id: str | None
+    prompt_id: str | None
+    step_id: Any
+    workflow: Any
+    agent: Any
+    tool: str | None
+    model: str | None
+    duration_ms: float | None
+    error: str | None
+    state: Any
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    cost_usd: float | None
+    attempts: int | None
+    tool_call_source: Any
+    output_bytes: Any
+    repeat_of: Any
+    changed_args: Any
+
+    @property
+    def is_tool(self) -> bool:
+        return self.type == TOOL_CALL
+
+    @property
+    def tokens(self) -> int | None:
+        if self.input_tokens is None and self.output_tokens is None:
+            return None
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+@dataclass(slots=True)
+class RunCalls:
+    id: str | None
+    session_id: str | None
+    calls: list[Call]  # In start order; within one millisecond, in the order they were written.
+
+
+def by_run(batches: Iterable[Batch]) -> Iterator[RunCalls]:
+    """Runs come in no order."""
+    with ExitStack() as stack:
+        parts = [stack.enter_context(closing(Spill(_PART_MEMORY_BYTES))) for _ in range(_PARTS)]
+        count = 0
+        for batch in batches:
+            shares: dict[int, list[tuple[Any, ...]]] = {}
+            for values in _values(batch, count):
+                shares.setdefault(hash(values[0]) % _PARTS, []).append(values)
+            for index, share in shares.items():
+                parts[index].add(share)
+            count += len(batch)
+        for part in parts:
+            runs: dict[str, list[Call]] = {}
+            for share in part:
+                for call in map(Call._make, share):
+                    runs.setdefault(call.run, []).append(call)
+            for calls in runs.values():
+                calls.sort(key=itemgetter(1))
+                session_id = next((call.session_id for call in calls if call.session_id), None)
+                yield RunCalls(calls[0].prompt_id, session_id, calls)
+
+
+def _values(batch: Batch, before: int) -> Iterator[tuple[Any, ...]]:
+    # With no time, a record's place in the input is all that tells its order.
+    stamps = batch.column("ts")
+    starts = [ms_of_stamp(ts) if ts else 2 * place for place, ts in enumerate(stamps, before)]
+    durations = batch.column("duration_ms")
+    ends = [
+        start + ms if ts and ms else start for start, ms, ts in zip(starts, durations, stamps, strict=True)
+    ]
+    arguments = batch.column("tool_input")
+    if batch.has("tool_input"):
+        arguments = [
+            None if "v" in record else _digests(record.get("tool_input")) for record in batch.records
+        ]
+    return zip(
+        batch.runs(),
+        starts,
+        ends,
+        arguments,
+        *map(batch.labels, Call._fields[4:-1]),
+        batch.column("changed_args"),
+        strict=True,
+    )
+
+
+def _digests(given: Any) -> dict[str, int] | None:
+    if given is None:
+        return None
+    named = given if isinstance(given, dict) else {"input": given}
+    return {name: hash(dumps(value, option=SORT_KEYS)) for name, value in named.items()}

@@ -1,0 +1,29 @@
+"""Moments as records spell them: UTC to the millisecond, in a form that sorts as text."""
+
+from datetime import UTC, datetime, timedelta
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def parse_moment(text: str) -> datetime:
+    """Any ISO 8601 time; one with no offset is UTC. Raises ValueError."""
+    return in_utc(datetime.fromisoformat(text.strip().upper()))
+
+
+def in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("the time is out of range") from None
+
+
+def stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")[:23] + "Z"
+
+
+def stamp_of_ms(epoch_ms: float) -> str:
+    return stamp(_EPOCH + timedelta(milliseconds=epoch_ms))
+
+
+def ms_of_stamp(text: str) -> int:
+    return round(datetime.fromisoformat(text).timestamp() * 1000)
