@@ -11,6 +11,7 @@ from ..model.jsonio import parsed
 Message = dict[str, Any]
 Part = dict[str, Any]
 
+_SEQUENCES = (list, tuple)  # Spelled once: `list | tuple` builds a new object each time.
 _ROLES = {
     "human": "user",
     "ai": "assistant",
@@ -68,11 +69,13 @@ def read_messages(raw: Any, role: str = "user") -> list[Message]:
 def read_message(raw: Any, role: str = "user") -> Message:
     """One message; *role* is used if it states none."""
     if not isinstance(raw, dict):
-        if isinstance(raw, list | tuple) and len(raw) == 2 and isinstance(raw[0], str):
+        if isinstance(raw, _SEQUENCES) and len(raw) == 2 and isinstance(raw[0], str):
             role, raw = raw  # LangChain's ("user", "text").
         return {"role": _ROLES.get(role, role), "parts": read_parts(raw)}
     if "parts" in raw:
         parts = read_parts(raw["parts"])
+        if (stated := raw.get("role")) == "assistant" or stated == "tool":
+            return {"role": stated, "parts": parts}
     else:
         raw = unwrap_langchain(raw)
         kind = raw.get("type")
@@ -101,7 +104,7 @@ def unwrap_langchain(raw: dict[str, Any]) -> dict[str, Any]:
 def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
     content = first(raw, "content", "contents", "refusal")
     if role in ("tool", "function") or raw.get("tool_call_id"):
-        parts = read_parts(content) if isinstance(content, list | tuple) else []
+        parts = read_parts(content) if isinstance(content, _SEQUENCES) else []
         if parts and all(part["type"] == "tool_call_response" for part in parts):
             return parts
         return [
@@ -121,8 +124,8 @@ def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
 
 
 def read_parts(raw: Any) -> list[Part]:
-    if isinstance(raw, list | tuple):
-        return [read_part(item) for item in raw]
+    if isinstance(raw, _SEQUENCES):
+        return list(map(read_part, raw))
     return [] if raw is None or raw == "" else [read_part(raw)]
 
 
@@ -167,6 +170,9 @@ def _identified(kind: str, call_id: Any, name: Any) -> Part:
 
 
 def _call(raw: dict[str, Any]) -> Part:
+    call_id, name, arguments = raw.get("id"), raw.get("name"), raw.get("arguments")
+    if len(raw) == 4 and type(call_id) is str and type(name) is str and arguments and "type" in raw:
+        return {"type": "tool_call", "id": call_id, "name": name, "arguments": parsed(arguments)}
     function = raw.get("function")
     if not isinstance(function, dict):
         function = raw
@@ -178,6 +184,9 @@ def _call(raw: dict[str, Any]) -> Part:
 
 
 def _response(raw: dict[str, Any]) -> Part:
+    call_id, response = raw.get("id"), raw.get("response")
+    if len(raw) == 3 and "type" in raw and type(call_id) is str and type(response) is str:
+        return {"type": "tool_call_response", "id": call_id, "response": response}
     call_id = first(raw, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")
     part = _identified("tool_call_response", call_id, first(raw, "name", "toolName"))
     if (response := first(raw, "response", "result", "content", "output")) is not None:
@@ -187,7 +196,7 @@ def _response(raw: dict[str, Any]) -> Part:
 
 def unwrap_result(result: Any) -> Any:
     """A tool's result without the envelope of one text block that APIs put around it."""
-    block = result[0] if isinstance(result, list | tuple) and len(result) == 1 else None
+    block = result[0] if isinstance(result, _SEQUENCES) and len(result) == 1 else None
     if isinstance(block, dict) and "text" in block and block.keys() <= {"type", "text"}:
         return block["text"]
     if isinstance(result, dict) and result.keys() == {"type", "value"} and result["type"] in ("text", "json"):
@@ -225,7 +234,7 @@ def _media(raw: dict[str, Any], kind: str) -> Part:
 
 def text_of(raw: Any) -> str:
     """The text in a string, a text block or a list of them."""
-    if isinstance(raw, list | tuple):
+    if isinstance(raw, _SEQUENCES):
         return "\n".join(map(_block_text, raw))
     return _block_text(raw)
 

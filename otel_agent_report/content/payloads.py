@@ -7,7 +7,8 @@ from typing import Any
 from ..model.jsonio import loads_foreign, parsed
 from .messages import unwrap_langchain, unwrap_result
 
-_LONG_INTEGER = re.compile(r"\d{19}")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+_LONG_INTEGER = b"0" * 19
 _MESSAGE_REPR = re.compile(r"<?\w*Message\w*\(")
 _STATE_LIST_ITEMS = 3
 
@@ -22,7 +23,7 @@ def read_payload(raw: Any) -> Any:
         except ValueError:
             return raw
     value = parsed(raw)
-    if value is not raw and _LONG_INTEGER.search(raw):
+    if value is not raw and raw.encode(errors="ignore").translate(_DIGITS_AS_ZEROS).find(_LONG_INTEGER) >= 0:
         return json.loads(raw)  # orjson rounds integers beyond 64 bits.
     return value
 

@@ -1,6 +1,7 @@
 """Finding the dialects, and running those that a span speaks."""
 
 import pkgutil
+from collections.abc import Iterable
 from functools import lru_cache
 from importlib import import_module
 
@@ -20,10 +21,8 @@ _DIALECTS = _discover()
 _NAME_PREFIXES = tuple(prefix for dialect in _DIALECTS for prefix in dialect.name_prefixes)
 
 
-def dialects_of(span: Span) -> list[Dialect]:
-    return _spoken(
-        span.name if span.name.startswith(_NAME_PREFIXES) else "", span.scope, tuple(span.attributes)
-    )
+def dialects_of(name: str, scope: str, attributes: Iterable[str]) -> list[Dialect]:
+    return _spoken(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(attributes))
 
 
 @lru_cache(maxsize=1024)
@@ -40,7 +39,7 @@ def _spoken(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
 def read_span(span: Span) -> Reading:
     """Read *span*, consuming its attributes. A span that no dialect understands is a plain step."""
     reading = Reading(span)
-    for dialect in dialects_of(span):
+    for dialect in dialects_of(span.name, span.scope, span.attributes):
         try:
             dialect.read(reading)
         except Exception as error:

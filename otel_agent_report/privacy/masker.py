@@ -14,6 +14,7 @@ _BASE64_CHARS = 16_384  # Shorter runs are kept.
 _BASE64_RUN = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}+={{0,2}}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
+_QUOTE, _BRACE, _BRACKET = b'"{['
 _CACHED_NAMES = 4096
 
 
@@ -21,21 +22,22 @@ class Masker:
     def __init__(self, redact: bool | Redactor) -> None:
         self._built_in = redact is not False
         self._custom = redact if callable(redact) else None
-        self._names: dict[tuple[str, str], str] = {}
+        self._names: dict[tuple[str, str] | str, str] = {}
 
     def name(self, field: str, value: Any) -> str:
         """A short text that is likely to come again."""
-        key = (field, value if type(value) is str else str(writable(value)))
+        text = value if type(value) is str else str(writable(value))
+        key = (field, text) if self._custom else text
         if (masked := self._names.get(key)) is None:
-            masked = self.text(field, key[1])
+            masked = self.text(field, text)
             if len(self._names) >= _CACHED_NAMES:
                 self._names.clear()
-            if len(key[1]) < 256 and masked is not WITHHELD:
+            if len(text) < 256 and masked is not WITHHELD:
                 self._names[key] = masked
         return masked
 
     def text(self, field: str, text: str) -> str:
-        text = valid_text(text)
+        text = text if text.isascii() else valid_text(text)
         if self._built_in:
             text = mask_secrets(text)
         if self._custom is not None:
@@ -60,9 +62,7 @@ class Masker:
         return (
             self._custom is None
             and len(encoded) < _BASE64_CHARS
-            and b"null" not in encoded  # It may have been NaN.
-            and b'[["' not in encoded  # Headers as pairs, which the gate does not know.
-            and (len(encoded) < 2 * MAX_VALUE_DEPTH or encoded[0] == 34 or _is_shallow(encoded))
+            and (encoded[0] == _QUOTE or _has_plain_structure(encoded))
             and not (self._built_in and may_hold_secret(encoded))
         )
 
@@ -117,8 +117,16 @@ def _is_header(name: str) -> bool:
     return ("-" in name or name.lower() in ("authorization", "cookie")) and is_secret_name(name)
 
 
-def _is_shallow(encoded: bytes) -> bool:
-    return encoded.count(b"{") + encoded.count(b"[") < MAX_VALUE_DEPTH
+def _has_plain_structure(encoded: bytes) -> bool:
+    # find() takes half the time of `in` on short bytes.
+    return (
+        encoded.find(b"null") < 0  # It may have been NaN.
+        and encoded.find(b'[["') < 0  # Headers as pairs, which the gate does not know.
+        and (
+            len(encoded) < 2 * MAX_VALUE_DEPTH
+            or encoded.count(_BRACE) + encoded.count(_BRACKET) < MAX_VALUE_DEPTH
+        )
+    )
 
 
 def _is_small_raster(data: str) -> bool:

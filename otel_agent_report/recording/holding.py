@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from ..store.files import remove
 from ..store.folder import JOURNAL, list_names
-from .run_writer import JOURNAL_ONLY, Batch, Desk, RunWriter
+from .commits import JOURNAL_ONLY, Batch, Desk
+from .run_writer import RunWriter
 
 _OPEN_SECONDS = 3600.0
 _ENDED_SECONDS = 60.0  # An agent may yet start as the background task of a request that is over.

@@ -16,7 +16,7 @@ from ..run.totals import Totals, add_totals
 from ..store.journal import Entry
 
 _fields = attrgetter(*Step.__slots__)
-_RECENT_CALLS = 64  # The neighbours among which a new call's twin, attempts and asker are found.
+_RECENT_CALLS = 24  # The neighbours among which a new call's twin, attempts and asker are found.
 
 
 class Ledger:
@@ -38,7 +38,7 @@ class Ledger:
         self.cut_totals: Totals = {}
         self.overflow: list[str] = []  # Steps that came past the limit and are yet to be cut.
         self._wanted: set[str | None] = set()
-        self._recent: deque[str] = deque(maxlen=_RECENT_CALLS)
+        self._recent = {kind: deque[str](maxlen=_RECENT_CALLS) for kind in ("chat", "tool")}
         self._session_step: str | None = None
         self._may_have_top = False
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
@@ -63,7 +63,7 @@ class Ledger:
         elif self.open:
             self.open.discard(step_id)
         if step.kind == "chat" or step.kind == "tool":
-            self._recent.append(step_id)
+            self._recent[step.kind].append(step_id)
             if step.end_ns is not None and step_id not in self.recorded:
                 self.unrecorded.add(step_id)
         if self._session_step is None and "session" in step.facts:
@@ -148,7 +148,8 @@ class Ledger:
         for step_id in (
             *(self.unrecorded if recordable else ()),
             *self.open,
-            *self._recent,
+            *self._recent["chat"],
+            *self._recent["tool"],
             *self.overflow,
             *also,
             self._session_step,

@@ -21,10 +21,11 @@ from ..privacy.masker import Masker
 from ..store.folder import JOURNAL, Folder
 from ..store.presence import Presence, is_alive
 from ..store.rows import Row
+from .commits import ROUTINE, SETTLE, Batch, Desk, Urgency
 from .holding import Holding
 from .index import add_rows, index_path
 from .reused_ids import next_run_id
-from .run_writer import ROUTINE, SETTLE, Batch, Desk, RunWriter, Urgency
+from .run_writer import RunWriter
 from .waiting_room import WaitingRoom
 
 TICK_SECONDS = 0.25
@@ -92,9 +93,14 @@ class Recorder:
         if trace_id is not None and len(self._pending) < MAX_WATCHED_TRACES:
             self._arrived.setdefault(trace_id, Batch()).lost += spans
 
-    def knows(self, trace_id: str) -> bool:
-        """Whether the trace is a run already, here or on disk."""
-        return self._in_memory(trace_id) or self._on_disk(trace_id)
+    def has_seen(self, trace_id: str) -> bool:
+        """Whether a part of the trace is held here, or its run is unfinished."""
+        return (
+            trace_id in self._unfinished
+            or trace_id in self._arrived
+            or self._in_memory(trace_id)
+            or self._waiting_room.has(trace_id)
+        )
 
     def _in_memory(self, trace_id: str) -> bool:
         return trace_id in self._runs or trace_id in self._pending or trace_id in self._finished

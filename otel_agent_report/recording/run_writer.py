@@ -3,15 +3,12 @@
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from functools import cache
 
 from ..dialects.reading import Reading
 from ..model.jsonio import dumps
 from ..model.notices import describe, warn_once
-from ..model.options import Options
 from ..model.step import LOG, Step
-from ..privacy.masker import Masker
 from ..render.pages import run_page
 from ..render.terminal import LiveTree, print_summary
 from ..run.assemble import Run
@@ -21,54 +18,19 @@ from ..run.report import index_row
 from ..run.totals import totals_of
 from ..steps.builder import StepBuilder
 from ..store.files import LockedFile, replace_file
-from ..store.folder import JOURNAL, PAGE, REPORT, Folder
+from ..store.folder import JOURNAL, PAGE, REPORT
 from ..store.journal import Entry, Journal
 from ..store.records import append_records, recorded_steps
 from ..store.rows import Row
+from .commits import Batch, Desk, Urgency
 from .ledger import Ledger
 from .reused_ids import split_off_other_run
 from .settling import ready_calls
 
-_CHECKPOINT_SECONDS = 2.0
+_CHECKPOINT_SECONDS = 2.5
 _STEPS_PER_SECOND = 500  # A larger run is redrawn less often, which keeps that near 1% of a core.
 _SMALL_STEPS = 200  # Such a run is cheap enough to redraw for every export.
 _ROW_SECONDS = 30.0
-
-
-@dataclass(frozen=True)
-class Desk:
-    """What all the runs of one writer share."""
-
-    options: Options
-    folder: Folder | None
-    masker: Masker
-    writer: str
-    is_alive: Callable[[str], bool]
-    sees_starts: bool  # If so, a parent that is unknown now will never come.
-
-
-@dataclass
-class Batch:
-    """What arrived for one trace."""
-
-    readings: list[Reading] = field(default_factory=list)
-    lost: int = 0
-
-
-@dataclass(frozen=True)
-class Urgency:
-    records: bool = False  # Do not wait a tick for twins.
-    draw: bool = False
-    draw_if_small: bool = False
-    settle: bool = False  # Nothing more is expected: hold nothing back.
-    journal_only: bool = False
-
-
-ROUTINE = Urgency()
-EXPORT = Urgency(records=True, draw_if_small=True)
-FLUSH = Urgency(records=True, draw=True)
-SETTLE = Urgency(records=True, draw=True, settle=True)
-JOURNAL_ONLY = Urgency(journal_only=True)
 
 
 class RunWriter:
@@ -190,8 +152,22 @@ class RunWriter:
         due = self.draw_at is not None and (
             urgency.draw or (urgency.draw_if_small and small) or time.monotonic() >= self.draw_at
         )
-        whole = due or urgency.settle or small
-        run = ledger.assemble(is_alive) if whole else ledger.assemble_recent(new, is_alive)
+        if (
+            running
+            and not (due or urgency.records or self._tree or ledger.overflow)
+            and ledger.unrecorded <= {*new}
+        ):
+            self._append(file, entry)  # Nothing is ready for a record yet, so there is no need of a tree.
+            self.has_fresh, self.finished = bool(ledger.unrecorded), False
+            return
+        whole = due or urgency.settle or (small and not running)
+        try:
+            run = ledger.assemble(is_alive) if whole else ledger.assemble_recent(new, is_alive)
+        except Exception:
+            self._append(
+                file, entry
+            )  # A fault of ours must not cost the steps: a later release can draw them.
+            raise
         expects_top = not (run.has_top or ledger.settled or urgency.settle) and is_alive(ledger.writer)
         going_on = running or expects_top
         # A large run that late spans keep reopening is redrawn on the timer, not for each of them.
@@ -207,7 +183,7 @@ class RunWriter:
         )
         if expects_top and not ledger.overflow:  # Their agent, session and twins may still be on the way.
             ready, waiting = [], ready + waiting
-        self._record(file, entry, run, ready)
+        self._record(file, entry, run, ready, waiting)
         self.has_fresh = bool(waiting and new) and not expects_top
         if self._tree is not None and not expects_top:
             self._tree.show(run, ready)
@@ -217,22 +193,28 @@ class RunWriter:
             run = ledger.assemble(is_alive) if whole else run
         if whole and (due or (not going_on and self.draw_at is not None)):
             self._draw(run, is_alive, rows, announce=not going_on)
+        run.release()
         self.finished = not (going_on or waiting) and self.draw_at is None
 
-    def _record(self, file: LockedFile | None, entry: Entry, run: Run, ready: list[Node]) -> None:
+    def _record(
+        self, file: LockedFile | None, entry: Entry, run: Run, ready: list[Node], waiting: list[Node]
+    ) -> None:
         """Promise, append, confirm: a promise found alone can be checked, so a record is written once."""
         ledger, folder = self.ledger, self._desk.folder
         wanted = ledger.settings.get("records")
-        ids = [step_id for call in ready for step_id in (call.id, *call.merged)]
         if ready and wanted and folder:
             self._append(file, {**entry, "recording": [call.id for call in ready]})
             append_records(folder, make_records(run, ready, ledger.history, with_content=wanted == "content"))
             entry = {}
-        if ready:
-            entry["recorded"] = ids
-            ledger.apply({"recorded": ids})
-            # A failed attempt or a wrapper never gets a record of its own.
-            ledger.unrecorded.difference_update(node.id for node in run.nodes if node.kind == "step")
+        done = [call.id for call in ready]
+        if others := ledger.unrecorded.difference(done):
+            # Twins, failed attempts and wrappers never get a record of their own.
+            undecided = {*waiting, *(call for call in run.calls if call.end_ns is None)}
+            covered = (node for node in run.nodes if node not in undecided)
+            done += [step_id for node in covered for step_id in (node.id, *node.merged) if step_id in others]
+        if done:
+            entry["recorded"] = done
+            ledger.apply({"recorded": done})
         self._append(file, entry)
 
     def _cut(self, file: LockedFile | None, run: Run, waiting: set[str], fresh: set[str]) -> bool:

@@ -14,9 +14,10 @@ from ..store.journal import JournalError
 from ..store.presence import claims, forget, is_alive
 from ..store.records import remove_records
 from ..store.rows import Row, read_rows
+from .commits import FLUSH, Batch, Desk
 from .index import add_rows, rewrite_index
 from .reader import JournalReader
-from .run_writer import FLUSH, Batch, Desk, RunWriter
+from .run_writer import RunWriter
 
 OnProblem = Callable[[str], None]
 

@@ -27,6 +27,12 @@ class Run:
     session: str | None
     contents: Contents
 
+    def release(self) -> None:
+        """Undo the links upward, so that the nodes are freed at once and not by the garbage collector."""
+        for node in self.nodes:
+            node.parent = node.owner = None
+            del node.workflow, node.scene
+
 
 def assemble(
     run_id: str, steps: Iterable[Step], logs: list[Step], contents: Contents, is_alive: Callable[[str], bool]

@@ -9,15 +9,11 @@ NEVER = 2**63  # The end of an open step, where ends are compared.
 
 
 class Node:
-    # What few nodes have sits on the class, which keeps a node cheap to make.
-    parent: "Node | None" = None
-    merged: tuple[str, ...] = ()  # Other spans of the same call.
-    prompt: list[int] | None = None  # Positions of its messages in Contents.
-    owner: "Node | None" = None  # The nearest agent above, unless a tool call lies between.
+    __slots__ = """id parent_id name kind start_ns end_ns last_ns error origin data facts attributes
+        children parent merged prompt owner workflow scene tokens cost""".split()  # noqa: SIM905
+
     workflow: "Node"  # The nearest workflow above; the root's is itself.
     scene: "Node"  # The nearest workflow or tool call above.
-    tokens: int | None = None
-    cost: float | None = None
 
     def __init__(self, step: Step) -> None:
         self.id = step.id
@@ -33,6 +29,12 @@ class Node:
         self.facts: Facts = step.facts  # Shared with the step: replace it, never change it.
         self.attributes = step.attributes
         self.children: list[Node] = []
+        self.parent: Node | None = None
+        self.merged: tuple[str, ...] = ()  # Other spans of the same call.
+        self.prompt: list[int] | None = None  # Positions of its messages in Contents.
+        self.owner: Node | None = None  # The nearest agent above, unless a tool call lies between.
+        self.tokens: int | None = None
+        self.cost: float | None = None
 
     @property
     def stop_ns(self) -> int:

@@ -13,6 +13,7 @@ from .totals import Totals, add_up
 Report = dict[str, Any]
 ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost models lostSpans""".split()  # noqa: SIM905
+_BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _NO_TOP = "The trace's top span never arrived, so there may have been more to this run."
 
@@ -56,7 +57,7 @@ def _describe_content(run: Run) -> None:
 
 
 def _has_content(message: dict[str, Any]) -> bool:
-    return any(part.keys() - {"type", "id", "name"} for part in message["parts"])
+    return not all(map(_BARE_PART.issuperset, message["parts"]))
 
 
 def _documents(root: Node) -> Report:

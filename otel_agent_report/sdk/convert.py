@@ -10,7 +10,7 @@ from ..model.span import Event, Span
 # Queueing the span itself would keep a dozen of the SDK's objects alive for each, and the garbage
 # collector's passes over them would cost the application several times what this copy does.
 Snapshot = tuple[Any, ...]
-TRACE_ID, ATTRIBUTES, PARENT, SPAN_ID = range(4)
+TRACE_ID, ATTRIBUTES, PARENT, SPAN_ID, NAME, SCOPE, START, END = range(8)
 _ERROR = StatusCode.ERROR
 
 
@@ -23,9 +23,9 @@ def snapshot(span: ReadableSpan) -> Snapshot:
         source.parent,
         context.span_id,
         source.name,
+        source.instrumentation_scope,
         source.start_time,
         source.end_time,
-        source.instrumentation_scope,
         source.resource,
         status if status.status_code is _ERROR else None,
         source.events,
@@ -40,7 +40,7 @@ class Converter:
         self._trace = (0, "")
 
     def convert(self, taken: Snapshot) -> Span:
-        trace, attributes, parent, span_id, name, start, end, scope, resource, failure, events, dropped = (
+        trace, attributes, parent, span_id, name, scope, start, end, resource, failure, events, dropped = (
             taken
         )
         if trace != self._trace[0]:

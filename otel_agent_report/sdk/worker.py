@@ -9,10 +9,11 @@ from ..model.notices import describe, warn_once
 from ..model.options import Options
 from ..model.span import Span
 from ..recording import recorder, upkeep
-from ..recording.run_writer import EXPORT, FLUSH, ROUTINE
+from ..recording.commits import EXPORT, FLUSH, ROUTINE
 from .convert import TRACE_ID, Converter, Snapshot
 from .inbox import Inbox
 from .open_spans import OpenSpans
+from .plain_traces import PlainTraces
 
 _CHUNK = 1024  # Spans between commits.
 _URGENCIES = {
@@ -30,7 +31,13 @@ class Worker:
         self.recorder = recorder.Recorder(options, sees_starts=sees_starts)
         self._converter = Converter()
         self._open = OpenSpans()
+        self._plain = PlainTraces()
+        self._sees_starts = sees_starts
         self._recovered = False
+
+    @property
+    def spans_seen(self) -> int:
+        return self.recorder.spans_seen + self._plain.spans_seen
 
     def due(self) -> float | None:
         due = self.recorder.due()
@@ -51,12 +58,17 @@ class Worker:
         for taken in _take(inbox.ended):
             traces.setdefault(taken[TRACE_ID], []).append(taken)
         moved = self._open.all_traces() if urgency in ("flush", "last") else set(traces)
-        self.recorder.add(self._convert(list(self._open.changed(moved))), _take(inbox.logs))
+        for taken in self._open.changed(moved):
+            traces.setdefault(taken[TRACE_ID], []).insert(0, taken)
+        self.recorder.add((), _take(inbox.logs))
         for trace_id, lost in inbox.take_dropped():
             self.recorder.count_lost(None if trace_id is None else f"{trace_id:032x}", lost)
         chunk: list[Snapshot] = []
         for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
-            chunk += traces.pop(trace_id)
+            spans = self._plain.take(trace_id) + traces.pop(trace_id)
+            if self._is_whole(trace_id) and self._plain.set_aside(trace_id, spans):
+                continue
+            chunk += spans
             if len(chunk) >= _CHUNK and traces:
                 self.recorder.add(self._convert(chunk))
                 self.recorder.commit(ROUTINE)
@@ -71,6 +83,10 @@ class Worker:
             except OSError:
                 pass  # The commands try again, and say why.
         return written
+
+    def _is_whole(self, trace_id: int) -> bool:
+        """Whether nothing of this trace came in an earlier batch."""
+        return self._sees_starts and not self.recorder.has_seen(f"{trace_id:032x}")
 
     def _convert(self, snapshots: list[Snapshot]) -> list[Span]:
         spans = []

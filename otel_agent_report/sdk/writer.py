@@ -203,8 +203,8 @@ class Writer:
         recorder = worker.recorder
         written = recorder.close(deadline)
         self._saw_run = self._saw_run or bool(recorder.run_count)
-        if recorder.spans_seen and written and not self._saw_run and not self.options.quiet:
-            warn_once("no agent step", _NO_AGENT_STEP.format(recorder.spans_seen))
+        if worker.spans_seen and written and not self._saw_run and not self.options.quiet:
+            warn_once("no agent step", _NO_AGENT_STEP.format(worker.spans_seen))
         return written
 
     def _progress(self) -> None:

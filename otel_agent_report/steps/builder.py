@@ -165,7 +165,7 @@ class StepBuilder:
         messages = [read_message(item, "assistant") for item in items]
         asked = [
             [
-                part.get("id") and self._masker.text("callId", part["id"]),
+                part.get("id") and self._name("callId", part["id"]),
                 self._name("name", part.get("name", "")),
             ]
             for message in messages
@@ -191,7 +191,7 @@ class StepBuilder:
     def _add_tool_call(self, reading: Reading, step: Step) -> None:
         data, facts = step.data, step.facts
         if reading.call_id is not None:
-            data["callId"] = self._masker.text("callId", str(reading.call_id))
+            data["callId"] = self._name("callId", reading.call_id)
         if reading.cost is not None:
             self._add_charge(reading, step)
         if reading.input is not None:

@@ -72,7 +72,9 @@ def test_more_open_runs_than_fit_in_memory(app, monkeypatch):
     assert [report["data"]["outcome"] for report in app.disk.reports()] == ["ok"] * 20 + ["interrupted"] * 20
 
 
-slow = pytest.mark.skipif(os.name == "nt" or not os.environ.get("CI"), reason="it takes minutes; set CI=true")
+slow = pytest.mark.skipif(
+    os.name == "nt" or not os.environ.get("SLOW_TESTS"), reason="it takes minutes; set SLOW_TESTS=1"
+)
 
 
 @slow

@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _import_file(path: str, recorder: "Recorder", before: int, update: "Callable[[float], None]") -> bool:
     """Return whether the file held anything."""
     from ...otlp.files import read_file
-    from ...recording.run_writer import JOURNAL_ONLY
+    from ...recording.commits import JOURNAL_ONLY
 
     found, items, committed = False, 0, 0
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:

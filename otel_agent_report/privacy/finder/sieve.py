@@ -111,6 +111,6 @@ def may_hold_secret(data: bytes) -> bool:
     return (
         NAME.search(view) is not None
         or has_shape(data, view)
-        or PASSWORD_IS in view
+        or view.find(PASSWORD_IS) >= 0
         or (AT_SIGN in data and URL_PASSWORD.search(data) is not None)
     )
