@@ -1,0 +1,81 @@
+"""The commands of docs/recipes.md, run as they are written."""
+
+import re
+import shlex
+import shutil
+import sys
+
+import pytest
+from browser import chromium, visit  # noqa: F401
+from support import ROOT, nodes, run_command
+
+for module in ("duckdb", "fastapi", "langgraph", "openai", "openinference"):
+    pytest.importorskip(module)
+
+PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider")
+
+
+@pytest.fixture
+def follow(run_example, tmp_path):
+    """Runs a recipe and checks the output that it shows. Gives its first outcome, and all output."""
+
+    def run(heading):
+        page = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
+        (section,) = [each for each in page.split("\n## ") if each.startswith(heading)]
+        outcomes, output = [], ""
+        for line in re.search(r"```sh\n(.*?)```", section, re.S)[1].splitlines():
+            program, first, *rest = shlex.split(line)
+            if program == "otel-agent-report":
+                done = run_command(first, *rest, cwd=tmp_path)
+                assert (done.returncode, done.stderr) == (0, ""), done.stdout
+            else:
+                before = {"python": (sys.executable,), "pytest": PYTEST}[program]
+                outcomes.append(done := run_example(first.removeprefix("examples/"), *rest, before=before))
+            output += done.stdout
+        for shown in re.findall(r"```text\n(.*?)```", section, re.S):
+            assert [line for line in shown.splitlines() if line not in output] == []
+        return outcomes[0], output
+
+    return run
+
+
+def test_a_service_that_already_exports(follow):
+    outcome, output = follow("Add reports to a service")
+    outcome.assert_equals_ledger()
+    report = outcome.folder.report()
+    assert (report["name"], report["data"]["service"]) == ("support", "shop-api")
+    assert report["runId"][:8] in output
+    collected = re.findall("The collector got: (.*)", output)
+    assert {"GET /health", "GET /ask"} <= set(collected)
+    assert sum(name.startswith("GET /health") for name in collected) + len(nodes(report)) == len(collected)
+
+
+def test_why_a_graph_failed(follow):
+    outcome, output = follow("Find why a LangGraph run failed")
+    outcome.assert_equals_ledger(unseen_tool_errors=1)
+    assert [report["data"]["outcome"] for report in outcome.folder.reports()] == ["ok", "failed", "ok"]
+    assert "shop.py" in output
+
+
+def test_the_tool_that_wastes_tokens(follow):
+    outcome, output = follow("Find the tool that wastes tokens")
+    outcome.assert_equals_ledger()
+    assert len(outcome.folder.reports()) == 300
+    assert "track_parcel nearly always follows search_policies" in output
+
+
+def test_a_suite_gated_on_cost(follow, run_example, tmp_path):
+    outcome, output = follow("Gate a pytest suite on cost")
+    outcome.assert_equals_ledger()
+    assert "2 passed" in output
+    assert run_command("check", "--max-cost", "0.0001", cwd=tmp_path).returncode == 1
+    over = run_example("test_cost_gate.py", before=PYTEST, code=1, LIMIT_USD="0.0001")
+    assert "2 failed" in over.stdout
+    assert re.search(r"it cost \$0\.\d+; see .*index\.html", over.stdout)
+
+
+def test_one_file_shows_the_run_with_nothing_else(follow, visit, tmp_path):  # noqa: F811
+    follow("Send one run")
+    shutil.rmtree(tmp_path / "report")
+    page = visit(tmp_path / "failed-run.html", offline=True)
+    page.get_by_text("KeyError: 'tracking'").locator("visible=true").first.wait_for()
