@@ -36,9 +36,11 @@ else:
 class LockedFile:
     """A file that this holder alone may change, until it is closed or its process is gone."""
 
-    def __init__(self, path: str, *, wait_seconds: float = _LOCK_WAIT_SECONDS, create: bool = True) -> None:
+    def __init__(
+        self, path: str, *, wait_seconds: float = _LOCK_WAIT_SECONDS, create: bool = True, write: bool = True
+    ) -> None:
         """Raise TimeoutError if another holder keeps it for longer than *wait_seconds*."""
-        flags = os.O_RDWR | os.O_APPEND | _BINARY | (os.O_CREAT if create else 0)
+        flags = (os.O_RDWR | os.O_APPEND if write else os.O_RDONLY) | _BINARY | (os.O_CREAT if create else 0)
         deadline = time.monotonic() + wait_seconds
         while True:
             self.descriptor = os.open(path, flags, 0o666)

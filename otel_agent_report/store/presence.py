@@ -66,9 +66,10 @@ def _lines(run_ids: Collection[str]) -> bytes:
 
 
 def is_alive(folder: Folder, writer: str) -> bool:
+    path = os.path.join(folder.writers, writer + _LOCK)
     try:
         # Another checker holds the lock for an instant too, so a refusal is tried again.
-        LockedFile(os.path.join(folder.writers, writer + _LOCK), wait_seconds=0.001, create=False).close()
+        LockedFile(path, wait_seconds=0.001, create=False, write=os.access(path, os.W_OK)).close()
     except FileNotFoundError:
         return False
     except OSError:
