@@ -144,7 +144,9 @@ def _line(step: Entry, is_first: bool) -> Line:
             figures[field] = " → ".join(dict.fromkeys(texts))
     detail = [as_text(step["input"])] if "input" in step else []
     detail += [f"failed: {step['error']}"] if "error" in step else []
-    changes = [
-        (each["field"], excerpt(each["before"] or "", each["after"] or "")) for each in step["changes"]
-    ]
+    changes = []
+    for change in step["changes"]:
+        pieces = excerpt(change["before"] or "", change["after"] or "")
+        old, new = ([piece for piece in pieces if piece[0] != other] for other in ("added", "removed"))
+        changes.append((change["field"], old, new))
     return Line(_state(step), step, _title(step), is_first, figures, " ".join(detail), changes)

@@ -89,7 +89,7 @@ def stats_tables(result: Entry) -> list[Table]:
             table(f"Tokens by {by}", [*names, *_USAGE], _with_usage(groups), lacking),
         ]
     if "against" in result:
-        tables.insert(0, _comparison(result, names))
+        tables[:0] = _comparison(result, names)
     failures = [figure("errors", "count"), _STEP, run_column("latest run"), text("error", "error")]
     untold = result["total"]["errors"] - sum(entry["count"] for entry in result["failures"])
     slowest = [
@@ -130,7 +130,7 @@ def _lacking(total: Entry) -> list[str]:
     return notes
 
 
-def _comparison(result: Entry, names: list[Column]) -> Table:
+def _comparison(result: Entry, names: list[Column]) -> list[Table]:
     def both(column: Column) -> Column:
         def read(entry: Entry) -> str | None:
             sides = [
@@ -142,20 +142,17 @@ def _comparison(result: Entry, names: list[Column]) -> Table:
 
         return Column(column.title, read)
 
-    columns = [*names, *map(both, (_CALLS, _time("p50"), _time("p95"), *_TIMES[1:3], _PER_CALL))]
-    moved = [
-        f"{group_name(result, entry)}: {what_moved(entry)}."
-        for entry in result["groups"]
-        if entry.get("moved")
-    ]
+    times = [*names, *map(both, (_CALLS, _time("p50"), _time("p95"))), Column("moved", _verdict, False)]
+    outcomes = [*names, *map(both, (*_TIMES[1:3], _PER_CALL))]
     whole = [
         f"{call_name(entry).capitalize()}s as a whole: {what_moved(entry) or 'no change beyond chance'}."
         for entry in result["types"]
         if "moved" in entry and entry["calls"]
     ]
-    return table(
-        "Before → now", [*columns, Column("moved", _verdict, False)], result["groups"], [*whole, *moved[:10]]
-    )
+    return [
+        table("Durations, before → now", times, result["groups"], whole),
+        table("Errors and tokens, before → now", outcomes, result["groups"]),
+    ]
 
 
 def group_name(result: Entry, group: Entry) -> str:

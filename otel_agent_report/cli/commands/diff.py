@@ -84,15 +84,10 @@ def _print_step(printer: "Printer", line: "Line") -> None:
         (f"  {figures}", "muted"),
         ("  ← they part here" * line.is_first, "strong"),
     )
-    for field, pieces in line.changes:
+    for field, old, new in line.changes:
         sides = [
-            [
-                (text, "" if tag == "same" else _MARKS[kept][1])
-                for tag, text in pieces
-                if tag in ("same", kept)
-            ]
-            or [("(none)", "muted")]
-            for kept in ("removed", "added")
+            [(text, "" if tag == "same" else _MARKS[tag][1]) for tag, text in side] or [("(none)", "muted")]
+            for side in (old, new)
         ]
         label = (f"      {indent}{field}: ", "muted")
         if sum(len(text) for side in sides for text, _ in side) <= 60:
