@@ -4,6 +4,7 @@ A message is {role, parts}; docs/formats.md lists the parts. Nothing here raises
 what is not understood is kept as it is.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..model.jsonio import parsed
@@ -93,6 +94,24 @@ def read_message(raw: Any, role: str = "user") -> Message:
     if role == "user" and parts and all(part["type"] == "tool_call_response" for part in parts):
         role = "tool"
     return {"role": _ROLES.get(role, role), "parts": parts}
+
+
+def is_same_reply(message: Message, following: Message) -> bool:
+    """The Responses API lists one reply as several items: its reasoning, its text, and each tool call."""
+    return message["role"] == following["role"] == "assistant" and (
+        all(part["type"] == "tool_call" for part in following["parts"])
+        or all(part["type"] == "reasoning" for part in message["parts"])
+    )
+
+
+def join_replies(messages: Iterable[Message]) -> list[Message]:
+    joined: list[Message] = []
+    for message in messages:
+        if joined and is_same_reply(joined[-1], message):
+            joined[-1]["parts"] += message["parts"]
+        else:
+            joined.append(message)
+    return joined
 
 
 def unwrap_langchain(raw: dict[str, Any]) -> dict[str, Any]:

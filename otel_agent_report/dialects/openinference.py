@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..content.messages import first
+from ..content.messages import first, join_replies, read_message
 from ..content.payloads import call_arguments, read_payload
 from ..content.responses import read_request, read_response
 from ..content.usage import read_usage
@@ -110,7 +110,9 @@ def _read_chat(reading: Reading, prompt: list[Any] | None, reply: list[Any] | No
         reading.fill_request(read_request(reading.input or attributes.pop("llm.prompts", None)))
         reading.prompt = reading.prompt or [_message(item) for item in prompt or ()] or None
     if reply:
-        reading.reply = reading.reply or [_message(item) for item in reply]
+        reading.reply = reading.reply or join_replies(
+            read_message(_message(item), "assistant") for item in reply
+        )
     # The raw response has the id, and often counts that the attributes leave out.
     reading.fill_response(read_response(reading.output))
     reading.input = reading.output = None

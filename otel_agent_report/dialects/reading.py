@@ -69,7 +69,7 @@ class Reading:
         for key, field in fields.items():
             if key in attributes:
                 value = attributes.pop(key)
-                if field is not None and getattr(self, field) is None and value != "":
+                if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
                     setattr(self, field, value)
 
     def take_prefixed(self, prefix: str) -> dict[str, Any]:

@@ -4,7 +4,15 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from ..content.messages import Message, Part, as_list, read_message, read_parts, read_tool_definitions
+from ..content.messages import (
+    Message,
+    Part,
+    as_list,
+    join_replies,
+    read_message,
+    read_parts,
+    read_tool_definitions,
+)
 from ..content.responses import Response, read_request, read_response
 from .values import plain, simpler, to_json
 
@@ -65,13 +73,9 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _messages(raw: Any) -> list[Message]:
     items = [raw] if isinstance(raw, str) else as_list(raw)  # A prompt may itself be JSON text.
-    messages: list[Message] = []
-    for message in map(read_message, items):
+    messages = join_replies(map(read_message, items))
+    for message in messages:
         _conforming(message["parts"])
-        if messages and message["role"] == messages[-1]["role"] == "assistant":
-            messages[-1]["parts"] += message["parts"]  # The Responses API resends one reply as several items.
-        else:
-            messages.append(message)
     return messages
 
 

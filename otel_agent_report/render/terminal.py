@@ -86,7 +86,8 @@ def print_summary(run: Run, page: str | None) -> None:
         plural(data["chatCalls"], "model call"),
         plural(data["toolCalls"], "tool call"),
     ]
-    facts += _figures(data) + ([page] if page else [])
+    facts += _figures(data) + [_paint(_YELLOW, "over budget")] * ("overBudget" in data["signals"])
+    facts += [page] if page else []
     colour = {"ok": _GREEN, "failed": _RED}.get(data["outcome"], _YELLOW)
     _print([_line(run, 0, f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}")])
 

@@ -82,7 +82,10 @@ def outcome_of(root: Node, nodes: list[Node], errors: list[Node]) -> tuple[str, 
     for node in reversed(unsettled):
         state = node.data["state"]
         went_on = any(other.kind == "chat" and other.start_ns >= node.stop_ns for other in nodes)
-        if not went_on and (state == "paused" or (root in (node, node.parent) and node.kind != "tool")):
+        if not went_on and (
+            state == "paused"
+            or (root in (node, node.parent) and (node.kind != "tool" or root.children == [node]))
+        ):
             return state, node.id
         if went_on:
             break

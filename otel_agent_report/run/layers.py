@@ -5,6 +5,7 @@ from typing import Any
 from ..model.step import LAYER, ORCHESTRATOR, PHASE
 from .merging import NEIGHBOURS, absorb, contains, directly_below, enclosing, take_failure
 from .node import Node
+from .pairing import merge_overlapping
 
 
 def merge_layers(nodes: list[Node], values: list[Any]) -> None:
@@ -13,6 +14,20 @@ def merge_layers(nodes: list[Node], values: list[Any]) -> None:
             _apply_role(node, node.facts["role"])
         elif node.kind == "tool" and node.children:
             _merge_inner_tool(node, values)
+    tools = [node for node in nodes if node.kind == "tool"]
+    if len({tool.origin for tool in tools}) > 1:
+        merge_overlapping(tools, values, _are_one_call, "callId")
+
+
+def _are_one_call(one: Node, other: Node, values: list[Any]) -> bool:
+    """A function that both its framework and a decorator trace, in spans that do not nest."""
+    if one.name != other.name or values[one.origin]["scope"] == values[other.origin]["scope"]:
+        return False
+    if one.data.get("callId") is not None and one.data["callId"] == other.data.get("callId"):
+        return True
+    # By value: one layer may know the arguments' names and the other not.
+    ours, theirs = (set(each.facts.get("arguments", {}).values()) for each in (one, other))
+    return (contains(one, other) or contains(other, one)) and (ours <= theirs or theirs <= ours)
 
 
 def _apply_role(node: Node, role: str) -> None:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..model.step import HOLDS_TOOLS, STREAM_REQUEST, STREAM_RESULT
-from .merging import NEIGHBOURS, absorb, contains, demote_to_attempt, directly_below
+from .merging import absorb, contains, demote_to_attempt, directly_below
 from .node import Node
+from .pairing import is_above, merge_overlapping
 
 _NEAR_NS = 50_000_000
 
@@ -12,7 +13,7 @@ _NEAR_NS = 50_000_000
 def merge_twins(chats: list[Node], values: list[Any]) -> None:
     """Fold twins into one another; *chats* are in start order."""
     _join_streams(chats)
-    _merge_overlapping([chat for chat in chats if chat.parent is not None], values)
+    merge_overlapping(chats, values, _are_twins, "responseId")
     for chat in reversed(chats):
         if chat.children and chat.parent is not None:
             _merge_nested(chat)
@@ -31,53 +32,12 @@ def _join_streams(chats: list[Node]) -> None:
                 (other.prompt != chat.prompt, abs(other.stop_ns - began), index)
                 for index, other in enumerate(waiting)
                 if other.facts.get("request_model") == chat.facts.get("request_model")
-                and not _is_above(chat, other)
+                and not is_above(chat, other)
             ]
             if fits:
                 request = waiting.pop(min(fits)[2])
                 absorb(request, chat)
                 request.end_ns, request.facts["role"] = chat.end_ns, STREAM_RESULT
-
-
-def _merge_overlapping(chats: list[Node], values: list[Any]) -> None:
-    """Twins side by side, or in different branches."""
-    pairs: list[tuple[bool, int, int, Node, Node]] = []
-    live: list[Node] = []
-    for chat in chats:
-        live = [other for other in live[-NEIGHBOURS:] if other.stop_ns >= chat.start_ns]
-        for other in live:
-            if _are_twins(other, chat, values):
-                distance = chat.start_ns - other.start_ns + abs(chat.stop_ns - other.stop_ns)
-                differ = other.data.get("completionTokens") != chat.data.get("completionTokens")
-                pairs.append((differ, distance, len(pairs), other, chat))
-        live.append(chat)
-
-    # The best fits go first, and a call has one span from each scope, so concurrent samples pair off.
-    kept_in: dict[Node, Node] = {}
-    scopes: dict[Node, set[int]] = {}
-    for *_, one, other in sorted(pairs):
-        while one in kept_in:
-            one = kept_in[one]
-        while other in kept_in:
-            other = kept_in[other]
-        ours, theirs = (scopes.get(each, {values[each.origin]["scope"]}) for each in (one, other))
-        ids = {one.data.get("responseId"), other.data.get("responseId")}
-        if one is other or len(ids - {None}) > 1 or (ours & theirs and None in ids):
-            continue
-        if _is_above(one, other) or _is_above(other, one):
-            continue
-        outer, inner = (
-            (other, one) if other.stop_ns - other.start_ns > one.stop_ns - one.start_ns else (one, other)
-        )
-        absorb(outer, inner)
-        kept_in[inner], scopes[outer] = outer, ours | theirs
-
-
-def _is_above(outer: Node, inner: Node) -> bool:
-    above = inner.parent
-    while above is not None and above is not outer:
-        above = above.parent
-    return above is outer
 
 
 def _are_twins(one: Node, other: Node, values: list[Any]) -> bool:

@@ -2,7 +2,14 @@
 
 from typing import Any
 
-from ..content.messages import Message, as_list, read_message, read_parts, read_tool_definitions
+from ..content.messages import (
+    Message,
+    as_list,
+    is_same_reply,
+    read_message,
+    read_parts,
+    read_tool_definitions,
+)
 from ..content.payloads import read_payload
 from ..model.contents import RESPONSE_AT, Contents
 from ..model.jsonio import dumps, loads_foreign, parsed
@@ -73,16 +80,35 @@ class Interner:
                     return base
                 del self._recent[index]
                 more = [self.message("prompt", read_message(item)) for item in items]
+                if self._is_one_reply(self._contents.prompts[base][-1], more[0]):
+                    base, more = -1, self._contents.prompts[base] + more
                 break
         else:
             base, more = -1, self._whole(raw)
             if lead >= 0 and more[:1] != [lead]:
                 more.insert(0, lead)
-        position = self._contents.add_prompt(base, more)
+        position = self._contents.add_prompt(base, self._join_replies(more))
         if raw and (type(raw) is not str or (raw[0] == "[" and raw[-1] == "]" and more)):
             self._recent.insert(0, (lead, raw[:-1] if type(raw) is str else raw, position))
             del self._recent[_RECENT_PROMPTS:]
         return position
+
+    def _is_one_reply(self, position: int, next_position: int) -> bool:
+        values = self._contents.values
+        return is_same_reply(values[position], values[next_position])
+
+    def _join_replies(self, positions: list[int]) -> list[int]:
+        joined, values = positions[:1], self._contents.values
+        for position in positions[1:]:
+            if self._is_one_reply(joined[-1], position):
+                reply = {
+                    "role": "assistant",
+                    "parts": values[joined[-1]]["parts"] + values[position]["parts"],
+                }
+                joined[-1] = self._contents.add(reply, dumps(reply))
+            else:
+                joined.append(position)
+        return joined
 
     def _system(self, raw: Any) -> int:
         if (position := self._known.get(key := ("system", _key(raw)))) is None:

@@ -271,3 +271,15 @@ def test_with_no_price_only_a_stated_cost_counts(app, stated, cost):
 def test_a_model_finds_its_price_row(make_app, model, row):
     prices = dict.fromkeys(("claude-x", "gpt-4.1", "llama3", "70b"), Price.per_1m(input=1, output=1))
     assert chat_data(make_app(prices=prices), chat_attributes(5, 1, model)).get("price", {}).get("row") == row
+
+
+@pytest.mark.parametrize("nested", [True, False])
+def test_a_tool_that_two_instrumentations_trace_is_one_call(totals, nested):
+    outer = [span(n, 1, "t", n, 90, tool_attributes("read", f"file {n}"), scope="framework") for n in (2, 3)]
+    inner = [
+        span(n + 2, n if nested else 1, "t", 10, 80, tool_attributes("read", {"path": f"file {n}"}))
+        for n in (2, 3)
+    ]
+    totals(ROOT, *outer, *inner)
+    tools = nodes(totals.app.disk.report(), "tool")
+    assert [tool["data"]["mergedSpans"] for tool in tools] == [[f"{4:016x}"], [f"{5:016x}"]]

@@ -97,3 +97,8 @@ def test_stop_reasons_share_one_vocabulary(app, stated, reason):
     ).report()
     assert report["children"][0]["data"]["stopReason"] == reason
     assert ("truncated" in report["data"]["signals"]) == (reason == "length")
+
+
+def test_a_run_that_is_one_cancelled_tool_is_cancelled(app):
+    report = app.send(span(1, None, "t", 0, 1, tool_attributes(result=""), error="CancelledError")).report()
+    assert (report["data"]["outcome"], report["children"][0]["data"]["output"]) == ("cancelled", "")
