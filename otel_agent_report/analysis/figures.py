@@ -50,6 +50,8 @@ def figure_out(
         if not (selection.since or selection.until):
             selection = selection.within(window.until, None if window.until else window.since)
 
+        selection, window = source.for_records(selection), source.for_records(window)
+
         def share_out(batch: Batch) -> Batch:
             baseline.add(window.apply(batch))
             return counter.add(selection.apply(batch))

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..reading.batch import Batch
 from ..reading.selection import Selection, When, Where, select
-from ..reading.source import Source, Sources, as_source, should_have_records
+from ..reading.source import RUN_FIELDS, Source, Sources, as_source, should_have_records
 from ..reading.times import stamp_of_ms
 from ..render.text import duration, plural
 from .chance import quantile
@@ -15,7 +15,7 @@ from .tally import merged
 from .verdicts import SPENDING, Sample, Verdict
 from .wording import percent
 
-_RUN_FIELDS = ("prompt_id", "session_id", "service", "meta.")
+_RUN_FIELDS = (*RUN_FIELDS, "prompt_id", "session_id", "service", "meta.")
 
 
 def check(

@@ -6,7 +6,7 @@ from typing import Any
 from ..reading.batch import Batch
 from ..reading.calls import RunCalls, by_run
 from ..reading.selection import Selection, When, Where, select
-from ..reading.source import Source, Sources, as_source
+from ..reading.source import RUN_FIELDS, Source, Sources, as_source
 from ..reading.times import stamp_of_ms
 from ..store.rows import Row
 from .tally import tidy
@@ -34,7 +34,7 @@ _RENAMED = {
     "meta": "meta",
     "folder": "folder",
 }
-_OF_RUNS_ALONE = frozenset(("name", "outcome", "first_message", "exhausted_loops", "retried_calls"))
+_OF_RUNS_ALONE = frozenset((*RUN_FIELDS, "first_message", "exhausted_loops", "retried_calls"))
 _OF_BOTH = ("prompt_id", "session_id", "service", "day", "hour")
 
 
@@ -63,7 +63,10 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
             pass
     if of_calls.conditions:
         # A run may have no record, or its meta may have been set after the last one.
-        if all(each.field.startswith("meta.") and not each.negated for each in of_calls.conditions):
+        if all(
+            each.field.startswith("meta.") and not each.negated and all(each.values)
+            for each in of_calls.conditions
+        ):
             matched.update(of_calls.apply(Batch(entries)).runs())
         elif not source.has_records:
             source.require_records()

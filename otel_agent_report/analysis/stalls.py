@@ -27,6 +27,7 @@ def stalled(
     where a run stopped; whatever followed a failure counts, selected or not.
     """
     source, selection = as_source(source), select(since, until, where)
+    selection = source.for_records(selection)
     rows, selected = source.rows, set[_Failure]()
     batches = _noting_failures(source.batches(selection.within(selection.since, None)), selection, selected)
     found, explained, runs = [], set(), len(rows)

@@ -49,6 +49,7 @@ class Sample:
         self.lacking = {name: Counter[str]() for name in SPENDING}  # Model calls that do not say.
         self._slowest: defaultdict[Key, dict[str, float]] = defaultdict(dict)
         self._errors: defaultdict[Key, Counter[str]] = defaultdict(Counter)
+        selection = source.for_records(selection)
         for batch in source.batches(selection):
             self.recorded.update(batch.column("prompt_id"))
             self._add(selection.apply(batch))

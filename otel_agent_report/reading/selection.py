@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from typing import Any
 
 from ..model.ages import age_seconds
@@ -17,24 +18,30 @@ _DAY = re.compile(r"\d{4}-?\d\d-?\d\d")
 _CONDITION = re.compile(r"\s*([^=!<>\s][^=!<>]*?)\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Condition:
     """A field has one of these values or, if *negated*, none. `*` is any text, and "" is no value."""
 
     field: str
     negated: bool
-    values: tuple[str, ...]
+    values: frozenset[str]
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        globs = [".*".join(map(re.escape, value.split("*"))) for value in self.values if "*" in value]
+        return re.compile("|".join(globs) or "(?!)", re.DOTALL)
 
     def holds(self, batch: Batch) -> list[bool]:
-        pattern = re.compile(
-            "|".join(".*".join(map(re.escape, value.split("*"))) for value in self.values), re.DOTALL
-        )
         absent = "" in self.values
 
         def matches(value: Any) -> bool:
             if isinstance(value, list):
                 return any(map(matches, value)) if value else absent
-            return absent if value is None else any(map(pattern.fullmatch, _spellings(value)))
+            return (
+                absent
+                if value is None
+                else any(each in self.values or self._pattern.fullmatch(each) for each in _spellings(value))
+            )
 
         column = batch.column(self.field)
         if set(map(type, column)) <= {str, type(None)}:
@@ -55,7 +62,7 @@ def _spellings(value: Any) -> list[str]:
 class Selection:
     since: str | None = None  # Stamps; *since* is inside the window and *until* is not.
     until: str | None = None
-    conditions: tuple[Condition, ...] = field(default=())
+    conditions: tuple[Condition, ...] = ()
 
     def apply(self, batch: Batch) -> Batch:
         if self.since or self.until:
@@ -107,4 +114,4 @@ def _conditions(where: Where) -> tuple[Condition, ...]:
             if (match := _CONDITION.fullmatch(text)) is None:
                 raise ValueError(f"where takes field=value or field!=value; got {text!r}")
             values.setdefault((match[1], match[2] == "!="), []).append(match[3])
-    return tuple(Condition(name, negated, tuple(each)) for (name, negated), each in values.items())
+    return tuple(Condition(name, negated, frozenset(each)) for (name, negated), each in values.items())

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import BinaryIO
@@ -18,11 +19,12 @@ from .batch import Batch
 from .lines import read_batches
 from .runs import OnProblem, StrPath, current_rows
 from .second_traces import without_second_traces
-from .selection import Selection
+from .selection import Condition, Selection
 from .times import parse_moment, stamp
 from .vocabulary import Record
 
 STANDARD_INPUT = "-"
+RUN_FIELDS = ("name", "outcome")
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
 _MAX_NAMED_LINES = 100
@@ -142,7 +144,17 @@ class Source:
         if not is_empty:
             self.report_unseen(unseen)
 
+    def for_records(self, selection: Selection) -> Selection:
+        """*selection* with what only the index knows, such as a run's outcome, turned into run ids."""
+        of_runs = tuple(each for each in selection.conditions if each.field in RUN_FIELDS)
+        if not of_runs or self.has_bare_files:
+            return selection
+        run_ids = Selection(conditions=of_runs).apply(Batch(list(self.rows.values()))).column("id")
+        others = (each for each in selection.conditions if each not in of_runs)
+        return replace(selection, conditions=(Condition("prompt_id", False, frozenset(run_ids)), *others))
+
     def selected(self, selection: Selection) -> Iterator[Batch]:
+        selection = self.for_records(selection)
         return filter(None, map(selection.apply, self.batches(selection)))
 
     def report_unseen(self, fields: Iterable[str]) -> None:

@@ -1,6 +1,8 @@
 """Two texts as the words that differ, with a little of what lies around them."""
 
 import re
+from itertools import takewhile
+from operator import eq
 
 from .alignment import matches
 
@@ -14,16 +16,14 @@ _MAX_WORDS = 5_000
 
 def excerpt(before: str, after: str) -> list[Piece]:
     old, new = _WORD.findall(before), _WORD.findall(after)
-    head = next(
-        (n for n, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]),
-        min(len(old), len(new)),
-    )
-    pairs = [(n, n) for n in range(head)]
-    pairs += [
-        (head + a, head + b) for a, b in matches(old[head : head + _MAX_WORDS], new[head : head + _MAX_WORDS])
-    ]
-    if 3 * (len(pairs) - head) < min(len(old), len(new), head + _MAX_WORDS) - head:
-        del pairs[head:]  # Different texts share a few words by chance, and showing those would shred both.
+    head = _common_start(old, new)
+    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    middles = [words[head : len(words) - tail][:_MAX_WORDS] for words in (old, new)]
+    shared = matches(middles[0], middles[1])
+    if 3 * len(shared) < min(map(len, middles)):
+        shared = []  # Different texts share a few words by chance, and showing those would shred both.
+    pairs = [(n, n) for n in range(head)] + [(head + a, head + b) for a, b in shared]
+    pairs += [(len(old) - n, len(new) - n) for n in range(tail, 0, -1)]
     runs: list[tuple[str, list[str]]] = []
     a = b = 0
     for next_a, next_b in (*pairs, (len(old), len(new))):
@@ -42,6 +42,10 @@ def excerpt(before: str, after: str) -> list[Piece]:
         for at, (tag, words) in enumerate(runs[:_MAX_PIECES])
     ]
     return pieces if len(runs) <= _MAX_PIECES else [*pieces, ("same", " … and more changes")]
+
+
+def _common_start(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _shortened(tag: str, text: str, *, is_first: bool, is_last: bool) -> str:

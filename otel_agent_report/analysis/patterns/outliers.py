@@ -115,8 +115,8 @@ class Timing:
     def _slow_tail(self, subject: Subject, ordered: list[float]) -> Iterator[Finding]:
         low, usual, high = (max(quantile(ordered, share), 0.001) for share in (0.25, 0.5, 0.75))
         fence = max(
-            high * (high / low) ** 1.5, usual * _SLOW_FACTOR, usual + _JITTER_MS
-        )  # Tukey's, on logarithms.
+            high * (high / low) ** 2, usual * _SLOW_FACTOR, usual + _JITTER_MS
+        )  # Two interquartile ranges, on logarithms.
         case = Case()
         for ms, run_id in zip(self._durations[subject], self._run_ids[subject], strict=True):
             if ms > fence:

@@ -37,8 +37,6 @@ def show(run: Run | StrPath = "report", step: str | None = None, *, limit: int =
     run = run if isinstance(run, Run) else load_run(run)
     node = None if step is None else find_step(run, step)
     for chars, items in _SIZES:
-        if chars > 4 * limit and chars != _SIZES[0][0]:
-            continue
         writer = _Writer(run, min(chars, limit), min(items, limit // 20))
         blocks = list(map(inert, writer.of_run() if node is None else writer.of_step(node)))
         if _size(blocks) <= limit:
@@ -146,7 +144,7 @@ class _Writer:
         return f"In {' > '.join(reversed(above))}" if above else ""
 
     def _failure(self, node: Node) -> Iterator[str]:
-        yield from self._text("Error", node.error, max(self._chars, 200))
+        yield from self._text("Error", node.error, max(self._chars, 100))
         if (stack := node.data.get("stackTrace")) and self._chars >= 240:
             extra = len(stack := str(stack).rstrip()) > self._chars  # Its end says most.
             yield f"Stack trace\n{_fenced('…' * extra + stack[-self._chars :])}"

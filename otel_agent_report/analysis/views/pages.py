@@ -59,7 +59,8 @@ def stats_page(
     ]
     folders = {run_id: os.path.join(row["folder"], run_id) for run_id, row in source.rows.items()}
     conditions = [
-        f"{each.field}{'!' * each.negated}={' or '.join(each.values)}" for each in selection.conditions
+        f"{each.field}{'!' * each.negated}={' or '.join(sorted(each.values))}"
+        for each in selection.conditions
     ]
     _write(
         path,

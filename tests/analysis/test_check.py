@@ -1,0 +1,128 @@
+"""The gate: limits, baselines, and what it cannot judge."""
+
+import random
+
+import pytest
+from step_records import Log, answer, refusal
+from support import agent_attributes, chat_attributes, run_command, span
+
+from otel_agent_report.analysis import check, list_runs
+
+
+def unmet(result):
+    return [
+        (each["check"], each["status"], each["runs"])
+        for each in result["checks"]
+        if each["status"] != "passed"
+    ]
+
+
+@pytest.fixture
+def three_runs(log, saved):
+    log.run("small").model(1000, cost_usd=0.1).tool("t")
+    log.run("large").model(9000, ms=8000, cost_usd=0.2)
+    log.run("broken").tool("t", error="no")
+    return saved()
+
+
+@pytest.mark.parametrize(
+    ("limit", "holds", "breaks", "runs"),
+    [
+        ("max_cost", 0.3, 0.29, ["large", "small"]),
+        ("max_run_cost", 0.2, 0.15, ["large"]),
+        ("max_tokens", 10_000, 9_999, ["large", "small"]),
+        ("max_run_tokens", 9000, 1000, ["large"]),
+        ("max_error_rate", 0.25, 0, ["broken"]),
+        ("max_p95_ms", 7650, 7000, ["large"]),
+    ],
+)
+def test_each_limit_names_the_runs_at_fault(three_runs, limit, holds, breaks, runs):
+    assert check(three_runs, **{limit: holds})["ok"]
+    result = check(three_runs, **{limit: breaks})
+    assert not result["ok"] and unmet(result) == [(limit, "failed", runs)]
+
+
+def test_the_command(three_runs):
+    limits = ["--max-cost", "$0.30", "--max-tokens", "10,000", "--max-error-rate", "25%", "--max-p95", "8s"]
+    assert answer("check", three_runs, *limits)["ok"]
+    done = run_command("check", three_runs, "--max-run-tokens", "5k")
+    assert done.returncode == 1 and "runs: large" in done.stdout
+    assert "such as 5%" in refusal("check", three_runs, "--max-error-rate", "5")
+    assert "with its unit" in refusal("check", three_runs, "--max-p95", "5")
+
+
+def test_no_limit_and_no_data_are_not_a_pass(three_runs, tmp_path):
+    assert "no default limits" in refusal("check", three_runs)
+    assert "no data is not a pass" in refusal("check", three_runs, "--max-cost", "9", "--since", "2030-01-01")
+    assert "no data is not a pass" in refusal("check", "-", "--max-cost", "9", input="")
+    (tmp_path / "empty.jsonl").touch()
+    assert "baseline has no calls" in refusal("check", three_runs, "--baseline", tmp_path / "empty.jsonl")
+
+
+def test_a_sum_that_lacks_calls_can_fail_but_not_pass(log, saved):
+    log.run("priced").model(cost_usd=2).model(None, error="HTTP 429")
+    assert check(saved(), max_cost=5, max_tokens=10**6)["ok"]
+    log.run("unpriced").model(None)
+    assert unmet(answer("check", saved(), "--max-cost", "5", code=2)) == [
+        ("max_cost", "unknown", ["unpriced"])
+    ]
+    assert unmet(check(saved(), max_run_tokens=10**6)) == [("max_run_tokens", "unknown", ["unpriced"])]
+    assert unmet(answer("check", saved(), "--max-cost", "1", code=1)) == [("max_cost", "failed", ["priced"])]
+
+
+def test_loops_are_known_from_a_folder_alone(demo_folder):
+    (audit,) = list_runs(demo_folder, where="name=audit-catalog")["runs"]
+    assert unmet(check(demo_folder, max_exhausted=0)) == [("max_exhausted", "failed", [audit["prompt_id"]])]
+    assert check(demo_folder, max_exhausted=1)["ok"]
+    assert unmet(check(demo_folder / "steps", max_exhausted=1)) == [("max_exhausted", "unknown", [])]
+
+
+def test_runs_with_no_records_are_not_passed_over(make_app, tmp_path):
+    for trace, records in ((1, True), (2, False)):
+        app = make_app(dir=tmp_path / "both", records=records)
+        app.send(span(2, 1, "c", 1, 2, chat_attributes(5, 5), trace=trace))
+        app.send(span(1, 0, "a", 0, 3, agent_attributes(), trace=trace)).reports()
+    assert unmet(check(app.path, max_tokens=15)) == [("records", "unknown", [f"{2:032x}"])]
+
+
+def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):
+    generator, log = random.Random(seed), Log()
+    for number in range(runs):
+        size = (
+            1000
+            * (1 + number % 4)
+            * generator.uniform(0.97, 1.03)
+            * (20 if runaway and number == 1 else tokens)
+        )
+        log.run(f"r{number}").model(round(size), ms=generator.lognormvariate(7, 0.15))
+        log.tool("search", generator.lognormvariate(5, 0.15) * tool, error="no" if number < errors else None)
+    return log
+
+
+@pytest.mark.parametrize("runs", [2, 4, 60])
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({}, None),
+        ({"tokens": 0.5, "tool": 0.5}, None),
+        ({"tokens": 1.3}, "tokens a run"),
+        ({"runaway": True}, "tokens a run"),
+        ({"tool": 4}, "p50 of search"),
+        ({"errors": 2}, "error rate of all calls"),
+    ],
+)
+def test_regressions(tmp_path, runs, change, complaint):
+    before, after = suite(1, runs).save(tmp_path / "a"), suite(2, runs, **change).save(tmp_path / "b")
+    failed = [each for each in check(after, baseline=before)["checks"] if each["status"] != "passed"]
+    if complaint is None:
+        assert failed == []
+    else:
+        (verdict,) = [each for each in failed if each["message"].startswith(complaint)]
+        assert verdict["runs"] and (verdict["runs"][0] == "r1" or "runaway" not in change)
+
+
+def test_a_tolerance_replaces_the_test_of_chance(tmp_path):
+    before, after = suite(1, 8).save(tmp_path / "a"), suite(1, 8, tokens=1.05).save(tmp_path / "b")
+    assert answer("check", after, "--baseline", before)["ok"]
+    assert answer("check", after, "--baseline", before, "--tolerance", "6%")["ok"]
+    assert not answer("check", after, "--baseline", before, "--tolerance", "2%", code=1)["ok"]

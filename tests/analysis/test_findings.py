@@ -1,0 +1,155 @@
+"""Each pattern is found where it is, and not where it is not."""
+
+import random
+
+import pytest
+from step_records import answer
+from support import agent_attributes, chat_attributes, run_command, span, tool_attributes
+
+from otel_agent_report.analysis import findings
+from otel_agent_report.analysis.complaints import complaint
+
+
+def kinds(path, **selection):
+    return [finding["kind"] for finding in findings(path, **selection)["findings"]]
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_five_runs(make_app, content):
+    app = make_app(content=content)
+    runs = {
+        1: (41, 214_000, [("search_docs", {"q": "auth", "offset": n * 10}, None) for n in range(28)]),
+        2: (16, 806_000, [("dump", {}, None)]),
+        3: (9, 36_000, [("search_issues", {"q": n}, "invalid parameter: date_range") for n in range(7)]),
+        4: (6, 25_000, [("read_file", {"path": "a.py"}, None)] * 4),
+        5: (
+            5,
+            19_500,
+            [("fetch_url", {"url": "x"}, "timeout"), *(("read_file", {"path": n}, None) for n in "abcd")],
+        ),
+    }
+    for trace, (chats, tokens, tools) in runs.items():
+        for turn in range(chats):
+            usage = chat_attributes(tokens // chats + (tokens % chats if turn == 0 else 0) - 100, 100)
+            app.send(span(100 + turn, 1, "chat", turn * 100, turn * 100 + 50, usage, trace=trace))
+        for turn, (name, given, error) in enumerate(tools):
+            attributes = tool_attributes(name, given, "x" * (200_000 if name == "dump" else 9))
+            app.send(
+                span(
+                    200 + turn,
+                    1,
+                    name,
+                    turn * 100 + 60,
+                    turn * 100 + 90,
+                    attributes,
+                    trace=trace,
+                    error=error,
+                )
+            )
+        app.send(span(1, 0, "agent", 0, 5000, agent_attributes(), trace=trace))
+    app.reports()
+    found = answer("findings", app.path)["findings"]
+    assert [
+        (each["kind"], each["tool"], each["calls"], [int(run, 16) for run in each["runs"]]) for each in found
+    ] == [
+        ("token_heavy", "dump", 16, [2]),
+        ("paging", "search_docs", 28, [1]),
+        ("error_cluster", "search_issues", 7, [3]),
+        ("repeated_call", "read_file", 3, [4]),
+    ]
+    assert "806,000 tokens over 16 model calls" in found[0]["evidence"]
+    assert (found[1]["argument"], found[2].get("parameter")) == ("offset", "date_range" if content else None)
+    assert "page size" in found[1]["fix"] and "description" in found[2]["fix"]
+    assert not any("%" in each["evidence"] for each in found)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ordinary_runs_give_no_findings(log, saved, seed):
+    generator = random.Random(seed)
+    for _ in range(200):
+        log.run()
+        for _ in range(generator.randint(1, 8)):
+            log.model(round(generator.lognormvariate(8.3, 0.4)), ms=generator.lognormvariate(7, 0.7))
+            log.tool(generator.choice("abcd"), generator.lognormvariate(5, 0.8), changed_args=["query"])
+    assert kinds(saved()) == []
+
+
+def test_paging_between_other_calls_and_after_a_new_query(log, saved):
+    for query in range(2):
+        for page in range(5):
+            changed = ["cursor"] if page else ["cursor", "q"] if query else None
+            log.model().tool("search", changed_args=changed).tool("note", changed_args=["a", "b"])
+    (found,) = findings(saved())["findings"]
+    assert (found["kind"], found["calls"], found["tokens_at_stake"]) == ("paging", 10, 8 * 2000)
+
+
+def test_many_calls_in_a_row_for_one_item_each(log, saved):
+    for _ in range(12):
+        log.tool("get_user", changed_args=["id"])
+    (found,) = findings(saved())["findings"]
+    assert found["kind"] == "paging" and "several values of id" in found["fix"]
+
+
+def test_another_program_s_inputs_are_compared(log, saved):
+    for offset in range(5):
+        log.tool("search", tool_input={"q": "x", "offset": offset}).tool("read", tool_input="a.py")
+    assert sorted(kinds(saved())) == ["paging", "repeated_call"]
+
+
+def test_trying_again_after_an_error_is_no_repeat(log, saved):
+    log.tool("t", error="HTTP 503")
+    for error in ("HTTP 503", "HTTP 503", None):
+        log.tool("t", error=error, repeat_of="s0", changed_args=[])
+    (found,) = findings(saved())["findings"]
+    assert found["kind"] == "error_cluster" and "backoff" in found["fix"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("order A-17 not found", "order B-2041 not found", True),
+        ("No such file: '/tmp/a b.py'", "No such file: '/srv/c.py'", True),
+        ("invalid parameter: date_range", "Missing required argument 'date_range'", True),
+        ("invalid parameter: date_range", "invalid parameter: state", False),
+        ("HTTP 429", "HTTP 500", False),
+        ("timeout", "permission denied", False),
+    ],
+)
+def test_which_errors_are_the_same(one, other, same):
+    assert (complaint(one) == complaint(other)) is same
+
+
+@pytest.mark.parametrize(("runs", "exceptions", "expected"), [(20, 1, True), (20, 6, False), (4, 0, False)])
+def test_a_sequence_needs_nearly_always_and_enough_runs(log, saved, runs, exceptions, expected):
+    for number in range(runs):
+        log.run().model().tool("find_user").model().tool(
+            f"other{number}" if number < exceptions else "get_orders"
+        )
+    found = [(each["kind"], each["tool"], each["next_tool"]) for each in findings(saved())["findings"]]
+    assert found == [("tool_sequence", "find_user", "get_orders")] * expected
+
+
+def test_heavy_is_judged_among_runs_of_the_same_work(log, saved):
+    for number in range(20):
+        log.run(workflow="chat").model(2000 + number)
+    for number in range(5):
+        log.run(workflow="audit").model(60_000 + number)
+    assert kinds(saved()) == []
+    log.run("big", workflow="chat").model(30_000)
+    assert [each["runs"] for each in findings(saved())["findings"]] == [["big"]]
+
+
+def test_slow_tails_and_retries_are_ranked_by_their_time(log, saved):
+    for number in range(40):
+        log.run(f"r{number}").tool("query", 9000 if number in (3, 4) else 100 + number)
+        log.model(ms=4000 if number == 7 else 1000, attempts=3 if number == 7 else None)
+    tail, retries = findings(saved())["findings"]
+    assert (tail["kind"], tail["tool"], tail["runs"]) == ("slow_tail", "query", ["r3", "r4"])
+    assert (retries["kind"], retries["retries"], retries["ms_at_stake"]) == ("hidden_retries", 2, 3000)
+
+
+def test_loops_and_rescues_in_the_demo(demo_folder):
+    assert {"exhausted_loop", "rescued_calls", "hidden_retries", "paging"} <= set(kinds(demo_folder))
+    assert "exhausted_loop" not in kinds(demo_folder, where="workflow!=audit-catalog")
+    done = run_command("findings", demo_folder)
+    assert done.returncode == 0 and done.stdout.count("Try first:") == len(kinds(demo_folder))
