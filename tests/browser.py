@@ -64,4 +64,4 @@ def visit(chromium):
     yield open_page
     for context in contexts:
         context.close()
-    assert problems == []
+    assert not problems, problems

@@ -86,6 +86,8 @@ export interface Step {
   failed: boolean;
   /** It or something beneath it failed. */
   onErrorPath: boolean;
+  /** How many model calls, here and beneath, its tokens and its cost lack. */
+  withoutUsage: number; withoutCost: number;
   /** The tools that this chat asked for. */
   asked?: Step[];
 }
@@ -116,7 +118,7 @@ export interface RunState {
   /** At phone width: whether the detail pane is open. */
   sheet: boolean;
   follow: boolean;
-  /** The first and the last but one of the transcript's entries that are drawn. */
+  /** The slice of the transcript's entries that is drawn. */
   passage: [number, number] | undefined;
 }
 

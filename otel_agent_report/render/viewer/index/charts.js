@@ -78,7 +78,7 @@ export function chartsOf(rows, settings, narrow) {
       label: () => `${moment(from, seconds)}: ${figures.count ? dotted(...says(figures)) || "unknown" : "no runs"}`,
       pick: () => narrow(`${from}-${to}`),
     }));
-    const [headline, note] = says(total);
+    const [headline, note] = rows.length ? says(total) : [];
     const figure = headline ? el("b", "", headline) : el("b", "muted", rows.length ? "unknown" : "–");
     const caption = el("div", { title: hint }, el("h3", "", title), el("div", "headline", figure, " ", el("span", "muted", note)));
     return barChart(caption, bars, tones, format, ends);

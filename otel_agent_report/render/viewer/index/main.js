@@ -14,6 +14,8 @@ import { columnHeads, runRow, sessionRow } from "./table.js";
 /** @type {Filter} */
 const NO_FILTER = { q: "", status: "", signal: "", time: "", sort: "", group: "" };
 const NEWEST_FIRST = "-time";
+const MANY_RUNS = 5000;
+const SETTLE_MS = 150;
 
 /** @returns {Filter} */
 function filterInFragment() {
@@ -24,7 +26,7 @@ function filterInFragment() {
 function openIndex() {
   /** @type {Settings} */
   const settings = JSON.parse(blockText("settings"));
-  const { runs, lost } = readRows(blockText("rows"), settings.columns);
+  const { runs, lost } = readRows(document.getElementById("rows")?.firstChild?.nodeValue ?? "", settings.columns);
   const filter = filterInFragment();
   const place = history.state ?? {};
   // With no run yet, "Follow latest" comes back here and waits for the first.
@@ -32,7 +34,10 @@ function openIndex() {
   /** @type {Set<string>} */
   const closed = place.closed ?? new Set();
   let all = /** @type {Row[]} */ ([]);
-  let sessions = sessionsOf(all);
+  /** @type {Map<string, Row[]> | undefined} */
+  let sessions;
+  let sessionsAreStale = true;
+  let slowDrawing = 0;
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
   const bar = filterBar(settings, filter, change);
@@ -47,7 +52,7 @@ function openIndex() {
   /** @param {Row | Group} row @param {number} position */
   function listRow(row, position) {
     const toggle = () => (closed.delete(row.id) || closed.add(row.id), draw());
-    const turns = sessions.get(row.sessionId ?? "") ?? [];
+    const turns = sessions?.get(row.sessionId ?? "") ?? [];
     const element = "runs" in row ? sessionRow(row, settings, !closed.has(row.id), toggle) : runRow(row, settings, turns, !!filter.group);
     element.dataset.position = String(position);
     return element;
@@ -55,7 +60,7 @@ function openIndex() {
 
   function takeRows() {
     all = [...runs.values()].sort((one, other) => other.startedAt - one.startedAt);
-    sessions = sessionsOf(all);
+    sessionsAreStale = true;
     draw();
   }
 
@@ -71,6 +76,17 @@ function openIndex() {
     nothing.textContent = all.length ? "No run matches." : "No runs yet. They appear here once an agent has been traced.";
     bar.draw(matching);
     refill(heads, columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })));
+    if (all.length < MANY_RUNS) return drawSlowParts(rows);
+    // Among many runs the list comes first, and the rest once the reader stops typing.
+    if (!charts.firstChild) fill(charts, chartsOf([], settings, () => {}));
+    list.show(listed);
+    clearTimeout(slowDrawing);
+    slowDrawing = setTimeout(drawSlowParts, SETTLE_MS, rows);
+  }
+
+  /** The charts, and each run's turn in its session. @param {Row[]} rows */
+  function drawSlowParts(rows) {
+    if (sessionsAreStale) [sessions, sessionsAreStale] = [sessionsOf(all), false];
     refill(charts, chartsOf(rows, settings, (time) => change({ time })));
     list.show(listed);
   }

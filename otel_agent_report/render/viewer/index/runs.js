@@ -23,7 +23,14 @@ export function keepRow(runs, row) {
 export function readRows(text, columns) {
   /** @type {Map<string, Row>} */
   const runs = new Map();
-  const blank = Object.fromEntries(columns.map((name) => [name, undefined]));
+  // A row reads its fields from the line's list, as copying them out takes as long as parsing.
+  class Line {
+    /** @param {unknown[]} values */
+    constructor(values) {
+      this.values = values;
+    }
+  }
+  columns.forEach((name, at) => Object.defineProperty(Line.prototype, name, { get() { return this.values[at] ?? undefined; } }));
   let lost = 0;
   for (const line of text.split("\n")) {
     let values;
@@ -33,14 +40,8 @@ export function readRows(text, columns) {
       // Torn by a kill, or empty.
       continue;
     }
-    if (!Array.isArray(values)) {
-      lost += values?.lostSpans ?? 0;
-      continue;
-    }
-    /** @type {any} */
-    const row = { ...blank };
-    for (let at = 0; at < columns.length; at++) if (values[at] !== null) row[columns[at]] = values[at];
-    keepRow(runs, row);
+    if (Array.isArray(values)) keepRow(runs, /** @type {any} */ (new Line(values)));
+    else lost += values?.lostSpans ?? 0;
   }
   return { runs, lost };
 }
@@ -156,7 +157,7 @@ export function sumRows(rows) {
 export function groupedRows(rows, sort, closed) {
   const groups = [...sessionsOf(rows)].map(([sessionId, runs]) => {
     const { startedAt, outcome } = runs[runs.length - 1];
-    return { ...sumRows(runs), id: `session ${sessionId}`, name: sessionId, sessionId, startedAt, outcome, runs };
+    return Object.assign(sumRows(runs), { id: `session ${sessionId}`, name: sessionId, startedAt, outcome, runs });
   });
   const tops = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);
   return sortedRows(tops, sort).flatMap((top) => ("runs" in top && !closed.has(top.id) ? [top, ...top.runs] : top));

@@ -1,8 +1,8 @@
 // The list's column heads and its rows.
 /** @import { Child, Group, Row, Settings } from "../types.js" */
-import { icon, outcomePill } from "../shared/controls.js";
+import { icon, outcomePill, partialSum } from "../shared/controls.js";
 import { classes, el } from "../shared/dom.js";
-import { compact, dollars, dotted, duration, lacks, moment, oneLine, plural, signalLabel, whole } from "../shared/format.js";
+import { compact, dollars, dotted, duration, moment, oneLine, plural, signalLabel, whole } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { clock } from "../shared/live.js";
 
@@ -51,7 +51,7 @@ function figureCells(row, settings, ticking = false) {
   if (row.lostSpans) labels.push(`${plural(row.lostSpans, "span")} lost`);
   /** @param {string} name @param {string} text @param {number | undefined} lacking */
   const total = (name, text, lacking) =>
-    text ? cell(name, lacks(lacking), lacking && el("span", "toned warn", "≥ "), text) : cell(name, "unknown", el("span", "muted", "–"));
+    text ? cell(name, "", partialSum(text, lacking)) : cell(name, "unknown", el("span", "muted", "–"));
   const fitting = labels.slice(0, 2).join("").length <= (labels.length > 2 ? 21 : 26) ? 2 : 1;
   const pills = labels.slice(0, fitting).map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
   return [

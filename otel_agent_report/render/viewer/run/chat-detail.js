@@ -4,7 +4,7 @@ import { el } from "../shared/dom.js";
 import { dollars, dotted, plural, whole } from "../shared/format.js";
 import { stepLink } from "./labels.js";
 import { historyView, messageView } from "./message-view.js";
-import { resolveMessages, splitPrompt, textOf, withResponses } from "./messages.js";
+import { previousChat, resolveMessages, splitPrompt, textOf, withResponses } from "./messages.js";
 import { loadedStep } from "./steps.js";
 import { foldable, foldedSection, paged, section } from "./values.js";
 
@@ -13,7 +13,7 @@ export function chatDetail(app, chat) {
   const { run } = app;
   const { id, data } = chat;
   const { promptDelta, reply } = data;
-  const previous = loadedStep(run, data.continues);
+  const previous = previousChat(run, chat);
   const { fresh, history } = splitPrompt(run, chat);
   const news = paged(`${id}/new`, fresh, (message, at) =>
     messageView(app, `${id}/new/${at}`, message, previous, message.role !== "system"),
@@ -34,8 +34,8 @@ export function chatDetail(app, chat) {
 
 /** @param {App} app @param {Step} chat @returns {Child} */
 export function promptChanges(app, chat) {
-  const { systemChanged, trimmedMessages, continues } = chat.data;
-  const previous = loadedStep(app.run, continues);
+  const { systemChanged, trimmedMessages } = chat.data;
+  const previous = previousChat(app.run, chat);
   if (!previous) return;
   const since = () => [" since ", stepLink(app, previous), "."];
   const changes = () => foldable(`${chat.id}/system`, "Lines that differ", () => systemDifference(app, previous, chat));

@@ -2,7 +2,7 @@
 /** @import { App, Child, Step } from "../types.js" */
 import { iconButton } from "../shared/controls.js";
 import { el, marked, refill } from "../shared/dom.js";
-import { compact, dollars, duration, moment, plural } from "../shared/format.js";
+import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
 import { chatDetail } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
 import { budgetSection, runOverview } from "./overview.js";
@@ -66,8 +66,8 @@ function detailHead(app, step) {
       fact(data.firstChunkMs !== undefined && `first chunk ${duration(data.firstChunkMs)}`),
       fact(data.turns && plural(data.turns, "turn")),
       fact(data.iterations !== undefined && plural(data.iterations, "iteration") + (data.maxIterations ? ` of ${data.maxIterations}` : "")),
-      fact(data.tokens !== undefined && `${compact(data.tokens)} tokens`, metrics.tokens),
-      fact(data.costUsd !== undefined && `est. ${dollars(data.costUsd)}`, metrics.cost),
+      fact(data.tokens !== undefined && dotted(`${compact(data.tokens)} tokens`, lacks(step.withoutUsage)), metrics.tokens),
+      fact(data.costUsd !== undefined && dotted(`est. ${dollars(data.costUsd)}`, lacks(step.withoutCost)), metrics.cost),
       fact(data.stopReason && `stop: ${data.stopReason}`),
       fact(data.askedBy && ["asked by ", stepLink(app, app.run.byId.get(data.askedBy))]),
       fact(data.concurrent && "in parallel"),
@@ -78,7 +78,7 @@ function detailHead(app, step) {
 /** @param {App} app @param {Step} step @returns {Child} */
 function detailBody(app, step) {
   const { run } = app;
-  const { id, data, kind } = step;
+  const { id, data, kind, owner } = step;
   const isTool = kind === "tool";
   const textClass = isTool ? "text code" : "text";
   const unrecorded = isTool && data.input === undefined && data.output === undefined && !data.state;
@@ -97,11 +97,13 @@ function detailBody(app, step) {
     data.state && el("div", `notice ${data.state}`, STATE_NOTES[data.state]),
     data.repeatOf && el("div", "notice warn", "It has the same input as ", stepLink(app, run.byId.get(data.repeatOf), "an earlier call"), "."),
     notes.map((note) => note && el("div", "notice plain", note)),
-    budgetSection(step),
+    data.exceeded && budgetSection(step),
     !step.parent && runOverview(app),
+    !data.exceeded && budgetSection(step),
     isModelCall(step) && chatDetail(app, step),
     valueSection(id, isTool ? "Arguments" : "Input", data.input, textClass),
     valueSection(id, isTool ? "Result" : "Output", data.output, textClass),
+    step.failed && data.plumbing && owner?.kind === "tool" && run.load(owner) && valueSection(id, `Arguments of ${owner.name}`, owner.data.input, "text code"),
     valueSection(id, "Usage", data.usage),
     valueSection(id, "Meta", data.meta),
     data.events && section("Events", paged(`${id}/events`, data.events, (event, at) => eventView(step, event, at)), () => data.events),
@@ -116,20 +118,24 @@ export function errorNotice(app, step, withStack = true) {
   const { error } = step.node;
   if (error === undefined) return;
   const { errorType = "", stackTrace, errorFrom } = step.data;
-  const title = step.attempt ? "This attempt failed and was retried" : errorType || "Error";
-  const type = `${errorType.split(".").at(-1)}: `;
-  const message = !step.attempt && error.startsWith(type) ? error.slice(type.length) : error;
+  const type = errorType.split(".").at(-1);
+  const title = step.attempt ? "This attempt failed and was retried" : type || "Error";
+  const message = !step.attempt && error.startsWith(`${type}: `) ? error.slice(`${type}: `.length) : error;
   const key = `${step.id}/stack`;
   const copy = copyButton(() => [error, stackTrace].filter(Boolean).join("\n\n"), "Copy error");
   return el(
     "div",
     `notice failure ${step.attempt ? "warn" : "error"}`,
-    el("div", "line", el("b", "toned grow", marked(title, reading.pattern)), copy),
+    el("div", "line", el("b", { class: "toned grow", title: errorType }, marked(title, reading.pattern)), copy),
     message !== title && textBlock(`${step.id}/error`, message),
     errorFrom && el("p", "muted", "Passed on from ", stepLink(app, app.run.byId.get(errorFrom)), "."),
-    withStack && stackTrace && foldable(key, "Stack trace", () => el("pre", "trace", marked(stackTrace, reading.pattern)), true),
+    withStack && stackTrace && foldable(key, "Stack trace", () => traceView(stackTrace), true),
   );
 }
+
+/** Python puts the innermost frame last, so its traces open at the end. @param {string} trace */
+const traceView = (trace) =>
+  el("div", trace.startsWith("Traceback") ? "trace from-end" : "trace", el("pre", "", marked(trace, reading.pattern)));
 
 /** @param {Step} step @param {{ name: string, at: number, attributes?: object }} event @param {number} position */
 function eventView(step, { name, at, attributes = {} }, position) {

@@ -7,7 +7,7 @@ import { buildGraph, placeRows } from "./graph.js";
 import { kindIcon } from "./labels.js";
 
 const MAX_VERTICES = 300;
-const BOX = { width: 156, height: 48, across: 208, down: 64, margin: 24 };
+const BOX = { width: 156, height: 46, across: 204, down: 56, margin: 16 };
 
 /** @param {Vertex} vertex */
 const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.margin + row * BOX.down];
@@ -16,7 +16,7 @@ const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.mar
 export function graphView(app) {
   const element = el("div", "scroller graph");
   function draw() {
-    const graph = buildGraph(app.run.steps, MAX_VERTICES);
+    const graph = buildGraph(app.run.steps, { limit: MAX_VERTICES, byCaller: true });
     const [top] = graph.vertices;
     let { vertices, edges } = graph;
     const rows = placeRows(top);
@@ -28,7 +28,7 @@ export function graphView(app) {
     const width = Math.max(...vertices.map((vertex) => cornerOf(vertex)[0])) + BOX.width + 2 * BOX.margin;
     const height = rows * BOX.down + 2 * BOX.margin;
     // Shrunk to fit, as far as it stays readable.
-    const zoom = Math.min(Math.max(element.clientWidth / (width + 16), 0.75), 1);
+    const zoom = Math.min(Math.max(element.clientWidth / (width + 16), 0.8), 1);
     const style = { width: `${width}px`, height: `${height}px`, zoom };
     refill(
       element,
@@ -43,12 +43,14 @@ export function graphView(app) {
 function vertexView(app, vertex) {
   const { steps, errors, name, tokens } = vertex;
   const [left, top] = cornerOf(vertex);
+  const { matches } = app;
+  const lacking = steps.some((step) => step.withoutUsage);
   const place = steps.indexOf(app.selected);
   const running = steps.some((step) => step.data.state === "running");
   const count = place >= 0 && steps.length > 1 ? `${whole(place + 1)} of ${whole(steps.length)}` : `${whole(steps.length)}×`;
-  const third = errors ? `${whole(errors)} failed` : tokens !== undefined && `${compact(tokens)} tok`;
+  const third = errors ? `${whole(errors)} failed` : tokens !== undefined && `${lacking ? "≥" : ""}${compact(tokens)} tok`;
   const attributes = {
-    class: classes("vertex", errors && "failing", running && "busy"),
+    class: classes("vertex", errors && "failing", running && "busy", matches && !steps.some((step) => matches.has(step)) && "context"),
     "aria-pressed": place >= 0,
     title: `${name}: click to go through its steps`,
     style: { left: `${left}px`, top: `${top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },

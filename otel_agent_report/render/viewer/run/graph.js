@@ -1,4 +1,4 @@
-// The run as a graph in which all steps of one kind and name are one vertex.
+// The run as a graph in which the turns of an agent, and its calls of one model or tool, fold together.
 /** @import { Step } from "../types.js" */
 
 /**
@@ -7,8 +7,12 @@
  * @typedef {{ from: Vertex, to: Vertex, count: number, errors: number, handoff: boolean }} Edge
  */
 
-/** Edges lead from an agent, workflow or tool to what it called. @param {Step[]} steps in pre-order */
-export function buildGraph(steps, limit = Infinity) {
+/**
+ * Edges lead from an agent, workflow or tool to what it called.
+ * With `byCaller`, each agent has its own vertex for a model or tool, so that few edges cross.
+ * @param {Step[]} steps in pre-order
+ */
+export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
   /** @type {Map<string, Vertex>} */
   const vertices = new Map();
   /** @type {Map<Vertex, Map<Vertex, Edge>>} */
@@ -25,7 +29,8 @@ export function buildGraph(steps, limit = Infinity) {
       const handedOver = kind === "agent" && handing && handing.name !== name ? handing : undefined;
       const from = handedOver ?? caller;
       if (kind === "agent") handing = undefined;
-      const key = `${kind} ${name}`;
+      const own = byCaller && (kind === "chat" || kind === "tool");
+      const key = `${kind} ${name}${own ? `\n${owner?.kind} ${owner?.name}` : ""}`;
       let vertex = vertices.get(key);
       if (!vertex && vertices.size >= limit) {
         omitted++;

@@ -112,7 +112,11 @@ function openRunPage() {
   if (document.readyState === "loading") {
     // The browser is still reading a large run's content: the first block comes soon, the last one at the end.
     setTimeout(draw, 100, false);
-    addEventListener("DOMContentLoaded", () => draw(false));
+    addEventListener("DOMContentLoaded", () => {
+      draw(false);
+      // Its entries have only now got their height.
+      if (state.view === "transcript") restoreScroll();
+    });
   }
 
   if (settings.live) {

@@ -40,13 +40,25 @@ export function resolveMessages(run, items) {
   return messages;
 }
 
+/** Agents that start side by side from one request share messages, but no conversation. @param {Run} run @param {Step} chat */
+export function previousChat(run, chat) {
+  const previous = loadedStep(run, chat.data.continues);
+  const hadEnded = (previous?.node.endedAt ?? Infinity) <= chat.node.startedAt + 1;
+  return hadEnded || previous?.owner?.name === chat.owner?.name ? previous : undefined;
+}
+
 /**
  * History is what an earlier chat held, the last reply resent in another shape, and the turns before this run.
  * @param {Run} run @param {Step} chat
  */
 export function splitPrompt(run, chat) {
-  const delta = chat.data.promptDelta ?? [];
-  const previous = loadedStep(run, chat.data.continues);
+  const { promptDelta = [] } = chat.data;
+  const previous = previousChat(run, chat);
+  // A conversation that starts here has all its messages to show, but a system prompt that was seen before.
+  const delta = previous ? promptDelta : promptDelta.flatMap((item) => {
+    const messages = resolveMessages(run, [item]);
+    return messages.every(({ role }) => role === "system") ? item : messages;
+  });
   const lastAnswer = previous ? -1 : delta.slice(0, -1).findLastIndex((item) => isMessage(item) && item.role === "assistant");
   /** @type {Message[]} */
   const fresh = [];

@@ -34,9 +34,9 @@ export function runOverview(app) {
   /** @param {Step} step */
   const errorLine = (step) => el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
   return [
+    errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine, 5)),
     valueSection("run", "Request", unclipped(app, run.root.data.firstMessage, run.steps.find(isModelCall))),
     valueSection("run", "Last reply", unclipped(app, run.root.data.lastReply, run.steps.findLast(isModelCall))),
-    errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine)),
     callTable(app),
   ];
 }

@@ -66,17 +66,33 @@ function flatten(report, factsOf) {
     const failed = node.error !== undefined && !attempt;
     const owner = parent && (OWNER_KINDS.has(parent.kind) ? parent : parent.owner);
     /** @type {Step} */
-    const step = { index: steps.length, id, name, kind, node, data, parent, owner, attempt, failed, onErrorPath: failed };
+    const step = {
+      index: steps.length, id, name, kind, node, data, parent, owner,
+      attempt, failed, onErrorPath: failed, withoutUsage: 0, withoutCost: 0,
+    };
     steps.push(step);
     byId.set(id, step);
-    for (let above = parent; failed && above && !above.onErrorPath; above = above.parent) above.onErrorPath = true;
     for (let at = children.length - 1; at >= 0; at--) stack.push([children[at], step]);
   }
   for (const step of steps) {
     const asker = step.data.askedBy && byId.get(step.data.askedBy);
     if (asker) (asker.asked ??= []).push(step);
   }
+  for (const step of steps.toReversed()) passUp(step);
   return { steps, byId };
+}
+
+/** @param {Step} step after all beneath it */
+function passUp(step) {
+  const { parent, data } = step;
+  if (isModelCall(step) && step.node.endedAt !== undefined) {
+    step.withoutUsage += +(data.tokens === undefined);
+    step.withoutCost += +(data.costUsd === undefined);
+  }
+  if (!parent) return;
+  parent.onErrorPath ||= step.onErrorPath;
+  parent.withoutUsage += step.withoutUsage;
+  parent.withoutCost += step.withoutCost;
 }
 
 /** The step with this id, with its content. @param {Run} run @param {string | undefined} id */

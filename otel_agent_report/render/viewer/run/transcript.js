@@ -1,7 +1,7 @@
 // The run as a conversation: the order of its entries, and what each call adds to it.
 /** @import { Message, Run, Step } from "../types.js" */
-import { splitPrompt, toolFor } from "./messages.js";
-import { isModelCall, loadedStep } from "./steps.js";
+import { previousChat, splitPrompt, toolFor } from "./messages.js";
+import { isModelCall } from "./steps.js";
 
 /** @typedef {{ step: Step, depth: number, phase: "whole" | "start" | "end" }} Entry */
 
@@ -38,7 +38,7 @@ export function transcriptEntries(steps) {
 /** A chat's new messages and reply, less what the entries of its tools already say. @param {Run} run @param {Step} chat */
 export function spokenIn(run, chat) {
   const { fresh, history, carriedIn } = splitPrompt(run, chat);
-  const previous = loadedStep(run, chat.data.continues);
+  const previous = previousChat(run, chat);
   /** @param {Message[]} messages @param {string} type @param {(part: Message["parts"][0]) => unknown} isShown */
   const without = (messages, type, isShown) =>
     messages

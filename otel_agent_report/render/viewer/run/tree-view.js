@@ -1,6 +1,6 @@
 // The tree of steps with its waterfall.
 /** @import { App, Step, TreeRow, View } from "../types.js" */
-import { icon } from "../shared/controls.js";
+import { icon, partialSum } from "../shared/controls.js";
 import { classes, el, fill, marked } from "../shared/dom.js";
 import { compact, dollars, duration } from "../shared/format.js";
 import { virtualList } from "../shared/list.js";
@@ -52,7 +52,7 @@ function treeRow(app, row) {
   const onclick = (event) => (/** @type {Element} */ (event.target).closest(".twist") ? app.fold(current(), open) : app.select(current()));
   const attributes = {
     id: `step-${id}`,
-    class: classes("row", row.context && "context", step.failed && "failing", step.onErrorPath && "error-path", data.plumbing && "plumbing"),
+    class: classes("row", row.context && "context", step.failed && (data.errorFrom ? "passing" : "failing"), step.onErrorPath && "error-path", data.plumbing && "plumbing"),
     role: "treeitem",
     "aria-level": depth + 1,
     "aria-posinset": row.nth,
@@ -78,8 +78,8 @@ function treeRow(app, row) {
       el("span", "preview clip", marked(preview, pattern)),
     ),
     el("span", "number duration", stepTime(step)),
-    el("span", "number tokens", compact(data.tokens)),
-    el("span", "number cost", dollars(data.costUsd)),
+    el("span", "number tokens", partialSum(compact(data.tokens), step.withoutUsage)),
+    el("span", "number cost", partialSum(dollars(data.costUsd), step.withoutCost)),
     el("span", "track", waterfallBar(app, step)),
   );
 }

@@ -6,8 +6,9 @@ import { plural, whole } from "../shared/format.js";
 import { asText, findIn, isContainer, unwrapped } from "../shared/json.js";
 import { valuePreview } from "./messages.js";
 
-const SHOWN_CHARS = 1200;
-const SHOWN_LINES = 16;
+// How many characters and lines show before "Show all". Data gets less room than what was said.
+const SHOWN_PROSE = [2000, 30];
+const SHOWN_DATA = [600, 10];
 const PAGE_ITEMS = 100;
 
 /** What outlasts a redraw: the search to mark, and what the reader opened or closed, by key. */
@@ -62,27 +63,42 @@ export function foldable(key, summary, build, open = false, className = "") {
 }
 
 /** A long list, a page at a time. @template T @param {string} key @param {T[]} items @param {(item: T, position: number) => Child} build @returns {Child} */
-export function paged(key, items, build, start = 0) {
-  const end = Math.max(start + PAGE_ITEMS, Number(reading.opened.get(`${key}…`) ?? 0));
+export function paged(key, items, build, atFirst = PAGE_ITEMS, start = 0) {
+  const end = Math.max(start + atFirst, Number(reading.opened.get(`${key}…`) ?? 0));
   const more = el("button", { class: "link", onclick }, `Show more (${whole(items.length - end)} left)`);
   function onclick() {
     reading.opened.set(`${key}…`, end + PAGE_ITEMS);
-    more.replaceWith(...el("div", "", paged(key, items, build, end)).childNodes);
+    more.replaceWith(...el("div", "", paged(key, items, build, PAGE_ITEMS, end)).childNodes);
   }
   return [items.slice(start, end).map((item, at) => build(item, start + at)), end < items.length && more];
+}
+
+/** Markdown's code, bold and headings stand out, and every character stays as it was sent. @param {string} text */
+function prose(text) {
+  return text.split(/(```[^`]*```|`[^`\n]{1,200}`|\*\*[^*\n]{1,200}\*\*|^#{1,6} .+)/m).map((piece, at) => {
+    if (at % 2 === 0) return piece;
+    if (piece.startsWith("#")) return el("b", "", piece);
+    const isCode = piece.startsWith("`");
+    const size = piece.startsWith("```") ? 3 : isCode ? 1 : 2;
+    const sign = () => el("span", "sign", piece.slice(0, size));
+    return el(isCode ? "code" : "b", "", sign(), piece.slice(size, -size), sign());
+  });
 }
 
 /** @param {string} key @param {string} text */
 export function textBlock(key, text, className = "text") {
   const block = el("div", className);
-  const start = text.slice(0, SHOWN_CHARS).split("\n").slice(0, SHOWN_LINES).join("\n");
-  const showAll = () => fill(block, marked(text, reading.pattern));
+  const [characters, lines] = className === "text" ? SHOWN_PROSE : SHOWN_DATA;
+  const start = text.slice(0, characters).split("\n").slice(0, lines).join("\n");
+  /** @param {string} shown */
+  const styled = (shown) => (className === "text" && !holdsMatch(shown) ? prose(shown) : marked(shown, reading.pattern));
+  const showAll = () => fill(block, styled(text));
   if (text.length < start.length + 200 || reading.opened.get(`${key}…`) || holdsMatch(text)) return showAll();
   function onclick() {
     reading.opened.set(`${key}…`, true);
     showAll();
   }
-  return fill(block, start, "… ", el("button", { class: "link", onclick }, `Show all ${whole(text.length)} characters`));
+  return fill(block, styled(start), "… ", el("button", { class: "link", onclick }, `Show all ${whole(text.length)} characters`));
 }
 
 /** Text as text, and an object as its names beside their values. @param {string} key @param {unknown} raw @returns {HTMLElement} */

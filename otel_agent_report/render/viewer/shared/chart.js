@@ -12,7 +12,7 @@ const barTotal = (bar) => bar.values.reduce((/** @type {number} */ total, value)
 export function barChart(caption, bars, tones, format, ends) {
   const peak = Math.max(0, ...bars.map(barTotal));
   const readout = el("div", { class: "readout", "aria-live": "polite" });
-  let active = bars.findIndex((bar) => bar.current);
+  let active = -1;
 
   /** @param {number} position */
   function point(position) {
@@ -24,8 +24,9 @@ export function barChart(caption, bars, tones, format, ends) {
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (move) point(Math.min(Math.max(active + move, 0), bars.length - 1));
-    else if (event.key === "Enter") bars[active]?.pick?.();
+    const from = active < 0 ? bars.findIndex((bar) => bar.current) : active;
+    if (move) point(Math.min(Math.max(from + move, 0), bars.length - 1));
+    else if (event.key === "Enter") bars[from]?.pick?.();
     else return;
     event.preventDefault();
   }

@@ -1,6 +1,7 @@
 // The icons and small controls that both pages use.
 /** @import { Child } from "../types.js" */
 import { el, svg } from "./dom.js";
+import { lacks } from "./format.js";
 
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
 /** @type {Record<string, string>} */
@@ -45,6 +46,10 @@ export const toggleButton = (label, pressed, onclick, title) =>
 
 /** @param {string} outcome */
 export const outcomePill = (outcome) => el("span", `pill outcome ${outcome}`, icon(outcome), outcome);
+
+/** A sum in a narrow column, marked where it leaves calls out. @param {string} text @param {number | undefined} lacking */
+export const partialSum = (text, lacking) =>
+  text && lacking ? el("span", { title: `This sum ${lacks(lacking)}` }, el("span", "toned warn", "≥"), text) : text;
 
 /** @param {string} label @param {string} placeholder @param {(text: string) => void} changed */
 export function searchBox(label, placeholder, changed) {

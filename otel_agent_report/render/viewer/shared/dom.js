@@ -43,10 +43,12 @@ export const blockText = (id) => document.getElementById(id)?.textContent ?? "";
 
 /** Fill anew, and give the focus to the control in the same place. @param {HTMLElement} element @param {Child[]} children */
 export function refill(element, ...children) {
+  if (!element.firstChild) return void fill(element, children);
   const controls = () => [...element.querySelectorAll("a, button, summary, [tabindex]")];
   const focused = element.contains(document.activeElement) ? controls().findIndex((each) => each.matches(":focus")) : -1;
   const { scrollTop, scrollLeft } = element;
-  fill(element, children).scrollTo(scrollLeft, scrollTop);
+  fill(element, children);
+  if (scrollTop || scrollLeft) element.scrollTo(scrollLeft, scrollTop);
   if (focused >= 0) /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
 }
 

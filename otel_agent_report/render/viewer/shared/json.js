@@ -1,15 +1,22 @@
 // JSON whose long integers keep their digits.
 
-const LONG_INTEGER = /(?:^|[:,[\s])-?\d{16}/;
-
-/** @param {string} _key @param {unknown} value @param {{ source: string }} [context] */
-function keepDigits(_key, value, context) {
-  const rounded = Number.isInteger(value) && !Number.isSafeInteger(value);
-  return rounded && context && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+/** @param {any} value @returns {boolean} */
+function holdsRounded(value) {
+  if (typeof value !== "object") return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (Array.isArray(value)) return value.some(holdsRounded);
+  for (const key in value) if (holdsRounded(value[key])) return true;
+  return false;
 }
 
-/** A reviver is slow, so only text that may need one gets it. @param {string} text @returns {any} */
-export const parseExact = (text) => JSON.parse(text, LONG_INTEGER.test(text) ? keepDigits : undefined);
+/** @param {string} _key @param {unknown} value @param {{ source: string }} [context] */
+const keepDigits = (_key, value, context) =>
+  typeof value === "number" && holdsRounded(value) && context && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+
+/** A reviver is slow, so only text that needs one is read again with it. @param {string} text @returns {any} */
+export function parseExact(text) {
+  const value = JSON.parse(text);
+  return holdsRounded(value) ? JSON.parse(text, keepDigits) : value;
+}
 
 /** @param {unknown} value @returns {value is Record<string, unknown>} */
 export const isContainer = (value) => typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
@@ -30,13 +37,20 @@ export function unwrapped(value) {
 
 /** The first name or value that matches. @param {unknown} value @param {RegExp} pattern @returns {string | undefined} */
 export function findIn(value, pattern) {
+  if (value === undefined) return;
   if (!isContainer(value)) {
     const text = asText(value);
     return pattern.test(text) ? text : undefined;
   }
-  const named = !Array.isArray(value);
+  if (Array.isArray(value)) {
+    for (const item of value) {
+      const found = findIn(item, pattern);
+      if (found) return found;
+    }
+    return;
+  }
   for (const key in value) {
-    const found = named && pattern.test(key) ? `${key}: ${asText(value[key])}` : findIn(value[key], pattern);
+    const found = pattern.test(key) ? `${key}: ${asText(value[key])}` : findIn(value[key], pattern);
     if (found) return found;
   }
 }

@@ -1,0 +1,129 @@
+// The viewer's logic, which needs no browser. Run with `node --test tests/pages/logic.test.mjs`.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { readRows } from "../../otel_agent_report/render/viewer/index/runs.js";
+import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render/viewer/index/series.js";
+import { buildGraph, placeRows } from "../../otel_agent_report/render/viewer/run/graph.js";
+import { resolveMessages, splitPrompt } from "../../otel_agent_report/render/viewer/run/messages.js";
+import { treeRows } from "../../otel_agent_report/render/viewer/run/rows.js";
+import { createRun } from "../../otel_agent_report/render/viewer/run/steps.js";
+import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/transcript.js";
+import { compact, dollars, duration } from "../../otel_agent_report/render/viewer/shared/format.js";
+
+const KINDS = ["workflow", "agent", "chat", "tool", "step"];
+const node = (id, kind, data = {}, children = [], name = id) => ({ id, name, kind, startedAt: 0, endedAt: 0, data, children });
+const runOf = (...children) =>
+  createRun(node("root", "workflow", {}, children), { fields: Object.fromEntries(KINDS.map((kind) => [kind, []])), blockSteps: 1 });
+const says = (role, content) => ({ role, parts: [{ type: "text", content }] });
+
+/** Whole numbers below a limit, the same for the same seed. */
+const seeded = (seed) => (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+
+function randomRun(below) {
+  const nodes = [node("0", "agent")];
+  for (let id = 1; id < 60; id++) {
+    const kind = KINDS[below(KINDS.length)];
+    nodes.push(node(String(id), kind, { plumbing: kind === "step" }, [], `name ${below(4)}`));
+    nodes[below(id)].children.push(nodes[id]);
+  }
+  return runOf(nodes[0]);
+}
+
+test("figures round into the next unit, and an unknown one is empty", () => {
+  assert.deepEqual([0, 999.6, 59_960, 3_599_700, undefined].map(duration), ["0 ms", "1.0 s", "1m 00s", "1h 00m", ""]);
+  assert.deepEqual([9999, 99_960, 999_499, 999_500, undefined].map(compact), ["9,999", "100k", "999k", "1.00M", ""]);
+  assert.deepEqual([0, 0.00001, 1234.999, undefined].map(dollars), ["$0.0000", "<$0.0001", "$1,235.00", ""]);
+});
+
+test("pointers give back any prompt", () => {
+  for (let seed = 1; seed < 200; seed++) {
+    const below = seeded(seed);
+    const [chats, held] = [[], []];
+    for (let id = 0; id < 12; id++) {
+      const [promptDelta, prompt, reply] = [[], [], [says("assistant", `reply ${id}`)]];
+      for (let item = 0; item < 3; item++) {
+        const from = id && below(2) ? below(id) : undefined;
+        const start = from === undefined ? 0 : below(held[from].length);
+        const slice = from === undefined ? [says("user", `${id}.${item}`)] : held[from].slice(start, start + 1 + below(6));
+        promptDelta.push(from === undefined ? slice[0] : { from: String(from), start, count: slice.length });
+        prompt.push(...slice);
+      }
+      chats.push(node(String(id), "chat", { promptDelta, reply }));
+      held.push([...prompt, ...reply]);
+      assert.deepEqual(resolveMessages(runOf(...chats), promptDelta), prompt);
+    }
+  }
+});
+
+test("a chain of 30,000 pointers needs no recursion", () => {
+  const chats = Array.from({ length: 30_000 }, (_, id) => {
+    const earlier = id ? [{ from: String(id - 1), start: 0, count: id }] : [];
+    return node(String(id), "chat", { promptDelta: [...earlier, says("user", "more")] });
+  });
+  const run = runOf(node("agent", "agent", {}, chats));
+  assert.equal(resolveMessages(run, chats.at(-1).data.promptDelta).length, 30_000);
+});
+
+test("an assistant message is history only if it echoes the last reply", () => {
+  const [echo, other] = [says("assistant", "Hello  there"), says("assistant", "Put in by the framework")];
+  const run = runOf(
+    node("a", "chat", { promptDelta: [says("user", "Hi")], reply: [says("assistant", "Hello there")] }),
+    node("b", "chat", { continues: "a", promptDelta: [{ from: "a", start: 0, count: 1 }, echo, other] }),
+  );
+  assert.deepEqual(splitPrompt(run, run.byId.get("b")).fresh, [other]);
+});
+
+test("rows are the steps that are neither plumbing nor under a fold", () => {
+  for (let seed = 1; seed < 100; seed++) {
+    const below = seeded(seed);
+    const { steps } = randomRun(below);
+    const folded = new Set(steps.filter(() => !below(8)).map(({ id }) => id));
+    const above = (step) => (step.parent ? [step.parent, ...above(step.parent)] : []).filter(({ data }) => !data.plumbing);
+    const expected = steps.filter((step) => !step.data.plumbing && !above(step).some(({ id }) => folded.has(id)));
+    const rows = treeRows(steps, { folded, plumbing: false });
+    assert.deepEqual(rows.map(({ step, depth }) => [step.id, depth]), expected.map((step) => [step.id, above(step).length]));
+  }
+});
+
+test("the graph and the transcript hold each call once, and no vertices overlap", () => {
+  for (let seed = 1; seed < 100; seed++) {
+    const { steps } = randomRun(seeded(seed));
+    const { vertices, edges } = buildGraph(steps, { byCaller: true });
+    assert.equal(edges.reduce((sum, { count }) => sum + count, 0), steps.filter(({ kind }) => kind !== "step").length - 1);
+    placeRows(vertices[0]);
+    for (const one of vertices) {
+      assert.equal(vertices.filter((other) => other.column === one.column && Math.abs(other.row - one.row) < 1).length, 1);
+    }
+    const entries = transcriptEntries(steps);
+    const inPhase = (...phases) => entries.filter(({ phase }) => phases.includes(phase)).map(({ step }) => step.id);
+    assert.deepEqual(inPhase("whole", "start"), steps.filter(({ kind }) => kind === "chat" || kind === "tool").map(({ id }) => id));
+    assert.deepEqual(inPhase("start").sort(), inPhase("end").sort());
+  }
+});
+
+test("a handoff is an edge from one agent to the next", () => {
+  const { steps } = runOf(node("triage", "agent", {}, [node("pass", "step", { handoff: true })]), node("billing", "agent"));
+  const edges = buildGraph(steps).edges.map(({ from, to, handoff }) => [from.name, to.name, handoff]);
+  assert.deepEqual(edges, [["root", "triage", false], ["triage", "billing", true]]);
+});
+
+test("every run falls in the bucket of its time, over any span", () => {
+  const below = seeded(7);
+  for (let span = 1; span < 1e12; span *= 3) {
+    const rows = Array.from({ length: 50 }, () => ({ startedAt: 1.7e12 + (below(1000) / 1000) * span }));
+    const buckets = timeBuckets(rows.sort((one, other) => other.startedAt - one.startedAt));
+    assert.ok(buckets.length <= 41);
+    assert.equal(buckets.flatMap(({ from, to, rows }) => rows.filter(({ startedAt }) => from <= startedAt && startedAt < to)).length, 50);
+  }
+});
+
+test("percentiles are interpolated, and leave out runs that have not ended", () => {
+  const rows = [10, 30, 20].map((durationMs) => ({ outcome: "ok", durationMs }));
+  assert.deepEqual(durationPercentiles([...rows, { outcome: "running", durationMs: 1e6 }]), [20, 29]);
+  assert.deepEqual(durationPercentiles([]), [undefined, undefined]);
+});
+
+test("of two lines with one revision, the later wins", () => {
+  const { runs } = readRows('["a",1,"running"]\n["a",1,"interrupted"]\n', ["id", "revision", "outcome"]);
+  assert.equal(runs.get("a").outcome, "interrupted");
+});

@@ -1,0 +1,209 @@
+"""The detail pane, the transcript, the graph and the context chart."""
+
+import json
+import re
+
+from corpus import every_case, files_of
+from playwright.sync_api import expect
+from support import Folder, agent_attributes, chat_attributes, message, nodes, span, tool_attributes
+
+from otel_agent_report.cli.main import main
+
+CLIPBOARD = {"permissions": ["clipboard-read", "clipboard-write"]}
+
+
+def at(number):
+    return f"#step={number:016x}"
+
+
+def part(page, title):
+    return page.locator(".detail").get_by_role("region", name=title, exact=True)
+
+
+def copied(page, button):
+    button.click()
+    expect(button.locator(".icon-ok")).to_be_attached()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+def test_chat_shows_what_is_new_then_folded_history_then_the_reply(show, trip):
+    page = show(trip, at(6))
+    expect(page.locator(".detail h3")).to_contain_text(["New in this prompt", "Earlier history", "Reply"])
+    expect(part(page, "New in this prompt").locator(".role")).to_have_text(["tool"])
+    expect(part(page, "New in this prompt")).to_contain_text("quayside")
+    history = page.locator("details", has_text="Earlier history")
+    expect(history.locator(".message")).to_have_count(0)
+    history.click()
+    expect(history.locator(".role")).to_have_text(["system", "user", "assistant", "assistant"])
+    part(page, "Reply").get_by_role("link", name="ask_local").click()
+    expect(page.locator(".detail h2")).to_have_text("ask_local")
+    page.locator(".facts").get_by_role("link", name="big #2").click()
+    expect(history.locator(".message")).to_have_count(4)
+
+
+def test_reasoning_and_a_small_image_are_shown(show, trip):
+    page = show(trip, at(4))
+    expect(page.locator(".detail .reasoning .text")).to_have_text("Search first.")
+    expect(page.locator(".detail img")).to_have_js_property("naturalWidth", 1)
+
+
+def test_changed_system_prompt_and_trimmed_history_are_pointed_out(show, trip):
+    page = show(trip, at(10))
+    expect(page.locator(".detail")).to_contain_text("The history was trimmed by 1 message since big #2.")
+    page.get_by_text("Lines that differ").click()
+    expect(page.locator(".detail .notice pre")).to_have_text(["− Be brief.", "+ Book now."])
+
+
+def test_cost_shows_its_arithmetic(show, trip):
+    page = show(trip, at(6))
+    expect(part(page, "Tokens and cost").locator("tr")).to_have_text(
+        [
+            "Input, not cached1,200× $2 / 1M$0.002400",
+            "Read from cache800× $0.5 / 1M$0.000400",
+            "Output50× $10 / 1M$0.000500",
+            "Total2,050$0.003300",
+        ]
+    )
+    page.locator(f"#step-{9:016x}").click()
+    expect(part(page, "Tokens and cost")).to_contain_text("The cost is unknown")
+
+
+def test_tool_shows_arguments_folded_json_events_and_attributes(show, trip):
+    page = show(trip, at(5))
+    expect(part(page, "Arguments").locator("dt")).to_have_text(["city", "guest"])
+    expect(part(page, "Arguments").locator(".numeral")).to_have_text("107505301260286111")
+    result = part(page, "Result")
+    result.get_by_text("[120 items]").click()
+    expect(result.locator("details details")).to_have_count(100)
+    result.get_by_role("button", name="Show more (20 left)").click()
+    expect(result.locator(".string", has_text="Hotel 119")).to_be_visible()
+    expect(part(page, "Events")).to_have_text(re.compile("cache miss.*shard4"))
+    expect(page.locator("details", has_text="Attributes").locator("dt")).to_have_text(["rowCount", "tokens"])
+
+
+def test_root_has_an_overview_and_an_agent_its_meta(show, trip):
+    page = show(trip, at(1))
+    expect(part(page, "Request")).to_contain_text("Find me a hotel in Lyon")
+    expect(part(page, "Budget").locator(".error")).to_have_text("Tokens6,500 of 5,000")
+    expect(part(page, "Models and tools").locator("tr", has_text="big")).to_have_text(
+        "big313.5 s6,170$0.0125"
+    )
+    page.locator(f"#step-{2:016x}").click()
+    expect(part(page, "Meta")).to_contain_text("tenantacme")
+    expect(page.locator(".detail").get_by_text("acme")).to_have_count(1)
+
+
+def test_copies_are_exact(show, trip):
+    page = show(trip, at(5), **CLIPBOARD)
+    assert copied(page, page.get_by_role("button", name="Copy guest")) == "107505301260286111"
+    assert (
+        json.loads(copied(page, page.get_by_role("button", name="Copy arguments")))["guest"]
+        == 107505301260286111
+    )
+    page.locator(f"#step-{10:016x}").click()
+    prompt = json.loads(copied(page, page.get_by_role("button", name="Copy the whole prompt")))
+    assert [each["role"] for each in prompt] == [
+        "system",
+        "assistant",
+        "assistant",
+        "tool",
+        "assistant",
+        "tool",
+    ]
+    assert prompt[3]["parts"][0]["response"]["note"] == "quayside"
+
+
+def test_long_text_is_cut_until_asked_for_and_markdown_keeps_its_characters(show, app):
+    text = "# Plan\n**Use** `x`:\n```\ny\n```\n" + "word " * 1000 + "END"
+    app.send(
+        span(2, 1, "c", 0, 5, chat_attributes(reply=[message("assistant", text)])), span(1, None, "w", 0, 5)
+    )
+    reply = part(show(app.report(), at(2)), "Reply")
+    expect(reply.locator(".text")).not_to_contain_text("END")
+    reply.get_by_role("button", name="Show all").click()
+    assert reply.locator(".text").text_content() == text
+
+
+def test_run_without_content_says_so(show, make_app):
+    app = make_app(content=False).send(
+        span(2, 1, "t", 0, 5, tool_attributes("a", {"b": 1})), span(1, None, "w", 0, 5)
+    )
+    expect(show(app.report(), at(2)).locator(".detail")).to_contain_text("content=False")
+
+
+def test_transcript_reads_in_order_and_says_nothing_twice(show, trip):
+    page = show(trip, "#view=transcript")
+    transcript = page.locator(".transcript")
+    expect(transcript.locator(".speaker a")).to_have_text(
+        [
+            *("planner big #1", "search", "planner big #2", "ask_local", "local small #1"),
+            *("ask_local returns", "planner big #3", "search", "book"),
+        ]
+    )
+    for words in ("Find me a hotel in Lyon", "Let me look.", "Is it noisy?", "no rooms left"):
+        assert transcript.inner_text().count(words) == 1, words
+    expect(transcript.locator(".message.tool")).to_have_count(0)
+    transcript.get_by_text("Result").first.click()
+    expect(transcript.get_by_text("quayside")).to_be_visible()
+    transcript.get_by_role("link", name="local small #1").click()
+    expect(page.locator(".detail h2")).to_have_text("small #1")
+
+
+def test_agents_that_start_side_by_side_each_have_their_request(show, app):
+    for number, name in ((2, "one"), (4, "two")):
+        prompt = [message("system", f"You are {name}."), message("user", "Why is it slow?")]
+        app.send(span(number + 1, number, "c", number, 50, chat_attributes(prompt=prompt)))
+        app.send(span(number, 1, "a", 1, 51, agent_attributes(name)))
+    transcript = show(app.send(span(1, None, "w", 0, 60)).report(), "#view=transcript").locator(".transcript")
+    expect(transcript.locator(".role")).to_have_text(["system", "user"] * 2)
+    expect(transcript).not_to_contain_text("changed")
+
+
+def test_graph_folds_turns_together_and_counts_them(show, trip):
+    page = show(trip)
+    page.get_by_role("tab", name="Graph").click()
+    assert sorted(page.locator(".edge title").all_text_contents()) == [
+        "ask_local calls local: 1 time",
+        "local calls small: 1 time",
+        "planner calls ask_local: 1 time",
+        "planner calls big: 3 times",
+        "planner calls book: 1 time",
+        "planner calls search: 2 times",
+    ]
+    expect(page.locator(".edge", has_text="calls big").locator("text")).to_have_text("3")
+    for turn in (1, 2, 3, 1):
+        page.locator(".vertex", has_text="big").click()
+        expect(page.locator(".detail h2")).to_have_text(f"big #{turn}")
+
+
+def test_context_chart_has_a_bar_for_each_turn_of_each_agent(show, trip):
+    page = show(trip, "#view=context")
+    expect(page.locator("figcaption b")).to_have_text(["planner", "local"])
+    chart = page.locator(".chart").first
+    expect(chart.locator(".column")).to_have_count(3)
+    chart.locator(".column").nth(1).hover()
+    expect(chart.locator(".readout")).to_have_text("big #2 · 2,000 in · 800 cached · 50 out")
+    chart.locator(".column").nth(1).click()
+    expect(page.locator(".detail h2")).to_have_text("big #2")
+    page.mouse.move(0, 0)
+    chart.locator(".plot").press("ArrowRight")
+    page.keyboard.press("Enter")
+    expect(page.locator(".detail h2")).to_have_text("big #3")
+
+
+@every_case
+def test_every_step_and_view_of_a_real_recording_draws(case, show, tmp_path):
+    main(["import", *map(str, files_of(case)), "--dir", str(tmp_path / "report")])
+    report = max(Folder(tmp_path / "report").reports(), key=lambda report: len(nodes(report)))
+    titles = show(report).evaluate("""() => {
+        const press = (key) =>
+            document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        const titles = new Map();
+        for (const key of ["p", "Home", ..."j".repeat(80), "2", "3", "4"]) {
+            press(key);
+            titles.set(location.hash.slice(0, 22), document.querySelector(".app").innerText);
+        }
+        return [...titles].filter(([hash]) => hash).map(([, text]) => text);
+    }""")
+    assert len(titles) == min(len(nodes(report)), 81)
+    assert not re.findall(r"undefined|NaN|\[object", "".join(titles))

@@ -1,0 +1,203 @@
+"""The index: its rows, filters, charts and sessions."""
+
+import re
+import time
+
+import pytest
+from playwright.sync_api import expect
+from support import agent_attributes, chat_attributes, message, span
+
+from otel_agent_report.render.pages import INDEX_TAIL, index_lines, index_page
+
+HOUR_MS = 3_600_000
+
+
+def row(number, name, hours_ago, **more):
+    started = time.time() * 1000 - hours_ago * HOUR_MS
+    usual = {"durationMs": 1000 * number, "outcome": "ok", "chatCalls": 1, "toolCalls": 2, "revision": 10}
+    return {"id": f"{number:032x}", "name": name, "startedAt": started, "format": "both", **usual, **more}
+
+
+def six_rows():
+    stuck = {"focus": {"id": "1", "kind": "tool", "name": "slow_query"}}
+    return [
+        row(1, "old", 100, tokens=100, costUsd=0.5, meta={"tenant": "acme", "user": 107505301260286111}),
+        row(2, "refund", 30, outcome="failed", error="Gateway timed out", signals={"errors": 1}, tokens=900),
+        row(
+            3,
+            "chat",
+            5,
+            outcome="recovered",
+            signals={"errors": 2, "retries": 1},
+            sessionId="s 1",
+            tokens=300,
+        ),
+        row(4, "plain", 4, format="json", firstMessage="Où est ma théière?", models=["m"], sessionId="s 1"),
+        row(5, "killed", 3, outcome="interrupted", costUsd=0.25, callsWithoutCost=2, **stuck),
+        row(6, "busy", 0.1, outcome="running", meta={"tenant": "acme corp"}, **stuck),
+    ]
+
+
+@pytest.fixture
+def index(visit, tmp_path):
+    def open_index(content=None, fragment="", **options):
+        (path := tmp_path / "index.html").write_bytes(content or index_page(six_rows(), 0))
+        return visit(path, fragment, **options)
+
+    return open_index
+
+
+def expect_listed(page, names):
+    expect(page.locator(".rows .at-name b")).to_have_text(names.split(","))
+
+
+def run(page, name):
+    return page.locator("a.run", has=page.get_by_text(name, exact=True))
+
+
+def test_rows_tell_runs_apart(index):
+    page = index()
+    expect_listed(page, "busy,killed,plain,chat,refund,old")
+    expect(run(page, "refund")).to_contain_text("failedGateway timed out1 error2.0 s3900–")
+    expect(run(page, "killed")).to_contain_text("interruptedin slow_query")
+    expect(run(page, "killed").get_by_title("This sum lacks 2 calls")).to_have_text("≥$0.2500")
+    expect(run(page, "old")).to_contain_text("user=107505301260286111")
+    expect(run(page, "plain")).to_have_attribute("href", f"{4:032x}/report.json")
+    colours = page.locator(".outcome").evaluate_all(
+        "pills => pills.map((pill) => getComputedStyle(pill).color)"
+    )
+    assert len(set(colours)) == 5
+
+
+def test_search_words_phrases_and_fields(index):
+    page = index()
+    for query, names in {
+        "THÉIÈRE où": "plain",
+        '"timed out"': "refund",
+        "acme": "busy,old",
+        "tenant=acme": "old",
+        'meta.tenant="acme corp"': "busy",
+        "user=107505301260286111": "old",
+        'session="s 1" model=m': "plain",
+        f"{2:032x}": "refund",
+    }.items():
+        page.get_by_role("searchbox").fill(query)
+        expect_listed(page, names)
+    page.get_by_role("searchbox").fill('constructor=( "')
+    expect(page.get_by_text("No run matches.")).to_be_visible()
+    page.get_by_role("button", name="Clear filters").click()
+    expect(page.get_by_role("status")).to_have_text("6 runs")
+
+
+def test_filters_combine_and_are_in_the_url(index):
+    page = index()
+    page.get_by_label("Signal").select_option("errors")
+    expect_listed(page, "chat,refund")
+    page.get_by_label("Time").select_option("24h")
+    expect_listed(page, "chat")
+    page.get_by_role("button", name="Clear filters").click()
+    page.get_by_role("button", name="1 failed").click()
+    page.get_by_role("button", name="1 running").click()
+    expect_listed(page, "busy,refund")
+    page.get_by_label("Meta").select_option('tenant="acme corp"')
+    page.reload()
+    expect_listed(page, "busy")
+
+
+def test_sorting_puts_unknown_figures_last(index):
+    page = index()
+    page.get_by_role("button", name="Tokens").click()
+    expect_listed(page, "refund,chat,old,busy,killed,plain")
+    page.get_by_role("button", name="Tokens").click()
+    expect_listed(page, "old,chat,refund,busy,killed,plain")
+    page.get_by_role("button", name="Name").click()
+    expect_listed(page, "busy,chat,killed,old,plain,refund")
+
+
+def test_charts_follow_the_filter_and_a_bar_narrows_the_time(index):
+    page = index()
+    expect(page.locator(".headline")).to_have_text(
+        [
+            "6 1 failed · 1 recovered",
+            "3 1 retried call",
+            "1,300",
+            "$0.7500 lacks 2 calls",
+            "p50 2.5 s p95 3.8 s",
+        ]
+    )
+    page.locator(".column", has=page.locator("i.error")).first.click()
+    expect_listed(page, "refund")
+    expect(page.locator(".headline")).to_have_text(
+        ["1 1 failed", "1 0 retried calls", "900", "unknown", "p50 2.0 s p95 2.0 s"]
+    )
+
+
+def test_grouping_by_session(index):
+    page = index()
+    page.get_by_role("button", name="Group by session").click()
+    expect_listed(page, "busy,killed,s 1,chat,plain,refund,old")
+    expect(page.locator(".session")).to_contain_text("Session of 2 runs")
+    expect(page.locator(".session .at-duration")).to_have_text("7.0 s")
+    page.locator(".session").click()
+    expect_listed(page, "busy,killed,s 1,refund,old")
+
+
+@pytest.mark.parametrize("name", ["index.html", "agent-report-index.html"])
+def test_stepping_through_a_session_and_back_to_the_index(visit, app, name):
+    for turn in (1, 2, 3):
+        chat = chat_attributes(prompt=[message("user", f"question {turn}")])
+        app.send(span(2, 1, "c", turn * 10, turn * 10 + 1, chat, trace=turn))
+        app.send(
+            span(
+                1, None, "a", turn * 10, turn * 10 + 2, agent_attributes(**{"session.id": "s 1"}), trace=turn
+            )
+        )
+    app.reports()
+    page = visit((app.path / "index.html").rename(app.path / name))
+    page.get_by_role("link", name="question 2").click()
+    expect(page.locator(".turns")).to_have_text("Turn 2 of 3")
+    page.get_by_role("link", name="Next turn").click()
+    expect(page.locator(".detail")).to_contain_text("question 3")
+    expect(page.get_by_role("link", name="Next turn")).to_have_count(0)
+    page.reload()
+    expect(page.locator(".turns")).to_have_text("Turn 3 of 3")
+    page.keyboard.press("[")
+    expect(page.locator(".detail")).to_contain_text("question 2")
+    page.get_by_role("link", name="session s 1").click()
+    expect_listed(page, "s 1,helper,helper,helper")
+    assert name in page.url
+
+
+def test_lines_added_to_the_end_are_read(index):
+    first, second = row(1, "first", 2), row(2, "second", 1, outcome="running")
+    added = [{**second, "outcome": "failed", "revision": 30}, {**second, "revision": 20}, {"lostSpans": 4}]
+    lines = (
+        index_lines(added) + index_lines([row(3, "torn", 0)])[:50] + b"\n" + index_lines([row(4, "last", 0)])
+    )
+    page = index(index_page([first, second], 3).removesuffix(INDEX_TAIL) + lines + INDEX_TAIL)
+    expect_listed(page, "last,second,first")
+    expect(run(page, "second")).to_contain_text("failed")
+    expect(page.locator(".notice")).to_contain_text("7 spans could not be written")
+
+
+def test_page_cut_off_in_its_last_line_shows_the_rest(index):
+    expect_listed(index(index_page(six_rows(), 0)[:-60]), "killed,plain,chat,refund,old")
+
+
+def test_many_runs_by_keyboard(index):
+    page = index(index_page([row(number, f"run {number}", 6001 - number) for number in range(1, 6001)], 0))
+    expect(page.locator(".headline").first).to_have_text("6,000")
+    assert page.locator("a.run").count() < 60
+    for key, name in (("j", "run 6000"), ("ArrowDown", "run 5999"), ("End", "run 1"), ("k", "run 2")):
+        page.keyboard.press(key)
+        expect(run(page, name)).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type('name="run 77"')
+    expect(page.locator(".headline").first).to_have_text("1")
+
+
+def test_empty_index_and_phone_width(index):
+    expect(index(index_page([], 0)).locator(".empty")).to_have_text(re.compile("No runs yet"))
+    page = index(viewport={"width": 375, "height": 740})
+    expect(run(page, "busy").locator(".outcome")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
