@@ -1,0 +1,80 @@
+"""Work on whole folders and files: finishing a run among many, long runs, `import` and `rebuild`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from recording import HERE, Line
+
+from otel_agent_report.recording.index import rewrite_index
+from otel_agent_report.store.folder import Folder
+
+_FINISH = """
+import sys, time
+from opentelemetry.sdk.trace import TracerProvider
+from otel_agent_report import ReportProcessor
+from work import emit_run, make_run
+
+provider, run = TracerProvider(), make_run(0, int(sys.argv[2]), content=sys.argv[2] == "10")
+provider.add_span_processor(ReportProcessor(dir=sys.argv[1], quiet=True))
+for _ in range(int(sys.argv[3])):
+    start = time.process_time()
+    emit_run(provider.get_tracer("benchmark"), run)
+    provider.force_flush(600_000)
+    print(time.process_time() - start)
+"""
+
+
+def _finish(folder: Path, turns: int = 10, runs: int = 10) -> list[float]:
+    """The CPU seconds of each run of one fresh process."""
+    command = [sys.executable, "-c", _FINISH, folder, str(turns), str(runs)]
+    return [*map(float, subprocess.run(command, cwd=HERE, check=True, stdout=subprocess.PIPE).stdout.split())]
+
+
+def _fill(path: Path, count: int) -> None:
+    """As many folders and index rows as *count* runs would leave."""
+    _finish(path, runs=1)
+    ids = [os.urandom(16).hex() for _ in range(count)]
+    for run_id in ids:
+        (path / run_id).mkdir()
+    rewrite_index(Folder(path), lambda rows: [rows[0] | {"id": run_id} for run_id in ids])
+
+
+def _cpu_seconds(*words: object) -> float:
+    before = os.times()
+    subprocess.run([sys.executable, *map(str, words)], cwd=HERE, check=True, stdout=subprocess.DEVNULL)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
+def measure() -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        _fill(scratch / "full", 100_000)
+        empty = [_finish(scratch / f"empty{number}") for number in range(3)]
+        full = [_finish(scratch / "full") for _ in range(3)]
+        for what, part in (("from a fresh process", slice(1)), ("after the first", slice(1, None))):
+            among_many, alone = (min(min(times[part]) for times in tries) for tries in (full, empty))
+            yield (
+                f"Finishing a run among 100,000, {what}",
+                f"{among_many / alone:.2f}x an empty folder",
+                "1.5x",
+            )
+
+        short, long = (_finish(scratch / f"long{turns}", turns, 2)[1] / turns for turns in (3_000, 30_000))
+        yield "CPU a step in a run of 90,000 steps, against 9,000", f"{long / short:.2f}x", "linear: 1x"
+
+        for work, spans in (("one run", 31), ("standard", 18_600)):
+            dump, report = scratch / f"dump {work}", scratch / f"report {work}"
+            _cpu_seconds("trial.py", "peer", work, dump)
+            size = f"{spans:,} spans, {(dump / 'spans.jsonl').stat().st_size / 1e6:.1f} MB"
+            seconds = _cpu_seconds("-m", "otel_agent_report", "import", dump / "spans.jsonl", "--dir", report)
+            yield f"`import`, {size}", f"{seconds:.2f} s of CPU", ""
+            yield (
+                "`rebuild` of the same",
+                f"{_cpu_seconds('-m', 'otel_agent_report', 'rebuild', report):.2f} s of CPU",
+                "",
+            )

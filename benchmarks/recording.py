@@ -1,0 +1,101 @@
+"""What recording costs the application, against the OTLP JSON file exporter behind the batch processor."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import timeit
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from otel_agent_report import tool
+
+Line = tuple[str, str, str]
+HERE = Path(__file__).parent
+_TRIES = 3
+
+_STALL = """
+import asyncio, sys, time
+from opentelemetry.sdk.trace import TracerProvider
+from otel_agent_report import ReportProcessor
+from work import emit_run, make_run
+
+provider = TracerProvider()
+provider.add_span_processor(ReportProcessor(dir=sys.argv[1], quiet=True))
+emit_run(provider.get_tracer("benchmark"), make_run(0, turns=100))
+
+async def longest_stall():
+    longest, end = 0, time.perf_counter() + 1.5
+    while (before := time.perf_counter()) < end:
+        await asyncio.sleep(0.001)
+        longest = max(longest, time.perf_counter() - before - 0.001)
+    return longest
+
+print(asyncio.run(longest_stall()) * 1000)
+"""
+_IMPORT = """
+import time, opentelemetry.sdk.trace.export
+start = time.perf_counter()
+from otel_agent_report import ReportProcessor, agent, chat, install, tool
+print((time.perf_counter() - start) * 1000)
+"""
+
+
+def in_process(*words: str) -> str:
+    """What a fresh Python prints; it is given a new folder as its last argument."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, *words, f"{folder}/report"]
+        return subprocess.run(command, cwd=HERE, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@cache
+def trial(sink: str, work: str, tries: int = _TRIES) -> dict[str, float]:
+    results = [json.loads(in_process("trial.py", sink, work)) for _ in range(tries)]
+    return {figure: min(result[figure] for result in results) for figure in results[0]}
+
+
+def added(sink: str, work: str, figure: str = "cpu_us", tries: int = _TRIES) -> float:
+    return trial(sink, work, tries)[figure] - trial("bare", work, tries)[figure]
+
+
+def against_peer(what: str, work: str, target: str, sink: str = "processor", tries: int = _TRIES) -> Line:
+    ours, theirs = added(sink, work, tries=tries), added("peer", work, tries=tries)
+    return f"CPU a span, {what}", f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} µs)", target
+
+
+def measure() -> Iterator[Line]:
+    yield against_peer("standard work", "standard", "0.75x; goal 0.5x")
+    yield against_peer("100 turns", "100 turns", "0.75x; goal 0.5x")
+    yield against_peer("no content on the spans", "no content", "0.75x; goal 0.5x")
+    yield against_peer("traces with no agent step", "no agent step", "0.15x")
+    yield against_peer("OpenInference's flattened messages", "flattened", "")
+    yield against_peer("standard work through `ReportExporter`", "standard", "", sink="exporter")
+    yield against_peer("a process with a single run, imports included", "one run", "")
+    yield against_peer("one 30-turn run at 0.3 s a call, imports included", "trickle", "", tries=1)
+    ours, theirs = (added(sink, "standard", "thread_us") for sink in ("processor", "peer"))
+    yield "Time a span in the application's thread", f"{ours:.1f} µs (the exporter: {theirs:.1f})", "5 µs"
+    stall = min(float(in_process("-c", _STALL)) for _ in range(_TRIES))
+    yield "Longest stall of an asyncio loop while a 100-turn run is written", f"{stall:.1f} ms", "10 ms"
+    ours, theirs = (trial(sink, "100 turns")["disk_bytes"] for sink in ("processor", "peer"))
+    yield "Disk at 100 turns, all files", f"{ours / theirs:.3f}x ({ours / 30e6:.2f} MB a run)", "0.1x"
+    short, long = (
+        added("processor", work, tries=1)
+        * (figures := trial("processor", work, 1))["spans"]
+        / figures["emitted_bytes"]
+        for work in ("100 turns, checkpointed", "1,000 turns, checkpointed")
+    )
+    yield "CPU a byte emitted, 1,000 checkpointed turns against 100", f"{long / short:.2f}x", "linear: 1x"
+    yield "A step helper with no provider", f"{_helper_us():.2f} µs", "1.5 µs"
+    milliseconds = min(float(in_process("-c", _IMPORT)) for _ in range(_TRIES))
+    yield "Importing the processor and the helpers on top of the SDK", f"{milliseconds:.0f} ms", "25 ms"
+    seconds = min(timeit.repeat(lambda: in_process("-m", "otel_agent_report", "--help"), number=1))
+    yield "`--help`", f"{seconds * 1000:.0f} ms", "150 ms"
+
+
+def _helper_us() -> float:
+    def call() -> None:
+        with tool("search", {"query": "a"}) as step:
+            step.result("b")
+
+    return min(timeit.repeat(call, number=100_000)) * 10

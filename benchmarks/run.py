@@ -1,0 +1,32 @@
+"""Every benchmark in one command: `python benchmarks/run.py [SECTION...]` prints Markdown tables."""
+
+import compileall
+import os
+import platform
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import otel_agent_report
+
+SECTIONS = ("recording", "folders", "pages", "analysis", "serve")
+
+
+def main(chosen: list[str]) -> None:
+    if unknown := set(chosen) - set(SECTIONS):
+        sys.exit(f"no section {min(unknown)}; there are {', '.join(SECTIONS)}")
+    # An installed package has its bytecode; an editable one, or a peer installed by uv, may not yet.
+    for package in (otel_agent_report, import_module("opentelemetry"), import_module("jinja2")):
+        for path in package.__path__:
+            compileall.compile_dir(Path(path), quiet=2)
+    system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    print(f"{system}, Python {platform.python_version()}, SDK {version('opentelemetry-sdk')}")
+    for section in chosen or SECTIONS:
+        print(f"\n## {section.capitalize()}\n\n| What | Measured | Target |\n|---|---|---|")
+        for line in import_module(section).measure():
+            print(f"| {' | '.join(line)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,73 @@
+"""The README's code runs, the docs' links lead somewhere, and every command explains itself."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT, Folder, outline, run_command, run_program
+
+import otel_agent_report
+from otel_agent_report.cli.main import COMMANDS
+
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_readmes_code_and_commands(tmp_path):
+    subprocess.run([sys.executable, "-c", "\n".join(blocks("README.md", "python"))], cwd=tmp_path, check=True)
+    assert outline(Folder(tmp_path / "report").report())[1:] == ["  agent support", "    tool get_order"]
+    for line in blocks("README.md", "sh")[-1].splitlines():
+        result = run_command(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
+        assert (result.returncode, result.stderr, bool(result.stdout)) == (0, "", True), line
+
+
+@pytest.mark.parametrize("page", ["docs/options.md", "docs/privacy.md"])
+def test_the_set_up_code(tmp_path, page):
+    providers = """
+from opentelemetry.sdk.trace import TracerProvider
+from otel_agent_report.sdk.logs import logs_module
+tracer_provider, logger_provider = TracerProvider(), logs_module("opentelemetry.sdk.logs").LoggerProvider()
+"""
+    assert run_program(tmp_path, providers + "\n".join(blocks(page, "python")) + "run()") == ""
+    assert Folder(tmp_path / "report").report()["data"]["toolCalls"] == 1
+
+
+def test_the_example_dialect_needs_no_other_edit(tmp_path):
+    package = shutil.copytree(otel_agent_report.__path__[0], tmp_path / "otel_agent_report")
+    (package / "dialects" / "acme.py").write_text(blocks("docs/architecture.md", "python")[0])
+    source = """
+        otel_agent_report.install()
+        tracer.start_span("x", attributes={"acme.type": "model", "acme.usage.input_tokens": 7}).end()
+    """
+    run_program(tmp_path, source)
+    assert Folder(tmp_path / "report").report()["data"]["promptTokens"] == 7
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help_with_an_example(command):
+    result = run_command(command, "--help")
+    assert (result.returncode, f"otel-agent-report {command}" in result.stdout.partition("example:")[2]) == (
+        0,
+        True,
+    )
+
+
+def test_the_version():
+    assert re.fullmatch(r"otel-agent-report \d+\.\d+\.\d+\n", run_command("--version").stdout)
