@@ -133,7 +133,7 @@ class Counting:
             result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
         failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
         result["failures"] = failures[:_SHOWN_COMPLAINTS]
-        result["slowest"] = tally.slowest
+        result["slowest"] = tally.slowest()
         if baseline is not None:
             result["against"] = baseline._tally.extent()
             if not result["against"]["runs"]:

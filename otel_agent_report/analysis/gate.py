@@ -73,7 +73,11 @@ def check(
 
 
 def _missing_records(source: Source, selection: Selection, data: Sample) -> Iterator[Verdict]:
-    """Runs that were recorded with records=False, which every figure would leave out."""
+    """Runs that lost spans or were recorded with records=False, which every figure would understate."""
+    rows = (source.rows[run_id] for run_id in data.run_ids.values() if run_id in source.rows)
+    if lost := {row["id"]: row["lostSpans"] for row in rows if row.get("lostSpans")}:
+        cause = f"{plural(sum(lost.values()), 'span')} could not be written, so the figures are incomplete"
+        yield data.verdict("records", "unknown", cause, lost)
     seen = data.recorded | source.second_traces
     unseen = [
         entry_of(row)

@@ -49,7 +49,9 @@ def sql(
     try:
         import duckdb
     except ImportError:
-        raise ImportError('sql needs DuckDB: install the extra with pip install ".[sql]"') from None
+        raise ImportError(
+            'this needs the sql extra: in the project\'s folder, pip install ".[sql]"'
+        ) from None
     source, selection = as_source(source), select(since, until, where)
     with TemporaryDirectory() as scratch:
         # DuckDB would download an extension that a query mentions, and spill into the current folder.

@@ -5,6 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import itemgetter
+from sys import intern
 from typing import Any
 
 from ..reading.batch import Batch, run_key
@@ -12,21 +13,22 @@ from ..reading.vocabulary import MODEL_CALL, Record
 from .chance import quantile
 
 Key = tuple[Any, ...]
+_Step = tuple[Any, ...]  # Minus its duration, its _STEP_FIELDS and its id; so the slowest sorts first.
 _SUMS = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
 _COUNTS = ("calls", "errors", "retries", "model_calls", "with_usage", "with_cost")
-_STEP_FIELDS = ("duration_ms", "ts", "type", "tool", "model", "prompt_id", "session_id", "step_id", "error")
+_STEP_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error")
 _SLOWEST = 5
 
 
 class Group:
     """The figures of some calls."""
 
-    __slots__ = (*_COUNTS, "_is_sorted", "_durations", "slowest", "sums")
+    __slots__ = (*_COUNTS, "_is_sorted", "_durations", "_slowest", "sums")
 
     def __init__(self) -> None:
         self.calls = self.errors = self.retries = self.model_calls = self.with_usage = self.with_cost = 0
         self.sums: dict[str, float] = {}
-        self.slowest: Record | None = None
+        self._slowest: _Step | None = None
         self._durations = array("d")
         self._is_sorted = False
 
@@ -71,10 +73,9 @@ class Group:
         if durations := known("duration_ms"):
             self._durations.fromlist(list(durations))
             longest = max(durations)
-            if self.slowest is None or longest >= self.slowest["duration_ms"]:
+            if self._slowest is None or longest >= -self._slowest[0]:
                 column = batch.column("duration_ms")
-                tied = (batch.record(place) for place in places if column[place] == longest)
-                self._note_slowest(step_of(min(tied, key=_slowness)))
+                self._note_slowest(min(_step(batch, place) for place in places if column[place] == longest))
 
     def absorb(self, other: "Group") -> None:
         for name in _COUNTS:
@@ -82,11 +83,11 @@ class Group:
         for field, figure in other.sums.items():
             self.sums[field] = self.sums.get(field, 0) + figure
         self._durations.extend(other.durations)  # Sorted stretches make the next sort a mere merge.
-        if other.slowest is not None:
-            self._note_slowest(other.slowest)
+        if other._slowest is not None:
+            self._note_slowest(other._slowest)
 
-    def _note_slowest(self, step: Record) -> None:
-        self.slowest = step if self.slowest is None else min(self.slowest, step, key=_slowness)
+    def _note_slowest(self, step: _Step) -> None:
+        self._slowest = step if self._slowest is None else min(self._slowest, step)
 
     def usage(self) -> dict[str, Any]:
         """Tokens and cost. What no call stated is absent."""
@@ -117,7 +118,7 @@ class Group:
             times = {"total": sum(durations), **spread, "max": durations[-1]}
             figures["duration_ms"] = {name: tidy(ms) for name, ms in times.items()}
         figures |= self.usage()
-        return figures if self.slowest is None else figures | {"slowest": self.slowest}
+        return figures if self._slowest is None else figures | {"slowest": _as_record(self._slowest)}
 
 
 class Tally:
@@ -125,7 +126,7 @@ class Tally:
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields = tuple(dict.fromkeys((*fields, "type")))
-        self.slowest: list[Record] = []
+        self._slowest: list[_Step] = []
         self._groups: defaultdict[Key, Group] = defaultdict(Group)
         self._runs: set[int] = set()  # Hashes, as there may be millions.
         self._stamps: list[str] = []
@@ -144,13 +145,16 @@ class Tally:
             self._runs.update(hash(run_key(*pair)) for pair in pairs)
         if stamps := [*filter(None, batch.column("ts")), *self._stamps]:
             self._stamps = [min(stamps), max(stamps)]
-        floor = self.slowest[-1]["duration_ms"] if len(self.slowest) == _SLOWEST else 0
+        floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
         durations = batch.column("duration_ms")
         if max(filter(None, durations), default=0) >= floor:
             timed = [(ms, place) for place, ms in enumerate(durations) if ms is not None and ms >= floor]
             least = min(heapq.nlargest(_SLOWEST, timed), default=(0,))[0]
-            slow = [batch.record(place) for ms, place in timed if ms >= least]
-            self.slowest = list(map(step_of, heapq.nsmallest(_SLOWEST, self.slowest + slow, _slowness)))
+            slow = [_step(batch, place) for ms, place in timed if ms >= least]
+            self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + slow)
+
+    def slowest(self) -> list[Record]:
+        return list(map(_as_record, self._slowest))
 
     def by(self, *fields: str) -> dict[Key, Group]:
         """The groups by some of the fields. They are not to be changed."""
@@ -174,15 +178,17 @@ def merged(groups: Sequence[Group]) -> Group:
     return whole
 
 
-def step_of(record: Record) -> Record:
-    """Enough of a record to find its step."""
-    step = {field: record[field] for field in _STEP_FIELDS if record.get(field) is not None}
-    return step | {"duration_ms": tidy(step["duration_ms"])} if "duration_ms" in step else step
+def _step(batch: Batch, place: int) -> _Step:
+    """Small, as every group keeps one and there may be a group for each run."""
+    record = batch.record(place)
+    names = (intern(record.get(field) or "") for field in _STEP_FIELDS)
+    return -record["duration_ms"], *names, str(record.get("step_id") or "")
+
+
+def _as_record(step: _Step) -> Record:
+    known = zip((*_STEP_FIELDS, "step_id"), step[1:], strict=True)
+    return {"duration_ms": tidy(-step[0]), **{field: value for field, value in known if value}}
 
 
 def tidy(ms: float) -> float:
     return int(ms) if ms == int(ms) else round(ms, 4)
-
-
-def _slowness(record: Record) -> tuple[float, str, str]:
-    return -record["duration_ms"], record.get("ts") or "", record.get("prompt_id") or ""

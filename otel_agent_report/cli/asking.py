@@ -1,6 +1,7 @@
 """What the commands that ask questions share: their flags, their data, and how they fail."""
 
 import argparse
+import gc
 import os
 import re
 import stat
@@ -74,6 +75,7 @@ def reading(arguments: argparse.Namespace) -> Iterator["Source"]:
     from ..render.text import plural
     from .progress import progress
 
+    gc.set_threshold(100_000)  # Records form no cycles, and looking for some takes up to a third of the time.
     with plain_failures():
         source = Source(_paths(arguments), on_problem=warn)
         with progress("Reading records", source.size) as source.on_progress:

@@ -11,7 +11,7 @@ from .vocabulary import cores_of, parse_line, repaired
 
 OnBadLine = Callable[[int, str], None]
 MAX_LINE_BYTES = 64 * 2**20
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**19
 
 
 def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[Batch]:

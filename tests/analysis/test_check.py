@@ -85,6 +85,15 @@ def test_runs_with_no_records_are_not_passed_over(make_app, tmp_path):
     assert unmet(check(app.path, max_tokens=15)) == [("records", "unknown", [f"{2:032x}"])]
 
 
+def test_nor_are_spans_that_were_lost(app):
+    app.send(span(2, 1, "c", 1, 2, chat_attributes(5, 5)), span(1, 0, "a", 0, 3, agent_attributes()))
+    app.provider.shutdown()
+    assert check(app.path, max_tokens=15)["ok"]
+    rows = app.path / ".agent-report" / "runs"
+    rows.write_text(rows.read_text().replace('"outcome"', '"lostSpans":3,"outcome"'))
+    assert unmet(check(app.path, max_tokens=15)) == [("records", "unknown", [f"{1:032x}"])]
+
+
 def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):
     generator, log = random.Random(seed), Log()
     for number in range(runs):

@@ -1,18 +1,19 @@
 """Two runs as one tree."""
 
+import json
 import random
 
 import pytest
 from step_records import answer, refusal
 from support import agent_attributes, chat_attributes, message, run_command, span, tool_attributes
 
-from otel_agent_report import load_run
+from otel_agent_report import load_run, load_runs
 from otel_agent_report.analysis import diff
 from otel_agent_report.analysis.compare.alignment import align
 from otel_agent_report.analysis.compare.excerpts import excerpt
 
 
-def record(app, trace, tools, *, system="Be brief.", model="m", together=False):
+def record(app, trace, tools, *, system="Be brief.", model="m", together=False, agent="helper"):
     """A turn for each of *tools*, which are (name, arguments) or (name, arguments, error)."""
     history, base = [message("system", system), message("user", "Where is my order?")], trace * 10**6
     for turn, (name, given, *error) in enumerate(tools):
@@ -39,7 +40,9 @@ def record(app, trace, tools, *, system="Be brief.", model="m", together=False):
                 error=next(iter(error), None),
             )
         )
-    app.send(span(1, 0, "agent", base, base + 100 * len(tools), agent_attributes(), trace=trace)).reports()
+    app.send(
+        span(1, 0, "agent", base, base + 100 * len(tools), agent_attributes(agent), trace=trace)
+    ).reports()
     return load_run(app.path / f"{trace:032x}")
 
 
@@ -88,6 +91,21 @@ def test_an_inserted_turn_shifts_nothing_after_it(app):
 def test_a_new_system_prompt_and_model_are_told_of_once(app):
     result = diff(record(app, 1, STEPS), record(app, 2, STEPS, system="Be thorough.", model="n"))
     assert differences(result) == [("~", "n", ["model", "system prompt"])]
+
+
+def test_a_renamed_agent_is_still_compared_inside(app):
+    result = diff(record(app, 1, STEPS), record(app, 2, STEPS[:2], agent="helper-v2"))
+    assert differences(result) == [("~", "helper-v2", ["name"]), ("-", "m", []), ("-", "send", [])]
+
+
+def test_random_ids_in_a_framework_s_state_are_no_difference(app):
+    for trace in (1, 2):
+        state = json.dumps({"messages": [{"type": "human", "content": "hi", "id": trace}], "step": 1})
+        attributes = {"openinference.span.kind": "AGENT", "input.value": state}
+        app.send(span(1, 0, "graph", trace, 9, attributes, trace=trace)).reports()
+    first, second = load_runs(app.path)
+    assert any(node.input for node in first.walk())
+    assert diff(first, second)["first_difference"] is None
 
 
 def test_which_parallel_call_started_first_is_no_difference(app):

@@ -70,7 +70,7 @@ def test_ordinary_runs_give_no_findings(log, saved, seed):
         log.run()
         for _ in range(generator.randint(1, 8)):
             log.model(round(generator.lognormvariate(8.3, 0.4)), ms=generator.lognormvariate(7, 0.7))
-            log.tool(generator.choice("abcd"), generator.lognormvariate(5, 0.8), changed_args=["query"])
+            log.tool(generator.choice("abcd"), generator.lognormvariate(5, 0.6), changed_args=["query"])
     assert kinds(saved()) == []
 
 

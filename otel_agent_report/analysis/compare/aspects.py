@@ -8,6 +8,7 @@ from ..wording import as_text, message_text
 
 Aspects = dict[str, str]
 RESULTS = frozenset(("status", "error", "output", "reply", "stop reason", "iterations", "ran out"))
+CONTAINERS = ("workflow", "agent", "loop", "parallel")
 STANDING = ("system prompt", "model", "tool definition")  # Sent with every call, so told of once.
 _FIGURES = {"tokens": "tokens", "costUsd": "cost_usd", "attempts": "attempts"}
 _TOTALS = {"chatCalls": "model_calls", "toolCalls": "tool_calls", "toolErrors": "tool_errors"}
@@ -16,7 +17,7 @@ _TOTALS = {"chatCalls": "model_calls", "toolCalls": "tool_calls", "toolErrors": 
 def aspects_of(node: Node, *, with_results: bool) -> Aspects:
     """*with_results* keeps tool results in a prompt, for runs whose tools have no steps of their own."""
     data = node.data
-    found: dict[str, Any] = {}
+    found: dict[str, Any] = {"name": node.name} if node.kind in CONTAINERS and node.parent else {}
     if isinstance(node, ChatNode) or (isinstance(node, AgentNode) and "reportedByAgent" in data):
         system = takewhile(lambda message: message.role == "system", node.prompt)
         new = (each for each in node.new_messages if each.role != "system" or "continues" in data)
@@ -34,12 +35,21 @@ def aspects_of(node: Node, *, with_results: bool) -> Aspects:
     elif node.kind == "tool" and isinstance(node.input, dict):
         found |= {f"argument {name}": as_text([value])[1:-1] for name, value in node.input.items()}
         found["output"] = node.output
-    elif node.kind in ("tool", "step") or node.parent is None or "errorFrom" not in data:
+    elif node.kind == "tool":
         found |= {"input": node.input, "output": node.output}
+    else:
+        found |= {"input": _without_messages(node.input), "output": _without_messages(node.output)}
     found |= {f"meta {name}": value for name, value in node.meta.items()}
     found |= {"iterations": data.get("iterations"), "ran out": data.get("exhausted") or None}
     found |= {"status": status_of(node), "error": None if "errorFrom" in data else node.error}
     return {name: as_text(value) for name, value in found.items() if value is not None and value != ""}
+
+
+def _without_messages(state: Any) -> Any:
+    """The chats hold these already, and a framework stamps each with a random id."""
+    if isinstance(state, dict) and isinstance(state.get("messages"), list):
+        return {name: value for name, value in state.items() if name != "messages"} or None
+    return state
 
 
 def status_of(node: Node) -> str:

@@ -1,5 +1,6 @@
 """Two runs as one aligned list of steps."""
 
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -7,7 +8,7 @@ from ...reading.nodes import Node, Run
 from ...reading.runs import StrPath, load_run
 from ...reading.times import stamp_of_ms
 from .alignment import align
-from .aspects import RESULTS, STANDING, Aspects, aspects_of, figures_of
+from .aspects import CONTAINERS, RESULTS, STANDING, Aspects, aspects_of, figures_of
 
 Step = dict[str, Any]
 
@@ -62,7 +63,7 @@ class _Comparison:
 
     def _aspects_of(self, node: Node) -> Aspects:
         aspects = aspects_of(node, with_results=self._with_results)
-        kept = ("model", "status", "stop reason", "iterations", "ran out", "meta ")
+        kept = ("name", "model", "status", "stop reason", "iterations", "ran out", "meta ")
         return (
             aspects
             if self.has_content
@@ -105,9 +106,15 @@ class _Comparison:
     def _pairs(self, olds: list[Node], news: list[Node]) -> list[tuple[Node | None, Node | None]]:
         olds, news = self._in_order(olds), self._in_order(news)
         exact = (list(map(self._exact, olds)), list(map(self._exact, news)))
+        # The only agent on each side is the same one renamed, and what is inside it should be compared.
+        counts = [Counter[str](node.kind for node in nodes) for nodes in (olds, news)]
+        lone = {kind for kind in CONTAINERS if counts[0][kind] == counts[1][kind] == 1}
+        old_keys, new_keys = (
+            [node.kind if node.kind in lone else _rough(node) for node in nodes] for nodes in (olds, news)
+        )
         return [
             (None if a is None else olds[a], None if b is None else news[b])
-            for a, b in align(exact, (list(map(_rough, olds)), list(map(_rough, news))))
+            for a, b in align(exact, (old_keys, new_keys))
         ]
 
     def _exact(self, node: Node) -> Hashable:

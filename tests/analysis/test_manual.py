@@ -1,0 +1,42 @@
+"""The commands and the code in the manual run as they are written."""
+
+import re
+import shlex
+import shutil
+import subprocess
+
+import pytest
+from support import ROOT, run_command
+
+from otel_agent_report.cli.main import COMMANDS
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def home(demo_folder, tmp_path, log):
+    shutil.copytree(demo_folder, tmp_path / "report")
+    for day in ("2026-12-29", "2027-01-01"):
+        log.model(model="large", ts=f"{day}T12:00:00Z")
+    log.save(tmp_path / "batch.jsonl")
+    return tmp_path
+
+
+def test_the_commands(home):
+    pytest.importorskip("duckdb")
+    commands = [
+        shlex.split(line) for line in re.findall(r"(?m)^\$ otel-agent-report (.*)", page("questions.md"))
+    ]
+    assert len(commands) >= 10 and {words[0] for words in commands} <= COMMANDS.keys()
+    for words in commands:
+        done = run_command(*words, cwd=home, stdin=subprocess.DEVNULL)
+        assert (done.returncode, done.stderr) == (words[0] in ("stalled", "check"), ""), words
+
+
+def test_the_code(home, monkeypatch, capsys):
+    monkeypatch.chdir(home)
+    for code in re.findall(r"(?s)```python\n(.*?)```", page("python.md")):
+        exec(code, {})
+    assert "issue_refund" in capsys.readouterr().out
