@@ -90,7 +90,7 @@ def _log(record: logs_pb2.LogRecord) -> Log | None:
     return Log(
         trace_id=trace_id,
         span_id=_hex_id(record.span_id, 8, "the span id"),
-        name=event_name(getattr(record, "event_name", ""), attributes),  # Older messages lack the field.
+        name=event_name(record.event_name, attributes),
         time_ns=record.time_unix_nano or record.observed_time_unix_nano,
         body=_plain(record.body),
         attributes=attributes,
