@@ -5,6 +5,7 @@ Requests are encoded ahead, in the batch processor's batches of 512, so that onl
 
 import http.client
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from work import emit_run, make_run
 
 from otel_agent_report import ReportProcessor
@@ -31,6 +33,12 @@ RUNS = 600
 BATCH = 512
 POLL_SECONDS = 0.4  # As the pages do.
 TARGET = "over 3,000"
+MARK = b"\xffbench\xff\xff"  # Every trace id begins with it, so that encoded requests can be given new ones.
+
+
+class MarkedIds(RandomIdGenerator):
+    def generate_trace_id(self) -> int:
+        return int.from_bytes(MARK + os.urandom(8))
 
 
 class Server:
@@ -96,7 +104,7 @@ def repeating(action: Callable[[], None], seconds: float) -> Iterator[None]:
 
 
 def record(count: int, **shape: object) -> list[ReadableSpan]:
-    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider, exporter = TracerProvider(id_generator=MarkedIds()), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     runs = [make_run(seed, **shape) for seed in range(min(count, 20))]
     for index in range(count):
@@ -136,8 +144,10 @@ def rate_beside_a_huge_run(requests: list[bytes], spans: int) -> str:
             server.ask("/live?cursor=now")
 
         grow_and_poll()
+        # Long enough for the huge run to be worked out several times.
+        rounds = [body.replace(MARK, os.urandom(len(MARK))) for _ in range(8) for body in requests]
         with repeating(grow_and_poll, POLL_SECONDS):
-            return rate(server, requests, spans)
+            return rate(server, rounds, spans * 8)
 
 
 def overload(requests: list[bytes]) -> str:
@@ -174,19 +184,21 @@ def delay() -> str:
 
 def poll_cost(request: bytes) -> str:
     """An idle poll of the index with 50,000 runs in it, against one with a few."""
-    costs = []
-    with serving() as server:
-        server.send(request)
-        rows = server.folder / ".agent-report" / "runs"
+    with serving() as few, serving() as many:
+        servers = (few, many)
+        for server in servers:
+            server.send(request)
+        time.sleep(3)  # The run that the batch cuts short gets its files.
+        rows = many.folder / ".agent-report" / "runs"
         row = json.loads(rows.read_bytes().splitlines()[0])
-        for more in (0, 50_000):
-            with rows.open("a", encoding="utf-8") as file:
-                file.writelines(json.dumps(row | {"id": f"{number:032x}"}) + "\n" for number in range(more))
-            cursor = json.loads(server.ask("/live?cursor=now")[1])["cursor"]
-            start = server.cpu_seconds()
-            for _ in range(1000):
+        with rows.open("a", encoding="utf-8") as file:
+            file.writelines(json.dumps(row | {"id": f"{number:032x}"}) + "\n" for number in range(50_000))
+        cursors = [json.loads(server.ask("/live?cursor=now")[1])["cursor"] for server in servers]
+        starts = [server.cpu_seconds() for server in servers]
+        for _ in range(1000):  # In turn, so that other load on the machine falls on both alike.
+            for server, cursor in zip(servers, cursors, strict=True):
                 server.ask(f"/live?cursor={cursor}")
-            costs.append(server.cpu_seconds() - start)
+        costs = [server.cpu_seconds() - start for server, start in zip(servers, starts, strict=True)]
     return f"{costs[1] / costs[0]:.2f} times ({costs[1]:.2f} ms of CPU a poll)"
 
 

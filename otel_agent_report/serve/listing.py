@@ -132,6 +132,7 @@ class Listing:
             return 0
 
     def _put(self, row: Row) -> None:
+        row = row | {"format": "both"}  # Here every run has a page, whichever files were written.
         _, old = self._rows.get(row["id"], (0, None))
         if old is not None and (row["revision"] < old["revision"] or row == old):
             return

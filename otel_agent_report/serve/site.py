@@ -52,7 +52,8 @@ class Site:
 
     def _latest(self, _: Request) -> Response:
         newest = self._listing.since("now")["newest"]
-        return RedirectResponse(f"/{newest}/{PAGE}#follow" if newest else "/", 302)
+        # With the same fragment, an empty index waits for the first run.
+        return RedirectResponse(f"/{newest}/{PAGE}#follow" if newest else "/#follow", 302)
 
     def _page(self, request: Request) -> Response:
         report_json = self._view(request, may_lag=False).report_json

@@ -12,10 +12,10 @@ from support import nodes, run_command, span, tool_attributes, wait_until
 
 from otel_agent_report.model.options import Options
 from otel_agent_report.otlp.protobuf import decode_spans
+from otel_agent_report.recording.commits import JOURNAL_ONLY
 from otel_agent_report.recording.index import add_rows
 from otel_agent_report.recording.reader import JournalReader
 from otel_agent_report.recording.recorder import Recorder
-from otel_agent_report.recording.run_writer import JOURNAL_ONLY
 from otel_agent_report.serve import listing, views
 from otel_agent_report.serve.listing import Listing
 from otel_agent_report.serve.views import Views
@@ -91,7 +91,7 @@ def test_cursors(server):
 
     cursor, changes = ask("")
     assert changes == (True, [], None)
-    assert server.get("/latest").headers["Location"] == "/"
+    assert server.get("/latest").headers["Location"] == "/#follow"
 
     server.send(*small_run(1, at=100))
     cursor, changes = ask(cursor)
@@ -119,6 +119,7 @@ def test_pages_are_served_whatever_the_format(start_server):
         answer = server.get(path)
         assert (answer.status, answer.headers["Content-Type"]) == (200, "text/html; charset=utf-8")
         assert run_id(1).encode() in answer.body
+    assert server.get("/live").json()["rows"][0]["format"] == "both"
     assert server.get(f"/{run_id(1)}").headers["Location"].endswith(f"/{run_id(1)}/")
 
 
@@ -145,7 +146,7 @@ def test_a_follower_of_changes_always_has_the_rows_on_disk(folder):
             rewrite_index_rows(folder, generator)
         else:
             row = {"id": run_id(generator.randrange(12)), "startedAt": generator.random()}
-            add_rows(folder, [row | {"revision": generator.randrange(5)}], draw=False)
+            add_rows(folder, [row | {"revision": generator.randrange(5), "format": "both"}], draw=False)
         if generator.random() < 0.6:
             follower = generator.choice(followers)
             answer = index.since(follower[0])

@@ -183,6 +183,7 @@ def test_what_was_answered_survives_a_kill(start_server):
     assert_outputs_agree(second)
 
 
+@posix_only
 def test_a_kill_among_many_senders_loses_nothing_that_was_answered(start_server):
     first, answered = start_server(), []
 
