@@ -1,7 +1,7 @@
 """Times the commands that read a report folder, and `load_run`. Run it by itself, or call `measure()`.
 
-Each figure is the CPU time and peak memory of a whole process. `stats` is set against jq doing the same sums,
-which leaves out the percentiles, the slowest steps and the checking of each line.
+Each figure is of a whole command, workers included. `stats` is set against jq doing the same sums, which
+leaves out the percentiles, the slowest steps and the checking of each line. Wall times need an idle machine.
 """
 
 import json
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 RECORDS = 1_000_000
 _COMMAND = [sys.executable, "-m", "otel_agent_report"]
@@ -81,8 +82,15 @@ def write_two_runs(folder: str, turns: int) -> None:
     provider.shutdown()
 
 
-def timed(*command: object) -> tuple[float, float, bytes]:
-    """CPU seconds, peak megabytes and output."""
+class Timing(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float  # The peak of its largest process.
+    output: bytes
+
+
+def timed(*command: object) -> Timing:
+    start = time.perf_counter()
     with subprocess.Popen(
         list(map(str, command)), stdout=subprocess.PIPE, stdin=subprocess.DEVNULL
     ) as process:
@@ -91,21 +99,29 @@ def timed(*command: object) -> tuple[float, float, bytes]:
     if os.waitstatus_to_exitcode(status) not in (0, 1) or not output:
         raise RuntimeError(f"{command} failed")
     megabytes = usage.ru_maxrss / (10**6 if sys.platform == "darwin" else 10**6 / 1024)
-    return usage.ru_utime + usage.ru_stime, megabytes, output
+    return Timing(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, output)
 
 
 def _against_jq(path: Path) -> list[tuple[str, str, str]]:
-    seconds, megabytes, output = timed(*_COMMAND, "stats", path, "--json")
-    speed = f"{seconds:.1f} s; jq is not installed"
-    if jq := shutil.which("jq"):
-        jq_seconds, _, sums = timed(jq, "-n", _JQ_SUMS, path)
-        for group in json.loads(output)["groups"]:
-            theirs = json.loads(sums)[group["tool"] or group["model"]]
+    from otel_agent_report.cli.asking import MAX_WORKERS
+
+    ours = sorted(timed(*_COMMAND, "stats", path, "--json") for _ in range(3))[1]
+    wall, cpu = (f"{seconds:.1f} s; jq is not installed" for seconds in ours[:2])
+    if program := shutil.which("jq"):
+        jq = timed(program, "-n", _JQ_SUMS, path)
+        for group in json.loads(ours.output)["groups"]:
+            theirs = json.loads(jq.output)[group["tool"] or group["model"]]
             assert all(group.get(name) == theirs[name] for name in ("calls", "errors", "input_tokens"))
-        speed = f"{jq_seconds / seconds:.1f} times jq ({seconds:.1f} s against {jq_seconds:.1f} s)"
+        wall, cpu = (
+            f"{b / a:.1f} times jq ({a:.1f} s against {b:.1f} s)"
+            for a, b in zip(ours[:2], jq[:2], strict=True)
+        )
+    processes = 1 + min(os.cpu_count() or 1, MAX_WORKERS)
+    memory = f"at most {ours.megabytes * processes:.0f} MB in {processes} processes"
     return [
-        (f"stats, {RECORDS:,} records", speed, "5 times jq"),
-        (f"stats, {RECORDS:,} records, peak memory", f"{megabytes:.0f} MB", "under 300 MB"),
+        (f"stats, {RECORDS:,} records", wall, "5 times jq"),
+        (f"stats, {RECORDS:,} records, CPU time", cpu, ""),
+        (f"stats, {RECORDS:,} records, peak memory", memory, "under 300 MB"),
     ]
 
 
@@ -115,8 +131,8 @@ def measure() -> list[tuple[str, str, str]]:
         return [("analysis", "needs os.wait4, which Windows lacks", "")]
 
     def row(what: str, *command: object) -> tuple[str, str, str]:
-        seconds, megabytes, _ = timed(*command)
-        return what, f"{seconds:.2f} s, {megabytes:.0f} MB", ""
+        timing = timed(*command)
+        return what, f"{timing.cpu:.2f} s of CPU, {timing.megabytes:.0f} MB", ""
 
     with tempfile.TemporaryDirectory() as scratch:
         large, small = Path(scratch, "large.jsonl"), Path(scratch, "small.jsonl")

@@ -2,17 +2,20 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from math import erfc, exp, lgamma, sqrt
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
+    return quantile_of(ordered.__getitem__, len(ordered), share)
+
+
+def quantile_of(ranked: Callable[[int], float], count: int, share: float) -> float:
     """Interpolated between the two nearest values, as DuckDB's `quantile_cont` and NumPy do."""
-    position = (len(ordered) - 1) * share
-    below = int(position)
-    above = min(below + 1, len(ordered) - 1)
-    return ordered[below] + (ordered[above] - ordered[below]) * (position - below)
+    rank, fraction = divmod((count - 1) * share, 1)
+    below = ranked(int(rank))
+    return below + (ranked(int(rank) + 1) - below) * fraction if fraction else below
 
 
 def chance_of_shift(before: Sequence[float], after: Sequence[float]) -> float:

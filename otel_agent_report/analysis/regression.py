@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ..render.text import duration, plural
 from .chance import quantile
-from .figures import OVERVIEW_FIELDS
+from .counting import OVERVIEW_FIELDS
 from .movement import NOISE_MS, WORTH_SAYING, mean_rose, moves
 from .tally import Group, Key
 from .verdicts import SPENDING, Blame, Sample, Verdict

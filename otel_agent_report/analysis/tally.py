@@ -1,16 +1,16 @@
 """Adding records up by any fields, in one pass and about eight bytes a record."""
 
 import heapq
-from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from hashlib import blake2b
 from operator import itemgetter
 from sys import intern
 from typing import Any
 
 from ..reading.batch import Batch, run_key
 from ..reading.vocabulary import MODEL_CALL, Record
-from .chance import quantile
+from .durations import Durations
 
 Key = tuple[Any, ...]
 _Step = tuple[Any, ...]  # Minus its duration, its _STEP_FIELDS and its id; so the slowest sorts first.
@@ -23,21 +23,18 @@ _SLOWEST = 5
 class Group:
     """The figures of some calls."""
 
-    __slots__ = (*_COUNTS, "_is_sorted", "_durations", "_slowest", "sums")
+    __slots__ = (*_COUNTS, "_slowest", "sums", "times")
 
     def __init__(self) -> None:
         self.calls = self.errors = self.retries = self.model_calls = self.with_usage = self.with_cost = 0
         self.sums: dict[str, float] = {}
         self._slowest: _Step | None = None
-        self._durations = array("d")
-        self._is_sorted = False
+        self.times = Durations()
 
     @property
     def durations(self) -> Sequence[float]:
         """In rising order."""
-        if not self._is_sorted:
-            self._durations, self._is_sorted = array("d", sorted(self._durations)), True
-        return self._durations
+        return self.times.ordered()
 
     def add(self, batch: Batch, places: list[int]) -> None:
         """Count the records at *places*, which are all of one type."""
@@ -71,7 +68,7 @@ class Group:
                 counts["input_tokens"] = sum(pair != (None, None) for pair in usage)
             self.with_usage += counts["input_tokens"]
         if durations := known("duration_ms"):
-            self._durations.fromlist(list(durations))
+            self.times.extend(durations)
             longest = max(durations)
             if self._slowest is None or longest >= -self._slowest[0]:
                 column = batch.column("duration_ms")
@@ -82,7 +79,7 @@ class Group:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         for field, figure in other.sums.items():
             self.sums[field] = self.sums.get(field, 0) + figure
-        self._durations.extend(other.durations)  # Sorted stretches make the next sort a mere merge.
+        self.times.absorb(other.times)
         if other._slowest is not None:
             self._note_slowest(other._slowest)
 
@@ -113,9 +110,9 @@ class Group:
         if self.calls:
             figures["error_rate"] = round(self.errors / self.calls, 6)
         figures["retries"] = self.retries
-        if durations := self.durations:
-            spread = {f"p{rank}": quantile(durations, rank / 100) for rank in (50, 95, 99)}
-            times = {"total": sum(durations), **spread, "max": durations[-1]}
+        if self._slowest is not None:
+            spread = {f"p{rank}": self.times.quantile(rank / 100) for rank in (50, 95, 99)}
+            times = {"total": self.times.total(), **spread, "max": -self._slowest[0]}
             figures["duration_ms"] = {name: tidy(ms) for name, ms in times.items()}
         figures |= self.usage()
         return figures if self._slowest is None else figures | {"slowest": _as_record(self._slowest)}
@@ -128,7 +125,7 @@ class Tally:
         self.fields = tuple(dict.fromkeys((*fields, "type")))
         self._slowest: list[_Step] = []
         self._groups: defaultdict[Key, Group] = defaultdict(Group)
-        self._runs: set[int] = set()  # Hashes, as there may be millions.
+        self._runs: set[int] = set()  # Digests, as there may be millions.
         self._stamps: list[str] = []
 
     def add(self, batch: Batch) -> None:
@@ -139,10 +136,10 @@ class Tally:
             self._groups[key].add(batch, members)
         prompts = set(batch.column("prompt_id"))
         if all(run_key(None, prompt) is prompt for prompt in prompts):
-            self._runs.update(map(hash, prompts))
+            self._runs.update(map(_digest, prompts))
         else:
             pairs = set(zip(batch.column("session_id"), batch.column("prompt_id"), strict=True))
-            self._runs.update(hash(run_key(*pair)) for pair in pairs)
+            self._runs.update(_digest(run_key(*pair)) for pair in pairs)
         if stamps := [*filter(None, batch.column("ts")), *self._stamps]:
             self._stamps = [min(stamps), max(stamps)]
         floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
@@ -152,6 +149,20 @@ class Tally:
             least = min(heapq.nlargest(_SLOWEST, timed), default=(0,))[0]
             slow = [_step(batch, place) for ms, place in timed if ms >= least]
             self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + slow)
+
+    def absorb(self, other: "Tally") -> None:
+        for key, group in other._groups.items():
+            if (known := self._groups.setdefault(key, group)) is not group:
+                known.absorb(group)
+        self._runs |= other._runs
+        stamps = sorted(self._stamps + other._stamps)
+        self._stamps = stamps[:1] + stamps[-1:]
+        self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + other._slowest)
+
+    def settle(self) -> None:
+        """Do the sorting now."""
+        for group in self._groups.values():
+            group.times.settle()
 
     def slowest(self) -> list[Record]:
         return list(map(_as_record, self._slowest))
@@ -188,6 +199,11 @@ def _step(batch: Batch, place: int) -> _Step:
 def _as_record(step: _Step) -> Record:
     known = zip((*_STEP_FIELDS, "step_id"), step[1:], strict=True)
     return {"duration_ms": tidy(-step[0]), **{field: value for field, value in known if value}}
+
+
+def _digest(text: str) -> int:
+    # Not `hash`, which differs from one process to the next.
+    return int.from_bytes(blake2b(text.encode(), digest_size=7).digest())
 
 
 def tidy(ms: float) -> float:

@@ -9,7 +9,7 @@ from ..reading.selection import Selection
 from ..reading.source import Source
 from ..reading.vocabulary import MODEL_CALL
 from ..render.text import dollars, plural
-from .figures import OVERVIEW_FIELDS
+from .counting import OVERVIEW_FIELDS
 from .patterns.evidence import MAX_EXAMPLES
 from .tally import Key, Tally
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from ..reading.nodes import Run
     from ..reading.source import Source
 
+MAX_WORKERS = 3  # Each takes some 60 MB.
+
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -77,7 +79,7 @@ def reading(arguments: argparse.Namespace) -> Iterator["Source"]:
 
     gc.set_threshold(100_000)  # Records form no cycles, and looking for some takes up to a third of the time.
     with plain_failures():
-        source = Source(_paths(arguments), on_problem=warn)
+        source = Source(_paths(arguments), on_problem=warn, workers=min(os.cpu_count() or 1, MAX_WORKERS))
         with progress("Reading records", source.size) as source.on_progress:
             yield source
     if source.bad_lines:

@@ -11,10 +11,12 @@ from .vocabulary import cores_of, parse_line, repaired
 
 OnBadLine = Callable[[int, str], None]
 MAX_LINE_BYTES = 64 * 2**20
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**18
 
 
-def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[Batch]:
+def read_batches(
+    stream: BinaryIO, on_bad_line: OnBadLine, on_lines: Callable[[int], object] = int
+) -> Iterator[Batch]:
     """A cause never quotes the line. Raises ValueError for a line past MAX_LINE_BYTES."""
     line = 1
     for block in _blocks(stream):
@@ -29,6 +31,7 @@ def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[Batch]:
             if batch := _line_by_line(lines, line, on_bad_line):
                 yield batch
         line += len(lines)
+        on_lines(len(lines))
 
 
 def _is_utf8(block: bytes) -> bool:

@@ -27,13 +27,14 @@ STANDARD_INPUT = "-"
 RUN_FIELDS = ("name", "outcome")
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
-_MAX_NAMED_LINES = 100
+MAX_NAMED_LINES = 100
 
 
 class Source:
     """Report folders, record files, or "-". Bad lines go to *on_problem*, by default the package's logger.
 
-    *on_progress* is told how many of `size` bytes are read.
+    *on_progress* is told how many of `size` bytes are read. `stats` spreads large files over *workers*
+    processes, which needs the main module's usual `__name__` guard.
     """
 
     def __init__(
@@ -42,11 +43,13 @@ class Source:
         *,
         on_problem: OnProblem = logger.warning,
         on_progress: Callable[[float], None] = lambda _: None,
+        workers: int = 1,
     ) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.paths = [os.fspath(path) for path in given]
         self.on_problem = on_problem
         self.on_progress = on_progress
+        self.workers = workers
         self.bad_lines = 0
         self.second_traces: set[str | None] = set()  # The runs that only repeat a call of another.
         self.folders: list[Folder] = []
@@ -133,9 +136,19 @@ class Source:
                     "the default; `list`, `show` and `diff` work without"
                 )
 
-    def batches(self, *windows: Selection) -> Iterator[Batch]:
-        """Every call once, in no order. Day files that lie outside all *windows* are left unread."""
+    def files(self, *windows: Selection) -> list[str]:
+        """Without the day files that lie outside all *windows*."""
         self.require_records()
+        return [
+            path
+            for path in self._files.values()
+            if not windows
+            or path not in self._days
+            or any(_touches(each, self._days[path]) for each in windows)
+        ]
+
+    def batches(self, *windows: Selection) -> Iterator[Batch]:
+        """Every call once, in no order. *windows* only spare the reading of files; they select nothing."""
         unseen = {condition.field for window in windows for condition in window.conditions}
         is_empty = True
         for batch in without_second_traces(self._read(windows), self._note_second_trace):
@@ -166,32 +179,30 @@ class Source:
 
     def _read(self, windows: tuple[Selection, ...]) -> Iterator[Batch]:
         done, bad_before = 0, self.bad_lines
-        for path in self._files.values():
-            if (
-                windows
-                and path in self._days
-                and not any(_touches(each, self._days[path]) for each in windows)
-            ):
-                continue
+        for path in self.files(*windows):
             name = "standard input" if path == STANDARD_INPUT else path
             with self._open(path) as stream:
                 before = done
                 try:
-                    for batch in read_batches(stream, partial(self._report_line, name)):
+                    for batch in read_batches(stream, partial(self.report_line, name)):
                         done = before + (stream.tell() if stream.seekable() else 0)
                         self.on_progress(done)
                         yield batch
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from None
-        if self.bad_lines > max(_MAX_NAMED_LINES, bad_before):
-            self.on_problem(f"and {self.bad_lines - _MAX_NAMED_LINES:,} more bad lines")
+        if self.bad_lines > bad_before:
+            self.report_unnamed_lines()
 
-    def _report_line(self, name: str, line: int, cause: str) -> None:
+    def report_unnamed_lines(self) -> None:
+        if self.bad_lines > MAX_NAMED_LINES:
+            self.on_problem(f"and {self.bad_lines - MAX_NAMED_LINES:,} more bad lines")
+
+    def report_line(self, name: str, line: int, cause: str) -> None:
         if line <= self._bad.get(name, 0):
             return
         self._bad[name] = line
         self.bad_lines += 1
-        if self.bad_lines <= _MAX_NAMED_LINES:
+        if self.bad_lines <= MAX_NAMED_LINES:
             self.on_problem(f"{name}: line {line}: {cause}")
 
 

@@ -1,0 +1,105 @@
+"""The statistics of records as they pass, and the form in which `stats` gives them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..reading.batch import Batch
+from ..reading.source import Source
+from ..reading.vocabulary import MODEL_CALL
+from .complaints import complaint
+from .movement import moves
+from .tally import Group, Key, Tally, merged
+
+OVERVIEW_FIELDS = ("type", "tool", "model")
+_EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
+_MAX_COMPLAINTS = 10_000
+_SHOWN_COMPLAINTS = 20
+
+
+class Counting:
+    def __init__(self, by: str | Sequence[str]) -> None:
+        names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
+        self._asked = tuple(dict.fromkeys(filter(None, names)))
+        if clash := {"calls", "errors", "retries", "tokens", "slowest", "against", "moved"} & set(
+            self._asked
+        ):
+            raise ValueError(f"cannot group by {clash.pop()}, which is one of the figures")
+        self._by = self._asked or OVERVIEW_FIELDS
+        self._tally = Tally(self._asked or (*OVERVIEW_FIELDS, "agent"))
+        self._failures: dict[Key, dict[str, Any]] = {}
+
+    def add(self, batch: Batch) -> Batch:
+        self._tally.add(batch)
+        for record in batch.only(batch.column("error")).records:
+            failure = {field: record.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
+            key = (*map(record.get, OVERVIEW_FIELDS), complaint(record["error"]))
+            self._note_failure(key, failure | {"count": 1})
+        return batch
+
+    def _note_failure(self, key: Key, failure: dict[str, Any]) -> None:
+        """The latest of a kind stands for all."""
+        if (known := self._failures.get(key)) is not None:
+            latest = max(
+                known, failure, key=lambda each: (each["ts"] or "", each["prompt_id"] or "", each["error"])
+            )
+            self._failures[key] = latest | {"count": known["count"] + failure["count"]}
+        elif len(self._failures) < _MAX_COMPLAINTS:
+            self._failures[key] = failure
+
+    def absorb(self, other: "Counting") -> None:
+        self._tally.absorb(other._tally)
+        for key, failure in other._failures.items():
+            self._note_failure(key, failure)
+
+    def settle(self) -> None:
+        self._tally.settle()
+
+    def result(self, source: Source, baseline: "Counting | None" = None) -> dict[str, Any]:
+        tally = self._tally
+        groups, types = tally.by(*self._by), tally.by("type")
+        if groups:
+            unseen = (name for at, name in enumerate(self._asked) if all(key[at] is None for key in groups))
+            source.report_unseen(unseen)
+        result: dict[str, Any] = {"by": list(self._by), **tally.extent(), "bad_lines": source.bad_lines}
+        result["groups"] = _entries(self._by, groups, baseline._tally.by(*self._by) if baseline else None)
+        result["types"] = _entries(("type",), types, baseline._tally.by("type") if baseline else None)
+        result["total"] = merged(list(types.values())).figures()
+        if not self._asked:
+            agents = tally.by("type", "agent")
+            spent = [
+                {"agent": key[1], "calls": group.calls, **group.usage()}
+                for key, group in agents.items()
+                if key[0] == MODEL_CALL
+            ]
+            result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
+        failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
+        result["failures"] = failures[:_SHOWN_COMPLAINTS]
+        result["slowest"] = tally.slowest()
+        if baseline is not None:
+            result["against"] = baseline._tally.extent()
+            if not result["against"]["runs"]:
+                raise ValueError("there are no records to set the figures against")
+        return result
+
+
+def _entries(
+    by: Sequence[str], groups: dict[Key, Group], baseline: dict[Key, Group] | None
+) -> list[dict[str, Any]]:
+    entries = []
+    for key in {**groups, **(baseline or {})}:
+        group = groups.get(key) or Group()
+        figures = group.figures()
+        entry = dict(zip(by, key, strict=True))
+        entry |= {name: figure for name, figure in figures.items() if name not in entry}
+        if baseline is not None and key in baseline:
+            entry["against"] = baseline[key].figures()
+            entry["moved"] = moves(baseline[key], group)
+        # Time runs forward; anything else has the group that took longest first.
+        leading = [value for name, value in zip(by, key, strict=True) if name in ("day", "hour", "type")]
+        took = figures.get("duration_ms", {}).get("total", 0)
+        entries.append(((_order(leading), -took, -group.calls, _order(key)), entry))
+    return [entry for _, entry in sorted(entries, key=lambda pair: pair[0])]
+
+
+def _order(values: Iterable[Any]) -> list[str]:
+    return ["" if value is None else str(value) for value in values]
