@@ -40,9 +40,9 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
     switch: dict[str, Any] = {"nargs": "?", "const": "true"}
     group.add_argument("--dir", help="the report folder (default: report)")
     group.add_argument("--format", metavar="html|json|both", help="the files of each run (default: both)")
-    group.add_argument("--content", metavar="true|false", help="keep prompts, replies and tool I/O", **switch)
-    group.add_argument("--records", metavar="true|false|content", help="write step records", **switch)
-    group.add_argument("--redact", metavar="true|false", help="mask known secrets", **switch)
+    group.add_argument("--content", metavar="true|false", help="keep prompts, replies and tool I/O")
+    group.add_argument("--records", metavar="true|false|content", help="write step records")
+    group.add_argument("--redact", metavar="true|false", help="mask known secrets")
     group.add_argument("--log", metavar="true|false|verbose", help="print each run's tree", **switch)
     group.add_argument("--prices", metavar="FILE", help="a TOML price file")
     group.add_argument("--pauses", metavar="NAMES", help="more exception names that mean paused, not failed")

@@ -11,6 +11,7 @@ class Contents:
     def __init__(self) -> None:
         self.values: list[Any] = []  # Messages, tool results, tool definitions and origins.
         self.sizes: list[int] = []
+        self.total_size = 0
         self.positions: dict[bytes, int] = {}
         self.prompts: list[list[int]] = []
         self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
@@ -20,6 +21,7 @@ class Contents:
         if position == len(self.values):
             self.values.append(value)
             self.sizes.append(len(encoded))
+            self.total_size += len(encoded)
         return position
 
     def add_prompt(self, base: int, more: list[int]) -> int:
@@ -34,5 +36,6 @@ class Contents:
             self.positions[encoded] = len(self.values)
             self.values.append(value)
             self.sizes.append(len(encoded))
+            self.total_size += len(encoded)
         for base, *more in stored_prompts:
             self.add_prompt(base, more)

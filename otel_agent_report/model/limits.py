@@ -12,5 +12,6 @@ MAX_RUNS_IN_MEMORY = 1_000
 MAX_STEPS_IN_MEMORY = 300_000
 MAX_WATCHED_TRACES = 20_000
 MAX_HELD_SPANS = 50_000  # Of traces that have shown no agent step yet.
+MAX_LINGERING_SPANS = 2_000  # Of such traces whose root has ended.
 
 IDLE_SECONDS = 60.0

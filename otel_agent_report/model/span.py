@@ -31,6 +31,15 @@ class Span:
     dropped_attributes: int = 0
 
 
+def text_size(attributes: dict[str, Any]) -> int:
+    """Roughly the memory that a span's attributes hold."""
+    size = 0
+    for value in attributes.values():
+        if type(value) is str:
+            size += len(value)
+    return size
+
+
 @dataclass(slots=True)
 class Log:
     """A log record that points at a span."""

@@ -26,7 +26,7 @@ class Facts(TypedDict, total=False):
     remote: bool  # The parent is in another service and may never arrive.
     session: str
     agent: str
-    permanent: bool  # A failure that no client would retry.
+    transient: bool  # Whether a failure is of a kind that clients retry, where that can be told.
     request_model: str
     usage: dict[str, int]  # On an agent: counted only if no model call is traced beneath it.
     price: dict[str, Any]
@@ -35,6 +35,7 @@ class Facts(TypedDict, total=False):
     stream_ns: int
     asked: list[list[Any]]  # [call id, tool name] for each tool call in the reply.
     digest: int  # Of a tool's whole input.
+    digest_key: int
     arguments: dict[str, int]  # A digest for each argument.
     input_bytes: int
     output_bytes: int

@@ -7,6 +7,7 @@ from ..model.jsonio import EncodeError, dumps, valid_text, writable
 from ..model.limits import MAX_IMAGE_CHARS, MAX_TEXT_CHARS, MAX_VALUE_DEPTH
 from ..model.notices import describe, warn_once
 from ..model.options import Redactor
+from .attributes import is_identifier
 from .secrets import MASK, is_secret_name, mask_secrets, may_hold_secret
 
 WITHHELD = "[withheld: the redact function failed]"
@@ -15,6 +16,7 @@ _BASE64_RUN = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}+
 _BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
 _QUOTE, _BRACE, _BRACKET = b'"{['
+_SCHEMA_WORDS = ("type", "$ref", "anyOf", "oneOf", "allOf")
 _CACHED_NAMES = 4096
 
 
@@ -80,22 +82,32 @@ class Masker:
 
     def _walk(self, field: str | None, value: Any, secret: bool = False) -> Any:
         if isinstance(value, dict):
-            built_in = self._built_in
-            hidden = _secret_keys(value) if built_in else ()
+            hidden = _secret_keys(value, secret) if self._built_in else ()
             return {
-                (mask_secrets(key) if built_in else key): self._walk(field or key, item, key in hidden)
+                self._key(field, key): self._walk(field or key, item, key in hidden)
                 for key, item in value.items()
             }
         if isinstance(value, list):
-            if self._built_in and len(value) == 2 and isinstance(value[0], str) and _is_header(value[0]):
-                return [self._walk(field, value[0]), self._walk(field, value[1], True)]
-            return [self._walk(field, item, secret) for item in value]
+            announced = [False, *(self._built_in and _announces_secret(item, len(value)) for item in value)]
+            return [
+                self._walk(field, item, secret or after)
+                for item, after in zip(value, announced, strict=False)
+            ]
         if secret and value not in (None, "") and not isinstance(value, bool):
             return MASK
         return self.text(field or "", value) if isinstance(value, str) else value
 
+    def _key(self, field: str | None, key: str) -> str:
+        if self._custom is not None and not is_identifier(key):  # Such as an address: data, not a name.
+            return self.text(field or "name", key)
+        return mask_secrets(key) if self._built_in else key
 
-def _secret_keys(fields: dict[str, Any]) -> set[str]:
+
+def _secret_keys(fields: dict[str, Any], under_secret: bool) -> set[str]:
+    if under_secret and fields.keys().isdisjoint(_SCHEMA_WORDS):
+        return set(fields)
+    if under_secret:  # A tool's schema for a password, or a typed credential with a value in it.
+        return {key for key in fields if is_secret_name(key) or key in ("value", "default", "key")}
     if "logprob" in fields:  # Its `token` is a piece of the reply.
         return set()
     names = (fields.get(key) for key in ("name", "key", "Name", "Key"))
@@ -112,16 +124,19 @@ def encode(value: Any) -> tuple[Any, bytes]:
         return value, dumps(value)
 
 
-def _is_header(name: str) -> bool:
-    # A pair of plain words, such as a schema's ["password", "user"], is not a header and its value.
-    return ("-" in name or name.lower() in ("authorization", "cookie")) and is_secret_name(name)
+def _announces_secret(item: Any, length: int) -> bool:
+    """A flag in a command line, or the first of a pair; not a plain word, as in ["password", "user"]."""
+    if not isinstance(item, str) or " " in item or not is_secret_name(item):
+        return False
+    is_pair = length == 2 and ("-" in item or not item.islower() or item in ("authorization", "cookie"))
+    return is_pair or item.startswith("--")
 
 
 def _has_plain_structure(encoded: bytes) -> bool:
     # find() takes half the time of `in` on short bytes.
     return (
         encoded.find(b"null") < 0  # It may have been NaN.
-        and encoded.find(b'[["') < 0  # Headers as pairs, which the gate does not know.
+        and encoded.find(b'["') < 0  # A name may be followed by its value, which the gate does not know.
         and (
             len(encoded) < 2 * MAX_VALUE_DEPTH
             or encoded.count(_BRACE) + encoded.count(_BRACKET) < MAX_VALUE_DEPTH

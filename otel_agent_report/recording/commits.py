@@ -7,6 +7,7 @@ from ..dialects.reading import Reading
 from ..model.options import Options
 from ..privacy.masker import Masker
 from ..store.folder import Folder
+from ..store.records import DayFiles
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class Desk:
     writer: str
     is_alive: Callable[[str], bool]
     sees_starts: bool  # If so, a parent that is unknown now will never come.
+    on_progress: Callable[[], None] = lambda: None
+    is_abandoned: Callable[[str], bool] = lambda _: False  # Whether an open span of ours can no longer end.
+    day_files: DayFiles | None = None  # If given, a run's records are checked against them.
 
 
 @dataclass
@@ -33,13 +37,13 @@ class Batch:
 class Urgency:
     records: bool = False  # Do not wait a tick for twins.
     draw: bool = False
-    draw_if_small: bool = False
+    export: bool = False  # The SDK may be flushing: draw, unless the run is large and still going on.
     settle: bool = False  # Nothing more is expected: hold nothing back.
     journal_only: bool = False
 
 
 ROUTINE = Urgency()
-EXPORT = Urgency(records=True, draw_if_small=True)
+EXPORT = Urgency(records=True, export=True)
 FLUSH = Urgency(records=True, draw=True)
 SETTLE = Urgency(records=True, draw=True, settle=True)
 JOURNAL_ONLY = Urgency(journal_only=True)

@@ -16,6 +16,7 @@ from ..run.totals import Totals, add_totals
 from ..store.journal import Entry
 
 _fields = attrgetter(*Step.__slots__)
+_BYTES_LIKE_A_STEP = 400
 _RECENT_CALLS = 24  # The neighbours among which a new call's twin, attempts and asker are found.
 
 
@@ -31,6 +32,7 @@ class Ledger:
         self.settled = False
         self.lost = 0
         self.recorded: set[str] = set()
+        self.covered: set[str] = set()
         self.unrecorded: set[str] = set()
         self.unconfirmed: list[str] = []  # Their records may or may not have been written.
         self.history = ToolHistory()
@@ -42,6 +44,11 @@ class Ledger:
         self._session_step: str | None = None
         self._may_have_top = False
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
+
+    @property
+    def weight(self) -> int:
+        """Roughly its memory, in steps."""
+        return len(self.steps) + len(self.logs) + self.contents.total_size // _BYTES_LIKE_A_STEP
 
     def is_news(self, step_id: str, end_ns: int | None) -> bool:
         """A repeat of an ended step, or its start arriving late, changes nothing."""
@@ -64,7 +71,7 @@ class Ledger:
             self.open.discard(step_id)
         if step.kind == "chat" or step.kind == "tool":
             self._recent[step.kind].append(step_id)
-            if step.end_ns is not None and step_id not in self.recorded:
+            if step.end_ns is not None and step_id not in self.recorded and step_id not in self.covered:
                 self.unrecorded.add(step_id)
         if self._session_step is None and "session" in step.facts:
             self._session_step = step_id
@@ -84,8 +91,8 @@ class Ledger:
     def whole_entry(self) -> Entry:
         """Everything, for a journal that was deleted while the run went on."""
         self._saved = (0, 0)
-        self.unconfirmed, self.recorded = [*self.recorded - self.cut], self.recorded & self.cut
-        self.unrecorded.update(self.unconfirmed)
+        self.unconfirmed = [*self.recorded]
+        self.forget_records()
         return {
             **self.entry([*self.steps.values(), *self.logs.values()]),
             "settings": self.settings,
@@ -96,6 +103,10 @@ class Ledger:
             "cut": [*self.cut],
             "cut_totals": self.cut_totals,
         }
+
+    def forget_records(self) -> None:
+        self.unrecorded |= self.recorded | self.covered
+        self.recorded, self.covered, self.history = set(), set(), ToolHistory()
 
     def replay(self, entry: Entry) -> None:
         self.contents.restore(entry.get("values", []), entry.get("prompts", []))
@@ -119,10 +130,13 @@ class Ledger:
             self.unconfirmed = []
             self.recorded.update(entry["recorded"])
             self.unrecorded.difference_update(entry["recorded"])
+        if "covered" in entry:
+            self.covered.update(entry["covered"])
+            self.unrecorded.difference_update(entry["covered"])
         if "cut" in entry:
             self.cut.update(entry["cut"])
-            self.recorded.difference_update(entry["cut"])
-            self.unrecorded.difference_update(entry["cut"])
+            for step_ids in (self.recorded, self.covered, self.unrecorded):
+                step_ids.difference_update(entry["cut"])
             add_totals(self.cut_totals, entry["cut_totals"])
             for step_id in entry["cut"]:
                 self.steps.pop(step_id, None)
@@ -138,7 +152,9 @@ class Ledger:
         return self._wanted
 
     def assemble(self, is_alive: Callable[[str], bool]) -> Run:
-        return assemble(self.id, self.steps.values(), list(self.logs.values()), self.contents, is_alive)
+        return assemble(
+            self.id, self.steps.values(), list(self.logs.values()), self.contents, is_alive, self.recorded
+        )
 
     def assemble_recent(self, also: Iterable[str], is_alive: Callable[[str], bool]) -> Run:
         """The same pass over what is new and what it can depend on, so that a long run costs no more."""
@@ -158,7 +174,7 @@ class Ledger:
                 window[step_id] = step = self.steps[step_id]
                 step_id = step.parent_id
         logs = [log for log in self.logs.values() if log.parent_id in window and "message" not in log.facts]
-        return assemble(self.id, window.values(), logs, self.contents, is_alive)
+        return assemble(self.id, window.values(), logs, self.contents, is_alive, self.recorded)
 
     def report(self, run: Run, is_alive: Callable[[str], bool]) -> Report:
         unfinished = None

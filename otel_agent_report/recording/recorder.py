@@ -4,11 +4,14 @@ import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 from ..dialects.reading import Reading
 from ..dialects.registry import read_log, read_span
 from ..model.limits import (
     IDLE_SECONDS,
+    MAX_HELD_SPANS,
+    MAX_LINGERING_SPANS,
     MAX_QUEUED_SPANS,
     MAX_RUNS_IN_MEMORY,
     MAX_STEPS_IN_MEMORY,
@@ -19,9 +22,11 @@ from ..model.options import Options
 from ..model.span import Log, Span
 from ..privacy.masker import Masker
 from ..store.folder import JOURNAL, Folder
+from ..store.journal import JournalError
 from ..store.presence import Presence, is_alive
+from ..store.records import DayFiles
 from ..store.rows import Row
-from .commits import ROUTINE, SETTLE, Batch, Desk, Urgency
+from .commits import FLUSH, ROUTINE, SETTLE, Batch, Desk, Urgency
 from .holding import Holding
 from .index import add_rows, index_path
 from .reused_ids import next_run_id
@@ -31,6 +36,7 @@ from .waiting_room import WaitingRoom
 TICK_SECONDS = 0.25
 
 _RETRY_SECONDS = 1.0
+_BUSY_SECONDS = 2.0
 _FINISHED_IN_MEMORY = 4
 _LATEST_TIME_NS = 2**63 - 1
 
@@ -39,29 +45,51 @@ class Recorder:
     """Call `add` as spans arrive, `commit` then and whenever `due` says, and `close` at the end."""
 
     def __init__(
-        self, options: Options, *, sees_starts: bool = False, linger_spans: int = 2_000, durable: bool = False
+        self,
+        options: Options,
+        *,
+        sees_starts: bool = False,
+        durable: bool = False,
+        importing: bool = False,
+        on_progress: Callable[[], None] = lambda: None,
+        is_abandoned: Callable[[str], bool] = lambda _: False,
     ) -> None:
         """With *durable*, spans of traces that show no agent step yet wait on disk rather than in memory."""
         self._options = options
         self.folder = Folder(options.dir) if options.dir else None
         self._presence = Presence(self.folder) if self.folder else None
         writer = self._presence.id if self._presence else "self"
-        self.desk = Desk(options, self.folder, Masker(options.redact), writer, self._is_alive, sees_starts)
+        self.desk = Desk(
+            options,
+            self.folder,
+            Masker(options.redact),
+            writer,
+            self._is_alive,
+            sees_starts,
+            on_progress,
+            is_abandoned,
+            DayFiles(self.folder) if importing and self.folder else None,
+        )
         self._alive = True
         self._arrived: dict[str, Batch] = {}  # By trace id.
         self._pending: dict[str, Batch] = {}  # The same, once it is known to be of a run.
-        self._waiting_room = WaitingRoom(linger_spans)
+        self._waiting_room = WaitingRoom(
+            MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS
+        )  # Files are in no order.
         self._holding = Holding(self.desk) if durable and self.folder else None
         self._to_hold: dict[str, Batch] = {}
         self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
         self._finished: OrderedDict[str, RunWriter] = OrderedDict()
         self._unfinished: set[str] = set()  # Run ids, in memory or not.
+        self._evicted: OrderedDict[str, float] = OrderedDict()  # By trace id: when it will be idle.
         self._rows: list[Row] = []
         self._retry_at: float | None = None
         self._announced = options.quiet
         self.failure: OSError | None = None  # Why the last commit left something unwritten.
         self.spans_seen = 0
         self.run_count = 0
+        self.unchanged_count = 0  # Runs of which everything was known already.
+        self.refused_count = 0  # Runs that cannot be written however often we try.
 
     def _is_alive(self, writer: str) -> bool:
         if writer == self.desk.writer:
@@ -72,17 +100,15 @@ class Recorder:
         """Take spans and log records in any order; their attributes are used up."""
         arrived = self._arrived
         for span in spans:
-            if (
-                not 0
-                <= span.start_ns
-                <= (span.start_ns if span.end_ns is None else span.end_ns)
-                < _LATEST_TIME_NS
-            ):
+            end_ns = span.start_ns if span.end_ns is None else span.end_ns
+            if not 0 <= span.start_ns <= end_ns < _LATEST_TIME_NS:
                 _mend_times(span)
+            self.spans_seen += 1
+            if (read := read_span(span)).ignored:
+                continue
             if (batch := arrived.get(span.trace_id)) is None:
                 batch = arrived[span.trace_id] = Batch([])
-            batch.readings.append(read_span(span))
-            self.spans_seen += 1
+            batch.readings.append(read)
         for log in logs:
             if 0 <= log.time_ns < _LATEST_TIME_NS and (reading := read_log(log)) is not None:
                 arrived.setdefault(log.trace_id, Batch()).readings.append(reading)
@@ -112,19 +138,27 @@ class Recorder:
         """The monotonic time at which a commit has work to do even if nothing arrives."""
         if self._retry_at is not None:
             return self._retry_at
-        return min((_due(run) for run in self._runs.values()), default=None)
+        return min([*map(_due, self._runs.values()), *islice(self._evicted.values(), 1)], default=None)
 
     def commit(self, urgency: Urgency = ROUTINE) -> bool:
-        """Write what has arrived. Return False if the disk refused; the rest is kept for the next try."""
+        """Write what has arrived. Return False if some was not; what the disk refused is tried again."""
         self._admit()
         now = time.monotonic()
         if self._retry_at is not None and now < self._retry_at and urgency is ROUTINE:
             return False
-        self.failure = None
+        self.failure, refused = None, self.refused_count
         work, self._pending = self._pending, {}
         for trace_id, run in self._runs.items():
             if urgency.draw or (not urgency.journal_only and (run.has_fresh or _due(run) <= now)):
                 work.setdefault(trace_id, Batch())
+        idle = {
+            trace_id
+            for trace_id in work.keys() & self._runs.keys()
+            if now >= self._runs[trace_id].touched + IDLE_SECONDS
+        }
+        while self._evicted and next(iter(self._evicted.values())) <= now:
+            idle.add(trace_id := self._evicted.popitem(last=False)[0])
+            work.setdefault(trace_id, Batch())
         try:
             if work and self._presence is not None:
                 self._presence.claim([self._run_id(trace_id) for trace_id in work])
@@ -136,13 +170,14 @@ class Recorder:
             self._pending = work
         else:
             for trace_id, batch in work.items():
-                known = self._runs.get(trace_id)
-                idle = known is not None and not batch.readings and now >= known.touched + IDLE_SECONDS
-                self._commit_trace(trace_id, batch, SETTLE if idle else urgency)
+                self._evicted.pop(trace_id, None)
+                self._commit_trace(
+                    trace_id, batch, SETTLE if trace_id in idle and not batch.readings else urgency
+                )
             self._evict(urgency)
             self._finish_commit()
         self._retry_at = None if self.failure is None else time.monotonic() + _RETRY_SECONDS
-        return self.failure is None
+        return self.failure is None and self.refused_count == refused
 
     def close(
         self, deadline: float = float("inf"), on_progress: Callable[[int], None] = lambda _: None
@@ -173,6 +208,8 @@ class Recorder:
         arrived, self._arrived = self._arrived, {}
         for trace_id, batch in arrived.items():
             readings = batch.readings
+            if trace_id in self._finished and self.folder and not self._on_disk(trace_id):
+                del self._finished[trace_id]  # It was pruned, and must not come back.
             if (
                 self._in_memory(trace_id)
                 or has_agent_step(readings)
@@ -243,11 +280,15 @@ class Recorder:
                 self._pending[trace_id] = batch
             return None
         except Exception as error:
-            warn_once("run", f"run {run.id} could not be written ({describe(error)})")
+            cause = str(error) if isinstance(error, JournalError) else describe(error)
+            warn_once("run", f"run {run.id} could not be written ({cause})")
+            self.refused_count += 1
             self._unfinished.discard(run.id)
             self._rows.append({"lostSpans": len(batch.readings)})
             return None
-        self.run_count += new and bool(run.ledger.steps)
+        if new and run.ledger.steps:
+            self.run_count += run.changed
+            self.unchanged_count += not run.changed and others is None
         if run.finished:
             self._unfinished.discard(run.id)
             self._finished[trace_id] = run  # Late spans often follow at once.
@@ -260,12 +301,19 @@ class Recorder:
         return others
 
     def _evict(self, urgency: Urgency) -> None:
-        steps = sum(len(run.ledger.steps) for run in self._runs.values())
-        while len(self._runs) > MAX_RUNS_IN_MEMORY or (steps > MAX_STEPS_IN_MEMORY and len(self._runs) > 1):
-            trace_id, run = self._runs.popitem(last=False)
-            steps -= len(run.ledger.steps)
+        weight = sum(run.ledger.weight for run in self._runs.values())
+        busy_since = time.monotonic() - _BUSY_SECONDS
+        while len(self._runs) > 1:
+            trace_id, run = next(iter(self._runs.items()))
+            # A large run that is busy would only be read back at the next tick.
+            heavy = weight > MAX_STEPS_IN_MEMORY and (urgency.journal_only or run.touched < busy_since)
+            if not (heavy or len(self._runs) > MAX_RUNS_IN_MEMORY):
+                break
+            weight -= run.ledger.weight
             if not urgency.journal_only:
-                self._commit_run(trace_id, run, Batch(), SETTLE)
+                self._commit_run(trace_id, run, Batch(), FLUSH)
+                self._evicted[trace_id] = time.monotonic() + IDLE_SECONDS
+            self._runs.pop(trace_id, None)
 
     def _finish_commit(self) -> None:
         if self.folder is None or self._presence is None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ..dialects.reading import Reading
 from ..model.step import Step
 
-_SAME_START_NS = 1_000_000  # One span, read from files that keep its times to different precision.
+_SAME_START_NS = 2_000  # One span, read from files that round its times to the microsecond.
 
 
 def split_off_other_run(

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache
+from functools import cache, partial
 
 from ..dialects.reading import Reading
 from ..model.jsonio import dumps
@@ -12,18 +12,16 @@ from ..model.step import LOG, Step
 from ..render.pages import run_page
 from ..render.terminal import LiveTree, print_summary
 from ..run.assemble import Run
-from ..run.node import Node
-from ..run.records import make_records
 from ..run.report import index_row
 from ..run.totals import totals_of
 from ..steps.builder import StepBuilder
 from ..store.files import LockedFile, replace_file
 from ..store.folder import JOURNAL, PAGE, REPORT
 from ..store.journal import Entry, Journal
-from ..store.records import append_records, recorded_steps
 from ..store.rows import Row
 from .commits import Batch, Desk, Urgency
 from .ledger import Ledger
+from .record_keeper import check_records, write_records
 from .reused_ids import split_off_other_run
 from .settling import ready_calls
 
@@ -31,6 +29,7 @@ _CHECKPOINT_SECONDS = 2.5
 _STEPS_PER_SECOND = 500  # A larger run is redrawn less often, which keeps that near 1% of a core.
 _SMALL_STEPS = 200  # Such a run is cheap enough to redraw for every export.
 _ROW_SECONDS = 30.0
+_NOBODY = "nobody"
 
 
 class RunWriter:
@@ -49,6 +48,7 @@ class RunWriter:
         self._row: tuple[str, float] | None = None
         self.has_fresh = False  # Some records wait only for the next tick.
         self.finished = False
+        self.changed = False  # Whether this writer has added a step.
 
     def commit(self, batch: Batch, urgency: Urgency, rows: list[Row]) -> Batch | None:
         """Write *batch*. Return the part of it that belongs to another run with the same trace id.
@@ -65,6 +65,9 @@ class RunWriter:
                 self._catch_up(file)
             readings, others = split_off_other_run(batch.readings, self.ledger.steps)
             steps, unreadable = self._build(readings)
+            if urgency.settle and self.ledger.open:
+                steps += self._give_up_abandoned()
+            self.changed = self.changed or bool(steps)
             entry = self._entry(steps, batch.lost + unreadable, urgency.settle)
             if entry or (urgency.settle and self.ledger.open and not self._desk.is_alive(self._desk.writer)):
                 self.touched = time.monotonic()
@@ -87,23 +90,15 @@ class RunWriter:
         elif file.size > journal.offset:
             for entry in journal.new_entries():
                 ledger.replay(entry)
-        if ledger.unconfirmed:  # A writer stopped between promising records and confirming them.
-            starts = (
-                ledger.steps[step_id].start_ns for step_id in ledger.unconfirmed if step_id in ledger.steps
-            )
-            # A retried call's record has the time of its first attempt, which may be the day before.
-            seconds = {start // 10**9 - back for start in starts for back in (0, 3600)}
-            days = {time.strftime("%Y-%m-%d", time.gmtime(max(second, 0))) for second in seconds}
-            found = recorded_steps(self._desk.folder, self.id, days)
-            confirmed: Entry = {"recorded": [step_id for step_id in ledger.unconfirmed if step_id in found]}
-            journal.append(file, confirmed)
-            ledger.replay(confirmed)
+        check_records(self._desk, ledger, partial(self._append, file))
 
     def _build(self, readings: list[Reading]) -> tuple[list[Step], int]:
         ledger, steps, unreadable = self.ledger, [], 0
         if ledger.cut:
             self._builder.stop_storing_content()
+        on_progress = self._desk.on_progress
         for reading in readings:
+            on_progress()
             if not ledger.is_news(reading.span.id, reading.span.end_ns):
                 continue
             try:
@@ -121,6 +116,15 @@ class RunWriter:
             ledger.add(step)
             steps.append(step)
         return steps, unreadable
+
+    def _give_up_abandoned(self) -> list[Step]:
+        desk, opened = self._desk, [self.ledger.steps[step_id] for step_id in self.ledger.open]
+        abandoned = [
+            step for step in opened if step.facts["writer"] == desk.writer and desk.is_abandoned(step.id)
+        ]
+        for step in abandoned:
+            step.facts = {**step.facts, "writer": _NOBODY}
+        return abandoned
 
     def _entry(self, steps: list[Step], lost: int, settle: bool) -> Entry:
         desk, ledger = self._desk, self.ledger
@@ -150,7 +154,9 @@ class RunWriter:
         running = any(is_alive(ledger.steps[step_id].facts.get("writer", "")) for step_id in ledger.open)
         small = len(ledger.steps) <= _SMALL_STEPS
         due = self.draw_at is not None and (
-            urgency.draw or (urgency.draw_if_small and small) or time.monotonic() >= self.draw_at
+            urgency.draw
+            or (urgency.export and (small or self._row is None))
+            or time.monotonic() >= self.draw_at
         )
         if (
             running
@@ -160,7 +166,7 @@ class RunWriter:
             self._append(file, entry)  # Nothing is ready for a record yet, so there is no need of a tree.
             self.has_fresh, self.finished = bool(ledger.unrecorded), False
             return
-        whole = due or urgency.settle or (small and not running)
+        whole = due or urgency.draw or (small and not running)
         try:
             run = ledger.assemble(is_alive) if whole else ledger.assemble_recent(new, is_alive)
         except Exception:
@@ -171,19 +177,14 @@ class RunWriter:
         expects_top = not (run.has_top or ledger.settled or urgency.settle) and is_alive(ledger.writer)
         going_on = running or expects_top
         # A large run that late spans keep reopening is redrawn on the timer, not for each of them.
-        if not going_on and not whole and not self._drawn_finished:
+        if not going_on and not whole and (urgency.export or not self._drawn_finished):
             run, whole = ledger.assemble(is_alive), True
 
-        ready, waiting = ready_calls(
-            run,
-            ledger.recorded,
-            () if urgency.records else set(new),
-            going_on=going_on and not urgency.settle,
-            whole=whole and (urgency.settle or ledger.settled),
-        )
+        self._desk.on_progress()
+        ready, waiting = ready_calls(run, ledger, set(new), urgency, going_on=going_on)
         if expects_top and not ledger.overflow:  # Their agent, session and twins may still be on the way.
             ready, waiting = [], ready + waiting
-        self._record(file, entry, run, ready, waiting)
+        write_records(self._desk, ledger, run, ready, waiting, entry, partial(self._append, file))
         self.has_fresh = bool(waiting and new) and not expects_top
         if self._tree is not None and not expects_top:
             self._tree.show(run, ready)
@@ -195,27 +196,6 @@ class RunWriter:
             self._draw(run, is_alive, rows, announce=not going_on)
         run.release()
         self.finished = not (going_on or waiting) and self.draw_at is None
-
-    def _record(
-        self, file: LockedFile | None, entry: Entry, run: Run, ready: list[Node], waiting: list[Node]
-    ) -> None:
-        """Promise, append, confirm: a promise found alone can be checked, so a record is written once."""
-        ledger, folder = self.ledger, self._desk.folder
-        wanted = ledger.settings.get("records")
-        if ready and wanted and folder:
-            self._append(file, {**entry, "recording": [call.id for call in ready]})
-            append_records(folder, make_records(run, ready, ledger.history, with_content=wanted == "content"))
-            entry = {}
-        done = [call.id for call in ready]
-        if others := ledger.unrecorded.difference(done):
-            # Twins, failed attempts and wrappers never get a record of their own.
-            undecided = {*waiting, *(call for call in run.calls if call.end_ns is None)}
-            covered = (node for node in run.nodes if node not in undecided)
-            done += [step_id for node in covered for step_id in (node.id, *node.merged) if step_id in others]
-        if done:
-            entry["recorded"] = done
-            ledger.apply({"recorded": done})
-        self._append(file, entry)
 
     def _cut(self, file: LockedFile | None, run: Run, waiting: set[str], fresh: set[str]) -> bool:
         """Past the limit, a step leaves the tree once its figures are in the totals."""
@@ -237,6 +217,7 @@ class RunWriter:
     def _draw(self, run: Run, is_alive: Callable[[str], bool], rows: list[Row], *, announce: bool) -> None:
         ledger, folder, now = self.ledger, self._desk.folder, time.monotonic()
         report = ledger.report(run, is_alive)
+        self._desk.on_progress()
         outcome, page = report["data"]["outcome"], None
         if folder is not None and self._journal is not None:
             encoded, wanted = dumps(report), ledger.settings["format"]

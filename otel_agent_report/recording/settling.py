@@ -6,37 +6,47 @@ from ..model.step import STREAM_REQUEST
 from ..run.assemble import Run
 from ..run.node import Node
 from ..run.retries import may_be_retried
+from .commits import Urgency
+from .ledger import Ledger
 
 
 def ready_calls(
-    run: Run, recorded: Collection[str], fresh: Collection[str], *, going_on: bool, whole: bool
+    run: Run, ledger: Ledger, fresh: Collection[str], urgency: Urgency, *, going_on: bool
 ) -> tuple[list[Node], list[Node]]:
     """The ended calls that have no record yet: those that are ready for one, and those that must wait.
 
-    *fresh* steps arrived just now, and a twin may be on its way. While the run is *going_on*, so may a
-    retry or the end of a stream. Only if *run* is *whole* is it known that an agent has no calls beneath.
+    While the run is *going_on*, a twin of a step that is *fresh* from this batch may be on its way.
     """
     ready: list[Node] = []
     waiting: list[Node] = []
+    recorded, covered = ledger.recorded, ledger.covered
     for call in run.calls:
-        if (
-            call.end_ns is None
-            or call.id in recorded
-            or (call.merged and any(s in recorded for s in call.merged))
-        ):
+        if call.end_ns is None or call.id in recorded or call.id in covered:
+            continue
+        if call.merged and not recorded.isdisjoint(call.merged):
             continue
         if call.kind == "agent":
-            wait = not whole
+            wait = not urgency.draw  # Its usage is a roll-up after all if a model call arrives late.
+        elif going_on and not urgency.records and call.id in fresh:
+            wait = True
+        elif call.kind != "chat" or urgency.settle:
+            wait = False
         else:
-            wait = going_on and (call.id in fresh or (call.kind == "chat" and _may_change(call, run)))
+            wait = (
+                _awaits_retry(call) if call.error else going_on and call.facts.get("role") == STREAM_REQUEST
+            )
         (waiting if wait else ready).append(call)
     return ready, waiting
 
 
-def _may_change(chat: Node, run: Run) -> bool:
-    if chat.facts.get("role") == STREAM_REQUEST:
-        return True
-    if chat.parent is None or not may_be_retried(chat):
+def _awaits_retry(chat: Node) -> bool:
+    """Whether it failed as a call does that clients try again, and nothing shows that it was given up."""
+    parent = chat.parent
+    if (
+        parent is None
+        or parent.error is not None
+        or not (may_be_retried(chat) and chat.facts.get("transient"))
+    ):
         return False
-    went_on = any(other.kind == "chat" and other.start_ns >= chat.stop_ns for other in chat.parent.children)
-    return not went_on and (chat.parent.end_ns is None or chat.parent is run.root)
+    latest = next((child for child in reversed(parent.children) if child.kind != "step"), chat)
+    return latest.start_ns < chat.stop_ns

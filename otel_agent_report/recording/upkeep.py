@@ -12,7 +12,7 @@ from ..store.files import LockedFile, remove
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.journal import JournalError
 from ..store.presence import claims, forget, is_alive
-from ..store.records import remove_records
+from ..store.records import DayFiles, remove_records
 from ..store.rows import Row, read_rows
 from .commits import FLUSH, Batch, Desk
 from .index import add_rows, rewrite_index
@@ -22,9 +22,13 @@ from .run_writer import RunWriter
 OnProblem = Callable[[str], None]
 
 
-def _redraw(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
+def _redraw(
+    folder: Folder, run_ids: Iterable[str], on_problem: OnProblem, day_files: DayFiles | None = None
+) -> list[Row]:
     """Write each run's missing records and its files from its journal, as the options in it say."""
-    desk = Desk(Options(), folder, Masker(True), "", partial(is_alive, folder), sees_starts=False)
+    desk = Desk(
+        Options(), folder, Masker(True), "", partial(is_alive, folder), sees_starts=False, day_files=day_files
+    )
     rows: list[Row] = []
     for run_id in run_ids:
         run = RunWriter(run_id, desk)
@@ -59,7 +63,7 @@ def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> li
     """Redraw these runs and the index from stored data."""
     folder.create()
     gone = [writer for writer, _ in claims(folder) if not is_alive(folder, writer)]
-    rows = _redraw(folder, run_ids, on_problem)
+    rows = _redraw(folder, run_ids, on_problem, DayFiles(folder))
     # Rows that running writers added meanwhile stay; those of runs deleted by hand go.
     rewrite_index(folder, lambda old: [row for row in old if os.path.isdir(folder.run(row["id"]))] + rows)
     for writer in gone:

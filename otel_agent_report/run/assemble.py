@@ -1,6 +1,6 @@
 """The accounting pass: steps in, a tree of calls with their figures out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 
 from ..model.contents import Contents
@@ -35,7 +35,12 @@ class Run:
 
 
 def assemble(
-    run_id: str, steps: Iterable[Step], logs: list[Step], contents: Contents, is_alive: Callable[[str], bool]
+    run_id: str,
+    steps: Iterable[Step],
+    logs: list[Step],
+    contents: Contents,
+    is_alive: Callable[[str], bool],
+    recorded: Set[str],
 ) -> Run:
     """The result depends on which steps there are, never on the order in which they came."""
     root, by_id, has_top = link(run_id, steps)
@@ -50,7 +55,7 @@ def assemble(
             node.prompt = contents.prompts[node.facts["prompt"]]
     merge_layers(nodes, contents.values)
     merge_twins(chats, contents.values)
-    merge_retries(chats)
+    merge_retries(chats, recorded)
 
     nodes = preorder(root)
     calls = _place(nodes, is_alive)

@@ -34,17 +34,18 @@ class ToolHistory:
     """A run's earlier tool calls, as far as later records need them."""
 
     def __init__(self) -> None:
-        self._previous: dict[str, dict[str, int]] = {}
+        self._previous: dict[str, Facts] = {}
         self._first: dict[tuple[str, int], str] = {}
 
     def note(self, step_id: str, tool: str, facts: Facts, record: Record) -> None:
         """Remember this call, and tell its *record* how it differs from those before."""
         if "arguments" not in facts:
             return
-        now, before = facts["arguments"], self._previous.get(tool)
-        self._previous[tool] = now
-        if before is not None:
-            record["changed_args"] = sorted({name for name, _ in now.items() ^ before.items()})
+        before = self._previous.get(tool)
+        self._previous[tool] = facts
+        if before is not None and before["digest_key"] == facts["digest_key"]:
+            changed = facts["arguments"].items() ^ before["arguments"].items()
+            record["changed_args"] = sorted({name for name, _ in changed})
         if (first := self._first.setdefault((tool, facts["digest"]), step_id)) != step_id:
             record["repeat_of"] = first
 
@@ -52,6 +53,7 @@ class ToolHistory:
 def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_content: bool) -> list[Record]:
     values = run.contents.values
     inherited = _inherited_meta(run)
+    sessions = _own_sessions(run)
     records = []
     for call in calls:
         data, facts, parent = call.data, call.facts, call.parent
@@ -61,7 +63,7 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
         record: Record = {
             "ts": f"{_second(seconds)}.{nanoseconds // 10**6:03}Z",
             "type": "tool_call" if is_tool else "model_call",
-            "session_id": run.session,
+            "session_id": sessions.get(call, run.session),
             "prompt_id": run.id,
             "duration_ms": milliseconds(call.end_ns - call.start_ns),
             "step_id": call.id,
@@ -113,6 +115,18 @@ def _inherited_meta(run: Run) -> dict[Node, dict[str, Any]]:
         elif node.parent in inherited:
             inherited[node] = inherited[node.parent]
     return inherited
+
+
+def _own_sessions(run: Run) -> dict[Node, str]:
+    """The outermost session above each node: one trace may serve several."""
+    sessions: dict[Node, str] = {}
+    if run.session is not None and "session" not in run.root.facts:
+        for node in run.nodes:
+            if node.parent in sessions:
+                sessions[node] = sessions[node.parent]
+            elif "session" in node.facts and node.scene.kind != "tool":  # Not a sub-agent's own.
+                sessions[node] = node.facts["session"]
+    return sessions
 
 
 @lru_cache(maxsize=64)

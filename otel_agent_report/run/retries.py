@@ -1,8 +1,10 @@
 """Attempts at one model call, seen as failed siblings or as HTTP requests beneath it."""
 
+from collections.abc import Set
+
 from ..model.step import HTTP_CLIENT
-from .merging import demote_to_attempt, directly_below
-from .node import Node
+from .merging import NEIGHBOURS, demote_to_attempt, directly_below
+from .node import Node, start_order
 
 _MAX_BACKOFF_NS = 120 * 10**9
 
@@ -10,12 +12,13 @@ _MAX_BACKOFF_NS = 120 * 10**9
 def may_be_retried(chat: Node) -> bool:
     """Whether *chat* failed in a way that a client tries again, with nothing billed."""
     data = chat.data
-    return chat.error is not None and "permanent" not in chat.facts and "promptTokens" not in data
+    return chat.error is not None and chat.facts.get("transient", True) and "promptTokens" not in data
 
 
-def merge_retries(chats: list[Node]) -> None:
-    """*chats* are in start order."""
+def merge_retries(chats: list[Node], recorded: Set[str]) -> None:
+    """*chats* are in start order. A failure that has been *recorded* as a call stays one."""
     failed: dict[Node, list[Node]] = {}  # By parent.
+    attempts: dict[Node, list[Node]] = {}  # By the call that followed them.
     for chat in chats:
         if chat.kind != "chat" or chat.parent is None:
             continue
@@ -25,11 +28,18 @@ def merge_retries(chats: list[Node]) -> None:
             attempt = next((each for each in earlier if _is_repeated_by(each, chat)), None)
             if attempt is not None:
                 earlier.remove(attempt)
-                _fold(attempt, chat)
-            # A later call that is something else shows that the rest were given up.
-            earlier[:] = [each for each in earlier if attempt or each.stop_ns > chat.start_ns]
-        if chat.error is not None and may_be_retried(chat):
+                attempts[chat] = attempts.pop(attempt, [])
+                attempts[chat].append(attempt)
+            else:  # A later call that is something else shows that the rest were given up.
+                earlier[:] = [each for each in earlier[-NEIGHBOURS:] if each.stop_ns > chat.start_ns]
+        if chat.error is not None and may_be_retried(chat) and recorded.isdisjoint((chat.id, *chat.merged)):
             failed.setdefault(chat.parent, []).append(chat)
+    for chat, before in attempts.items():
+        _fold(before, chat)
+    for parent in {chat.parent for chat in attempts if chat.parent is not None}:
+        parent.children = sorted(
+            (child for child in parent.children if child.parent is parent), key=start_order
+        )
 
 
 def _is_repeated_by(attempt: Node, chat: Node) -> bool:
@@ -41,17 +51,12 @@ def _is_repeated_by(attempt: Node, chat: Node) -> bool:
     )
 
 
-def _fold(attempt: Node, chat: Node) -> None:
-    chat.data["attempts"] = attempt.data.get("attempts", 1) + chat.data.get("attempts", 1)
-    chat.start_ns = attempt.start_ns  # As with a client's hidden retries, the duration covers them all.
-    before = [child for child in attempt.children if "retried" in child.data]
-    attempt.children = [child for child in attempt.children if "retried" not in child.data]
-    attempt.start_ns = max([attempt.start_ns, *(child.stop_ns for child in before)])
-    attempt.detach()
-    demote_to_attempt(attempt)
-    chat.adopt([*before, attempt])
-    if chat.parent is not None:
-        chat.parent.adopt(())
+def _fold(attempts: list[Node], chat: Node) -> None:
+    chat.data["attempts"] = sum(each.data.get("attempts", 1) for each in (*attempts, chat))
+    chat.start_ns = attempts[0].start_ns  # As with a client's hidden retries, the duration covers them all.
+    for attempt in attempts:
+        demote_to_attempt(attempt)
+    chat.adopt(attempts)
 
 
 def _count_requests(chat: Node) -> None:

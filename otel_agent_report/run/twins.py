@@ -76,7 +76,13 @@ def _merge_nested(chat: Node) -> None:
     inner = directly_below(chat, "chat")
     answered = [each for each in inner if each.error is None] or inner[-1:]
     if len(answered) > 1:  # Not one call but a wrapper around several, whose counts are their sum.
-        chat.kind = "step"
+        chat.kind, chat.name = "step", chat.data.get("spanName", chat.name)
+        if (
+            chat.parent is not None
+            and chat.parent.parent is None
+            and chat.parent.name == chat.data.get("model")
+        ):
+            chat.parent.name = chat.name  # A root that was put on top took the model's name.
         chat.data = {
             field: chat.data[field] for field in chat.data.keys() & {"meta", "events", "notes", "state"}
         }

@@ -6,7 +6,6 @@ from typing import Unpack
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-from ..model.notices import describe, warn_once
 from ..model.options import OptionArguments, resolve_options
 from .writer import Writer
 
@@ -25,14 +24,13 @@ class ReportExporter(SpanExporter):
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         if self.writer.closed:
             return SpanExportResult.FAILURE
-        try:
-            for span in spans:
+        for span in spans:
+            try:
                 self.writer.put(span)
-            # The SDK's force_flush never reaches an exporter, so the files must exist when this returns.
-            written = self.writer.flush("export", _EXPORT_SECONDS)
-        except Exception as error:
-            warn_once("hook", f"a span could not be queued ({describe(error)})")
-            written = False
+            except Exception as error:
+                self.writer.refuse(error)
+        # The SDK's force_flush never reaches an exporter, so the files must exist when this returns.
+        written = self.writer.flush("export", _EXPORT_SECONDS)
         return SpanExportResult.SUCCESS if written else SpanExportResult.FAILURE
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:

@@ -7,6 +7,7 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from ..model.limits import MAX_QUEUED_BYTES, MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
+from ..model.span import text_size
 from .convert import ATTRIBUTES, Snapshot
 
 if TYPE_CHECKING:
@@ -27,9 +28,7 @@ class Inbox:
         return bool(self.started or self.ended or self.logs or self._dropped)
 
     def weigh(self, taken: Snapshot, stands_for: int) -> None:
-        for value in taken[ATTRIBUTES].values():
-            if type(value) is str:
-                self.weight += len(value) * stands_for
+        self.weight += text_size(taken[ATTRIBUTES]) * stands_for
 
     def is_full(self) -> bool:
         return len(self.ended) + len(self.logs) >= MAX_QUEUED_SPANS or self.weight >= MAX_QUEUED_BYTES

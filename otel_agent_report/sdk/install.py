@@ -1,7 +1,7 @@
 """Set-up in one line."""
 
 from typing import Any, Unpack
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -10,7 +10,7 @@ from ..model.notices import describe, warn_once
 from ..model.options import OptionArguments
 from .processor import ReportProcessor
 
-_installed: WeakKeyDictionary[object, list[ReportProcessor]] = WeakKeyDictionary()
+_installed: dict[int, list[ReportProcessor]] = {}  # By the provider's id: Logfire's has no hash.
 
 
 def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
@@ -30,7 +30,9 @@ def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
             "OTLP to `otel-agent-report serve`.",
         )
         return processor
-    earlier = _installed.setdefault(provider, [])
+    if id(provider) not in _installed:
+        finalize(provider, _installed.pop, id(provider), None).atexit = False
+    earlier = _installed.setdefault(id(provider), [])
     for other in earlier:
         if other.writer.options == processor.writer.options and not other.writer.closed:
             return other

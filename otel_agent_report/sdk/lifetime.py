@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 
 _SERVERLESS_VARIABLES = ("AWS_LAMBDA_FUNCTION_NAME", "FUNCTION_TARGET", "FUNCTIONS_WORKER_RUNTIME", "VERCEL")
+_FORKED_WITHOUT_EXEC = 0x40
 _FIRST_PID = os.getpid()
 
 
@@ -18,13 +19,21 @@ def on_exit(finish: Callable[[], None]) -> None:
 
 def may_vanish() -> bool:
     """Whether this process may be frozen or ended as soon as its work is done, with no exit hook."""
-    return _is_short_lived() or os.getpid() != _FIRST_PID
+    return _is_short_lived() or os.getpid() != _FIRST_PID or _was_forked_before_import()
 
 
-def must_write_now() -> bool:
-    """In such a process: a forked server with an event loop shuts down in order, and must not be held up."""
+def must_write_now(*, first: bool) -> bool:
+    """In such a process. An event loop that outlives its *first* run is a server's, and is not held up."""
     in_event_loop = "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None
-    return _is_short_lived() or not in_event_loop
+    return first or _is_short_lived() or not in_event_loop
+
+
+def _was_forked_before_import() -> bool:
+    try:
+        with open("/proc/self/stat", "rb") as file:  # Only Linux tells.
+            return bool(int(file.read().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    except (OSError, ValueError, IndexError):
+        return False
 
 
 def _is_short_lived() -> bool:

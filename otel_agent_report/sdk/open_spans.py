@@ -17,6 +17,7 @@ class OpenSpans:
     def __init__(self) -> None:
         # By trace and span: how it looked when last passed on. An abandoned span is not kept alive.
         self._traces: OrderedDict[int, dict[weakref.ref[ReadableSpan], int | None]] = OrderedDict()
+        self._alive: weakref.WeakValueDictionary[int, ReadableSpan] = weakref.WeakValueDictionary()
         self._new: set[int] = set()
         self._held: list[ReadableSpan] = []  # Until it has been passed on once.
         self.young: set[int] = set()  # Traces with a span that has been looked at only once.
@@ -28,6 +29,7 @@ class OpenSpans:
                 self._traces.setdefault(context.trace_id, {})[weakref.ref(span)] = None
                 self._new.add(context.trace_id)
                 self._held.append(span)
+                self._alive[context.span_id] = span
 
     def changed(self, moved: set[int]) -> Iterator[Snapshot]:
         """The open spans that are new or look different, given the ids of the traces that *moved*."""
@@ -46,6 +48,10 @@ class OpenSpans:
         self._held.clear()
         while len(self._traces) > MAX_WATCHED_TRACES:
             self._traces.popitem(last=False)
+
+    def is_abandoned(self, span_id: str) -> bool:
+        """Whether a span that was passed on as open has been dropped by the application."""
+        return int(span_id, 16) not in self._alive
 
     def all_traces(self) -> set[int]:
         return set(self._traces)

@@ -1,12 +1,12 @@
 """The span processor: the way in that sees unfinished steps too."""
 
+import os
 from typing import Unpack
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from ..model.limits import MAX_QUEUED_SPANS
-from ..model.notices import describe, warn_once
 from ..model.options import OptionArguments, resolve_options
 from .convert import ATTRIBUTES, PARENT, SPAN_ID, Snapshot
 from .lifetime import must_write_now
@@ -25,6 +25,7 @@ class ReportProcessor(SpanProcessor):
     def __init__(self, **options: Unpack[OptionArguments]) -> None:
         self.writer = Writer(resolve_options(**options), sees_starts=True)
         self._has_agent_work = False
+        self._written_in = 0
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         writer = self.writer
@@ -45,8 +46,7 @@ class ReportProcessor(SpanProcessor):
             if writer.may_vanish:
                 self._write_if_last(taken)
         except Exception as error:
-            writer.inbox.count_dropped(None)
-            warn_once("hook", f"a span could not be queued ({describe(error)})")
+            writer.refuse(error)
 
     def _write_if_last(self, taken: Snapshot) -> None:
         """This process may be gone, with no exit hook, before the writer's next tick."""
@@ -54,8 +54,8 @@ class ReportProcessor(SpanProcessor):
         if not self._has_agent_work:
             self._has_agent_work = not all(key.startswith(_PLAIN_PREFIXES) for key in taken[ATTRIBUTES])
         is_outermost = parent is None or parent.is_remote or parent.span_id == writer.inherited_span_id
-        if is_outermost and self._has_agent_work and must_write_now():
-            self._has_agent_work = False
+        if is_outermost and self._has_agent_work and must_write_now(first=self._written_in != os.getpid()):
+            self._has_agent_work, self._written_in = False, os.getpid()
             writer.flush("export", _LAST_WRITE_SECONDS)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:

@@ -5,15 +5,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
+from ..model.limits import MAX_LINGERING_SPANS
 from ..model.notices import describe, warn_once
 from ..model.options import Options
 from ..model.span import Span
 from ..recording import recorder, upkeep
 from ..recording.commits import EXPORT, FLUSH, ROUTINE
+from ..recording.shelf import Shelf
 from .convert import TRACE_ID, Converter, Snapshot
 from .inbox import Inbox
 from .open_spans import OpenSpans
-from .plain_traces import PlainTraces
+from .plain_traces import plain_size
 
 _CHUNK = 1024  # Spans between commits.
 _URGENCIES = {
@@ -26,18 +28,21 @@ _Item = TypeVar("_Item")
 
 
 class Worker:
-    def __init__(self, options: Options, inbox: Inbox, *, sees_starts: bool) -> None:
+    def __init__(
+        self, options: Options, inbox: Inbox, on_progress: Callable[[], None], *, sees_starts: bool
+    ) -> None:
         self._inbox = inbox
-        self.recorder = recorder.Recorder(options, sees_starts=sees_starts)
-        self._converter = Converter()
         self._open = OpenSpans()
-        self._plain = PlainTraces()
+        self.recorder = recorder.Recorder(
+            options, sees_starts=sees_starts, on_progress=on_progress, is_abandoned=self._open.is_abandoned
+        )
+        self._converter = Converter()
+        self._plain = Shelf[int, Snapshot](
+            MAX_LINGERING_SPANS
+        )  # An agent may yet start as a background task.
+        self.spans_seen = 0
         self._sees_starts = sees_starts
         self._recovered = False
-
-    @property
-    def spans_seen(self) -> int:
-        return self.recorder.spans_seen + self._plain.spans_seen
 
     def due(self) -> float | None:
         due = self.recorder.due()
@@ -45,7 +50,7 @@ class Worker:
             return min(due or float("inf"), time.monotonic() + recorder.TICK_SECONDS)
         return due
 
-    def work(self, urgency: str, on_progress: Callable[[], None]) -> bool:
+    def work(self, urgency: str) -> bool:
         """Write what is queued now; more may keep coming, and waits for the next call."""
         inbox = self._inbox
         # Starts first: a span that has left them by ending is then among the ends.
@@ -55,6 +60,7 @@ class Worker:
             inbox.started.pop(span_id, None)
         traces: dict[int, list[Snapshot]] = {}
         inbox.weight = 0
+        self.spans_seen += len(inbox.ended)
         for taken in _take(inbox.ended):
             traces.setdefault(taken[TRACE_ID], []).append(taken)
         moved = self._open.all_traces() if urgency in ("flush", "last") else set(traces)
@@ -66,13 +72,13 @@ class Worker:
         chunk: list[Snapshot] = []
         for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
             spans = self._plain.take(trace_id) + traces.pop(trace_id)
-            if self._is_whole(trace_id) and self._plain.set_aside(trace_id, spans):
+            if (size := plain_size(spans)) is not None and self._is_whole(trace_id):
+                self._plain.add(trace_id, spans, size)
                 continue
             chunk += spans
             if len(chunk) >= _CHUNK and traces:
                 self.recorder.add(self._convert(chunk))
                 self.recorder.commit(ROUTINE)
-                on_progress()
                 chunk = []
         self.recorder.add(self._convert(chunk))
         written = self.recorder.commit(_URGENCIES[urgency])

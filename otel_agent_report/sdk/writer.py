@@ -26,7 +26,8 @@ _WEIGH_EVERY = 7  # A prime, so that it does not keep step with the spans of a t
 _HURRY_SPANS = 1024
 _STUCK_SECONDS = 5.0  # With no progress for this long, nobody waits for the writer any more.
 _PRODUCER_WAIT_SECONDS = 10.0
-_CLOSE_SECONDS = 30.0
+_CLOSE_SECONDS = 120.0  # While it makes progress.
+_GIVE_UP_SECONDS = {"export": _STUCK_SECONDS, "finish": 2 * _STUCK_SECONDS}
 _NO_AGENT_STEP = (
     "{:,} spans were seen but none was an agent, model or tool step, so there is no report. "
     "Turn on your framework's tracing, or wrap the calls in otel_agent_report's helpers."
@@ -95,6 +96,10 @@ class Writer:
             self.wake()
         return taken
 
+    def refuse(self, error: Exception) -> None:
+        self.inbox.count_dropped(None)
+        warn_once("hook", f"a span could not be queued ({describe(error)})")
+
     def put_log(self, log: "Log") -> None:
         if not self.closed and self._has_room(None):
             self.inbox.logs.append(log)
@@ -118,9 +123,9 @@ class Writer:
             time.sleep(0.002)
         return True
 
-    def _is_stuck(self) -> bool:
+    def _is_stuck(self, seconds: float | None = None) -> bool:
         since = self._busy_since
-        return since is not None and time.monotonic() - since > _STUCK_SECONDS
+        return since is not None and time.monotonic() - since > (seconds or _STUCK_SECONDS)
 
     def flush(self, urgency: str, timeout_seconds: float) -> bool:
         """Wait until all that is queued is on disk, and say whether it is."""
@@ -137,15 +142,18 @@ class Writer:
         self._signals.put(request)
         deadline = time.monotonic() + timeout_seconds
         while not request.done.wait(min(0.1, max(deadline - time.monotonic(), 0))):
-            # An exporter waits on the application's thread; a flush was asked for, and gets its whole time.
-            if time.monotonic() >= deadline or (urgency == "export" and self._is_stuck()):
+            # A flush was asked for, and gets its whole time; others do not wait for a disk that is stuck.
+            if time.monotonic() >= deadline or self._is_stuck(_GIVE_UP_SECONDS.get(urgency, float("inf"))):
                 return False
         return request.written
 
     def finish(self, timeout_seconds: float = _CLOSE_SECONDS) -> None:
         """The process is ending: finish every run. Spans that still come are written too."""
-        if not self.closed and not self.flush("finish", 1.0 if self._is_stuck() else timeout_seconds):
-            warn_once("exit", "some runs are unfinished; `otel-agent-report rebuild` writes what was stored")
+        if not self.closed and not self.flush("finish", timeout_seconds):
+            lost = f", and {len(self.inbox.ended):,} queued spans are lost" if self.inbox.ended else ""
+            warn_once(
+                "exit", f"some runs are unfinished{lost}; `otel-agent-report rebuild` writes what was stored"
+            )
 
     def close(self, timeout_seconds: float = _CLOSE_SECONDS) -> None:
         self.finish(timeout_seconds)
@@ -193,16 +201,16 @@ class Writer:
                 return True
             from .worker import Worker
 
-            self._worker = Worker(self.options, self.inbox, sees_starts=self._sees_starts)
+            self._worker = Worker(self.options, self.inbox, self._progress, sees_starts=self._sees_starts)
         if "finish" not in urgencies:
             urgency = "flush" if "flush" in urgencies else "export" if urgencies else "routine"
-            return self._worker.work(urgency, self._progress)
+            return self._worker.work(urgency)
         worker, self._worker = self._worker, None
         deadline = time.monotonic() + _CLOSE_SECONDS
-        worker.work("last", self._progress)
+        worker.work("last")
         recorder = worker.recorder
-        written = recorder.close(deadline)
-        self._saw_run = self._saw_run or bool(recorder.run_count)
+        written = recorder.close(deadline, lambda _: self._progress())
+        self._saw_run = self._saw_run or bool(recorder.run_count + recorder.unchanged_count)
         if worker.spans_seen and written and not self._saw_run and not self.options.quiet:
             warn_once("no agent step", _NO_AGENT_STEP.format(worker.spans_seen))
         return written

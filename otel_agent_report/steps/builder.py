@@ -3,7 +3,7 @@
 from typing import Any
 from zlib import crc32
 
-from ..content.messages import as_list, first, read_message
+from ..content.messages import as_list, read_message
 from ..content.payloads import read_payload, without_history
 from ..content.responses import read_stop_reason
 from ..content.usage import count
@@ -11,13 +11,14 @@ from ..dialects.reading import Reading
 from ..model.contents import Contents
 from ..model.jsonio import SORT_KEYS, dumps
 from ..model.options import Options
-from ..model.prices import find_row
-from ..model.span import Event, Span
-from ..model.step import ENTRY, HTTP_CLIENT, LOG, Facts, Step
+from ..model.span import Span
+from ..model.step import LOG, Facts, Step
 from ..privacy.attributes import allowed_attributes, is_identifier
 from ..privacy.masker import Masker, encode
-from .failure import HANDOFF, read_failure
+from .charges import Charges, amount
+from .digests import KEY_TAG, digest
 from .interner import Interner
+from .leftovers import add_leftovers
 
 _DROPPED_NOTE = (
     "The SDK dropped {} of this span's attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT to keep them."
@@ -26,7 +27,6 @@ _CUT_JSON_NOTE = (
     "The messages were cut mid-JSON and are shown as text. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
 )
 _ASGI_MESSAGES = (" http send", " http receive", " websocket send", " websocket receive")
-_PRICE_FIELDS = {"input": "input", "output": "output", "cache_read": "cacheRead", "cache_write": "cacheWrite"}
 
 
 class StepBuilder:
@@ -40,7 +40,7 @@ class StepBuilder:
         self._contents = contents
         self._interner = Interner(contents, masker)
         self._origins: dict[tuple[int, str, str | None], tuple[int, object]] = {}
-        self._prices: dict[str, dict[str, Any] | None] = {}
+        self._charges = Charges(options.prices)
 
     def stop_storing_content(self) -> None:
         self._content = False
@@ -90,7 +90,7 @@ class StepBuilder:
         if span.dropped_attributes:
             data["notes"] = [*data.get("notes", ()), _DROPPED_NOTE.format(span.dropped_attributes)]
         if reading.attributes or reading.events or span.failed or reading.failed:
-            self._add_the_rest(reading, step)
+            add_leftovers(reading, step, self._masker, self._content, self._options.pauses)
         if step.kind == LOG:
             self._identify_log(reading, step)
         return step
@@ -106,7 +106,8 @@ class StepBuilder:
 
     def _add_model_call(self, reading: Reading, step: Step) -> Any:
         data, facts = step.data, step.facts
-        model = self._add_charge(reading, step)
+        model = reading.model or reading.request_model
+        self._charges.add(reading, step)
         if reading.usage:
             data.update(reading.usage)
         if model is not None:
@@ -119,9 +120,9 @@ class StepBuilder:
             data["responseId"] = self._masker.text("responseId", str(reading.response_id))
         if reading.attempts is not None and (attempts := count(reading.attempts) or 0) > 1:
             data["attempts"] = attempts
-        if (seconds := _amount(reading.first_chunk_seconds)) is not None:
+        if (seconds := amount(reading.first_chunk_seconds)) is not None:
             data["firstChunkMs"] = round(seconds * 1000, 3)
-        if (seconds := _amount(reading.stream_seconds)) is not None:
+        if (seconds := amount(reading.stream_seconds)) is not None:
             facts["stream_ns"] = int(seconds * 1e9)
         reason = reading.stop_reason
         if reading.reply is not None:
@@ -133,33 +134,6 @@ class StepBuilder:
         if self._content:
             self._add_prompt(reading, step)
         return model
-
-    def _add_charge(self, reading: Reading, step: Step) -> Any:
-        """Note what the cost will be worked out from, and return the model."""
-        facts = step.facts
-        if reading.cost is not None and (cost := _amount(reading.cost)) is not None:
-            if (
-                cost or "costSource" in step.data
-            ):  # Frameworks state 0 for a model that they have no price for.
-                facts["stated_cost"] = cost
-            step.data.pop("costSource", None)
-        if self._options.prices and (
-            price := self._price(reading.model) or self._price(reading.request_model)
-        ):
-            facts["price"] = price
-            if reading.special_rate:
-                facts["special_rate"] = True
-        return reading.model or reading.request_model
-
-    def _price(self, model: Any) -> dict[str, Any] | None:
-        if not isinstance(model, str):
-            return None
-        if model not in self._prices:
-            row = find_row(self._options.prices, model)
-            rates = {} if row is None else vars(self._options.prices[row])
-            known = {_PRICE_FIELDS[name]: rate for name, rate in rates.items() if rate is not None}
-            self._prices[model] = {"row": row, **known} if known else None
-        return self._prices[model]
 
     def _add_reply(self, items: list[Any], step: Step) -> None:
         messages = [read_message(item, "assistant") for item in items]
@@ -193,23 +167,19 @@ class StepBuilder:
         if reading.call_id is not None:
             data["callId"] = self._name("callId", reading.call_id)
         if reading.cost is not None:
-            self._add_charge(reading, step)
+            self._charges.add(reading, step)
         if reading.input is not None:
-            # Digests are of masked values, so that a weak password cannot be guessed from one.
-            given = self._masker.value("input", read_payload(reading.input))
+            given = read_payload(reading.input)
+            named = given.items() if isinstance(given, dict) else [("input", given)]
             facts["input_bytes"] = _size(reading.input)
-            facts["digest"] = digest = _digest(given)
-            facts["arguments"] = (
-                {
-                    name: _digest(value)
-                    for name, value in given.items()
-                    if self._content or is_identifier(name)
-                }
-                if isinstance(given, dict)
-                else {"input": digest}
-            )
+            facts["digest"], facts["digest_key"] = digest(given), KEY_TAG
+            facts["arguments"] = {
+                self._name("name", name): digest(value)
+                for name, value in named
+                if self._content or is_identifier(str(name))
+            }
             if self._content:
-                data["input"] = given
+                data["input"] = self._masker.value("input", given)
         if reading.output is not None:
             facts["output_bytes"] = _size(reading.output)
             if self._content:
@@ -223,7 +193,8 @@ class StepBuilder:
         data = step.data
         if reading.kind == "agent" and (reading.usage or reading.cost is not None):
             step.facts["usage"] = reading.usage or {}
-            if (model := self._add_charge(reading, step)) is not None:
+            self._charges.add(reading, step)
+            if (model := reading.model or reading.request_model) is not None:
                 step.facts["request_model"] = self._name("model", model)
         elif reading.usage and reading.kind == "step":
             model = reading.model or reading.request_model
@@ -241,57 +212,6 @@ class StepBuilder:
                     state = without_history(read_payload(raw), any_list=reading.plumbing)
                     data[field] = self._masker.value(field, state)
 
-    def _add_the_rest(self, reading: Reading, step: Step) -> None:
-        """The failure, the events, and the attributes that no dialect consumed."""
-        attributes, events = reading.attributes.copy() if step.kind != LOG else {}, reading.events
-        if "session.id" in attributes:
-            step.facts.setdefault("session", self._name("sessionId", attributes.pop("session.id")))
-        if "http.request.method" in attributes or "http.method" in attributes or "rpc.method" in attributes:
-            _add_http(step, attributes)
-        if (
-            reading.span.failed
-            or reading.failed
-            or events
-            or "error.type" in attributes
-            or "success" in attributes
-        ):
-            events = self._add_failure(reading, step, attributes)
-        if events and self._content:
-            step.data["events"] = [
-                {
-                    "name": self._name("name", event.name),
-                    "at": event.time_ns // 1000 / 1000,
-                    "attributes": self._masker.value(None, allowed_attributes(event.attributes, True)),
-                }
-                for event in events
-            ]
-        if attributes := allowed_attributes(attributes, self._content):
-            step.attributes = self._masker.value(None, attributes)
-
-    def _add_failure(self, reading: Reading, step: Step, attributes: dict[str, Any]) -> tuple[Event, ...]:
-        """Return the events that are left to show."""
-        failure, data = read_failure(reading, attributes, self._options.pauses), step.data
-        if failure is None:
-            return reading.events
-        attributes.pop("error.type", None)
-        if failure.flow == HANDOFF:
-            data["handoff"] = True
-        elif failure.flow:
-            data["state"] = failure.flow
-        else:
-            if failure.type and (self._content or is_identifier(failure.type)):
-                data["errorType"] = self._name("errorType", failure.type)
-            message = (
-                self._masker.text("error", failure.message) if failure.message and self._content else None
-            )
-            status = count(first(attributes, "http.response.status_code", "http.status_code")) or 0
-            step.error = message or (f"HTTP {status}" if status >= 400 else data.get("errorType", "error"))
-            if failure.stack and self._content:
-                data["stackTrace"] = self._masker.text("stackTrace", failure.stack)
-            if step.kind == "chat" and failure.permanent:
-                step.facts["permanent"] = True
-        return tuple(event for event in reading.events if event is not failure.event)
-
     def _identify_log(self, reading: Reading, step: Step) -> None:
         if reading.target:
             step.facts["target"] = reading.target
@@ -300,32 +220,10 @@ class StepBuilder:
         step.data.pop("spanName", None)
         # A record has no id. This one is the same each time that it is imported.
         told = [step.data, step.facts.get("message"), step.facts.get("reply")]
-        step.id = f"{step.parent_id}:{step.start_ns}:{_digest([reading.span.name, told])}"
-
-
-def _add_http(step: Step, attributes: dict[str, Any]) -> None:
-    resent = count(attributes.get("http.request.resend_count"))
-    if step.kind == "chat" and resent:
-        step.data["attempts"] = max(resent + 1, step.data.get("attempts", 0))
-    elif step.kind == "step":
-        served = not attributes.keys().isdisjoint(("http.route", "http.target", "url.path", "rpc.method"))
-        step.facts["role"] = ENTRY if served and "url.full" not in attributes else HTTP_CLIENT
-
-
-def _amount(value: Any) -> float | None:
-    try:
-        number = float(value) if value is not None else -1.0
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number < 1e9 else None
+        step.id = f"{step.parent_id}:{step.start_ns}:{crc32(dumps([step.name, told], option=SORT_KEYS))}"
 
 
 def _size(raw: Any) -> int:
     if isinstance(raw, str):
         return len(raw) if raw.isascii() else len(raw.encode(errors="replace"))
     return len(encode(raw)[1])
-
-
-def _digest(value: Any) -> int:
-    encoded = dumps(value, option=SORT_KEYS)
-    return (len(encoded) & 0xFF) << 32 | crc32(encoded)

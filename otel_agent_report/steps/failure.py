@@ -28,7 +28,9 @@ _PERMANENT = re.compile(
     r"\b(?:40[0-4]|413|422)\b|bad.?request|invalid|authenticat|permission|not.?found|rejected|context.?length",
     re.IGNORECASE,
 )
-_TRANSIENT = re.compile(r"\b(?:408|429|5\d\d)\b|rate.?limit|overload|time.?out|timed out", re.IGNORECASE)
+_TRANSIENT = re.compile(
+    r"\b(?:408|429|5\d\d)\b|rate.?limit|overload|time.?out|timed out|connect|unavailable", re.IGNORECASE
+)
 
 
 @dataclass(slots=True)
@@ -42,9 +44,11 @@ class Failure:
     event: Event | None = None  # The exception event that all of this came from.
 
     @property
-    def permanent(self) -> bool:
-        text = f"{self.type} {(self.message or '')[:300]}"
-        return bool(_PERMANENT.search(text)) and not _TRANSIENT.search(text)
+    def transient(self) -> bool | None:
+        text = f"{self.type or ''} {(self.message or '')[:300]}"
+        if text.isspace() or _TRANSIENT.search(text):
+            return True
+        return False if _PERMANENT.search(text) else None
 
 
 def read_failure(reading: Reading, attributes: dict[str, Any], pauses: tuple[str, ...]) -> Failure | None:
@@ -71,9 +75,8 @@ def read_failure(reading: Reading, attributes: dict[str, Any], pauses: tuple[str
     if said and (not status or marker or said in status):
         message: str | None = f"{name}: {said}" if name and not said.startswith(name) else said
     else:
-        message = (
-            (status.strip() if status != kind else None) or _text(reading.error) or _told_by_result(reading)
-        )
+        is_bare = kind is not None and status.rstrip(": ") in (kind, name)
+        message = (None if is_bare else status.strip()) or _text(reading.error) or _told_by_result(reading)
     return Failure(None, kind, message, stack, event if not said or said in (message or "") else None)
 
 

@@ -24,6 +24,7 @@ class Entry(TypedDict, total=False):
     lost: int
     recording: list[str]  # Steps whose records are about to be appended...
     recorded: list[str]  # ...and those whose records are known to be there.
+    covered: list[str]  # Steps that are part of another's record.
     cut: list[str]  # Steps past the limit that leave the tree, and their figures:
     cut_totals: dict[str, float]
 

@@ -41,6 +41,23 @@ def recorded_steps(folder: Folder, run_id: str, days: Iterable[str]) -> set[str]
     return found
 
 
+class DayFiles:
+    """Which runs had records when each day's file was first asked about."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._runs: dict[str, set[bytes]] = {}
+
+    def have(self, run_id: str, days: Iterable[str]) -> bool:
+        return any(run_id.encode() in self._runs_of(day) for day in days)
+
+    def _runs_of(self, day: str) -> set[bytes]:
+        if day not in self._runs:
+            matches = map(_RUN_OF_LINE.search, _lines(self._folder.day(day)))
+            self._runs[day] = {match.group(1) for match in matches if match}
+        return self._runs[day]
+
+
 def remove_records(folder: Folder, run_ids: Collection[str]) -> None:
     """Rewrite the day files without these runs. Writers wait only while the newest lines are copied."""
     doomed = {run_id.encode() for run_id in run_ids}

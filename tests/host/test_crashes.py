@@ -83,9 +83,9 @@ def test_rebuild_leaves_a_live_run_running_and_redraws_what_was_deleted(app):
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_kill_on_either_side_of_the_append_gives_one_record(tmp_path, moment):
     source = f"""
-        from otel_agent_report.recording import run_writer
-        append = run_writer.append_records
-        run_writer.append_records = lambda *given: ({moment == "after"} and append(*given), os._exit(0))
+        from otel_agent_report.recording import record_keeper
+        append = record_keeper.append_records
+        record_keeper.append_records = lambda *given: ({moment == "after"} and append(*given), os._exit(0))
         otel_agent_report.install()
         run(tools=3)
     """

@@ -110,3 +110,11 @@ def test_a_soak_of_a_million_spans_holds_memory_flat(tmp_path):
         assert blocks[1] < blocks[0] * 1.25, blocks
     """
     assert run_program(tmp_path, source) == ""
+
+
+def test_runs_that_leave_memory_before_their_top_span_keep_their_session(make_app, monkeypatch):
+    monkeypatch.setattr(recorder, "MAX_RUNS_IN_MEMORY", 2)
+    app, agent = make_app("simple"), agent_attributes(**{"session.id": "s1"})
+    app.send(*(span(2, 1, "t", 1, 2, tool_attributes(), trace=trace) for trace in range(1, 9)))
+    app.send(*(span(1, None, "a", 0, 3, agent, trace=trace) for trace in range(1, 9)))
+    assert [record["session_id"] for record in app.records()] == ["s1"] * 8

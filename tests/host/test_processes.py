@@ -140,3 +140,22 @@ def application(environ, start_response):
             server.terminate()
             server.wait()
     assert_outputs_agree(folder)
+
+
+@forks
+def test_a_forked_job_that_runs_an_event_loop_and_skips_exit_hooks(tmp_path):
+    source = """
+        import asyncio
+        if (child := os.fork()) == 0:
+            otel_agent_report.install()
+
+            async def job():
+                run()
+
+            asyncio.run(job())
+            os._exit(0)
+        os.waitpid(child, 0)
+    """
+    preloaded = "" if sys.platform == "linux" else "\n        import otel_agent_report.sdk.lifetime"
+    run_program(tmp_path, preloaded + source)
+    assert len(Folder(tmp_path / "report").records()) == 1

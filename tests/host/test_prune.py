@@ -92,3 +92,8 @@ def test_pruning_beside_a_running_writer(tmp_path):
         assert (codes, process.communicate()) == ([0] * 4, ("", ""))
     assert len(read_rows(layout.Folder(folder.path))[0]) == len(folder.reports())
     assert_outputs_agree(folder)
+
+
+def test_a_late_span_does_not_bring_a_pruned_run_back(aged):
+    run_command("prune", aged.path, "--keep", "0")
+    assert remaining(aged.send(span(2, 1, "late", 0, 1, trace=4))) == []

@@ -4,6 +4,7 @@ import gc
 import os
 import shutil
 import threading
+import time
 
 import pytest
 from support import (
@@ -182,3 +183,26 @@ def test_an_idle_run_is_written_leaves_memory_and_is_picked_up_again(make_app, m
             pass
     assert (app.report()["data"]["outcome"], app.report()["data"]["toolCalls"]) == ("ok", 2)
     assert_outputs_agree(app)
+
+
+def test_a_slow_writer_is_not_taken_for_a_stuck_one_at_exit(make_app, monkeypatch):
+    monkeypatch.setitem(writer._GIVE_UP_SECONDS, "finish", 1.0)
+    app = make_app(redact=lambda field, text: time.sleep(0.02) or text)
+    for trace in range(1, 81):
+        app.send(span(1, None, "t", 0, 1, tool_attributes(result="text"), trace=trace))
+    app.provider.shutdown()
+    assert len(app.disk.records()) == 80
+
+
+def test_an_abandoned_span_does_not_keep_its_run_running(app, monkeypatch):
+    monkeypatch.setattr(recorder, "IDLE_SECONDS", 0.3)
+    with app.span("a", agent_attributes()):
+        app.tracer.start_span("stream", attributes=tool_attributes())
+    wait_until(lambda: [report["data"]["outcome"] for report in app.disk.reports()] == ["interrupted"])
+
+
+def test_one_bad_span_does_not_cost_an_export_the_rest(make_app, notices_logged):
+    app = make_app("simple")
+    app.sink.export([None, *one_run(1)])
+    assert (len(app.records()), read_rows(layout.Folder(app.path))[1]) == (1, 1)
+    notices_logged.pop()

@@ -82,6 +82,11 @@ def test_content_off_keeps_figures_and_explicit_meta(make_app):
         {"nested": [{"_auth_prefix_vaf_X-API-Key": "two words"}]},
         {"env": [{"name": "DB_PASSWORD", "value": "two words"}]},
         {"headers": [["x-api-key", "two words"]]},
+        {"password": {"old": "two words"}},
+        {"api_keys": {"openai": "two words"}},
+        {"credentials": {"type": "basic", "value": "two words"}},
+        {"command": ["mysql", "--password", "two words"]},
+        {"header": ["Authorization", "two words"]},
         {"body": json.dumps({"api_key": "two words"})},
     ],
 )

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 
 import pytest
 from support import START_NS, Folder, chat_attributes, nodes, outline, run_command, run_program
@@ -75,3 +76,13 @@ def test_the_console_exporters_own_output(tmp_path):
     run_program(tmp_path, source)
     assert run_command("import", "console.txt", cwd=tmp_path).returncode == 0
     assert len(nodes(Folder(tmp_path / "report").report(), "tool")) == 2
+
+
+@pytest.mark.parametrize(("deleted", "words"), [(f"{1:032x}", ["import", "spans"]), ("steps", ["rebuild"])])
+def test_what_was_deleted_by_hand_comes_back_once(tmp_path, deleted, words):
+    (tmp_path / "spans").write_text(RUN)
+    run_command("import", "spans", cwd=tmp_path)
+    shutil.rmtree(tmp_path / "report" / deleted)
+    assert run_command(*words, cwd=tmp_path).returncode == 0
+    assert "Nothing was new" in run_command("import", "spans", "--no-content", cwd=tmp_path).stdout
+    assert (len(Folder(tmp_path / "report").reports()), len(Folder(tmp_path / "report").records())) == (1, 1)

@@ -49,7 +49,7 @@ def test_the_fields_of_both_types(app):
     }
 
 
-def test_changed_arguments_and_repeats_survive_a_restart_and_need_no_content(make_app, tmp_path):
+def test_changed_arguments_and_repeats_survive_a_reload_and_need_no_content(make_app, tmp_path):
     inputs = [{"q": "a", "offset": 0}, {"q": "a", "offset": 10}, {"offset": 0, "q": "a"}, {"q": "b"}]
     for number, given in enumerate(inputs, 2):
         app = make_app(dir=tmp_path / "shared", content=False)
@@ -116,3 +116,46 @@ def test_a_long_run_is_recorded_as_it_goes_with_the_same_result(app):
     ]
     assert all(tool["changed_args"] == ["page"] for tool in tools[1:])
     assert_outputs_agree(app)
+
+
+def test_a_failure_that_is_recorded_stays_a_call_in_the_report_too(app):
+    with app.span("a", agent_attributes()):
+        with app.span("c", chat_attributes()) as failed:
+            failed.set_status(trace.StatusCode.ERROR, "boom")
+        assert wait_until(app.disk.records)[0]["error"] == "boom"
+        with app.span("c", chat_attributes(5, 1)):
+            pass
+    assert app.report()["data"]["chatCalls"] == 2
+    assert_outputs_agree(app)
+
+
+def test_an_agents_usage_waits_for_model_calls_that_come_late(app):
+    app.send(span(1, None, "a", 0, 9, agent_attributes(**{"gen_ai.usage.input_tokens": 300})))
+    wait_until(app.disk.reports)
+    app.send(span(2, 1, "c", 1, 2, chat_attributes(300, 30)))
+    assert [record["step_id"] for record in app.records()] == [f"{2:016x}"]
+
+
+def test_each_turn_of_a_shared_trace_has_its_own_session(app):
+    for number in (2, 4):
+        session = agent_attributes(**{"gen_ai.conversation.id": f"s{number}"})
+        app.send(
+            span(number + 1, number, "t", number, 9, tool_attributes()),
+            span(number, 1, "a", number, 9, session),
+        )
+    assert [record["session_id"] for record in app.records()] == ["s2", "s4"]
+
+
+def test_inputs_that_differ_only_in_a_secret_are_not_repeats(app):
+    app.send(*(span(n, 1, "t", n, 9, tool_attributes("login", {"password": f"secret{n}"})) for n in (2, 3)))
+    assert {key: app.records()[1].get(key) for key in ("changed_args", "repeat_of")} == {
+        "changed_args": ["password"],
+        "repeat_of": None,
+    }
+
+
+def test_an_export_leaves_a_large_report_current(make_app):
+    app = make_app("batch")
+    for last in (300, 305):
+        app.send(*(span(n, 999, "t", n, n, tool_attributes(), remote=True) for n in range(1, last + 1)))
+        assert app.report()["data"]["toolCalls"] == last

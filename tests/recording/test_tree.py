@@ -177,7 +177,7 @@ def test_two_runs_with_the_same_ids_are_two_runs(app, flush_between):
     state = random.getstate()
     for tokens in (10, 20):
         random.seed(0)
-        start = 10**18 + tokens * 10**9
+        start = 10**18 + tokens * 10**3
         root = app.tracer.start_span("a", attributes=agent_attributes(), start_time=start)
         context = trace.set_span_in_context(root)
         app.tracer.start_span("c", context, attributes=chat_attributes(tokens, 1), start_time=start + 1).end(

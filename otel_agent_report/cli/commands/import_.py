@@ -30,7 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...model.limits import MAX_HELD_SPANS
     from ...recording.index import index_path
     from ...recording.recorder import Recorder
     from ...recording.upkeep import recover
@@ -39,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     options = options_from(arguments)
     sizes = [0 if path == "-" else os.path.getsize(path) for path in arguments.files]
-    recorder = Recorder(options, linger_spans=MAX_HELD_SPANS)  # A file is in no order.
+    recorder = Recorder(options, importing=True)
     empty = []
     try:
         with progress("Importing", sum(sizes) or None) as update:
@@ -57,6 +56,10 @@ def run(arguments: argparse.Namespace) -> int:
         warn(f"{path} holds no spans; expected OTLP/JSON or the console exporter's output")
     if len(empty) == len(arguments.files):
         raise CannotRun("nothing was imported")
+    if recorder.refused_count:
+        raise CannotRun(f"{plural(recorder.refused_count, 'run')} could not be written")
+    if recorder.unchanged_count:
+        print(f"{plural(recorder.unchanged_count, 'run')} already there, kept with the earlier options.")
     if recorder.run_count:
         folder = recorder.folder
         where = (
@@ -65,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(
             f"Imported {plural(recorder.run_count, 'run')} from {plural(recorder.spans_seen, 'span')}{where}"
         )
+    elif recorder.unchanged_count:
+        print("Nothing was new. To import with other options, choose another --dir.")
     elif recorder.spans_seen:
         print(f"Read {plural(recorder.spans_seen, 'span')}, but none is an agent, model or tool step.")
     else:

@@ -5,6 +5,7 @@ Running runs, and files that are not ours, always stay. It is safe beside runnin
 """
 
 import argparse
+import os
 import time
 
 from ..failure import CannotRun
@@ -25,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ...model.ages import age_seconds
-    from ...recording.upkeep import prune, recover, select_for_pruning
+    from ...recording.upkeep import prune, rebuild, recover, select_for_pruning
     from ...render.text import one_line, plural
 
     age = None if arguments.older_than is None else age_seconds(arguments.older_than)
@@ -36,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
     if (age is None and arguments.keep is None) or (arguments.keep or 0) < 0:
         raise CannotRun("say what to remove, with --older-than 30d or --keep 100")
     folder = existing_folder(arguments.dir or arguments.dir_flag or default_dir())
+    if not os.path.exists(folder.rows):  # Our working files were deleted, and the runs are still there.
+        rebuild(folder, folder.run_ids(), warn)
     recover(folder, warn)
     before_ms = None if age is None else (time.time() - age) * 1000
     rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep)

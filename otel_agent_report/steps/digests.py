@@ -1,0 +1,19 @@
+"""Telling equal tool inputs from different ones without keeping them."""
+
+import os
+from typing import Any
+
+from ..model.jsonio import SORT_KEYS, EncodeError, dumps, writable
+
+# The key never leaves memory, so that a PIN cannot be guessed from its digest. Digests from two
+# processes therefore say nothing about each other, and each carries the tag of its key.
+_KEY = os.urandom(16)
+KEY_TAG = int.from_bytes(os.urandom(3))
+
+
+def digest(value: Any) -> int:
+    try:
+        encoded = dumps(value, option=SORT_KEYS)
+    except EncodeError:
+        encoded = dumps(writable(value), option=SORT_KEYS)
+    return hash(_KEY + encoded) & 0xFFFF_FFFF_FFFF
