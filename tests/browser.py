@@ -33,6 +33,7 @@ def visit(chromium):
     """Opens a file or a URL. The test fails on a console error, or on a request other than going to a page.
 
     A served page may ask its own server. A test that expects a complaint removes it from `page.problems`.
+    Ask for a server's fixture before this one, so that the pages close first.
     Keywords go to Playwright's `new_context`.
     """
     contexts, problems = [], []

@@ -11,9 +11,20 @@ import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/tra
 import { compact, dollars, duration } from "../../otel_agent_report/render/viewer/shared/format.js";
 
 const KINDS = ["workflow", "agent", "chat", "tool", "step"];
-const node = (id, kind, data = {}, children = [], name = id) => ({ id, name, kind, startedAt: 0, endedAt: 0, data, children });
+const node = (id, kind, data = {}, children = [], name = id) => ({
+  id,
+  name,
+  kind,
+  startedAt: 0,
+  endedAt: 0,
+  data,
+  children,
+});
 const runOf = (...children) =>
-  createRun(node("root", "workflow", {}, children), { fields: Object.fromEntries(KINDS.map((kind) => [kind, []])), blockSteps: 1 });
+  createRun(node("root", "workflow", {}, children), {
+    fields: Object.fromEntries(KINDS.map((kind) => [kind, []])),
+    blockSteps: 1,
+  });
 const says = (role, content) => ({ role, parts: [{ type: "text", content }] });
 
 /** Whole numbers below a limit, the same for the same seed. */
@@ -30,8 +41,20 @@ function randomRun(below) {
 }
 
 test("figures round into the next unit, and an unknown one is empty", () => {
-  assert.deepEqual([0, 999.6, 59_960, 3_599_700, undefined].map(duration), ["0 ms", "1.0 s", "1m 00s", "1h 00m", ""]);
-  assert.deepEqual([9999, 99_960, 999_499, 999_500, undefined].map(compact), ["9,999", "100k", "999k", "1.00M", ""]);
+  assert.deepEqual([0, 999.6, 59_960, 3_599_700, undefined].map(duration), [
+    "0 ms",
+    "1.0 s",
+    "1m 00s",
+    "1h 00m",
+    "",
+  ]);
+  assert.deepEqual([9999, 99_960, 999_499, 999_500, undefined].map(compact), [
+    "9,999",
+    "100k",
+    "999k",
+    "1.00M",
+    "",
+  ]);
   assert.deepEqual([0, 0.00001, 1234.999, undefined].map(dollars), ["$0.0000", "<$0.0001", "$1,235.00", ""]);
 });
 
@@ -44,7 +67,10 @@ test("pointers give back any prompt", () => {
       for (let item = 0; item < 3; item++) {
         const from = id && below(2) ? below(id) : undefined;
         const start = from === undefined ? 0 : below(held[from].length);
-        const slice = from === undefined ? [says("user", `${id}.${item}`)] : held[from].slice(start, start + 1 + below(6));
+        const slice =
+          from === undefined
+            ? [says("user", `${id}.${item}`)]
+            : held[from].slice(start, start + 1 + below(6));
         promptDelta.push(from === undefined ? slice[0] : { from: String(from), start, count: slice.length });
         prompt.push(...slice);
       }
@@ -78,10 +104,16 @@ test("rows are the steps that are neither plumbing nor under a fold", () => {
     const below = seeded(seed);
     const { steps } = randomRun(below);
     const folded = new Set(steps.filter(() => !below(8)).map(({ id }) => id));
-    const above = (step) => (step.parent ? [step.parent, ...above(step.parent)] : []).filter(({ data }) => !data.plumbing);
-    const expected = steps.filter((step) => !step.data.plumbing && !above(step).some(({ id }) => folded.has(id)));
+    const above = (step) =>
+      (step.parent ? [step.parent, ...above(step.parent)] : []).filter(({ data }) => !data.plumbing);
+    const expected = steps.filter(
+      (step) => !step.data.plumbing && !above(step).some(({ id }) => folded.has(id)),
+    );
     const rows = treeRows(steps, { folded, plumbing: false });
-    assert.deepEqual(rows.map(({ step, depth }) => [step.id, depth]), expected.map((step) => [step.id, above(step).length]));
+    assert.deepEqual(
+      rows.map(({ step, depth }) => [step.id, depth]),
+      expected.map((step) => [step.id, above(step).length]),
+    );
   }
 });
 
@@ -89,22 +121,38 @@ test("the graph and the transcript hold each call once, and no vertices overlap"
   for (let seed = 1; seed < 100; seed++) {
     const { steps } = randomRun(seeded(seed));
     const { vertices, edges } = buildGraph(steps, { byCaller: true });
-    assert.equal(edges.reduce((sum, { count }) => sum + count, 0), steps.filter(({ kind }) => kind !== "step").length - 1);
+    assert.equal(
+      edges.reduce((sum, { count }) => sum + count, 0),
+      steps.filter(({ kind }) => kind !== "step").length - 1,
+    );
     placeRows(vertices[0]);
     for (const one of vertices) {
-      assert.equal(vertices.filter((other) => other.column === one.column && Math.abs(other.row - one.row) < 1).length, 1);
+      assert.equal(
+        vertices.filter((other) => other.column === one.column && Math.abs(other.row - one.row) < 1).length,
+        1,
+      );
     }
     const entries = transcriptEntries(steps);
-    const inPhase = (...phases) => entries.filter(({ phase }) => phases.includes(phase)).map(({ step }) => step.id);
-    assert.deepEqual(inPhase("whole", "start"), steps.filter(({ kind }) => kind === "chat" || kind === "tool").map(({ id }) => id));
+    const inPhase = (...phases) =>
+      entries.filter(({ phase }) => phases.includes(phase)).map(({ step }) => step.id);
+    assert.deepEqual(
+      inPhase("whole", "start"),
+      steps.filter(({ kind }) => kind === "chat" || kind === "tool").map(({ id }) => id),
+    );
     assert.deepEqual(inPhase("start").sort(), inPhase("end").sort());
   }
 });
 
 test("a handoff is an edge from one agent to the next", () => {
-  const { steps } = runOf(node("triage", "agent", {}, [node("pass", "step", { handoff: true })]), node("billing", "agent"));
+  const { steps } = runOf(
+    node("triage", "agent", {}, [node("pass", "step", { handoff: true })]),
+    node("billing", "agent"),
+  );
   const edges = buildGraph(steps).edges.map(({ from, to, handoff }) => [from.name, to.name, handoff]);
-  assert.deepEqual(edges, [["root", "triage", false], ["triage", "billing", true]]);
+  assert.deepEqual(edges, [
+    ["root", "triage", false],
+    ["triage", "billing", true],
+  ]);
 });
 
 test("every run falls in the bucket of its time, over any span", () => {
@@ -113,7 +161,12 @@ test("every run falls in the bucket of its time, over any span", () => {
     const rows = Array.from({ length: 50 }, () => ({ startedAt: 1.7e12 + (below(1000) / 1000) * span }));
     const buckets = timeBuckets(rows.sort((one, other) => other.startedAt - one.startedAt));
     assert.ok(buckets.length <= 41);
-    assert.equal(buckets.flatMap(({ from, to, rows }) => rows.filter(({ startedAt }) => from <= startedAt && startedAt < to)).length, 50);
+    assert.equal(
+      buckets.flatMap(({ from, to, rows }) =>
+        rows.filter(({ startedAt }) => from <= startedAt && startedAt < to),
+      ).length,
+      50,
+    );
   }
 });
 

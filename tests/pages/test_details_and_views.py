@@ -91,6 +91,8 @@ def test_root_has_an_overview_and_an_agent_its_meta(show, trip):
     page.locator(f"#step-{2:016x}").click()
     expect(part(page, "Meta")).to_contain_text("tenantacme")
     expect(page.locator(".detail").get_by_text("acme")).to_have_count(1)
+    page.locator(f"#step-{8:016x}").click()
+    expect(part(page, "Models and tools").get_by_role("link")).to_have_text(["small"])
 
 
 def test_copies_are_exact(show, trip):
@@ -195,15 +197,21 @@ def test_context_chart_has_a_bar_for_each_turn_of_each_agent(show, trip):
 def test_every_step_and_view_of_a_real_recording_draws(case, show, tmp_path):
     main(["import", *map(str, files_of(case)), "--dir", str(tmp_path / "report")])
     report = max(Folder(tmp_path / "report").reports(), key=lambda report: len(nodes(report)))
-    titles = show(report).evaluate("""() => {
+    screens = show(report).evaluate(
+        """(count) => {
         const press = (key) =>
             document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-        const titles = new Map();
-        for (const key of ["p", "Home", ..."j".repeat(80), "2", "3", "4"]) {
+        const screens = new Map();
+        let last;
+        for (const key of ["p", "Home", ..."j".repeat(count), "2", "3", "4"]) {
             press(key);
-            titles.set(location.hash.slice(0, 22), document.querySelector(".app").innerText);
+            const selected = document.querySelector("[role=tree]").getAttribute("aria-activedescendant");
+            const text = document.querySelector(".app").innerText;
+            if (text !== last) screens.set(selected, (screens.get(selected) ?? "") + (last = text));
         }
-        return [...titles].filter(([hash]) => hash).map(([, text]) => text);
-    }""")
-    assert len(titles) == min(len(nodes(report)), 81)
-    assert not re.findall(r"undefined|NaN|\[object", "".join(titles))
+        return [...screens.values()];
+    }""",
+        len(nodes(report)),
+    )
+    assert len(screens) == len(nodes(report))
+    assert not re.findall(r"undefined|NaN|\[object", "".join(screens))

@@ -124,21 +124,19 @@ def test_file_reloads_itself_and_keeps_the_place(visit, app, busy_run):
 
 
 def test_file_does_not_reload_under_a_selection_or_once_finished(visit, app, busy_run, trip_page):
-    for path, selecting in ((trip_page, False), (app.path / busy_run / "index.html", True)):
-        page = visit(trip_page)
-        page.clock.install()
-        page.goto(path.as_uri() + "?again")
-        page.get_by_role("tree").wait_for()
-        if selecting:
-            page.locator("h1").select_text()
+    finished, selecting = visit(trip_page), visit(app.path / busy_run / "index.html")
+    selecting.locator(".top h1").select_text()
+    for page in (finished, selecting):
         page.evaluate("window.stayed = true")
-        page.clock.run_for(40_000)
-        assert page.evaluate("window.stayed")
-    with page.expect_navigation():
-        page.evaluate("getSelection().removeAllRanges()")
+    untouched = visit(app.path / busy_run / "index.html")
+    for _ in range(2):
+        untouched.wait_for_event("load", **SLOW)
+    assert [page.evaluate("window.stayed") for page in (finished, selecting)] == [True, True]
+    with selecting.expect_navigation(**SLOW):
+        selecting.evaluate("getSelection().removeAllRanges()")
 
 
-def test_served_steps_appear_without_a_reload_or_a_lost_place(visit, app, server, busy_run):
+def test_served_steps_appear_without_a_reload_or_a_lost_place(app, server, busy_run, visit):
     page = visit(f"{server.url}{busy_run}/index.html")
     check = take_a_place(page)
     page.locator(".detail .string").first.select_text()
@@ -154,7 +152,15 @@ def test_served_steps_appear_without_a_reload_or_a_lost_place(visit, app, server
     assert server.asked[1].endswith("/live?revision=0")
 
 
-def test_untouched_page_keeps_up_with_the_open_step(visit, app, server):
+def test_transcript_grows_under_a_text_selection(app, server, busy_run, visit):
+    page = visit(f"{server.url}{busy_run}/index.html#view=transcript")
+    page.locator(".transcript").get_by_text("of: hidden").select_text()
+    call_tools(app, "later")
+    expect(page.locator(".transcript .speaker").last).to_contain_text("later", **SLOW)
+    assert page.evaluate("getSelection().toString()") == "of: hidden"
+
+
+def test_untouched_page_keeps_up_with_the_open_step(app, server, visit):
     with app.span("a", agent_attributes()):
         page = visit(f"{server.url}{call_tools(app, 'first')}/index.html")
         call_tools(app, *(f"tool_{number}" for number in range(60)))
@@ -166,7 +172,7 @@ def test_untouched_page_keeps_up_with_the_open_step(visit, app, server):
     expect(page.locator(".clock")).to_have_count(0)
 
 
-def test_page_waits_for_a_server_that_is_away(visit, app, server, busy_run):
+def test_page_waits_for_a_server_that_is_away(app, server, busy_run, visit):
     page = visit(f"{server.url}{busy_run}/index.html")
     server.away = True
     expect(page.locator(".live")).to_have_text("Reconnecting", **SLOW)
@@ -178,7 +184,7 @@ def test_page_waits_for_a_server_that_is_away(visit, app, server, busy_run):
     page.problems[:] = [problem for problem in page.problems if "net::ERR_" not in problem]
 
 
-def test_hidden_tab_asks_nothing(visit, app, server):
+def test_hidden_tab_asks_nothing(app, server, visit):
     page = visit(server.url)
     page.evaluate("""() => {
         Object.defineProperty(document, "hidden", { value: true, configurable: true });
@@ -193,7 +199,7 @@ def test_hidden_tab_asks_nothing(visit, app, server):
     expect(page.locator("a.run")).to_contain_text("first", **SLOW)
 
 
-def test_new_runs_appear_in_the_index_without_moving_it(visit, app, server):
+def test_new_runs_appear_in_the_index_without_moving_it(app, server, visit):
     for number in range(40):
         run_agent(app, f"agent_{number}")
     page = visit(server.url)
@@ -205,7 +211,7 @@ def test_new_runs_appear_in_the_index_without_moving_it(visit, app, server):
     assert known.bounding_box() == before
 
 
-def test_following_moves_to_each_newer_run_until_turned_off(visit, app, server):
+def test_following_moves_to_each_newer_run_until_turned_off(app, server, visit):
     page = visit(server.url)
     page.get_by_role("link", name="Follow latest").click()
     expect(page.get_by_role("link", name="Following latest")).to_be_visible()

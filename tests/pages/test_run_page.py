@@ -165,11 +165,21 @@ def test_selected_step_is_in_the_url(show, trip):
     page = show(trip, f"#step={9:016x}")
     expect_selected(page, 9)
     row(page, 5).click()
-    assert page.url.endswith(f"#step={5:016x}")
+    expect(page).to_have_url(re.compile(f"#step={5:016x}$"))
     page.reload()
     expect_selected(page, 5)
     page.evaluate(f"location.hash = 'step={6:016x}'")
     expect_selected(page, 6)
+
+
+def test_url_is_right_after_a_key_was_held_down(show, trip):
+    page = show(trip)
+    page.evaluate("""() => {
+        for (const key of [..."kj".repeat(150), ..."kkk"]) {
+            document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+        }
+    }""")
+    expect(page).to_have_url(re.compile(f"#step={9:016x}$"))
 
 
 def test_nonsense_in_the_url_is_ignored(show, trip):

@@ -35,46 +35,114 @@ export interface Part {
   modality?: string;
   bytes?: number;
 }
-export interface Message { role: string; parts: Part[] }
-export interface Pointer { from: string; start: number; count: number }
+export interface Message {
+  role: string;
+  parts: Part[];
+}
+export interface Pointer {
+  from: string;
+  start: number;
+  count: number;
+}
 
 export interface Totals {
-  chatCalls?: number; toolCalls?: number;
-  tokens?: number; promptTokens?: number; completionTokens?: number;
-  cachedTokens?: number; cacheWriteTokens?: number; reasoningTokens?: number;
-  costUsd?: number; costApproximate?: boolean;
-  callsWithoutUsage?: number; callsWithoutCost?: number;
+  chatCalls?: number;
+  toolCalls?: number;
+  tokens?: number;
+  promptTokens?: number;
+  completionTokens?: number;
+  cachedTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
+  costUsd?: number;
+  costApproximate?: boolean;
+  callsWithoutUsage?: number;
+  callsWithoutCost?: number;
 }
 
 export interface Facts extends Totals {
-  state?: string; input?: unknown; output?: unknown; meta?: Record<string, unknown>; notes?: string[];
+  state?: string;
+  input?: unknown;
+  output?: unknown;
+  meta?: Record<string, unknown>;
+  notes?: string[];
   events?: { name: string; at: number; attributes?: Record<string, unknown> }[];
-  errorType?: string; stackTrace?: string; errorFrom?: string; usage?: Record<string, number>;
-  retried?: boolean; concurrent?: boolean; handoff?: boolean; plumbing?: boolean; gap?: boolean;
-  spanName?: string; mergedSpans?: string[];
-  elapsedMs?: number; budget?: Record<string, number>; exceeded?: boolean; exceededLimits?: string[];
-  outcome?: string; focus?: string; signals?: Record<string, string[]>; modelMs?: number; toolMs?: number;
-  sessionId?: string; service?: string; resource?: Record<string, unknown>;
-  firstMessage?: string; lastReply?: string; contentOff?: boolean; lostSpans?: number; cutSteps?: number;
-  iterations?: number; maxIterations?: number; exhausted?: boolean; turns?: number; reportedByAgent?: boolean;
-  model?: string; provider?: string; responseId?: string; turn?: number; stopReason?: string;
-  costSource?: string; attempts?: number; toolCallSource?: string; firstChunkMs?: number;
+  errorType?: string;
+  stackTrace?: string;
+  errorFrom?: string;
+  usage?: Record<string, number>;
+  retried?: boolean;
+  concurrent?: boolean;
+  handoff?: boolean;
+  plumbing?: boolean;
+  gap?: boolean;
+  spanName?: string;
+  mergedSpans?: string[];
+  elapsedMs?: number;
+  budget?: Record<string, number>;
+  exceeded?: boolean;
+  exceededLimits?: string[];
+  outcome?: string;
+  focus?: string;
+  signals?: Record<string, string[]>;
+  modelMs?: number;
+  toolMs?: number;
+  sessionId?: string;
+  service?: string;
+  resource?: Record<string, unknown>;
+  firstMessage?: string;
+  lastReply?: string;
+  contentOff?: boolean;
+  lostSpans?: number;
+  cutSteps?: number;
+  iterations?: number;
+  maxIterations?: number;
+  exhausted?: boolean;
+  turns?: number;
+  reportedByAgent?: boolean;
+  model?: string;
+  provider?: string;
+  responseId?: string;
+  turn?: number;
+  stopReason?: string;
+  costSource?: string;
+  attempts?: number;
+  toolCallSource?: string;
+  firstChunkMs?: number;
   price?: { row: string; input: number; output: number; cacheRead?: number; cacheWrite?: number };
-  promptDelta?: (Message | Pointer)[]; reply?: Message[]; continues?: string;
-  systemChanged?: boolean; trimmedMessages?: number;
-  toolDefinitions?: { name: string }[]; toolDefinitionsFrom?: string;
-  callId?: string; askedBy?: string; repeatOf?: string; description?: string;
+  promptDelta?: (Message | Pointer)[];
+  reply?: Message[];
+  continues?: string;
+  systemChanged?: boolean;
+  trimmedMessages?: number;
+  toolDefinitions?: { name: string }[];
+  toolDefinitionsFrom?: string;
+  callId?: string;
+  askedBy?: string;
+  repeatOf?: string;
+  description?: string;
 }
 
 export interface ReportNode {
-  id: string; name: string; kind: Kind; startedAt: number; endedAt?: number; durationMs?: number;
-  error?: string; data: Record<string, unknown>; children: ReportNode[]; parentId?: string; runId?: string;
+  id: string;
+  name: string;
+  kind: Kind;
+  startedAt: number;
+  endedAt?: number;
+  durationMs?: number;
+  error?: string;
+  data: Record<string, unknown>;
+  children: ReportNode[];
+  parentId?: string;
+  runId?: string;
 }
 
 export interface Step {
   /** Its place in pre-order. */
   index: number;
-  id: string; name: string; kind: Kind;
+  id: string;
+  name: string;
+  kind: Kind;
   node: ReportNode;
   /** The node's `data`, less any attribute that has the name of another kind's field. */
   data: Facts;
@@ -87,31 +155,47 @@ export interface Step {
   /** It or something beneath it failed. */
   onErrorPath: boolean;
   /** How many model calls, here and beneath, its tokens and its cost lack. */
-  withoutUsage: number; withoutCost: number;
+  withoutUsage: number;
+  withoutCost: number;
   /** The tools that this chat asked for. */
   asked?: Step[];
 }
 
 export interface Run {
-  id: string; root: Step; steps: Step[]; byId: Map<string, Step>;
-  start: number; end: number; plumbing: number;
+  id: string;
+  root: Step;
+  steps: Step[];
+  byId: Map<string, Step>;
+  start: number;
+  end: number;
+  plumbing: number;
   ours: Record<string, Set<string>>;
   /** Fill in a step's lifted content. False if the browser has not read that far yet. */
   load(step: Step): boolean;
 }
 
 export interface TreeRow {
-  step: Step; position: number; depth: number; parent: TreeRow | undefined;
+  step: Step;
+  position: number;
+  depth: number;
+  parent: TreeRow | undefined;
   /** Its number among its siblings, from 1, and how many children it has. */
-  nth: number; children: number; open: boolean;
+  nth: number;
+  children: number;
+  open: boolean;
   /** The positions of its last child, and of its last child that leads to an error. */
-  lastChild: number; lastErrorChild: number;
+  lastChild: number;
+  lastErrorChild: number;
   /** It is shown only as the way to a match. */
   context: boolean;
 }
 
 export interface RunState {
-  view: string; query: string; kinds: string[]; errorsOnly: boolean; plumbing: boolean;
+  view: string;
+  query: string;
+  kinds: string[];
+  errorsOnly: boolean;
+  plumbing: boolean;
   /** The step that the reader chose. Until there is one, the run's focus is selected. */
   picked: string | undefined;
   folded: Set<string>;
@@ -124,7 +208,11 @@ export interface RunState {
 
 /** What the run page's views read and call. */
 export interface App {
-  run: Run; settings: Settings; state: RunState; selected: Step; rows: TreeRow[];
+  run: Run;
+  settings: Settings;
+  state: RunState;
+  selected: Step;
+  rows: TreeRow[];
   /** The steps that pass the search and the filters, while there are any of those. */
   matches: Set<Step> | undefined;
   searching: boolean;
@@ -142,19 +230,47 @@ export interface View {
   draw(reveal: boolean): void;
 }
 
-export interface Session { ids: string[]; first: number; count: number }
+export interface Session {
+  ids: string[];
+  first: number;
+  count: number;
+}
 
 export interface Row extends Totals {
-  id: string; revision: number; name: string; startedAt: number; durationMs: number; outcome: string;
-  firstMessage?: string; error?: string; sessionId?: string; service?: string; models?: string[];
-  signals?: Record<string, number>; meta?: Record<string, unknown>; format?: string; lostSpans?: number;
+  id: string;
+  revision: number;
+  name: string;
+  startedAt: number;
+  durationMs: number;
+  outcome: string;
+  firstMessage?: string;
+  error?: string;
+  sessionId?: string;
+  service?: string;
+  models?: string[];
+  signals?: Record<string, number>;
+  meta?: Record<string, unknown>;
+  format?: string;
+  lostSpans?: number;
   focus?: { id: string; kind: string; name: string };
 }
 /** The heading of a session's runs, with their sums. */
-export interface Group extends Row { runs: Row[] }
-
-export interface Filter {
-  q: string; status: string; signal: string; time: string; sort: string; group: string;
+export interface Group extends Row {
+  runs: Row[];
 }
 
-export interface Bar { values: (number | undefined)[]; label: () => string; current?: boolean; pick?: () => void }
+export interface Filter {
+  q: string;
+  status: string;
+  signal: string;
+  time: string;
+  sort: string;
+  group: string;
+}
+
+export interface Bar {
+  values: (number | undefined)[];
+  label: () => string;
+  current?: boolean;
+  pick?: () => void;
+}

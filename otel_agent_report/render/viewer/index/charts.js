@@ -30,7 +30,10 @@ const chartKinds = (settings) => [
     tones: ["plain pale", "warn", "error"],
     format: whole,
     layers: ({ count, failed, recovered }) => [count - failed - recovered, recovered, failed],
-    says: ({ count, failed, recovered }) => [whole(count), dotted(failed && `${whole(failed)} failed`, recovered && `${whole(recovered)} recovered`)],
+    says: ({ count, failed, recovered }) => [
+      whole(count),
+      dotted(failed && `${whole(failed)} failed`, recovered && `${whole(recovered)} recovered`),
+    ],
   },
   {
     title: "Errors",
@@ -38,7 +41,10 @@ const chartKinds = (settings) => [
     tones: ["error", "warn"],
     format: whole,
     layers: ({ signals }) => [signals.errors, signals.retries],
-    says: ({ signals }) => [whole(signals.errors ?? 0), signalLabel(settings, "retries", signals.retries ?? 0)],
+    says: ({ signals }) => [
+      whole(signals.errors ?? 0),
+      signalLabel(settings, "retries", signals.retries ?? 0),
+    ],
   },
   {
     title: "Tokens",
@@ -46,7 +52,10 @@ const chartKinds = (settings) => [
     tones: ["chat pale", "chat"],
     format: compact,
     layers: ({ tokens, cachedTokens = 0 }) => [cachedTokens, tokens && Math.max(tokens - cachedTokens, 0)],
-    says: (sums) => [compact(sums.tokens), dotted(lacks(sums.callsWithoutUsage), sums.cachedTokens && `${compact(sums.cachedTokens)} cached`)],
+    says: (sums) => [
+      compact(sums.tokens),
+      dotted(lacks(sums.callsWithoutUsage), sums.cachedTokens && `${compact(sums.cachedTokens)} cached`),
+    ],
   },
   {
     title: "Estimated cost",
@@ -66,21 +75,34 @@ const chartKinds = (settings) => [
   },
 ];
 
-/** @param {Row[]} rows newest first @param {Settings} settings @param {(time: string) => void} narrow to a bar's time */
+/**
+ * @param {Row[]} rows newest first @param {Settings} settings
+ * @param {(time: string) => void} narrow to a bar's time
+ */
 export function chartsOf(rows, settings, narrow) {
-  const buckets = rows.length ? timeBuckets(rows).map((bucket) => ({ ...bucket, figures: figuresOf(bucket.rows) })) : [];
+  const buckets = rows.length
+    ? timeBuckets(rows).map((bucket) => ({ ...bucket, figures: figuresOf(bucket.rows) }))
+    : [];
   const total = figuresOf(rows, /** @type {any[]} */ (buckets.map(({ figures }) => figures)));
   const seconds = buckets.length > 0 && buckets[0].to - buckets[0].from < 60e3;
-  const ends = buckets.length ? [buckets[0].from, buckets[buckets.length - 1].to].map((time) => moment(time, seconds)) : ["\xa0"];
+  const ends = buckets.length
+    ? [buckets[0].from, buckets[buckets.length - 1].to].map((time) => moment(time, seconds))
+    : ["\xa0"];
   return chartKinds(settings).map(({ title, hint, tones, format, layers, says }) => {
     const bars = buckets.map(({ from, to, figures }) => ({
       values: layers(figures),
-      label: () => `${moment(from, seconds)}: ${figures.count ? dotted(...says(figures)) || "unknown" : "no runs"}`,
+      label: () =>
+        `${moment(from, seconds)}: ${figures.count ? dotted(...says(figures)) || "unknown" : "no runs"}`,
       pick: () => narrow(`${from}-${to}`),
     }));
     const [headline, note] = rows.length ? says(total) : [];
     const figure = headline ? el("b", "", headline) : el("b", "muted", rows.length ? "unknown" : "–");
-    const caption = el("div", { title: hint }, el("h3", "", title), el("div", "headline", figure, " ", el("span", "muted", note)));
+    const caption = el(
+      "div",
+      { title: hint },
+      el("h3", "", title),
+      el("div", "headline", figure, " ", el("span", "muted", note)),
+    );
     return barChart(caption, bars, tones, format, ends);
   });
 }

@@ -12,7 +12,9 @@ const META_RUNS = 2000;
 
 /** @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
 export function filterBar(settings, filter, change) {
-  const search = searchBox("Search runs", "Search, or filter: model=gpt-4o tenant=acme", (q) => change({ q }));
+  const search = searchBox("Search runs", "Search, or filter: model=gpt-4o tenant=acme", (q) =>
+    change({ q }),
+  );
   /** @param {string} label @param {(value: string) => void} chosen */
   function menu(label, chosen) {
     const select = el("select", { "aria-label": label });
@@ -22,7 +24,10 @@ export function filterBar(settings, filter, change) {
   const time = menu("Time", (value) => change({ time: value }));
   const signal = menu("Signal", (value) => change({ signal: value }));
   const meta = menu("Meta", (term) => change({ q: `${filter.q} ${term}`.trim() }));
-  const [statuses, grouping] = [el("div", { class: "line statuses", role: "group", "aria-label": "Status" }), el("div", "line")];
+  const [statuses, grouping] = [
+    el("div", { class: "line statuses", role: "group", "aria-label": "Status" }),
+    el("div", "line"),
+  ];
 
   /** @param {Row[]} rows those that pass all but the status */
   function draw(rows) {
@@ -31,25 +36,48 @@ export function filterBar(settings, filter, change) {
     const range = timeRange(filter.time, 0);
     if (Number.isFinite(range[1])) periods.push([filter.time, range.map((end) => moment(end)).join(" – ")]);
     setOptions(time, [["", "All time"], ...periods], filter.time);
-    setOptions(signal, [["", "Any signal"], ...Object.entries(settings.signals).map(([name, labels]) => [name, labels[1]])], filter.signal);
+    setOptions(
+      signal,
+      [["", "Any signal"], ...Object.entries(settings.signals).map(([name, labels]) => [name, labels[1]])],
+      filter.signal,
+    );
     const terms = metaTerms(rows);
     setOptions(meta, [["", "Meta"], ...terms.map((term) => [term, oneLine(term, 60)])], "");
     meta.hidden = !terms.length;
     refill(statuses, statusButtons(rows, filter, change));
-    refill(grouping, toggleButton("Group by session", !!filter.group, () => change({ group: filter.group ? "" : "session" })));
+    refill(
+      grouping,
+      toggleButton("Group by session", !!filter.group, () =>
+        change({ group: filter.group ? "" : "session" }),
+      ),
+    );
   }
-  return { element: el("div", "line toolbar", search.element, statuses, time, signal, meta, grouping), input: search.input, draw };
+  return {
+    element: el("div", "line toolbar", search.element, statuses, time, signal, meta, grouping),
+    input: search.input,
+    draw,
+  };
 }
 
-/** Options that are the same stay, so that an open menu survives a live update. @param {HTMLSelectElement} select @param {string[][]} options @param {string} value */
+/**
+ * Options that are the same stay, so that an open menu survives a live update.
+ * @param {HTMLSelectElement} select @param {string[][]} options @param {string} value
+ */
 function setOptions(select, options, value) {
   const held = [...select.options].map((option) => option.value);
-  if (held.join() !== options.map(([name]) => name).join()) fill(select, options.map(([name, label]) => new Option(label, name)));
+  if (held.join() !== options.map(([name]) => name).join())
+    fill(
+      select,
+      options.map(([name, label]) => new Option(label, name)),
+    );
   if (select.value !== value) select.value = value;
   select.className = value && "set";
 }
 
-/** The meta of the newest runs, as terms of a query. @param {Row[]} rows */
+/**
+ * The meta of the newest runs, as terms of a query.
+ * @param {Row[]} rows
+ */
 function metaTerms(rows) {
   /** @type {Map<string, Set<string>>} */
   const seen = new Map();
@@ -59,7 +87,10 @@ function metaTerms(rows) {
       if (values.size < META_VALUES) seen.set(name, values.add(asText(meta[name])));
     }
   }
-  return [...seen].slice(0, META_NAMES).flatMap(([name, values]) => [...values].map((value) => termFor(name, value))).sort();
+  return [...seen]
+    .slice(0, META_NAMES)
+    .flatMap(([name, values]) => [...values].map((value) => termFor(name, value)))
+    .sort();
 }
 
 /** @param {Row[]} rows @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
@@ -69,8 +100,12 @@ function statusButtons(rows, filter, change) {
   for (const { outcome } of rows) counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
   return OUTCOMES.map((outcome) => {
     const on = chosen.includes(outcome);
-    const label = [el("span", `line toned ${outcome}`, icon(outcome)), `${whole(counts.get(outcome) ?? 0)} ${outcome}`];
-    const toggle = () => change({ status: (on ? chosen.filter((each) => each !== outcome) : [...chosen, outcome]).join(".") });
+    const label = [
+      el("span", `line toned ${outcome}`, icon(outcome)),
+      `${whole(counts.get(outcome) ?? 0)} ${outcome}`,
+    ];
+    const toggle = () =>
+      change({ status: (on ? chosen.filter((each) => each !== outcome) : [...chosen, outcome]).join(".") });
     return (on || counts.has(outcome)) && toggleButton(label, on, toggle);
   });
 }

@@ -20,13 +20,18 @@ const SETTLE_MS = 150;
 /** @returns {Filter} */
 function filterInFragment() {
   const fields = fragmentFields();
-  return /** @type {any} */ (Object.fromEntries(Object.keys(NO_FILTER).map((name) => [name, fields.get(name) ?? ""])));
+  return /** @type {any} */ (
+    Object.fromEntries(Object.keys(NO_FILTER).map((name) => [name, fields.get(name) ?? ""]))
+  );
 }
 
 function openIndex() {
   /** @type {Settings} */
   const settings = JSON.parse(blockText("settings"));
-  const { runs, lost } = readRows(document.getElementById("rows")?.firstChild?.nodeValue ?? "", settings.columns);
+  const { runs, lost } = readRows(
+    document.getElementById("rows")?.firstChild?.nodeValue ?? "",
+    settings.columns,
+  );
   const filter = filterInFragment();
   const place = history.state ?? {};
   // With no run yet, "Follow latest" comes back here and waits for the first.
@@ -41,19 +46,30 @@ function openIndex() {
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
   const bar = filterBar(settings, filter, change);
-  const [count, charts, heads, nothing] = [el("span", { class: "muted grow", role: "status" }), el("div", "charts"), el("div", "run heads"), el("p", "empty")];
+  const [count, charts, heads, nothing] = [
+    el("span", { class: "muted grow", role: "status" }),
+    el("div", "charts"),
+    el("div", "run heads"),
+    el("p", "empty"),
+  ];
   const scroller = el("main", { class: "scroller rows", "aria-label": "Runs" });
   const narrow = matchMedia("(width < 820px)");
   const rowHeight = () => (narrow.matches ? 72 : 34);
   const list = virtualList(scroller, rowHeight, listRow, (row) => row.id);
   const badge = liveBadge();
-  const live = settings.live && [badge, el("a", { class: "toggle", href: "latest#follow" }, waiting ? "Following latest" : "Follow latest")];
+  const live = settings.live && [
+    badge,
+    el("a", { class: "toggle", href: "latest#follow" }, waiting ? "Following latest" : "Follow latest"),
+  ];
 
   /** @param {Row | Group} row @param {number} position */
   function listRow(row, position) {
     const toggle = () => (closed.delete(row.id) || closed.add(row.id), draw());
     const turns = sessions?.get(row.sessionId ?? "") ?? [];
-    const element = "runs" in row ? sessionRow(row, settings, !closed.has(row.id), toggle) : runRow(row, settings, turns, !!filter.group);
+    const element =
+      "runs" in row
+        ? sessionRow(row, settings, !closed.has(row.id), toggle)
+        : runRow(row, settings, turns, !!filter.group);
     element.dataset.position = String(position);
     return element;
   }
@@ -69,25 +85,53 @@ function openIndex() {
     const statuses = filter.status.split(".");
     const rows = filter.status ? matching.filter((row) => statuses.includes(row.outcome)) : matching;
     const sort = filter.sort || NEWEST_FIRST;
-    listed = filter.group ? groupedRows(rows, sort, closed) : sort === NEWEST_FIRST ? rows : sortedRows(rows, sort);
-    const clear = el("button", { class: "link", onclick: () => change({ ...NO_FILTER, sort: filter.sort, group: filter.group }) }, "Clear filters");
-    fill(count, rows.length < all.length ? [`${whole(rows.length)} of ${plural(all.length, "run")} · `, clear] : plural(all.length, "run"));
+    listed = filter.group
+      ? groupedRows(rows, sort, closed)
+      : sort === NEWEST_FIRST
+        ? rows
+        : sortedRows(rows, sort);
+    const clear = el(
+      "button",
+      { class: "link", onclick: () => change({ ...NO_FILTER, sort: filter.sort, group: filter.group }) },
+      "Clear filters",
+    );
+    fill(
+      count,
+      rows.length < all.length
+        ? [`${whole(rows.length)} of ${plural(all.length, "run")} · `, clear]
+        : plural(all.length, "run"),
+    );
     nothing.hidden = rows.length > 0;
-    nothing.textContent = all.length ? "No run matches." : "No runs yet. They appear here once an agent has been traced.";
+    nothing.textContent = all.length
+      ? "No run matches."
+      : "No runs yet. They appear here once an agent has been traced.";
     bar.draw(matching);
-    refill(heads, columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })));
+    refill(
+      heads,
+      columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })),
+    );
     if (all.length < MANY_RUNS) return drawSlowParts(rows);
     // Among many runs the list comes first, and the rest once the reader stops typing.
-    if (!charts.firstChild) fill(charts, chartsOf([], settings, () => {}));
+    if (!charts.firstChild)
+      fill(
+        charts,
+        chartsOf([], settings, () => {}),
+      );
     list.show(listed);
     clearTimeout(slowDrawing);
     slowDrawing = setTimeout(drawSlowParts, SETTLE_MS, rows);
   }
 
-  /** The charts, and each run's turn in its session. @param {Row[]} rows */
+  /**
+   * The charts, and each run's turn in its session.
+   * @param {Row[]} rows
+   */
   function drawSlowParts(rows) {
     if (sessionsAreStale) [sessions, sessionsAreStale] = [sessionsOf(all), false];
-    refill(charts, chartsOf(rows, settings, (time) => change({ time })));
+    refill(
+      charts,
+      chartsOf(rows, settings, (time) => change({ time })),
+    );
     list.show(listed);
   }
 
@@ -104,7 +148,14 @@ function openIndex() {
     const target = /** @type {HTMLElement} */ (event.target);
     if (isForOthers(event) && !(target === bar.input && key === "ArrowDown")) return;
     const at = Number(target.dataset.position ?? -1);
-    const next = { ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: listed.length - 1 }[key];
+    const next = {
+      ArrowDown: at + 1,
+      j: at + 1,
+      ArrowUp: at - 1,
+      k: at - 1,
+      Home: 0,
+      End: listed.length - 1,
+    }[key];
     if (key === "/") bar.input.select();
     else if (next !== undefined) list.reveal(Math.max(Math.min(next, listed.length - 1), 0))?.focus();
     else return;
@@ -127,13 +178,19 @@ function openIndex() {
   }
 
   const top = el("header", "line top", el("h1", "", "Agent runs"), count, live, themeButton());
-  const loss = lost && el("div", "notice warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
-  document.getElementById("plain")?.replaceWith(el("div", "app", top, loss, charts, bar.element, heads, nothing, scroller));
+  const loss =
+    lost &&
+    el("div", "notice warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
+  document
+    .getElementById("plain")
+    ?.replaceWith(el("div", "app", top, loss, charts, bar.element, heads, nothing, scroller));
   takeRows();
   scroller.scrollTop = place.scroll ?? 0;
   addEventListener("keydown", onKey);
   addEventListener("hashchange", () => change(filterInFragment()));
-  addEventListener("beforeunload", () => remember({ ...filter }, { scroll: scroller.scrollTop, closed }));
+  addEventListener("beforeunload", () =>
+    remember({ ...filter }, { scroll: scroller.scrollTop, closed }, { leaving: true }),
+  );
   narrow.addEventListener("change", draw);
   if (settings.live) watch();
 }

@@ -12,14 +12,29 @@ export const PERIODS = {
 };
 /** From the worst. */
 export const OUTCOMES = ["failed", "interrupted", "running", "paused", "cancelled", "recovered", "ok"];
-const SUMMED = /** @type {const} */ (["durationMs", "chatCalls", "toolCalls", "tokens", "cachedTokens", "costUsd", "callsWithoutUsage", "callsWithoutCost"]);
+const SUMMED = /** @type {const} */ ([
+  "durationMs",
+  "chatCalls",
+  "toolCalls",
+  "tokens",
+  "cachedTokens",
+  "costUsd",
+  "callsWithoutUsage",
+  "callsWithoutCost",
+]);
 
-/** The highest revision of a run wins. @param {Map<string, Row>} runs @param {Row} row */
+/**
+ * The highest revision of a run wins.
+ * @param {Map<string, Row>} runs @param {Row} row
+ */
 export function keepRow(runs, row) {
   if (!(row.revision < (runs.get(row.id)?.revision ?? 0))) runs.set(row.id, row);
 }
 
-/** @param {string} text a line for each row, with its values in the order of `columns` @param {string[]} columns */
+/**
+ * @param {string} text a line for each row, with its values in the order of `columns`
+ * @param {string[]} columns
+ */
 export function readRows(text, columns) {
   /** @type {Map<string, Row>} */
   const runs = new Map();
@@ -30,7 +45,13 @@ export function readRows(text, columns) {
       this.values = values;
     }
   }
-  columns.forEach((name, at) => Object.defineProperty(Line.prototype, name, { get() { return this.values[at] ?? undefined; } }));
+  columns.forEach((name, at) =>
+    Object.defineProperty(Line.prototype, name, {
+      get() {
+        return this.values[at] ?? undefined;
+      },
+    }),
+  );
   let lost = 0;
   for (const line of text.split("\n")) {
     let values;
@@ -46,19 +67,24 @@ export function readRows(text, columns) {
   return { runs, lost };
 }
 
-/** A query's term that selects one value. @param {string} name @param {string} value */
+/**
+ * A query's term that selects one value.
+ * @param {string} name @param {string} value
+ */
 export function termFor(name, value) {
   const quoted = (/** @type {string} */ text) => (/^[^\s"=]+$/.test(text) ? text : JSON.stringify(text));
   return `${quoted(name)}=${quoted(value)}`;
 }
 
 /** @type {Map<string, (row: Row) => unknown>} */
-const NAMED_FIELDS = new Map(Object.entries({
-  session: (/** @type {Row} */ row) => row.sessionId,
-  service: (/** @type {Row} */ row) => row.service,
-  model: (/** @type {Row} */ row) => row.models,
-  name: (/** @type {Row} */ row) => row.name,
-}));
+const NAMED_FIELDS = new Map(
+  Object.entries({
+    session: (/** @type {Row} */ row) => row.sessionId,
+    service: (/** @type {Row} */ row) => row.service,
+    model: (/** @type {Row} */ row) => row.models,
+    name: (/** @type {Row} */ row) => row.name,
+  }),
+);
 
 /** @param {string} term */
 function unquoted(term) {
@@ -69,23 +95,33 @@ function unquoted(term) {
   }
 }
 
-/** Words and "phrases" are looked for anywhere; `name=value` selects by meta or a named field. @param {string} query @returns {((row: Row) => unknown)[]} */
+/**
+ * Words and "phrases" are looked for anywhere; `name=value` selects by meta or a named field.
+ * @param {string} query @returns {((row: Row) => unknown)[]}
+ */
 function queryTests(query) {
-  return [...query.matchAll(/(?:("(?:\\.|[^"\\])*"|[^\s"=]+)=)?("(?:\\.|[^"\\])*"?|\S+)/g)].map(([term, left, right]) => {
-    const pattern = literalPattern(left ? term : unquoted(right));
-    /** @param {Row} row */
-    const inText = (row) => pattern.test(row.firstMessage ?? "") || pattern.test(row.name) || pattern.test(row.error ?? "");
-    const value = unquoted(right);
-    if (!left) {
-      // A short word of hex digits would match some id or other.
-      return (row) => inText(row) || (value.length > 5 && row.id.startsWith(value)) || findIn([row.sessionId, row.service, row.models, row.meta], pattern);
-    }
-    const name = unquoted(left);
-    const [field, key] = [NAMED_FIELDS.get(name), name.replace(/^meta\./, "")];
-    /** @param {unknown} held @returns {boolean} */
-    const equals = (held) => held !== undefined && (asText(held) === value || (Array.isArray(held) && held.some(equals)));
-    return (row) => equals(field?.(row)) || equals(row.meta?.[key]) || inText(row);
-  });
+  return [...query.matchAll(/(?:("(?:\\.|[^"\\])*"|[^\s"=]+)=)?("(?:\\.|[^"\\])*"?|\S+)/g)].map(
+    ([term, left, right]) => {
+      const pattern = literalPattern(left ? term : unquoted(right));
+      /** @param {Row} row */
+      const inText = (row) =>
+        pattern.test(row.firstMessage ?? "") || pattern.test(row.name) || pattern.test(row.error ?? "");
+      const value = unquoted(right);
+      if (!left) {
+        // A short word of hex digits would match some id or other.
+        return (row) =>
+          inText(row) ||
+          (value.length > 5 && row.id.startsWith(value)) ||
+          findIn([row.sessionId, row.service, row.models, row.meta], pattern);
+      }
+      const name = unquoted(left);
+      const [field, key] = [NAMED_FIELDS.get(name), name.replace(/^meta\./, "")];
+      /** @param {unknown} held @returns {boolean} */
+      const equals = (held) =>
+        held !== undefined && (asText(held) === value || (Array.isArray(held) && held.some(equals)));
+      return (row) => equals(field?.(row)) || equals(row.meta?.[key]) || inText(row);
+    },
+  );
 }
 
 /** @param {string} time a period's name, or two times in epoch ms @param {number} now */
@@ -94,12 +130,17 @@ export function timeRange(time, now) {
   return /^\d+-\d+$/.test(time) ? time.split("-").map(Number) : [-Infinity, Infinity];
 }
 
-/** All of the filter but the status, so that each status can show its count. @param {Row[]} rows @param {Filter} filter @param {number} now */
+/**
+ * All of the filter but the status, so that each status can show its count.
+ * @param {Row[]} rows @param {Filter} filter @param {number} now
+ */
 export function matchingRows(rows, { q, signal, time }, now) {
   const tests = queryTests(q);
   const [from, to] = timeRange(time, now);
   if (signal) tests.unshift((row) => row.signals?.[signal]);
-  return rows.filter((row) => row.startedAt >= from && row.startedAt < to && tests.every((test) => test(row)));
+  return rows.filter(
+    (row) => row.startedAt >= from && row.startedAt < to && tests.every((test) => test(row)),
+  );
 }
 
 /** @type {Record<string, (row: Row) => number | string | undefined>} */
@@ -115,21 +156,29 @@ export const SORT_KEYS = {
   cost: (row) => row.costUsd,
 };
 
-/** Unknown figures come last either way. @template {Row} R @param {R[]} rows @param {string} sort a key, after "-" for descending */
+/**
+ * Unknown figures come last either way.
+ * @template {Row} R @param {R[]} rows @param {string} sort a key, after "-" for descending
+ */
 export function sortedRows(rows, sort) {
   const name = sort.replace("-", "");
   const keys = rows.map(Object.hasOwn(SORT_KEYS, name) ? SORT_KEYS[name] : SORT_KEYS.time);
   const sign = sort.startsWith("-") ? -1 : 1;
-  const order = rows.map((_, at) => at).sort((one, other) => {
-    const a = keys[one];
-    const b = keys[other];
-    if (a === b) return 0;
-    return a === undefined ? 1 : b === undefined ? -1 : a < b ? -sign : sign;
-  });
+  const order = rows
+    .map((_, at) => at)
+    .sort((one, other) => {
+      const a = keys[one];
+      const b = keys[other];
+      if (a === b) return 0;
+      return a === undefined ? 1 : b === undefined ? -1 : a < b ? -sign : sign;
+    });
   return order.map((at) => rows[at]);
 }
 
-/** Each session's runs, from its first turn. @param {Row[]} rows newest first */
+/**
+ * Each session's runs, from its first turn.
+ * @param {Row[]} rows newest first
+ */
 export function sessionsOf(rows) {
   /** @type {Map<string, Row[]>} */
   const sessions = new Map();
@@ -139,7 +188,10 @@ export function sessionsOf(rows) {
   return sessions;
 }
 
-/** A figure that no run has stays unknown. @param {Row[]} rows */
+/**
+ * A figure that no run has stays unknown.
+ * @param {Row[]} rows
+ */
 export function sumRows(rows) {
   /** @type {Partial<Row> & { signals: Record<string, number> }} */
   const sums = { signals: {} };
@@ -153,12 +205,24 @@ export function sumRows(rows) {
   return sums;
 }
 
-/** A heading for each session, sorted by its sums, with its turns beneath. @param {Row[]} rows newest first @param {string} sort @param {Set<string>} closed @returns {(Row | Group)[]} */
+/**
+ * A heading for each session, sorted by its sums, with its turns beneath.
+ * @param {Row[]} rows newest first @param {string} sort @param {Set<string>} closed
+ * @returns {(Row | Group)[]}
+ */
 export function groupedRows(rows, sort, closed) {
   const groups = [...sessionsOf(rows)].map(([sessionId, runs]) => {
     const { startedAt, outcome } = runs[runs.length - 1];
-    return Object.assign(sumRows(runs), { id: `session ${sessionId}`, name: sessionId, startedAt, outcome, runs });
+    return Object.assign(sumRows(runs), {
+      id: `session ${sessionId}`,
+      name: sessionId,
+      startedAt,
+      outcome,
+      runs,
+    });
   });
   const tops = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);
-  return sortedRows(tops, sort).flatMap((top) => ("runs" in top && !closed.has(top.id) ? [top, ...top.runs] : top));
+  return sortedRows(tops, sort).flatMap((top) =>
+    "runs" in top && !closed.has(top.id) ? [top, ...top.runs] : top,
+  );
 }

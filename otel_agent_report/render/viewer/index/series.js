@@ -2,9 +2,14 @@
 /** @import { Row } from "../types.js" */
 
 const MAX_BUCKETS = 40;
-const WIDTHS_MS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400].map((seconds) => seconds * 1000);
+const WIDTHS_MS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400].map(
+  (seconds) => seconds * 1000,
+);
 
-/** Buckets begin on the reader's round hours and days. @param {Row[]} rows newest first, at least one */
+/**
+ * Buckets begin on the reader's round hours and days.
+ * @param {Row[]} rows newest first, at least one
+ */
 export function timeBuckets(rows) {
   const [oldest, newest] = [rows[rows.length - 1].startedAt, rows[0].startedAt];
   const least = (newest - oldest) / (MAX_BUCKETS - 1);
@@ -21,7 +26,10 @@ export function timeBuckets(rows) {
   return buckets;
 }
 
-/** The p50 and p95 of the runs that have ended, interpolated. @param {Row[]} rows */
+/**
+ * The p50 and p95 of the runs that have ended, interpolated.
+ * @param {Row[]} rows
+ */
 export function durationPercentiles(rows) {
   const ended = rows.filter(({ outcome }) => outcome !== "running" && outcome !== "interrupted");
   const sorted = new Float64Array(ended.map((row) => row.durationMs)).sort();

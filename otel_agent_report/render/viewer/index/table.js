@@ -2,7 +2,17 @@
 /** @import { Child, Group, Row, Settings } from "../types.js" */
 import { icon, outcomePill, partialSum } from "../shared/controls.js";
 import { classes, el } from "../shared/dom.js";
-import { compact, dollars, dotted, duration, moment, oneLine, plural, signalLabel, whole } from "../shared/format.js";
+import {
+  compact,
+  dollars,
+  dotted,
+  duration,
+  moment,
+  oneLine,
+  plural,
+  signalLabel,
+  whole,
+} from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { clock } from "../shared/live.js";
 
@@ -25,10 +35,18 @@ export const columnHeads = (settings, sort, sortBy) =>
     const [first, second] = name === "name" || name === "message" ? [name, `-${name}`] : [`-${name}`, name];
     const arrow = sort === name ? " ↑" : sort === `-${name}` && " ↓";
     const onclick = () => sortBy(sort === first ? second : first);
-    return el("button", { class: `at-${name}`, title: settings.metrics[name], "aria-pressed": !!arrow, onclick }, label, arrow);
+    return el(
+      "button",
+      { class: `at-${name}`, title: settings.metrics[name], "aria-pressed": !!arrow, onclick },
+      label,
+      arrow,
+    );
   });
 
-/** The link tells the run page of the turns around it. @param {Row} row @param {Row[]} turns its session's runs */
+/**
+ * The link tells the run page of the turns around it.
+ * @param {Row} row @param {Row[]} turns its session's runs
+ */
 function runAddress(row, turns) {
   if (row.format === "json") return `${row.id}/report.json`;
   const pages = turns.filter((turn) => turn.format !== "json");
@@ -53,11 +71,22 @@ function figureCells(row, settings, ticking = false) {
   const total = (name, text, lacking) =>
     text ? cell(name, "", partialSum(text, lacking)) : cell(name, "unknown", el("span", "muted", "–"));
   const fitting = labels.slice(0, 2).join("").length <= (labels.length > 2 ? 21 : 26) ? 2 : 1;
-  const pills = labels.slice(0, fitting).map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
+  const pills = labels
+    .slice(0, fitting)
+    .map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
   return [
-    cell("signals", labels.join(", "), pills, labels.length > fitting && el("span", "pill plain", `+${labels.length - fitting}`)),
+    cell(
+      "signals",
+      labels.join(", "),
+      pills,
+      labels.length > fitting && el("span", "pill plain", `+${labels.length - fitting}`),
+    ),
     cell("duration", "", ticking ? clock(row.startedAt) : duration(row.durationMs)),
-    cell("calls", `${plural(chatCalls, "model call")}, ${plural(toolCalls, "tool call")}`, whole(chatCalls + toolCalls)),
+    cell(
+      "calls",
+      `${plural(chatCalls, "model call")}, ${plural(toolCalls, "tool call")}`,
+      whole(chatCalls + toolCalls),
+    ),
     total("tokens", compact(row.tokens), row.callsWithoutUsage),
     total("cost", dollars(row.costUsd), row.callsWithoutCost),
   ];
@@ -66,15 +95,30 @@ function figureCells(row, settings, ticking = false) {
 /** @param {Row} row @param {Settings} settings @param {Row[]} turns @param {boolean} grouped */
 export function runRow(row, settings, turns, grouped) {
   const { outcome, focus, error, firstMessage = "" } = row;
-  const meta = Object.entries(row.meta ?? {}).map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`).join("  ");
+  const meta = Object.entries(row.meta ?? {})
+    .map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`)
+    .join("  ");
   const detail = outcome !== "failed" && focus ? `in ${focus.name}` : error;
   const turn = turns.length > 1 && el("span", "muted", `turn ${turns.indexOf(row) + 1}`);
   return el(
     "a",
-    { class: classes("run", `is-${outcome}`, grouped && row.sessionId && "turn"), href: runAddress(row, turns) },
+    {
+      class: classes("run", `is-${outcome}`, grouped && row.sessionId && "turn"),
+      href: runAddress(row, turns),
+    },
     cell("time", new Date(row.startedAt).toString(), moment(row.startedAt)),
-    cell("name", dotted(row.name, row.service, row.sessionId), el("b", "clip", oneLine(row.name)), turn, row.format === "json" && el("span", "pill plain", "JSON")),
-    cell("message", dotted(firstMessage, meta), el("span", "clip", oneLine(firstMessage, 200), meta && el("span", "meta", meta))),
+    cell(
+      "name",
+      dotted(row.name, row.service, row.sessionId),
+      el("b", "clip", oneLine(row.name)),
+      turn,
+      row.format === "json" && el("span", "pill plain", "JSON"),
+    ),
+    cell(
+      "message",
+      dotted(firstMessage, meta),
+      el("span", "clip", oneLine(firstMessage, 200), meta && el("span", "meta", meta)),
+    ),
     cell("outcome", detail, outcomePill(outcome), el("span", "clip why", oneLine(detail ?? ""))),
     figureCells(row, settings, settings.live && outcome === "running"),
   );

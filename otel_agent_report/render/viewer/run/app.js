@@ -8,18 +8,22 @@ const SEARCH_SLICE_MS = 30;
 
 /**
  * @param {Run} first @param {Settings} settings @param {RunState} state
- * @param {(reveal: boolean) => void} draw called after each change; with `reveal`, the selected step should come into view
+ * @param {(reveal: boolean) => void} draw called after each change
  * @returns {App & { start(): void, replaceRun(run: Run, reveal: boolean): void }}
  */
 export function createApp(first, settings, state, draw) {
   let searchTimer = 0;
-  const chosenStep = () => app.run.byId.get(state.picked ?? "") ?? app.run.byId.get(app.run.root.data.focus ?? "") ?? app.run.root;
+  const chosenStep = () =>
+    app.run.byId.get(state.picked ?? "") ?? app.run.byId.get(app.run.root.data.focus ?? "") ?? app.run.root;
 
   function layOut() {
     app.rows = treeRows(app.run.steps, { ...state, matches: app.matches, selected: app.selected });
   }
 
-  /** In slices, so that the page answers while a large run is searched. @param {boolean} reveal */
+  /**
+   * In slices, so that the page answers while a large run is searched.
+   * @param {boolean} reveal
+   */
   function search(reveal) {
     clearTimeout(searchTimer);
     const { run } = app;
@@ -66,15 +70,19 @@ export function createApp(first, settings, state, draw) {
       const step = (app.selected = chosenStep());
       for (let above = step.parent; above; above = above.parent) state.folded.delete(above.id);
       if (!app.rows.some((row) => row.step === step)) {
-        if (app.matches && !app.matches.has(step)) return app.change({ query: "", kinds: [], errorsOnly: false });
+        if (app.matches && !app.matches.has(step))
+          return app.change({ query: "", kinds: [], errorsOnly: false });
         layOut();
       }
       draw(true);
     },
     selectNext(steps, backwards = false) {
-      const ordered = steps.toSorted((one, other) => (backwards ? other.index - one.index : one.index - other.index));
+      const ordered = steps.toSorted((one, other) =>
+        backwards ? other.index - one.index : one.index - other.index,
+      );
       const { index } = app.selected;
-      const next = ordered.find((step) => (backwards ? step.index < index : step.index > index)) ?? ordered[0];
+      const next =
+        ordered.find((step) => (backwards ? step.index < index : step.index > index)) ?? ordered[0];
       if (next) app.select(next);
     },
     change(patch) {

@@ -19,16 +19,32 @@ export function chatDetail(app, chat) {
     messageView(app, `${id}/new/${at}`, message, previous, message.role !== "system"),
   );
   const answers = reply?.map((message, at) => messageView(app, `${id}/reply/${at}`, message, chat, true));
-  const definitions = data.toolDefinitions ?? loadedStep(run, data.toolDefinitionsFrom)?.data.toolDefinitions ?? [];
+  const definitions =
+    data.toolDefinitions ?? loadedStep(run, data.toolDefinitionsFrom)?.data.toolDefinitions ?? [];
   const wholePrompt = () => withResponses(run, resolveMessages(run, promptDelta ?? []));
   return [
     promptChanges(app, chat),
-    promptDelta && section("New in this prompt", fresh.length ? news : el("p", "muted", "Nothing: every message was sent before."), wholePrompt, "Copy the whole prompt"),
+    promptDelta &&
+      section(
+        "New in this prompt",
+        fresh.length ? news : el("p", "muted", "Nothing: every message was sent before."),
+        wholePrompt,
+        "Copy the whole prompt",
+      ),
     historyView(app, `${id}/history`, history),
     reply && section("Reply", answers, () => reply),
-    !reply && chat.asked && section("Tools called", chat.asked.map((tool) => el("div", "", stepLink(app, tool)))),
+    !reply &&
+      chat.asked &&
+      section(
+        "Tools called",
+        chat.asked.map((tool) => el("div", "", stepLink(app, tool))),
+      ),
     costSection(data),
-    foldedSection(id, "Tools offered", Object.fromEntries(definitions.map(({ name, ...rest }) => [name, rest]))),
+    foldedSection(
+      id,
+      "Tools offered",
+      Object.fromEntries(definitions.map(({ name, ...rest }) => [name, rest])),
+    ),
   ];
 }
 
@@ -38,10 +54,12 @@ export function promptChanges(app, chat) {
   const previous = previousChat(app.run, chat);
   if (!previous) return;
   const since = () => [" since ", stepLink(app, previous), "."];
-  const changes = () => foldable(`${chat.id}/system`, "Lines that differ", () => systemDifference(app, previous, chat));
+  const changes = () =>
+    foldable(`${chat.id}/system`, "Lines that differ", () => systemDifference(app, previous, chat));
   return [
     systemChanged && el("div", "notice warn", "The system prompt changed", since(), changes()),
-    trimmedMessages && el("div", "notice warn", `The history was trimmed by ${plural(trimmedMessages, "message")}`, since()),
+    trimmedMessages &&
+      el("div", "notice warn", `The history was trimmed by ${plural(trimmedMessages, "message")}`, since()),
   ];
 }
 
@@ -59,9 +77,19 @@ function systemDifference({ run }, ...chats) {
 
 /** @param {Facts} data */
 function costSection(data) {
-  const { price, promptTokens, completionTokens, cachedTokens = 0, cacheWriteTokens = 0, reasoningTokens, costUsd } = data;
+  const {
+    price,
+    promptTokens,
+    completionTokens,
+    cachedTokens = 0,
+    cacheWriteTokens = 0,
+    reasoningTokens,
+    costUsd,
+  } = data;
   if (data.tokens === undefined && costUsd === undefined) {
-    return !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."));
+    return (
+      !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."))
+    );
   }
   /** @param {string} label @param {number | undefined} tokens @param {number | undefined} rate */
   const line = (label, tokens, rate) =>
@@ -79,12 +107,20 @@ function costSection(data) {
     line(cachedTokens || cacheWriteTokens ? "Input, not cached" : "Input", uncached, price?.input),
     cachedTokens && line("Read from cache", cachedTokens, price?.cacheRead ?? price?.input),
     cacheWriteTokens && line("Written to cache", cacheWriteTokens, price?.cacheWrite ?? price?.input),
-    line(reasoningTokens ? `Output, with ${whole(reasoningTokens)} of reasoning` : "Output", completionTokens, price?.output),
+    line(
+      reasoningTokens ? `Output, with ${whole(reasoningTokens)} of reasoning` : "Output",
+      completionTokens,
+      price?.output,
+    ),
     el("tr", "total", el("td", "", "Total"), el("td", "number", whole(data.tokens) || "unknown"), total),
   ];
   const stated = `An estimate of ${dollars(costUsd)}, as the span states it`;
   const unpriced = "The cost is unknown: the prices option has no row for this model";
-  const source = price ? `An estimate from your prices for ${price.row}` : costUsd === undefined ? unpriced : stated;
+  const source = price
+    ? `An estimate from your prices for ${price.row}`
+    : costUsd === undefined
+      ? unpriced
+      : stated;
   const caveat = data.costApproximate && "approximate, as a rate or a count that applies is missing";
   return section("Tokens and cost", [el("table", "", lines), el("p", "muted small", dotted(source, caveat))]);
 }

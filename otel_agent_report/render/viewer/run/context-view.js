@@ -11,11 +11,14 @@ const MAX_BARS = 200;
 const LAYERS = { "chat pale": "cached input", chat: "other input", agent: "output" };
 
 /** @param {Step[]} chats */
-const largestOf = (chats) => chats.reduce((best, chat) => ((chat.data.promptTokens ?? -1) > (best.data.promptTokens ?? -1) ? chat : best));
+const largestOf = (chats) =>
+  chats.reduce((best, chat) =>
+    (chat.data.promptTokens ?? -1) > (best.data.promptTokens ?? -1) ? chat : best,
+  );
 
 /** @param {App} app @returns {View} */
 export function contextView(app) {
-  const element = el("div", "scroller context-size");
+  const element = el("div", { class: "scroller context-size", tabindex: -1 });
   function draw() {
     /** @type {Map<string, Step[]>} */
     const byAgent = new Map();
@@ -23,11 +26,16 @@ export function contextView(app) {
       const { name } = chat.kind === "chat" && chat.owner ? chat.owner : chat;
       if (!byAgent.get(name)?.push(chat)) byAgent.set(name, [chat]);
     }
-    const legend = Object.entries(LAYERS).map(([tone, label]) => el("span", "muted", el("i", `swatch ${tone}`), label));
+    const legend = Object.entries(LAYERS).map(([tone, label]) =>
+      el("span", "muted", el("i", `swatch ${tone}`), label),
+    );
     const charts = paged("context", [...byAgent], ([name, chats]) => contextChart(app, name, chats));
     const known = app.run.root.data.tokens !== undefined;
     const title = el("div", "line wrap", el("h2", "grow", "Context size by turn"), legend);
-    refill(element, known ? el("div", "stack", title, charts) : el("p", "empty", "No model call has reported its tokens."));
+    refill(
+      element,
+      known ? el("div", "stack", title, charts) : el("p", "empty", "No model call has reported its tokens."),
+    );
   }
   return { element, draw };
 }
@@ -42,7 +50,13 @@ function contextChart(app, name, chats) {
     const input = promptTokens === undefined ? "tokens unknown" : `${whole(promptTokens)} in`;
     return {
       values: [cachedTokens, promptTokens && Math.max(promptTokens - cachedTokens, 0), completionTokens],
-      label: () => dotted(stepTitle(chat), input, cachedTokens && `${whole(cachedTokens)} cached`, completionTokens && `${whole(completionTokens)} out`),
+      label: () =>
+        dotted(
+          stepTitle(chat),
+          input,
+          cachedTokens && `${whole(cachedTokens)} cached`,
+          completionTokens && `${whole(completionTokens)} out`,
+        ),
       current: covered.includes(app.selected),
       pick: () => app.select(chat),
     };
@@ -54,7 +68,13 @@ function contextChart(app, name, chats) {
     lacks(chats.filter((chat) => chat.data.tokens === undefined).length),
     perBar > 1 && `each bar is the largest of ${perBar} turns`,
   );
-  const caption = el("div", "line wrap", kindIcon({ kind: "agent" }), el("b", "clip", name), el("span", "muted", about));
+  const caption = el(
+    "div",
+    "line wrap",
+    kindIcon({ kind: "agent" }),
+    el("b", "clip", name),
+    el("span", "muted", about),
+  );
   const ends = chats.length > 1 ? ["turn 1", `turn ${whole(chats.length)}`] : ["turn 1"];
   return barChart(caption, bars, Object.keys(LAYERS), (tokens) => `${whole(tokens)} tokens`, ends);
 }

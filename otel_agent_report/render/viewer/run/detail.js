@@ -5,9 +5,19 @@ import { el, marked, refill } from "../shared/dom.js";
 import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
 import { chatDetail } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
-import { budgetSection, runOverview } from "./overview.js";
-import { attributesOf, isModelCall } from "./steps.js";
-import { copyButton, foldable, foldedSection, paged, reading, section, textBlock, valueSection, valueView } from "./values.js";
+import { budgetSection, callTable, runOverview } from "./overview.js";
+import { attributesOf, isModelCall, stepsBeneath } from "./steps.js";
+import {
+  copyButton,
+  foldable,
+  foldedSection,
+  paged,
+  reading,
+  section,
+  textBlock,
+  valueSection,
+  valueView,
+} from "./values.js";
 
 /** @type {Record<string, string>} */
 const STATE_NOTES = {
@@ -26,9 +36,16 @@ export function detailPane(app) {
     const step = app.selected;
     const ready = app.run.load(step);
     // Left alone while nothing in it changes, so that a live run does not take the reader's text selection.
-    const source = JSON.stringify([{ ...step.node, children: step.asked?.map(({ node }) => node.endedAt) }, app.state.query, ready, app.run.load(app.run.steps[app.run.steps.length - 1])]);
+    const related = [...stepsBeneath(app.run, step), ...(step.asked ?? [])];
+    const open = related.filter(({ node }) => node.endedAt === undefined);
+    const around = [related.length, open.length, app.state.query, ready, document.readyState === "loading"];
+    const source = JSON.stringify([{ ...step.node, children: undefined }, around]);
     if (source === drawnFrom) return;
-    refill(element, detailHead(app, step), el("div", "stack", ready ? detailBody(app, step) : el("p", "muted", "Loading…")));
+    refill(
+      element,
+      detailHead(app, step),
+      el("div", "stack", ready ? detailBody(app, step) : el("p", "muted", "Loading…")),
+    );
     if (step.id !== drawnId) {
       element.scrollTop = 0;
       element.querySelector(".stack mark")?.scrollIntoView({ block: "center" });
@@ -65,9 +82,18 @@ function detailHead(app, step) {
       fact(step.parent && `at +${duration(node.startedAt - app.run.start)}`, moment(node.startedAt)),
       fact(data.firstChunkMs !== undefined && `first chunk ${duration(data.firstChunkMs)}`),
       fact(data.turns && plural(data.turns, "turn")),
-      fact(data.iterations !== undefined && plural(data.iterations, "iteration") + (data.maxIterations ? ` of ${data.maxIterations}` : "")),
-      fact(data.tokens !== undefined && dotted(`${compact(data.tokens)} tokens`, lacks(step.withoutUsage)), metrics.tokens),
-      fact(data.costUsd !== undefined && dotted(`est. ${dollars(data.costUsd)}`, lacks(step.withoutCost)), metrics.cost),
+      fact(
+        data.iterations !== undefined &&
+          plural(data.iterations, "iteration") + (data.maxIterations ? ` of ${data.maxIterations}` : ""),
+      ),
+      fact(
+        data.tokens !== undefined && dotted(`${compact(data.tokens)} tokens`, lacks(step.withoutUsage)),
+        metrics.tokens,
+      ),
+      fact(
+        data.costUsd !== undefined && dotted(`est. ${dollars(data.costUsd)}`, lacks(step.withoutCost)),
+        metrics.cost,
+      ),
       fact(data.stopReason && `stop: ${data.stopReason}`),
       fact(data.askedBy && ["asked by ", stepLink(app, app.run.byId.get(data.askedBy))]),
       fact(data.concurrent && "in parallel"),
@@ -84,29 +110,59 @@ function detailBody(app, step) {
   const unrecorded = isTool && data.input === undefined && data.output === undefined && !data.state;
   const withheld = run.root.data.contentOff && (unrecorded || isModelCall(step) || !step.parent);
   const notes = [
-    withheld ? "This run was recorded with content=False." : unrecorded && "The instrumentation did not record this call's arguments or result.",
+    withheld
+      ? "This run was recorded with content=False."
+      : unrecorded && "The instrumentation did not record this call's arguments or result.",
     data.reportedByAgent && "The agent reported these figures itself; its model calls are not in the trace.",
     ...(data.notes ?? []),
   ];
   const attributes = attributesOf(run, step);
   const { model, provider, responseId, callId, description, spanName, mergedSpans } = data;
   const started = new Date(step.node.startedAt).toISOString();
-  const identity = { runId: step.node.runId, id, started, spanName, model, provider, responseId, callId, description, mergedSpans };
+  const identity = {
+    runId: step.node.runId,
+    id,
+    started,
+    spanName,
+    model,
+    provider,
+    responseId,
+    callId,
+    description,
+    mergedSpans,
+  };
   return [
     errorNotice(app, step),
     data.state && el("div", `notice ${data.state}`, STATE_NOTES[data.state]),
-    data.repeatOf && el("div", "notice warn", "It has the same input as ", stepLink(app, run.byId.get(data.repeatOf), "an earlier call"), "."),
+    data.repeatOf &&
+      el(
+        "div",
+        "notice warn",
+        "It has the same input as ",
+        stepLink(app, run.byId.get(data.repeatOf), "an earlier call"),
+        ".",
+      ),
     notes.map((note) => note && el("div", "notice plain", note)),
     data.exceeded && budgetSection(step),
     !step.parent && runOverview(app),
-    !data.exceeded && budgetSection(step),
     isModelCall(step) && chatDetail(app, step),
     valueSection(id, isTool ? "Arguments" : "Input", data.input, textClass),
     valueSection(id, isTool ? "Result" : "Output", data.output, textClass),
-    step.failed && data.plumbing && owner?.kind === "tool" && run.load(owner) && valueSection(id, `Arguments of ${owner.name}`, owner.data.input, "text code"),
+    step.failed &&
+      data.plumbing &&
+      owner?.kind === "tool" &&
+      run.load(owner) &&
+      valueSection(id, `Arguments of ${owner.name}`, owner.data.input, "text code"),
+    callTable(app, step),
+    !data.exceeded && budgetSection(step),
     valueSection(id, "Usage", data.usage),
     valueSection(id, "Meta", data.meta),
-    data.events && section("Events", paged(`${id}/events`, data.events, (event, at) => eventView(step, event, at)), () => data.events),
+    data.events &&
+      section(
+        "Events",
+        paged(`${id}/events`, data.events, (event, at) => eventView(step, event, at)),
+        () => data.events,
+      ),
     foldedSection(id, "Attributes", attributes, !isModelCall(step) && Object.keys(attributes).length <= 12),
     foldedSection(id, "Resource", data.resource),
     foldedSection(id, "Span", Object.fromEntries(Object.entries(identity).filter(([, value]) => value))),
@@ -126,18 +182,33 @@ export function errorNotice(app, step, withStack = true) {
   return el(
     "div",
     `notice failure ${step.attempt ? "warn" : "error"}`,
-    el("div", "line", el("b", { class: "toned grow", title: errorType }, marked(title, reading.pattern)), copy),
+    el(
+      "div",
+      "line",
+      el("b", { class: "toned grow", title: errorType }, marked(title, reading.pattern)),
+      copy,
+    ),
     message !== title && textBlock(`${step.id}/error`, message),
     errorFrom && el("p", "muted", "Passed on from ", stepLink(app, app.run.byId.get(errorFrom)), "."),
     withStack && stackTrace && foldable(key, "Stack trace", () => traceView(stackTrace), true),
   );
 }
 
-/** Python puts the innermost frame last, so its traces open at the end. @param {string} trace */
+/**
+ * Python puts the innermost frame last, so its traces open at the end.
+ * @param {string} trace
+ */
 const traceView = (trace) =>
-  el("div", trace.startsWith("Traceback") ? "trace from-end" : "trace", el("pre", "", marked(trace, reading.pattern)));
+  el(
+    "div",
+    trace.startsWith("Traceback") ? "trace from-end" : "trace",
+    el("pre", "", marked(trace, reading.pattern)),
+  );
 
-/** @param {Step} step @param {{ name: string, at: number, attributes?: object }} event @param {number} position */
+/**
+ * @param {Step} step @param {{ name: string, at: number, attributes?: object }} event
+ * @param {number} position
+ */
 function eventView(step, { name, at, attributes = {} }, position) {
   const when = el("span", "muted", `+${duration(Math.max(at - step.node.startedAt, 0))}`);
   const values = Object.keys(attributes).length > 0 && valueView(`${step.id}/event/${position}`, attributes);

@@ -14,14 +14,18 @@ const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.mar
 
 /** @param {App} app @returns {View} */
 export function graphView(app) {
-  const element = el("div", "scroller graph");
+  const element = el("div", { class: "scroller graph", tabindex: -1 });
   function draw() {
     const graph = buildGraph(app.run.steps, { limit: MAX_VERTICES, byCaller: true });
     const [top] = graph.vertices;
     let { vertices, edges } = graph;
     const rows = placeRows(top);
     // A root that only wraps one agent would take a column and say nothing.
-    if (top.steps.length === 1 && top.below[0]?.kind === "agent" && edges.filter(({ from }) => from === top).length === 1) {
+    if (
+      top.steps.length === 1 &&
+      top.below[0]?.kind === "agent" &&
+      edges.filter(({ from }) => from === top).length === 1
+    ) {
       [vertices, edges] = [vertices.slice(1), edges.filter(({ from }) => from !== top)];
       for (const vertex of vertices) vertex.column--;
     }
@@ -32,8 +36,18 @@ export function graphView(app) {
     const style = { width: `${width}px`, height: `${height}px`, zoom };
     refill(
       element,
-      graph.omitted && el("p", "notice plain", `The graph stops at ${MAX_VERTICES} names, and leaves out ${plural(graph.omitted, "step")}.`),
-      el("div", { class: "canvas", style }, svg("svg", { width, height }, edges.map(edgeView)), vertices.map((vertex) => vertexView(app, vertex))),
+      graph.omitted &&
+        el(
+          "p",
+          "notice plain",
+          `The graph stops at ${MAX_VERTICES} names, and leaves out ${plural(graph.omitted, "step")}.`,
+        ),
+      el(
+        "div",
+        { class: "canvas", style },
+        svg("svg", { width, height }, edges.map(edgeView)),
+        vertices.map((vertex) => vertexView(app, vertex)),
+      ),
     );
   }
   return { element, draw };
@@ -47,17 +61,32 @@ function vertexView(app, vertex) {
   const lacking = steps.some((step) => step.withoutUsage);
   const place = steps.indexOf(app.selected);
   const running = steps.some((step) => step.data.state === "running");
-  const count = place >= 0 && steps.length > 1 ? `${whole(place + 1)} of ${whole(steps.length)}` : `${whole(steps.length)}×`;
-  const third = errors ? `${whole(errors)} failed` : tokens !== undefined && `${lacking ? "≥" : ""}${compact(tokens)} tok`;
+  const count =
+    place >= 0 && steps.length > 1
+      ? `${whole(place + 1)} of ${whole(steps.length)}`
+      : `${whole(steps.length)}×`;
+  const third = errors
+    ? `${whole(errors)} failed`
+    : tokens !== undefined && `${lacking ? "≥" : ""}${compact(tokens)} tok`;
   const attributes = {
-    class: classes("vertex", errors && "failing", running && "busy", matches && !steps.some((step) => matches.has(step)) && "context"),
+    class: classes(
+      "vertex",
+      errors && "failing",
+      running && "busy",
+      matches && !steps.some((step) => matches.has(step)) && "context",
+    ),
     "aria-pressed": place >= 0,
     title: `${name}: click to go through its steps`,
     style: { left: `${left}px`, top: `${top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },
     onclick: () => app.selectNext(steps),
   };
   const figures = dotted(count, running ? "running" : vertex.ms && duration(vertex.ms), third);
-  return el("button", attributes, el("span", "line", kindIcon(vertex), el("b", "clip", name)), el("span", "clip muted small", figures));
+  return el(
+    "button",
+    attributes,
+    el("span", "line", kindIcon(vertex), el("b", "clip", name)),
+    el("span", "clip muted small", figures),
+  );
 }
 
 /** @param {Edge} edge */
@@ -70,11 +99,17 @@ function edgeView({ from, to, count, errors, handoff }) {
   const side = forward ? -1 : 1;
   const path = `M${x1} ${y1}C${x1 + 30} ${y1} ${x2 + side * 44} ${y2} ${x2} ${y2}m${side * 5} -4l${-side * 5} 4l${side * 5} 4`;
   // Counts stand by the arrow of the first edge into a vertex, and halfway along any other.
-  const [x, y] = from.below.includes(to) ? [x2 - 17, y2 - 6] : [(x1 + x2) / 2 + (forward ? -5 : 28), (y1 + y2) / 2];
+  const [x, y] = from.below.includes(to)
+    ? [x2 - 17, y2 - 6]
+    : [(x1 + x2) / 2 + (forward ? -5 : 28), (y1 + y2) / 2];
   return svg(
     "g",
     classes("edge", errors && "failing", handoff && "handoff"),
-    svg("title", "", `${from.name} ${handoff ? "hands off to" : "calls"} ${to.name}: ${plural(count, "time")}`),
+    svg(
+      "title",
+      "",
+      `${from.name} ${handoff ? "hands off to" : "calls"} ${to.name}: ${plural(count, "time")}`,
+    ),
     svg("path", { d: path }),
     svg("text", { x, y }, compact(count)),
   );

@@ -37,14 +37,29 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
         continue;
       }
       if (!vertex) {
-        vertex = { kind, name, steps: [], errors: 0, ms: 0, column: from ? from.column + 1 : 0, row: 0, below: [] };
+        vertex = {
+          kind,
+          name,
+          steps: [],
+          errors: 0,
+          ms: 0,
+          column: from ? from.column + 1 : 0,
+          row: 0,
+          below: [],
+        };
         vertices.set(key, vertex);
         edges.set(vertex, new Map());
         from?.below.push(vertex);
       }
       addStep((vertexOf[step.index] = vertex), step);
       if (from) {
-        const edge = edges.get(from)?.get(vertex) ?? { from, to: vertex, count: 0, errors: 0, handoff: !!handedOver };
+        const edge = edges.get(from)?.get(vertex) ?? {
+          from,
+          to: vertex,
+          count: 0,
+          errors: 0,
+          handoff: !!handedOver,
+        };
         edges.get(from)?.set(vertex, edge);
         edge.count++;
         edge.errors += +step.failed;
@@ -66,7 +81,10 @@ function addStep(vertex, step) {
   if (costUsd !== undefined) vertex.costUsd = (vertex.costUsd ?? 0) + costUsd;
 }
 
-/** Give each leaf a row, and centre each caller on what it called first. Returns the next free row. @param {Vertex} vertex @returns {number} */
+/**
+ * Give each leaf a row, and centre each caller on what it called first. Returns the next free row.
+ * @param {Vertex} vertex @returns {number}
+ */
 export function placeRows(vertex, free = 0) {
   const { below } = vertex;
   const next = below.reduce((row, each) => placeRows(each, row), free);

@@ -21,15 +21,26 @@ const KEY_HELP = {
 };
 
 export function helpDialog() {
-  const lines = Object.entries(KEY_HELP).map(([keys, action]) => el("tr", "", el("td", "", el("code", "", keys)), el("td", "", action)));
-  const head = el("div", "line", el("h2", "grow", "Keyboard"), iconButton("close", "Close", () => dialog.close()));
+  const lines = Object.entries(KEY_HELP).map(([keys, action]) =>
+    el("tr", "", el("td", "", el("code", "", keys)), el("td", "", action)),
+  );
+  const head = el(
+    "div",
+    "line",
+    el("h2", "grow", "Keyboard"),
+    iconButton("close", "Close", () => dialog.close()),
+  );
   /** @type {HTMLDialogElement} */
   const dialog = el("dialog", { "aria-label": "Keyboard" }, head, el("table", "", lines));
   return dialog;
 }
 
-/** @param {App} app @param {{ tree: HTMLElement, detail: HTMLElement, search: HTMLInputElement, help: HTMLDialogElement }} parts */
-export function listenToKeys(app, { tree, detail, search, help }) {
+/**
+ * @param {App} app
+ * @param {{ tree: HTMLElement, shownView: () => HTMLElement,
+ *   detail: HTMLElement, search: HTMLInputElement, help: HTMLDialogElement }} parts
+ */
+export function listenToKeys(app, { tree, shownView, detail, search, help }) {
   const selectedRow = () => app.rows.find((row) => row.step === app.selected);
   /** @param {number} by */
   function move(by) {
@@ -74,20 +85,23 @@ export function listenToKeys(app, { tree, detail, search, help }) {
     "[": () => turn("prev"),
     "]": () => turn("next"),
     "?": () => help.showModal(),
-    Escape: () => (app.change({ sheet: false }), tree.focus()),
+    Escape: () => (app.change({ sheet: false }), shownView().focus()),
   };
-  Object.keys(VIEW_LABELS).forEach((view, at) => (anywhere[at + 1] = () => (app.change({ view }), tree.focus())));
+  Object.keys(VIEW_LABELS).forEach(
+    (view, at) => (anywhere[at + 1] = () => (app.change({ view }), shownView().focus())),
+  );
 
   addEventListener("keydown", (event) => {
     const { key, target } = event;
     /** @type {Record<string, () => void>} */
     const inSearch = {
       Enter: () => nextMatch(event.shiftKey),
-      ArrowDown: () => (tree.focus(), nextMatch()),
-      Escape: () => (app.change({ query: "" }), search.blur(), tree.focus()),
+      ArrowDown: () => (shownView().focus(), nextMatch()),
+      Escape: () => (app.change({ query: "" }), search.blur(), shownView().focus()),
     };
     const onTree = target === tree || (target === document.body && app.state.view === "tree");
-    const action = target === search ? inSearch[key] : !isForOthers(event) && ((onTree && inTree[key]) || anywhere[key]);
+    const action =
+      target === search ? inSearch[key] : !isForOthers(event) && ((onTree && inTree[key]) || anywhere[key]);
     if (!action || help.open || event.isComposing) return;
     event.preventDefault();
     action();

@@ -6,13 +6,15 @@ import { duration } from "../shared/format.js";
 import { clock } from "../shared/live.js";
 
 /** @param {{ kind: string, failed?: boolean }} step */
-export const kindIcon = ({ kind, failed }) => el("span", { class: `kind ${failed ? "error" : kind}`, title: kind }, icon(kind));
+export const kindIcon = ({ kind, failed }) =>
+  el("span", { class: `kind ${failed ? "error" : kind}`, title: kind }, icon(kind));
 
 /** @param {Step} step */
 export const stepTitle = ({ name, data }) => (data.turn ? `${name} #${data.turn}` : name);
 
 /** @param {Step} step */
-export const stepTime = ({ node, data }) => (data.state === "running" ? clock(node.startedAt) : duration(node.durationMs));
+export const stepTime = ({ node, data }) =>
+  data.state === "running" ? clock(node.startedAt) : duration(node.durationMs);
 
 /** @param {App} app @param {Step | undefined} step @param {Child} [label] */
 export function stepLink(app, step, label) {
@@ -31,7 +33,7 @@ export function stepBadges({ data, failed }) {
   const badges = [
     [failed && !data.errorFrom && "error", "error"],
     [data.state, data.state],
-    [data.retried && "failed attempt"],
+    [data.retried && "retried"],
     [data.attempts && `${data.attempts} attempts`],
     [data.toolCallSource === "rescued" && "rescued"],
     [data.stopReason === "length" && "cut off"],

@@ -1,7 +1,7 @@
 // Puts the run page together, and keeps the reader's place in its URL and its history entry.
 /** @import { RunState, Settings, View } from "../types.js" */
 import { fragmentFields, iconButton, remember, themeButton } from "../shared/controls.js";
-import { blockText, el, fill, refill } from "../shared/dom.js";
+import { blockText, el, refill } from "../shared/dom.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
 import { createApp } from "./app.js";
 import { contextView } from "./context-view.js";
@@ -21,7 +21,12 @@ import { reading } from "./values.js";
 function stateInFragment() {
   const fields = fragmentFields();
   const view = Object.keys(VIEW_LABELS).find((name) => name === fields.get("view")) ?? "tree";
-  return { view, picked: fields.get("step") ?? undefined, query: fields.get("q") ?? "", follow: fields.has("follow") };
+  return {
+    view,
+    picked: fields.get("step") ?? undefined,
+    query: fields.get("q") ?? "",
+    follow: fields.has("follow"),
+  };
 }
 
 function openRunPage() {
@@ -34,7 +39,15 @@ function openRunPage() {
   const asked = stateInFragment();
   const sheet = Boolean(asked.picked ?? opened.root.data.focus);
   /** @type {RunState} */
-  const state = { kinds: [], errorsOnly: false, plumbing: false, folded: new Set(), sheet, ...place.state, ...asked };
+  const state = {
+    kinds: [],
+    errorsOnly: false,
+    plumbing: false,
+    folded: new Set(),
+    sheet,
+    ...place.state,
+    ...asked,
+  };
   reading.opened = place.opened ?? reading.opened;
 
   const app = createApp(opened, settings, state, draw);
@@ -43,13 +56,23 @@ function openRunPage() {
   const views = { tree, transcript: transcriptView(app), graph: graphView(app), context: contextView(app) };
   const [toolbar, detail, help, badge] = [toolbarOf(app), detailPane(app), helpDialog(), liveBadge()];
   const [title, summary] = [el("div", "line grow"), el("div", "summary")];
-  const stage = el("div", { class: "stage", role: "tabpanel" }, Object.values(views).map((view) => view.element));
+  const stage = el(
+    "div",
+    { class: "stage", role: "tabpanel" },
+    Object.values(views).map((view) => view.element),
+  );
   const left = el("main", "left", toolbar.element, stage);
   const splitter = splitterOf(left, place.share);
   const panes = el("div", "panes", left, splitter.element, detail.element);
   const download = iconButton("download", "Download the run as JSON", () => downloadRun(app.run));
-  const actions = [settings.live && badge, download, themeButton(), iconButton("keys", "Keyboard shortcuts", () => help.showModal())];
+  const actions = [
+    settings.live && badge,
+    download,
+    themeButton(),
+    iconButton("keys", "Keyboard shortcuts", () => help.showModal()),
+  ];
   const scrollers = [tree.scroller, ...Object.values(views).map((view) => view.element), detail.element];
+  const shownView = () => (state.view === "tree" ? tree.scroller : views[state.view].element);
   const focusable = [toolbar.input, ...scrollers];
 
   /** @param {boolean} reveal */
@@ -79,29 +102,34 @@ function openRunPage() {
       selected: app.selected.id,
       watching: isWatching(),
     };
-    remember(fields, { session, spareIndex, ...rest }, state.follow ? "follow" : "");
+    remember(fields, { session, spareIndex, ...rest }, { flags: state.follow ? "follow" : "", leaving });
   }
 
   /** Until the reader picks a step or scrolls away, the tree keeps up with a run in progress. */
   function isWatching() {
     const row = document.getElementById(`step-${app.selected.id}`)?.getBoundingClientRect();
     const frame = tree.scroller.getBoundingClientRect();
-    return !state.picked && state.view === "tree" && !!row && row.bottom > frame.top && row.top < frame.bottom;
+    return (
+      !state.picked && state.view === "tree" && !!row && row.bottom > frame.top && row.top < frame.bottom
+    );
   }
 
   function restoreScroll() {
     scrollers.forEach((each, at) => {
-      if (each !== detail.element || place.selected === app.selected.id) each.scrollTo(...(place.scrolls?.[at] ?? [each.scrollLeft, each.scrollTop]));
+      if (each !== detail.element || place.selected === app.selected.id)
+        each.scrollTo(...(place.scrolls?.[at] ?? [each.scrollLeft, each.scrollTop]));
     });
     views[state.view].draw(!place.scrolls || place.watching);
   }
 
-  document.getElementById("plain")?.replaceWith(fill(el("div", "app"), el("header", "line top", title, actions), summary, panes, help));
+  document
+    .getElementById("plain")
+    ?.replaceWith(el("div", "app", el("header", "line top", title, actions), summary, panes, help));
   app.start();
   if (place.scrolls) restoreScroll();
-  (focusable[place.focused] ?? tree.scroller).focus({ preventScroll: true });
+  (focusable[place.focused] ?? shownView()).focus({ preventScroll: true });
   if (place.caret) toolbar.input.setSelectionRange(place.caret, place.caret);
-  listenToKeys(app, { tree: tree.scroller, detail: detail.element, search: toolbar.input, help });
+  listenToKeys(app, { tree: tree.scroller, shownView, detail: detail.element, search: toolbar.input, help });
   startClocks();
   addEventListener("beforeunload", () => savePlace(true));
   addEventListener("hashchange", () => {
@@ -121,10 +149,14 @@ function openRunPage() {
 
   if (settings.live) {
     watchRun(settings, (run) => app.replaceRun(run, isWatching()), badge);
-    poll(() => (state.follow ? "../live?cursor=now" : ""), (text) => {
-      const { newest } = JSON.parse(text);
-      if (state.follow && RUN_ID.test(newest) && newest !== opened.id) location.replace(`../${newest}/index.html#follow`);
-    });
+    poll(
+      () => (state.follow ? "../live?cursor=now" : ""),
+      (text) => {
+        const { newest } = JSON.parse(text);
+        if (state.follow && RUN_ID.test(newest) && newest !== opened.id)
+          location.replace(`../${newest}/index.html#follow`);
+      },
+    );
   } else if (opened.root.data.state === "running") {
     reloadSoon(opened, () => savePlace(true));
   }

@@ -8,20 +8,28 @@ import { loadedStep } from "./steps.js";
 export const isMessage = (item) => "role" in item;
 
 /** @param {Message[] | undefined} messages @param {string} type */
-export const partsOf = (messages, type) => (messages ?? []).flatMap(({ parts }) => parts.filter((part) => part.type === type));
+export const partsOf = (messages, type) =>
+  (messages ?? []).flatMap(({ parts }) => parts.filter((part) => part.type === type));
 
 /** @param {Message[] | undefined} messages */
-export const textOf = (messages) => partsOf(messages, "text").map((part) => asText(part.content)).join("\n");
+export const textOf = (messages) =>
+  partsOf(messages, "text")
+    .map((part) => asText(part.content))
+    .join("\n");
 
 /** @param {(Message | Pointer)[]} items */
-export const messageCount = (items) => items.reduce((count, item) => count + (isMessage(item) ? 1 : item.count), 0);
+export const messageCount = (items) =>
+  items.reduce((count, item) => count + (isMessage(item) ? 1 : item.count), 0);
 
-/** Fill in the pointers, however long their chain. @param {Run} run @param {(Message | Pointer)[]} items */
+/**
+ * Fill in the pointers, however long their chain.
+ * @param {Run} run @param {(Message | Pointer)[]} items
+ */
 export function resolveMessages(run, items) {
   /** @type {Message[]} */
   const messages = [];
   const stack = items.toReversed();
-  for (let item; (item = stack.pop()); ) {
+  for (let item; (item = stack.pop());) {
     if (isMessage(item)) {
       messages.push(item);
       continue;
@@ -33,14 +41,20 @@ export function resolveMessages(run, items) {
       const start = end - messageCount([inner]);
       const first = Math.max(start, item.start);
       const count = Math.min(end, item.start + item.count) - first;
-      if (count > 0) stack.push(isMessage(inner) ? inner : { from: inner.from, start: inner.start + first - start, count });
+      if (count > 0)
+        stack.push(
+          isMessage(inner) ? inner : { from: inner.from, start: inner.start + first - start, count },
+        );
       end = start;
     }
   }
   return messages;
 }
 
-/** Agents that start side by side from one request share messages, but no conversation. @param {Run} run @param {Step} chat */
+/**
+ * Agents that start side by side from one request share messages, but no conversation.
+ * @param {Run} run @param {Step} chat
+ */
 export function previousChat(run, chat) {
   const previous = loadedStep(run, chat.data.continues);
   const hadEnded = (previous?.node.endedAt ?? Infinity) <= chat.node.startedAt + 1;
@@ -55,17 +69,22 @@ export function splitPrompt(run, chat) {
   const { promptDelta = [] } = chat.data;
   const previous = previousChat(run, chat);
   // A conversation that starts here has all its messages to show, but a system prompt that was seen before.
-  const delta = previous ? promptDelta : promptDelta.flatMap((item) => {
-    const messages = resolveMessages(run, [item]);
-    return messages.every(({ role }) => role === "system") ? item : messages;
-  });
-  const lastAnswer = previous ? -1 : delta.slice(0, -1).findLastIndex((item) => isMessage(item) && item.role === "assistant");
+  const delta = previous
+    ? promptDelta
+    : promptDelta.flatMap((item) => {
+        const messages = resolveMessages(run, [item]);
+        return messages.every(({ role }) => role === "system") ? item : messages;
+      });
+  const lastAnswer = previous
+    ? -1
+    : delta.slice(0, -1).findLastIndex((item) => isMessage(item) && item.role === "assistant");
   /** @type {Message[]} */
   const fresh = [];
   /** @type {(Message | Pointer)[]} */
   const history = [];
   delta.forEach((item, at) => {
-    const old = !isMessage(item) || (item.role !== "system" && at <= lastAnswer) || isEcho(item, previous?.data.reply);
+    const old =
+      !isMessage(item) || (item.role !== "system" && at <= lastAnswer) || isEcho(item, previous?.data.reply);
     (old ? history : fresh).push(/** @type {Message} */ (item));
   });
   return { fresh, history, carriedIn: lastAnswer >= 0 };
@@ -77,14 +96,20 @@ function isEcho({ role, parts }, reply) {
   const words = (/** @type {string} */ text) => text.replace(/\s+/g, "");
   return parts.every((part) => {
     if (part.type === "tool_call") return partsOf(reply, "tool_call").some((call) => isSameCall(call, part));
-    return part.type === "reasoning" || (part.type === "text" && words(textOf(reply)).includes(words(asText(part.content))));
+    return (
+      part.type === "reasoning" ||
+      (part.type === "text" && words(textOf(reply)).includes(words(asText(part.content))))
+    );
   });
 }
 
 /** @param {{ id?: string, name?: string }} one @param {{ id?: string, name?: string }} other */
 const isSameCall = (one, other) => (one.id && other.id ? one.id === other.id : one.name === other.name);
 
-/** The step that ran a call which `chat` made, or that gave a response to it. @param {Run} run @param {Step | undefined} chat @param {Part} part */
+/**
+ * The step that ran a call which `chat` made, or that gave a response to it.
+ * @param {Run} run @param {Step | undefined} chat @param {Part} part
+ */
 export function toolFor(run, chat, part) {
   if (part.responseFrom) return loadedStep(run, part.responseFrom);
   const asked = (chat?.asked ?? []).filter((tool) => run.load(tool));
@@ -93,9 +118,13 @@ export function toolFor(run, chat, part) {
 }
 
 /** @param {Run} run @param {Part} part */
-export const responseOf = (run, part) => (part.responseFrom ? loadedStep(run, part.responseFrom)?.data.output : part.response);
+export const responseOf = (run, part) =>
+  part.responseFrom ? loadedStep(run, part.responseFrom)?.data.output : part.response;
 
-/** The messages as they were sent, for copying. @param {Run} run @param {Message[]} messages */
+/**
+ * The messages as they were sent, for copying.
+ * @param {Run} run @param {Message[]} messages
+ */
 export const withResponses = (run, messages) =>
   messages.map((message) => ({
     ...message,
@@ -104,7 +133,10 @@ export const withResponses = (run, messages) =>
     ),
   }));
 
-/** A value on one line, with no braces or quotes at its top level. @param {unknown} raw */
+/**
+ * A value on one line, with no braces or quotes at its top level.
+ * @param {unknown} raw
+ */
 export function valuePreview(raw) {
   const value = unwrapped(raw);
   if (!isContainer(value) || Array.isArray(value)) return oneLine(asText(value));
@@ -122,7 +154,10 @@ export function messagePreview(run, { parts }) {
   return oneLine(previews.join(" "));
 }
 
-/** What a row says after the name: a tool's arguments, a chat's decision. @param {Step} step */
+/**
+ * What a row says after the name: a tool's arguments, a chat's decision.
+ * @param {Step} step
+ */
 export function stepPreview({ kind, data, node, asked }) {
   if (node.error !== undefined && !data.errorFrom) return oneLine(node.error);
   if (kind === "chat") {
@@ -134,5 +169,7 @@ export function stepPreview({ kind, data, node, asked }) {
     return `${data.iterations}${data.maxIterations ? ` of ${data.maxIterations}` : ""} iterations`;
   }
   if (data.gap) return "This span never arrived";
-  return kind === "tool" || typeof data.input === "string" ? valuePreview(data.input) : oneLine(data.firstMessage ?? "");
+  return kind === "tool" || typeof data.input === "string"
+    ? valuePreview(data.input)
+    : oneLine(data.firstMessage ?? "");
 }

@@ -2,13 +2,16 @@
 /** @import { App, Child, Step } from "../types.js" */
 import { el } from "../shared/dom.js";
 import { compact, dollars, duration, lacks, oneLine, whole } from "../shared/format.js";
+import { asText } from "../shared/json.js";
 import { buildGraph } from "./graph.js";
 import { kindIcon, stepLink } from "./labels.js";
 import { textOf } from "./messages.js";
-import { isModelCall, signalSteps } from "./steps.js";
+import { isModelCall, signalSteps, stepsBeneath } from "./steps.js";
 import { paged, section, valueSection } from "./values.js";
 
-/** @type {Record<string, [string, "tokens" | "costUsd" | "chatCalls" | "toolCalls" | "elapsedMs", (figure?: number) => string]>} */
+/**
+ * @type {Record<string, [string, "tokens" | "costUsd" | "chatCalls" | "toolCalls" | "elapsedMs", (figure?: number) => string]>}
+ */
 const BUDGET_LIMITS = {
   maxTokens: ["Tokens", "tokens", whole],
   maxCostUsd: ["Estimated cost", "costUsd", dollars],
@@ -32,45 +35,82 @@ export function runOverview(app) {
   const { run } = app;
   const errors = signalSteps(run, "errors").filter((step) => step !== run.root);
   /** @param {Step} step */
-  const errorLine = (step) => el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
+  const errorLine = (step) =>
+    el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
+  const { firstMessage, lastReply, input, output } = run.root.data;
+  const request = unclipped(app, firstMessage, run.steps.find(isModelCall));
+  const reply = unclipped(app, lastReply, run.steps.findLast(isModelCall));
+  /** @param {unknown} value @param {string} text */
+  const says = (value, text) => asText(value).startsWith(text.replace(/…$/, ""));
   return [
     errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine, 5)),
-    valueSection("run", "Request", unclipped(app, run.root.data.firstMessage, run.steps.find(isModelCall))),
-    valueSection("run", "Last reply", unclipped(app, run.root.data.lastReply, run.steps.findLast(isModelCall))),
-    callTable(app),
+    request && !says(input, request) && valueSection("run", "Request", request),
+    reply && !says(output, reply) && valueSection("run", "Last reply", reply),
   ];
 }
 
-/** The root holds previews; the whole text is in a chat. @param {App} app @param {string | undefined} preview @param {Step | undefined} chat */
+/**
+ * The root holds previews; the whole text is in a chat.
+ * @param {App} app @param {string | undefined} preview @param {Step | undefined} chat
+ */
 function unclipped({ run }, preview, chat) {
   if (!preview?.endsWith("…") || !chat || !run.load(chat)) return preview;
-  const texts = [...(chat.data.promptDelta ?? []), ...(chat.data.reply ?? [])].map((item) => ("parts" in item ? textOf([item]) : ""));
+  const texts = [...(chat.data.promptDelta ?? []), ...(chat.data.reply ?? [])].map((item) =>
+    "parts" in item ? textOf([item]) : "",
+  );
   return texts.findLast((text) => text.startsWith(preview.slice(0, -1))) ?? preview;
 }
 
-/** @param {App} app */
-function callTable(app) {
-  const called = buildGraph(app.run.steps).vertices.filter(({ kind }) => kind === "chat" || kind === "tool");
+/**
+ * The calls beneath a step, by model and tool.
+ * @param {App} app @param {Step} step
+ */
+export function callTable(app, step) {
+  const called = buildGraph(stepsBeneath(app.run, step)).vertices.filter(
+    ({ kind }) => kind === "chat" || kind === "tool",
+  );
   const retried = new Set(signalSteps(app.run, "retries"));
-  const heads = ["Calls", "Errors", "Retried", "Time", "Tokens", "Est. cost"].map((head) => el("th", "number", head));
-  const lines = paged("run/calls", called.sort((one, other) => other.ms - one.ms), (vertex) => {
-    const ended = vertex.steps.filter((step) => step.node.endedAt !== undefined);
-    /** @param {"tokens" | "costUsd"} field @param {(figure?: number) => string} format */
-    const sum = (field, format) => {
-      const lacking = vertex[field] !== undefined && lacks(ended.filter((step) => step.data[field] === undefined).length);
-      return el("td", "number", format(vertex[field]), lacking && el("div", "muted small", lacking));
-    };
-    return el(
-      "tr",
-      "",
-      el("td", "named", el("div", "line", kindIcon(vertex), el("span", "clip", stepLink(app, vertex.steps[0], vertex.name)))),
-      el("td", "number", whole(ended.length)),
-      el("td", "number toned error", vertex.errors),
-      el("td", "number toned warn", vertex.steps.filter((step) => retried.has(step)).length),
-      el("td", { class: "number", title: app.settings.metrics["total time"] }, ended.length && duration(vertex.ms)),
-      sum("tokens", compact),
-      sum("costUsd", dollars),
-    );
-  });
-  return called.length > 0 && section("Models and tools", el("table", "", el("tr", "", el("th"), heads), lines));
+  const heads = ["Calls", "Errors", "Retried", "Time", "Tokens", "Est. cost"].map((head) =>
+    el("th", "number", head),
+  );
+  const lines = paged(
+    `${step.id}/calls`,
+    called.sort((one, other) => other.ms - one.ms),
+    (vertex) => {
+      const ended = vertex.steps.filter((call) => call.node.endedAt !== undefined);
+      /** @param {"tokens" | "costUsd"} field @param {(figure?: number) => string} format */
+      const sum = (field, format) => {
+        const lacking =
+          vertex[field] !== undefined && lacks(ended.filter((call) => call.data[field] === undefined).length);
+        return el("td", "number", format(vertex[field]), lacking && el("div", "muted small", lacking));
+      };
+      return el(
+        "tr",
+        "",
+        el(
+          "td",
+          "named",
+          el(
+            "div",
+            "line",
+            kindIcon(vertex),
+            el("span", "clip", stepLink(app, vertex.steps[0], vertex.name)),
+          ),
+        ),
+        el("td", "number", whole(ended.length)),
+        el("td", "number toned error", vertex.errors),
+        el("td", "number toned warn", vertex.steps.filter((call) => retried.has(call)).length),
+        el(
+          "td",
+          { class: "number", title: app.settings.metrics["total time"] },
+          ended.length && duration(vertex.ms),
+        ),
+        sum("tokens", compact),
+        sum("costUsd", dollars),
+      );
+    },
+  );
+  return (
+    called.length > 0 && section("Models and tools", el("table", "", el("tr", "", el("th"), heads), lines))
+  );
 }

@@ -11,7 +11,10 @@ export function treeRows(steps, { folded, plumbing, matches, selected }) {
   const wanted = matches && withAncestors(matches, steps.length);
   /** @type {TreeRow[]} */
   const rows = [];
-  /** The row that each step's children go under. @type {(TreeRow | undefined)[]} */
+  /**
+   * The row that each step's children go under.
+   * @type {(TreeRow | undefined)[]}
+   */
   const holders = new Array(steps.length);
   for (const step of steps) {
     if (wanted && !wanted[step.index]) continue;
@@ -30,7 +33,18 @@ export function treeRows(steps, { folded, plumbing, matches, selected }) {
     const depth = parent ? parent.depth + 1 : 0;
     const open = Boolean(matches) || !folded.has(step.id);
     const context = matches ? !matches.has(step) : false;
-    const row = { step, position, depth, parent, nth, children: 0, open, lastChild: -1, lastErrorChild: -1, context };
+    const row = {
+      step,
+      position,
+      depth,
+      parent,
+      nth,
+      children: 0,
+      open,
+      lastChild: -1,
+      lastErrorChild: -1,
+      context,
+    };
     rows.push((holders[step.index] = row));
   }
   return rows;

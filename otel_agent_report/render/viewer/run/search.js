@@ -10,9 +10,13 @@ export const KIND_FILTERS = { agent: "Agents", chat: "Models", tool: "Tools", ot
 
 /** @param {Step} step @param {Pick<RunState, "kinds" | "errorsOnly">} filters */
 export const passesFilters = (step, { kinds, errorsOnly }) =>
-  (!errorsOnly || step.failed) && (!kinds.length || kinds.includes(step.kind in KIND_FILTERS ? step.kind : "other"));
+  (!errorsOnly || step.failed) &&
+  (!kinds.length || kinds.includes(step.kind in KIND_FILTERS ? step.kind : "other"));
 
-/** The first text of a step that matches. A resent message counts only where it was new. @param {Run} run @param {Step} step @param {RegExp} pattern */
+/**
+ * The first text of a step that matches. A resent message counts only where it was new.
+ * @param {Run} run @param {Step} step @param {RegExp} pattern
+ */
 export function matchIn(run, step, pattern) {
   const { data } = step;
   const texts = [step.name, step.node.error, data.input, data.output];
@@ -29,7 +33,10 @@ export function matchIn(run, step, pattern) {
   return findIn(texts, pattern) ?? ids.find((id) => id && pattern.exec(id)?.[0] === id);
 }
 
-/** A line of `text` that starts just before the match. @param {string} text @param {RegExp} pattern */
+/**
+ * A line of `text` that starts just before the match.
+ * @param {string} text @param {RegExp} pattern
+ */
 export function excerpt(text, pattern) {
   const start = Math.max(text.search(pattern) - 16, 0);
   return (start ? "…" : "") + oneLine(text.slice(start));

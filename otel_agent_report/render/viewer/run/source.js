@@ -9,7 +9,10 @@ const RELOAD_MS = 2500;
 const RELOAD_MS_PER_STEP = 0.5;
 const QUIET_MS = 1500;
 
-/** The text of each run that has all its content in it. @type {WeakMap<Run, string>} */
+/**
+ * The text of each run that has all its content in it.
+ * @type {WeakMap<Run, string>}
+ */
 const reportTexts = new WeakMap();
 
 /** @param {string} text @param {Settings} settings */
@@ -50,7 +53,10 @@ export function watchRun(settings, changed, badge) {
   poll(() => `live?revision=${encodeURIComponent(revision)}`, received, badge);
 }
 
-/** Read the file again, once the reader is not in the middle of something. @param {Run} run @param {() => void} beforehand */
+/**
+ * Read the file again, once the reader is not in the middle of something.
+ * @param {Run} run @param {() => void} beforehand
+ */
 export function reloadSoon(run, beforehand) {
   let lastInput = -Infinity;
   for (const name of ["keydown", "input", "wheel", "touchmove"]) {
@@ -58,13 +64,21 @@ export function reloadSoon(run, beforehand) {
   }
   function attempt() {
     const selecting = Boolean(getSelection()?.toString());
-    const busy = selecting || isPressing() || performance.now() - lastInput < QUIET_MS || document.querySelector("dialog[open]");
+    const busy =
+      selecting ||
+      isPressing() ||
+      performance.now() - lastInput < QUIET_MS ||
+      document.querySelector("dialog[open]");
     if (busy || document.hidden) return void setTimeout(attempt, 500);
     beforehand();
     location.reload();
   }
   // The time that this page took to load is a measure of its content.
-  const schedule = () => setTimeout(attempt, RELOAD_MS + run.steps.length * RELOAD_MS_PER_STEP + 4 * Math.min(performance.now(), 5000));
+  const schedule = () =>
+    setTimeout(
+      attempt,
+      RELOAD_MS + run.steps.length * RELOAD_MS_PER_STEP + 4 * Math.min(performance.now(), 5000),
+    );
   if (document.readyState === "loading") addEventListener("DOMContentLoaded", schedule);
   else schedule();
 }

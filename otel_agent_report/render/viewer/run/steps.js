@@ -8,14 +8,17 @@ export const isModelCall = (step) => step.kind === "chat" || step.data.reportedB
 
 /**
  * @param {ReportNode} report @param {Pick<Settings, "fields" | "blockSteps">} settings
- * @param {(number: number) => Record<string, unknown>[] | undefined} [readBlock] for a run whose content is lifted out
+ * @param {(number: number) => Record<string, unknown>[] | undefined} [readBlock] of lifted content
  * @returns {Run}
  */
 export function createRun(report, { fields, blockSteps }, readBlock) {
   const ours = Object.fromEntries(Object.entries(fields).map(([kind, names]) => [kind, new Set(names)]));
   const anyKind = new Set(Object.values(fields).flat());
 
-  /** A tool may have an attribute named `tokens`, which is no figure of ours. @param {ReportNode} node @returns {Facts} */
+  /**
+   * A tool may have an attribute named `tokens`, which is no figure of ours.
+   * @param {ReportNode} node @returns {Facts}
+   */
   function factsOf({ kind, data }) {
     for (const name in data) {
       if (!ours[kind].has(name) && anyKind.has(name)) {
@@ -57,7 +60,7 @@ function flatten(report, factsOf) {
   const byId = new Map();
   /** @type {[ReportNode, Step | undefined][]} */
   const stack = [[report, undefined]];
-  for (let next; (next = stack.pop()); ) {
+  for (let next; (next = stack.pop());) {
     const [node, holder] = next;
     const { id, name, kind, parentId, children } = node;
     const parent = parentId ? byId.get(parentId) : holder;
@@ -67,8 +70,19 @@ function flatten(report, factsOf) {
     const owner = parent && (OWNER_KINDS.has(parent.kind) ? parent : parent.owner);
     /** @type {Step} */
     const step = {
-      index: steps.length, id, name, kind, node, data, parent, owner,
-      attempt, failed, onErrorPath: failed, withoutUsage: 0, withoutCost: 0,
+      index: steps.length,
+      id,
+      name,
+      kind,
+      node,
+      data,
+      parent,
+      owner,
+      attempt,
+      failed,
+      onErrorPath: failed,
+      withoutUsage: 0,
+      withoutCost: 0,
     };
     steps.push(step);
     byId.set(id, step);
@@ -95,19 +109,34 @@ function passUp(step) {
   parent.withoutCost += step.withoutCost;
 }
 
-/** The step with this id, with its content. @param {Run} run @param {string | undefined} id */
+/**
+ * The step with this id, with its content.
+ * @param {Run} run @param {string | undefined} id
+ */
 export function loadedStep(run, id) {
   const step = run.byId.get(id ?? "");
   if (step) run.load(step);
   return step;
 }
 
-/** @param {Run} run @param {string} signal */
-export const signalSteps = (run, signal) => (run.root.data.signals?.[signal] ?? []).flatMap((id) => run.byId.get(id) ?? []);
+/** @param {Run} run @param {Step} step */
+export function stepsBeneath({ steps }, { index }) {
+  let end = index + 1;
+  while ((steps[end]?.parent?.index ?? -1) >= index) end++;
+  return steps.slice(index + 1, end);
+}
 
-/** The entries of `data` that are neither ours nor explicit meta. @param {Run} run @param {Step} step */
+/** @param {Run} run @param {string} signal */
+export const signalSteps = (run, signal) =>
+  (run.root.data.signals?.[signal] ?? []).flatMap((id) => run.byId.get(id) ?? []);
+
+/**
+ * The entries of `data` that are neither ours nor explicit meta.
+ * @param {Run} run @param {Step} step
+ */
 export function attributesOf(run, step) {
   const meta = step.data.meta ?? {};
-  const isAttribute = (/** @type {string} */ name) => !run.ours[step.kind].has(name) && !Object.hasOwn(meta, name);
+  const isAttribute = (/** @type {string} */ name) =>
+    !run.ours[step.kind].has(name) && !Object.hasOwn(meta, name);
   return Object.fromEntries(Object.entries(step.node.data).filter(([name]) => isAttribute(name)));
 }

@@ -18,7 +18,13 @@ const FOCUS_LEADS = {
 
 /** @param {string} label @param {string} title @param {Child} value @param {Child[]} notes */
 const figureTile = (label, title, value, ...notes) =>
-  el("div", { class: "figure", role: "group", "aria-label": label, title }, el("h3", "", label), el("div", "line value", value), el("div", "notes", notes));
+  el(
+    "div",
+    { class: "figure", role: "group", "aria-label": label, title },
+    el("h3", "", label),
+    el("div", "line value", value),
+    el("div", "notes", notes),
+  );
 
 /** @param {App} app @returns {Child} */
 export function summaryOf(app) {
@@ -32,37 +38,83 @@ export function summaryOf(app) {
   /** @param {string} tone @param {number} ms */
   const share = (tone, ms) => el("i", { class: tone, style: { width: `${(ms / (elapsedMs || 1)) * 100}%` } });
   /** @param {string} tone @param {string} name @param {number} ms */
-  const part = (tone, name, ms) => el("span", { title: metrics[`${name} time`] }, el("i", `swatch ${tone}`), `${name} ${duration(ms)}`);
-  const time = [data.state === "running" ? clock(run.start) : duration(elapsedMs), el("span", "split", share("chat", modelMs), share("tool", toolMs))];
+  const part = (tone, name, ms) =>
+    el("span", { title: metrics[`${name} time`] }, el("i", `swatch ${tone}`), `${name} ${duration(ms)}`);
+  const time = [
+    data.state === "running" ? clock(run.start) : duration(elapsedMs),
+    el("span", "split", share("chat", modelMs), share("tool", toolMs)),
+  ];
   const flow = dotted(
     data.promptTokens !== undefined && `${whole(data.promptTokens)} in`,
     data.cachedTokens !== undefined && `${whole(data.cachedTokens)} cached`,
     data.completionTokens !== undefined && `${whole(data.completionTokens)} out`,
   );
-  const priced = costUsd === undefined ? chatCalls && `no price for ${plural(chatCalls, "call")}` : lacking(data.callsWithoutCost);
+  const priced =
+    costUsd === undefined
+      ? chatCalls && `no price for ${plural(chatCalls, "call")}`
+      : lacking(data.callsWithoutCost);
   return [
     el(
       "div",
       "figures",
-      figureTile("Duration", metrics.duration, time, part("chat", "model", modelMs), part("tool", "tool", toolMs)),
-      figureTile("Tokens", `${metrics.tokens}\nCached: ${metrics["cached tokens"]}`, whole(tokens) || unknown(), flow && el("span", "", flow), lacking(data.callsWithoutUsage)),
-      figureTile("Estimated cost", metrics.cost, dollars(costUsd) || unknown(), priced, data.costApproximate && el("span", "", "approximate")),
-      figureTile("Calls", metrics.calls, whole(chatCalls + toolCalls), `${whole(chatCalls)} model · ${whole(toolCalls)} tool`),
-      el("div", { class: "figure signals", role: "group", "aria-label": "Signals" }, el("h3", "", "Signals"), el("div", "line wrap", signalButtons(app))),
+      figureTile(
+        "Duration",
+        metrics.duration,
+        time,
+        part("chat", "model", modelMs),
+        part("tool", "tool", toolMs),
+      ),
+      figureTile(
+        "Tokens",
+        `${metrics.tokens}\nCached: ${metrics["cached tokens"]}`,
+        whole(tokens) || unknown(),
+        flow && el("span", "", flow),
+        lacking(data.callsWithoutUsage),
+      ),
+      figureTile(
+        "Estimated cost",
+        metrics.cost,
+        dollars(costUsd) || unknown(),
+        priced,
+        data.costApproximate && el("span", "", "approximate"),
+      ),
+      figureTile(
+        "Calls",
+        metrics.calls,
+        whole(chatCalls + toolCalls),
+        `${whole(chatCalls)} model · ${whole(toolCalls)} tool`,
+      ),
+      el(
+        "div",
+        { class: "figure signals", role: "group", "aria-label": "Signals" },
+        el("h3", "", "Signals"),
+        el("div", "line wrap", signalButtons(app)),
+      ),
     ),
     focusLine(app),
     (data.lostSpans || data.cutSteps) && el("div", "notice warn banner", data.notes?.join(" ")),
   ];
 }
 
-/** Errors and retries are always there, as few errors can hide many retries. @param {App} app */
+/**
+ * Errors and retries are always there, as few errors can hide many retries.
+ * @param {App} app
+ */
 function signalButtons(app) {
   return Object.entries(app.settings.signals).map(([name, [, , meaning]]) => {
     const steps = signalSteps(app.run, name);
     const label = signalLabel(app.settings, name, steps.length);
-    if (!steps.length) return (name === "errors" || name === "retries") && el("span", { class: "pill plain", title: meaning }, label);
+    if (!steps.length)
+      return (
+        (name === "errors" || name === "retries") &&
+        el("span", { class: "pill plain", title: meaning }, label)
+      );
     const place = steps.length > 1 && steps.indexOf(app.selected) + 1;
-    const attributes = { class: `pill ${name === "errors" ? "error" : "warn"}`, title: meaning, onclick: () => app.selectNext(steps) };
+    const attributes = {
+      class: `pill ${name === "errors" ? "error" : "warn"}`,
+      title: meaning,
+      onclick: () => app.selectNext(steps),
+    };
     return el("button", attributes, label, place && el("span", "small", `(${whole(place)})`), icon("right"));
   });
 }

@@ -6,7 +6,10 @@ import { dotted, moment, whole } from "../shared/format.js";
 
 export const RUN_ID = /^[0-9a-f]{32}(-\d+)?$/;
 
-/** The index hands over the turns around this one, as no page can read another. @returns {Session | undefined} */
+/**
+ * The index hands over the turns around this one, as no page can read another.
+ * @returns {Session | undefined}
+ */
 export function sessionInFragment() {
   const fields = fragmentFields();
   const ids = fields.get("turns")?.split(".");
@@ -14,25 +17,43 @@ export function sessionInFragment() {
   return { ids, first: Number(fields.get("first")) || 0, count: Number(fields.get("count")) || ids.length };
 }
 
-/** @param {App} app @param {Session | undefined} session @param {boolean} spareIndex whether index.html is somebody else's @returns {Child} */
+/**
+ * @param {App} app @param {Session | undefined} session
+ * @param {boolean} spareIndex whether index.html is somebody else's @returns {Child}
+ */
 export function titleOf(app, session, spareIndex) {
   const { run, settings, state } = app;
   const { outcome = "ok", service, sessionId } = run.root.data;
   // A page that was moved out of its folder has no index beside it.
   const inFolder = location.pathname.split("/").at(-2) === run.id;
-  const index = inFolder && (settings.live ? "../" : spareIndex ? "../agent-report-index.html" : "../index.html");
+  const index =
+    inFolder && (settings.live ? "../" : spareIndex ? "../agent-report-index.html" : "../index.html");
   const sessionFilter = new URLSearchParams({ q: `session=${JSON.stringify(sessionId)}`, group: "session" });
-  const sessionLink = { class: "clip wide", href: index ? `${index}#${sessionFilter}` : undefined, title: "The runs of this session" };
+  const sessionLink = {
+    class: "clip wide",
+    href: index ? `${index}#${sessionFilter}` : undefined,
+    title: "The runs of this session",
+  };
   const follow = () => app.change({ follow: !state.follow });
   return [
     index && [el("a", { href: index, class: "muted" }, "Runs"), el("span", "muted", "/")],
     el("h1", { class: "clip", title: run.root.name }, run.root.name),
     outcomePill(outcome),
-    el("span", { class: "muted clip wide", title: new Date(run.start).toString() }, dotted(moment(run.start), service)),
+    el(
+      "span",
+      { class: "muted clip wide", title: new Date(run.start).toString() },
+      dotted(moment(run.start), service),
+    ),
     sessionId && el(index ? "a" : "span", sessionLink, `session ${sessionId}`),
     session && turnStepper(run.id, session, spareIndex),
     el("span", "grow"),
-    settings.live && toggleButton(state.follow ? "Following latest" : "Follow latest", state.follow, follow, "Move on to each newer run"),
+    settings.live &&
+      toggleButton(
+        state.follow ? "Following latest" : "Follow latest",
+        state.follow,
+        follow,
+        "Move on to each newer run",
+      ),
   ];
 }
 
@@ -42,7 +63,21 @@ function turnStepper(id, { ids, first, count }, spareIndex) {
   const fragment = `turns=${ids.join(".")}&first=${first}&count=${count}${spareIndex ? "&spare" : ""}`;
   /** @param {string | undefined} other @param {string} rel @param {string} side @param {string} label */
   const link = (other, rel, side, label) =>
-    other && el("a", { class: "quiet", rel, href: `../${other}/index.html#${fragment}`, title: label, "aria-label": label }, icon(side));
+    other &&
+    el(
+      "a",
+      { class: "quiet", rel, href: `../${other}/index.html#${fragment}`, title: label, "aria-label": label },
+      icon(side),
+    );
   const place = `Turn ${whole(first + at + 1)} of ${whole(count)}`;
-  return at >= 0 && el("nav", "line turns", link(ids[at - 1], "prev", "left", "Previous turn"), place, link(ids[at + 1], "next", "right", "Next turn"));
+  return (
+    at >= 0 &&
+    el(
+      "nav",
+      "line turns",
+      link(ids[at - 1], "prev", "left", "Previous turn"),
+      place,
+      link(ids[at + 1], "next", "right", "Next turn"),
+    )
+  );
 }

@@ -17,7 +17,12 @@ export function toolbarOf(app) {
   function draw() {
     const { state, matches } = app;
     /** @param {[string, string]} entry */
-    const tab = ([view, label]) => el("button", { role: "tab", "aria-selected": view === state.view, onclick: () => app.change({ view }) }, label);
+    const tab = ([view, label]) =>
+      el(
+        "button",
+        { role: "tab", "aria-selected": view === state.view, onclick: () => app.change({ view }) },
+        label,
+      );
     refill(tabs, Object.entries(VIEW_LABELS).map(tab));
     if (search.input.value !== state.query) search.input.value = state.query;
     count.textContent = matches ? `${whole(matches.size)} found${app.searching ? "…" : ""}` : "";
@@ -32,15 +37,24 @@ function filterButtons(app) {
   const { state, run } = app;
   const kinds = Object.entries(KIND_FILTERS).map(([kind, label]) => {
     const on = state.kinds.includes(kind);
-    return toggleButton(label, on, () => app.change({ kinds: on ? state.kinds.filter((each) => each !== kind) : [...state.kinds, kind] }));
+    return toggleButton(label, on, () =>
+      app.change({ kinds: on ? state.kinds.filter((each) => each !== kind) : [...state.kinds, kind] }),
+    );
   });
   const plumbing = () => app.change({ plumbing: !state.plumbing });
-  const foldAll = () => app.change({ folded: new Set(app.run.steps.flatMap(({ parent }) => (parent?.parent ? parent.id : []))) });
+  const foldAll = () =>
+    app.change({ folded: new Set(app.run.steps.flatMap(({ parent }) => (parent?.parent ? parent.id : []))) });
   return [
     kinds,
     toggleButton("Errors", state.errorsOnly, () => app.change({ errorsOnly: !state.errorsOnly })),
     el("span", "grow"),
-    run.plumbing && toggleButton(`Plumbing ${whole(run.plumbing)}`, state.plumbing, plumbing, "Show the framework's own steps"),
+    run.plumbing &&
+      toggleButton(
+        `Plumbing ${whole(run.plumbing)}`,
+        state.plumbing,
+        plumbing,
+        "Show the framework's own steps",
+      ),
     iconButton("fold", "Fold all", foldAll),
     iconButton("unfold", "Unfold all", () => app.change({ folded: new Set() })),
   ];

@@ -1,7 +1,7 @@
 // The transcript, drawn a passage at a time.
 /** @import { App, Child, Run, Step, View } from "../types.js" */
 /** @import { Entry } from "./transcript.js" */
-import { el, refill } from "../shared/dom.js";
+import { el, patchChildren } from "../shared/dom.js";
 import { compact, dollars, dotted, whole } from "../shared/format.js";
 import { promptChanges } from "./chat-detail.js";
 import { errorNotice } from "./detail.js";
@@ -16,7 +16,8 @@ const PASSAGE_ENTRIES = 250;
 
 /** @param {App} app @returns {View} */
 export function transcriptView(app) {
-  const element = el("div", { class: "scroller transcript", tabindex: 0 });
+  const stack = el("div", "stack");
+  const element = el("div", { class: "scroller transcript", tabindex: 0 }, stack);
   /** @type {Entry[]} */
   let entries = [];
   /** @type {Run | undefined} */
@@ -33,19 +34,29 @@ export function transcriptView(app) {
       first = Math.max(position - 20, 0);
       state.passage = [first, (end = first + PASSAGE_ENTRIES)];
     }
-    const source = [first, end, state.query, run.load(run.steps[run.steps.length - 1])].join();
+    stack.querySelector(".current")?.classList.remove("current");
+    const source = [first, end, state.query, document.readyState === "loading"].join();
     if (run !== drawnRun || source !== drawnFrom) {
       /** @param {string} label @param {[number, number]} passage */
-      const more = (label, passage) => el("button", { class: "toggle", onclick: () => app.change({ passage }) }, label);
+      const more = (label, passage) =>
+        el(
+          "button",
+          { class: "toggle", "data-passage": passage, onclick: () => app.change({ passage }) },
+          label,
+        );
       const passage = [
-        first > 0 && more(`Show earlier (${whole(first)} before)`, [Math.max(first - PASSAGE_ENTRIES, 0), end]),
+        first > 0 &&
+          more(`Show earlier (${whole(first)} before)`, [Math.max(first - PASSAGE_ENTRIES, 0), end]),
         entries.slice(first, end).map((entry) => entryView(app, entry)),
-        end < entries.length && more(`Show more (${whole(entries.length - end)} left)`, [first, end + PASSAGE_ENTRIES]),
+        end < entries.length &&
+          more(`Show more (${whole(entries.length - end)} left)`, [first, end + PASSAGE_ENTRIES]),
       ];
-      refill(element, el("div", "stack", entries.length ? passage : el("p", "empty", "This run has no model or tool call.")));
+      patchChildren(
+        stack,
+        entries.length ? passage : el("p", "empty", "This run has no model or tool call."),
+      );
     }
     [drawnRun, drawnFrom] = [run, source];
-    for (const each of element.querySelectorAll(".current")) each.classList.remove("current");
     element.querySelector(`[data-step="${selected.index}"]`)?.classList.add("current");
     const target = element.querySelector(`[data-step="${entries[position]?.step.index}"] .speaker`);
     if (reveal && selected.parent) target?.scrollIntoView({ block: "nearest" });
@@ -56,7 +67,11 @@ export function transcriptView(app) {
 /** @param {App} app @param {Entry} entry */
 function entryView(app, { step, depth, phase }) {
   app.run.load(step);
-  const attributes = { class: depth ? "entry nested" : "entry", "data-step": step.index, style: { marginLeft: `${Math.min(depth, 5) * 18}px` } };
+  const attributes = {
+    class: depth ? "entry nested" : "entry",
+    "data-step": step.index,
+    style: { marginLeft: `${Math.min(depth, 5) * 18}px` },
+  };
   return el("article", attributes, isModelCall(step) ? chatEntry(app, step) : toolEntry(app, step, phase));
 }
 
@@ -65,7 +80,16 @@ function speakerLine(app, step, name, copy) {
   const { tokens, costUsd } = step.data;
   const figures = dotted(tokens !== undefined && `${compact(tokens)} tokens`, dollars(costUsd));
   const measures = el("span", "muted small number", stepTime(step), figures && ` · ${figures}`);
-  return el("div", "line speaker", kindIcon(step), el("span", "clip", stepLink(app, step, name)), stepBadges(step), el("span", "grow"), copy, measures);
+  return el(
+    "div",
+    "line speaker",
+    kindIcon(step),
+    el("span", "clip", stepLink(app, step, name)),
+    stepBadges(step),
+    el("span", "grow"),
+    copy,
+    measures,
+  );
 }
 
 /** @param {App} app @param {Step} chat @returns {Child} */
@@ -78,9 +102,21 @@ function chatEntry(app, chat) {
   return [
     promptChanges(app, chat),
     historyView(app, `${key}/history`, earlier),
-    heard.map((message, at) => messageView(app, `${key}/${at}`, message, undefined, message.role !== "system")),
-    speakerLine(app, chat, [agent, el("span", "muted", stepTitle(chat))], words && copyButton(() => words, "Copy reply")),
-    el("div", "said", parts.map((part, at) => partView(app, `${key}/said/${at}`, part, chat)), errorNotice(app, chat, false)),
+    heard.map((message, at) =>
+      messageView(app, `${key}/${at}`, message, undefined, message.role !== "system"),
+    ),
+    speakerLine(
+      app,
+      chat,
+      [agent, el("span", "muted", stepTitle(chat))],
+      words && copyButton(() => words, "Copy reply"),
+    ),
+    el(
+      "div",
+      "said",
+      parts.map((part, at) => partView(app, `${key}/said/${at}`, part, chat)),
+      errorNotice(app, chat, false),
+    ),
   ];
 }
 
@@ -89,8 +125,15 @@ function toolEntry(app, step, phase) {
   /** @param {string} label @param {unknown} value */
   const exchange = (label, value) => {
     const key = `${step.id}/transcript/${label}`;
-    const summary = [el("span", "label", label), el("code", "clip peek", valuePreview(value)), copyButton(() => value)];
-    return value !== undefined && foldable(key, summary, () => valueView(key, value, "text code"), holdsMatch(value));
+    const summary = [
+      el("span", "label", label),
+      el("code", "clip peek", valuePreview(value)),
+      copyButton(() => value),
+    ];
+    return (
+      value !== undefined &&
+      foldable(key, summary, () => valueView(key, value, "text code"), holdsMatch(value))
+    );
   };
   const { input, output } = step.data;
   const isTool = step.kind === "tool";

@@ -5,11 +5,17 @@ import { isModelCall } from "./steps.js";
 
 /** @typedef {{ step: Step, depth: number, phase: "whole" | "start" | "end" }} Entry */
 
-/** A tool with calls inside has an entry before them and one after. @param {Step[]} steps in pre-order */
+/**
+ * A tool with calls inside has an entry before them and one after.
+ * @param {Step[]} steps in pre-order
+ */
 export function transcriptEntries(steps) {
   /** @type {Entry[]} */
   const entries = [];
-  /** The tools that we are inside. @type {Entry[]} */
+  /**
+   * The tools that we are inside.
+   * @type {Entry[]}
+   */
   const inside = [];
   /** How many tools are above each step. */
   const depths = new Uint32Array(steps.length);
@@ -24,7 +30,8 @@ export function transcriptEntries(steps) {
     const { parent, kind, data } = step;
     const depth = (depths[step.index] = parent ? depths[parent.index] + +(parent.kind === "tool") : 0);
     leaveTo(depth);
-    const ownError = step.failed && !data.errorFrom && !(data.plumbing && step.owner?.kind === "tool" && step.owner.failed);
+    const ownError =
+      step.failed && !data.errorFrom && !(data.plumbing && step.owner?.kind === "tool" && step.owner.failed);
     if (!(kind === "tool" || isModelCall(step) || data.handoff || ownError)) continue;
     /** @type {Entry} */
     const entry = { step, depth, phase: kind === "tool" ? "start" : "whole" };
@@ -35,14 +42,22 @@ export function transcriptEntries(steps) {
   return entries;
 }
 
-/** A chat's new messages and reply, less what the entries of its tools already say. @param {Run} run @param {Step} chat */
+/**
+ * A chat's new messages and reply, less what the entries of its tools already say.
+ * @param {Run} run @param {Step} chat
+ */
 export function spokenIn(run, chat) {
   const { fresh, history, carriedIn } = splitPrompt(run, chat);
   const previous = previousChat(run, chat);
-  /** @param {Message[]} messages @param {string} type @param {(part: Message["parts"][0]) => unknown} isShown */
+  /**
+   * @param {Message[]} messages @param {string} type @param {(part: Message["parts"][0]) => unknown} isShown
+   */
   const without = (messages, type, isShown) =>
     messages
-      .map(({ role, parts }) => ({ role, parts: parts.filter((part) => part.type !== type || !isShown(part)) }))
+      .map(({ role, parts }) => ({
+        role,
+        parts: parts.filter((part) => part.type !== type || !isShown(part)),
+      }))
       .filter(({ parts }) => parts.length);
   return {
     earlier: carriedIn ? history : [],
@@ -50,6 +65,10 @@ export function spokenIn(run, chat) {
       const tool = toolFor(run, previous, part);
       return tool && (tool.data.output !== undefined || tool.failed);
     }),
-    said: without(chat.data.reply ?? [], "tool_call", (part) => toolFor(run, chat, part)?.data.input !== undefined),
+    said: without(
+      chat.data.reply ?? [],
+      "tool_call",
+      (part) => toolFor(run, chat, part)?.data.input !== undefined,
+    ),
   };
 }

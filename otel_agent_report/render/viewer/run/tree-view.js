@@ -17,16 +17,29 @@ export function treeView(app) {
   const heads = el("div", { class: "row heads", "aria-hidden": true });
   const nothing = el("p", "empty", "No step matches.");
   const element = el("div", "tree", heads, nothing, scroller);
-  const list = virtualList(scroller, () => TREE_ROW_PX, (/** @type {TreeRow} */ row) => treeRow(app, row), (row) => row.step.id);
+  const list = virtualList(
+    scroller,
+    () => TREE_ROW_PX,
+    (/** @type {TreeRow} */ row) => treeRow(app, row),
+    (row) => row.step.id,
+  );
   return {
     element,
     scroller,
     draw(reveal) {
       const { run, rows, settings } = app;
       /** @param {string} name @param {string} label */
-      const head = (name, label) => el("span", { class: `number ${name}`, title: settings.metrics[name] }, label);
+      const head = (name, label) =>
+        el("span", { class: `number ${name}`, title: settings.metrics[name] }, label);
       const scale = el("span", "track", el("span", "", "0"), el("span", "", duration(run.end - run.start)));
-      fill(heads, el("span", "what", "Step"), head("duration", "Time"), head("tokens", "Tokens"), head("cost", "Est. cost"), scale);
+      fill(
+        heads,
+        el("span", "what", "Step"),
+        head("duration", "Time"),
+        head("tokens", "Tokens"),
+        head("cost", "Est. cost"),
+        scale,
+      );
       element.classList.toggle("unpriced", run.root.data.costUsd === undefined);
       nothing.hidden = rows.length > 0 || app.searching;
       list.show(rows);
@@ -49,10 +62,19 @@ function treeRow(app, row) {
   // The list keeps an element that looks the same, which may then outlive this step object.
   const current = () => app.run.byId.get(id) ?? step;
   /** @param {MouseEvent} event */
-  const onclick = (event) => (/** @type {Element} */ (event.target).closest(".twist") ? app.fold(current(), open) : app.select(current()));
+  const onclick = (event) =>
+    /** @type {Element} */ (event.target).closest(".twist") && !app.matches
+      ? app.fold(current(), open)
+      : app.select(current());
   const attributes = {
     id: `step-${id}`,
-    class: classes("row", row.context && "context", step.failed && (data.errorFrom ? "passing" : "failing"), step.onErrorPath && "error-path", data.plumbing && "plumbing"),
+    class: classes(
+      "row",
+      row.context && "context",
+      step.failed && (data.errorFrom ? "passing" : "failing"),
+      step.onErrorPath && "error-path",
+      data.plumbing && "plumbing",
+    ),
     role: "treeitem",
     "aria-level": depth + 1,
     "aria-posinset": row.nth,
@@ -84,13 +106,26 @@ function treeRow(app, row) {
   );
 }
 
-/** The lines that join a row to its ancestors, red where they lead to an error. @param {TreeRow} row */
+/**
+ * The lines that join a row to its ancestors, red where they lead to an error.
+ * @param {TreeRow} row
+ */
 function guides(row) {
   const lines = [];
   for (let above = row.parent; above && lines.length < MAX_INDENT; above = above.parent) {
     const { lastChild, lastErrorChild } = above;
     const elbow = above === row.parent && (row.step.onErrorPath ? "elbow to-error" : "elbow");
-    lines.unshift(el("i", classes("guide", elbow, lastChild > row.position && "through", lastErrorChild > row.position && "hot")));
+    lines.unshift(
+      el(
+        "i",
+        classes(
+          "guide",
+          elbow,
+          lastChild > row.position && "through",
+          lastErrorChild > row.position && "hot",
+        ),
+      ),
+    );
   }
   return lines;
 }
@@ -98,7 +133,18 @@ function guides(row) {
 /** @param {App} app @param {Step} step */
 function waterfallBar({ run }, { node, kind, failed, attempt }) {
   const share = (/** @type {number} */ ms) => `${((ms / (run.end - run.start || 1)) * 100).toFixed(2)}%`;
-  const style = { left: share(node.startedAt - run.start), width: share((node.endedAt ?? run.end) - node.startedAt) };
+  const style = {
+    left: share(node.startedAt - run.start),
+    width: share((node.endedAt ?? run.end) - node.startedAt),
+  };
   const tone = failed ? "error" : attempt ? "warn" : kind;
-  return el("i", { class: classes("bar", tone, kind !== "chat" && kind !== "tool" && "thin", node.endedAt === undefined && "open"), style });
+  return el("i", {
+    class: classes(
+      "bar",
+      tone,
+      kind !== "chat" && kind !== "tool" && "thin",
+      node.endedAt === undefined && "open",
+    ),
+    style,
+  });
 }

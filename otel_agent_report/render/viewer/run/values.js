@@ -26,7 +26,10 @@ export const holdsMatch = (value) => Boolean(reading.pattern && findIn(value, re
 export function copyButton(value, label = "Copy") {
   const button = iconButton("copy", label, async (event) => {
     event.preventDefault();
-    const copied = await copyText(asText(value(), 2)).then(() => "ok", () => "failed");
+    const copied = await copyText(asText(value(), 2)).then(
+      () => "ok",
+      () => "failed",
+    );
     fill(button, icon(copied));
     setTimeout(() => fill(button, icon("copy")), 1200);
   });
@@ -43,7 +46,10 @@ async function copyText(text) {
   field.remove();
 }
 
-/** Its body is built when first opened. @param {string} key @param {Child} summary @param {() => Child} build */
+/**
+ * Its body is built when first opened.
+ * @param {string} key @param {Child} summary @param {() => Child} build
+ */
 export function foldable(key, summary, build, open = false, className = "") {
   const details = el("details", className, el("summary", { onclick }, icon("right"), summary));
   /** @param {boolean} opened */
@@ -62,7 +68,11 @@ export function foldable(key, summary, build, open = false, className = "") {
   return details;
 }
 
-/** A long list, a page at a time. @template T @param {string} key @param {T[]} items @param {(item: T, position: number) => Child} build @returns {Child} */
+/**
+ * A long list, a page at a time.
+ * @template T @param {string} key @param {T[]} items @param {(item: T, position: number) => Child} build
+ * @returns {Child}
+ */
 export function paged(key, items, build, atFirst = PAGE_ITEMS, start = 0) {
   const end = Math.max(start + atFirst, Number(reading.opened.get(`${key}…`) ?? 0));
   const more = el("button", { class: "link", onclick }, `Show more (${whole(items.length - end)} left)`);
@@ -73,7 +83,10 @@ export function paged(key, items, build, atFirst = PAGE_ITEMS, start = 0) {
   return [items.slice(start, end).map((item, at) => build(item, start + at)), end < items.length && more];
 }
 
-/** Markdown's code, bold and headings stand out, and every character stays as it was sent. @param {string} text */
+/**
+ * Markdown's code, bold and headings stand out, and every character stays as it was sent.
+ * @param {string} text
+ */
 function prose(text) {
   return text.split(/(```[^`]*```|`[^`\n]{1,200}`|\*\*[^*\n]{1,200}\*\*|^#{1,6} .+)/m).map((piece, at) => {
     if (at % 2 === 0) return piece;
@@ -91,17 +104,26 @@ export function textBlock(key, text, className = "text") {
   const [characters, lines] = className === "text" ? SHOWN_PROSE : SHOWN_DATA;
   const start = text.slice(0, characters).split("\n").slice(0, lines).join("\n");
   /** @param {string} shown */
-  const styled = (shown) => (className === "text" && !holdsMatch(shown) ? prose(shown) : marked(shown, reading.pattern));
+  const styled = (shown) =>
+    className === "text" && !holdsMatch(shown) ? prose(shown) : marked(shown, reading.pattern);
   const showAll = () => fill(block, styled(text));
   if (text.length < start.length + 200 || reading.opened.get(`${key}…`) || holdsMatch(text)) return showAll();
   function onclick() {
     reading.opened.set(`${key}…`, true);
     showAll();
   }
-  return fill(block, styled(start), "… ", el("button", { class: "link", onclick }, `Show all ${whole(text.length)} characters`));
+  return fill(
+    block,
+    styled(start),
+    "… ",
+    el("button", { class: "link", onclick }, `Show all ${whole(text.length)} characters`),
+  );
 }
 
-/** Text as text, and an object as its names beside their values. @param {string} key @param {unknown} raw @returns {HTMLElement} */
+/**
+ * Text as text, and an object as its names beside their values.
+ * @param {string} key @param {unknown} raw @returns {HTMLElement}
+ */
 export function valueView(key, raw, textClass = "text") {
   const value = unwrapped(raw);
   if (typeof value === "string" && value) return textBlock(key, value, textClass);
@@ -109,7 +131,12 @@ export function valueView(key, raw, textClass = "text") {
   /** @param {[string, unknown]} entry */
   const pair = ([name, each]) => [
     el("dt", "", marked(name, reading.pattern)),
-    el("dd", "", jsonView(`${key}/${name}`, unwrapped(each), 0), copyButton(() => each, `Copy ${name}`)),
+    el(
+      "dd",
+      "",
+      jsonView(`${key}/${name}`, unwrapped(each), 0),
+      copyButton(() => each, `Copy ${name}`),
+    ),
   ];
   return el("dl", "pairs", paged(key, Object.entries(value), pair));
 }
@@ -120,12 +147,21 @@ function scalar(key, value) {
   return textBlock(key, asText(value), `json ${/^[-\d]/.test(asText(value)) ? "numeral" : "literal"}`);
 }
 
-/** @param {string} key @param {unknown} value @param {number} depth @param {Child} [label] @returns {Child} */
+/**
+ * @param {string} key @param {unknown} value @param {number} depth @param {Child} [label] @returns {Child}
+ */
 function jsonView(key, value, depth, label) {
   const entries = isContainer(value) ? Object.entries(value) : [];
   if (!entries.length) return label ? el("div", "member", label, scalar(key, value)) : scalar(key, value);
-  const size = Array.isArray(value) ? `[${plural(entries.length, "item")}]` : `{${plural(entries.length, "key")}}`;
-  const summary = [label, el("span", "size", size), el("span", "clip peek", valuePreview(value)), copyButton(() => value)];
+  const size = Array.isArray(value)
+    ? `[${plural(entries.length, "item")}]`
+    : `{${plural(entries.length, "key")}}`;
+  const summary = [
+    label,
+    el("span", "size", size),
+    el("span", "clip peek", valuePreview(value)),
+    copyButton(() => value),
+  ];
   /** @param {[string, unknown]} entry */
   const member = ([name, each]) =>
     jsonView(`${key}/${name}`, each, depth + 1, el("span", "key", marked(name, reading.pattern), ":"));
@@ -135,13 +171,25 @@ function jsonView(key, value, depth, label) {
 
 /** @param {string} title @param {Child} body @param {() => unknown} [copy] */
 export const section = (title, body, copy, label = `Copy ${title.toLowerCase()}`) =>
-  el("section", { "aria-label": title }, el("div", "line", el("h3", "", title), copy && copyButton(copy, label)), body);
+  el(
+    "section",
+    { "aria-label": title },
+    el("div", "line", el("h3", "", title), copy && copyButton(copy, label)),
+    body,
+  );
 
-/** Nothing, if there is no value. @param {string} key @param {string} title @param {unknown} value */
+/**
+ * Nothing, if there is no value.
+ * @param {string} key @param {string} title @param {unknown} value
+ */
 export const valueSection = (key, title, value, textClass = "text") =>
-  value !== undefined && section(title, el("div", "card", valueView(`${key}/${title}`, value, textClass)), () => value);
+  value !== undefined &&
+  section(title, el("div", "card", valueView(`${key}/${title}`, value, textClass)), () => value);
 
-/** A section that starts closed, unless the search finds something in it. @param {string} key @param {string} title @param {object | undefined} value */
+/**
+ * A section that starts closed, unless the search finds something in it.
+ * @param {string} key @param {string} title @param {object | undefined} value
+ */
 export function foldedSection(key, title, value, open = false) {
   const count = Object.keys(value ?? {}).length;
   const summary = [el("h3", "", title), el("span", "muted", whole(count)), copyButton(() => value)];

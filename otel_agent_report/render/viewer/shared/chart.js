@@ -34,8 +34,14 @@ export function barChart(caption, bars, tones, format, ends) {
   const columns = bars.map((bar, position) =>
     el(
       "div",
-      { class: classes("column", bar.current && "current"), onclick: bar.pick, onpointerenter: () => point(position) },
-      bar.values.map((value, at) => value && el("i", { class: tones[at], style: { height: `${(value / peak) * 100}%` } })),
+      {
+        class: classes("column", bar.current && "current"),
+        onclick: bar.pick,
+        onpointerenter: () => point(position),
+      },
+      bar.values.map(
+        (value, at) => value && el("i", { class: tones[at], style: { height: `${(value / peak) * 100}%` } }),
+      ),
     ),
   );
   const label = "Chart. The left and right arrows read its bars, and Enter picks one.";
@@ -46,6 +52,11 @@ export function barChart(caption, bars, tones, format, ends) {
     el("figcaption", "", caption),
     el("div", "peak", peak ? format(peak) : "\xa0"),
     el("div", { ...plot, onpointerleave: () => point(-1), onblur: () => point(-1) }, columns),
-    el("div", "ends", ends.map((end) => el("span", "", end)), readout),
+    el(
+      "div",
+      "ends",
+      ends.map((end) => el("span", "", end)),
+      readout,
+    ),
   );
 }

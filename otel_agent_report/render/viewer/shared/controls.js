@@ -34,7 +34,11 @@ const ICONS = {
 
 /** @param {string} name */
 export const icon = (name) =>
-  svg("svg", { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": true }, svg("path", { d: ICONS[name] }));
+  svg(
+    "svg",
+    { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": true },
+    svg("path", { d: ICONS[name] }),
+  );
 
 /** @param {string} name @param {string} label @param {(event: MouseEvent) => void} onclick */
 export const iconButton = (name, label, onclick) =>
@@ -47,9 +51,14 @@ export const toggleButton = (label, pressed, onclick, title) =>
 /** @param {string} outcome */
 export const outcomePill = (outcome) => el("span", `pill outcome ${outcome}`, icon(outcome), outcome);
 
-/** A sum in a narrow column, marked where it leaves calls out. @param {string} text @param {number | undefined} lacking */
+/**
+ * A sum in a narrow column, marked where it leaves calls out.
+ * @param {string} text @param {number | undefined} lacking
+ */
 export const partialSum = (text, lacking) =>
-  text && lacking ? el("span", { title: `This sum ${lacks(lacking)}` }, el("span", "toned warn", "≥"), text) : text;
+  text && lacking
+    ? el("span", { title: `This sum ${lacks(lacking)}` }, el("span", "toned warn", "≥"), text)
+    : text;
 
 /** @param {string} label @param {string} placeholder @param {(text: string) => void} changed */
 export function searchBox(label, placeholder, changed) {
@@ -72,22 +81,44 @@ export function themeButton() {
   });
 }
 
-/** A sandboxed page may use neither storage nor history, and does without. @param {() => unknown} action */
+/**
+ * A sandboxed page may use neither storage nor history, and does without.
+ * @param {() => unknown} action
+ */
 export function unlessSandboxed(action) {
   try {
     action();
   } catch {}
 }
 
-/** Put the page's state in its URL and its entry in the history. @param {Record<string, string | undefined>} fields @param {unknown} state */
-export function remember(fields, state, flags = "") {
+const HISTORY_BURST = 40;
+let recentWrites = 0;
+let lateWrite = 0;
+
+/**
+ * Put the page's state in its URL and its entry in the history.
+ * @param {Record<string, string | undefined>} fields @param {unknown} state
+ */
+export function remember(fields, state, { flags = "", leaving = false } = {}) {
   const stated = /** @type {string[][]} */ (Object.entries(fields).filter(([, value]) => value));
   const fragment = [flags, new URLSearchParams(stated).toString()].filter(Boolean).join("&");
-  unlessSandboxed(() => history.replaceState(state, "", location.href.split("#")[0] + (fragment && `#${fragment}`)));
+  const address = location.href.split("#")[0] + (fragment && `#${fragment}`);
+  const write = () => unlessSandboxed(() => history.replaceState(state, "", address));
+  clearTimeout(lateWrite);
+  // Browsers ignore a flood of these, as from a key that is held down. So then only the last is written.
+  if (recentWrites >= HISTORY_BURST && !leaving) return void (lateWrite = setTimeout(write, 200));
+  write();
+  recentWrites++;
+  setTimeout(() => recentWrites--, 10_000);
 }
 
 export const fragmentFields = () => new URLSearchParams(location.hash.slice(1));
 
-/** Whether a key is meant for a field or for the browser. @param {KeyboardEvent} event */
+/**
+ * Whether a key is meant for a field or for the browser.
+ * @param {KeyboardEvent} event
+ */
 export const isForOthers = (event) =>
-  event.metaKey || event.ctrlKey !== event.altKey || /** @type {Element} */ (event.target).matches("input, select");
+  event.metaKey ||
+  event.ctrlKey !== event.altKey ||
+  /** @type {Element} */ (event.target).matches("input, select");

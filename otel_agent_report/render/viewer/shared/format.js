@@ -38,7 +38,10 @@ export function dollars(amount) {
   return `$${whole(Math.floor(Math.round(amount * 100) / 100))}.${twoDigits(Math.round(amount * 100) % 100)}`;
 }
 
-/** In the reader's time zone, with the year unless it is this one. @param {number} epochMs */
+/**
+ * In the reader's time zone, with the year unless it is this one.
+ * @param {number} epochMs
+ */
 export function moment(epochMs, seconds = true) {
   const date = new Date(epochMs);
   const year = date.getFullYear() === new Date().getFullYear() ? "" : ` ${date.getFullYear()}`;
@@ -48,18 +51,28 @@ export function moment(epochMs, seconds = true) {
 
 /** @param {string} text */
 export function oneLine(text, width = 160) {
-  const line = text.slice(0, width * 4).replace(/\s+/g, " ").trim();
+  const line = text
+    .slice(0, width * 4)
+    .replace(/\s+/g, " ")
+    .trim();
   return line.length > width || text.length > width * 4 ? `${line.slice(0, width - 1)}…` : line;
 }
 
-/** What a total leaves out. @param {number | undefined} calls */
+/**
+ * What a total leaves out.
+ * @param {number | undefined} calls
+ */
 export const lacks = (calls) => (calls ? `lacks ${plural(calls, "call")}` : "");
 
 /** @param {unknown[]} parts those that are empty are left out */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** @param {Settings} settings @param {string} name @param {number} count */
-export const signalLabel = (settings, name, count) => `${whole(count)} ${settings.signals[name][+(count !== 1)]}`;
+export const signalLabel = (settings, name, count) =>
+  `${whole(count)} ${settings.signals[name][+(count !== 1)]}`;
 
-/** Finds these very characters, in either case. @param {string} text */
+/**
+ * Finds these very characters, in either case.
+ * @param {string} text
+ */
 export const literalPattern = (text) => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");

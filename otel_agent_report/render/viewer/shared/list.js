@@ -18,7 +18,10 @@ export function virtualList(scroller, rowHeight, build, keyOf) {
 
   function paint(changed = false) {
     const first = Math.max(Math.floor(scroller.scrollTop / height) - SPARE_ROWS, 0);
-    const end = Math.min(Math.ceil((scroller.scrollTop + scroller.clientHeight) / height) + SPARE_ROWS, items.length);
+    const end = Math.min(
+      Math.ceil((scroller.scrollTop + scroller.clientHeight) / height) + SPARE_ROWS,
+      items.length,
+    );
     for (const [position, row] of drawn) {
       if (position < first || position >= end) {
         row.remove();
@@ -44,7 +47,10 @@ export function virtualList(scroller, rowHeight, build, keyOf) {
   scroller.addEventListener("scroll", () => paint());
   new ResizeObserver(() => paint()).observe(scroller);
   return {
-    /** Rows that arrive above those in view do not move them. @param {T[]} next */
+    /**
+     * Rows that arrive above those in view do not move them.
+     * @param {T[]} next
+     */
     show(next) {
       const { scrollTop } = scroller;
       const top = Math.floor(scrollTop / height);
@@ -55,7 +61,10 @@ export function virtualList(scroller, rowHeight, build, keyOf) {
       if (moved >= 0 && moved !== top) scroller.scrollTop = scrollTop + (moved - top) * height;
       paint(true);
     },
-    /** Scroll as little as possible to a row that is near, and centre one that is far. @param {number} position */
+    /**
+     * Scroll as little as possible to a row that is near, and centre one that is far.
+     * @param {number} position
+     */
     reveal(position) {
       const { scrollTop, clientHeight } = scroller;
       const top = position * height;

@@ -5,8 +5,9 @@ import { duration } from "./format.js";
 const POLL_MS = 400;
 const AWAY_POLL_MS = 1500;
 let pointerIsDown = false;
-for (const name of ["pointerdown", "pointerup", "pointercancel", "contextmenu", "blur"]) {
-  addEventListener(name, () => (pointerIsDown = name === "pointerdown"));
+// A menu can swallow the release, so any later move says how the buttons stand.
+for (const name of ["pointerdown", "pointerup", "pointermove", "pointercancel", "blur"]) {
+  addEventListener(name, (event) => (pointerIsDown = /** @type {PointerEvent} */ (event).buttons > 0));
 }
 
 /** Redrawing between a press and its release would lose the click. */
@@ -54,6 +55,7 @@ export const clock = (epochMs) => el("span", { class: "clock", "data-since": epo
 export function startClocks() {
   const clocks = /** @type {HTMLCollectionOf<HTMLElement>} */ (document.getElementsByClassName("clock"));
   setInterval(() => {
-    for (const each of clocks) /** @type {Text} */ (each.firstChild).data = timeSince(Number(each.dataset.since));
+    for (const each of clocks)
+      /** @type {Text} */ (each.firstChild).data = timeSince(Number(each.dataset.since));
   }, 200);
 }
