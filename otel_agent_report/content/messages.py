@@ -30,7 +30,7 @@ _RESPONSE = frozenset(
 _MEDIA = frozenset(
     ("blob", "uri", "file", "image", "image_url", "input_image", "input_file", "input_audio", "document")
 ) | {"binary", "image-url", "document-url", "audio-url", "video-url"}
-# Bedrock and Gemini name a part by its only key.
+# Bedrock, Gemini and Haystack name a part by its only key.
 _KEYED = {
     "toolUse": "tool_call",
     "function_call": "tool_call",
@@ -43,6 +43,9 @@ _KEYED = {
     "file_data": "uri",
     "fileData": "uri",
     "image": "image",
+    "tool_call": "tool_call",
+    "tool_call_result": "tool_call_response",
+    "reasoning": "reasoning",
 }
 
 
@@ -75,6 +78,13 @@ def read_message(raw: Any, role: str = "user") -> Message:
         return {"role": _ROLES.get(role, role), "parts": read_parts(raw)}
     if "parts" in raw:
         parts = read_parts(raw["parts"])
+        if len(raw) > 2 and ("tool_calls" in raw or "tool_call_id" in raw):  # LiteLLM mixes the two shapes.
+            content = [
+                {"type": "text", "text": part["content"]} if part["type"] == "text" else part
+                for part in parts
+                if part["type"] != "text" or part.get("content")
+            ]
+            parts = _chat_completion_parts({**raw, "content": content}, raw.get("role"))
         if (stated := raw.get("role")) == "assistant" or stated == "tool":
             return {"role": stated, "parts": parts}
     else:
@@ -164,13 +174,18 @@ def read_part(raw: Any) -> Part:
     if kind in _RESPONSE:
         return _response(raw)
     if kind in _REASONING:
-        return {"type": "reasoning", "content": text_of(first(raw, "content", "thinking", "text", "summary"))}
+        thought = first(raw, "content", "thinking", "text", "summary", "reasoning_text")
+        return {"type": "reasoning", "content": text_of(thought)}
     return _media(raw, kind) if kind in _MEDIA else raw
 
 
 def _untyped(raw: dict[str, Any]) -> Part:
     if isinstance(raw.get("text"), str):
         return {"type": "reasoning" if raw.get("thought") else "text", "content": raw["text"]}
+    if "tool_name" in raw and "arguments" in raw:
+        return _call(raw)
+    if "origin" in raw and "result" in raw:
+        return _response(raw)
     for key, inner in raw.items():
         if key in _KEYED and isinstance(inner, dict):
             return read_part({**inner, "type": _KEYED[key]})
@@ -196,7 +211,7 @@ def _call(raw: dict[str, Any]) -> Part:
     if not isinstance(function, dict):
         function = raw
     call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId")
-    part = _identified("tool_call", call_id, first(function, "name", "toolName"))
+    part = _identified("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
     if (arguments := first(function, "arguments", "input", "args")) is not None:
         part["arguments"] = parsed(arguments)
     return part
@@ -206,8 +221,9 @@ def _response(raw: dict[str, Any]) -> Part:
     call_id, response = raw.get("id"), raw.get("response")
     if len(raw) == 3 and "type" in raw and type(call_id) is str and type(response) is str:
         return {"type": "tool_call_response", "id": call_id, "response": response}
-    call_id = first(raw, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")
-    part = _identified("tool_call_response", call_id, first(raw, "name", "toolName"))
+    call = raw["origin"] if isinstance(raw.get("origin"), dict) else raw  # Haystack repeats the call.
+    call_id = first(call, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")
+    part = _identified("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
     if (response := first(raw, "response", "result", "content", "output")) is not None:
         part["response"] = unwrap_result(response)
     return part
@@ -271,7 +287,7 @@ def read_tool_definitions(raw: Any) -> list[Any]:
         if not isinstance(item, dict):
             definitions.append({"name": str(item)})
             continue
-        function = item["function"] if isinstance(item.get("function"), dict) else item
+        function = next((item[key] for key in ("function", "data") if isinstance(item.get(key), dict)), item)
         for tool in as_list(first(item, "function_declarations", "functionDeclarations")) or [function]:
             if isinstance(tool, dict):
                 schema = first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")

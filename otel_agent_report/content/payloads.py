@@ -11,6 +11,7 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONG_INTEGER = b"0" * 19
 _MESSAGE_REPR = re.compile(r"<?\w*Message\w*\(")
 _STATE_LIST_ITEMS = 3
+_ENVELOPE = frozenset(("args", "kwargs", "sanitize_inputs_outputs"))  # The last is smolagents'.
 
 
 def read_payload(raw: Any) -> Any:
@@ -31,7 +32,7 @@ def read_payload(raw: Any) -> Any:
 def call_arguments(raw: Any) -> Any:
     """A function's arguments without the {args, kwargs} envelope that decorators record."""
     value = read_payload(raw)
-    if not isinstance(value, dict) or not value or not value.keys() <= {"args", "kwargs"}:
+    if not isinstance(value, dict) or not value or not value.keys() <= _ENVELOPE:
         return value
     positional, named = value.get("args") or [], value.get("kwargs") or {}
     if not isinstance(positional, list) or not isinstance(named, dict):

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..model.jsonio import parsed
 from .messages import Message, as_list, first, read_message, read_messages, read_parts
+from .reprs import read_repr
 from .usage import read_usage_object
 
 _STOP_REASONS = {
@@ -67,12 +68,14 @@ def read_request(raw: Any) -> Request:
 
 
 def read_response(raw: Any) -> Response:
-    """An OpenAI (either API), Anthropic, Gemini, Ollama or LangChain response, or just its messages."""
+    """An OpenAI (either API), Anthropic, Gemini, Ollama, LangChain or Haystack response, or its messages."""
     raw = parsed(raw)
     if not isinstance(raw, dict):
         return Response(read_messages(raw, "assistant"))
     if "generations" in raw:
         return _langchain_result(raw)
+    if "replies" in raw:
+        return _haystack_result(raw)
     reasons = [first(raw, "stop_reason", "done_reason", "finish_reason", "stopReason")]
     choices = [item for item in as_list(first(raw, "choices", "candidates")) if isinstance(item, dict)]
     if choices:
@@ -98,6 +101,19 @@ def read_response(raw: Any) -> Response:
         first(raw, "model", "model_version", "modelVersion"),
         first(raw, "id", "response_id", "responseId"),
         read_stop_reason(reasons),
+    )
+
+
+def _haystack_result(raw: dict[str, Any]) -> Response:
+    replies = [read_repr(reply) if "meta" not in raw else reply for reply in as_list(raw["replies"])]
+    # A text generator has its figures beside the replies, a chat generator in each of them.
+    metas = as_list(raw.get("meta")) or [reply.get("meta") for reply in replies if isinstance(reply, dict)]
+    about = metas[0] if metas and isinstance(metas[0], dict) else {}
+    return Response(
+        read_messages(replies, "assistant"),
+        read_usage_object(about.get("usage")),
+        about.get("model"),
+        stop_reason=read_stop_reason(about.get("finish_reason")),
     )
 
 

@@ -15,6 +15,7 @@ _FIELDS: dict[str, str | None] = {
 def _read(reading: Reading) -> None:
     attributes, name = reading.attributes, reading.span.name
     reading.take(_FIELDS)
+    has_own_content = "gcp.vertex.agent.llm_request" in attributes  # Later schemas follow GenAI.
     request = attributes.pop("gcp.vertex.agent.llm_request", "{}")
     response = attributes.pop("gcp.vertex.agent.llm_response", "{}")
     if name == "call_llm":
@@ -22,7 +23,8 @@ def _read(reading: Reading) -> None:
     if reading.kind == "chat":
         reading.fill_request(read_request(request))
         reading.fill_response(read_response(response))
-        reading.hint = "Set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true."
+        if has_own_content:
+            reading.hint = "Set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true."
     elif name.endswith("(merged)") or reading.tool == "(merged tools)":
         # Bookkeeping for a turn with several tools.
         reading.kind, reading.plumbing, reading.name = "step", True, None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..content.messages import as_list, first, unwrap_result
+from ..content.messages import as_list, first, read_messages, unwrap_result
 from ..content.payloads import read_payload
 from ..content.usage import USAGE_NAMES, read_usage
 from ..model.jsonio import parsed
@@ -18,7 +18,7 @@ _KINDS = {
     "invoke_agent": "agent",
     "invoke_workflow": "workflow",
 }
-_PLUMBING = ("agent_step", "execute_event_loop_cycle")
+_PLUMBING = ("agent_step", "execute_event_loop_cycle", "create_agent")
 _FIELDS: dict[str, str | None] = {
     "gen_ai.conversation.id": "session",
     "gen_ai.agent.name": "agent",
@@ -80,9 +80,12 @@ def _read(reading: Reading) -> None:
     reading.take(_FIELDS)
     if reading.events:
         _read_events(reading)
-    if reading.kind == "tool" or "gen_ai.tool.name" in attributes:
+    # OpenLIT names, on a chat span, the tools that the model asked for.
+    if reading.kind == "tool" or (reading.kind == "step" and "gen_ai.tool.name" in attributes):
         reading.take(_TOOL_FIELDS)
         reading.failed = attributes.get("gen_ai.tool.status") == "error"
+        if reading.reply is not None and (result := _result_in(reading.reply)) is not None:
+            reading.output = result
     elif attributes:
         _read_model_call(reading)
     if reading.kind == "agent":
@@ -90,6 +93,11 @@ def _read(reading: Reading) -> None:
     elif reading.kind == "workflow":
         reading.name = reading.workflow or reading.name
     reading.hint = _HINT
+
+
+def _result_in(messages: Any) -> Any:
+    parts = (part for message in read_messages(messages, "tool") for part in message["parts"])
+    return next((part["response"] for part in parts if "response" in part), None)
 
 
 def _is_unlabelled_model_call(reading: Reading) -> bool:

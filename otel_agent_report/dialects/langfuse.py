@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..content.payloads import call_arguments
+from ..content.messages import as_list
+from ..content.payloads import call_arguments, read_payload
 from ..content.responses import read_request, read_response
 from ..content.usage import count, read_usage_object
 from ..model.jsonio import parsed
@@ -21,6 +22,7 @@ _FIELDS: dict[str, str | None] = {
     "langfuse.internal.as_root": None,
 }
 _METADATA = "langfuse.observation.metadata."
+_TRACE_METADATA = "langfuse.trace.metadata."
 
 
 def _read(reading: Reading) -> None:
@@ -37,18 +39,37 @@ def _read(reading: Reading) -> None:
     if isinstance(costs := parsed(attributes.get("langfuse.observation.cost_details")), dict):
         parts = [cost for cost in costs.values() if isinstance(cost, int | float)]
         reading.cost = costs.get("total", sum(parts))
+    metadata = {key: read_payload(value) for key, value in reading.take_prefixed(_METADATA).items()}
+    from_langchain = not metadata.keys().isdisjoint(("ls_integration", "langgraph_node", "is_langchain_root"))
+    reading.keep(_METADATA, langchain.without_bookkeeping(metadata) if from_langchain else metadata)
+    if from_langchain:
+        reading.keep(_TRACE_METADATA, langchain.without_bookkeeping(reading.take_prefixed(_TRACE_METADATA)))
     if reading.kind == "chat":
         reading.fill_request(read_request(call_arguments(reading.input)))
+        _take_tool_definitions(reading)
         reading.fill_response(read_response(reading.output))
         reading.input = reading.output = None
     else:
         reading.input = call_arguments(reading.input)
-        metadata = {key.removeprefix(_METADATA): value for key, value in attributes.items()}
         if reading.kind == "tool":
             langchain.read_tool(reading, metadata)
-        elif stated in ("chain", "agent") and "langgraph_node" in metadata:
+        elif stated in ("chain", "agent") and from_langchain:
             langchain.read_chain(reading, reading.span.name, metadata)
     reading.hint = "Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, or give the generation its input."
+
+
+def _take_tool_definitions(reading: Reading) -> None:
+    """The LangChain callback puts each one at the end of the prompt, as a message from a tool."""
+    prompt, tools = as_list(reading.prompt), []
+    while prompt and isinstance(last := prompt[-1], dict) and last.keys() == {"role", "content"}:
+        if last["role"] != "tool" or not isinstance(last["content"], dict):
+            break
+        if last["content"].keys().isdisjoint(("function", "input_schema", "parameters")):
+            break
+        tools.append(last["content"])
+        prompt = prompt[:-1]
+    if tools:
+        reading.prompt, reading.tools = prompt, tools[::-1]
 
 
 def _usage(details: Any) -> dict[str, int]:

@@ -31,7 +31,7 @@ def _read(reading: Reading) -> None:
     message = attributes.pop("logfire.msg", None)
     span_type = attributes.pop("logfire.span_type", None)
     if span_type == "pending_span":  # Announces a span that will arrive whole, under another id.
-        reading.kind, reading.plumbing, reading.usage = "step", True, None
+        reading.ignored = True
         return
     if span.scope == "pydantic-ai":
         _read_pydantic_ai(reading)

@@ -4,13 +4,17 @@ from ..model.step import LAYER
 from .reading import Dialect, Reading
 
 _TOOL_CALL = "tools/call"
+_HOUSEKEEPING = ("initialize", "server/discover", "ping", "logging/setLevel")
 
 
 def _read(reading: Reading) -> None:
-    if reading.attributes.get("mcp.method.name") == _TOOL_CALL:
+    method = str(reading.attributes.get("mcp.method.name"))
+    if method == _TOOL_CALL:
         # A framework's tool span, the client's and the server's are one call.
         reading.kind, reading.role = "tool", LAYER
-        reading.name = reading.span.name.removeprefix(_TOOL_CALL + " ")
+        reading.name = reading.span.name.rpartition(_TOOL_CALL + " ")[2]
+    elif method in _HOUSEKEEPING or method.endswith("/list") or method.startswith("notifications/"):
+        reading.plumbing = True
 
 
 DIALECT = Dialect(20, _read, attribute_prefixes=("mcp.method.name",))

@@ -44,6 +44,8 @@ def _read(reading: Reading) -> None:
         reading.fill_response(response)
         reading.input = reading.output = None
         reading.take({"tools": "tools", "model": "request_model"})
+        if isinstance(settings := attributes.get("invocation_params"), dict):
+            settings.pop("tools", None)
     elif reading.kind == "tool":
         langchain.read_tool(reading, metadata)
     elif stated == "CHAIN":

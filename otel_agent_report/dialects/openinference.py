@@ -57,6 +57,8 @@ def _read(reading: Reading) -> None:
     elif reading.kind == "tool":
         reading.input = call_arguments(reading.input)
     else:
+        if reading.kind == "agent":
+            reading.name = reading.name or reading.agent
         reading.take_prefixed("llm.tools.")
         if documents := reading.take_flattened("retrieval.documents."):
             reading.output = [item.get("document", item) for item in documents if isinstance(item, dict)]

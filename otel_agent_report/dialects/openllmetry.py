@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..content.messages import join_replies, read_messages
 from ..content.payloads import call_arguments, read_payload
 from ..model.jsonio import parsed
 from ..model.step import LAYER
@@ -21,7 +22,7 @@ _FIELDS: dict[str, str | None] = {
     "llm.response.stop_reason": "stop_reason",
 }
 _PROPERTIES = "traceloop.association.properties."
-_LANGCHAIN_PROPERTIES = ("langgraph_", "ls_", "lc_", "checkpoint_")
+_AGENTS_SDK = "opentelemetry.instrumentation.openai_agents"
 
 
 def _read(reading: Reading) -> None:
@@ -34,13 +35,13 @@ def _read(reading: Reading) -> None:
     reading.session = (
         reading.session or properties.pop("session_id", None) or properties.pop("thread_id", None)
     )
-    for key, value in properties.items():
-        if not key.startswith(_LANGCHAIN_PROPERTIES):
-            attributes[_PROPERTIES + key] = value
+    reading.keep(_PROPERTIES, langchain.without_bookkeeping(properties))
     if request_type is not None:
         reading.kind = "chat" if request_type in ("chat", "completion") else "step"
     if reading.kind == "chat":
         _read_flattened_chat(reading)
+        if reading.span.scope == _AGENTS_SDK and reading.reply:
+            reading.reply = join_replies(read_messages(reading.reply, "assistant"))
     elif stated is not None:
         _read_entity(reading, str(stated), name, properties)
     reading.hint = "Set TRACELOOP_TRACE_CONTENT=true."
@@ -92,4 +93,5 @@ DIALECT = Dialect(
     10,
     _read,
     attribute_prefixes=("traceloop.", "llm.request.type", "gen_ai.prompt.0.", "gen_ai.completion.0."),
+    scopes=(_AGENTS_SDK,),
 )

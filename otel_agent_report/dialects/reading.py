@@ -21,6 +21,7 @@ class Reading:
     title: Any = None  # A name with content formatted into it, used only when content is on.
     role: str | None = None  # See model/step.py.
     plumbing = False
+    ignored = False  # The span stands for no work, and is left out.
     session: Any = None
     agent: Any = None
     workflow: Any = None
@@ -76,6 +77,10 @@ class Reading:
         """Remove the attributes under *prefix* and return them without it."""
         attributes, length = self.attributes, len(prefix)
         return {key[length:]: attributes.pop(key) for key in _under(prefix, tuple(attributes))}
+
+    def keep(self, prefix: str, values: dict[str, Any]) -> None:
+        """Put back what is left of `take_prefixed`."""
+        self.attributes.update({prefix + key: value for key, value in values.items()})
 
     def take_flattened(self, prefix: str) -> list[Any] | None:
         """Remove attributes such as `prefix.0.role` and return the list that they spell."""
