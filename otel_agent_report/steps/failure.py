@@ -72,10 +72,10 @@ def read_failure(reading: Reading, attributes: dict[str, Any], pauses: tuple[str
     status, marker, trace = (status or "").partition(_TRACEBACK)
     said = _text(thrown.get("exception.message"))
     stack = _text(thrown.get("exception.stacktrace")) or marker + trace or None
-    if said and (not status or marker or said in status):
+    is_bare = kind is not None and status.rstrip(": ") in (kind, name)
+    if said and (not status or is_bare or marker or said in status):
         message: str | None = f"{name}: {said}" if name and not said.startswith(name) else said
     else:
-        is_bare = kind is not None and status.rstrip(": ") in (kind, name)
         message = (None if is_bare else status.strip()) or _text(reading.error) or _told_by_result(reading)
     return Failure(None, kind, message, stack, event if not said or said in (message or "") else None)
 

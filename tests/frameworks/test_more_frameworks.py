@@ -59,11 +59,12 @@ def test_a_tool_result_in_an_output_message(app):
     assert only(report, "tool")["data"]["output"] == "rain"
 
 
-def test_a_status_that_is_only_a_type_gives_way_to_the_result(app):
-    thrown = [("exception", {"exception.type": "lib.RetryError"})]
+@pytest.mark.parametrize("said, error", [("", "no such city"), ("try again", "RetryError: try again")])
+def test_a_status_that_is_only_a_type_gives_way(app, said, error):
+    thrown = [("exception", {"exception.type": "lib.RetryError", "exception.message": said})]
     tool = tool_attributes("weather", result="no such city")
     report = app.send(span(1, None, "weather", 0, 1, tool, error="RetryError: ", events=thrown)).report()
-    assert only(report, "tool")["error"] == "no such city"
+    assert only(report, "tool")["error"] == error
 
 
 def litellm_call(**more):
