@@ -14,7 +14,7 @@ from .durations import Durations
 
 Key = tuple[Any, ...]
 _Step = tuple[Any, ...]  # Minus its duration, its _STEP_FIELDS and its id; so the slowest sorts first.
-_SUMS = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
+_SUMS = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd", "output_bytes")
 _COUNTS = ("calls", "errors", "retries", "model_calls", "with_usage", "with_cost")
 _STEP_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error")
 _SLOWEST = 5
@@ -115,6 +115,8 @@ class Group:
             times = {"total": self.times.total(), **spread, "max": -self._slowest[0]}
             figures["duration_ms"] = {name: tidy(ms) for name, ms in times.items()}
         figures |= self.usage()
+        if "output_bytes" in self.sums:
+            figures["output_bytes"] = self.sums["output_bytes"]
         return figures if self._slowest is None else figures | {"slowest": _as_record(self._slowest)}
 
 

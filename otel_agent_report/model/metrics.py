@@ -22,6 +22,7 @@ METRICS: dict[str, str] = {
     "tokens per call": "Tokens divided by the number of model calls that reported their usage.",
     "cached tokens": "The input tokens that the provider read from its prompt cache.",
     "cache share": "Cached tokens divided by input tokens; a call that states no cached count has none.",
+    "bytes returned": "The size of the tools' results, which later model calls of the run pay for as input.",
     "cost": (
         "An estimate in US dollars, from your prices or else the span's own figure; calls with neither are "
         "left out."

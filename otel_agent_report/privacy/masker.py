@@ -48,7 +48,7 @@ class Masker:
             except Exception as error:
                 warn_once("redact", f"the redact function failed ({describe(error)}); that text is withheld")
                 return WITHHELD
-        if len(text) >= _BASE64_CHARS:
+        if len(text) >= _BASE64_CHARS and _has_long_word(text):
             text = _BASE64_RUN.sub(_describe_base64, text)
         if len(text) > MAX_TEXT_CHARS:
             return f"{text[:MAX_TEXT_CHARS]}\n[cut: {len(text) - MAX_TEXT_CHARS:,} more characters]"
@@ -142,6 +142,11 @@ def _has_plain_structure(encoded: bytes) -> bool:
             or encoded.count(_BRACE) + encoded.count(_BRACKET) < MAX_VALUE_DEPTH
         )
     )
+
+
+def _has_long_word(text: str) -> bool:
+    step = _BASE64_CHARS // 2  # A run that long covers one of these stretches whole.
+    return any(text.find(" ", start, start + step) < 0 for start in range(0, len(text) - step + 1, step))
 
 
 def _is_small_raster(data: str) -> bool:

@@ -38,6 +38,7 @@ class Core(msgspec.Struct, gc=False):
     output_tokens: _Count = None
     cached_tokens: _Count = None
     attempts: _Count = None
+    output_bytes: _Count = None
     solo: bool | None = None
 
 
@@ -141,6 +142,6 @@ _REPAIRS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent", "response_id"), _text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
-    **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "attempts"), _count),
+    **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "attempts", "output_bytes"), _count),
     "solo": bool,
 }

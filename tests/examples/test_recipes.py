@@ -61,6 +61,7 @@ def test_the_tool_that_wastes_tokens(follow):
     outcome, output = follow("Find the tool that wastes tokens")
     outcome.assert_equals_ledger()
     assert len(outcome.folder.reports()) == 300
+    assert re.search(r"search_policies +300 .* 3,342,000", output)
     assert "track_parcel nearly always follows search_policies" in output
 
 

@@ -23,6 +23,7 @@ def _name(title: str) -> Column:
 _CALLS = figure("calls", "calls")
 _RETRIES = Column("retries", lambda entry: Cell(f"{entry['retries']:,}", "warn" if entry["retries"] else ""))
 _TIMES = [_CALLS, Column("errors", _errors), _RETRIES, *map(_time, ("total", "p50", "p95", "p99", "max"))]
+_RETURNED = figure("bytes returned", "output_bytes")
 _PER_CALL = figure("tokens per call", "tokens_per_call")
 _USAGE = [
     figure("input", "input_tokens"),
@@ -76,7 +77,7 @@ def stats_tables(result: Entry) -> list[Table]:
         agents = result["agents"] if any(entry["agent"] for entry in result["agents"]) else []
         spending = sorted(_with_usage(models + tools), key=lambda entry: -entry.get("tokens", 0))
         tables = [
-            table("Tools", [_name("tool"), *_TIMES], tools),
+            table("Tools", [_name("tool"), *_TIMES, _RETURNED], tools),
             table("Model requests", [_name("model"), *_TIMES], models),
             table("Tokens by model", [_SPENDER, _CALLS, *_USAGE], spending, lacking),
             table("Tokens by agent", [_name("agent"), _CALLS, *_USAGE], _with_usage(agents)),
@@ -85,7 +86,7 @@ def stats_tables(result: Entry) -> list[Table]:
         names = list(map(_label, result["by"]))
         by = ", ".join(result["by"])
         tables = [
-            table(f"Calls by {by}", [*names, *_TIMES], groups),
+            table(f"Calls by {by}", [*names, *_TIMES, _RETURNED], groups),
             table(f"Tokens by {by}", [*names, *_USAGE], _with_usage(groups), lacking),
         ]
     if "against" in result:
