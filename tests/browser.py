@@ -63,6 +63,21 @@ def visit(chromium):
         return page
 
     yield open_page
+    found = problems.copy()
     for context in contexts:
-        context.close()
-    assert not problems, problems
+        _close(context)
+    assert not found, found
+
+
+def _close(context):
+    """Closing a page in the middle of its own reload can hang Playwright, so leave the page first."""
+    from playwright.sync_api import Error
+
+    for page in context.pages:
+        for _ in range(3):
+            try:
+                page.goto("about:blank")
+                break
+            except Error:
+                continue  # The reload cut in.
+    context.close()

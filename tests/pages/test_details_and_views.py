@@ -34,11 +34,11 @@ def test_chat_shows_what_is_new_then_folded_history_then_the_reply(show, trip):
     history = page.locator("details", has_text="Earlier history")
     expect(history.locator(".message")).to_have_count(0)
     history.click()
-    expect(history.locator(".role")).to_have_text(["system", "user", "assistant", "assistant"])
+    expect(history.locator(".role")).to_have_text(["system", "user", "assistant"])
     part(page, "Reply").get_by_role("link", name="ask_local").click()
     expect(page.locator(".detail h2")).to_have_text("ask_local")
     page.locator(".facts").get_by_role("link", name="big #2").click()
-    expect(history.locator(".message")).to_have_count(4)
+    expect(history.locator(".message")).to_have_count(3)
 
 
 def test_reasoning_and_a_small_image_are_shown(show, trip):
@@ -104,15 +104,8 @@ def test_copies_are_exact(show, trip):
     )
     page.locator(f"#step-{10:016x}").click()
     prompt = json.loads(copied(page, page.get_by_role("button", name="Copy the whole prompt")))
-    assert [each["role"] for each in prompt] == [
-        "system",
-        "assistant",
-        "assistant",
-        "tool",
-        "assistant",
-        "tool",
-    ]
-    assert prompt[3]["parts"][0]["response"]["note"] == "quayside"
+    assert [each["role"] for each in prompt] == ["system", "assistant", "tool", "assistant", "tool"]
+    assert prompt[2]["parts"][0]["response"]["note"] == "quayside"
 
 
 def test_long_text_is_cut_until_asked_for_and_markdown_keeps_its_characters(show, app):
