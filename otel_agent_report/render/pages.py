@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from ..model.fields import FIELDS
-from ..model.jsonio import NEWLINE, dumps
+from ..model.jsonio import dumps
 from ..model.metrics import METRICS
 from . import shell
 from .fallback import SIGNALS, plain_index, plain_run
@@ -28,7 +28,8 @@ _SHOWN_METRICS = (
     "cost",
 )
 # A line of the index is a row's values in this order, which halves the page.
-_COLUMNS = """id revision startedAt durationMs outcome name firstMessage error sessionId service models
+# index/runs.js reads the first four without parsing the line.
+_COLUMNS = """id revision startedAt outcome durationMs name firstMessage error sessionId service models
     chatCalls toolCalls tokens cachedTokens costUsd callsWithoutUsage callsWithoutCost signals meta focus
     format lostSpans""".split()  # noqa: SIM905
 
@@ -56,8 +57,9 @@ def index_stamp() -> bytes:
 
 def index_lines(rows: list[dict[str, Any]]) -> bytes:
     """Rows as they are put just before INDEX_TAIL, when an index is too large to write anew."""
-    lines = [dumps([*map(row.get, _COLUMNS)] if "id" in row else row, option=NEWLINE) for row in rows]
-    return _inert(b"".join(lines)).replace(b">", b"\\u003e")
+    lines = [dumps([*map(row.get, _COLUMNS)] if "id" in row else row) for row in rows]
+    # JSON has no bare tab, so one at each end shows that a line is whole.
+    return _inert(b"".join([b"\t%b\t\n" % line for line in lines])).replace(b">", b"\\u003e")
 
 
 def index_page(rows: list[dict[str, Any]], lost_spans: int, *, live: bool = False) -> bytes:

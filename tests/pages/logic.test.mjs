@@ -176,7 +176,22 @@ test("percentiles are interpolated, and leave out runs that have not ended", () 
   assert.deepEqual(durationPercentiles([]), [undefined, undefined]);
 });
 
+test("a line that is torn anywhere is skipped, and the next is read", () => {
+  const [torn, next] = ["a", "b"].map((id) => `\t["${id}",1,5.5,"ok","name [1]"]\t\n`);
+  for (let length = 0; length < torn.length - 1; length++) {
+    for (const gap of ["", "\n"]) {
+      const text = torn.slice(0, length) + gap + next;
+      const { runs } = readRows(text, ["id", "revision", "startedAt", "outcome", "name"]);
+      assert.deepEqual(
+        [...runs.values()].map(({ id, name }) => [id, name]),
+        [["b", "name [1]"]],
+      );
+    }
+  }
+});
+
 test("of two lines with one revision, the later wins", () => {
-  const { runs } = readRows('["a",1,"running"]\n["a",1,"interrupted"]\n', ["id", "revision", "outcome"]);
+  const text = '\t["a",1,5,"running"]\t\n\t["a",1,5,"interrupted"]\t\n';
+  const { runs } = readRows(text, ["id", "revision", "startedAt", "outcome"]);
   assert.equal(runs.get("a").outcome, "interrupted");
 });

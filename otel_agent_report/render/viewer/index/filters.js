@@ -8,7 +8,7 @@ import { OUTCOMES, PERIODS, termFor, timeRange } from "./runs.js";
 
 const META_NAMES = 20;
 const META_VALUES = 20;
-const META_RUNS = 2000;
+const META_RUNS = 1000;
 
 /** @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
 export function filterBar(settings, filter, change) {

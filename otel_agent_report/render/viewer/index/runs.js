@@ -10,6 +10,9 @@ export const PERIODS = {
   "7d": ["Last 7 days", 7 * 86400e3],
   "30d": ["Last 30 days", 30 * 86400e3],
 };
+// JSON between two tabs, which a torn line lacks. A run's begins with its id, revision, start and outcome.
+const WHOLE_LINE = /\t((?:\["([\w-]+)",(\w+),([\d.e+-]+),"(\w+)"|\{)[^\t\n]*)\t\n/g;
+const EAGER_COLUMNS = 4;
 /** From the worst. */
 export const OUTCOMES = ["failed", "interrupted", "running", "paused", "cancelled", "recovered", "ok"];
 const SUMMED = /** @type {const} */ ([
@@ -38,31 +41,28 @@ export function keepRow(runs, row) {
 export function readRows(text, columns) {
   /** @type {Map<string, Row>} */
   const runs = new Map();
-  // A row reads its fields from the line's list, as copying them out takes as long as parsing.
+  // What it takes to order and count the runs is read at once, and the rest of a line when first asked for.
   class Line {
-    /** @param {unknown[]} values */
-    constructor(values) {
-      this.values = values;
+    /** @param {string[]} match */
+    constructor(match) {
+      this.json = match[1];
+      this.id = match[2];
+      this.revision = Number(match[3]);
+      this.startedAt = Number(match[4]);
+      this.outcome = match[5];
     }
   }
-  columns.forEach((name, at) =>
-    Object.defineProperty(Line.prototype, name, {
+  for (let at = EAGER_COLUMNS; at < columns.length; at++) {
+    Object.defineProperty(Line.prototype, columns[at], {
       get() {
-        return this.values[at] ?? undefined;
+        return (this.values ??= parseExact(this.json))[at] ?? undefined;
       },
-    }),
-  );
+    });
+  }
   let lost = 0;
-  for (const line of text.split("\n")) {
-    let values;
-    try {
-      values = parseExact(line);
-    } catch {
-      // Torn by a kill, or empty.
-      continue;
-    }
-    if (Array.isArray(values)) keepRow(runs, /** @type {any} */ (new Line(values)));
-    else lost += values?.lostSpans ?? 0;
+  for (const match of text.matchAll(WHOLE_LINE)) {
+    if (match[2]) keepRow(runs, /** @type {any} */ (new Line(match)));
+    else lost += JSON.parse(match[1]).lostSpans ?? 0;
   }
   return { runs, lost };
 }
