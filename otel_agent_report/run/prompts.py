@@ -8,6 +8,7 @@ from .node import Node
 
 _SHARED_RESULT_BYTES = 200  # A longer tool result is stored in its tool node alone.
 _CANDIDATES = 3
+_CLOCK_SLACK_NS = 1_000_000
 
 
 @dataclass(slots=True)
@@ -99,6 +100,8 @@ class _Filler:
             start < len(source.prompt) <= start + length for _, start, length in spans
         ):
             return
+        if source.chat.stop_ns > conversation.chat.start_ns + _CLOCK_SLACK_NS:
+            return  # Agents side by side may start from the same message.
         data["continues"] = source.chat.id
         if spans[0][:2] != (0, 0) or spans[0][2] < len(source.prompt):
             kept = set(prompt)

@@ -113,8 +113,8 @@ def test_sql_sees_what_stats_sees(demo_folder):
 
 def test_sql_on_another_program_s_log_from_a_pipe(log):
     pytest.importorskip("duckdb")
-    log.tool("t", ts="2027-03-05T16:00:00+02:00", host="a", meta={"tier": 2}, output_bytes="many").model()
-    query = """select s.ts, host, s.meta->>'tier' as tier, s.cost_usd, output_bytes, tool_calls,
+    log.tool("t", ts="2027-03-05T16:00:00+02:00", host="a", meta={"tier": 2}, input_bytes="many").model()
+    query = """select s.ts, host, s.meta->>'tier' as tier, s.cost_usd, input_bytes, tool_calls,
         1.5 as x, 2 as x from steps s, runs"""
     result = answer("sql", query, "-", "--where", "tool=t", input=log.text() + "torn")
     assert result["bad_lines"] == 1

@@ -308,3 +308,10 @@ def test_strange_attributes_lose_no_span_and_spoil_no_run(make_app, seed):
             )
         app.send(span(1, None, "a", 0, 99, agent_attributes(), trace=trace))
     assert len(app.reports()) == 60
+
+
+def test_agents_side_by_side_do_not_continue_each_other(app):
+    prompts = [[message("system", role), message("user", "the alert")] for role in ("logs", "metrics")]
+    app.send(*(span(n + 2, 1, "c", n, 50, chat_attributes(prompt=prompts[n])) for n in (0, 1)))
+    assert prompts_of(app.report()) == prompts
+    assert not {"continues", "systemChanged"} & nodes(app.report(), "chat")[1]["data"].keys()
