@@ -40,9 +40,11 @@ class Urgency:
     export: bool = False  # The SDK may be flushing: draw, unless the run is large and still going on.
     settle: bool = False  # Nothing more is expected: hold nothing back.
     journal_only: bool = False
+    more_follows: bool = False  # The index can wait for the next commit.
 
 
 ROUTINE = Urgency()
+PARTIAL = Urgency(more_follows=True)
 EXPORT = Urgency(records=True, export=True)
 FLUSH = Urgency(records=True, draw=True)
 SETTLE = Urgency(records=True, draw=True, settle=True)

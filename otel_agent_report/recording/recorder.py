@@ -26,7 +26,7 @@ from ..store.journal import JournalError
 from ..store.presence import Presence, is_alive
 from ..store.records import DayFiles
 from ..store.rows import Row
-from .commits import FLUSH, ROUTINE, SETTLE, Batch, Desk, Urgency
+from .commits import FLUSH, PARTIAL, ROUTINE, SETTLE, Batch, Desk, Urgency
 from .holding import Holding
 from .index import add_rows, index_path
 from .reused_ids import next_run_id
@@ -144,11 +144,11 @@ class Recorder:
         """Write what has arrived. Return False if some was not; what the disk refused is tried again."""
         self._admit()
         now = time.monotonic()
-        if self._retry_at is not None and now < self._retry_at and urgency is ROUTINE:
+        if self._retry_at is not None and now < self._retry_at and urgency in (ROUTINE, PARTIAL):
             return False
         self.failure, refused = None, self.refused_count
         work, self._pending = self._pending, {}
-        for trace_id, run in self._runs.items():
+        for trace_id, run in () if urgency.more_follows else self._runs.items():
             if urgency.draw or (not urgency.journal_only and (run.has_fresh or _due(run) <= now)):
                 work.setdefault(trace_id, Batch())
         idle = {
@@ -174,8 +174,9 @@ class Recorder:
                 self._commit_trace(
                     trace_id, batch, SETTLE if trace_id in idle and not batch.readings else urgency
                 )
-            self._evict(urgency)
-            self._finish_commit()
+            if not urgency.more_follows:
+                self._evict(urgency)
+                self._finish_commit()
         self._retry_at = None if self.failure is None else time.monotonic() + _RETRY_SECONDS
         return self.failure is None and self.refused_count == refused
 

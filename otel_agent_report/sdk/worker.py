@@ -10,14 +10,14 @@ from ..model.notices import describe, warn_once
 from ..model.options import Options
 from ..model.span import Span
 from ..recording import recorder, upkeep
-from ..recording.commits import EXPORT, FLUSH, ROUTINE
+from ..recording.commits import EXPORT, FLUSH, PARTIAL, ROUTINE
 from ..recording.shelf import Shelf
 from .convert import TRACE_ID, Converter, Snapshot
 from .inbox import Inbox
 from .open_spans import OpenSpans
 from .plain_traces import plain_size
 
-_CHUNK = 1024  # Spans between commits.
+_CHUNK = 100  # Spans between commits: few enough to stay in the processor's cache.
 _URGENCIES = {
     "routine": ROUTINE,
     "export": EXPORT,
@@ -78,7 +78,7 @@ class Worker:
             chunk += spans
             if len(chunk) >= _CHUNK and traces:
                 self.recorder.add(self._convert(chunk))
-                self.recorder.commit(ROUTINE)
+                self.recorder.commit(PARTIAL)
                 chunk = []
         self.recorder.add(self._convert(chunk))
         written = self.recorder.commit(_URGENCIES[urgency])

@@ -149,7 +149,7 @@ class StepBuilder:
         if asked:
             step.facts["asked"] = asked
         if self._content and messages:
-            step.facts["reply"] = [self._interner.message("reply", message) for message in messages]
+            step.facts["reply"] = list(map(self._interner.reply, items, messages))
 
     def _add_prompt(self, reading: Reading, step: Step) -> None:
         facts, raw = step.facts, reading.prompt

@@ -25,6 +25,7 @@ class Interner:
         self._masker = masker
         # These hold unmasked text, and never leave memory.
         self._known: dict[tuple[str, str | bytes], int] = {}
+        self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
 
     def value(self, field: str, value: Any) -> int:
@@ -70,6 +71,19 @@ class Interner:
                 parts[index] = masked
         return self.value(field, message)
 
+    def reply(self, raw: Any, message: Message) -> int:
+        position = self.message("reply", message)
+        if type(raw) is dict and raw.get("role") == "assistant" and "parts" in raw:
+            self._last_reply = (raw["parts"], position)
+        return position
+
+    def _resent(self, raw: Any) -> int:
+        # The first thing that a prompt adds is nearly always the last reply.
+        parts, position = self._last_reply
+        if type(raw) is dict and raw.get("parts") == parts and raw.get("role") == "assistant":
+            return position
+        return self.message("prompt", read_message(raw))
+
     def prompt(self, system: Any, raw: Any) -> int:
         lead = -1 if system is None else self._system(system)
         if type(raw) is not str:
@@ -79,7 +93,7 @@ class Interner:
                 if not items:
                     return base
                 del self._recent[index]
-                more = [self.message("prompt", read_message(item)) for item in items]
+                more = [self._resent(item) for item in items]
                 if self._is_one_reply(self._contents.prompts[base][-1], more[0]):
                     base, more = -1, self._contents.prompts[base] + more
                 break
