@@ -1,6 +1,7 @@
 """Every benchmark in one command: `python benchmarks/run.py [SECTION...]` prints Markdown tables."""
 
 import compileall
+import multiprocessing
 import os
 import platform
 import sys
@@ -24,8 +25,19 @@ def main(chosen: list[str]) -> None:
     print(f"{system}, Python {platform.python_version()}, SDK {version('opentelemetry-sdk')}")
     for section in chosen or SECTIONS:
         print(f"\n## {section.capitalize()}\n\n| What | Measured | Target |\n|---|---|---|")
-        for line in import_module(section).measure():
-            print(f"| {' | '.join(line)} |", flush=True)
+        # A child inherits its parent's peak memory, so each section starts from a fresh process.
+        sys.stdout.flush()
+        process = multiprocessing.get_context("spawn").Process(target=_print_section, args=(section,))
+        process.start()
+        process.join()
+        if process.exitcode:
+            sys.exit(f"the section {section} failed")
+
+
+def _print_section(section: str) -> None:
+    os.environ["OTEL_AGENT_REPORT_QUIET"] = "true"
+    for line in import_module(section).measure():
+        print(f"| {' | '.join(line)} |", flush=True)
 
 
 if __name__ == "__main__":
