@@ -7,15 +7,12 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 
 from ..dialects.reading import Reading
-from ..dialects.registry import read_log, read_span
 from ..model.limits import (
     IDLE_SECONDS,
     MAX_HELD_SPANS,
     MAX_LINGERING_SPANS,
-    MAX_QUEUED_SPANS,
     MAX_RUNS_IN_MEMORY,
     MAX_STEPS_IN_MEMORY,
-    MAX_WATCHED_TRACES,
 )
 from ..model.notices import describe, say, warn_once
 from ..model.options import Options
@@ -26,6 +23,7 @@ from ..store.journal import JournalError
 from ..store.presence import Presence, is_alive
 from ..store.records import DayFiles
 from ..store.rows import Row
+from .admission import Admission
 from .commits import FLUSH, PARTIAL, ROUTINE, SETTLE, Batch, Desk, Urgency
 from .holding import Holding
 from .index import add_rows, index_path
@@ -38,7 +36,6 @@ TICK_SECONDS = 0.25
 _RETRY_SECONDS = 1.0
 _BUSY_SECONDS = 2.0
 _FINISHED_IN_MEMORY = 4
-_LATEST_TIME_NS = 2**63 - 1
 
 
 class Recorder:
@@ -71,22 +68,18 @@ class Recorder:
             DayFiles(self.folder) if importing and self.folder else None,
         )
         self._alive = True
-        self._arrived: dict[str, Batch] = {}  # By trace id.
-        self._pending: dict[str, Batch] = {}  # The same, once it is known to be of a run.
-        self._waiting_room = WaitingRoom(
-            MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS
-        )  # Files are in no order.
         self._holding = Holding(self.desk) if durable and self.folder else None
-        self._to_hold: dict[str, Batch] = {}
+        lingering = MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS  # Files are in no order.
+        self._admission = Admission(None if self._holding else WaitingRoom(lingering))
         self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
         self._finished: OrderedDict[str, RunWriter] = OrderedDict()
         self._unfinished: set[str] = set()  # Run ids, in memory or not.
         self._evicted: OrderedDict[str, float] = OrderedDict()  # By trace id: when it will be idle.
         self._rows: list[Row] = []
+        self._lost = 0  # Spans that the index has yet to hear of.
         self._retry_at: float | None = None
         self._announced = options.quiet
         self.failure: OSError | None = None  # Why the last commit left something unwritten.
-        self.spans_seen = 0
         self.run_count = 0
         self.unchanged_count = 0  # Runs of which everything was known already.
         self.refused_count = 0  # Runs that cannot be written however often we try.
@@ -98,38 +91,29 @@ class Recorder:
 
     def add(self, spans: Iterable[Span], logs: Iterable[Log] = ()) -> None:
         """Take spans and log records in any order; their attributes are used up."""
-        arrived = self._arrived
-        for span in spans:
-            end_ns = span.start_ns if span.end_ns is None else span.end_ns
-            if not 0 <= span.start_ns <= end_ns < _LATEST_TIME_NS:
-                _mend_times(span)
-            self.spans_seen += 1
-            if (read := read_span(span)).ignored:
-                continue
-            if (batch := arrived.get(span.trace_id)) is None:
-                batch = arrived[span.trace_id] = Batch([])
-            batch.readings.append(read)
-        for log in logs:
-            if 0 <= log.time_ns < _LATEST_TIME_NS and (reading := read_log(log)) is not None:
-                arrived.setdefault(log.trace_id, Batch()).readings.append(reading)
+        self._admission.add(spans, logs)
+
+    @property
+    def spans_seen(self) -> int:
+        return self._admission.spans_seen
 
     def count_lost(self, trace_id: str | None, spans: int) -> None:
-        """Note spans that were dropped before they got here."""
-        self._rows.append({"lostSpans": spans})
-        if trace_id is not None and len(self._pending) < MAX_WATCHED_TRACES:
-            self._arrived.setdefault(trace_id, Batch()).lost += spans
+        """Note spans that reach no journal."""
+        self._lost += spans
+        if trace_id is not None:
+            self._admission.add_lost(trace_id, spans)
 
     def has_seen(self, trace_id: str) -> bool:
         """Whether a part of the trace is held here, or its run is unfinished."""
-        return (
-            trace_id in self._unfinished
-            or trace_id in self._arrived
-            or self._in_memory(trace_id)
-            or self._waiting_room.has(trace_id)
-        )
+        return trace_id in self._unfinished or trace_id in self._finished or self._admission.has(trace_id)
 
-    def _in_memory(self, trace_id: str) -> bool:
-        return trace_id in self._runs or trace_id in self._pending or trace_id in self._finished
+    def _continues_a_run(self, trace_id: str, readings: list[Reading]) -> bool:
+        if trace_id in self._runs or self.folder is None:
+            return trace_id in self._runs or trace_id in self._finished
+        # A trace that begins here cannot have been written before, which spares most requests a disk access.
+        begins_here = self.desk.sees_starts and any(reading.span.parent_id is None for reading in readings)
+        known = trace_id in self._unfinished or trace_id in self._finished
+        return (known or not begins_here) and self._on_disk(trace_id)
 
     def _on_disk(self, trace_id: str) -> bool:
         return self.folder is not None and os.path.exists(self.folder.run_file(trace_id, JOURNAL))
@@ -142,12 +126,15 @@ class Recorder:
 
     def commit(self, urgency: Urgency = ROUTINE) -> bool:
         """Write what has arrived. Return False if some was not; what the disk refused is tried again."""
-        self._admit()
+        admission = self._admission
+        admission.sort(self._continues_a_run)
+        if self.failure is not None:
+            self._lost += admission.shed(self._unfinished)
         now = time.monotonic()
         if self._retry_at is not None and now < self._retry_at and urgency in (ROUTINE, PARTIAL):
             return False
         self.failure, refused = None, self.refused_count
-        work, self._pending = self._pending, {}
+        work, admission.admitted = admission.admitted, {}
         for trace_id, run in () if urgency.more_follows else self._runs.items():
             if urgency.draw or (not urgency.journal_only and (run.has_fresh or _due(run) <= now)):
                 work.setdefault(trace_id, Batch())
@@ -163,11 +150,11 @@ class Recorder:
             if work and self._presence is not None:
                 self._presence.claim([self._run_id(trace_id) for trace_id in work])
             if self._holding is not None:
-                held, self._to_hold = self._to_hold, {}  # If this fails, the sender is told and sends again.
+                held, admission.plain = admission.plain, {}  # If this fails, the sender sends again.
                 self._holding.keep(held, release=[trace for trace in work if trace not in self._runs])
         except OSError as error:
             self._failed(error)
-            self._pending = work
+            admission.admitted = work
         else:
             for trace_id, batch in work.items():
                 self._evicted.pop(trace_id, None)
@@ -191,7 +178,7 @@ class Recorder:
             if time.monotonic() > deadline or self.failure is not None:
                 break
             self._commit_run(run_id.partition("-")[0], self._load(run_id), Batch(), SETTLE)
-        if lost := sum(len(batch.readings) for batch in self._pending.values()):
+        if lost := sum(len(batch.readings) for batch in self._admission.admitted.values()):
             warn_once("lost at exit", f"{lost:,} spans could not be written and are lost")
         self._finish_commit()
         if self._holding is not None:
@@ -204,51 +191,6 @@ class Recorder:
         if self._presence is not None:
             self._presence.disown()
 
-    def _admit(self) -> None:
-        """Sort what has arrived into runs and traces that may never be one."""
-        arrived, self._arrived = self._arrived, {}
-        for trace_id, batch in arrived.items():
-            readings = batch.readings
-            if trace_id in self._finished and self.folder and not self._on_disk(trace_id):
-                del self._finished[trace_id]  # It was pruned, and must not come back.
-            if (
-                self._in_memory(trace_id)
-                or has_agent_step(readings)
-                or self._continues_on_disk(trace_id, readings)
-            ):
-                pending = self._pending.setdefault(trace_id, Batch())
-                pending.readings += (
-                    self._waiting_room.take(trace_id) + self._to_hold.pop(trace_id, Batch()).readings
-                )
-                pending.readings += readings
-                pending.lost += batch.lost
-            elif self._holding is not None:
-                self._to_hold.setdefault(trace_id, Batch()).readings += readings
-            elif readings:
-                self._waiting_room.hold(trace_id, readings)
-        if self.failure is not None:
-            self._shed()
-
-    def _continues_on_disk(self, trace_id: str, readings: list[Reading]) -> bool:
-        # A trace that begins here cannot have been written before, which spares most requests a disk access.
-        begins_here = self.desk.sees_starts and any(reading.span.parent_id is None for reading in readings)
-        return (not begins_here or trace_id in self._unfinished) and self._on_disk(trace_id)
-
-    def _shed(self) -> None:
-        """While the disk refuses, keep the oldest spans that fit and count the others."""
-        room, lost = MAX_QUEUED_SPANS, 0
-        for trace_id, batch in list(self._pending.items()):
-            dropped = [each for each in batch.readings[max(room, 0) :] if each.span.end_ns is not None]
-            del batch.readings[max(room, 0) :]
-            room -= len(batch.readings)
-            batch.lost += len(dropped)
-            lost += len(dropped)
-            if not batch.readings and trace_id not in self._unfinished:
-                del self._pending[trace_id]
-        if lost:
-            earlier = self._rows.pop()["lostSpans"] if self._rows and "id" not in self._rows[-1] else 0
-            self._rows.append({"lostSpans": lost + earlier})
-
     def _run_id(self, trace_id: str) -> str:
         run = self._runs.get(trace_id) or self._finished.get(trace_id)
         return run.id if run else trace_id
@@ -260,6 +202,8 @@ class Recorder:
         return run
 
     def _commit_trace(self, trace_id: str, batch: Batch, urgency: Urgency) -> None:
+        if trace_id in self._finished and self.folder and not self._on_disk(trace_id):
+            del self._finished[trace_id]  # It was pruned, and must not come back.
         run = self._runs.pop(trace_id, None) or self._finished.pop(trace_id, None) or self._load(trace_id)
         while (others := self._commit_run(trace_id, run, batch, urgency)) is not None:
             self._finished.pop(trace_id, None)
@@ -278,14 +222,14 @@ class Recorder:
                 self._unfinished.discard(run.id)  # Deleted by hand, and we have nothing to add.
             else:
                 self._failed(error)
-                self._pending[trace_id] = batch
+                self._admission.admitted[trace_id] = batch
             return None
         except Exception as error:
             cause = str(error) if isinstance(error, JournalError) else describe(error)
             warn_once("run", f"run {run.id} could not be written ({cause})")
             self.refused_count += 1
             self._unfinished.discard(run.id)
-            self._rows.append({"lostSpans": len(batch.readings)})
+            self._lost += len(batch.readings)
             return None
         if new and run.ledger.steps:
             self.run_count += run.changed
@@ -321,11 +265,11 @@ class Recorder:
             self._rows.clear()
             return
         try:
-            if self._rows:
+            if rows := self._rows + [{"lostSpans": self._lost}] * bool(self._lost):
                 self._presence.claim(())
-                add_rows(self.folder, self._rows, draw=self._options.format != "json")
+                add_rows(self.folder, rows, draw=self._options.format != "json")
                 self._announce(self.folder)
-                self._rows.clear()
+                self._rows, self._lost = [], 0
             self._presence.keep(self._unfinished)
         except OSError as error:
             self._failed(error)
@@ -344,22 +288,7 @@ class Recorder:
         )
 
 
-def has_agent_step(readings: list[Reading]) -> bool:
-    for reading in readings:  # noqa: SIM110 (a generator costs more than the rest of a plain trace's way)
-        if reading.kind != "step" or not reading.span.id:
-            return True
-    return False
-
-
 def _due(run: RunWriter) -> float:
     if run.has_fresh:
         return run.touched + TICK_SECONDS
     return min(run.draw_at or float("inf"), run.touched + IDLE_SECONDS)
-
-
-def _mend_times(span: Span) -> None:
-    end = span.end_ns
-    if not 0 <= span.start_ns < _LATEST_TIME_NS:
-        span.start_ns = end if end is not None and 0 <= end < _LATEST_TIME_NS else 0
-    if end is not None:
-        span.end_ns = end if span.start_ns <= end < _LATEST_TIME_NS else span.start_ns

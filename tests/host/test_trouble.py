@@ -17,7 +17,7 @@ from support import (
     wait_until,
 )
 
-from otel_agent_report.recording import recorder, run_writer
+from otel_agent_report.recording import admission, recorder, run_writer
 from otel_agent_report.sdk import inbox, writer
 from otel_agent_report.store import folder as layout
 from otel_agent_report.store.rows import read_rows
@@ -64,7 +64,7 @@ def test_a_disk_that_fills_up_at_any_point_loses_and_repeats_nothing(tmp_path, r
 def test_what_cannot_be_kept_while_the_disk_refuses_is_counted(
     make_app, tmp_path, notices_logged, monkeypatch
 ):
-    monkeypatch.setattr(recorder, "MAX_QUEUED_SPANS", 6)
+    monkeypatch.setattr(admission, "MAX_QUEUED_SPANS", 6)
     (obstacle := tmp_path / "in the way").touch()
     app = make_app(dir=obstacle / "report")
     for trace in range(1, 11):
