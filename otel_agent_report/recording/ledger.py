@@ -16,7 +16,7 @@ from ..run.totals import Totals, add_totals
 from ..store.journal import Entry
 
 _fields = attrgetter(*Step.__slots__)
-_BYTES_LIKE_A_STEP = 400
+_BYTES_LIKE_A_STEP = 100  # Of content, which is held in several forms.
 _RECENT_CALLS = 24  # The neighbours among which a new call's twin, attempts and asker are found.
 
 

@@ -251,7 +251,7 @@ class Recorder:
         while len(self._runs) > 1:
             trace_id, run = next(iter(self._runs.items()))
             # A large run that is busy would only be read back at the next tick.
-            heavy = weight > MAX_STEPS_IN_MEMORY and (urgency.journal_only or run.touched < busy_since)
+            heavy = weight > MAX_STEPS_IN_MEMORY and run.touched < busy_since
             if not (heavy or len(self._runs) > MAX_RUNS_IN_MEMORY):
                 break
             weight -= run.ledger.weight

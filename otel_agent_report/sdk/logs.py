@@ -74,8 +74,9 @@ class ReportLogProcessor(_Processor):
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return self._writer.closed or self._writer.flush("flush", timeout_millis / 1000)
 
-    def shutdown(self) -> None:
-        self.force_flush()
+    def shutdown(self, timeout_millis: float = 30_000) -> None:  # SDK 1.46 passes it.
+        if not self._writer.closed:
+            self._writer.flush("export", timeout_millis / 1000)
 
 
 class ReportLogExporter(_Exporter):
@@ -93,5 +94,5 @@ class ReportLogExporter(_Exporter):
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True  # export() has written all that it was given.
 
-    def shutdown(self) -> None:
-        self._writer.close()
+    def shutdown(self, timeout_millis: float = 30_000) -> None:
+        self._writer.close(max(timeout_millis / 1000, 1.0))

@@ -62,6 +62,6 @@ class ReportProcessor(SpanProcessor):
         """Return once all that has been seen is in the files; False if that could not be done in time."""
         return self.writer.closed or self.writer.flush("flush", timeout_millis / 1000)
 
-    def shutdown(self) -> None:
+    def shutdown(self, timeout_millis: float | None = None) -> None:
         """Finish every run, marking open steps as interrupted. It is bounded in time and can be repeated."""
-        self.writer.close()
+        self.writer.close(None if timeout_millis is None else timeout_millis / 1000)

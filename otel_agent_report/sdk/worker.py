@@ -1,4 +1,4 @@
-"""What the writer thread does with the queues. It is imported there, and so is all the rest."""
+"""What the writer thread does with the queues."""
 
 import time
 from collections import deque

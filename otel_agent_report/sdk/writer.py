@@ -45,6 +45,11 @@ class _Request:
 
 class Writer:
     def __init__(self, options: Options, *, sees_starts: bool) -> None:
+        # Not on the writer's thread: behind a busy application each file that an import opens would cost it
+        # a wait for the GIL, and the first records would be seconds late.
+        from .worker import Worker
+
+        self._make_worker = Worker
         self.options = options
         self._sees_starts = sees_starts
         self.closed = False
@@ -155,8 +160,8 @@ class Writer:
                 "exit", f"some runs are unfinished{lost}; `otel-agent-report rebuild` writes what was stored"
             )
 
-    def close(self, timeout_seconds: float = _CLOSE_SECONDS) -> None:
-        self.finish(timeout_seconds)
+    def close(self, timeout_seconds: float | None = None) -> None:
+        self.finish(timeout_seconds or _CLOSE_SECONDS)
         self.closed = True
         self._signals.put(True)
 
@@ -199,9 +204,9 @@ class Writer:
         if self._worker is None:
             if not self.inbox:
                 return True
-            from .worker import Worker
-
-            self._worker = Worker(self.options, self.inbox, self._progress, sees_starts=self._sees_starts)
+            self._worker = self._make_worker(
+                self.options, self.inbox, self._progress, sees_starts=self._sees_starts
+            )
         if "finish" not in urgencies:
             urgency = "flush" if "flush" in urgencies else "export" if urgencies else "routine"
             return self._worker.work(urgency)

@@ -99,7 +99,7 @@ def test_idle_costs_nothing(tmp_path):
         from otel_agent_report.sdk.writer import Writer
 
         processor = otel_agent_report.install()
-        assert threading.active_count() == 1 and not {"jinja2", "orjson"} & sys.modules.keys()
+        assert threading.active_count() == 1 and "jinja2" not in sys.modules
         waits, wait = [], Writer._wait
         Writer._wait = lambda self, seconds: waits.append(seconds) or wait(self, seconds)
         run()
