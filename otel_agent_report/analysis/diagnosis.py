@@ -10,6 +10,7 @@ from ..reading.source import Source, Sources, as_source
 from .listing import entry_of
 from .patterns.evidence import Finding, Pattern, SeenRun
 from .patterns.failures import ErrorClusters, RescuedCalls, exhausted_loops
+from .patterns.large_results import LargeResults
 from .patterns.outliers import Timing, TokenHeavy
 from .patterns.tool_use import Paging, Repeats, Sequences
 
@@ -25,6 +26,7 @@ def findings(
 def diagnose(source: Source, batches: Iterable[Batch]) -> dict[str, Any]:
     patterns: list[Pattern] = [
         Paging(), Repeats(), Sequences(), ErrorClusters(), RescuedCalls(), TokenHeavy(), Timing(),
+        LargeResults(),
     ]  # fmt: skip
     indexed = []
     runs, total_ms, total_tokens = 0, 0.0, 0

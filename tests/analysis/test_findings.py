@@ -153,3 +153,25 @@ def test_loops_and_rescues_in_the_demo(demo_folder):
     assert "exhausted_loop" not in kinds(demo_folder, where="workflow!=audit-catalog")
     done = run_command("findings", demo_folder)
     assert done.returncode == 0 and done.stdout.count("Try first:") == len(kinds(demo_folder))
+
+
+@pytest.mark.parametrize(
+    ("prompts", "size", "runs", "at_stake"),
+    [
+        ((1000, 5100, 5300), 12_000, 3, 3 * 2 * 3000),  # Three quarters of the growth, sent twice.
+        ((1000, 5100, 900), 12_000, 3, 3 * 3000),  # The history was trimmed.
+        ((1000, 1200, 1400), 12_000, 3, None),  # The model was sent a summary.
+        ((90_000, 94_100, 94_300), 12_000, 3, None),  # It is little beside the rest.
+        ((1000, 5100, 5300), 7_000, 3, None),
+        ((1000, 5100, 5300), 12_000, 2, None),
+    ],
+)
+def test_a_result_that_is_large_in_every_run(log, saved, prompts, size, runs, at_stake):
+    for _ in range(runs):
+        log.run()
+        for turn, prompt in enumerate(prompts):
+            log.model(input_tokens=prompt, output_tokens=100)
+            if turn == 0:
+                log.tool("handbook", output_bytes=size).tool("order", output_bytes=4000)
+    found = [(each["kind"], each["tool"], each["tokens_at_stake"]) for each in findings(saved())["findings"]]
+    assert found == ([("large_result", "handbook", at_stake)] if at_stake else [])

@@ -62,6 +62,7 @@ def test_the_tool_that_wastes_tokens(follow):
     outcome.assert_equals_ledger()
     assert len(outcome.folder.reports()) == 300
     assert re.search(r"search_policies +300 .* 3,342,000", output)
+    assert "1. search_policies fills the prompt with its results" in output
     assert "track_parcel nearly always follows search_policies" in output
 
 
