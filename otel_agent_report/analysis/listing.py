@@ -51,6 +51,7 @@ def list_runs(
 
 def select_runs(source: Source, selection: Selection) -> list[Entry]:
     """Oldest first. The records are read only if the index cannot tell."""
+    source.require_real_outcomes(selection)
     of_runs = tuple(each for each in selection.conditions if each.field in {*_OF_RUNS_ALONE, *_OF_BOTH})
     of_calls = Selection(conditions=tuple(each for each in selection.conditions if each not in of_runs))
     entries = [entry_of(row) for row in source.rows.values()]

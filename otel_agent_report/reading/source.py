@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from typing import BinaryIO
 
 from ..model.notices import logger
+from ..model.step import OUTCOMES
 from ..store.folder import RUN_ID, Folder, list_names
 from ..store.presence import claims
 from ..store.rows import Row
@@ -162,9 +163,17 @@ class Source:
         of_runs = tuple(each for each in selection.conditions if each.field in RUN_FIELDS)
         if not of_runs or self.has_bare_files:
             return selection
+        self.require_real_outcomes(selection)
         run_ids = Selection(conditions=of_runs).apply(Batch(list(self.rows.values()))).column("id")
         others = (each for each in selection.conditions if each not in of_runs)
         return replace(selection, conditions=(Condition("prompt_id", False, frozenset(run_ids)), *others))
+
+    def require_real_outcomes(self, selection: Selection) -> None:
+        """`outcome=error` would match nothing, and so say that all is well. Other logs have their own."""
+        asked = {value for each in selection.conditions if each.field == "outcome" for value in each.values}
+        unreal = [value for value in asked - {"", *OUTCOMES} if "*" not in value]
+        if unreal and not self.has_bare_files:
+            raise ValueError(f"an outcome is one of {', '.join(OUTCOMES)}; got {min(unreal)!r}")
 
     def selected(self, selection: Selection) -> Iterator[Batch]:
         selection = self.for_records(selection)
