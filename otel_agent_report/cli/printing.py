@@ -16,11 +16,12 @@ if TYPE_CHECKING:
 
 Part = str | tuple[str, str]  # Text, or text and its tone.
 _STYLES = {"error": "red", "warn": "yellow", "ok": "green", "muted": "dim", "strong": "bold", "": ""}
-_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-"})
+_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">="})
 _FORMULA = re.compile(r"(?:^|[;\t\n])(?=[\s\"]*[=+@＝＋＠－-])")
 _SHORT_ID = 8
 _TERMINAL_ROWS = 50
 _TERMINAL_CELL_CHARS = 200
+_NARROWEST_TEXT = 20
 
 
 def print_json(value: Any) -> None:
@@ -126,15 +127,28 @@ class Printer:
         from rich.text import Text
 
         widths = [max(1, *map(cell_len, column)) for column in zip(*texts, strict=True)]
-        # Long words wrap in their column. Figures and ids never do; the terminal wraps the line instead.
-        for at in sorted(range(len(widths)), key=lambda at: -widths[at]):
-            excess = sum(widths) + 2 * (len(widths) - 1) - self._console.width
-            if excess > 0 and not table.columns[at].is_figure and not any(row[at].run for row in rows):
-                widths[at] = max(widths[at] - excess, min(widths[at], 20))
+        # Long words wrap in their column. Figures and ids never do: spare columns go instead.
+        least = [
+            width if column.is_figure or any(row[at].run for row in rows) else min(width, _NARROWEST_TEXT)
+            for at, (column, width) in enumerate(zip(table.columns, widths, strict=True))
+        ]
+        kept = list(range(len(widths)))
+
+        def across(sizes: list[int]) -> int:
+            return sum(sizes[at] + 2 for at in kept) - 2
+
+        for at in sorted(kept, key=lambda at: -table.columns[at].spare):
+            if table.columns[at].spare and across(least) > self._console.width:
+                kept.remove(at)
+        for at in sorted(kept, key=lambda at: -widths[at]):
+            widths[at] = max(widths[at] - max(across(widths) - self._console.width, 0), least[at])
         grid = Grid.grid(padding=(0, 2))
-        grid.width = sum(widths) + 2 * (len(widths) - 1)
-        for column, width in zip(table.columns, widths, strict=True):
-            grid.add_column(justify="right" if column.is_figure else "left", width=width, overflow="fold")
+        grid.width = across(widths)
+        for at in kept:
+            is_figure = table.columns[at].is_figure
+            grid.add_column(justify="right" if is_figure else "left", width=widths[at], overflow="fold")
         for row, words in zip(rows, texts, strict=True):
-            grid.add_row(*(Text(text, _STYLES[cell.tone]) for cell, text in zip(row, words, strict=True)))
+            grid.add_row(*(Text(words[at], _STYLES[row[at].tone]) for at in kept))
         self._console.print(grid, crop=False)
+        if left_out := [column.title for at, column in enumerate(table.columns) if at not in kept]:
+            self.line((f"A wider terminal also shows {', '.join(left_out)}.", "muted"))

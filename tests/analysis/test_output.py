@@ -92,6 +92,18 @@ def test_on_a_terminal(nasty_folder, words):
     assert not colour.search(on_terminal(words, nasty_folder, NO_COLOR="1"))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no pty")
+@pytest.mark.parametrize(("command", "spare"), [("list", "retried"), ("stats", "p99")])
+def test_tables_fit_eighty_columns_and_name_what_they_leave_out(demo_folder, command, spare):
+    def lines(columns):
+        return re.sub(r"\x1b\[[\d;]+m", "", on_terminal([command], demo_folder, COLUMNS=columns)).splitlines()
+
+    narrow, wide = lines("80"), lines("140")
+    assert max(len(line) for line in narrow if "  " in line) <= 80
+    assert any(line.startswith("A wider terminal") and spare in line for line in narrow)
+    assert any(spare in line for line in wide) and not any("A wider" in line for line in wide)
+
+
 def test_a_console_that_is_not_unicode(nasty_folder):
     done = run_command("diff", cwd=nasty_folder.parent, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert done.returncode == 0 and "<- they part here" in done.stdout

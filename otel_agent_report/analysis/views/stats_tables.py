@@ -3,7 +3,7 @@
 from ...reading.vocabulary import MODEL_CALL, TOOL_CALL
 from ...render.text import dollars, duration, plural
 from ..wording import as_text, call_name, moment, percent
-from .table import Cell, Column, Entry, Table, figure, run_column, table, text
+from .table import Cell, Column, Entry, Table, figure, run_column, spare, table, text
 
 _WORDS = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
 
@@ -22,14 +22,23 @@ def _name(title: str) -> Column:
 
 _CALLS = figure("calls", "calls")
 _RETRIES = Column("retries", lambda entry: Cell(f"{entry['retries']:,}", "warn" if entry["retries"] else ""))
-_TIMES = [_CALLS, Column("errors", _errors), _RETRIES, *map(_time, ("total", "p50", "p95", "p99", "max"))]
+_TIMES = [
+    _CALLS,
+    Column("errors", _errors),
+    spare(_RETRIES, 2),
+    _time("total"),
+    _time("p50"),
+    spare(_time("p95"), 1),
+    spare(_time("p99"), 4),
+    spare(_time("max"), 3),
+]
 _RETURNED = figure("bytes returned", "output_bytes")
 _PER_CALL = figure("tokens per call", "tokens_per_call")
 _USAGE = [
     figure("input", "input_tokens"),
     figure("output", "output_tokens"),
-    _PER_CALL._replace(title="per call"),
-    figure("cache share", "cache_share", percent),
+    spare(_PER_CALL._replace(title="per call"), 2),
+    spare(figure("cache share", "cache_share", percent), 1),
     figure("est. cost", "cost_usd", dollars),
 ]
 _STEP = Column("step", call_name, False)

@@ -18,6 +18,7 @@ class Column(NamedTuple):
     title: str
     read: Callable[[Entry], Cell | str | None]
     is_figure: bool = True
+    spare: int = 0  # If above 0, a narrow terminal may leave it out, the highest first.
 
 
 @dataclass(slots=True)
@@ -46,6 +47,10 @@ def table(
 
 def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format) -> Column:
     return Column(title, lambda entry: None if entry.get(field) is None else show(entry[field]))
+
+
+def spare(column: Column, rank: int) -> Column:
+    return column._replace(spare=rank)
 
 
 def text(title: str, field: str, show: Callable[[Any], str] = str) -> Column:

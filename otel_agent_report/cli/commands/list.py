@@ -20,13 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ...analysis import list_runs
     from ...analysis.query import RUN_COLUMNS
-    from ...analysis.views.table import Cell, Column, Entry, figure, run_column, table, text
+    from ...analysis.views.table import Cell, Column, Entry, figure, run_column, spare, table, text
     from ...analysis.wording import moment
+    from ...model.step import OPEN_OUTCOMES
     from ...render.text import dollars, duration
     from ..printing import Printer, print_csv, print_json
 
     def outcome(entry: Entry) -> Cell | None:
         return Cell(entry["outcome"], _TONES.get(entry["outcome"], "warn")) if "outcome" in entry else None
+
+    def elapsed(entry: Entry) -> str | None:
+        if entry.get("duration_ms") is None:
+            return None
+        return "≥" * (entry.get("outcome") in OPEN_OUTCOMES) + duration(entry["duration_ms"])
 
     with reading(arguments) as source:
         result = list_runs(source, **selection_of(arguments))
@@ -42,11 +48,11 @@ def run(arguments: argparse.Namespace) -> int:
             run_column(),
             text("started (UTC)", "ts", moment),
             Column("outcome", outcome, False),
-            figure("duration", "duration_ms", duration),
-            Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"),
-            figure("errors", "errors"),
-            figure("retried", "retried_calls"),
-            figure("tokens", "tokens"),
+            spare(Column("duration", elapsed), 1),
+            spare(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 4),
+            spare(figure("errors", "errors"), 3),
+            spare(figure("retried", "retried_calls"), 5),
+            spare(figure("tokens", "tokens"), 2),
             figure("est. cost", "cost_usd", dollars),
             text("name", "name"),
         ]
