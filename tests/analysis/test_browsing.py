@@ -22,6 +22,17 @@ def test_list_is_newest_first_and_filters_by_runs_or_calls(demo_folder):
     assert len(run_command("list", demo_folder, "--limit", "2", "--csv").stdout.splitlines()) == 3
 
 
+@pytest.mark.parametrize("command", ["list", "stats", "show", "stalled", "findings"])
+def test_an_outcome_that_does_not_exist_is_refused(demo_folder, command):
+    assert "recovered, failed" in refusal(command, "--dir", demo_folder, "--where", "outcome=error")
+
+
+def test_patterns_and_another_program_s_outcomes_are_not_refused(demo_folder, log, saved):
+    assert stats(demo_folder, where="outcome=fail*")["runs"] == 1
+    log.tool("t", outcome="error")
+    assert stats(saved(), where="outcome=error")["runs"] == 1
+
+
 def test_records_alone_give_the_same_totals(demo_folder):
     def totals(source):
         fields = ("prompt_id", "model_calls", "tool_calls", "tokens", "models", "retried_calls")
@@ -65,6 +76,20 @@ def test_show_puts_the_failure_first(demo_folder):
     step = answer("show", run_id[:8], step_id, "--dir", demo_folder)["markdown"]
     assert step.startswith("# tool `get_order`") and "## Input" in step and "## Output" in step
     assert "no steps of run" in refusal("show", run_id, "zz", "--dir", demo_folder)
+
+
+def test_a_run_with_no_end_has_no_answer_and_no_exact_duration(tmp_path):
+    script = (
+        "import os; from otel_agent_report import *; reports = install()\n"
+        "with agent('bot'):\n"
+        "    with chat('m', 'hi') as call: call.response('One moment.')\n"
+        "    with tool('slow'): reports.force_flush(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    text = show(tmp_path / "report")
+    assert "interrupted\nIn `bot`\n" in text and ", at least " in text
+    assert "## Last reply\n```\nOne moment." in text and "## Answer" not in text
+    assert re.search(r"interrupted +(≥|>=)\d", run_command("list", tmp_path / "report").stdout)
 
 
 def test_show_keeps_to_any_limit_and_closes_its_fences(app):

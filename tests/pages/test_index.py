@@ -60,6 +60,7 @@ def test_rows_tell_runs_apart(index):
     expect_listed(page, "busy,killed,plain,chat,refund,old")
     expect(run(page, "refund")).to_contain_text("failedGateway timed out1 error2.0 s3900–")
     expect(run(page, "killed")).to_contain_text("interruptedin slow_query")
+    expect(run(page, "killed")).to_contain_text("≥5.0 s")
     expect(run(page, "killed").get_by_title("This sum lacks 2 calls")).to_have_text("≥$0.2500")
     expect(run(page, "old")).to_contain_text("user=107505301260286111")
     expect(run(page, "plain")).to_have_attribute("href", f"{4:032x}/report.json")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+from ...model.step import OPEN_OUTCOMES
 from ...reading.nodes import AgentNode, ChatNode, Node, Run
 from ...reading.runs import StrPath, load_run
 from ...reading.times import stamp_of_ms
@@ -109,7 +110,8 @@ class _Writer:
         asked = [message.text for message in chats[0].prompt if message.role == "user"] if chats else []
         answer = "\n".join(message.text for message in chats[-1].reply) if chats else ""
         yield from self._text("## Request", (asked and asked[-1]) or data.get("firstMessage"), self._chars)
-        yield from self._text("## Answer", answer or data.get("lastReply"), self._chars)
+        title = "## Answer" if run.outcome in ("ok", "recovered") else "## Last reply"
+        yield from self._text(title, answer or data.get("lastReply"), self._chars)
         yield f"## Steps\n{self._outline(run)}"
         yield f"One step in full: `otel-agent-report show {run.run_id} STEP`"
 
@@ -140,7 +142,8 @@ class _Writer:
         return f"{node.kind} {_code(node.name)} ({node.id[: self._id_length]}): {state}"
 
     def _place(self, node: Node) -> str:
-        above = [_code(each.name, 40) for each in node.ancestors() if not each.is_plumbing][:4]
+        names = (each.name for each in node.ancestors() if not each.is_plumbing)
+        above = [_code(name, 40) for name, _ in groupby(names)][:4]  # A root can have its agent's name.
         return f"In {' > '.join(reversed(above))}" if above else ""
 
     def _failure(self, node: Node) -> Iterator[str]:
@@ -191,7 +194,8 @@ class _Writer:
 def _figures(node: Node, *, brief: bool = False) -> list[str]:
     data = node.data
     ms = node.elapsed_ms if isinstance(node, Run) else node.duration_ms
-    figures = [] if ms is None else [duration(ms)]
+    is_open = isinstance(node, Run) and node.outcome in OPEN_OUTCOMES
+    figures = [] if ms is None else ["at least " * is_open + duration(ms)]
     if node.kind != "step" and node.tokens is not None and (node.kind == "chat" or not brief):
         figures.append(plural(node.tokens, "token"))
     if node.kind != "step" and node.cost_usd is not None and not brief:

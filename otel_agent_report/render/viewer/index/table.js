@@ -6,7 +6,7 @@ import {
   compact,
   dollars,
   dotted,
-  duration,
+  elapsed,
   moment,
   oneLine,
   plural,
@@ -81,7 +81,7 @@ function figureCells(row, settings, ticking = false) {
       pills,
       labels.length > fitting && el("span", "pill plain", `+${labels.length - fitting}`),
     ),
-    cell("duration", "", ticking ? clock(row.startedAt) : duration(row.durationMs)),
+    cell("duration", "", ticking ? clock(row.startedAt) : elapsed(row.durationMs, row.outcome)),
     cell(
       "calls",
       `${plural(chatCalls, "model call")}, ${plural(toolCalls, "tool call")}`,

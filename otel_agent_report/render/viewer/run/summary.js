@@ -2,7 +2,17 @@
 /** @import { App, Child } from "../types.js" */
 import { icon } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
-import { dollars, dotted, duration, lacks, oneLine, plural, signalLabel, whole } from "../shared/format.js";
+import {
+  dollars,
+  dotted,
+  duration,
+  elapsed,
+  lacks,
+  oneLine,
+  plural,
+  signalLabel,
+  whole,
+} from "../shared/format.js";
 import { clock } from "../shared/live.js";
 import { stepTitle } from "./labels.js";
 import { signalSteps } from "./steps.js";
@@ -41,7 +51,7 @@ export function summaryOf(app) {
   const part = (tone, name, ms) =>
     el("span", { title: metrics[`${name} time`] }, el("i", `swatch ${tone}`), `${name} ${duration(ms)}`);
   const time = [
-    data.state === "running" ? clock(run.start) : duration(elapsedMs),
+    data.state === "running" ? clock(run.start) : elapsed(elapsedMs, data.outcome),
     el("span", "split", share("chat", modelMs), share("tool", toolMs)),
   ];
   const flow = dotted(

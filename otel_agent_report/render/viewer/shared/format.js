@@ -76,3 +76,9 @@ export const signalLabel = (settings, name, count) =>
  * @param {string} text
  */
 export const literalPattern = (text) => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+
+/**
+ * A run's duration. Nobody knows how long a killed one spent in its last step.
+ * @param {number} ms @param {string | undefined} outcome
+ */
+export const elapsed = (ms, outcome) => (outcome === "interrupted" ? "≥" : "") + duration(ms);
