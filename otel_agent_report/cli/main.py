@@ -34,8 +34,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # A cp1252 console cannot print every name.
+    if words[:1] == ["help"]:
+        words = [*words[1:2], "--help"]
     parser = _parser(words[0] if words else None)
-    arguments = parser.parse_args(words)
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:  # The command's own usage lists its flags; the program's does not.
+        getattr(arguments, "parser", parser).error(f"unrecognized arguments: {' '.join(unknown)}")
     if arguments.version:
         from importlib.metadata import version
 
@@ -77,5 +81,5 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
             command.description = module.__doc__
             command.epilog = "example:\n" + "\n".join(f"  {line}" for line in module.EXAMPLE.splitlines())
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, parser=command)
     return parser

@@ -40,3 +40,10 @@ def test_the_code(home, monkeypatch, capsys):
     for code in re.findall(r"(?s)```python\n(.*?)```", page("python.md")):
         exec(code, {})
     assert "issue_refund" in capsys.readouterr().out
+
+
+def test_help_as_a_word_and_after_an_unknown_flag():
+    assert run_command("help", "stats").stdout == run_command("stats", "--help").stdout
+    assert "commands:" in run_command("help").stdout
+    done = run_command("stats", "--group-by", "tool")
+    assert done.returncode == 2 and "[--by FIELDS]" in done.stderr and "--group-by" in done.stderr

@@ -141,7 +141,7 @@ def test_without_the_extra(tmp_path):
     assert "--port" in run("--help").stdout
     result = run("--dir", tmp_path, "--port", "0")
     assert result.returncode == 2
-    assert 'pip install "otel-agent-report[serve]"' in result.stderr
+    assert 'pip install ".[serve]"' in result.stderr
 
 
 def test_printed_addresses():
