@@ -147,3 +147,8 @@ def test_a_folder_with_no_records_says_so(make_app):
     ):
         assert "records=True" in refusal(*words, app.path)
     assert answer("list", app.path)["runs"][0]["tool_calls"] == 1
+
+
+def test_a_file_of_another_kind_is_no_pass(tmp_path):
+    (path := tmp_path / "spans.jsonl").write_text('{"resourceSpans": []}\n')
+    assert "no line is a step record" in refusal("stalled", path)

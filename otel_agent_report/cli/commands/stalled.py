@@ -6,6 +6,7 @@ Running and paused runs are not stalled. The exit code is 1 if any run is.
 import argparse
 
 from ..asking import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ..failure import CannotRun
 
 EXAMPLE = "otel-agent-report stalled --since 24h"
 
@@ -25,6 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     with reading(arguments) as source:
         result = stalled(source, **selection_of(arguments))
+    if result["bad_lines"] and not result["runs"]:  # In CI, the wrong file must not pass for a good one.
+        raise CannotRun("no line is a step record")
     found = result["stalled"]
     if arguments.json:
         print_json(result)
