@@ -113,13 +113,13 @@ def _against_jq(path: Path) -> list[tuple[str, str, str]]:
             theirs = json.loads(jq.output)[group["tool"] or group["model"]]
             assert all(group.get(name) == theirs[name] for name in ("calls", "errors", "input_tokens"))
         wall, cpu = (
-            f"{b / a:.1f} times jq ({a:.1f} s against {b:.1f} s)"
+            f"{b / a:.1f} times as fast as jq ({a:.1f} s against {b:.1f} s)"
             for a, b in zip(ours[:2], jq[:2], strict=True)
         )
     processes = 1 + min(os.cpu_count() or 1, MAX_WORKERS)
     memory = f"at most {ours.megabytes * processes:.0f} MB in {processes} processes"
     return [
-        (f"stats, {RECORDS:,} records", wall, "5 times jq"),
+        (f"stats, {RECORDS:,} records", wall, "5 times as fast as jq"),
         (f"stats, {RECORDS:,} records, CPU time", cpu, ""),
         (f"stats, {RECORDS:,} records, peak memory", memory, "under 300 MB"),
     ]

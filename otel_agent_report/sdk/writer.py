@@ -29,7 +29,7 @@ _PRODUCER_WAIT_SECONDS = 10.0
 _CLOSE_SECONDS = 120.0  # While it makes progress.
 _GIVE_UP_SECONDS = {"export": _STUCK_SECONDS, "finish": 2 * _STUCK_SECONDS}
 _NO_AGENT_STEP = (
-    "{:,} spans were seen but none was an agent, model or tool step, so there is no report. "
+    "of the spans seen ({:,}), none was an agent, model or tool step, so there is no report. "
     "Turn on your framework's tracing, or wrap the calls in otel_agent_report's helpers."
 )
 
