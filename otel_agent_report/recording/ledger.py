@@ -32,6 +32,7 @@ class Ledger:
         self.settled = False
         self.lost = 0
         self.recorded: set[str] = set()
+        self.recorded_agents: set[str] = set()
         self.covered: set[str] = set()
         self.unrecorded: set[str] = set()
         self.unconfirmed: list[str] = []  # Their records may or may not have been written.
@@ -43,6 +44,7 @@ class Ledger:
         self._recent = {kind: deque[str](maxlen=_RECENT_CALLS) for kind in ("chat", "tool")}
         self._session_step: str | None = None
         self._may_have_top = False
+        self._has_agent_usage = False
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
 
     @property
@@ -73,6 +75,8 @@ class Ledger:
             self._recent[step.kind].append(step_id)
             if step.end_ns is not None and step_id not in self.recorded and step_id not in self.covered:
                 self.unrecorded.add(step_id)
+        elif "usage" in step.facts:
+            self._has_agent_usage = True
         if self._session_step is None and "session" in step.facts:
             self._session_step = step_id
         if step.parent_id is None or "remote" in step.facts:
@@ -130,6 +134,11 @@ class Ledger:
             self.unconfirmed = []
             self.recorded.update(entry["recorded"])
             self.unrecorded.difference_update(entry["recorded"])
+            if self._has_agent_usage:
+                steps = filter(None, map(self.steps.get, entry["recorded"]))
+                self.recorded_agents.update(step.id for step in steps if step.kind == "agent")
+        if "withdrawn" in entry:
+            self.recorded_agents.difference_update(entry["withdrawn"])
         if "covered" in entry:
             self.covered.update(entry["covered"])
             self.unrecorded.difference_update(entry["covered"])

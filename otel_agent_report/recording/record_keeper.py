@@ -7,7 +7,7 @@ from ..run.assemble import Run
 from ..run.node import Node
 from ..run.records import make_records
 from ..store.journal import Entry
-from ..store.records import append_records, recorded_steps
+from ..store.records import append_records, recorded_steps, withdraw_records
 from .commits import Desk
 from .ledger import Ledger
 
@@ -19,6 +19,8 @@ def write_records(
 ) -> None:
     """Promise, append, confirm: a promise found alone can be checked. *entry* goes with the first write."""
     wanted = ledger.settings.get("records")
+    if ledger.recorded_agents:
+        _withdraw_roll_ups(desk, ledger, run, entry)
     if ready and wanted and desk.folder:
         append({**entry, "recording": [call.id for call in ready]})
         entry = {}
@@ -39,6 +41,16 @@ def write_records(
             done["covered"] = covered
     ledger.apply(done)
     append(entry | done)
+
+
+def _withdraw_roll_ups(desk: Desk, ledger: Ledger, run: Run, entry: Entry) -> None:
+    """An agent's usage was recorded as a call, and then the model calls that it adds up arrived after all."""
+    wrong = [node.id for node in run.nodes if node.id in ledger.recorded_agents and not node.is_model_call]
+    if wrong:
+        if desk.folder and ledger.settings.get("records"):
+            withdraw_records(desk.folder, ledger.id, wrong, _days(ledger, wrong))
+        entry["withdrawn"] = wrong
+        ledger.apply({"withdrawn": wrong})
 
 
 def check_records(desk: Desk, ledger: Ledger, append: Append) -> None:

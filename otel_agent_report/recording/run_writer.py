@@ -181,7 +181,7 @@ class RunWriter:
             run, whole = ledger.assemble(is_alive), True
 
         self._desk.on_progress()
-        ready, waiting = ready_calls(run, ledger, set(new), urgency, going_on=going_on)
+        ready, waiting = ready_calls(run, ledger, set(new), urgency, going_on=going_on, whole=whole)
         if expects_top and not ledger.overflow:  # Their agent, session and twins may still be on the way.
             ready, waiting = [], ready + waiting
         write_records(self._desk, ledger, run, ready, waiting, entry, partial(self._append, file))

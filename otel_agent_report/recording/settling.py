@@ -11,11 +11,12 @@ from .ledger import Ledger
 
 
 def ready_calls(
-    run: Run, ledger: Ledger, fresh: Collection[str], urgency: Urgency, *, going_on: bool
+    run: Run, ledger: Ledger, fresh: Collection[str], urgency: Urgency, *, going_on: bool, whole: bool
 ) -> tuple[list[Node], list[Node]]:
     """The ended calls that have no record yet: those that are ready for one, and those that must wait.
 
     While the run is *going_on*, a twin of a step that is *fresh* from this batch may be on its way.
+    Only if *run* is *whole* is it known that an agent has no model call beneath it.
     """
     ready: list[Node] = []
     waiting: list[Node] = []
@@ -26,20 +27,22 @@ def ready_calls(
         if call.merged and not recorded.isdisjoint(call.merged):
             continue
         if call.kind == "agent":
-            wait = not urgency.draw  # Its usage is a roll-up after all if a model call arrives late.
+            wait = not whole
         elif going_on and not urgency.records and call.id in fresh:
             wait = True
         elif call.kind != "chat" or urgency.settle:
             wait = False
         else:
             wait = (
-                _awaits_retry(call) if call.error else going_on and call.facts.get("role") == STREAM_REQUEST
+                _awaits_retry(call, going_on)
+                if call.error
+                else going_on and call.facts.get("role") == STREAM_REQUEST
             )
         (waiting if wait else ready).append(call)
     return ready, waiting
 
 
-def _awaits_retry(chat: Node) -> bool:
+def _awaits_retry(chat: Node, going_on: bool) -> bool:
     """Whether it failed as a call does that clients try again, and nothing shows that it was given up."""
     parent = chat.parent
     if (
@@ -47,6 +50,8 @@ def _awaits_retry(chat: Node) -> bool:
         or parent.error is not None
         or not (may_be_retried(chat) and chat.facts.get("transient"))
     ):
+        return False
+    if not going_on and "gap" not in parent.data:
         return False
     latest = next((child for child in reversed(parent.children) if child.kind != "step"), chat)
     return latest.start_ns < chat.stop_ns

@@ -25,6 +25,7 @@ class Entry(TypedDict, total=False):
     recording: list[str]  # Steps whose records are about to be appended...
     recorded: list[str]  # ...and those whose records are known to be there.
     covered: list[str]  # Steps that are part of another's record.
+    withdrawn: list[str]  # Agents whose records were taken out again.
     cut: list[str]  # Steps past the limit that leave the tree, and their figures:
     cut_totals: dict[str, float]
 

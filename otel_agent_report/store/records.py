@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
@@ -59,16 +59,34 @@ class DayFiles:
 
 
 def remove_records(folder: Folder, run_ids: Collection[str]) -> None:
-    """Rewrite the day files without these runs. Writers wait only while the newest lines are copied."""
+    """Rewrite the day files without these runs."""
     doomed = {run_id.encode() for run_id in run_ids}
 
     def is_doomed(line: bytes) -> bool:
         return (match := _RUN_OF_LINE.search(line)) is not None and match.group(1) in doomed
 
     for name in filter(_DAY_FILE.fullmatch, list_names(folder.steps)):
-        path, temporary = os.path.join(folder.steps, name), os.path.join(folder.steps, f".{name}.tmp")
-        if not any(map(is_doomed, _lines(path))):
-            continue
+        _remove_lines(folder, name, is_doomed)
+
+
+def withdraw_records(folder: Folder, run_id: str, step_ids: Collection[str], days: Iterable[str]) -> None:
+    """The one exception to append-only besides `prune`: records that turned out to count tokens twice."""
+    run_field = f'"prompt_id":"{run_id}"'.encode()
+    step_fields = [f'"step_id":"{step_id}"'.encode() for step_id in step_ids]
+
+    def is_doomed(line: bytes) -> bool:
+        return run_field in line and any(field in line for field in step_fields)
+
+    for day in days:
+        _remove_lines(folder, f"{day}.jsonl", is_doomed)
+
+
+def _remove_lines(folder: Folder, name: str, is_doomed: Callable[[bytes], bool]) -> None:
+    """Writers wait only while the newest lines are copied."""
+    path, temporary = os.path.join(folder.steps, name), os.path.join(folder.steps, f".{name}.tmp")
+    if not any(map(is_doomed, _lines(path))):
+        return
+    with LockedFile(os.path.join(folder.state, "rewrite.lock")):
         offset = 0
         with open(temporary, "wb") as copy:
             for line in _lines(path):

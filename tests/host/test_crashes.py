@@ -16,6 +16,7 @@ from support import (
     span,
     start_program,
     tool_attributes,
+    wait_until,
 )
 
 from otel_agent_report.recording import upkeep
@@ -143,7 +144,8 @@ def test_two_hundred_kills_at_random_moments(tmp_path):
                 seen.add(path)
                 data = path.read_bytes()
                 assert json.loads(data) if path.suffix == ".json" else data.rstrip().endswith(b"</html>")
-            assert (folder.path / "index.html").read_bytes().rstrip().endswith(b"</html>")
+            # The next victim may be appending to it at this instant.
+            wait_until(lambda: (folder.path / "index.html").read_bytes().rstrip().endswith(b"</html>"))
     assert process.returncode == 0
     upkeep.recover(layout.Folder(folder.path), pytest.fail)
     reports, (rows, _) = folder.reports(), read_rows(layout.Folder(folder.path))

@@ -129,9 +129,9 @@ def test_a_failure_that_is_recorded_stays_a_call_in_the_report_too(app):
     assert_outputs_agree(app)
 
 
-def test_an_agents_usage_waits_for_model_calls_that_come_late(app):
+def test_an_agents_record_is_withdrawn_if_its_model_calls_come_late(app):
     app.send(span(1, None, "a", 0, 9, agent_attributes(**{"gen_ai.usage.input_tokens": 300})))
-    wait_until(app.disk.reports)
+    assert wait_until(app.disk.records)[0]["reported_by_agent"] is True
     app.send(span(2, 1, "c", 1, 2, chat_attributes(300, 30)))
     assert [record["step_id"] for record in app.records()] == [f"{2:016x}"]
 
@@ -159,3 +159,10 @@ def test_an_export_leaves_a_large_report_current(make_app):
     for last in (300, 305):
         app.send(*(span(n, 999, "t", n, n, tool_attributes(), remote=True) for n in range(1, last + 1)))
         assert app.report()["data"]["toolCalls"] == last
+
+
+def test_a_rate_limit_that_was_given_up_has_its_record_when_the_run_ends(app):
+    app.send(
+        span(2, 1, "c", 1, 2, chat_attributes(), error="429"), span(1, None, "a", 0, 9, agent_attributes())
+    )
+    assert [record["error"] for record in app.records()] == ["429"]

@@ -80,7 +80,12 @@ def test_any_order_batching_or_repetition_gives_the_same_report(make_app, way, s
     spans = [span(1, None, "job", 0, 1000)]
     for number in range(2, 40):
         attributes = generator.choice(
-            [{}, agent_attributes(), WORKFLOW, tool_attributes(f"t{number % 3}", {"n": number % 2})]
+            [
+                {},
+                agent_attributes(**{"gen_ai.usage.input_tokens": 7}),
+                WORKFLOW,
+                tool_attributes(f"t{number % 3}", {"n": number % 2}),
+            ]
         )
         start, error = generator.randrange(900), generator.choice([None, None, "boom"])
         spans.append(
