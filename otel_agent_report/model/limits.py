@@ -14,4 +14,5 @@ MAX_WATCHED_TRACES = 20_000
 MAX_HELD_SPANS = 50_000  # Of traces that have shown no agent step yet.
 MAX_LINGERING_SPANS = 2_000  # Of such traces whose root has ended.
 
+TICK_SECONDS = 0.25  # How long the writer lets a batch gather, and a record wait for a twin.
 IDLE_SECONDS = 60.0

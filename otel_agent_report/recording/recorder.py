@@ -13,6 +13,7 @@ from ..model.limits import (
     MAX_LINGERING_SPANS,
     MAX_RUNS_IN_MEMORY,
     MAX_STEPS_IN_MEMORY,
+    TICK_SECONDS,
 )
 from ..model.notices import describe, say, warn_once
 from ..model.options import Options
@@ -30,8 +31,6 @@ from .index import add_rows, index_path
 from .reused_ids import next_run_id
 from .run_writer import RunWriter
 from .waiting_room import WaitingRoom
-
-TICK_SECONDS = 0.25
 
 _RETRY_SECONDS = 1.0
 _BUSY_SECONDS = 2.0

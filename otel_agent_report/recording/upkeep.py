@@ -47,16 +47,13 @@ def read_report(folder: Folder, run_id: str) -> Report | None:
     return JournalReader(folder, run_id).report()
 
 
-def recover(folder: Folder, on_problem: OnProblem = lambda _: None) -> list[Row]:
-    """Finish the runs that dead writers left, and return their rows. No other run is read."""
-    recovered = []
+def recover(folder: Folder, on_problem: OnProblem = lambda _: None) -> None:
+    """Finish the runs that dead writers left. No other run is read."""
     for writer, run_ids in claims(folder):
         if not is_alive(folder, writer):
             if rows := _redraw(folder, run_ids, on_problem):
                 add_rows(folder, rows, draw=any(row["format"] != "json" for row in rows))
             forget(folder, writer)
-            recovered += rows
-    return recovered
 
 
 def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:

@@ -18,23 +18,18 @@ class OpenSpans:
         # By trace and span: how it looked when last passed on. An abandoned span is not kept alive.
         self._traces: OrderedDict[int, dict[weakref.ref[ReadableSpan], int | None]] = OrderedDict()
         self._alive: weakref.WeakValueDictionary[int, ReadableSpan] = weakref.WeakValueDictionary()
-        self._new: set[int] = set()
-        self._held: list[ReadableSpan] = []  # Until it has been passed on once.
         self.young: set[int] = set()  # Traces with a span that has been looked at only once.
 
-    def watch(self, started: Iterable[ReadableSpan]) -> None:
+    def changed(self, started: Iterable[ReadableSpan], moved: set[int]) -> Iterator[Snapshot]:
+        """The open spans that are new or look different, given the ids of the traces that *moved*."""
+        moved, self.young = moved | self.young, set()
         for span in started:
             if span.end_time is None:
                 context: Any = span.context
                 self._traces.setdefault(context.trace_id, {})[weakref.ref(span)] = None
-                self._new.add(context.trace_id)
-                self._held.append(span)
+                self.young.add(context.trace_id)
                 self._alive[context.span_id] = span
-
-    def changed(self, moved: set[int]) -> Iterator[Snapshot]:
-        """The open spans that are new or look different, given the ids of the traces that *moved*."""
-        moved, self.young, self._new = moved | self.young | self._new, self._new, set()
-        for trace_id in moved & self._traces.keys():
+        for trace_id in (moved | self.young) & self._traces.keys():
             watched = self._traces.pop(trace_id)
             for reference, before in list(watched.items()):
                 live = reference()
@@ -45,7 +40,6 @@ class OpenSpans:
                     yield snapshot(live)
             if watched:
                 self._traces[trace_id] = watched
-        self._held.clear()
         while len(self._traces) > MAX_WATCHED_TRACES:
             self._traces.popitem(last=False)
 

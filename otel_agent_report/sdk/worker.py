@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..model.limits import MAX_LINGERING_SPANS
+from ..model.limits import MAX_LINGERING_SPANS, TICK_SECONDS
 from ..model.notices import describe, warn_once
 from ..model.options import Options
 from ..model.span import Span
@@ -37,9 +37,8 @@ class Worker:
             options, sees_starts=sees_starts, on_progress=on_progress, is_abandoned=self._open.is_abandoned
         )
         self._converter = Converter()
-        self._plain = Shelf[int, Snapshot](
-            MAX_LINGERING_SPANS
-        )  # An agent may yet start as a background task.
+        # Plain traces are kept a while, since an agent may yet start as a background task.
+        self._plain = Shelf[int, Snapshot](MAX_LINGERING_SPANS)
         self.spans_seen = 0
         self._sees_starts = sees_starts
         self._recovered = False
@@ -47,7 +46,7 @@ class Worker:
     def due(self) -> float | None:
         due = self.recorder.due()
         if self._open.young:
-            return min(due or float("inf"), time.monotonic() + recorder.TICK_SECONDS)
+            return min(due or float("inf"), time.monotonic() + TICK_SECONDS)
         return due
 
     def work(self, urgency: str) -> bool:
@@ -55,7 +54,6 @@ class Worker:
         inbox = self._inbox
         # Starts first: a span that has left them by ending is then among the ends.
         started = inbox.started.copy()
-        self._open.watch(started.values())
         for span_id in started:
             inbox.started.pop(span_id, None)
         traces: dict[int, list[Snapshot]] = {}
@@ -64,7 +62,7 @@ class Worker:
         for taken in _take(inbox.ended):
             traces.setdefault(taken[TRACE_ID], []).append(taken)
         moved = self._open.all_traces() if urgency in ("flush", "last") else set(traces)
-        for taken in self._open.changed(moved):
+        for taken in self._open.changed(started.values(), moved):
             traces.setdefault(taken[TRACE_ID], []).insert(0, taken)
         self.recorder.add((), _take(inbox.logs))
         for trace_id, lost in inbox.take_dropped():

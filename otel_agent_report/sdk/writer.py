@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from opentelemetry.trace import get_current_span
 
+from ..model.limits import TICK_SECONDS
 from ..model.notices import describe, warn_once
 from ..model.options import Options
 from .convert import TRACE_ID, Snapshot, snapshot
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from ..model.span import Log
     from .worker import Worker
 
-_TICK_SECONDS = 0.25
 _WEIGH_EVERY = 7  # A prime, so that it does not keep step with the spans of a turn.
 _HURRY_SPANS = 1024
 _STUCK_SECONDS = 5.0  # With no progress for this long, nobody waits for the writer any more.
@@ -172,7 +172,7 @@ class Writer:
             signals = [] if self.inbox else self._wait(None if due is None else due - time.monotonic())
             self.asleep = False
             if self.inbox and not any(signals):  # Let a batch gather, unless somebody is in a hurry.
-                deadline = min(time.monotonic() + _TICK_SECONDS, due or float("inf"))
+                deadline = min(time.monotonic() + TICK_SECONDS, due or float("inf"))
                 while not any(signals) and (left := deadline - time.monotonic()) > 0:
                     signals = self._wait(left)
             if not self.closed:
