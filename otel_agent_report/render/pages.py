@@ -15,7 +15,6 @@ from .lifting import BLOCK_STEPS, lift
 STAMP = b'<meta name="generator" content="otel-agent-report'
 INDEX_TAIL = b"--></div></body></html>\n"
 
-_SLOT = "\0"
 _LIFT_ABOVE_BYTES = 2**20
 _SHOWN_METRICS = (
     "calls",
@@ -84,17 +83,21 @@ def _inert(json: bytes) -> bytes:
 @cache
 def _shell(page: str, live: bool, *, pack: bool) -> list[bytes]:
     """The page in pieces, between which go its title, its fallback, and data before and after the viewer."""
-    template = shell.environment().get_template("viewer.html")
-    frame = shell.frame(*_code(page), live=live, pack=pack)
-    text = template.render(frame, release=_release(page), settings=_settings(page, live), slot=_SLOT)
-    return text.encode().split(_SLOT.encode())
+    frame = shell.frame(*_code(page), release=_release(page), live=live, pack=pack)
+    return [
+        frame["before_title"].encode(),
+        frame["after_title"].encode() + b'<div id="plain">',
+        b"</div>\n%b\n" % _block("settings", _settings(page, live)),
+        frame["script"].encode(),
+        b"\n</body></html>",
+    ]
 
 
 def _code(page: str) -> tuple[str, str]:
     return shell.styles("shared/controls.css", f"{page}/page.css"), shell.script(f"{page}/main.js")
 
 
-def _settings(page: str, live: bool) -> str:
+def _settings(page: str, live: bool) -> bytes:
     settings = {"live": live, "signals": SIGNALS, "metrics": {name: METRICS[name] for name in _SHOWN_METRICS}}
     if page == "run":
         settings |= {
@@ -103,9 +106,9 @@ def _settings(page: str, live: bool) -> str:
         }
     else:
         settings["columns"] = _COLUMNS
-    return _inert(dumps(settings)).decode()
+    return dumps(settings)
 
 
 @cache
 def _release(page: str) -> str:
-    return sha256("".join([*_code(page), _settings(page, False)]).encode()).hexdigest()[:12]
+    return sha256("".join(_code(page)).encode() + _settings(page, False)).hexdigest()[:12]

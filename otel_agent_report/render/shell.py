@@ -1,4 +1,4 @@
-"""What every page has: the template environment, joined scripts and styles, and the security policy."""
+"""What every page has: its head, joined scripts and styles, and the security policy."""
 
 import os
 import re
@@ -14,11 +14,30 @@ if TYPE_CHECKING:
 _HERE = os.path.dirname(__file__)
 _IMPORT = re.compile(r'\nimport [^;]*"(.+)";')
 _COMMENT = re.compile(r"/\*[^*]*\*+(?:[^/*][^*]*\*+)*/ ?")
+_BEFORE_TITLE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="generator" content="{generator}">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="referrer" content="no-referrer">
+<title>"""
+_AFTER_TITLE = """</title>
+<link rel="icon" href="data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E\
+%3Cpath d='M2 3h12M4 8h5M8 13h6' stroke='%236366f1' stroke-width='3' stroke-linecap='round'/%3E%3C/svg%3E">
+<style>{style}</style>
+</head>
+<body>
+"""
 
 
 @cache
 def environment() -> "Environment":
-    """Templates extend page.html, whose values come from `frame`."""
+    """Templates extend page.html, whose values come from `frame`.
+
+    Recording uses none: importing jinja2 costs as much as writing fifteen reports.
+    """
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     return Environment(
@@ -30,13 +49,15 @@ def environment() -> "Environment":
     )
 
 
-def frame(style: str, code: str = "", *, live: bool = False, pack: bool = False) -> dict[str, str]:
-    """The values of page.html. The policy admits this style, this code and embedded images.
+def frame(
+    style: str, code: str = "", *, release: str = "", live: bool = False, pack: bool = False
+) -> dict[str, str]:
+    """A page's HTML around its title, and its script. The policy admits this style, this code and embedded images.
 
     With *pack*, the code is deflated to under half its size, and a few lines in its place unpack it.
     """
     inline = script("shared/unpack.js") if pack else code
-    packed = b64encode(zlib.compress(code.encode(), 4)).decode() if pack else ""
+    packed = f' data-viewer="{b64encode(zlib.compress(code.encode(), 4)).decode()}"' if pack else ""
     rules = ["default-src 'none'", f"style-src {_source(style)}", "img-src data:"]
     if code:
         sources = " ".join(map(_source, dict.fromkeys((inline, code))))
@@ -44,7 +65,12 @@ def frame(style: str, code: str = "", *, live: bool = False, pack: bool = False)
     if live:
         rules.append("connect-src 'self'")
     policy = "; ".join([*rules, "base-uri 'none'", "form-action 'none'"])
-    return {"style": style, "script": inline, "packed": packed, "policy": policy}
+    generator = f"otel-agent-report {release}".rstrip()
+    return {
+        "before_title": _BEFORE_TITLE.format(generator=generator, policy=policy),
+        "after_title": _AFTER_TITLE.format(style=style),
+        "script": f"<script{packed}>{inline}</script>",
+    }
 
 
 @cache
