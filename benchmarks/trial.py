@@ -49,7 +49,8 @@ def main(sink: str, work: str, folder: Path) -> None:
     count, shape, pause = WORK[work]
     provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=10_000))
     tracer = provider.get_tracer("benchmark")
-    runs = [] if shape is None else [make_run(seed, **shape) for seed in range(min(count, 20))]
+    # No two runs share a text or an id, so that no cache, ours or Python's, gets hits that real use lacks.
+    runs = [] if shape is None else [make_run(seed, **shape) for seed in range(count)]
     emitted = sum(
         len(str(value)) for run in runs[:1] for turn in run for value in (turn.chat | turn.tool).values()
     )
@@ -59,17 +60,17 @@ def main(sink: str, work: str, folder: Path) -> None:
     process_start = time.process_time()
     provider.add_span_processor(make_sink(sink, folder))
     thread_start, spans = time.thread_time(), 0
-    for index in range(count):
-        spans += emit_run(tracer, runs[index % len(runs)], wait) if runs else emit_request(tracer)
+    for _ in range(count):
+        spans += emit_request(tracer) if shape is None else emit_run(tracer, runs.pop(), wait)
     thread_seconds = time.thread_time() - thread_start
     provider.shutdown()
     process_seconds = time.process_time() - process_start
 
     if sink == "peer":
         assert sum(line.count(b'"spanId"') for line in (folder / "spans.jsonl").open("rb")) == spans
-    elif sink != "bare" and runs:
+    elif sink != "bare" and shape is not None:
         records = sum(path.read_bytes().count(b"\n") for path in folder.glob("steps/*"))
-        assert records == count * 2 * len(runs[0]), "records were lost"
+        assert records == (spans - count) // 3 * 2, "records were lost"
     figures = {
         "cpu_us": process_seconds / spans * 1e6,
         "thread_us": thread_seconds / spans * 1e6,

@@ -121,8 +121,9 @@ def _read_model_call(reading: Reading) -> None:
         counts = counts or reading.take_prefixed("gen_ai.aggregated_usage.")
     if counts:
         reading.usage = read_usage(counts)
-        for name in counts.keys() - USAGE_NAMES.keys():
-            attributes[f"gen_ai.usage.{name}"] = counts[name]
+        for name in counts:
+            if name not in USAGE_NAMES:
+                attributes[f"gen_ai.usage.{name}"] = counts[name]
     if reading.span.scope.startswith("com.anthropic.sdk"):
         reading.role = PROVIDER_CLIENT
         reading.take({"anthropic.message.stop_reason": "stop_reason"})

@@ -67,11 +67,10 @@ class Reading:
     def take(self, fields: dict[str, str | None]) -> None:
         """Move attributes into fields; the first value for a field stays. A field of None discards."""
         attributes = self.attributes
-        for key, field in fields.items():
-            if key in attributes:
-                value = attributes.pop(key)
-                if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
-                    setattr(self, field, value)
+        for key in filter(attributes.__contains__, fields):
+            value, field = attributes.pop(key), fields[key]
+            if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
+                setattr(self, field, value)
 
     def take_prefixed(self, prefix: str) -> dict[str, Any]:
         """Remove the attributes under *prefix* and return them without it."""

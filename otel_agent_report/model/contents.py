@@ -10,17 +10,17 @@ RESPONSE_AT = "responseAt"  # In a stored tool response part: the position of th
 class Contents:
     def __init__(self) -> None:
         self.values: list[Any] = []  # Messages, tool results, tool definitions and origins.
-        self.sizes: list[int] = []
+        self.encoded: list[bytes] = []  # The JSON of each.
         self.total_size = 0
         self.positions: dict[bytes, int] = {}
         self.prompts: list[list[int]] = []
         self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
 
     def add(self, value: Any, encoded: bytes) -> int:
-        position = self.positions.setdefault(encoded, len(self.values))
-        if position == len(self.values):
+        position = self.positions.setdefault(encoded, count := len(self.values))
+        if position == count:
             self.values.append(value)
-            self.sizes.append(len(encoded))
+            self.encoded.append(encoded)
             self.total_size += len(encoded)
         return position
 
@@ -35,7 +35,7 @@ class Contents:
             encoded = dumps(value)
             self.positions[encoded] = len(self.values)
             self.values.append(value)
-            self.sizes.append(len(encoded))
+            self.encoded.append(encoded)
             self.total_size += len(encoded)
         for base, *more in stored_prompts:
             self.add_prompt(base, more)

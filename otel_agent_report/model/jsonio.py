@@ -10,6 +10,7 @@ from .limits import MAX_VALUE_DEPTH
 
 dumps = orjson.dumps
 loads = orjson.loads
+Encoded = orjson.Fragment  # JSON that `dumps` puts in as it is.
 DecodeError = orjson.JSONDecodeError
 EncodeError = orjson.JSONEncodeError
 NEWLINE = orjson.OPT_APPEND_NEWLINE

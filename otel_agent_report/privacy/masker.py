@@ -17,7 +17,9 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
 _QUOTE, _BRACE, _BRACKET = b'"{['
 _SCHEMA_WORDS = ("type", "$ref", "anyOf", "oneOf", "allOf")
-_CACHED_NAMES = 4096
+_REMEMBERED = 4096
+_SHORT_CHARS = 256
+_SHORT_BYTES = 1024
 
 
 class Masker:
@@ -25,18 +27,25 @@ class Masker:
         self._built_in = redact is not False
         self._custom = redact if callable(redact) else None
         self._names: dict[tuple[str, str] | str, str] = {}
+        self._passed: dict[bytes, None] = {}
 
     def name(self, field: str, value: Any) -> str:
         """A short text that is likely to come again."""
+        if type(value) is str and value in self._names:
+            return self._names[value]
         text = value if type(value) is str else str(writable(value))
         key = (field, text) if self._custom else text
         if (masked := self._names.get(key)) is None:
             masked = self.text(field, text)
-            if len(self._names) >= _CACHED_NAMES:
-                self._names.clear()
-            if len(text) < 256 and masked is not WITHHELD:
-                self._names[key] = masked
+            if len(text) < _SHORT_CHARS and masked is not WITHHELD:
+                _remember(self._names, key, masked)
         return masked
+
+    def vouch(self, name: str, value: Any) -> None:
+        """These two are parts of something that `passes`, and will come again by themselves."""
+        if len(name) < _SHORT_CHARS:
+            _remember(self._names, name, name)
+        self._note_passed(dumps(value))
 
     def text(self, field: str, text: str) -> str:
         text = text if text.isascii() else valid_text(text)
@@ -57,7 +66,15 @@ class Masker:
     def value(self, field: str | None, value: Any) -> Any:
         """With no *field*, *value* is a dict of attributes and each is its own field."""
         value, encoded = encode(value)
-        return value if self.passes(encoded) else self._walk(field, writable(value))
+        if encoded not in self._passed:
+            if not self.passes(encoded):
+                return self._walk(field, writable(value))
+            self._note_passed(encoded)
+        return value
+
+    def _note_passed(self, encoded: bytes) -> None:
+        if len(encoded) < _SHORT_BYTES:  # Such as a request's settings, which every call repeats.
+            _remember(self._passed, encoded, None)
 
     def passes(self, encoded: bytes) -> bool:
         """Whether the value that was encoded can be written as it is; most can, and need no walk."""
@@ -101,6 +118,12 @@ class Masker:
         if self._custom is not None and not is_identifier(key):  # Such as an address: data, not a name.
             return self.text(field or "name", key)
         return mask_secrets(key) if self._built_in else key
+
+
+def _remember(memory: dict[Any, Any], key: object, value: object) -> None:
+    if len(memory) >= _REMEMBERED:
+        memory.clear()
+    memory[key] = value
 
 
 def _secret_keys(fields: dict[str, Any], under_secret: bool) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ..model.notices import warn_once
 from ..render.pages import INDEX_TAIL, STAMP, index_lines, index_page, index_stamp
-from ..store.files import LockedFile, replace_file
+from ..store.files import LockedFile, OpenFile, replace_file
 from ..store.folder import PAGE, Folder
 from ..store.rows import Row, encode_rows, read_rows
 
@@ -28,7 +28,7 @@ def index_path(folder: Folder) -> str:
 def add_rows(folder: Folder, rows: list[Row], *, draw: bool) -> None:
     """With no *draw*, the page is kept current if it exists, and not made if it does not."""
     with LockedFile(folder.index_lock):
-        with LockedFile(folder.rows) as file:
+        with OpenFile(folder.rows) as file:
             file.append_lines(encode_rows(rows))
         path = index_path(folder)
         if not (draw or os.path.exists(path)):

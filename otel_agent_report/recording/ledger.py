@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from ..model.contents import Contents
+from ..model.jsonio import Encoded
 from ..model.limits import MAX_STEPS
 from ..model.step import LOG, Step
 from ..run.assemble import Run, assemble
@@ -87,7 +88,7 @@ class Ledger:
         values, prompts = self._saved
         self._saved = (len(self.contents.values), len(self.contents.stored_prompts))
         return {
-            "values": self.contents.values[values:],
+            "values": list(map(Encoded, self.contents.encoded[values:])),
             "prompts": self.contents.stored_prompts[prompts:],
             "steps": list(map(_fields, steps)),
         }

@@ -12,6 +12,9 @@ def split_off_other_run(
     readings: list[Reading], steps: Mapping[str, Step]
 ) -> tuple[list[Reading], list[Reading]]:
     """The readings that belong with *steps*, and those that belong to another run."""
+    ids = {reading.span.id for reading in readings}
+    if len(ids) == len(readings) and steps.keys().isdisjoint(ids):
+        return readings, []
     starts: dict[str, int] = {}
     clashes = []
     for reading in readings:

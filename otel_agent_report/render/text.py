@@ -18,7 +18,7 @@ def one_line(text: str, width: int) -> str:
 
 def duration(ms: float) -> str:
     if ms < 999.5:
-        return f"{ms:.0f} ms" if ms >= 10 else f"{ms:.1f} ms"
+        return f"{round(ms)} ms" if ms >= 10 else f"{ms:.1f} ms"
     if ms < 59_950:
         return f"{ms / 1000:.1f} s"
     minutes, seconds = divmod(round(ms / 1000), 60)

@@ -10,7 +10,7 @@ from .cost import price_call
 from .errors import place_errors
 from .layers import merge_layers
 from .logs import apply_logs
-from .node import Node, preorder, start_order
+from .node import Node, in_start_order, preorder
 from .retries import merge_retries
 from .tree import link
 from .twins import merge_twins
@@ -30,8 +30,7 @@ class Run:
     def release(self) -> None:
         """Undo the links upward, so that the nodes are freed at once and not by the garbage collector."""
         for node in self.nodes:
-            node.parent = node.owner = None
-            del node.workflow, node.scene
+            del node.parent, node.owner, node.workflow, node.scene
 
 
 def assemble(
@@ -63,7 +62,8 @@ def assemble(
         data = call.data
         if "promptTokens" in data or "completionTokens" in data:
             data["tokens"] = data.get("promptTokens", 0) + data.get("completionTokens", 0)
-        price_call(call)
+        if "price" in call.facts or "stated_cost" in call.facts:
+            price_call(call)
     number_turns([call for call in calls if call.kind == "chat"])
     if root.id == run_id:
         last = max(root.children, key=lambda top: top.stop_ns)
@@ -94,7 +94,7 @@ def _place(nodes: list[Node], is_alive: Callable[[str], bool]) -> list[Node]:
                 child.workflow, child.scene, child.owner = workflow, scene, owner
     if claimants:
         calls += _agents_that_report(claimants, calls)
-    return sorted(calls, key=start_order)
+    return in_start_order(calls)
 
 
 def _agents_that_report(claimants: list[Node], calls: list[Node]) -> list[Node]:

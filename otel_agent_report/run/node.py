@@ -1,11 +1,14 @@
 """A step's place in one assembled tree. Steps never change; the passes work on nodes."""
 
 from collections.abc import Iterable
-from typing import Any
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from ..model.step import Facts, Step
 
 NEVER = 2**63  # The end of an open step, where ends are compared.
+_Timed = TypeVar("_Timed", "Node", Step)
+_start = attrgetter("start_ns")
 
 
 class Node:
@@ -70,6 +73,13 @@ def made_up(node_id: str, name: str, kind: str, children: list[Node]) -> Node:
 
 def start_order(item: Node | Step) -> tuple[int, int, str]:
     return item.start_ns, item.end_ns or NEVER, item.id
+
+
+def in_start_order(items: Iterable[_Timed]) -> list[_Timed]:
+    ordered = sorted(items, key=_start)
+    if len(set(map(_start, ordered))) < len(ordered):
+        ordered.sort(key=start_order)
+    return ordered
 
 
 def preorder(root: Node) -> list[Node]:

@@ -31,7 +31,7 @@ def fill_content(calls: list[Node], contents: Contents) -> None:
 class _Filler:
     def __init__(self, contents: Contents) -> None:
         self._values = contents.values
-        self._sizes = contents.sizes
+        self._encoded = contents.encoded
         self._results: dict[int, str] = {}
         self._silent_tools: dict[str, Node] = {}  # By call id: those whose span has no result.
         self._definitions: dict[int, str] = {}
@@ -42,7 +42,7 @@ class _Filler:
     def fill_tool(self, tool: Node) -> None:
         if (position := tool.facts.get("output")) is not None:
             tool.data["output"] = self._values[position]
-            if self._sizes[position] > _SHARED_RESULT_BYTES:
+            if len(self._encoded[position]) > _SHARED_RESULT_BYTES:
                 self._results[position] = tool.id
         elif "callId" in tool.data and tool.error is None:
             self._silent_tools[tool.data["callId"]] = tool

@@ -28,6 +28,7 @@ _MODEL_FIELDS = {
 }
 _TOOL_FIELDS = {"callId": "tool_use_id", "costUsd": "cost_usd", "state": "state"}
 _MAX_ERROR_CHARS = 1000
+_MILLISECONDS = [f".{str(number)[1:]}Z" for number in range(1000, 2000)]
 
 
 class ToolHistory:
@@ -44,8 +45,7 @@ class ToolHistory:
         before = self._previous.get(tool)
         self._previous[tool] = facts
         if before is not None and before["digest_key"] == facts["digest_key"]:
-            changed = facts["arguments"].items() ^ before["arguments"].items()
-            record["changed_args"] = sorted({name for name, _ in changed})
+            record["changed_args"] = sorted(dict(facts["arguments"].items() ^ before["arguments"].items()))
         if (first := self._first.setdefault((tool, facts["digest"]), step_id)) != step_id:
             record["repeat_of"] = first
 
@@ -54,37 +54,39 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
     values = run.contents.values
     inherited = _inherited_meta(run)
     sessions = _own_sessions(run)
+    services = {origin: service_of(values[origin]["resource"]) for origin in {call.origin for call in calls}}
+    run_id, is_single = run.id, len(run.calls) == 1
     records = []
     for call in calls:
         data, facts, parent = call.data, call.facts, call.parent
         assert call.end_ns is not None and parent is not None
         is_tool = call.kind == "tool"
-        seconds, nanoseconds = divmod(call.start_ns, 10**9)
+        start_ms = call.start_ns // 10**6
         record: Record = {
-            "ts": f"{_second(seconds)}.{nanoseconds // 10**6:03}Z",
+            "ts": _second(start_ms // 1000) + _MILLISECONDS[start_ms % 1000],
             "type": "tool_call" if is_tool else "model_call",
-            "session_id": sessions.get(call, run.session),
-            "prompt_id": run.id,
+            "session_id": sessions.get(call, run.session) if sessions else run.session,
+            "prompt_id": run_id,
             "duration_ms": milliseconds(call.end_ns - call.start_ns),
             "step_id": call.id,
             "parent_id": parent.id,
         }
-        if call.workflow.id != run.id:
+        if call.workflow.id != run_id:
             record["workflow"] = call.workflow.name
         agent = call if call.kind == "agent" else call.owner
         if name := (agent.name if agent else facts.get("agent")):
             record["agent"] = name
-        if service := service_of(values[call.origin]["resource"]):
+        if service := services[call.origin]:
             record["service"] = service
         if is_tool:
             record["tool"] = call.name
             _add_tool_fields(record, call, history, values if with_content else None)
-        for field, key in (_TOOL_FIELDS if is_tool else _MODEL_FIELDS).items():
-            if field in data:
-                record[key] = data[field]
-        if len(run.calls) == 1 and parent.id == run.id and not is_tool:
+        keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
+        for field in filter(data.__contains__, keys):
+            record[keys[field]] = data[field]
+        if is_single and parent.id == run_id and not is_tool:
             record["solo"] = True  # It may be a second trace of a call in another run.
-        if call in inherited:
+        if inherited and call in inherited:
             record["meta"] = inherited[call]
         if call.error is not None:
             record["error"] = call.error[:_MAX_ERROR_CHARS]
@@ -112,7 +114,7 @@ def _inherited_meta(run: Run) -> dict[Node, dict[str, Any]]:
     for node in run.nodes:
         if "meta" in node.data:
             inherited[node] = (inherited.get(node.parent, {}) if node.parent else {}) | node.data["meta"]
-        elif node.parent in inherited:
+        elif inherited and node.parent in inherited:
             inherited[node] = inherited[node.parent]
     return inherited
 

@@ -21,7 +21,7 @@ _NO_TOP = "The trace's top span never arrived, so there may have been more to th
 def make_report(run: Run, *, content: bool, unfinished: str | None, lost: int, cut: Totals) -> Report:
     """*unfinished* is the state of a run whose top span is still to come. This uses *run* up."""
     root = run.root
-    root.start_ns = min(node.start_ns for node in run.nodes)
+    root.start_ns = min([node.start_ns for node in run.nodes])
     if unfinished:
         root.data["state"] = unfinished
     elif not run.has_top and len(root.children) > 1 and root.id == run.id:

@@ -25,15 +25,16 @@ def totals_of(calls: Iterable[Node]) -> Totals:
     totals: Totals = {
         "chatCalls": len(models),
         "toolCalls": len(tools),
-        "toolErrors": sum(tool.error is not None for tool in tools),
+        "toolErrors": len([tool for tool in tools if tool.error is not None]),
     }
-    for field in _SUMMED:
-        if figures := [data[field] for data in models if field in data]:
-            totals[field] = sum(figures)
+    known = dict.fromkeys(_SUMMED, 0)  # How many calls have each figure.
+    for field in filter(set().union(*models).__contains__, _SUMMED):
+        figures = [data[field] for data in models if field in data]
+        totals[field], known[field] = sum(figures), len(figures)
     if paid := [tool.data["costUsd"] for tool in tools if "costUsd" in tool.data]:
         add_totals(totals, {"costUsd": sum(paid)})
     for field, lacking in (("tokens", "callsWithoutUsage"), ("costUsd", "callsWithoutCost")):
-        if number := sum(field not in data for data in models):
+        if number := len(models) - known[field]:
             totals[lacking] = number
     return totals
 
@@ -106,6 +107,6 @@ def busy_ms(calls: Iterable[Node]) -> float:
     busy = reach = 0
     for call in calls:
         if (end := call.end_ns) is not None and end > reach:
-            busy += end - max(call.start_ns, reach)
+            busy += end - (call.start_ns if call.start_ns > reach else reach)
             reach = end
     return milliseconds(busy)

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from ..model.step import ENTRY, Step
-from .node import Node, made_up, preorder, start_order
+from .node import Node, in_start_order, made_up, preorder
 
 
 def link(run_id: str, steps: Iterable[Step]) -> tuple[Node, dict[str, Node], bool]:
     """Return the root, the nodes by id, and whether the trace's own top span is among them."""
-    by_id = {step.id: Node(step) for step in sorted(steps, key=start_order)}
-    tops = []
+    by_id = {step.id: Node(step) for step in in_start_order(steps)}
+    tops, may_have_cycle = [], False
     for node in by_id.values():
         parent = by_id.get(node.parent_id or "")
         if parent is None:
@@ -17,8 +17,10 @@ def link(run_id: str, steps: Iterable[Step]) -> tuple[Node, dict[str, Node], boo
         else:
             node.parent = parent
             parent.children.append(node)
-    if any(node.parent is not None and node.parent.start_ns >= node.start_ns for node in by_id.values()):
-        tops += _break_cycles(by_id, tops)  # In a cycle, some parent does not start before its child.
+            if parent.start_ns >= node.start_ns:  # In a cycle, some parent does not start before its child.
+                may_have_cycle = True
+    if may_have_cycle:
+        tops += _break_cycles(by_id, tops)
     roots = _true_roots(tops)
     if len(roots) == 1 and len(tops) > 1:
         _bridge_gaps(roots[0], tops)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..model.limits import MAX_QUEUED_BYTES, MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
 from ..model.span import text_size
-from .convert import ATTRIBUTES, Snapshot
+from .snapshot import ATTRIBUTES, Snapshot
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan

@@ -8,7 +8,7 @@ from typing import Any
 from opentelemetry.sdk.trace import ReadableSpan
 
 from ..model.limits import MAX_WATCHED_TRACES
-from .convert import Snapshot, snapshot
+from .snapshot import Snapshot, snapshot
 
 
 class OpenSpans:

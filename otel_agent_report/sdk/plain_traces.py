@@ -2,12 +2,12 @@
 
 from ..dialects.registry import dialects_of
 from ..model.span import text_size
-from .convert import ATTRIBUTES, END, NAME, PARENT, SCOPE, Snapshot
+from .snapshot import ATTRIBUTES, END, NAME, PARENT_ID, SCOPE, Snapshot
 
 
 def plain_size(spans: list[Snapshot]) -> int | None:
     """The size of their text, if *spans* end with their trace's root and no dialect knows any of them."""
-    if spans[-1][PARENT] is not None or spans[-1][END] is None:
+    if spans[-1][PARENT_ID] or spans[-1][END] is None:
         return None
     size = 0
     for taken in spans:

@@ -8,7 +8,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from ..model.limits import MAX_QUEUED_SPANS
 from ..model.options import OptionArguments, resolve_options
-from .convert import ATTRIBUTES, PARENT, SPAN_ID, Snapshot
+from .snapshot import ATTRIBUTES, PARENT_ID, PARENT_IS_REMOTE, SPAN_ID, Snapshot
 from .lifetime import must_write_now
 from .writer import Writer
 
@@ -50,10 +50,10 @@ class ReportProcessor(SpanProcessor):
 
     def _write_if_last(self, taken: Snapshot) -> None:
         """This process may be gone, with no exit hook, before the writer's next tick."""
-        writer, parent = self.writer, taken[PARENT]
+        writer = self.writer
         if not self._has_agent_work:
             self._has_agent_work = not all(key.startswith(_PLAIN_PREFIXES) for key in taken[ATTRIBUTES])
-        is_outermost = parent is None or parent.is_remote or parent.span_id == writer.inherited_span_id
+        is_outermost = taken[PARENT_IS_REMOTE] or taken[PARENT_ID] in (0, writer.inherited_span_id)
         if is_outermost and self._has_agent_work and must_write_now(first=self._written_in != os.getpid()):
             self._has_agent_work, self._written_in = False, os.getpid()
             writer.flush("export", _LAST_WRITE_SECONDS)

@@ -8,11 +8,11 @@ from typing import TypeVar
 from ..model.limits import MAX_LINGERING_SPANS, TICK_SECONDS
 from ..model.notices import describe, warn_once
 from ..model.options import Options
-from ..model.span import Span
 from ..recording import recorder, upkeep
 from ..recording.commits import EXPORT, FLUSH, PARTIAL, ROUTINE
 from ..recording.shelf import Shelf
-from .convert import TRACE_ID, Converter, Snapshot
+from .convert import Converter
+from .snapshot import TRACE_ID, Snapshot
 from .inbox import Inbox
 from .open_spans import OpenSpans
 from .plain_traces import plain_size
@@ -36,7 +36,7 @@ class Worker:
         self.recorder = recorder.Recorder(
             options, sees_starts=sees_starts, on_progress=on_progress, is_abandoned=self._open.is_abandoned
         )
-        self._converter = Converter()
+        self._converter = Converter(self._count_unreadable)
         # Plain traces are kept a while, since an agent may yet start as a background task.
         self._plain = Shelf[int, Snapshot](MAX_LINGERING_SPANS)
         self.spans_seen = 0
@@ -67,18 +67,18 @@ class Worker:
         self.recorder.add((), _take(inbox.logs))
         for trace_id, lost in inbox.take_dropped():
             self.recorder.count_lost(None if trace_id is None else f"{trace_id:032x}", lost)
-        chunk: list[Snapshot] = []
+        uncommitted = 0
         for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
             spans = self._plain.take(trace_id) + traces.pop(trace_id)
-            if (size := plain_size(spans)) is not None and self._is_whole(trace_id):
+            in_hex = f"{trace_id:032x}"
+            if (size := plain_size(spans)) is not None and self._is_whole(in_hex):
                 self._plain.add(trace_id, spans, size)
                 continue
-            chunk += spans
-            if len(chunk) >= _CHUNK and traces:
-                self.recorder.add(self._convert(chunk))
+            self.recorder.add(self._converter.convert(in_hex, spans))
+            uncommitted += len(spans)
+            if uncommitted >= _CHUNK and traces:
                 self.recorder.commit(PARTIAL)
-                chunk = []
-        self.recorder.add(self._convert(chunk))
+                uncommitted = 0
         written = self.recorder.commit(_URGENCIES[urgency])
         if not self._recovered and self.recorder.run_count and self.recorder.folder and written:
             self._recovered = True
@@ -88,22 +88,13 @@ class Worker:
                 pass  # The commands try again, and say why.
         return written
 
-    def _is_whole(self, trace_id: int) -> bool:
+    def _is_whole(self, trace_id: str) -> bool:
         """Whether nothing of this trace came in an earlier batch."""
-        return self._sees_starts and not self.recorder.has_seen(f"{trace_id:032x}")
+        return self._sees_starts and not self.recorder.has_seen(trace_id)
 
-    def _convert(self, snapshots: list[Snapshot]) -> list[Span]:
-        spans = []
-        convert = self._converter.convert
-        for taken in snapshots:
-            try:
-                spans.append(convert(taken))
-            except Exception as error:
-                warn_once(
-                    "unreadable", f"a span could not be read and is counted as lost ({describe(error)})"
-                )
-                self.recorder.count_lost(f"{taken[TRACE_ID]:032x}", 1)
-        return spans
+    def _count_unreadable(self, trace_id: str, error: Exception) -> None:
+        warn_once("unreadable", f"a span could not be read and is counted as lost ({describe(error)})")
+        self.recorder.count_lost(trace_id, 1)
 
 
 def _take(queue: deque[_Item]) -> list[_Item]:

@@ -12,7 +12,7 @@ from opentelemetry.trace import get_current_span
 from ..model.limits import TICK_SECONDS
 from ..model.notices import describe, warn_once
 from ..model.options import Options
-from .convert import TRACE_ID, Snapshot, snapshot
+from .snapshot import TRACE_ID, Snapshot, snapshot
 from .inbox import Inbox
 from .lifetime import may_vanish, on_exit
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..model.span import Log
     from .worker import Worker
 
-_WEIGH_EVERY = 7  # A prime, so that it does not keep step with the spans of a turn.
+_WEIGH_EVERY = 13  # A prime, so that it does not keep step with the spans of a turn.
 _HURRY_SPANS = 1024
 _STUCK_SECONDS = 5.0  # With no progress for this long, nobody waits for the writer any more.
 _PRODUCER_WAIT_SECONDS = 10.0

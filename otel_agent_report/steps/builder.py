@@ -16,7 +16,7 @@ from ..model.step import LOG, Facts, Step
 from ..privacy.attributes import allowed_attributes, is_identifier
 from ..privacy.masker import Masker, encode
 from .charges import Charges, amount
-from .digests import KEY_TAG, digest
+from .digests import KEY_TAG, digests
 from .interner import Interner
 from .leftovers import add_leftovers
 
@@ -120,9 +120,9 @@ class StepBuilder:
             data["responseId"] = self._masker.text("responseId", str(reading.response_id))
         if reading.attempts is not None and (attempts := count(reading.attempts) or 0) > 1:
             data["attempts"] = attempts
-        if (seconds := amount(reading.first_chunk_seconds)) is not None:
+        if reading.first_chunk_seconds is not None and (seconds := amount(reading.first_chunk_seconds)) is not None:
             data["firstChunkMs"] = round(seconds * 1000, 3)
-        if (seconds := amount(reading.stream_seconds)) is not None:
+        if reading.stream_seconds is not None and (seconds := amount(reading.stream_seconds)) is not None:
             facts["stream_ns"] = int(seconds * 1e9)
         reason = reading.stop_reason
         if reading.reply is not None:
@@ -136,20 +136,15 @@ class StepBuilder:
         return model
 
     def _add_reply(self, items: list[Any], step: Step) -> None:
-        messages = [read_message(item, "assistant") for item in items]
-        asked = [
-            [
-                part.get("id") and self._name("callId", part["id"]),
-                self._name("name", part.get("name", "")),
-            ]
-            for message in messages
-            for part in message["parts"]
-            if part["type"] == "tool_call"
-        ]
-        if asked:
-            step.facts["asked"] = asked
-        if self._content and messages:
-            step.facts["reply"] = list(map(self._interner.reply, items, messages))
+        facts = step.facts
+        for item in items:
+            message = read_message(item, "assistant")
+            if self._content:
+                facts.setdefault("reply", []).append(self._interner.reply(item, message))
+            for part in message["parts"]:
+                if part["type"] == "tool_call":
+                    call_id = part.get("id") and self._name("callId", part["id"])
+                    facts.setdefault("asked", []).append([call_id, self._name("name", part.get("name", ""))])
 
     def _add_prompt(self, reading: Reading, step: Step) -> None:
         facts, raw = step.facts, reading.prompt
@@ -170,20 +165,20 @@ class StepBuilder:
             self._charges.add(reading, step)
         if reading.input is not None:
             given = read_payload(reading.input)
-            named = given.items() if isinstance(given, dict) else [("input", given)]
             facts["input_bytes"] = _size(reading.input)
-            facts["digest"], facts["digest_key"] = digest(given), KEY_TAG
+            facts["digest"], arguments = digests(given)
+            facts["digest_key"] = KEY_TAG
             facts["arguments"] = {
-                self._name("name", name): digest(value)
-                for name, value in named
+                self._name("name", name): digest
+                for name, digest in arguments
                 if self._content or is_identifier(str(name))
             }
             if self._content:
                 data["input"] = self._masker.value("input", given)
         if reading.output is not None:
-            facts["output_bytes"] = _size(reading.output)
             if self._content:
                 facts["output"] = self._interner.result(reading.output)
+            facts["output_bytes"] = _size(reading.output)
         elif (size := count(reading.output_bytes)) is not None:
             facts["output_bytes"] = size
         if reading.description is not None and self._content:

@@ -9,11 +9,19 @@ from ..model.jsonio import SORT_KEYS, EncodeError, dumps, writable
 # processes therefore say nothing about each other, and each carries the tag of its key.
 _KEY = os.urandom(16)
 KEY_TAG = int.from_bytes(os.urandom(3))
+_BITS = 2**48 - 1
 
 
-def digest(value: Any) -> int:
+def digests(given: Any) -> tuple[int, list[tuple[Any, int]]]:
+    """The digest of a tool's whole input, and each argument's name with its own."""
+    named = given if isinstance(given, dict) else {"input": given}
+    arguments = list(zip(named, map(_digest, named.values()), strict=True))
+    return hash(frozenset(arguments)) & _BITS, arguments
+
+
+def _digest(value: Any) -> int:
     try:
         encoded = dumps(value, option=SORT_KEYS)
     except EncodeError:
         encoded = dumps(writable(value), option=SORT_KEYS)
-    return hash(_KEY + encoded) & 0xFFFF_FFFF_FFFF
+    return hash(_KEY + encoded) & _BITS

@@ -16,6 +16,7 @@ from ..model.jsonio import dumps, loads_foreign, parsed
 from ..privacy.masker import Masker, encode
 
 _RECENT_PROMPTS = 16  # Agents that run side by side each continue their own.
+_PLAIN_RESPONSE = frozenset(("type", "id", "response"))
 _WITHHELD = ("<REDACTED>", "__REDACTED__", "<elided>")
 
 
@@ -25,6 +26,7 @@ class Interner:
         self._masker = masker
         # These hold unmasked text, and never leave memory.
         self._known: dict[tuple[str, str | bytes], int] = {}
+        self._results: dict[int, tuple[str, int]] = {}
         self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
 
@@ -46,9 +48,10 @@ class Interner:
         """A tool's result: the tool step and the message that reports it share one copy."""
         if type(raw) is not str:
             return self.value("output", raw)
-        if (position := self._known.get(key := ("result", raw))) is None:
-            position = self._known[key] = self.value("output", read_payload(raw))
-        return position
+        known = self._results.get(len(raw))  # Comparing a long text is far quicker than hashing it.
+        if known is None or known[0] != raw:
+            known = self._results[len(raw)] = (raw, self.value("output", read_payload(raw)))
+        return known[1]
 
     def tools(self, raw: Any) -> int:
         if (position := self._known.get(key := ("tools", _key(raw)))) is None:
@@ -57,15 +60,21 @@ class Interner:
 
     def message(self, field: str, message: Message) -> int:
         parts = message["parts"]
+        if message["role"] == "tool" and len(parts) == 1 and parts[0].keys() == _PLAIN_RESPONSE:
+            part = parts[0]
+            if part["type"] == "tool_call_response":  # Its id and its result have been looked at already.
+                call_id, result = self._masker.name(field, part["id"]), self.result(part["response"])
+                message["parts"] = [{"type": "tool_call_response", "id": call_id, RESPONSE_AT: result}]
+                return self._contents.add(message, dumps(message))
         for index, part in enumerate(parts):
             kind = part["type"]
-            if kind == "tool_call_response":
+            if kind == "text":
+                if part.get("content") in _WITHHELD:
+                    parts[index] = {"type": "text"}
+            elif kind == "tool_call_response":
                 if "response" in part:
                     part = parts[index] = part.copy()
                     part[RESPONSE_AT] = self.result(part.pop("response"))
-            elif kind == "text":
-                if part.get("content") in _WITHHELD:
-                    parts[index] = {"type": "text"}
             elif kind == "blob":  # Only the masker knows which data may stay.
                 masked = self._masker.message(field, {**message, "parts": [part]})["parts"][0]
                 parts[index] = masked
@@ -73,6 +82,10 @@ class Interner:
 
     def reply(self, raw: Any, message: Message) -> int:
         position = self.message("reply", message)
+        if self._contents.values[position] is message:  # Stored as it came, so it holds no secret.
+            for part in message["parts"]:
+                if part["type"] == "tool_call":
+                    self._masker.vouch(part.get("id", ""), part.get("arguments"))
         if type(raw) is dict and raw.get("role") == "assistant" and "parts" in raw:
             self._last_reply = (raw["parts"], position)
         return position
@@ -93,7 +106,7 @@ class Interner:
                 if not items:
                     return base
                 del self._recent[index]
-                more = [self._resent(item) for item in items]
+                more = list(map(self._resent, items))
                 if self._is_one_reply(self._contents.prompts[base][-1], more[0]):
                     base, more = -1, self._contents.prompts[base] + more
                 break

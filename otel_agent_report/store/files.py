@@ -6,6 +6,7 @@ import time
 from typing import Self
 
 _BINARY = getattr(os, "O_BINARY", 0)
+_APPEND = os.O_RDWR | os.O_APPEND | _BINARY
 _LOCK_WAIT_SECONDS = 5.0
 
 # The filelock package would do this, but importing it costs as much as writing fifty reports.
@@ -33,32 +34,12 @@ else:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
-class LockedFile:
-    """A file that this holder alone may change, until it is closed or its process is gone."""
+class OpenFile:
+    """A file to append to. The caller holds a lock that covers it."""
 
-    def __init__(
-        self, path: str, *, wait_seconds: float = _LOCK_WAIT_SECONDS, create: bool = True, write: bool = True
-    ) -> None:
-        """Raise TimeoutError if another holder keeps it for longer than *wait_seconds*."""
-        flags = (os.O_RDWR | os.O_APPEND if write else os.O_RDONLY) | _BINARY | (os.O_CREAT if create else 0)
-        deadline = time.monotonic() + wait_seconds
-        while True:
-            self.descriptor = os.open(path, flags, 0o666)
-            try:
-                _lock(self.descriptor)
-                status = os.fstat(self.descriptor)
-                if status.st_nlink:  # Otherwise its last holder replaced or removed it.
-                    self.size = status.st_size
-                    return
-            except (BlockingIOError, PermissionError):
-                pass
-            except OSError:
-                os.close(self.descriptor)
-                raise
-            os.close(self.descriptor)
-            if time.monotonic() >= deadline:
-                raise TimeoutError(f"another process holds {os.path.basename(path)}")
-            time.sleep(0.002)
+    def __init__(self, path: str) -> None:
+        self.descriptor = os.open(path, _APPEND | os.O_CREAT, 0o666)
+        self.size = os.lseek(self.descriptor, 0, os.SEEK_END)
 
     def __enter__(self) -> Self:
         return self
@@ -67,10 +48,7 @@ class LockedFile:
         self.close()
 
     def close(self) -> None:
-        try:
-            _unlock(self.descriptor)  # Closing is not enough while a forked child has a copy.
-        finally:
-            os.close(self.descriptor)
+        os.close(self.descriptor)
 
     def append(self, data: bytes) -> None:
         """Append all of *data* or, if the disk fills up, none of it."""
@@ -94,6 +72,40 @@ class LockedFile:
         self.size = size
 
 
+class LockedFile(OpenFile):
+    """A file that this holder alone may change, until it is closed or its process is gone."""
+
+    def __init__(
+        self, path: str, *, wait_seconds: float = _LOCK_WAIT_SECONDS, create: bool = True, write: bool = True
+    ) -> None:
+        """Raise TimeoutError if another holder keeps it for longer than *wait_seconds*."""
+        flags = (_APPEND if write else os.O_RDONLY | _BINARY) | (os.O_CREAT if create else 0)
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            self.descriptor = os.open(path, flags, 0o666)
+            try:
+                _lock(self.descriptor)
+                status = os.fstat(self.descriptor)
+                if status.st_nlink:  # Otherwise its last holder replaced or removed it.
+                    self.size = status.st_size
+                    return
+            except (BlockingIOError, PermissionError):
+                pass
+            except OSError:
+                os.close(self.descriptor)
+                raise
+            os.close(self.descriptor)
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"another process holds {os.path.basename(path)}")
+            time.sleep(0.002)
+
+    def close(self) -> None:
+        try:
+            _unlock(self.descriptor)  # Closing is not enough while a forked child has a copy.
+        finally:
+            os.close(self.descriptor)
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     written = os.write(descriptor, data)
     while written < len(data):
@@ -102,8 +114,8 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 def replace_file(path: str, data: bytes) -> None:
     """Readers see the old file or the new one, never a part. The caller holds a lock that covers *path*."""
-    folder, name = os.path.split(path)
-    temporary = f"{folder}{os.sep}.{name}.tmp"
+    folder, separator, name = path.rpartition(os.sep)
+    temporary = f"{folder}{separator}.{name}.tmp"
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o666)
     try:
         try:

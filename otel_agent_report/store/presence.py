@@ -6,7 +6,7 @@ A writer holds a lock for as long as it lives. Unlike a process id, that means t
 import os
 from collections.abc import Collection, Iterator
 
-from .files import LockedFile, remove, replace_file
+from .files import LockedFile, OpenFile, remove, replace_file
 from .folder import RUN_ID, Folder, list_names
 
 _LOCK, _RUNS = ".lock", ".runs"
@@ -30,7 +30,7 @@ class Presence:
             self._lock = LockedFile(self._stem + _LOCK)
             run_ids, self._listed = {*run_ids, *self._listed}, set()
         if new := [run_id for run_id in run_ids if run_id not in self._listed]:
-            with LockedFile(self._stem + _RUNS) as file:
+            with OpenFile(self._stem + _RUNS) as file:
                 file.append_lines(_lines(new))
             self._listed.update(new)
 

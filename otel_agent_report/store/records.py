@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ..model.jsonio import NEWLINE, DecodeError, dumps, loads
-from .files import LockedFile, move_over, remove
+from .files import LockedFile, OpenFile, move_over, remove
 from .folder import Folder, list_names
 
 _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.jsonl")
@@ -19,10 +19,10 @@ def append_records(folder: Folder, records: list[dict[str, Any]]) -> None:
     with LockedFile(folder.steps_lock):
         for day, group in groupby(records, lambda record: record["ts"][:10]):
             try:
-                file = LockedFile(folder.day(day))
+                file = OpenFile(folder.day(day))
             except FileNotFoundError:
                 os.makedirs(folder.steps, exist_ok=True)
-                file = LockedFile(folder.day(day))
+                file = OpenFile(folder.day(day))
             with file:
                 file.append_lines(b"".join([dumps(record, option=NEWLINE) for record in group]))
 
