@@ -2,13 +2,16 @@
 
 import gc
 import json
+import os
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from replay import emit_trace, load_traces
 from work import emit_request, emit_run, make_run
 
 # Runs, the keywords of make_run, and the pause inside each call in seconds.
@@ -45,38 +48,49 @@ def make_sink(name: str, folder: Path) -> SpanProcessor:
     return BatchSpanProcessor(exporter, max_queue_size=1_000_000)  # So that it drops nothing.
 
 
-def main(sink: str, work: str, folder: Path) -> None:
+def plan(work: str, provider: TracerProvider) -> tuple[list[Callable[[], int]], int | None, int]:
+    """A function for each trace that emits it, the number of records due, and the bytes to be emitted."""
+    if work not in WORK:  # Paths of saved traces.
+        tracers: dict = {}
+        traces = load_traces(work.split(os.pathsep), spans_wanted=10_000)
+        return [partial(emit_trace, provider, tracers, trace) for trace in traces], None, 0
     count, shape, pause = WORK[work]
-    provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=10_000))
     tracer = provider.get_tracer("benchmark")
+    if shape is None:
+        return [partial(emit_request, tracer)] * count, 0, 0
     # No two runs share a text or an id, so that no cache, ours or Python's, gets hits that real use lacks.
-    runs = [] if shape is None else [make_run(seed, **shape) for seed in range(count)]
-    emitted = sum(
-        len(str(value)) for run in runs[:1] for turn in run for value in (turn.chat | turn.tool).values()
-    )
+    runs = [make_run(seed, **shape) for seed in range(count)]
+    turns = [turn for run in runs for turn in run]
+    emitted = sum(len(str(value)) for turn in turns for value in (turn.chat | turn.tool).values())
     wait = partial(time.sleep, pause) if pause else lambda: None
+    return [partial(emit_run, tracer, run, wait) for run in runs], 2 * len(turns), emitted
+
+
+def main(sink: str, work: str, folder: Path) -> None:
+    provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=10_000))
+    emitters, records_due, emitted_bytes = plan(work, provider)
     gc.collect()
 
     process_start = time.process_time()
     provider.add_span_processor(make_sink(sink, folder))
     thread_start, spans = time.thread_time(), 0
-    for _ in range(count):
-        spans += emit_request(tracer) if shape is None else emit_run(tracer, runs.pop(), wait)
+    while emitters:
+        spans += emitters.pop()()  # The application lets go of its text, as a real one does.
     thread_seconds = time.thread_time() - thread_start
     provider.shutdown()
     process_seconds = time.process_time() - process_start
 
     if sink == "peer":
         assert sum(line.count(b'"spanId"') for line in (folder / "spans.jsonl").open("rb")) == spans
-    elif sink != "bare" and shape is not None:
+    elif sink != "bare" and records_due is not None:
         records = sum(path.read_bytes().count(b"\n") for path in folder.glob("steps/*"))
-        assert records == (spans - count) // 3 * 2, "records were lost"
+        assert records == records_due, "records were lost"
     figures = {
         "cpu_us": process_seconds / spans * 1e6,
         "thread_us": thread_seconds / spans * 1e6,
         "spans": spans,
         "disk_bytes": sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()),
-        "emitted_bytes": emitted * count,
+        "emitted_bytes": emitted_bytes,
     }
     print(json.dumps(figures))
 
