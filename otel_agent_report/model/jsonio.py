@@ -16,6 +16,8 @@ EncodeError = orjson.JSONEncodeError
 NEWLINE = orjson.OPT_APPEND_NEWLINE
 INDENT = orjson.OPT_INDENT_2
 SORT_KEYS = orjson.OPT_SORT_KEYS
+_BRACE, _BRACKET = b"{["
+_TOO_DEEP = b"\n" + b"  " * MAX_VALUE_DEPTH
 
 
 def loads_foreign(text: str | bytes) -> Any:
@@ -37,6 +39,37 @@ def parsed(value: Any) -> Any:
         except ValueError:
             pass
     return value
+
+
+def json_of(value: Any, option: int = 0) -> bytes:
+    """JSON for any value, good enough to compare or to measure it by."""
+    try:
+        return dumps(value, option=option)
+    except EncodeError:
+        return dumps(writable(value), option=option)
+
+
+def encode(value: Any) -> tuple[Any, bytes]:
+    """*value*, made `writable` if its JSON would fail, lose something or nest too deeply; and that JSON."""
+    try:
+        encoded = dumps(value)
+        if type(value) is str or _is_faithful(value, encoded):
+            return value, encoded
+    except EncodeError:
+        pass
+    value = writable(value)
+    return value, dumps(value)
+
+
+def _is_faithful(value: Any, encoded: bytes) -> bool:
+    if encoded.find(b"null") >= 0 and loads(encoded) != value:  # It may have been NaN.
+        return False
+    if (
+        len(encoded) < 2 * MAX_VALUE_DEPTH
+        or encoded.count(_BRACE) + encoded.count(_BRACKET) < MAX_VALUE_DEPTH
+    ):
+        return True
+    return _TOO_DEEP not in dumps(value, option=INDENT)
 
 
 def valid_text(text: str) -> str:

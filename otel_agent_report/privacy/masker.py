@@ -1,10 +1,10 @@
 """Making any value fit to be written: valid JSON, secrets masked, and then cut to the limits."""
 
 import re
-from typing import Any
+from typing import Any, AnyStr
 
-from ..model.jsonio import EncodeError, dumps, valid_text, writable
-from ..model.limits import MAX_IMAGE_CHARS, MAX_TEXT_CHARS, MAX_VALUE_DEPTH
+from ..model.jsonio import dumps, encode, loads, valid_text, writable
+from ..model.limits import MAX_IMAGE_CHARS, MAX_TEXT_CHARS
 from ..model.notices import describe, warn_once
 from ..model.options import Redactor
 from .attributes import is_identifier
@@ -15,7 +15,7 @@ _BASE64_CHARS = 16_384  # Shorter runs are kept.
 _BASE64_RUN = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}+={{0,2}}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
-_QUOTE, _BRACE, _BRACKET = b'"{['
+_CONTAINERS = (dict, list)
 _SCHEMA_WORDS = ("type", "$ref", "anyOf", "oneOf", "allOf")
 _REMEMBERED = 4096
 _SHORT_CHARS = 256
@@ -57,7 +57,7 @@ class Masker:
             except Exception as error:
                 warn_once("redact", f"the redact function failed ({describe(error)}); that text is withheld")
                 return WITHHELD
-        if len(text) >= _BASE64_CHARS and _has_long_word(text):
+        if len(text) >= _BASE64_CHARS and _has_long_word(text, " ", ","):
             text = _BASE64_RUN.sub(_describe_base64, text)
         if len(text) > MAX_TEXT_CHARS:
             return f"{text[:MAX_TEXT_CHARS]}\n[cut: {len(text) - MAX_TEXT_CHARS:,} more characters]"
@@ -68,7 +68,7 @@ class Masker:
         value, encoded = encode(value)
         if encoded not in self._passed:
             if not self.passes(encoded):
-                return self._walk(field, writable(value))
+                return self._walk(field, loads(encoded))
             self._note_passed(encoded)
         return value
 
@@ -77,18 +77,17 @@ class Masker:
             _remember(self._passed, encoded, None)
 
     def passes(self, encoded: bytes) -> bool:
-        """Whether the value that was encoded can be written as it is; most can, and need no walk."""
+        """Whether what `encode` gave can be written as it is; most can, and needs no walk."""
         return (
             self._custom is None
-            and len(encoded) < _BASE64_CHARS
-            and (encoded[0] == _QUOTE or _has_plain_structure(encoded))
+            and (len(encoded) < _BASE64_CHARS or not _may_be_cut(encoded))
             and not (self._built_in and may_hold_secret(encoded))
         )
 
     def message(self, field: str, message: dict[str, Any]) -> dict[str, Any]:
         """A message with its shape left whole, whatever a redact function returns."""
         parts = []
-        for part in writable(message["parts"]):
+        for part in loads(encode(message["parts"])[1]):
             kind = mask_secrets(part.pop("type"))
             image = part.pop("content", None) if kind == "blob" else None
             part = {"type": kind, **self._walk(field, part)}
@@ -101,21 +100,31 @@ class Masker:
         if isinstance(value, dict):
             hidden = _secret_keys(value, secret) if self._built_in else ()
             return {
-                self._key(field, key): self._walk(field or key, item, key in hidden)
+                self._key(field, key): self._item(field or key, item, key in hidden)
                 for key, item in value.items()
             }
         if isinstance(value, list):
             announced = [False, *(self._built_in and _announces_secret(item, len(value)) for item in value)]
             return [
-                self._walk(field, item, secret or after)
+                self._item(field, item, secret or after)
                 for item, after in zip(value, announced, strict=False)
             ]
         if secret and value not in (None, "") and not isinstance(value, bool):
             return MASK
         return self.text(field or "", value) if isinstance(value, str) else value
 
+    def _item(self, field: str | None, item: Any, secret: bool) -> Any:
+        if not secret and self._custom is None:
+            if isinstance(item, str):
+                return self.name("", item) if len(item) < _SHORT_CHARS else self.text("", item)
+            if not isinstance(item, _CONTAINERS) or self.passes(dumps(item)):
+                return item
+        return self._walk(field, item, secret)
+
     def _key(self, field: str | None, key: str) -> str:
-        if self._custom is not None and not is_identifier(key):  # Such as an address: data, not a name.
+        if self._custom is None:
+            return self.name("", key)
+        if not is_identifier(key):  # Such as an address: data, not a name.
             return self.text(field or "name", key)
         return mask_secrets(key) if self._built_in else key
 
@@ -133,18 +142,12 @@ def _secret_keys(fields: dict[str, Any], under_secret: bool) -> set[str]:
         return {key for key in fields if is_secret_name(key) or key in ("value", "default", "key")}
     if "logprob" in fields:  # Its `token` is a piece of the reply.
         return set()
-    names = (fields.get(key) for key in ("name", "key", "Name", "Key"))
-    named = any(isinstance(name, str) and is_secret_name(name) for name in names)
-    return {key for key in fields if is_secret_name(key) or (named and key in ("value", "Value"))}
-
-
-def encode(value: Any) -> tuple[Any, bytes]:
-    """*value*, repaired if JSON cannot hold it, and its JSON."""
-    try:
-        return value, dumps(value)
-    except EncodeError:
-        value = writable(value)
-        return value, dumps(value)
+    hidden = set(filter(is_secret_name, fields))
+    if "value" in fields or "Value" in fields:
+        names = map(fields.get, ("name", "key", "Name", "Key"))
+        if any(isinstance(name, str) and is_secret_name(name) for name in names):
+            hidden |= {"value", "Value"}
+    return hidden
 
 
 def _announces_secret(item: Any, length: int) -> bool:
@@ -155,21 +158,16 @@ def _announces_secret(item: Any, length: int) -> bool:
     return is_pair or item.startswith("--")
 
 
-def _has_plain_structure(encoded: bytes) -> bool:
-    # find() takes half the time of `in` on short bytes.
-    return (
-        encoded.find(b"null") < 0  # It may have been NaN.
-        and encoded.find(b'["') < 0  # A name may be followed by its value, which the gate does not know.
-        and (
-            len(encoded) < 2 * MAX_VALUE_DEPTH
-            or encoded.count(_BRACE) + encoded.count(_BRACKET) < MAX_VALUE_DEPTH
-        )
-    )
+def _may_be_cut(encoded: bytes) -> bool:
+    return len(encoded) > MAX_TEXT_CHARS or _has_long_word(encoded, b" ", b",")
 
 
-def _has_long_word(text: str) -> bool:
+def _has_long_word(text: AnyStr, space: AnyStr, comma: AnyStr) -> bool:
     step = _BASE64_CHARS // 2  # A run that long covers one of these stretches whole.
-    return any(text.find(" ", start, start + step) < 0 for start in range(0, len(text) - step + 1, step))
+    return any(
+        text.find(space, start, start + step) < 0 and text.find(comma, start, start + step) < 0
+        for start in range(0, len(text) - step + 1, step)
+    )
 
 
 def _is_small_raster(data: str) -> bool:

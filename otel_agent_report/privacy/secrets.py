@@ -8,18 +8,19 @@ from .finder.names import MAX_NAME_CHARS, Kind, kind_of
 MASK = "[redacted]"
 
 _MAX_PASSES = 8
+_QUOTE = ord('"')
 
 
 @cache
-def _gate() -> Callable[[bytes], bool]:
+def _gate() -> Callable[[bytes, bool], bool]:
     from .finder import sieve
 
     return sieve.may_hold_secret
 
 
 def may_hold_secret(json_bytes: bytes) -> bool:
-    """False promises that `mask_secrets` changes no string in this JSON, and that no key is a secret name."""
-    return _gate()(json_bytes)
+    """False promises that `mask_secrets` changes no string in this JSON, and that no name marks a value."""
+    return _gate()(json_bytes, json_bytes[0] != _QUOTE)
 
 
 def is_secret_name(name: str) -> bool:
@@ -41,7 +42,7 @@ def mask_secrets(text: str) -> str:
     original = data = str.encode(text, "utf-8", "surrogatepass")
     # A mask can change how its neighbours read, so the result is looked at again until it stands.
     for _ in range(_MAX_PASSES):
-        if not _gate()(data) or (masked := _mask_once(data)) == data:
+        if not _gate()(data, False) or (masked := _mask_once(data)) == data:
             break
         data = masked
     return text if data is original else data.decode("utf-8", "surrogatepass")

@@ -9,12 +9,12 @@ from ..content.responses import read_stop_reason
 from ..content.usage import count
 from ..dialects.reading import Reading
 from ..model.contents import Contents
-from ..model.jsonio import SORT_KEYS, dumps
+from ..model.jsonio import SORT_KEYS, dumps, json_of
 from ..model.options import Options
 from ..model.span import Span
 from ..model.step import LOG, Facts, Step
 from ..privacy.attributes import allowed_attributes, is_identifier
-from ..privacy.masker import Masker, encode
+from ..privacy.masker import Masker
 from .charges import Charges, amount
 from .digests import KEY_TAG, digests
 from .interner import Interner
@@ -99,7 +99,7 @@ class StepBuilder:
         key = (id(span.resource), span.scope, hint)
         if (known := self._origins.get(key)) is None:
             resource = self._masker.value(None, allowed_attributes(span.resource or {}, self._content))
-            origin = {"scope": crc32(encode(span.scope)[1]), "resource": resource, "hint": hint}
+            origin = {"scope": crc32(json_of(span.scope)), "resource": resource, "hint": hint}
             # Holding the resource keeps its id from being used again.
             known = self._origins[key] = (self._contents.add(origin, dumps(origin)), span.resource)
         return known[0]
@@ -120,7 +120,10 @@ class StepBuilder:
             data["responseId"] = self._masker.text("responseId", str(reading.response_id))
         if reading.attempts is not None and (attempts := count(reading.attempts) or 0) > 1:
             data["attempts"] = attempts
-        if reading.first_chunk_seconds is not None and (seconds := amount(reading.first_chunk_seconds)) is not None:
+        if (
+            reading.first_chunk_seconds is not None
+            and (seconds := amount(reading.first_chunk_seconds)) is not None
+        ):
             data["firstChunkMs"] = round(seconds * 1000, 3)
         if reading.stream_seconds is not None and (seconds := amount(reading.stream_seconds)) is not None:
             facts["stream_ns"] = int(seconds * 1e9)
@@ -221,4 +224,4 @@ class StepBuilder:
 def _size(raw: Any) -> int:
     if isinstance(raw, str):
         return len(raw) if raw.isascii() else len(raw.encode(errors="replace"))
-    return len(encode(raw)[1])
+    return len(json_of(raw))

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from ..model.jsonio import SORT_KEYS, EncodeError, dumps, writable
+from ..model.jsonio import SORT_KEYS, json_of
 
 # The key never leaves memory, so that a PIN cannot be guessed from its digest. Digests from two
 # processes therefore say nothing about each other, and each carries the tag of its key.
@@ -20,8 +20,4 @@ def digests(given: Any) -> tuple[int, list[tuple[Any, int]]]:
 
 
 def _digest(value: Any) -> int:
-    try:
-        encoded = dumps(value, option=SORT_KEYS)
-    except EncodeError:
-        encoded = dumps(writable(value), option=SORT_KEYS)
-    return hash(_KEY + encoded) & _BITS
+    return hash(_KEY + json_of(value, SORT_KEYS)) & _BITS

@@ -12,8 +12,8 @@ from ..content.messages import (
 )
 from ..content.payloads import read_payload
 from ..model.contents import RESPONSE_AT, Contents
-from ..model.jsonio import dumps, loads_foreign, parsed
-from ..privacy.masker import Masker, encode
+from ..model.jsonio import dumps, encode, json_of, loads_foreign, parsed
+from ..privacy.masker import Masker
 
 _RECENT_PROMPTS = 16  # Agents that run side by side each continue their own.
 _PLAIN_RESPONSE = frozenset(("type", "id", "response"))
@@ -150,14 +150,14 @@ class Interner:
         # A changed first message or a sliding window defeats the prefix match; each message is still known.
         positions = []
         for item in as_list(raw):
-            if (position := self._known.get(key := ("message", encode(item)[1]))) is None:
+            if (position := self._known.get(key := ("message", json_of(item)))) is None:
                 position = self._known[key] = self.message("prompt", read_message(item))
             positions.append(position)
         return positions
 
 
 def _key(raw: Any) -> str | bytes:
-    return raw if type(raw) is str else encode(raw)[1]
+    return raw if type(raw) is str else json_of(raw)
 
 
 def _added(earlier: str | list[Any], raw: str | list[Any]) -> list[Any] | None:

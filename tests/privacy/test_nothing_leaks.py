@@ -81,6 +81,8 @@ def test_content_off_keeps_figures_and_explicit_meta(make_app):
         {"password": "two words"},
         {"nested": [{"_auth_prefix_vaf_X-API-Key": "two words"}]},
         {"env": [{"name": "DB_PASSWORD", "value": "two words"}]},
+        {"env": [{"value": "two words", "name": "DB_PASSWORD"}]},
+        {"env": [{"name": "DB_PASSWORD", "scope": 1, "value": "two words"}]},
         {"headers": [["x-api-key", "two words"]]},
         {"password": {"old": "two words"}},
         {"api_keys": {"openai": "two words"}},

@@ -11,6 +11,8 @@ from pathlib import Path
 import orjson
 import pytest
 
+from otel_agent_report.model.jsonio import writable
+from otel_agent_report.privacy.masker import Masker
 from otel_agent_report.privacy.secrets import MASK, is_secret_name, mask_secrets, may_hold_secret
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
@@ -314,6 +316,34 @@ def test_the_gate_never_hides_a_secret_and_masking_is_idempotent_and_keeps_json_
     keys = list(provider_keys(rng))
     for _ in range(3000):
         check_promises(rng, keys)
+
+
+def structure(rng, keys, depth=0):
+    def word():
+        name = rng.choice(SECRET_NAMES)
+        return rng.choice([name, f"--{name}", "name", "Key", "value", "Value", "type", "plain", "two words"])
+
+    match rng.randrange(8) if depth < 4 else 7:
+        case 0 | 1:
+            return {word(): structure(rng, keys, depth + 1) for _ in range(rng.randrange(4))}
+        case 2 | 3:
+            return rng.choice([list, tuple])(structure(rng, keys, depth + 1) for _ in range(rng.randrange(4)))
+        case 4:
+            return dict(rng.sample([("name", word()), ("value", word()), (word(), 1)], 3))
+        case 5:
+            return json.loads("[" * (levels := rng.randint(35, 42)) + "1" + "]" * levels) if not depth else 0
+    return rng.choice([word(), word(), word(), jumble(rng, keys), None, 123456, float("nan"), 2**70])
+
+
+def test_no_shortcut_changes_what_is_masked():
+    """A redact function makes the masker look at every string; without one it skips what it can."""
+    rng = random.Random(5)
+    keys = list(provider_keys(rng))
+    quick, thorough = Masker(True), Masker(lambda field, text: text)
+    for _ in range(6000):
+        value = structure(rng, keys)
+        expected = thorough.value("input", writable(value))
+        assert orjson.dumps(quick.value("input", value)) == orjson.dumps(expected), value
 
 
 @pytest.mark.parametrize(

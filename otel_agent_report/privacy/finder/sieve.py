@@ -106,10 +106,13 @@ def shape_starts(view: bytearray) -> list[int]:
     return [len(view) - 1 - match.end() for match in _SHAPE.finditer(view)][::-1]
 
 
-def may_hold_secret(data: bytes) -> bool:
-    view = folded(data)
+def may_hold_secret(data: bytes, is_structure: bool) -> bool:
+    """In the JSON of a structure, a name may itself be a string: ["--token", x] or {"name": "token", ...}."""
+    names = view = folded(data)
+    if is_structure and (data.find(b'["') >= 0 or data.find(b'"--') >= 0 or data.find(b'alue":') >= 0):
+        names = view.replace(b',"', b':"').replace(b'}"', b':"')
     return (
-        NAME.search(view) is not None
+        NAME.search(names) is not None
         or has_shape(data, view)
         or view.find(PASSWORD_IS) >= 0
         or (AT_SIGN in data and URL_PASSWORD.search(data) is not None)
