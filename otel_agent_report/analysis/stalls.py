@@ -1,6 +1,7 @@
 """`stalled`: the runs that stopped on an error, or whose process died."""
 
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 
 from ..reading.batch import Batch
@@ -31,7 +32,7 @@ def stalled(
     rows, selected = source.rows, set[_Failure]()
     batches = _noting_failures(source.batches(selection.within(selection.since, None)), selection, selected)
     found, explained, runs = [], set(), len(rows)
-    for run in by_run(batches):
+    for run in by_run(map(_ends_of_runs, batches)):
         outcome = rows[run.id]["outcome"] if run.id in rows else None
         runs += outcome is None
         if outcome not in (*_NOT_OVER, "interrupted") and (call := _last_word(run)) is not None:
@@ -53,6 +54,23 @@ def _noting_failures(batches: Iterable[Batch], selection: Selection, found: set[
         failed = selection.apply(batch.only(batch.column("error")))
         found.update(zip(failed.runs(), failed.column("ts"), failed.labels("step_id"), strict=True))
         yield batch
+
+
+def _ends_of_runs(batch: Batch) -> Batch:
+    """Each run's first call, which names it, and those not over when its last began. No other bears on it."""
+    if not all(batch.column("ts")):
+        return batch
+    runs = list(zip(batch.column("session_id"), batch.column("prompt_id"), strict=True))
+    starts = list(map(datetime.fromisoformat, batch.column("ts")))
+    in_order = sorted(range(len(batch)), key=starts.__getitem__)
+    last_starts = {runs[place]: starts[place] for place in in_order}
+    wanted = [
+        (last_starts[run] - start).total_seconds() * 1000 <= (ms or 0) + _ROUNDING_MS
+        for run, start, ms in zip(runs, starts, batch.column("duration_ms"), strict=True)
+    ]
+    for first in {runs[place]: place for place in reversed(in_order)}.values():
+        wanted[first] = True
+    return batch.only(wanted)
 
 
 def _last_word(run: RunCalls) -> Call | None:
