@@ -1,6 +1,7 @@
 """The statistics of records as they pass, and the form in which `stats` gives them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any
 
 from ..reading.batch import Batch
@@ -55,17 +56,19 @@ class Counting:
         self._tally.settle()
 
     def result(self, source: Source, baseline: "Counting | None" = None) -> dict[str, Any]:
+        """This uses up what was counted."""
         tally = self._tally
-        groups, types = tally.by(*self._by), tally.by("type")
-        if groups:
-            unseen = (name for at, name in enumerate(self._asked) if all(key[at] is None for key in groups))
-            source.report_unseen(unseen)
+        types, agents = tally.by("type"), {} if self._asked else tally.by("type", "agent")
+        groups = _entries(self._by, tally.take(*self._by), baseline._tally.by(*self._by) if baseline else {})
+        if types:
+            source.report_unseen(
+                name for name in self._asked if all(each[name] is None for each in groups if each["calls"])
+            )
         result: dict[str, Any] = {"by": list(self._by), **tally.extent(), "bad_lines": source.bad_lines}
-        result["groups"] = _entries(self._by, groups, baseline._tally.by(*self._by) if baseline else None)
-        result["types"] = _entries(("type",), types, baseline._tally.by("type") if baseline else None)
+        result["groups"] = groups
+        result["types"] = _entries(("type",), types.items(), baseline._tally.by("type") if baseline else {})
         result["total"] = merged(list(types.values())).figures()
         if not self._asked:
-            agents = tally.by("type", "agent")
             spent = [
                 {"agent": key[1], "calls": group.calls, **group.usage()}
                 for key, group in agents.items()
@@ -83,22 +86,31 @@ class Counting:
 
 
 def _entries(
-    by: Sequence[str], groups: dict[Key, Group], baseline: dict[Key, Group] | None
+    by: Sequence[str], groups: Iterable[tuple[Key, Group]], baseline: dict[Key, Group]
 ) -> list[dict[str, Any]]:
+    # Time runs forward; anything else has the group that took longest first.
+    leading = [at for at, name in enumerate(by) if name in ("day", "hour", "type")]
     entries = []
-    for key in {**groups, **(baseline or {})}:
-        group = groups.get(key) or Group()
-        figures = group.figures()
-        entry = dict(zip(by, key, strict=True))
-        entry |= {name: figure for name, figure in figures.items() if name not in entry}
-        if baseline is not None and key in baseline:
-            entry["against"] = baseline[key].figures()
-            entry["moved"] = moves(baseline[key], group)
-        # Time runs forward; anything else has the group that took longest first.
-        leading = [value for name, value in zip(by, key, strict=True) if name in ("day", "hour", "type")]
-        took = figures.get("duration_ms", {}).get("total", 0)
-        entries.append(((_order(leading), -took, -group.calls, _order(key)), entry))
-    return [entry for _, entry in sorted(entries, key=lambda pair: pair[0])]
+    for key, group, before in _paired(groups, baseline):
+        figures, labels = group.figures(), dict(zip(by, key, strict=True))
+        entry = {**labels, **figures, **labels}  # A label comes first, and wins over a figure of its name.
+        if before is not None:
+            entry["against"] = before.figures()
+            entry["moved"] = moves(before, group)
+        took = figures["duration_ms"]["total"] if "duration_ms" in figures else 0
+        words = _order(key)
+        entries.append(((*map(words.__getitem__, leading), -took, -group.calls, *words), entry))
+    return [entry for _, entry in sorted(entries, key=itemgetter(0))]
+
+
+def _paired(
+    groups: Iterable[tuple[Key, Group]], baseline: dict[Key, Group]
+) -> Iterator[tuple[Key, Group, Group | None]]:
+    left = dict(baseline)
+    for key, group in groups:
+        yield key, group, left.pop(key, None)
+    for key, before in left.items():
+        yield key, Group(), before
 
 
 def _order(values: Iterable[Any]) -> list[str]:

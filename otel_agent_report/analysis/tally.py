@@ -2,11 +2,13 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import compress, repeat
 from operator import itemgetter
-from sys import intern
 from typing import Any
+
+from msgspec import Struct, field
 
 from ..reading.batch import Batch, run_key
 from ..reading.vocabulary import MODEL_CALL, Record
@@ -14,22 +16,25 @@ from .durations import Durations
 
 Key = tuple[Any, ...]
 _Step = tuple[Any, ...]  # Minus its duration, its _STEP_FIELDS and its id; so the slowest sorts first.
-_SUMS = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd", "output_bytes")
-_COUNTS = ("calls", "errors", "retries", "model_calls", "with_usage", "with_cost")
+_TOKENS = ("input_tokens", "output_tokens", "cached_tokens")
+_SUMS = (*_TOKENS, "cost_usd", "output_bytes")
+_COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
 _STEP_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error")
 _SLOWEST = 5
 
 
-class Group:
-    """The figures of some calls."""
+class Group(Struct, gc=False):
+    """The figures of some calls. A Struct is small and quick to pickle, and there may be one for each run."""
 
-    __slots__ = (*_COUNTS, "_slowest", "sums", "times")
-
-    def __init__(self) -> None:
-        self.calls = self.errors = self.retries = self.model_calls = self.with_usage = self.with_cost = 0
-        self.sums: dict[str, float] = {}
-        self._slowest: _Step | None = None
-        self.times = Durations()
+    calls: int = 0
+    errors: int = 0
+    retries: int = 0
+    model_calls: int = 0
+    with_usage: int = 0
+    with_cost: int = 0
+    sums: dict[str, float] = field(default_factory=dict)
+    times: Durations = field(default_factory=Durations)
+    _slowest: _Step | None = None
 
     @property
     def durations(self) -> Sequence[float]:
@@ -38,57 +43,59 @@ class Group:
 
     def add(self, batch: Batch, places: list[int]) -> None:
         """Count the records at *places*, which are all of one type."""
+        count, first = len(places), places[0]
         pick: Callable[[Sequence[Any]], Sequence[Any]] = (
-            itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+            itemgetter(*places) if count > 1 else lambda column: (column[first],)
         )
-
-        def known(field: str) -> Sequence[Any]:
-            values = pick(batch.column(field))
-            if all(values):
-                return values
-            if values[0] is None and values.count(None) == len(values):
-                return ()
-            return [value for value in values if value is not None]
-
-        self.calls += len(places)
-        self.errors += len(known("error"))
-        self.retries += sum(attempts - 1 for attempts in known("attempts") if attempts)
-        counts = {}
-        for field in _SUMS:
-            if values := known(field):
-                self.sums[field] = self.sums.get(field, 0) + sum(values)
-            counts[field] = len(values)
-        if batch.column("type")[places[0]] == MODEL_CALL:
-            self.model_calls += len(places)
-            self.with_cost += counts["cost_usd"]
-            if counts["input_tokens"] < len(places):
-                usage = zip(
-                    pick(batch.column("input_tokens")), pick(batch.column("output_tokens")), strict=True
-                )
-                counts["input_tokens"] = sum(pair != (None, None) for pair in usage)
-            self.with_usage += counts["input_tokens"]
-        if durations := known("duration_ms"):
+        nothing = (None,) * count
+        errors, attempts, durations, *amounts = [
+            values if all(values) else () if values == nothing else [v for v in values if v is not None]
+            for values in map(pick, map(batch.column, _COUNTED))
+        ]
+        self.calls += count
+        self.errors += len(errors)
+        if attempts:
+            self.retries += sum(each - 1 for each in attempts if each)
+        for name, values in compress(zip(_SUMS, amounts, strict=True), amounts):
+            self.sums[name] = self.sums.get(name, 0) + sum(values)
+        if batch.column("type")[first] == MODEL_CALL:
+            inputs, _, _, costs, _ = amounts
+            self.model_calls += count
+            self.with_cost += len(costs)
+            self.with_usage += count
+            if len(inputs) < count:
+                usage = zip(*map(pick, map(batch.column, _TOKENS[:2])), strict=True)
+                self.with_usage -= list(usage).count((None, None))
+        if durations:
             self.times.extend(durations)
             longest = max(durations)
             if self._slowest is None or longest >= -self._slowest[0]:
                 column = batch.column("duration_ms")
-                self._note_slowest(min(_step(batch, place) for place in places if column[place] == longest))
+                for place in places:
+                    if column[place] == longest:
+                        self._note_slowest(_step(batch, place))
 
     def absorb(self, other: "Group") -> None:
-        for name in _COUNTS:
-            setattr(self, name, getattr(self, name) + getattr(other, name))
-        for field, figure in other.sums.items():
-            self.sums[field] = self.sums.get(field, 0) + figure
+        self.calls += other.calls
+        self.errors += other.errors
+        self.retries += other.retries
+        self.model_calls += other.model_calls
+        self.with_usage += other.with_usage
+        self.with_cost += other.with_cost
+        sums = self.sums
+        for name, figure in other.sums.items():
+            sums[name] = sums.get(name, 0) + figure
         self.times.absorb(other.times)
         if other._slowest is not None:
             self._note_slowest(other._slowest)
 
     def _note_slowest(self, step: _Step) -> None:
-        self._slowest = step if self._slowest is None else min(self._slowest, step)
+        if self._slowest is None or step < self._slowest:
+            self._slowest = step
 
     def usage(self) -> dict[str, Any]:
         """Tokens and cost. What no call stated is absent."""
-        figures: dict[str, Any] = {field: self.sums[field] for field in _SUMS[:3] if field in self.sums}
+        figures: dict[str, Any] = {name: self.sums[name] for name in _TOKENS if name in self.sums}
         if "input_tokens" in figures or "output_tokens" in figures:
             figures["tokens"] = figures.get("input_tokens", 0) + figures.get("output_tokens", 0)
             if self.with_usage:
@@ -97,12 +104,10 @@ class Group:
             figures["cache_share"] = round(figures["cached_tokens"] / figures["input_tokens"], 6)
         if "cost_usd" in self.sums:
             figures["cost_usd"] = round(self.sums["cost_usd"], 8)
-        for name, stated in (
-            ("calls_without_usage", self.with_usage),
-            ("calls_without_cost", self.with_cost),
-        ):
-            if stated < self.model_calls:
-                figures[name] = self.model_calls - stated
+        if self.with_usage < self.model_calls:
+            figures["calls_without_usage"] = self.model_calls - self.with_usage
+        if self.with_cost < self.model_calls:
+            figures["calls_without_cost"] = self.model_calls - self.with_cost
         return figures
 
     def figures(self) -> dict[str, Any]:
@@ -111,13 +116,15 @@ class Group:
             figures["error_rate"] = round(self.errors / self.calls, 6)
         figures["retries"] = self.retries
         if self._slowest is not None:
-            spread = {f"p{rank}": self.times.quantile(rank / 100) for rank in (50, 95, 99)}
-            times = {"total": self.times.total(), **spread, "max": -self._slowest[0]}
-            figures["duration_ms"] = {name: tidy(ms) for name, ms in times.items()}
+            p50, p95, p99 = map(tidy, self.times.quantiles((0.5, 0.95, 0.99)))
+            total, longest = tidy(self.times.total()), tidy(-self._slowest[0])
+            figures["duration_ms"] = {"total": total, "p50": p50, "p95": p95, "p99": p99, "max": longest}
         figures |= self.usage()
         if "output_bytes" in self.sums:
             figures["output_bytes"] = self.sums["output_bytes"]
-        return figures if self._slowest is None else figures | {"slowest": _as_record(self._slowest)}
+        if self._slowest is not None:
+            figures["slowest"] = _as_record(self._slowest)
+        return figures
 
 
 class Tally:
@@ -171,11 +178,23 @@ class Tally:
 
     def by(self, *fields: str) -> dict[Key, Group]:
         """The groups by some of the fields. They are not to be changed."""
-        positions = [self.fields.index(field) for field in fields]
+        return {key: merged(groups) for key, groups in self._members(fields).items()}
+
+    def take(self, *fields: str) -> Iterator[tuple[Key, Group]]:
+        """Like `by`, but the tally lets go of each group, to leave room for what is made of it."""
+        members = self._members(fields)
+        self._groups.clear()
+        for key, groups in members.items():
+            yield key, merged(groups)
+            groups.clear()
+
+    def _members(self, fields: Sequence[str]) -> dict[Key, list[Group]]:
         members: defaultdict[Key, list[Group]] = defaultdict(list)
-        for key, group in self._groups.items():
-            members[tuple(key[position] for position in positions)].append(group)
-        return {key: merged(groups) for key, groups in members.items()}
+        labels = [map(itemgetter(self.fields.index(name)), self._groups) for name in fields]
+        keys = zip(*labels, strict=True) if labels else repeat(())
+        for key, group in zip(keys, self._groups.values(), strict=False):
+            members[key].append(group)
+        return members
 
     def extent(self) -> dict[str, Any]:
         """How many runs there were, and when the first and the last call started."""
@@ -194,13 +213,14 @@ def merged(groups: Sequence[Group]) -> Group:
 def _step(batch: Batch, place: int) -> _Step:
     """Small, as every group keeps one and there may be a group for each run."""
     record = batch.record(place)
-    names = (intern(record.get(field) or "") for field in _STEP_FIELDS)
+    names = [record.get(name) or "" for name in _STEP_FIELDS]
     return -record["duration_ms"], *names, str(record.get("step_id") or "")
 
 
 def _as_record(step: _Step) -> Record:
-    known = zip((*_STEP_FIELDS, "step_id"), step[1:], strict=True)
-    return {"duration_ms": tidy(-step[0]), **{field: value for field, value in known if value}}
+    record = {"duration_ms": tidy(-step[0])}
+    record.update(compress(zip((*_STEP_FIELDS, "step_id"), step[1:], strict=True), step[1:]))
+    return record
 
 
 def _digest(text: str) -> int:
@@ -209,4 +229,4 @@ def _digest(text: str) -> int:
 
 
 def tidy(ms: float) -> float:
-    return int(ms) if ms == int(ms) else round(ms, 4)
+    return round(ms, 4) if ms % 1 else int(ms)

@@ -18,6 +18,7 @@ Part = str | tuple[str, str]  # Text, or text and its tone.
 _STYLES = {"error": "red", "warn": "yellow", "ok": "green", "muted": "dim", "strong": "bold", "": ""}
 _ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">="})
 _FORMULA = re.compile(r"(?:^|[;\t\n])(?=[\s\"]*[=+@＝＋＠－-])")
+_CSV_AS_IS = frozenset((int, float, type(None)))
 _SHORT_ID = 8
 _TERMINAL_ROWS = 50
 _TERMINAL_CELL_CHARS = 200
@@ -31,16 +32,19 @@ def print_json(value: Any) -> None:
 
 def print_csv(columns: Sequence[str], entries: Iterable[dict[str, Any]]) -> None:
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
+        sys.stdout.reconfigure(encoding="utf-8", newline="", write_through=False)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(map(_csv_value, columns))
-    writer.writerows([_csv_value(entry.get(name)) for name in columns] for entry in entries)
+    writer.writerows(
+        [value if type(value) in _CSV_AS_IS else _csv_value(value) for value in map(entry.get, columns)]
+        for entry in entries
+    )
 
 
 def _csv_value(value: Any) -> Any:
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False, default=str)
-    if not isinstance(value, str):
+    if not isinstance(value, str) or value.isalnum():
         return value
     # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one of those too.
     return _FORMULA.sub(r"\g<0>'", inert(value))

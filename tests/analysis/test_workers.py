@@ -77,8 +77,8 @@ def test_percentiles_of_stretches_are_those_of_the_whole(seed):
     generator, whole, values = random.Random(seed), Durations(), []
     for _ in range(generator.randint(1, 12)):
         offset, spread = generator.choice([0, 1000]), generator.choice([1, 5, 10**6])
-        values += (more := [offset + generator.randrange(spread) for _ in range(generator.randint(200, 900))])
+        values += (more := [offset + generator.randrange(spread) for _ in range(generator.randint(1, 900))])
         (part := Durations()).extend(more)
         whole.absorb(part)
     for share in (0, 0.5, 0.95, 0.99, 1):
-        assert whole.quantile(share) == quantile(sorted(values), share)
+        assert whole.quantiles([share]) == [quantile(sorted(values), share)]
