@@ -35,8 +35,8 @@ def diagnose(source: Source, batches: Iterable[Batch]) -> dict[str, Any]:
         for pattern in patterns:
             pattern.see(run)
         runs += 1
-        total_ms += sum(call.duration_ms or 0 for call in run.calls)
-        total_tokens += sum(call.tokens or 0 for call in run.model_calls)
+        total_ms += sum([call.duration_ms or 0 for call in run.calls])
+        total_tokens += sum(run.token_counts)
         if run.id in source.rows:
             indexed.append(entry_of(source.rows[run.id]))
     found = [finding for pattern in patterns for finding in pattern.findings()]

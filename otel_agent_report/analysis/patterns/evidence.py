@@ -1,25 +1,28 @@
 """What all patterns share: a run's calls with what each one cost, and the case for a finding."""
 
-from collections import Counter
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from ...reading.calls import Call, RunCalls
 
 Finding = dict[str, Any]
+Subject = tuple[str | None, str | None]  # A tool, or else a model.
 MAX_EXAMPLES = 20
 
 
-class Use(NamedTuple):
+class Use(Struct, gc=False):
     """A tool call. Doing without it would save its own time and its share of the model call before it."""
 
     call: Call
     tool: str
     changed: list[str] | None  # The arguments that differ from the tool's previous call.
     repeat_of: Any
-    turn_ms: float
-    turn_tokens: float
+    turn_ms: float = 0
+    turn_tokens: float = 0
 
     @property
     def ms(self) -> float:
@@ -27,37 +30,58 @@ class Use(NamedTuple):
 
 
 class SeenRun:
+    """What more than one pattern needs of a run, worked out once."""
+
+    __slots__ = ("calls", "id", "model_calls", "subjects", "token_counts", "uses")
+
     def __init__(self, run: RunCalls) -> None:
         self.id, self.calls = run.id, run.calls
+        self.subjects = list(map(subject_of, run.calls))
         self.model_calls = [call for call in run.calls if not call.is_tool]
-        self.uses = list(_uses(run.calls))
+        self.token_counts = [tokens for call in self.model_calls if (tokens := call.tokens)]
+        self.uses = _uses(run.calls)
 
 
-def _uses(calls: list[Call]) -> Iterator[Use]:
-    turns: dict[Any, int] = {}  # The place of each agent's latest model call.
-    asked: list[tuple[Call, int | None]] = []
-    for place, call in enumerate(calls):
+def _uses(calls: list[Call]) -> list[Use]:
+    uses = []
+    latest: dict[Any, list[Use]] = {}  # What each agent's latest model call asked for.
+    turns = []
+    has_arguments = False
+    for call in calls:
         if not call.is_tool:
-            turns[call.agent] = place
+            asked = latest[call.agent] = []
+            turns.append((call, asked))
         elif call.tool is not None:
-            asked.append((call, turns.get(call.agent)))
-    sharing = Counter(place for _, place in asked)
+            changed = call.changed_args
+            use = Use(
+                call, call.tool, [*map(str, changed)] if type(changed) is list else None, call.repeat_of
+            )
+            uses.append(use)
+            if call.agent in latest:
+                latest[call.agent].append(use)
+            has_arguments |= call.arguments is not None
+    for call, asked in turns:
+        for use in asked:
+            use.turn_ms, use.turn_tokens = (
+                (call.duration_ms or 0) / len(asked),
+                (call.tokens or 0) / len(asked),
+            )
+    if has_arguments:
+        _compare_arguments(uses)
+    return uses
+
+
+def _compare_arguments(uses: list[Use]) -> None:
+    """For records that give a call's input, and not how it differs from earlier ones."""
     previous: dict[str, dict[str, int]] = {}
     first: dict[tuple[str, frozenset[Any]], int] = {}
-    for number, (call, turn) in enumerate(asked):
-        tool, repeat_of = str(call.tool), call.repeat_of
-        changed = list(map(str, call.changed_args)) if isinstance(call.changed_args, list) else None
-        if (now := call.arguments) is not None:
-            if tool in previous:
-                changed = sorted({name for name, _ in now.items() ^ previous[tool].items()})
-            previous[tool] = now
-            if (earlier := first.setdefault((tool, frozenset(now.items())), number)) != number:
-                repeat_of = earlier
-        if turn is None:
-            yield Use(call, tool, changed, repeat_of, 0, 0)
-        else:
-            ms, tokens = calls[turn].duration_ms or 0, calls[turn].tokens or 0
-            yield Use(call, tool, changed, repeat_of, ms / sharing[turn], tokens / sharing[turn])
+    for number, use in enumerate(uses):
+        if (now := use.call.arguments) is not None:
+            if use.tool in previous:
+                use.changed = sorted({name for name, _ in now.items() ^ previous[use.tool].items()})
+            previous[use.tool] = now
+            if (earlier := first.setdefault((use.tool, frozenset(now.items())), number)) != number:
+                use.repeat_of = earlier
 
 
 @dataclass(slots=True)
@@ -67,16 +91,18 @@ class Case:
     calls: int = 0
     ms: float = 0
     tokens: float = 0
-    runs: Counter[str | None] = field(default_factory=Counter)  # The weight of each as an example.
+    runs: dict[str | None, int] = field(default_factory=dict)  # The weight of each as an example.
 
     def add(self, run_id: str | None, *, calls: int = 1, ms: float = 0, tokens: float = 0) -> None:
         self.calls += calls
         self.ms += ms
         self.tokens += tokens
-        self.runs[run_id] += calls
+        self.runs[run_id] = self.runs.get(run_id, 0) + calls
 
     def finding(self, kind: str, title: str, evidence: str, fix: str, **details: Any) -> Finding:
-        examples = sorted(self.runs, key=lambda run_id: (-self.runs[run_id], str(run_id)))[:MAX_EXAMPLES]
+        examples = heapq.nsmallest(
+            MAX_EXAMPLES, self.runs, key=lambda run_id: (-self.runs[run_id], str(run_id))
+        )
         stakes = {"ms_at_stake": round(self.ms), "tokens_at_stake": round(self.tokens)}
         return {
             "kind": kind,
@@ -96,9 +122,6 @@ class Pattern(Protocol):
     def see(self, run: SeenRun) -> None: ...
 
     def findings(self) -> Iterator[Finding]: ...
-
-
-Subject = tuple[str | None, str | None]  # A tool, or else a model.
 
 
 def subject_of(call: Call) -> Subject:

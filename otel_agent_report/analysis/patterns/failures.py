@@ -24,19 +24,20 @@ class ErrorClusters:
         self._varied: set[tuple[Subject, str]] = set()
 
     def see(self, run: SeenRun) -> None:
-        self._calls.update(map(subject_of, run.calls))
+        self._calls.update(run.subjects)
         for use in run.uses:
-            self._note(run, use.call, use.ms, use.turn_tokens)
+            if use.call.error is not None:
+                self._note(run, use.call, use.call.error, use.ms, use.turn_tokens)
         for call in run.model_calls:
-            self._note(run, call, call.duration_ms or 0, call.tokens or 0)
+            if call.error is not None:
+                self._note(run, call, call.error, call.duration_ms or 0, call.tokens or 0)
 
-    def _note(self, run: SeenRun, call: Call, ms: float, tokens: float) -> None:
-        if call.error is not None:
-            key = (subject_of(call), complaint(call.error))
-            self._cases[key].add(run.id, ms=ms, tokens=tokens)
-            if (example := self._examples.setdefault(key, call.error)) != call.error:
-                self._examples[key] = min(example, call.error)
-                self._varied.add(key)
+    def _note(self, run: SeenRun, call: Call, error: str, ms: float, tokens: float) -> None:
+        key = (subject_of(call), complaint(error))
+        self._cases[key].add(run.id, ms=ms, tokens=tokens)
+        if (example := self._examples.setdefault(key, error)) != error:
+            self._examples[key] = min(example, error)
+            self._varied.add(key)
 
     def findings(self) -> Iterator[Finding]:
         for key, case in self._cases.items():
@@ -68,12 +69,14 @@ class ErrorClusters:
 
 class RescuedCalls:
     def __init__(self) -> None:
-        self._asking: Counter[str | None] = Counter()
+        self._asking: defaultdict[str | None, int] = defaultdict(int)
         self._cases: defaultdict[str | None, Case] = defaultdict(Case)
 
     def see(self, run: SeenRun) -> None:
         for call in run.model_calls:
-            self._asking[call.model] += call.tool_call_source is not None
+            if call.tool_call_source is None:
+                continue
+            self._asking[call.model] += 1
             if call.tool_call_source == "rescued":
                 self._cases[call.model].add(run.id, ms=call.duration_ms or 0, tokens=call.output_tokens or 0)
 

@@ -21,38 +21,40 @@ class LargeResults:
         self._tokens = 0
 
     def see(self, run: SeenRun) -> None:
-        self._tokens += sum(call.tokens or 0 for call in run.model_calls)
-        if any(_size(use.call) >= _LARGE_BYTES for use in run.uses):
+        self._tokens += sum(run.token_counts)
+        agents = {use.call.agent for use in run.uses if (use.call.output_bytes or 0) >= _LARGE_BYTES}
+        if agents:
             by_agent: defaultdict[Any, list[Call]] = defaultdict(list)
             for call in run.calls:
-                by_agent[call.agent].append(call)
+                if call.agent in agents:
+                    by_agent[call.agent].append(call)
             for calls in by_agent.values():
                 self._follow(run.id, calls)
 
     def _follow(self, run_id: str | None, calls: list[Call]) -> None:
         """A result costs its share of the prompt's growth, again in each call until the prompt shrinks."""
-        in_prompt: defaultdict[str, float] = defaultdict(float)
-        results: list[Call] = []
-        before = None
+        in_prompt: dict[str, float] = {}
+        large: list[tuple[str, int]] = []
+        total, before = 0, None
         for call in calls:
             if call.is_tool:
-                results.append(call)
+                total += (size := call.output_bytes or 0)
+                if size >= _LARGE_BYTES and call.tool is not None:
+                    large.append((call.tool, size))
                 continue
             if call.input_tokens is None:
                 continue
             if before is None or call.input_tokens < (before.input_tokens or 0):
                 in_prompt.clear()
-            elif (growth := call.input_tokens - (before.tokens or 0)) > 0:
-                total = sum(map(_size, results))
-                for result in results:
-                    if result.tool is not None and (size := _size(result)) >= _LARGE_BYTES:
-                        # A token has at least a byte; growth past that has another cause.
-                        in_prompt[result.tool] += min(growth * size / total, size)
-                        self._bytes[result.tool] += size
-                        self._cases[result.tool].add(run_id)
+            elif large and (growth := call.input_tokens - (before.tokens or 0)) > 0:
+                for tool, size in large:
+                    # A token has at least a byte; growth past that has another cause.
+                    in_prompt[tool] = in_prompt.get(tool, 0) + min(growth * size / total, size)
+                    self._bytes[tool] += size
+                    self._cases[tool].add(run_id)
             for tool, tokens in in_prompt.items():
-                self._cases[tool].add(run_id, calls=0, tokens=tokens)
-            before, results = call, []
+                self._cases[tool].tokens += tokens
+            total, before, large = 0, call, []
 
     def findings(self) -> Iterator[Finding]:
         for tool, case in self._cases.items():
@@ -67,7 +69,3 @@ class LargeResults:
                     "or drop its result from the history once it is used.",
                     tool=tool,
                 )
-
-
-def _size(call: Call) -> int:
-    return max(call.output_bytes, 0) if isinstance(call.output_bytes, int) else 0

@@ -1,7 +1,7 @@
 """Runs and calls that stand far from the data's own usual: in tokens, in time, and through retries."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from math import exp, log
 from statistics import median
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ...render.text import duration, plural
 from ..chance import quantile
-from .evidence import Case, Finding, SeenRun, Subject, name_of, subject_of
+from .evidence import Case, Finding, SeenRun, Subject, name_of
 
 # Sizes and times are skewed, so "far" is beyond the usual spread of the logarithms, and at least these.
 _HEAVY_FACTOR = 3
@@ -33,9 +33,9 @@ class TokenHeavy:
         self._runs: defaultdict[Any, list[_Spending]] = defaultdict(list)  # By the kind of work.
 
     def see(self, run: SeenRun) -> None:
-        if counts := [tokens for call in run.model_calls if (tokens := call.tokens)]:
-            sizes = ((use.call.output_bytes, use.tool) for use in run.uses)
-            largest = max((pair for pair in sizes if isinstance(pair[0], int | float)), default=None)
+        if counts := run.token_counts:
+            sizes = [(size, use.tool) for use in run.uses if (size := use.call.output_bytes) is not None]
+            largest = max(sizes, default=None)
             spending = _Spending(sum(counts) / len(counts), sum(counts), len(counts), run.id, largest)
             self._runs[run.calls[0].workflow or run.calls[0].agent].append(spending)
 
@@ -84,32 +84,40 @@ class TokenHeavy:
         )
 
 
+class _Times:
+    """The calls of one subject."""
+
+    __slots__ = ("calls", "durations", "retried", "run_ids")
+
+    def __init__(self) -> None:
+        self.calls = 0
+        self.durations = array("d")
+        self.run_ids: list[str | None] = []  # One for each duration.
+        self.retried: list[tuple[str | None, int, float | None]] = []
+
+
 class Timing:
     """Slow tails and hidden retries. A retried call is in the second alone."""
 
     def __init__(self) -> None:
-        self._durations: defaultdict[Subject, array[float]] = defaultdict(lambda: array("d"))
-        self._run_ids: defaultdict[Subject, list[str | None]] = defaultdict(list)
-        self._retried: defaultdict[Subject, list[tuple[str | None, int, float | None]]] = defaultdict(list)
-        self._calls: Counter[Subject] = Counter()
+        self._times: defaultdict[Subject, _Times] = defaultdict(_Times)
 
     def see(self, run: SeenRun) -> None:
-        for call in run.calls:
-            subject = subject_of(call)
-            self._calls[subject] += 1
+        for call, times in zip(run.calls, map(self._times.__getitem__, run.subjects), strict=True):
+            times.calls += 1
             if call.attempts and call.attempts > 1:
                 if call.error is None:
-                    self._retried[subject].append((run.id, call.attempts - 1, call.duration_ms))
+                    times.retried.append((run.id, call.attempts - 1, call.duration_ms))
             elif call.duration_ms is not None:
-                self._durations[subject].append(call.duration_ms)
-                self._run_ids[subject].append(run.id)
+                times.durations.append(call.duration_ms)
+                times.run_ids.append(run.id)
 
     def findings(self) -> Iterator[Finding]:
-        for subject in self._calls:
-            ordered = sorted(self._durations[subject])
+        for subject, times in self._times.items():
+            ordered = sorted(times.durations)
             if len(ordered) >= _CALLS_FOR_A_TAIL:
                 yield from self._slow_tail(subject, ordered)
-            if subject in self._retried:
+            if times.retried:
                 yield self._hidden_retries(subject, quantile(ordered, 0.5) if ordered else None)
 
     def _slow_tail(self, subject: Subject, ordered: list[float]) -> Iterator[Finding]:
@@ -117,8 +125,8 @@ class Timing:
         fence = max(
             high * (high / low) ** 2, usual * _SLOW_FACTOR, usual + _JITTER_MS
         )  # Two interquartile ranges, on logarithms.
-        case = Case()
-        for ms, run_id in zip(self._durations[subject], self._run_ids[subject], strict=True):
+        case, times = Case(), self._times[subject]
+        for ms, run_id in zip(times.durations, times.run_ids, strict=True):
             if ms > fence:
                 case.add(run_id, ms=ms - usual)
         if case.calls > 1 and case.ms >= sum(ordered) / 10:  # Any large sample has a few stragglers.
@@ -135,7 +143,7 @@ class Timing:
             )
 
     def _hidden_retries(self, subject: Subject, usual_ms: float | None) -> Finding:
-        case, retried = Case(), self._retried[subject]
+        case, calls, retried = Case(), self._times[subject].calls, self._times[subject].retried
         for run_id, retries, ms in retried:
             # With no call to compare with, every attempt is taken to be as long as the last.
             lost = (ms or 0) * retries / (retries + 1) if usual_ms is None else max((ms or 0) - usual_ms, 0)
@@ -144,7 +152,7 @@ class Timing:
         return case.finding(
             "hidden_retries",
             f"Retries hide failures of {name_of(subject)}",
-            f"{case.calls:,} of {plural(self._calls[subject], 'call')} succeeded only after a retry, with "
+            f"{case.calls:,} of {plural(calls, 'call')} succeeded only after a retry, with "
             f"{plural(extra, 'failed attempt')} in all. None of them counts as an error.",
             "Find the cause with `show RUN`. For a rate limit, send fewer calls at once or raise the quota.",
             tool=subject[0],

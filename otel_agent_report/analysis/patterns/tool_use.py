@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ...render.text import plural
@@ -25,42 +26,36 @@ class Paging:
 
     def see(self, run: SeenRun) -> None:
         streaks: dict[str, list[Use]] = {}
+        ended = []
         previous = None
         for use in run.uses:
-            streak = streaks.get(use.tool, [])
-            if use.changed == [] and streak:
+            if (streak := streaks.get(use.tool)) is None:
+                streaks[use.tool] = [use]
+            elif use.changed == []:
                 continue  # The same page again, as after an error.
-            if streak and self._continues(streak, use, previous):
+            elif not _follows(streak[-1], use, previous):
+                ended.append(streak)
+                streaks[use.tool] = [use]
+            elif len(streak) == 1 or streak[-1].changed == use.changed:
                 streak.append(use)
             else:
-                self._close(run, streak)
-                streaks[use.tool] = (
-                    [streak[-1], use] if streak and self._continues(streak[-1:], use, previous) else [use]
-                )
+                ended.append(streak)
+                streaks[use.tool] = [streak[-1], use]
             previous = use
-        for streak in streaks.values():
-            self._close(run, streak)
+        for streak in (*ended, *streaks.values()):
+            if len(streak) >= _PAGES:
+                self._note(run, streak)
 
-    @staticmethod
-    def _continues(streak: list[Use], use: Use, previous: Use | None) -> bool:
-        if len(use.changed or ()) != 1 or use.repeat_of is not None or streak[-1].call.error is not None:
-            return False
-        # Pages may be read between other calls. Any other argument must change in calls that come in a row.
-        is_next = previous is streak[-1] or _PAGE_ARGUMENT.search((use.changed or [""])[0])
-        return bool(is_next) and (len(streak) == 1 or streak[-1].changed == use.changed)
-
-    def _close(self, run: SeenRun, streak: list[Use]) -> None:
-        if len(streak) < _PAGES:
-            return
+    def _note(self, run: SeenRun, streak: list[Use]) -> None:
         key = (streak[0].tool, (streak[1].changed or [""])[0])
-        if len(streak) >= _ONE_BY_ONE or _PAGE_ARGUMENT.search(key[1]):
+        if len(streak) >= _ONE_BY_ONE or _is_page(key[1]):
             ms, tokens = sum(use.ms for use in streak[1:]), sum(use.turn_tokens for use in streak[1:])
             self._cases[key].add(run.id, calls=len(streak), ms=ms, tokens=tokens)
             self._longest[key] = max(self._longest[key], len(streak))
 
     def findings(self) -> Iterator[Finding]:
         for (tool, argument), case in self._cases.items():
-            is_page, longest = _PAGE_ARGUMENT.search(argument), self._longest[tool, argument]
+            is_page, longest = _is_page(argument), self._longest[tool, argument]
             yield case.finding(
                 "paging",
                 f"{tool} is called page by page"
@@ -76,12 +71,26 @@ class Paging:
             )
 
 
+def _follows(last: Use, use: Use, previous: Use | None) -> bool:
+    if not use.changed or len(use.changed) > 1 or use.repeat_of is not None or last.call.error is not None:
+        return False
+    # Pages may be read between other calls. Any other argument must change in calls that come in a row.
+    return previous is last or _is_page(use.changed[0])
+
+
+@lru_cache(maxsize=1024)
+def _is_page(argument: str) -> bool:
+    return _PAGE_ARGUMENT.search(argument) is not None
+
+
 class Repeats:
     def __init__(self) -> None:
         self._cases: defaultdict[str, Case] = defaultdict(Case)
         self._most: Counter[str] = Counter()
 
     def see(self, run: SeenRun) -> None:
+        if all(use.repeat_of is None for use in run.uses):
+            return
         failed: dict[tuple[str, Any], bool] = {}
         last_failed: dict[str, bool] = {}
         repeats: Counter[tuple[str, Any]] = Counter()
@@ -110,7 +119,7 @@ class Repeats:
 
 class Sequences:
     def __init__(self) -> None:
-        self._calls: Counter[str] = Counter()
+        self._calls: defaultdict[str, int] = defaultdict(int)
         self._cases: defaultdict[tuple[str, str], Case] = defaultdict(Case)
 
     def see(self, run: SeenRun) -> None:
@@ -123,7 +132,7 @@ class Sequences:
             self._calls[use.tool] += 1
 
     def findings(self) -> Iterator[Finding]:
-        total = self._calls.total()
+        total = sum(self._calls.values())
         for (first, then), case in self._cases.items():
             by_chance = (
                 self._calls[then] / total
