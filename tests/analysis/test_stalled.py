@@ -37,6 +37,13 @@ def test_one_prompt_id_in_two_sessions(log, saved):
     assert [entry["session_id"] for entry in stalled(saved())["stalled"]] == ["a"]
 
 
+def test_a_long_call_from_the_middle_of_a_run_has_the_last_word(log, saved):
+    log.run("f" * 32).model(session_id=None).model(session_id="first").model(session_id="later")
+    log.tool("slow", 9000, at=4000, error="e", session_id="first").model(at=5000).model(at=7000)
+    log.records.reverse()
+    assert [(each["tool"], each["session_id"]) for each in stalled(saved())["stalled"]] == [("slow", "first")]
+
+
 def test_a_selection_does_not_hide_what_followed(log, saved):
     log.run("answered").tool("t", error="e").model(at=86_400_000)
     log.run("stuck").tool("t", error="e").run("elsewhere").tool("u", error="e")
