@@ -45,15 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...analysis import diff, diff_page
+    from ... import analysis
     from ...analysis.views.diff_lines import lines, summary, totals
     from ..printing import Printer, print_json
 
     page = page_path(arguments.html)
     with plain_failures():
-        result = diff(*chosen_runs(arguments, [arguments.a, arguments.b]))
+        result = analysis.diff(*chosen_runs(arguments, [arguments.a, arguments.b]))
     if page:
-        diff_page(result, page, everything=arguments.all)
+        analysis.diff_page(result, page, everything=arguments.all)
         (warn if arguments.json else print)(f"Wrote {page.as_uri()}")
     if arguments.json:
         print_json(result)

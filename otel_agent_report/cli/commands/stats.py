@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...analysis import stats, stats_page
+    from ... import analysis
     from ...analysis.views.stats_tables import headline, stats_tables
     from ..printing import Printer, print_csv, print_json
 
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     options = {"by": arguments.by, "against": arguments.against, **selection_of(arguments)}
     page = page_path(arguments.html)
     with reading(arguments) as source:
-        result = stats_page(source, page, **options) if page else stats(source, **options)
+        result = analysis.stats_page(source, page, **options) if page else analysis.stats(source, **options)
     if arguments.json:
         print_json(result)
     elif arguments.csv:
