@@ -9,10 +9,11 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ..model.jsonio import SORT_KEYS, dumps
-from .vocabulary import Core, Record, parse_line
+from .vocabulary import Core, Details, Record, details_of, parse_line
 
 _TIME_PARTS = {"day": (10, ""), "hour": (13, ":00Z")}
 _CORE_FIELDS = frozenset(Core.__struct_fields__)
+_DETAIL_FIELDS = frozenset(Details.__struct_fields__)
 
 
 class Batch:
@@ -82,13 +83,19 @@ class LazyBatch(Batch):
         return record
 
     def _extract(self, field: str) -> Sequence[Any]:
-        if field not in _CORE_FIELDS or not self._items:
+        structs = self._items if field in _CORE_FIELDS else self._details if field in _DETAIL_FIELDS else None
+        if not structs:
             return super()._extract(field)
         # Laying all the values end to end and slicing takes half the time of reading each attribute.
-        values: list[Any] = reduce(iadd, map(astuple, self._items), [])
-        for offset, name in enumerate(Core.__struct_fields__):
-            self._columns[name] = values[offset :: len(_CORE_FIELDS)]
+        values: list[Any] = reduce(iadd, map(astuple, structs), [])
+        names = structs[0].__struct_fields__
+        for offset, name in enumerate(names):
+            self._columns[name] = values[offset :: len(names)]
         return self._columns[field]
+
+    @cached_property
+    def _details(self) -> list[Details] | None:
+        return details_of(self._lines)
 
     def only(self, wanted: Sequence[Any]) -> Batch:
         if all(wanted):

@@ -1,12 +1,16 @@
 """Records gathered by run and put in order, in bounded memory however the files are sorted."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from operator import itemgetter
-from typing import Any, NamedTuple
+from itertools import chain
+from operator import attrgetter
+from typing import Any
 
-from ..model.jsonio import SORT_KEYS, dumps
+from msgspec import Struct, msgpack
+
+from ..model.jsonio import SORT_KEYS, dumps, writable
 from .batch import Batch
 from .spill import Spill
 from .times import ms_of_stamp
@@ -16,13 +20,15 @@ _PARTS = 64
 _PART_MEMORY_BYTES = 2**19
 
 
-class Call(NamedTuple):
-    """A record's fields, None where it has none, after four that are worked out."""
+class Call(Struct, array_like=True, gc=False):
+    """A record's fields, None where it has none, after six that are worked out."""
 
     run: str
     start_ms: float
     end_ms: float
     arguments: dict[str, int] | None  # Digests, where another program wrote `tool_input` alone.
+    is_tool: bool
+    tokens: int | None
     ts: str | None
     type: str
     session_id: str | None
@@ -45,16 +51,6 @@ class Call(NamedTuple):
     repeat_of: Any
     changed_args: Any
 
-    @property
-    def is_tool(self) -> bool:
-        return self.type == TOOL_CALL
-
-    @property
-    def tokens(self) -> int | None:
-        if self.input_tokens is None and self.output_tokens is None:
-            return None
-        return (self.input_tokens or 0) + (self.output_tokens or 0)
-
 
 @dataclass(slots=True)
 class RunCalls:
@@ -63,25 +59,37 @@ class RunCalls:
     calls: list[Call]  # In start order; within one millisecond, in the order they were written.
 
 
+_unpacked = msgpack.Decoder(list[Call]).decode
+
+
+def _packed(rows: list[tuple[Any, ...]]) -> bytes:
+    try:
+        return msgpack.encode(rows)
+    except RecursionError:  # Another program may write anything as `changed_args`.
+        return msgpack.encode(writable(rows))
+
+
 def by_run(batches: Iterable[Batch]) -> Iterator[RunCalls]:
     """Runs come in no order."""
     with ExitStack() as stack:
         parts = [stack.enter_context(closing(Spill(_PART_MEMORY_BYTES))) for _ in range(_PARTS)]
         count = 0
         for batch in batches:
-            shares: dict[int, list[tuple[Any, ...]]] = {}
+            rows: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
             for values in _values(batch, count):
-                shares.setdefault(hash(values[0]) % _PARTS, []).append(values)
+                rows[values[0]].append(values)
+            shares: defaultdict[int, list[tuple[str, bytes]]] = defaultdict(list)
+            for run, members in rows.items():
+                shares[hash(run) % _PARTS].append((run, _packed(members)))
             for index, share in shares.items():
                 parts[index].add(share)
             count += len(batch)
         for part in parts:
-            runs: dict[str, list[Call]] = {}
-            for share in part:
-                for call in map(Call._make, share):
-                    runs.setdefault(call.run, []).append(call)
-            for calls in runs.values():
-                calls.sort(key=itemgetter(1))
+            runs: defaultdict[str, list[bytes]] = defaultdict(list)
+            for run, packed in chain.from_iterable(part):
+                runs[run].append(packed)
+            for pieces in runs.values():  # One run at a time is unpacked, which keeps it in the CPU's cache.
+                calls = sorted(chain.from_iterable(map(_unpacked, pieces)), key=attrgetter("start_ms"))
                 session_id = next((call.session_id for call in calls if call.session_id), None)
                 yield RunCalls(calls[0].prompt_id, session_id, calls)
 
@@ -99,12 +107,15 @@ def _values(batch: Batch, before: int) -> Iterator[tuple[Any, ...]]:
         arguments = [
             None if "v" in record else _digests(record.get("tool_input")) for record in batch.records
         ]
+    usage = zip(batch.column("input_tokens"), batch.column("output_tokens"), strict=True)
     return zip(
         batch.runs(),
         starts,
         ends,
         arguments,
-        *map(batch.labels, Call._fields[4:-1]),
+        [kind == TOOL_CALL for kind in batch.column("type")],
+        [sent if received is None else (sent or 0) + received for sent, received in usage],
+        *map(batch.labels, Call.__struct_fields__[6:-1]),
         batch.column("changed_args"),
         strict=True,
     )

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
 
 
 def parse_moment(text: str) -> datetime:
@@ -26,4 +27,4 @@ def stamp_of_ms(epoch_ms: float) -> str:
 
 
 def ms_of_stamp(text: str) -> int:
-    return round(datetime.fromisoformat(text).timestamp() * 1000)
+    return (datetime.fromisoformat(text) - _EPOCH) // _MILLISECOND

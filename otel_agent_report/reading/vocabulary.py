@@ -42,7 +42,20 @@ class Core(msgspec.Struct, gc=False):
     solo: bool | None = None
 
 
+class Details(msgspec.Struct, gc=False):
+    """The other fields that following a run needs, as the library writes them."""
+
+    step_id: str | None = None
+    workflow: str | None = None
+    state: str | None = None
+    tool_call_source: str | None = None
+    repeat_of: str | None = None
+    changed_args: list[str] | None = None
+    tool_input: None = None  # Where there is one, the whole line is needed.
+
+
 _decode_core = msgspec.json.Decoder(Core).decode
+_decode_details = msgspec.json.Decoder(Details).decode
 
 
 def cores_of(lines: list[bytes]) -> list[Core] | None:
@@ -55,6 +68,14 @@ def cores_of(lines: list[bytes]) -> list[Core] | None:
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
     return cores
+
+
+def details_of(lines: list[bytes]) -> list[Details] | None:
+    """None if any of the lines has them in another form."""
+    try:
+        return list(map(_decode_details, lines))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
 
 
 def parse_line(line: bytes) -> Record:

@@ -244,3 +244,11 @@ def test_another_program_s_log():
     assert (tools["calls"], tools["duration_ms"]["total"], tools["errors"]) == (10, 48_533, 1)
     (found,) = answer("stalled", sample, code=1)["stalled"]
     assert (found["prompt_id"], found["session_id"], found["error"]) == ("p-03", "s-9c7", "ETIMEDOUT")
+
+
+def test_changed_arguments_nested_past_the_recursion_limit(tmp_path):
+    nested = "[" * 1010 + "]" * 1010
+    (path := tmp_path / "steps.jsonl").write_text(
+        f'{{"type":"tool_call","tool":"t","changed_args":{nested}}}'
+    )
+    assert findings(path)["runs"] == stalled(path)["runs"] == 1
