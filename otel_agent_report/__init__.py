@@ -1,7 +1,8 @@
 """Turn OpenTelemetry agent traces into local HTML, JSON and JSONL reports."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from .model.lazy import load_on_use
 
 if TYPE_CHECKING:
     from .helpers.chats import Chat as Chat
@@ -72,13 +73,4 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
-    __all__ = sorted(_MODULES)
-
-    def __getattr__(name: str) -> object:
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(import_module(_MODULES[name], __name__), name)
-        return value
-
-    def __dir__() -> list[str]:
-        return __all__
+    __all__, __getattr__, __dir__ = load_on_use(globals(), _MODULES)

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from ..model.jsonio import SORT_KEYS, dumps, writable
+from ..model.jsonio import SORT_KEYS, dumps
 from .batch import Batch
 from .spill import Spill
 from .times import ms_of_stamp
@@ -62,13 +62,6 @@ class RunCalls:
 _unpacked = msgpack.Decoder(list[Call]).decode
 
 
-def _packed(rows: list[tuple[Any, ...]]) -> bytes:
-    try:
-        return msgpack.encode(rows)
-    except RecursionError:  # Another program may write anything as `changed_args`.
-        return msgpack.encode(writable(rows))
-
-
 def by_run(batches: Iterable[Batch]) -> Iterator[RunCalls]:
     """Runs come in no order."""
     with ExitStack() as stack:
@@ -80,7 +73,7 @@ def by_run(batches: Iterable[Batch]) -> Iterator[RunCalls]:
                 rows[values[0]].append(values)
             shares: defaultdict[int, list[tuple[str, bytes]]] = defaultdict(list)
             for run, members in rows.items():
-                shares[hash(run) % _PARTS].append((run, _packed(members)))
+                shares[hash(run) % _PARTS].append((run, msgpack.encode(members)))
             for index, share in shares.items():
                 parts[index].add(share)
             count += len(batch)

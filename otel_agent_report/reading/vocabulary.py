@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ..model.jsonio import DecodeError, dumps, loads, loads_foreign, writable
+from ..model.jsonio import DecodeError, dumps, encode, loads, loads_foreign, writable
 from .times import parse_moment, stamp
 
 Record = dict[str, Any]
@@ -54,6 +54,7 @@ class Details(msgspec.Struct, gc=False):
     tool_input: None = None  # Where there is one, the whole line is needed.
 
 
+_SAFE_DEPTH = 200  # orjson reads deeper nesting than it can write again.
 _decode_core = msgspec.json.Decoder(Core).decode
 _decode_details = msgspec.json.Decoder(Details).decode
 
@@ -82,6 +83,8 @@ def parse_line(line: bytes) -> Record:
     """Raises ValueError with a cause that does not quote the line."""
     try:
         record = loads(line)
+        if len(line) > 2 * _SAFE_DEPTH and line.count(b"[") + line.count(b"{") > _SAFE_DEPTH:
+            record = encode(record)[0]
     except DecodeError:
         try:
             record = writable(loads_foreign(line.decode()))

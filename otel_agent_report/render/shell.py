@@ -52,7 +52,7 @@ def environment() -> "Environment":
 def frame(
     style: str, code: str = "", *, release: str = "", live: bool = False, pack: bool = False
 ) -> dict[str, str]:
-    """A page's HTML around its title, and its script. The policy admits this style, this code and embedded images.
+    """A page's HTML around its title, and its script. The policy admits this style, this code and images.
 
     With *pack*, the code is deflated to under half its size, and a few lines in its place unpack it.
     """

@@ -18,7 +18,8 @@ class Converter:
         known_resource, plain_resource = self._resource
         known_scope, scope_name = None, ""
         for (
-            _, span_id, parent_id, remote, attributes, name, scope, start, end, resource, failure, events, dropped
+            _, span_id, parent_id, remote, attributes, name, scope, start, end,
+            resource, failure, events, dropped,
         ) in snapshots:  # fmt: skip
             try:
                 if resource is not known_resource:

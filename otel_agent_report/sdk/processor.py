@@ -8,8 +8,8 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from ..model.limits import MAX_QUEUED_SPANS
 from ..model.options import OptionArguments, resolve_options
-from .snapshot import ATTRIBUTES, PARENT_ID, PARENT_IS_REMOTE, SPAN_ID, Snapshot
 from .lifetime import must_write_now
+from .snapshot import ATTRIBUTES, PARENT_ID, PARENT_IS_REMOTE, SPAN_ID, Snapshot
 from .writer import Writer
 
 _LAST_WRITE_SECONDS = 2.0

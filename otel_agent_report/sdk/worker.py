@@ -12,10 +12,10 @@ from ..recording import recorder, upkeep
 from ..recording.commits import EXPORT, FLUSH, PARTIAL, ROUTINE
 from ..recording.shelf import Shelf
 from .convert import Converter
-from .snapshot import TRACE_ID, Snapshot
 from .inbox import Inbox
 from .open_spans import OpenSpans
 from .plain_traces import plain_size
+from .snapshot import TRACE_ID, Snapshot
 
 _CHUNK = 100  # Spans between commits: few enough to stay in the processor's cache.
 _URGENCIES = {

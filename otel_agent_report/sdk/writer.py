@@ -12,9 +12,9 @@ from opentelemetry.trace import get_current_span
 from ..model.limits import TICK_SECONDS
 from ..model.notices import describe, warn_once
 from ..model.options import Options
-from .snapshot import TRACE_ID, Snapshot, snapshot
 from .inbox import Inbox
 from .lifetime import may_vanish, on_exit
+from .snapshot import TRACE_ID, Snapshot, snapshot
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan

@@ -246,9 +246,9 @@ def test_another_program_s_log():
     assert (found["prompt_id"], found["session_id"], found["error"]) == ("p-03", "s-9c7", "ETIMEDOUT")
 
 
-def test_changed_arguments_nested_past_the_recursion_limit(tmp_path):
-    nested = "[" * 1010 + "]" * 1010
-    (path := tmp_path / "steps.jsonl").write_text(
-        f'{{"type":"tool_call","tool":"t","changed_args":{nested}}}'
-    )
-    assert findings(path)["runs"] == stalled(path)["runs"] == 1
+@pytest.mark.parametrize("field", ["changed_args", "workflow", "agent", "tool_input", "meta"])
+@pytest.mark.parametrize("depth", [199, 300, 1010])
+def test_a_value_nested_past_the_recursion_limit(tmp_path, field, depth):
+    nested = "[" * depth + "]" * depth
+    (path := tmp_path / "steps.jsonl").write_text(f'{{"type":"tool_call","tool":"t","{field}":{nested}}}')
+    assert findings(path)["runs"] == stalled(path)["runs"] == stats(path, by=field)["total"]["calls"] == 1

@@ -68,11 +68,13 @@ def _shape_pattern() -> str:
     word_start = r"(?=[^a-z\d]|[a-z]\\|[-\da-f][23]%|[-\da-f]{4}u\\)"
     scheme = r"(?<=[ea]-[\s\S])(?:(?<=[^ ]{8} rerae-[\s\S])|(?<=[^ ]{8} cisa-[\s\S]))"
     branches = [[before, scheme] for before in (r"[^-a-z\d\0- ]", r"[\n\r\t]", *"nrt")]
+    prefixes = []
     for prefix in " ".join(PREFIXES).split():
         pieces = _backwards(prefix, False)
         anchor = pieces.index(r"\-")
         tail = rf"(?<=[-.a-z\d]{{{MIN_TAIL_CHARS}}}{''.join(pieces)})"
-        branches.append([*pieces[anchor + 1 :], tail, word_start])
+        prefixes.append([*pieces[anchor + 1 :], tail])
+    branches.append([_tree(prefixes), word_start])
     branches += [
         ["r", "p", _after("PRIVATE KEY")],
         ["/", r"[-a-z\d]{2,21}/secivres/"],  # A Slack webhook: /services/T.../B...
