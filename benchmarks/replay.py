@@ -46,6 +46,7 @@ def _read_traces(paths: list[str]) -> list[list[tuple]]:
         with Path(path).open("rb") as file:
             for spans, _ in read_file(file, lambda line, cause: sys.exit(f"line {line}: {cause}")):
                 for span in spans:
+                    span.events = tuple(map(tuple, span.events))
                     traces.setdefault((path, span.trace_id), {})[span.id] = astuple(span)
     return [sorted(spans.values(), key=lambda span: (span[4], -(span[5] or 0))) for spans in traces.values()]
 

@@ -11,6 +11,7 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONG_INTEGER = b"0" * 19
 _MESSAGE_REPR = re.compile(r"<?\w*Message\w*\(")
 _STATE_LIST_ITEMS = 3
+_CONTAINERS = (dict, list)
 _ENVELOPE = frozenset(("args", "kwargs", "sanitize_inputs_outputs"))  # The last is smolagents'.
 
 
@@ -60,7 +61,11 @@ def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
     everything so far, and the report would grow with the square of its turns.
     """
     if depth < 8 and isinstance(value, dict):
-        return {key: without_history(item, any_list=any_list, depth=depth + 1) for key, item in value.items()}
+        trimmed = value.copy()
+        for key, item in value.items():
+            if isinstance(item, _CONTAINERS):
+                trimmed[key] = without_history(item, any_list=any_list, depth=depth + 1)
+        return trimmed
     if depth < 8 and isinstance(value, list) and value:
         keep = len(value)
         if _is_message(value[-1]) or _is_message(value[0]):

@@ -1,7 +1,7 @@
 """A provider's whole request or response, as plain JSON values, read into our terms."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model.jsonio import parsed
 from .messages import Message, as_list, first, read_message, read_messages, read_parts
@@ -21,8 +21,7 @@ _STOP_REASONS = {
 }
 
 
-@dataclass(slots=True)
-class Request:
+class Request(NamedTuple):
     """The values are still in the provider's shape."""
 
     messages: Any = None

@@ -36,6 +36,8 @@ _MAX_COUNT = 10**12
 
 def count(value: Any) -> int | None:
     """*value* as a count, if it is one."""
+    if value is None:
+        return None
     if type(value) is not int:
         try:
             value = -1 if isinstance(value, bool) else int(float(value))

@@ -1,9 +1,8 @@
 """What a dialect is, and what it fills in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..content.responses import Request, Response
 from ..model.span import Log, Span
@@ -113,8 +112,7 @@ class Reading:
             self.data = {**(self.data or {}), field: value}
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """A convention. It reads a span that has any of its attribute prefixes, name prefixes or scopes."""
 
     order: int  # Lower reads first; a later dialect fills gaps and corrects the kind.

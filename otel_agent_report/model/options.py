@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
 from .prices import Price, load_prices
 
@@ -37,14 +36,13 @@ class OptionArguments(TypedDict, total=False):
     quiet: bool
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     dir: str | None = "report"
     format: str = "both"
     content: bool = True
     records: bool | str = True
     log: bool | str = False
-    prices: Mapping[str, Price] = field(default_factory=dict)
+    prices: Mapping[str, Price] = {}
     redact: bool | Redactor = True
     pauses: tuple[str, ...] = ()
     quiet: bool = False
@@ -52,7 +50,7 @@ class Options:
 
 def resolve_options(**arguments: Unpack[OptionArguments]) -> Options:
     """Check the options; a wrong one raises and names the right ones. Switches may be given as text."""
-    names = [option.name for option in fields(Options)]
+    names = Options._fields
     if unknown := arguments.keys() - names:
         raise TypeError(f"unknown option {min(unknown)!r}; the options are {', '.join(names)}")
     given: dict[str, Any] = dict(arguments)

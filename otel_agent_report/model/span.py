@@ -1,11 +1,10 @@
 """What arrives: the same plain span and log record, whichever way they came in."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(slots=True)
-class Event:
+class Event(NamedTuple):
     name: str
     time_ns: int
     attributes: dict[str, Any]
@@ -40,8 +39,7 @@ def text_size(attributes: dict[str, Any]) -> int:
     return size
 
 
-@dataclass(slots=True)
-class Log:
+class Log(NamedTuple):
     """A log record that points at a span."""
 
     trace_id: str

@@ -17,7 +17,8 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
 _CONTAINERS = (dict, list)
 _SCHEMA_WORDS = ("type", "$ref", "anyOf", "oneOf", "allOf")
-_REMEMBERED = 4096
+_REMEMBERED_NAMES = 4096
+_REMEMBERED_BYTES = 2**19
 _SHORT_CHARS = 256
 _SHORT_BYTES = 1024
 
@@ -27,7 +28,8 @@ class Masker:
         self._built_in = redact is not False
         self._custom = redact if callable(redact) else None
         self._names: dict[tuple[str, str] | str, str] = {}
-        self._passed: dict[bytes, None] = {}
+        self._passed: set[bytes] = set()
+        self._passed_bytes = 0
 
     def name(self, field: str, value: Any) -> str:
         """A short text that is likely to come again."""
@@ -38,13 +40,13 @@ class Masker:
         if (masked := self._names.get(key)) is None:
             masked = self.text(field, text)
             if len(text) < _SHORT_CHARS and masked is not WITHHELD:
-                _remember(self._names, key, masked)
+                self._note_name(key, masked)
         return masked
 
     def vouch(self, name: str, value: Any) -> None:
         """These two are parts of something that `passes`, and will come again by themselves."""
         if len(name) < _SHORT_CHARS:
-            _remember(self._names, name, name)
+            self._note_name(name, name)
         self._note_passed(dumps(value))
 
     def text(self, field: str, text: str) -> str:
@@ -66,23 +68,35 @@ class Masker:
     def value(self, field: str | None, value: Any) -> Any:
         """With no *field*, *value* is a dict of attributes and each is its own field."""
         value, encoded = encode(value)
-        if encoded not in self._passed:
-            if not self.passes(encoded):
-                return self._walk(field, loads(encoded))
+        # What is short tends to recur: a request's settings, or a tool's arguments.
+        if self.passes(encoded, recurs=len(encoded) < _SHORT_BYTES):
+            return value
+        return self._walk(field, loads(encoded))
+
+    def passes(self, encoded: bytes, *, recurs: bool = False) -> bool:
+        """Whether what `encode` gave can be written as it is; most can, and needs no walk."""
+        if recurs and encoded in self._passed:
+            return True
+        if (
+            self._custom is not None
+            or (len(encoded) >= _BASE64_CHARS and _may_be_cut(encoded))
+            or (self._built_in and may_hold_secret(encoded))
+        ):
+            return False
+        if recurs:
             self._note_passed(encoded)
-        return value
+        return True
 
     def _note_passed(self, encoded: bytes) -> None:
-        if len(encoded) < _SHORT_BYTES:  # Such as a request's settings, which every call repeats.
-            _remember(self._passed, encoded, None)
+        self._passed_bytes += len(encoded)
+        if self._passed_bytes > _REMEMBERED_BYTES:
+            self._passed, self._passed_bytes = set(), len(encoded)
+        self._passed.add(encoded)
 
-    def passes(self, encoded: bytes) -> bool:
-        """Whether what `encode` gave can be written as it is; most can, and needs no walk."""
-        return (
-            self._custom is None
-            and (len(encoded) < _BASE64_CHARS or not _may_be_cut(encoded))
-            and not (self._built_in and may_hold_secret(encoded))
-        )
+    def _note_name(self, key: tuple[str, str] | str, masked: str) -> None:
+        if len(self._names) >= _REMEMBERED_NAMES:
+            self._names.clear()
+        self._names[key] = masked
 
     def message(self, field: str, message: dict[str, Any]) -> dict[str, Any]:
         """A message with its shape left whole, whatever a redact function returns."""
@@ -127,12 +141,6 @@ class Masker:
         if not is_identifier(key):  # Such as an address: data, not a name.
             return self.text(field or "name", key)
         return mask_secrets(key) if self._built_in else key
-
-
-def _remember(memory: dict[Any, Any], key: object, value: object) -> None:
-    if len(memory) >= _REMEMBERED:
-        memory.clear()
-    memory[key] = value
 
 
 def _secret_keys(fields: dict[str, Any], under_secret: bool) -> set[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..dialects.reading import Reading
 from ..model.options import Options
@@ -10,8 +11,7 @@ from ..store.folder import Folder
 from ..store.records import DayFiles
 
 
-@dataclass(frozen=True)
-class Desk:
+class Desk(NamedTuple):
     """What all the runs of one writer share."""
 
     options: Options
@@ -33,8 +33,7 @@ class Batch:
     lost: int = 0
 
 
-@dataclass(frozen=True)
-class Urgency:
+class Urgency(NamedTuple):
     records: bool = False  # Do not wait a tick for twins.
     draw: bool = False
     export: bool = False  # The SDK may be flushing: draw, unless the run is large and still going on.

@@ -42,7 +42,10 @@ class Ledger:
         self.cut_totals: Totals = {}
         self.overflow: list[str] = []  # Steps that came past the limit and are yet to be cut.
         self._wanted: set[str | None] = set()
-        self._recent = {kind: deque[str](maxlen=_RECENT_CALLS) for kind in ("chat", "tool")}
+        self._recent: dict[str, deque[str]] = {
+            "chat": deque(maxlen=_RECENT_CALLS),
+            "tool": deque(maxlen=_RECENT_CALLS),
+        }
         self._session_step: str | None = None
         self._may_have_top = False
         self._has_agent_usage = False

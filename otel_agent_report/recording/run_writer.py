@@ -196,6 +196,8 @@ class RunWriter:
             self._draw(run, is_alive, rows, announce=not going_on)
         run.release()
         self.finished = not (going_on or waiting) and self.draw_at is None
+        if self.finished:
+            self._builder.forget_raw_text()
 
     def _cut(self, file: LockedFile | None, run: Run, waiting: set[str], fresh: set[str]) -> bool:
         """Past the limit, a step leaves the tree once its figures are in the totals."""

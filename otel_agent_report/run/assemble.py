@@ -1,7 +1,7 @@
 """The accounting pass: steps in, a tree of calls with their figures out."""
 
 from collections.abc import Callable, Iterable, Set
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..model.contents import Contents
 from ..model.step import Step
@@ -16,8 +16,7 @@ from .tree import link
 from .twins import merge_twins
 
 
-@dataclass(slots=True)
-class Run:
+class Run(NamedTuple):
     id: str
     root: Node
     nodes: list[Node]  # In pre-order.

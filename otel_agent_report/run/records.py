@@ -45,7 +45,8 @@ class ToolHistory:
         before = self._previous.get(tool)
         self._previous[tool] = facts
         if before is not None and before["digest_key"] == facts["digest_key"]:
-            record["changed_args"] = sorted(dict(facts["arguments"].items() ^ before["arguments"].items()))
+            now, then = facts["arguments"], before["arguments"]
+            record["changed_args"] = [name for name in sorted(now | then) if now.get(name) != then.get(name)]
         if (first := self._first.setdefault((tool, facts["digest"]), step_id)) != step_id:
             record["repeat_of"] = first
 

@@ -9,10 +9,11 @@ def plain_size(spans: list[Snapshot]) -> int | None:
     """The size of their text, if *spans* end with their trace's root and no dialect knows any of them."""
     if spans[-1][PARENT_ID] or spans[-1][END] is None:
         return None
-    size = 0
+    size, scope, scope_name = 0, None, ""
     for taken in spans:
-        scope, attributes = taken[SCOPE], taken[ATTRIBUTES]
-        if dialects_of(str(taken[NAME]), str(scope.name) if scope else "", attributes):
+        if taken[SCOPE] is not scope:
+            scope_name = str(scope.name) if (scope := taken[SCOPE]) else ""
+        if dialects_of(str(taken[NAME]), scope_name, attributes := taken[ATTRIBUTES]):
             return None
         size += text_size(attributes)
     return size

@@ -45,6 +45,9 @@ class StepBuilder:
     def stop_storing_content(self) -> None:
         self._content = False
 
+    def forget_raw_text(self) -> None:
+        self._interner = Interner(self._contents, self._masker)
+
     def build(self, reading: Reading) -> Step:
         span = reading.span
         data = reading.data.copy() if reading.data else {}

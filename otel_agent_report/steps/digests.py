@@ -15,9 +15,5 @@ _BITS = 2**48 - 1
 def digests(given: Any) -> tuple[int, list[tuple[Any, int]]]:
     """The digest of a tool's whole input, and each argument's name with its own."""
     named = given if isinstance(given, dict) else {"input": given}
-    arguments = list(zip(named, map(_digest, named.values()), strict=True))
+    arguments = [(name, hash(_KEY + json_of(value, SORT_KEYS)) & _BITS) for name, value in named.items()]
     return hash(frozenset(arguments)) & _BITS, arguments
-
-
-def _digest(value: Any) -> int:
-    return hash(_KEY + json_of(value, SORT_KEYS)) & _BITS

@@ -1,8 +1,7 @@
 """Whether a span failed, paused or was cancelled, and in what words."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..content.messages import first
 from ..content.payloads import read_payload
@@ -33,8 +32,7 @@ _TRANSIENT = re.compile(
 )
 
 
-@dataclass(slots=True)
-class Failure:
+class Failure(NamedTuple):
     """Unmasked. With a *flow*, the exception was control flow and no error."""
 
     flow: str | None = None

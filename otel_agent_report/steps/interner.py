@@ -30,11 +30,11 @@ class Interner:
         self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
 
-    def value(self, field: str, value: Any) -> int:
+    def value(self, field: str, value: Any, *, in_every_run: bool = False) -> int:
         value, encoded = encode(value)
         if (position := self._contents.positions.get(encoded)) is not None:
             return position
-        if self._masker.passes(encoded):
+        if self._masker.passes(encoded, recurs=in_every_run):
             return self._contents.add(value, encoded)
         masked = (
             self._masker.message(field, value)
@@ -55,7 +55,9 @@ class Interner:
 
     def tools(self, raw: Any) -> int:
         if (position := self._known.get(key := ("tools", _key(raw)))) is None:
-            position = self._known[key] = self.value("toolDefinitions", read_tool_definitions(raw))
+            position = self._known[key] = self.value(
+                "toolDefinitions", read_tool_definitions(raw), in_every_run=True
+            )
         return position
 
     def message(self, field: str, message: Message) -> int:
@@ -78,7 +80,7 @@ class Interner:
             elif kind == "blob":  # Only the masker knows which data may stay.
                 masked = self._masker.message(field, {**message, "parts": [part]})["parts"][0]
                 parts[index] = masked
-        return self.value(field, message)
+        return self.value(field, message, in_every_run=message["role"] == "system")
 
     def reply(self, raw: Any, message: Message) -> int:
         position = self.message("reply", message)
