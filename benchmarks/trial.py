@@ -6,7 +6,9 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from operator import call
 from pathlib import Path
 
 from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
@@ -14,7 +16,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from replay import emit_trace, load_traces
 from work import emit_request, emit_run, make_run
 
-# Runs, the keywords of make_run, and the pause inside each call in seconds.
+# Runs, the keywords of make_run, and the pause inside each call in seconds. Runs that pause go on at once.
 WORK = {
     "standard": (600, {}, 0),
     "100 turns": (30, {"turns": 100}, 0),
@@ -23,6 +25,7 @@ WORK = {
     "no agent step": (6000, None, 0),
     "one run": (1, {}, 0),
     "trickle": (1, {"turns": 30}, 0.3),
+    "side by side": (100, {}, 0.5),
     "100 turns, checkpointed": (1, {"turns": 100}, 0.005),
     "1,000 turns, checkpointed": (1, {"turns": 1000}, 0.005),
 }
@@ -63,7 +66,13 @@ def plan(work: str, provider: TracerProvider) -> tuple[list[Callable[[], int]], 
     turns = [turn for run in runs for turn in run]
     emitted = sum(len(str(value)) for turn in turns for value in (turn.chat | turn.tool).values())
     wait = partial(time.sleep, pause) if pause else lambda: None
-    return [partial(emit_run, tracer, run, wait) for run in runs], 2 * len(turns), emitted
+    emitters = [partial(emit_run, tracer, run, wait) for run in runs]
+    return [partial(_side_by_side, emitters)] if pause else emitters, 2 * len(turns), emitted
+
+
+def _side_by_side(emitters: list[Callable[[], int]]) -> int:
+    with ThreadPoolExecutor(len(emitters)) as pool:
+        return sum(pool.map(call, emitters))
 
 
 def main(sink: str, work: str, folder: Path) -> None:

@@ -32,7 +32,7 @@ class ReportProcessor(SpanProcessor):
         started = writer.inbox.started
         # A start that finds no room is no loss: its span's end says it all again.
         if not writer.closed and len(started) < MAX_QUEUED_SPANS:
-            started[span.get_span_context().span_id] = span
+            started[span.get_span_context()[1]] = span  # Its id, without the cost of a property.
             if writer.asleep:
                 writer.wake()
 
