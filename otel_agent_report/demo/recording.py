@@ -40,7 +40,7 @@ SCENARIOS: list[tuple[float, Callable[[Stage], None], str, str]] = [
 
 def record(options: Options) -> bool:
     """Return whether every run was written."""
-    processor = ReportProcessor(**{**vars(options), "prices": {**PRICES, **options.prices}})
+    processor = ReportProcessor(**{**options._asdict(), "prices": {**PRICES, **options.prices}})
     provider = ClockedProvider(ALWAYS_ON, Resource({"service.name": "demo-shop"}), shutdown_on_exit=False)
     provider.add_span_processor(processor)
     provider.clock = clock = Clock()

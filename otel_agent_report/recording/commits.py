@@ -23,6 +23,7 @@ class Desk(NamedTuple):
     on_progress: Callable[[], None] = lambda: None
     is_abandoned: Callable[[str], bool] = lambda _: False  # Whether an open span of ours can no longer end.
     day_files: DayFiles | None = None  # If given, a run's records are checked against them.
+    count_runs: Callable[[], int] = lambda: 0  # Of those that are going on.
 
 
 @dataclass

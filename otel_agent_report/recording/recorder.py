@@ -55,6 +55,7 @@ class Recorder:
         self.folder = Folder(options.dir) if options.dir else None
         self._presence = Presence(self.folder) if self.folder else None
         writer = self._presence.id if self._presence else "self"
+        self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
         self.desk = Desk(
             options,
             self.folder,
@@ -65,12 +66,12 @@ class Recorder:
             on_progress,
             is_abandoned,
             DayFiles(self.folder) if importing and self.folder else None,
+            self._runs.__len__,
         )
         self._alive = True
         self._holding = Holding(self.desk) if durable and self.folder else None
         lingering = MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS  # Files are in no order.
         self._admission = Admission(None if self._holding else WaitingRoom(lingering))
-        self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
         self._finished: OrderedDict[str, RunWriter] = OrderedDict()
         self._unfinished: set[str] = set()  # Run ids, in memory or not.
         self._evicted: OrderedDict[str, float] = OrderedDict()  # By trace id: when it will be idle.
@@ -112,9 +113,9 @@ class Recorder:
         # A trace that begins here cannot have been written before, which spares most requests a disk access.
         begins_here = self.desk.sees_starts and any(reading.span.parent_id is None for reading in readings)
         known = trace_id in self._unfinished or trace_id in self._finished
-        return (known or not begins_here) and self._on_disk(trace_id)
+        return (known or not begins_here) and self.is_on_disk(trace_id)
 
-    def _on_disk(self, trace_id: str) -> bool:
+    def is_on_disk(self, trace_id: str) -> bool:
         return self.folder is not None and os.path.exists(self.folder.run_file(trace_id, JOURNAL))
 
     def due(self) -> float | None:
@@ -201,7 +202,7 @@ class Recorder:
         return run
 
     def _commit_trace(self, trace_id: str, batch: Batch, urgency: Urgency) -> None:
-        if trace_id in self._finished and self.folder and not self._on_disk(trace_id):
+        if trace_id in self._finished and self.folder and not self.is_on_disk(trace_id):
             del self._finished[trace_id]  # It was pruned, and must not come back.
         run = self._runs.pop(trace_id, None) or self._finished.pop(trace_id, None) or self._load(trace_id)
         while (others := self._commit_run(trace_id, run, batch, urgency)) is not None:

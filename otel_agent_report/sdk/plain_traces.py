@@ -2,18 +2,20 @@
 
 from ..dialects.registry import dialects_of
 from ..model.span import text_size
-from .snapshot import ATTRIBUTES, END, NAME, PARENT_ID, SCOPE, Snapshot
+from .snapshot import ATTRIBUTES, END, NAME, PARENT_ID, PARENT_IS_REMOTE, SCOPE, Snapshot
 
 
 def plain_size(spans: list[Snapshot]) -> int | None:
-    """The size of their text, if *spans* end with their trace's root and no dialect knows any of them."""
-    if spans[-1][PARENT_ID] or spans[-1][END] is None:
+    """The size of their text, if *spans* end with this process's top span and no dialect knows any."""
+    last = spans[-1]
+    if (last[PARENT_ID] and not last[PARENT_IS_REMOTE]) or last[END] is None:
         return None
     size, scope, scope_name = 0, None, ""
     for taken in spans:
         if taken[SCOPE] is not scope:
-            scope_name = str(scope.name) if (scope := taken[SCOPE]) else ""
-        if dialects_of(str(taken[NAME]), scope_name, attributes := taken[ATTRIBUTES]):
+            scope = taken[SCOPE]
+            scope_name = str(scope.name) if scope else ""
+        if dialects_of(str(taken[NAME]), scope_name, taken[ATTRIBUTES]):
             return None
-        size += text_size(attributes)
+        size += text_size(taken[ATTRIBUTES])
     return size

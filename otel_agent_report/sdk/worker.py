@@ -15,7 +15,7 @@ from .convert import Converter
 from .inbox import Inbox
 from .open_spans import OpenSpans
 from .plain_traces import plain_size
-from .snapshot import TRACE_ID, Snapshot
+from .snapshot import PARENT_ID, TRACE_ID, Snapshot
 
 _CHUNK = 200  # Spans between commits: few enough to stay in the processor's cache.
 _URGENCIES = {
@@ -71,7 +71,7 @@ class Worker:
         for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
             spans = self._plain.take(trace_id) + traces.pop(trace_id)
             in_hex = f"{trace_id:032x}"
-            if (size := plain_size(spans)) is not None and self._is_whole(in_hex):
+            if (size := plain_size(spans)) is not None and self._is_whole(in_hex, spans[-1]):
                 self._plain.add(trace_id, spans, size)
                 continue
             self.recorder.add(self._converter.convert(in_hex, spans))
@@ -88,9 +88,11 @@ class Worker:
                 pass  # The commands try again, and say why.
         return written
 
-    def _is_whole(self, trace_id: str) -> bool:
-        """Whether nothing of this trace came in an earlier batch."""
-        return self._sees_starts and not self.recorder.has_seen(trace_id)
+    def _is_whole(self, trace_id: str, top: Snapshot) -> bool:
+        """Whether nothing of this trace came in an earlier batch, or was written by a calling service."""
+        if not self._sees_starts or self.recorder.has_seen(trace_id):
+            return False
+        return not (top[PARENT_ID] and self.recorder.is_on_disk(trace_id))
 
     def _count_unreadable(self, trace_id: str, error: Exception) -> None:
         warn_once("unreadable", f"a span could not be read and is counted as lost ({describe(error)})")

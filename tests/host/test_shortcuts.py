@@ -1,0 +1,113 @@
+"""What is done more cheaply gives the same result."""
+
+import json
+
+from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
+from opentelemetry.trace import NonRecordingSpan, SpanContext, StatusCode, TraceFlags, set_span_in_context
+from support import (
+    agent_attributes,
+    chat_attributes,
+    message,
+    nodes,
+    outline,
+    span,
+    tool_attributes,
+    wait_until,
+)
+
+from otel_agent_report.recording import run_writer
+from otel_agent_report.sdk.snapshot import public_snapshot, snapshot
+
+
+def test_the_quick_copy_of_a_span_agrees_with_its_properties():
+    ended = []
+
+    class Keeper(SpanProcessor):
+        def on_end(self, span):
+            ended.append(span)
+
+    provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=2), shutdown_on_exit=False)
+    provider.add_span_processor(Keeper())
+    tracer = provider.get_tracer("test")
+    tracer.start_span("bare").end()
+    caller = set_span_in_context(NonRecordingSpan(SpanContext(7, 8, True, TraceFlags(1))))
+    with tracer.start_as_current_span("served", caller), tracer.start_as_current_span("full") as full:
+        full.set_attributes({"a": 1, "b": ("x", "y"), "c": "z"})
+        full.add_event("happened", {"n": 1})
+        full.set_status(StatusCode.ERROR, "broke")
+    assert len(ended) == 3
+    assert list(map(snapshot, ended)) == list(map(public_snapshot, ended))
+
+
+def test_a_subclass_that_hides_an_attribute_is_believed(app):
+    class Redacted(ReadableSpan):
+        @property
+        def attributes(self):
+            return {name: value for name, value in super().attributes.items() if name != "private"}
+
+    class Redactor(SpanProcessor):
+        def on_end(self, span):
+            span.__class__ = Redacted
+            app.send(span)
+
+    provider = TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(Redactor())
+    provider.get_tracer("test").start_span("t", attributes=tool_attributes(private="hidden words")).end()
+    assert len(app.records()) == 1 and b"hidden words" not in app.all_bytes()
+
+
+def test_a_plain_request_from_another_service_is_kept_only_for_a_run(make_app):
+    caller = make_app()
+    called = make_app(dir=caller.path)
+    caller.send(span(1, None, "a", 0, 9, agent_attributes())).provider.force_flush()
+    for trace in (1, 2):
+        called.send(
+            span(3, 2, "SELECT", 2, 3, trace=trace), span(2, 1, "GET", 1, 4, trace=trace, remote=True)
+        )
+    (report,) = called.reports()
+    assert [node["name"] for node in nodes(report, "step")] == ["GET", "SELECT"], outline(report)
+
+    called.send(span(4, 2, "t", 5, 6, tool_attributes(), trace=2))  # The request's background task.
+    assert sorted(len(nodes(report)) for report in called.reports()) == [3, 4]
+
+
+def test_results_of_one_length_stay_apart(app):
+    history = [message("user", "go")]
+    for number, result in enumerate(("yes", "no!")):
+        app.send(span(number + 2, 1, "t", number + 1, number + 2, tool_attributes(result=result)))
+        part = {"type": "tool_call_response", "id": f"call{number}", "response": result}
+        history.append({"role": "tool", "parts": [part]})
+    app.send(
+        span(4, 1, "c", 4, 5, chat_attributes(prompt=history)), span(1, None, "a", 0, 9, agent_attributes())
+    )
+    assert [tool["data"]["output"] for tool in nodes(app.report(), "tool")] == ["yes", "no!"]
+    resent = nodes(app.report(), "chat")[0]["data"]["promptDelta"][1:]
+    assert [each["parts"][0]["response"] for each in resent] == ["yes", "no!"]
+
+
+def test_a_secret_in_a_call_is_masked_wherever_it_comes_again(app):
+    key, arguments = "sk-" + "a1B2" * 8, {"password": "two words"}
+    call = {"type": "tool_call", "id": key, "name": "search", "arguments": arguments}
+    reply = {"role": "assistant", "parts": [call]}
+    answer = {"role": "tool", "parts": [{"type": "tool_call_response", "id": key, "response": "done"}]}
+    given = {"gen_ai.tool.call.id": key, "gen_ai.tool.call.arguments": json.dumps(arguments)}
+    app.send(
+        span(2, 1, "c", 1, 2, chat_attributes(reply=[reply])),
+        span(3, 1, "t", 2, 3, tool_attributes(**given)),
+        span(4, 1, "c", 3, 4, chat_attributes(prompt=[reply, answer])),
+        span(1, None, "a", 0, 9, agent_attributes()),
+    )
+    assert len(app.records()) == 3
+    assert key.encode() not in app.all_bytes() and b"two words" not in app.all_bytes()
+
+
+def test_a_run_among_many_is_redrawn_less_often(app, monkeypatch):
+    monkeypatch.setattr(run_writer, "_CHECKPOINT_SECONDS", 0.01)
+    monkeypatch.setattr(run_writer, "_RUNS_PER_SECOND", 0.001)
+    opened = [app.tracer.start_span("first", attributes=agent_attributes("first"))]
+    wait_until(app.disk.reports)
+    opened.append(app.tracer.start_span("second", attributes=agent_attributes("second")))
+    app.tracer.start_span("t", set_span_in_context(opened[1]), attributes=tool_attributes()).end()
+    wait_until(app.disk.records)
+    assert [report["name"] for report in app.disk.reports()] == ["first"]
+    assert len(app.reports()) == 2
