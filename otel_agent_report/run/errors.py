@@ -79,14 +79,15 @@ def outcome_of(root: Node, nodes: list[Node], errors: list[Node]) -> tuple[str, 
             return state, max(leaves or stuck, key=lambda node: (node.kind != "step", node.start_ns)).id
     if root.error is not None:
         return "failed", root.data.get("errorFrom", root.id)
+    last_chat_ns = (
+        max((node.start_ns for node in nodes if node.kind == "chat"), default=-1) if unsettled else -1
+    )
     for node in reversed(unsettled):
+        if last_chat_ns >= node.stop_ns:
+            break  # The run went on.
         state = node.data["state"]
-        went_on = any(other.kind == "chat" and other.start_ns >= node.stop_ns for other in nodes)
-        if not went_on and (
-            state == "paused"
-            or (root in (node, node.parent) and (node.kind != "tool" or root.children == [node]))
+        if state == "paused" or (
+            root in (node, node.parent) and (node.kind != "tool" or root.children == [node])
         ):
             return state, node.id
-        if went_on:
-            break
     return "recovered" if errors else "ok", None

@@ -1,5 +1,6 @@
 """A step's place in one assembled tree. Steps never change; the passes work on nodes."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -55,7 +56,8 @@ class Node:
 
     def detach(self) -> None:
         if self.parent is not None:
-            self.parent.children.remove(self)
+            siblings = self.parent.children  # In start order, and there may be many thousands.
+            del siblings[siblings.index(self, bisect_left(siblings, self.start_ns, key=_start))]
             self.parent = None
 
     def note(self, text: str) -> None:
