@@ -1,6 +1,10 @@
-"""What recording costs the application, against the OTLP JSON file exporter behind the batch processor."""
+"""What recording costs the application, against the OTLP JSON file exporter behind the batch processor.
+
+`python benchmarks/recording.py FILE...` compares the two on traces of your own, saved as OTLP/JSON.
+"""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,11 +13,13 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from trial import WORK
+
 from otel_agent_report import tool
 
 Line = tuple[str, str, str]
 HERE = Path(__file__).parent
-_TRIES = 3
+_TRIES = 5
 
 _STALL = """
 import asyncio, sys, time
@@ -50,17 +56,25 @@ def in_process(*words: str) -> str:
 
 
 @cache
-def trial(sink: str, work: str, tries: int = _TRIES) -> dict[str, float]:
-    results = [json.loads(in_process("trial.py", sink, work)) for _ in range(tries)]
-    return {figure: min(result[figure] for result in results) for figure in results[0]}
+def trials(work: str, sinks: tuple[str, ...] = ("processor", "peer")) -> dict[str, dict[str, float]]:
+    """Each sink's best figures. They take turns, so that a slow spell of the machine falls on all."""
+    results: dict[str, list[dict[str, float]]] = {sink: [] for sink in ("bare", *sinks)}
+    for _ in range(1 if work in WORK and WORK[work][2] else _TRIES):
+        for sink, tries in results.items():
+            tries.append(json.loads(in_process("trial.py", sink, work)))
+    best = {
+        sink: {figure: min(each[figure] for each in tries) for figure in tries[0]}
+        for sink, tries in results.items()
+    }
+    for sink in sinks:
+        for figure in ("cpu_us", "thread_us"):
+            best[sink][figure] -= best["bare"][figure]
+    return best
 
 
-def added(sink: str, work: str, figure: str = "cpu_us", tries: int = _TRIES) -> float:
-    return trial(sink, work, tries)[figure] - trial("bare", work, tries)[figure]
-
-
-def against_peer(what: str, work: str, target: str, sink: str = "processor", tries: int = _TRIES) -> Line:
-    ours, theirs = added(sink, work, tries=tries), added("peer", work, tries=tries)
+def against_peer(what: str, work: str, target: str = "", sink: str = "processor") -> Line:
+    best = trials(work) if sink == "processor" else trials(work, (sink, "peer"))
+    ours, theirs = best[sink]["cpu_us"], best["peer"]["cpu_us"]
     return f"CPU a span, {what}", f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} µs)", target
 
 
@@ -69,21 +83,21 @@ def measure() -> Iterator[Line]:
     yield against_peer("100 turns", "100 turns", "0.75x; goal 0.5x")
     yield against_peer("no content on the spans", "no content", "0.75x; goal 0.5x")
     yield against_peer("traces with no agent step", "no agent step", "0.15x")
-    yield against_peer("OpenInference's flattened messages", "flattened", "")
-    yield against_peer("standard work through `ReportExporter`", "standard", "", sink="exporter")
-    yield against_peer("a process with a single run, imports included", "one run", "")
-    yield against_peer("one 30-turn run at 0.3 s a call, imports included", "trickle", "", tries=1)
-    ours, theirs = (added(sink, "standard", "thread_us") for sink in ("processor", "peer"))
+    yield against_peer("OpenInference's flattened messages", "flattened")
+    yield against_peer("standard work through `ReportExporter`", "standard", sink="exporter")
+    yield against_peer("a process with a single run, imports included", "one run")
+    yield against_peer("one 30-turn run at 0.3 s a call, imports included", "trickle")
+    yield against_peer("100 runs side by side at 0.5 s a call", "side by side")
+    ours, theirs = (trials("standard")[sink]["thread_us"] for sink in ("processor", "peer"))
     yield "Time a span in the application's thread", f"{ours:.1f} µs (the exporter: {theirs:.1f})", "5 µs"
     stall = min(float(in_process("-c", _STALL)) for _ in range(_TRIES))
     yield "Longest stall of an asyncio loop while a 100-turn run is written", f"{stall:.1f} ms", "10 ms"
-    ours, theirs = (trial(sink, "100 turns")["disk_bytes"] for sink in ("processor", "peer"))
+    ours, theirs = (trials("100 turns")[sink]["disk_bytes"] for sink in ("processor", "peer"))
     yield "Disk at 100 turns, all files", f"{ours / theirs:.3f}x ({ours / 30e6:.2f} MB a run)", "0.1x"
     short, long = (
-        added("processor", work, tries=1)
-        * (figures := trial("processor", work, 1))["spans"]
-        / figures["emitted_bytes"]
+        figures["cpu_us"] * figures["spans"] / figures["emitted_bytes"]
         for work in ("100 turns, checkpointed", "1,000 turns, checkpointed")
+        for figures in [trials(work, ("processor",))["processor"]]
     )
     yield "CPU a byte emitted, 1,000 checkpointed turns against 100", f"{long / short:.2f}x", "linear: 1x"
     yield "A step helper with no provider", f"{_helper_us():.2f} µs", "1.5 µs"
@@ -99,3 +113,7 @@ def _helper_us() -> float:
             step.result("b")
 
     return min(timeit.repeat(call, number=100_000)) * 10
+
+
+if __name__ == "__main__":
+    print(*against_peer("these traces", os.pathsep.join(map(os.path.abspath, sys.argv[1:])))[:2], sep=": ")

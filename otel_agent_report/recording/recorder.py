@@ -34,7 +34,7 @@ from .waiting_room import WaitingRoom
 
 _RETRY_SECONDS = 1.0
 _BUSY_SECONDS = 2.0
-_FINISHED_IN_MEMORY = 4
+_FINISHED_IN_MEMORY = 2
 
 
 class Recorder:

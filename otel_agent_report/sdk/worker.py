@@ -17,7 +17,7 @@ from .open_spans import OpenSpans
 from .plain_traces import plain_size
 from .snapshot import PARENT_ID, TRACE_ID, Snapshot
 
-_CHUNK = 200  # Spans between commits: few enough to stay in the processor's cache.
+_CHUNK = 100  # Spans between commits: few enough to stay in cache, and seldom to set off garbage collection.
 _URGENCIES = {
     "routine": ROUTINE,
     "export": EXPORT,
