@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .jsonio import dumps
+from .jsonio import compact, dumps
 
 RESPONSE_AT = "responseAt"  # In a stored tool response part: the position of the response itself.
 
@@ -32,7 +32,7 @@ class Contents:
     def restore(self, values: list[Any], stored_prompts: list[list[int]]) -> None:
         """Take on what a journal entry added."""
         for value in values:
-            encoded = dumps(value)
+            encoded = compact(dumps(value))
             self.positions[encoded] = len(self.values)
             self.values.append(value)
             self.encoded.append(encoded)

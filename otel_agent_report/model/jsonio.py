@@ -1,7 +1,8 @@
 """JSON in and out: the only module that knows orjson."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from io import BytesIO
 from typing import Any
 
 import orjson
@@ -17,7 +18,7 @@ NEWLINE = orjson.OPT_APPEND_NEWLINE
 INDENT = orjson.OPT_INDENT_2
 SORT_KEYS = orjson.OPT_SORT_KEYS
 _BRACE, _BRACKET = b"{["
-_TOO_DEEP = b"\n" + b"  " * MAX_VALUE_DEPTH
+_TOO_DEEP = b"\n" + b"  " * MAX_VALUE_DEPTH  # In indented JSON, whose strings have no bare newline.
 
 
 def loads_foreign(text: str | bytes) -> Any:
@@ -54,11 +55,23 @@ def encode(value: Any) -> tuple[Any, bytes]:
     try:
         encoded = dumps(value)
         if type(value) is str or _is_faithful(value, encoded):
-            return value, encoded
+            return value, compact(encoded)
     except EncodeError:
         pass
     value = writable(value)
-    return value, dumps(value)
+    return value, compact(dumps(value))
+
+
+def compact(encoded: bytes) -> bytes:
+    """A copy for keeping: what orjson 3.13 returns holds 4 KB at least, and many times its size."""
+    return b"".join((encoded, b""))
+
+
+def json_lines(items: Iterable[Any]) -> bytes:
+    lines = BytesIO()  # Not a list to join, for the same reason.
+    for item in items:
+        lines.write(dumps(item, option=NEWLINE))
+    return lines.getvalue()
 
 
 def _is_faithful(value: Any, encoded: bytes) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import Any, AnyStr
 
-from ..model.jsonio import dumps, encode, loads, valid_text, writable
+from ..model.jsonio import compact, dumps, encode, loads, valid_text, writable
 from ..model.limits import MAX_IMAGE_CHARS, MAX_TEXT_CHARS
 from ..model.notices import describe, warn_once
 from ..model.options import Redactor
@@ -19,6 +19,7 @@ _CONTAINERS = (dict, list)
 _SCHEMA_WORDS = ("type", "$ref", "anyOf", "oneOf", "allOf")
 _REMEMBERED_NAMES = 4096
 _REMEMBERED_BYTES = 2**19
+_ENTRY_BYTES = 100
 _SHORT_CHARS = 256
 _SHORT_BYTES = 1024
 
@@ -27,6 +28,7 @@ class Masker:
     def __init__(self, redact: bool | Redactor) -> None:
         self._built_in = redact is not False
         self._custom = redact if callable(redact) else None
+        # By text; with a redact function, which is told the field, by field and text.
         self._names: dict[tuple[str, str] | str, str] = {}
         self._passed: set[bytes] = set()
         self._passed_bytes = 0
@@ -44,10 +46,10 @@ class Masker:
         return masked
 
     def vouch(self, name: str, value: Any) -> None:
-        """These two are parts of something that `passes`, and will come again by themselves."""
+        """Both will come again, and were in something that `passes` (nothing does with a redact function)."""
         if len(name) < _SHORT_CHARS:
             self._note_name(name, name)
-        self._note_passed(dumps(value))
+        self._note_passed(compact(dumps(value)))
 
     def text(self, field: str, text: str) -> str:
         text = text if text.isascii() else valid_text(text)
@@ -88,7 +90,7 @@ class Masker:
         return True
 
     def _note_passed(self, encoded: bytes) -> None:
-        self._passed_bytes += len(encoded)
+        self._passed_bytes += len(encoded) + _ENTRY_BYTES
         if self._passed_bytes > _REMEMBERED_BYTES:
             self._passed, self._passed_bytes = set(), len(encoded)
         self._passed.add(encoded)

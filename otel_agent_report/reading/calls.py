@@ -100,6 +100,7 @@ def _values(batch: Batch, before: int) -> Iterator[tuple[Any, ...]]:
         arguments = [
             None if "v" in record else _digests(record.get("tool_input")) for record in batch.records
         ]
+    fields = Call.__struct_fields__
     usage = zip(batch.column("input_tokens"), batch.column("output_tokens"), strict=True)
     return zip(
         batch.runs(),
@@ -108,7 +109,7 @@ def _values(batch: Batch, before: int) -> Iterator[tuple[Any, ...]]:
         arguments,
         [kind == TOOL_CALL for kind in batch.column("type")],
         [sent if received is None else (sent or 0) + received for sent, received in usage],
-        *map(batch.labels, Call.__struct_fields__[6:-1]),
+        *map(batch.labels, fields[fields.index("ts") : fields.index("changed_args")]),
         batch.column("changed_args"),
         strict=True,
     )

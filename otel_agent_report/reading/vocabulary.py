@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ..model.jsonio import DecodeError, dumps, encode, loads, loads_foreign, writable
+from ..model.jsonio import DecodeError, dumps, json_of, loads, loads_foreign, writable
 from .times import parse_moment, stamp
 
 Record = dict[str, Any]
@@ -84,7 +84,7 @@ def parse_line(line: bytes) -> Record:
     try:
         record = loads(line)
         if len(line) > 2 * _SAFE_DEPTH and line.count(b"[") + line.count(b"{") > _SAFE_DEPTH:
-            record = encode(record)[0]
+            record = loads(json_of(record))
     except DecodeError:
         try:
             record = writable(loads_foreign(line.decode()))

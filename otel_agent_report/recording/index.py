@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable
 
+from ..model.jsonio import json_lines
 from ..model.notices import warn_once
 from ..render.pages import INDEX_TAIL, STAMP, index_lines, index_page, index_stamp
 from ..store.files import LockedFile, OpenFile, replace_file
 from ..store.folder import PAGE, Folder
-from ..store.rows import Row, encode_rows, read_rows
+from ..store.rows import Row, read_rows
 
 _SPARE_PAGE = "agent-report-index.html"
 _HEAD_BYTES = 2048
@@ -29,7 +30,7 @@ def add_rows(folder: Folder, rows: list[Row], *, draw: bool) -> None:
     """With no *draw*, the page is kept current if it exists, and not made if it does not."""
     with LockedFile(folder.index_lock):
         with OpenFile(folder.rows) as file:
-            file.append_lines(encode_rows(rows))
+            file.append_lines(json_lines(rows))
         path = index_path(folder)
         if not (draw or os.path.exists(path)):
             return
@@ -41,7 +42,7 @@ def rewrite_index(folder: Folder, change: Callable[[list[Row]], list[Row]]) -> N
     """Replace the rows with what *change* makes of them, and draw the page anew."""
     with LockedFile(folder.index_lock):
         rows, lost = read_rows(folder)
-        replace_file(folder.rows, encode_rows([*change(rows), *([{"lostSpans": lost}] if lost else [])]))
+        replace_file(folder.rows, json_lines([*change(rows), *([{"lostSpans": lost}] if lost else [])]))
         _draw(folder, index_path(folder))
 
 

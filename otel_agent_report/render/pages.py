@@ -56,7 +56,7 @@ def index_stamp() -> bytes:
 
 def index_lines(rows: list[dict[str, Any]]) -> bytes:
     """Rows as they are put just before INDEX_TAIL, when an index is too large to write anew."""
-    lines = [dumps([*map(row.get, _COLUMNS)] if "id" in row else row) for row in rows]
+    lines = (dumps([*map(row.get, _COLUMNS)] if "id" in row else row) for row in rows)
     # JSON has no bare tab, so one at each end shows that a line is whole.
     return _inert(b"".join([b"\t%b\t\n" % line for line in lines])).replace(b">", b"\\u003e")
 

@@ -22,7 +22,7 @@ def snapshot(span: Any) -> Snapshot:
         context, parent = source._context, source._parent or _NO_PARENT
         attributes, status = source._attributes, source._status
         return (
-            context[0],
+            context[0],  # A SpanContext is a tuple: trace_id, span_id, is_remote...
             context[1],
             parent[1],
             parent[2],

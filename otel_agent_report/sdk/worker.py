@@ -64,9 +64,11 @@ class Worker:
         moved = self._open.all_traces() if urgency in ("flush", "last") else set(traces)
         for taken in self._open.changed(started.values(), moved):
             traces.setdefault(taken[TRACE_ID], []).insert(0, taken)
-        self.recorder.add((), _take(inbox.logs))
-        for trace_id, lost in inbox.take_dropped():
-            self.recorder.count_lost(None if trace_id is None else f"{trace_id:032x}", lost)
+        self.recorder.add((), logs := _take(inbox.logs))
+        for trace_id in {int(log.trace_id, 16) for log in logs} & self._plain.traces.keys():
+            traces.setdefault(trace_id, [])  # A log record can show that a span was a model call.
+        for lost_from, lost in inbox.take_dropped():
+            self.recorder.count_lost(None if lost_from is None else f"{lost_from:032x}", lost)
         uncommitted = 0
         for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
             spans = self._plain.take(trace_id) + traces.pop(trace_id)

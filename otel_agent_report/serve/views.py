@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from typing import NamedTuple
 
-from ..model.jsonio import dumps
+from ..model.jsonio import compact, dumps
 from ..recording.reader import JournalReader
 from ..store.folder import JOURNAL, RUN_ID, Folder
 from ..store.presence import is_alive
@@ -59,7 +59,7 @@ class _Followed:
             self._view = None
         else:
             report, row = found
-            self._view = View(f"{row['revision']}.{living}", dumps(report), row)
+            self._view = View(f"{row['revision']}.{living}", compact(dumps(report)), row)
 
     def _living_writers(self) -> int:
         """A writer's death turns running into interrupted without adding a byte to the journal."""

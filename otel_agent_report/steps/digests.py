@@ -16,4 +16,4 @@ def digests(given: Any) -> tuple[int, list[tuple[Any, int]]]:
     """The digest of a tool's whole input, and each argument's name with its own."""
     named = given if isinstance(given, dict) else {"input": given}
     arguments = [(name, hash(_KEY + json_of(value, SORT_KEYS)) & _BITS) for name, value in named.items()]
-    return hash(frozenset(arguments)) & _BITS, arguments
+    return hash((named is given, frozenset(arguments))) & _BITS, arguments

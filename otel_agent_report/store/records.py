@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
-from ..model.jsonio import NEWLINE, DecodeError, dumps, loads
+from ..model.jsonio import DecodeError, json_lines, loads
 from .files import LockedFile, OpenFile, move_over, remove
 from .folder import Folder, list_names
 
@@ -24,7 +24,7 @@ def append_records(folder: Folder, records: list[dict[str, Any]]) -> None:
                 os.makedirs(folder.steps, exist_ok=True)
                 file = OpenFile(folder.day(day))
             with file:
-                file.append_lines(b"".join([dumps(record, option=NEWLINE) for record in group]))
+                file.append_lines(json_lines(group))
 
 
 def recorded_steps(folder: Folder, run_id: str, days: Iterable[str]) -> set[str]:

@@ -3,14 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..model.jsonio import NEWLINE, DecodeError, dumps, loads
+from ..model.jsonio import DecodeError, loads
 from .folder import Folder
 
 Row = dict[str, Any]  # A run; or, with no id, {"lostSpans": n} for spans that reached no run.
-
-
-def encode_rows(rows: Iterable[Row]) -> bytes:
-    return b"".join([dumps(row, option=NEWLINE) for row in rows])
 
 
 def decode_rows(lines: Iterable[bytes]) -> Iterator[Row]:

@@ -1,10 +1,13 @@
 """What is done more cheaply gives the same result."""
 
 import json
+import tracemalloc
 
+import pytest
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.trace import NonRecordingSpan, SpanContext, StatusCode, TraceFlags, set_span_in_context
 from support import (
+    START_NS,
     agent_attributes,
     chat_attributes,
     message,
@@ -15,8 +18,13 @@ from support import (
     wait_until,
 )
 
+from otel_agent_report.model.contents import Contents
+from otel_agent_report.model.limits import MAX_LINGERING_SPANS
+from otel_agent_report.model.span import Log
+from otel_agent_report.privacy.masker import Masker
 from otel_agent_report.recording import run_writer
 from otel_agent_report.sdk.snapshot import public_snapshot, snapshot
+from otel_agent_report.steps.interner import Interner
 
 
 def test_the_quick_copy_of_a_span_agrees_with_its_properties():
@@ -111,3 +119,46 @@ def test_a_run_among_many_is_redrawn_less_often(app, monkeypatch):
     wait_until(app.disk.records)
     assert [report["name"] for report in app.disk.reports()] == ["first"]
     assert len(app.reports()) == 2
+
+
+@pytest.mark.parametrize("parent", [None, 1])
+def test_a_log_record_brings_back_a_span_that_was_set_aside(app, parent):
+    app.send(span(2, parent, "ask", 0, 1, remote=True)).provider.force_flush()
+    app.sink.writer.put_log(Log(f"{1:032x}", f"{2:016x}", "gen_ai.user.message", START_NS, "hello", {}))
+    assert app.report()["name"] == "ask"
+
+
+def test_an_open_trace_outlasts_the_requests_that_come_and_go(app):
+    with app.span("job") as job:
+        app.tracer.start_span("query").end()
+        ids = job.get_span_context()
+        queued = NonRecordingSpan(SpanContext(ids.trace_id, ids.span_id, True, ids.trace_flags))
+        app.tracer.start_span("consume", set_span_in_context(queued)).end()
+        app.provider.force_flush()
+        app.send(*(span(1, None, "GET", 0, 1, trace=trace) for trace in range(1, MAX_LINGERING_SPANS + 9)))
+        app.provider.force_flush()
+        app.tracer.start_span("t", attributes=tool_attributes()).end()
+    assert [child["name"] for child in app.report()["children"]] == ["query", "consume", "search"]
+
+
+def test_a_bare_input_does_not_repeat_an_argument_called_input(app):
+    for number, arguments in enumerate(([1], {"input": [1]}, {"input": [1]})):
+        app.send(span(number + 2, 1, "t", number, number + 1, tool_attributes(arguments=arguments)))
+    app.send(span(1, None, "a", 0, 9, agent_attributes()))
+    assert ["repeat_of" in record for record in app.records()] == [False, False, True]
+
+
+def test_small_values_that_are_remembered_take_little_memory():
+    masker, contents = Masker(True), Contents()
+    interner = Interner(contents, masker)
+    masker.value("input", 0)
+    tracemalloc.start()
+    try:
+        for number in range(20_000):
+            masker.value("input", {"id": number})
+        for number in range(2_000):
+            interner.result(f"result {number}")
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < 2 * 2**20

@@ -10,6 +10,7 @@ import pytest
 from serve.serving import encoded, posix_only, run_id, slow_agent, small_run
 from support import nodes, run_command, span, tool_attributes, wait_until
 
+from otel_agent_report.model.jsonio import json_lines
 from otel_agent_report.model.options import Options
 from otel_agent_report.otlp.protobuf import decode_spans
 from otel_agent_report.recording.commits import JOURNAL_ONLY
@@ -21,7 +22,7 @@ from otel_agent_report.serve.listing import Listing
 from otel_agent_report.serve.views import Views
 from otel_agent_report.store.files import replace_file
 from otel_agent_report.store.folder import Folder
-from otel_agent_report.store.rows import encode_rows, read_rows
+from otel_agent_report.store.rows import read_rows
 
 
 class Watcher:
@@ -159,7 +160,7 @@ def test_a_follower_of_changes_always_has_the_rows_on_disk(folder):
 
 def rewrite_index_rows(folder, generator):
     kept = [row for row in read_rows(folder)[0] if generator.random() < 0.9]
-    replace_file(folder.rows, encode_rows(kept))
+    replace_file(folder.rows, json_lines(kept))
 
 
 def test_a_poll_reads_only_what_is_new(app, monkeypatch):

@@ -111,8 +111,9 @@ def shape_starts(view: bytearray) -> list[int]:
 def may_hold_secret(data: bytes, is_structure: bool) -> bool:
     """In the JSON of a structure, a name may itself be a string: ["--token", x] or {"name": "token", ...}."""
     names = view = folded(data)
+    # Only in a list of strings, as a flag, or beside a "value" or "Value".
     if is_structure and (data.find(b'["') >= 0 or data.find(b'"--') >= 0 or data.find(b'alue":') >= 0):
-        names = view.replace(b',"', b':"').replace(b'}"', b':"')
+        names = view.replace(b',"', b':"').replace(b'}"', b':"')  # Backwards: each string ends as a key does.
     return (
         NAME.search(names) is not None
         or has_shape(data, view)
