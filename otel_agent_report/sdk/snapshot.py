@@ -14,7 +14,7 @@ _NO_PARENT = SpanContext(0, 0, is_remote=False)
 
 
 def snapshot(span: Any) -> Snapshot:
-    """The same as `public_snapshot` in a third of the time, where the span is the SDK's own as we know it."""
+    """The same as `public_snapshot` at under half the cost, where the span is the SDK's own as we know it."""
     if type(span) is not ReadableSpan:  # A subclass may override a property, for instance to redact.
         return public_snapshot(span)
     source: Any = span
