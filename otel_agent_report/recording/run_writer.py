@@ -151,8 +151,10 @@ class RunWriter:
         self, file: LockedFile | None, entry: Entry, new: list[str], urgency: Urgency, rows: list[Row]
     ) -> None:
         ledger = self.ledger
-        is_alive = cache(self._desk.is_alive) if ledger.open else self._desk.is_alive
-        running = any(is_alive(ledger.steps[step_id].facts.get("writer", "")) for step_id in ledger.open)
+        writers = {ledger.steps[step_id].facts.get("writer", "") for step_id in ledger.open}
+        # Asking after another writer opens a file.
+        is_alive = cache(self._desk.is_alive) if writers - {self._desk.writer} else self._desk.is_alive
+        running = any(map(is_alive, writers))
         small = len(ledger.steps) <= _SMALL_STEPS
         due = self.draw_at is not None and (
             urgency.draw
