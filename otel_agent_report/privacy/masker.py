@@ -19,7 +19,7 @@ _CONTAINERS = (dict, list)
 _SCHEMA_WORDS = ("type", "$ref", "anyOf", "oneOf", "allOf")
 _REMEMBERED_NAMES = 4096
 _REMEMBERED_BYTES = 2**19
-_ENTRY_BYTES = 100
+_ENTRY_BYTES = 100  # What remembering anything takes, beyond its length.
 _SHORT_CHARS = 256
 _SHORT_BYTES = 1024
 

@@ -40,6 +40,8 @@ class Charges:
 
 def amount(value: Any) -> float | None:
     """*value* as dollars or seconds, if it can be either."""
+    if value is None:
+        return None
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

@@ -87,7 +87,7 @@ def test_every_layout_gives_the_same_spans(text, save, any_chunk_size):
     assert problems == []
 
 
-@pytest.mark.parametrize("data", [b"", b"\n", b"[]", b"{}", b"\xef\xbb\xbf", gzip.compress(b"")])
+@pytest.mark.parametrize("data", [b"", b"\n", b"[]", b"{}", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0)])
 def test_an_empty_file_gives_nothing(data):
     assert read(data) == ([], [], [])
 
