@@ -60,6 +60,7 @@ def _ends_of_runs(batch: Batch) -> Batch:
     """Each run's first call, which names it, and those not over when its last began. No other bears on it."""
     if not all(batch.column("ts")):
         return batch
+    # Not `batch.runs()`: a run's first calls may lack its session, and the first that has it must stay.
     runs = list(zip(batch.column("session_id"), batch.column("prompt_id"), strict=True))
     starts = list(map(datetime.fromisoformat, batch.column("ts")))
     in_order = sorted(range(len(batch)), key=starts.__getitem__)

@@ -58,8 +58,6 @@ def read_usage(counts: dict[str, Any], *, cache_apart: bool = False) -> dict[str
             field, rank = USAGE_NAMES[name]
             if field not in usage or (rank < ranks[field] and number) or not usage[field]:
                 usage[field], ranks[field] = number, rank
-    if len(usage) == 2 and usage.get("promptTokens") and "completionTokens" in usage:
-        return usage
     total = usage.pop("total", None)
     prompt, completion = usage.get("promptTokens", 0), usage.get("completionTokens", 0)
     cache = usage.get("cachedTokens", 0) + usage.get("cacheWriteTokens", 0)

@@ -16,7 +16,9 @@ class Contents:
         self.prompts: list[list[int]] = []
         self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
 
-    def add(self, value: Any, encoded: bytes) -> int:
+    def add(self, value: Any, encoded: bytes | None = None) -> int:
+        """*encoded* is what `encode` gave for *value*, if that is at hand."""
+        encoded = encoded or compact(dumps(value))
         position = self.positions.setdefault(encoded, count := len(self.values))
         if position == count:
             self.values.append(value)

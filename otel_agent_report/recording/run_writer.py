@@ -28,6 +28,7 @@ from .settling import ready_calls
 _CHECKPOINT_SECONDS = 2.5
 _STEPS_PER_SECOND = 500  # A larger run is redrawn less often, which keeps that near 1% of a core.
 _RUNS_PER_SECOND = 10  # And so is each of many runs that go on at once.
+_MAX_CROWD_SECONDS = 30.0
 _SMALL_STEPS = 200  # Such a run is cheap enough to redraw for every export.
 _ROW_SECONDS = 30.0
 _NOBODY = "nobody"
@@ -239,5 +240,5 @@ class RunWriter:
 
     def _next_draw(self) -> float:
         for_size = len(self.ledger.steps) / _STEPS_PER_SECOND
-        for_crowd = min(self._desk.count_runs() / _RUNS_PER_SECOND, _ROW_SECONDS)
+        for_crowd = min(self._desk.count_runs() / _RUNS_PER_SECOND, _MAX_CROWD_SECONDS)
         return self._drawn + max(_CHECKPOINT_SECONDS, for_size, for_crowd)

@@ -61,8 +61,7 @@ def assemble(
         data = call.data
         if "promptTokens" in data or "completionTokens" in data:
             data["tokens"] = data.get("promptTokens", 0) + data.get("completionTokens", 0)
-        if "price" in call.facts or "stated_cost" in call.facts:
-            price_call(call)
+        price_call(call)
     number_turns([call for call in calls if call.kind == "chat"])
     if root.id == run_id:
         last = max(root.children, key=lambda top: top.stop_ns)

@@ -66,7 +66,7 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
         record: Record = {
             "ts": _second(start_ms // 1000) + _MILLISECONDS[start_ms % 1000],
             "type": "tool_call" if is_tool else "model_call",
-            "session_id": sessions.get(call, run.session) if sessions else run.session,
+            "session_id": sessions.get(call, run.session),
             "prompt_id": run_id,
             "duration_ms": milliseconds(call.end_ns - call.start_ns),
             "step_id": call.id,
@@ -87,7 +87,7 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
             record[keys[field]] = data[field]
         if is_single and parent.id == run_id and not is_tool:
             record["solo"] = True  # It may be a second trace of a call in another run.
-        if inherited and call in inherited:
+        if call in inherited:
             record["meta"] = inherited[call]
         if call.error is not None:
             record["error"] = call.error[:_MAX_ERROR_CHARS]
@@ -115,7 +115,7 @@ def _inherited_meta(run: Run) -> dict[Node, dict[str, Any]]:
     for node in run.nodes:
         if "meta" in node.data:
             inherited[node] = (inherited.get(node.parent, {}) if node.parent else {}) | node.data["meta"]
-        elif inherited and node.parent in inherited:
+        elif node.parent in inherited:
             inherited[node] = inherited[node.parent]
     return inherited
 

@@ -10,34 +10,29 @@ from .snapshot import Snapshot
 class Converter:
     def __init__(self, on_unreadable: Callable[[str, Exception], None]) -> None:
         self._on_unreadable = on_unreadable
+        # Nearly every span has the resource of the one before.
         self._resource: tuple[object, dict[str, Any] | None] = (None, None)
 
     def convert(self, trace_id: str, snapshots: list[Snapshot]) -> list[Span]:
         spans = []
-        # Nearly every span has the resource and the scope of the one before.
-        known_resource, plain_resource = self._resource
-        known_scope, scope_name = None, ""
         for (
             _, span_id, parent_id, remote, attributes, name, scope, start, end,
             resource, failure, events, dropped,
         ) in snapshots:  # fmt: skip
             try:
-                if resource is not known_resource:
+                if resource is not self._resource[0]:
                     self._resource = (resource, dict(resource.attributes) if resource else None)
-                    known_resource, plain_resource = self._resource
-                if scope is not known_scope:
-                    known_scope, scope_name = scope, str(scope.name) if scope else ""
                 spans.append(
                     Span(
                         trace_id,
                         span_id.to_bytes(8).hex(),
                         parent_id.to_bytes(8).hex() if parent_id else None,
                         str(name),
-                        start if type(start) is int else int(start or 0),
-                        end if type(end) is int or end is None else int(end),
+                        int(start or 0),
+                        None if end is None else int(end),
                         attributes,
-                        scope_name,
-                        plain_resource,
+                        str(scope.name) if scope else "",
+                        self._resource[1],
                         failure is not None,
                         failure and failure.description,
                         events and tuple(map(_event, events)),

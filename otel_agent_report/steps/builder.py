@@ -9,7 +9,7 @@ from ..content.responses import read_stop_reason
 from ..content.usage import count
 from ..dialects.reading import Reading
 from ..model.contents import Contents
-from ..model.jsonio import SORT_KEYS, compact, dumps, json_of
+from ..model.jsonio import SORT_KEYS, dumps, json_of
 from ..model.options import Options
 from ..model.span import Span
 from ..model.step import LOG, Facts, Step
@@ -104,7 +104,7 @@ class StepBuilder:
             resource = self._masker.value(None, allowed_attributes(span.resource or {}, self._content))
             origin = {"scope": crc32(json_of(span.scope)), "resource": resource, "hint": hint}
             # Holding the resource keeps its id from being used again.
-            known = self._origins[key] = (self._contents.add(origin, compact(dumps(origin))), span.resource)
+            known = self._origins[key] = (self._contents.add(origin), span.resource)
         return known[0]
 
     def _add_model_call(self, reading: Reading, step: Step) -> Any:

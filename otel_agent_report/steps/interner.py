@@ -12,7 +12,7 @@ from ..content.messages import (
 )
 from ..content.payloads import read_payload
 from ..model.contents import RESPONSE_AT, Contents
-from ..model.jsonio import compact, dumps, encode, json_of, loads_foreign, parsed
+from ..model.jsonio import compact, encode, json_of, loads_foreign, parsed
 from ..privacy.masker import Masker
 
 _RECENT_PROMPTS = 16  # Agents that run side by side each continue their own.
@@ -41,7 +41,7 @@ class Interner:
             if field in ("prompt", "reply")
             else self._masker.value(field, value)
         )
-        position = self._contents.positions[encoded] = self._contents.add(masked, compact(dumps(masked)))
+        position = self._contents.positions[encoded] = self._contents.add(masked)
         return position
 
     def result(self, raw: Any) -> int:
@@ -67,7 +67,7 @@ class Interner:
             if part["type"] == "tool_call_response":  # Its id and its result have been looked at already.
                 call_id, result = self._masker.name(field, part["id"]), self.result(part["response"])
                 message["parts"] = [{"type": "tool_call_response", "id": call_id, RESPONSE_AT: result}]
-                return self._contents.add(message, compact(dumps(message)))
+                return self._contents.add(message)
         for index, part in enumerate(parts):
             kind = part["type"]
             if kind == "text":
@@ -134,7 +134,7 @@ class Interner:
                     "role": "assistant",
                     "parts": values[joined[-1]]["parts"] + values[position]["parts"],
                 }
-                joined[-1] = self._contents.add(reply, compact(dumps(reply)))
+                joined[-1] = self._contents.add(reply)
             else:
                 joined.append(position)
         return joined

@@ -114,8 +114,8 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 def replace_file(path: str, data: bytes) -> None:
     """Readers see the old file or the new one, never a part. The caller holds a lock that covers *path*."""
-    folder, separator, name = path.rpartition(os.sep)
-    temporary = f"{folder}{separator}.{name}.tmp"
+    folder, name = os.path.split(path)
+    temporary = f"{folder}{os.sep}.{name}.tmp"
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o666)
     try:
         try:

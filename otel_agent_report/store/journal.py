@@ -52,7 +52,7 @@ class Journal:
 
     def _make_folder(self) -> None:
         try:
-            os.mkdir(self.path.rpartition(os.sep)[0])
+            os.mkdir(os.path.dirname(self.path))
         except FileExistsError:
             pass
 
