@@ -61,11 +61,17 @@ class OpenFile:
 
     def append_lines(self, lines: bytes) -> None:
         """The same, on a line of its own even if a killed writer left the last one torn."""
-        self.append(lines if not self.size or self.read(self.size - 1, 1) == b"\n" else b"\n" + lines)
+        self.append(b"\n" + lines if self.unended_line() else lines)
 
-    def read(self, offset: int, size: int) -> bytes:
-        os.lseek(self.descriptor, offset, os.SEEK_SET)
-        return os.read(self.descriptor, size)
+    def unended_line(self) -> bytes:
+        """What follows the last newline."""
+        length = 1
+        while True:
+            os.lseek(self.descriptor, max(self.size - length, 0), os.SEEK_SET)
+            _, newline, rest = os.read(self.descriptor, length).rpartition(b"\n")
+            if newline or length >= self.size:
+                return rest
+            length *= 16
 
     def truncate(self, size: int) -> None:
         os.ftruncate(self.descriptor, size)

@@ -24,7 +24,26 @@ def append_records(folder: Folder, records: list[dict[str, Any]]) -> None:
                 os.makedirs(folder.steps, exist_ok=True)
                 file = OpenFile(folder.day(day))
             with file:
-                file.append_lines(json_lines(group))
+                _end_last_line(file)
+                file.append(json_lines(group))
+
+
+def _end_last_line(file: OpenFile) -> None:
+    """A record that a kill tore would stop jq, so it goes; its journal has it written again."""
+    if not (last := file.unended_line()):
+        return
+    if last.startswith(b"{") and not _is_json(last):
+        file.truncate(file.size - len(last))
+    else:
+        file.append(b"\n")
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        loads(line)
+    except DecodeError:
+        return False
+    return True
 
 
 def recorded_steps(folder: Folder, run_id: str, days: Iterable[str]) -> set[str]:
@@ -70,7 +89,7 @@ def remove_records(folder: Folder, run_ids: Collection[str]) -> None:
 
 
 def withdraw_records(folder: Folder, run_id: str, step_ids: Collection[str], days: Iterable[str]) -> None:
-    """The one exception to append-only besides `prune`: records that turned out to count tokens twice."""
+    """Take out records that turned out to count tokens twice."""
     run_field = f'"prompt_id":"{run_id}"'.encode()
     step_fields = [f'"step_id":"{step_id}"'.encode() for step_id in step_ids]
 
@@ -87,10 +106,12 @@ def _remove_lines(folder: Folder, name: str, is_doomed: Callable[[bytes], bool])
     if not any(map(is_doomed, _lines(path))):
         return
     with LockedFile(os.path.join(folder.state, "rewrite.lock")):
+        with LockedFile(folder.steps_lock), OpenFile(path) as file:
+            _end_last_line(file)  # Past this point, a writer may cut a torn line while we read it.
         offset = 0
         with open(temporary, "wb") as copy:
             for line in _lines(path):
-                if not line.endswith(b"\n"):
+                if offset >= file.size:
                     break
                 offset += len(line)
                 copy.write(b"" if is_doomed(line) else line)

@@ -95,6 +95,43 @@ def test_a_kill_on_either_side_of_the_append_gives_one_record(tmp_path, moment):
     assert len(Folder(tmp_path / "report").records()) == 3
 
 
+@pytest.mark.parametrize("written", ["1", "40", "lines.index(10) + 9", "-2", "-1"])
+@pytest.mark.parametrize("successor", ["rebuild", "writer"])
+def test_a_kill_in_the_middle_of_the_append_leaves_only_whole_records(tmp_path, written, successor):
+    """The system stops a killed process's write at a page boundary, and jq gives up at the first bad line."""
+    source = f"""
+        from otel_agent_report.store import files
+        write = files.write_all
+        def die_in_records(descriptor, lines):
+            if lines.startswith(b'{{"ts"'):
+                write(descriptor, lines[:{written}])
+                os._exit(0)
+            write(descriptor, lines)
+        files.write_all = die_in_records
+        processor = otel_agent_report.install()
+        with agent():
+            with tool(), tool(), tool():
+                pass
+    """
+    run_program(tmp_path, source)
+    if successor == "rebuild":
+        assert run_command("rebuild", cwd=tmp_path).returncode == 0
+    else:
+        run_program(tmp_path, "otel_agent_report.install(); run()")
+    folder = Folder(tmp_path / "report")
+    assert len(folder.records()) == 3 + (successor == "writer")
+    assert_outputs_agree(folder)
+
+
+@pytest.mark.parametrize("line", [b'{"ts":"2027-01-01","saved":"by an editor"}', b"a note"])
+def test_a_last_line_that_only_lacks_its_newline_is_kept(app, line):
+    app.send(span(1, None, "t", 0, 1, tool_attributes())).reports()
+    (day := next(app.path.glob("steps/*"))).write_bytes(line)
+    app.send(span(2, None, "t", 0, 1, tool_attributes(), trace=2)).reports()
+    kept, added = day.read_bytes().splitlines()
+    assert (kept, json.loads(added)["step_id"]) == (line, f"{2:016x}")
+
+
 def test_torn_last_lines_spoil_nothing(make_app, tmp_path):
     make_app(dir=tmp_path).send(span(2, 1, "t", 1, 2, tool_attributes())).provider.shutdown()
     for path in [
@@ -106,7 +143,7 @@ def test_torn_last_lines_spoil_nothing(make_app, tmp_path):
             file.write(b'{"ts":"2027-01')
     app = make_app(dir=tmp_path).send(span(3, 1, "t", 3, 4, tool_attributes()))
     assert app.report()["data"]["toolCalls"] == 2
-    assert json.loads(next(tmp_path.glob("steps/*")).read_bytes().splitlines()[-1])["step_id"] == f"{3:016x}"
+    assert [record["step_id"] for record in app.records()] == [f"{2:016x}", f"{3:016x}"]
     assert read_rows(layout.Folder(tmp_path))[0][0]["toolCalls"] == 2
 
 
