@@ -3,6 +3,8 @@
 import os
 import re
 
+from .files import move_over, remove
+
 RUN_ID = re.compile(r"[0-9a-f]{32}(?:-\d+)?")
 PAGE = "index.html"
 REPORT = "report.json"
@@ -22,15 +24,27 @@ class Folder:
 
     def create(self) -> None:
         """Make what is missing. A new folder is private and ignores itself in git; an old one stays."""
-        os.makedirs(os.path.dirname(self.path), exist_ok=True)
-        try:
-            os.mkdir(self.path, 0o700)
-        except FileExistsError:
-            pass
-        else:
-            with open(os.path.join(self.path, ".gitignore"), "w", encoding="ascii") as file:
-                file.write("*\n")
+        if not os.path.lexists(self.path):
+            self._create_ignored()
         os.makedirs(self.writers, exist_ok=True)
+
+    def _create_ignored(self) -> None:
+        """Under another name first: a folder that a kill left bare would pass for the user's own."""
+        draft = os.path.join(os.path.dirname(self.path), f".agent-report-{os.urandom(6).hex()}")
+        ignore = os.path.join(draft, ".gitignore")
+        try:
+            os.makedirs(draft, 0o700)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, self.path) from None  # The name that the user knows.
+        try:
+            with open(ignore, "w", encoding="ascii") as file:
+                file.write("*\n")
+            move_over(draft, self.path)
+        except OSError:
+            remove(ignore)
+            os.rmdir(draft)
+            if not os.path.isdir(self.path):  # Otherwise another process was first.
+                raise
 
     def run(self, run_id: str) -> str:
         return f"{self.path}{os.sep}{run_id}"
