@@ -90,5 +90,5 @@ def claims(folder: Folder) -> Iterator[tuple[str, list[str]]]:
 
 
 def forget(folder: Folder, writer: str) -> None:
-    for suffix in (_RUNS, _LOCK):
-        remove(os.path.join(folder.writers, writer + suffix))
+    for name in (f".{writer}{_RUNS}.tmp", writer + _RUNS, writer + _LOCK):
+        remove(os.path.join(folder.writers, name))
