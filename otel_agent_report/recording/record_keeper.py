@@ -20,7 +20,8 @@ def write_records(
     """Promise, append, confirm: a promise found alone can be checked. *entry* goes with the first write."""
     wanted = ledger.settings.get("records")
     if ledger.recorded_agents:
-        _withdraw_roll_ups(desk, ledger, run, entry)
+        append(entry)  # Its steps are the reason to withdraw a record, so a kill must not lose them.
+        entry = _withdraw_roll_ups(desk, ledger, run)
     if ready and wanted and desk.folder:
         append({**entry, "recording": [call.id for call in ready]})
         entry = {}
@@ -43,14 +44,15 @@ def write_records(
     append(entry | done)
 
 
-def _withdraw_roll_ups(desk: Desk, ledger: Ledger, run: Run, entry: Entry) -> None:
+def _withdraw_roll_ups(desk: Desk, ledger: Ledger, run: Run) -> Entry:
     """An agent's usage was recorded as a call, and then the model calls that it adds up arrived after all."""
     wrong = [node.id for node in run.nodes if node.id in ledger.recorded_agents and not node.is_model_call]
-    if wrong:
-        if desk.folder and ledger.settings.get("records"):
-            withdraw_records(desk.folder, ledger.id, wrong, _days(ledger, wrong))
-        entry["withdrawn"] = wrong
-        ledger.apply({"withdrawn": wrong})
+    if not wrong:
+        return {}
+    if desk.folder and ledger.settings.get("records"):
+        withdraw_records(desk.folder, ledger.id, wrong, _days(ledger, wrong))
+    ledger.apply({"withdrawn": wrong})
+    return {"withdrawn": wrong}
 
 
 def check_records(desk: Desk, ledger: Ledger, append: Append) -> None:
