@@ -7,7 +7,7 @@ from ..run.assemble import Run
 from ..run.node import Node
 from ..run.records import make_records
 from ..store.journal import Entry
-from ..store.records import append_records, recorded_steps, withdraw_records
+from ..store.records import append_records, recorded_steps, remove_records, withdraw_records
 from .commits import Desk
 from .ledger import Ledger
 
@@ -59,6 +59,12 @@ def check_records(desk: Desk, ledger: Ledger, append: Append) -> None:
     """Bring what the journal believes about its records in line with the day files."""
     if ledger.unconfirmed and desk.folder:  # A writer stopped between a promise and its confirmation.
         found = recorded_steps(desk.folder, ledger.id, _days(ledger, ledger.unconfirmed))
+        if not ledger.recorded.isdisjoint(set(ledger.unconfirmed) - found):
+            # It was restoring deleted records. The journal has them all as written, so that starts over.
+            remove_records(desk.folder, [ledger.id])
+            ledger.forget_records()
+            ledger.unconfirmed = []
+            return
         confirmed: Entry = {"recorded": [step_id for step_id in ledger.unconfirmed if step_id in found]}
         append(confirmed)
         ledger.replay(confirmed)
