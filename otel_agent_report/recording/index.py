@@ -8,7 +8,7 @@ from ..model.notices import warn_once
 from ..render.pages import INDEX_TAIL, STAMP, index_lines, index_page, index_stamp
 from ..store.files import LockedFile, OpenFile, replace_file
 from ..store.folder import PAGE, Folder
-from ..store.rows import Row, read_rows
+from ..store.rows import Row, latest_rows, read_rows
 
 _SPARE_PAGE = "agent-report-index.html"
 _HEAD_BYTES = 2048
@@ -35,21 +35,23 @@ def add_rows(folder: Folder, rows: list[Row], *, draw: bool) -> None:
         if not (draw or os.path.exists(path)):
             return
         if file.size < _REWRITE_BELOW_BYTES or not _extend(path, index_lines(rows)):
-            _draw(folder, path)
+            _draw(folder, path, *read_rows(folder))
 
 
 def rewrite_index(folder: Folder, change: Callable[[list[Row]], list[Row]]) -> None:
     """Replace the rows with what *change* makes of them, and draw the page anew."""
     with LockedFile(folder.index_lock):
         rows, lost = read_rows(folder)
-        replace_file(folder.rows, json_lines([*change(rows), *([{"lostSpans": lost}] if lost else [])]))
-        _draw(folder, index_path(folder))
+        rows, _ = latest_rows(change(rows))
+        # The page first: after a kill, only the old rows show that there is work to redo.
+        _draw(folder, index_path(folder), rows, lost)
+        replace_file(folder.rows, json_lines([*rows, *([{"lostSpans": lost}] if lost else [])]))
 
 
-def _draw(folder: Folder, path: str) -> None:
+def _draw(folder: Folder, path: str, rows: list[Row], lost: int) -> None:
     if path.endswith(_SPARE_PAGE):
         warn_once("index", f"{PAGE} in {folder.path} is not ours, so the index is {_SPARE_PAGE}")
-    replace_file(path, index_page(*read_rows(folder)))
+    replace_file(path, index_page(rows, lost))
 
 
 def _extend(path: str, lines: bytes) -> bool:

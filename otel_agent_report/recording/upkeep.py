@@ -99,6 +99,9 @@ def _remove_run(folder: Folder, run_id: str) -> None:
                 remove(folder.run_file(run_id, f".{name}.tmp"))
             file.truncate(0)
         remove(journal)  # Windows cannot while it is open.
+    except FileNotFoundError:
+        pass  # A prune that was cut short may have left the empty folder.
+    try:
         os.rmdir(folder.run(run_id))
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):

@@ -20,15 +20,28 @@ def decode_rows(lines: Iterable[bytes]) -> Iterator[Row]:
 
 def read_rows(folder: Folder) -> tuple[list[Row], int]:
     """The current row of each run, oldest first, and how many spans were lost in all."""
+    return latest_rows(_stored_rows(folder.rows))
+
+
+def latest_rows(rows: Iterable[Row]) -> tuple[list[Row], int]:
+    """The same, of *rows* in the order of their writing."""
     latest: dict[str, Row] = {}
     lost = 0
+    for row in rows:
+        if "id" not in row:
+            lost += row.get("lostSpans", 0)
+        elif row["id"] not in latest or row["revision"] >= latest[row["id"]]["revision"]:
+            latest[row["id"]] = row
+    return sorted(latest.values(), key=start_order), lost
+
+
+def start_order(row: Row) -> tuple[float, str]:
+    return row["startedAt"], row["id"]
+
+
+def _stored_rows(path: str) -> Iterator[Row]:
     try:
-        with open(folder.rows, "rb") as file:
-            for row in decode_rows(file):
-                if "id" not in row:
-                    lost += row.get("lostSpans", 0)
-                elif row["id"] not in latest or row["revision"] >= latest[row["id"]]["revision"]:
-                    latest[row["id"]] = row
+        with open(path, "rb") as file:
+            yield from decode_rows(file)
     except FileNotFoundError:
-        pass
-    return sorted(latest.values(), key=lambda row: (row["startedAt"], row["id"])), lost
+        return
