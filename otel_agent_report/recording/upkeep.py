@@ -13,7 +13,7 @@ from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.journal import JournalError
 from ..store.presence import claims, forget, is_alive
 from ..store.records import DayFiles, remove_records
-from ..store.rows import Row, read_rows
+from ..store.rows import Row, read_deleted_rows, read_rows, start_order, write_deleted_rows
 from .commits import FLUSH, Batch, Desk
 from .index import add_rows, rewrite_index
 from .reader import JournalReader
@@ -61,19 +61,47 @@ def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> li
     folder.create()
     gone = [writer for writer, _ in claims(folder) if not is_alive(folder, writer)]
     rows = _redraw(folder, run_ids, on_problem, DayFiles(folder))
-    # Rows that running writers added meanwhile stay; those of runs deleted by hand go.
-    rewrite_index(folder, lambda old: [row for row in old if os.path.isdir(folder.run(row["id"]))] + rows)
+    rewrite_index(folder, lambda old: _set_deleted_aside(folder, old) + rows)
     for writer in gone:
         forget(folder, writer)
     return rows
 
 
+def _set_deleted_aside(folder: Folder, rows: list[Row]) -> list[Row]:
+    """Return the rows of runs that are still there, such as those that running writers added meanwhile."""
+    deleted = {row["id"]: row for row in rows if not _has_files(folder, row["id"])}
+    if deleted:
+        write_deleted_rows(folder, [*read_deleted_rows(folder), *deleted.values()])
+    return [row for row in rows if row["id"] not in deleted]
+
+
+def _has_files(folder: Folder, run_id: str) -> bool:
+    for name in (JOURNAL, REPORT, PAGE):
+        try:
+            if os.path.getsize(folder.run_file(run_id, name)):  # `prune` empties a journal first.
+                return True
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except PermissionError:  # Another user's run.
+            return True
+    return False
+
+
 def select_for_pruning(folder: Folder, *, ended_before_ms: float | None, keep: int | None) -> list[Row]:
     """The runs that ended before a time and are not among the newest *keep*; never one that is running."""
     rows, _ = read_rows(folder)
+    listed = {row["id"] for row in rows}
+    deleted = [
+        row | {"name": "(only its records are left)"}
+        for row in read_deleted_rows(folder)
+        if row["id"] not in listed and not _has_files(folder, row["id"])  # Its id may be in use again.
+    ]
+    candidates, to_keep = sorted(rows + deleted, key=start_order), keep or 0
+    while candidates and to_keep:
+        to_keep -= candidates.pop()["id"] in listed  # A deleted run takes no other's place.
     return [
         row
-        for row in rows[: max(len(rows) - (keep or 0), 0)]
+        for row in candidates
         if row["outcome"] != "running"
         and (ended_before_ms is None or row["startedAt"] + row["durationMs"] < ended_before_ms)
     ]
@@ -86,6 +114,8 @@ def prune(folder: Folder, run_ids: Iterable[str]) -> None:
         for run_id in doomed:
             _remove_run(folder, run_id)
         remove_records(folder, doomed)
+        with LockedFile(folder.index_lock):
+            write_deleted_rows(folder, [row for row in read_deleted_rows(folder) if row["id"] not in doomed])
         rewrite_index(folder, lambda rows: [row for row in rows if row["id"] not in doomed])
 
 

@@ -19,6 +19,7 @@ class Folder:
         self.writers = os.path.join(self.state, "writers")
         self.held = os.path.join(self.state, "held")
         self.rows = os.path.join(self.state, "runs")
+        self.deleted_rows = os.path.join(self.state, "deleted")
         self.index_lock = os.path.join(self.state, "index.lock")
         self.steps_lock = os.path.join(self.state, "steps.lock")
 

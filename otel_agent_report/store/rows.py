@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..model.jsonio import DecodeError, loads
+from ..model.jsonio import DecodeError, json_lines, loads
+from .files import remove, replace_file
 from .folder import Folder
 
 Row = dict[str, Any]  # A run; or, with no id, {"lostSpans": n} for spans that reached no run.
@@ -37,6 +38,20 @@ def latest_rows(rows: Iterable[Row]) -> tuple[list[Row], int]:
 
 def start_order(row: Row) -> tuple[float, str]:
     return row["startedAt"], row["id"]
+
+
+def read_deleted_rows(folder: Folder) -> list[Row]:
+    """Runs that left the index with their files. Their records stay until `prune` covers them."""
+    return list({row["id"]: row for row in _stored_rows(folder.deleted_rows)}.values())
+
+
+def write_deleted_rows(folder: Folder, rows: list[Row]) -> None:
+    """Nothing that a run said is kept. The caller holds the index's lock."""
+    if rows:
+        fields = ("id", "startedAt", "durationMs", "outcome")
+        replace_file(folder.deleted_rows, json_lines({field: row[field] for field in fields} for row in rows))
+    else:
+        remove(folder.deleted_rows)
 
 
 def _stored_rows(path: str) -> Iterator[Row]:
