@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 
 from ..model.options import Options
@@ -53,17 +54,30 @@ def recover(folder: Folder, on_problem: OnProblem = lambda _: None) -> None:
         if not is_alive(folder, writer):
             if rows := _redraw(folder, run_ids, on_problem):
                 add_rows(folder, rows, draw=any(row["format"] != "json" for row in rows))
-            forget(folder, writer)
+            _clear_up_after(folder, writer, run_ids)
+
+
+def _clear_up_after(folder: Folder, writer: str, run_ids: list[str]) -> None:
+    """A run that was killed before its first whole entry has no row, so `prune` would never find it."""
+    for run_id in run_ids:
+        journal = folder.run_file(run_id, JOURNAL)
+        with suppress(OSError), LockedFile(journal, create=False) as file:
+            if len(file.unended_line()) == file.size:
+                file.truncate(0)  # Windows cannot remove it while it is open.
+                remove(journal)  # Under the lock, since another process may be starting the same run.
+        with suppress(OSError):
+            os.rmdir(folder.run(run_id))  # Only if it is empty.
+    forget(folder, writer)
 
 
 def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
     """Redraw these runs and the index from stored data."""
     folder.create()
-    gone = [writer for writer, _ in claims(folder) if not is_alive(folder, writer)]
+    gone = [(writer, claimed) for writer, claimed in claims(folder) if not is_alive(folder, writer)]
     rows = _redraw(folder, run_ids, on_problem, DayFiles(folder))
     rewrite_index(folder, lambda old: _set_deleted_aside(folder, old) + rows)
-    for writer in gone:
-        forget(folder, writer)
+    for writer, claimed in gone:
+        _clear_up_after(folder, writer, claimed)
     return rows
 
 
