@@ -127,6 +127,8 @@ class StepBuilder:
             data["firstChunkMs"] = round(seconds * 1000, 3)
         if (seconds := amount(reading.stream_seconds)) is not None:
             facts["stream_ns"] = int(seconds * 1e9)
+        if self._content:  # Before the reply, since it resends the one that the interner saw last.
+            self._add_prompt(reading, step)
         reason = reading.stop_reason
         if reading.reply is not None:
             items = as_list(reading.reply)
@@ -134,8 +136,6 @@ class StepBuilder:
             self._add_reply(items, step)
         if reason and (word := read_stop_reason(reason)) and (self._content or is_identifier(word)):
             data["stopReason"] = self._name("stopReason", word)
-        if self._content:
-            self._add_prompt(reading, step)
         return model
 
     def _add_reply(self, items: list[Any], step: Step) -> None:

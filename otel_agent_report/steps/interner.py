@@ -88,16 +88,15 @@ class Interner:
             for part in message["parts"]:
                 if part["type"] == "tool_call":
                     self._masker.vouch(part.get("id", ""), part.get("arguments"))
-        if type(raw) is dict and raw.get("role") == "assistant" and "parts" in raw:
-            self._last_reply = (raw["parts"], position)
+        if type(raw) is dict and raw.get("role") == "assistant":
+            self._last_reply = (resent := raw.copy(), position)
+            resent.pop("finish_reason", None)
         return position
 
     def _resent(self, raw: Any) -> int:
         # The first thing that a prompt adds is nearly always the last reply.
-        parts, position = self._last_reply
-        if type(raw) is dict and raw.get("parts") == parts and raw.get("role") == "assistant":
-            return position
-        return self.message("prompt", read_message(raw))
+        reply, position = self._last_reply
+        return position if raw == reply else self.message("prompt", read_message(raw))
 
     def prompt(self, system: Any, raw: Any) -> int:
         lead = -1 if system is None else self._system(system)

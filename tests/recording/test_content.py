@@ -53,6 +53,17 @@ def test_any_editing_of_the_history_is_reproduced_exactly(app, seed):
     assert prompts_of(converse(app, prompts, replies)) == prompts
 
 
+def test_replies_that_differ_only_in_calls_beside_their_parts_stay_apart(app):
+    """LiteLLM's shape."""
+    history, prompts, replies = [message("user", "go")], [], []
+    for turn in range(4):
+        call = {"id": f"c{turn}", "function": {"name": "search", "arguments": "{}"}}
+        prompts.append(list(history))
+        replies.append({**message("assistant", "Looking."), "tool_calls": [call]})
+        history += [replies[-1], message("user", "more")]
+    assert prompts_of(converse(app, prompts, replies)) == list(map(read_messages, prompts))
+
+
 @pytest.mark.parametrize("style", ["growing", "new system prompt each turn", "sliding window"])
 def test_each_message_is_stored_once(app, style):
     said = [message("user", f"unique-{turn}-" + "text " * 100) for turn in range(60)]
