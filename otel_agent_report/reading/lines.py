@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
@@ -12,17 +13,20 @@ from .vocabulary import cores_of, parse_line, repaired
 OnBadLine = Callable[[int, str], None]
 MAX_LINE_BYTES = 64 * 2**20
 _BLOCK_BYTES = 2**18
+_INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\r?\n[ \t]")
 
 
 def read_batches(
     stream: BinaryIO, on_bad_line: OnBadLine, on_lines: Callable[[int], object] = int
 ) -> Iterator[Batch]:
-    """A cause never quotes the line. Raises ValueError for a line past MAX_LINE_BYTES."""
+    """A cause never quotes the line. Raises ValueError for indented JSON or a line past MAX_LINE_BYTES."""
     line = 1
     for block in _blocks(stream):
         if isinstance(block, str):
             on_bad_line(line, block)
             continue
+        if line == 1 and _INDENTED.match(block):
+            raise ValueError("this is indented JSON; expected one record a line, as `jq -c` writes them")
         lines = io.BytesIO(block).readlines()  # Three times as quick as `split`.
         if _is_utf8(block) and (cores := cores_of(lines)):
             yield LazyBatch(cores, lines)

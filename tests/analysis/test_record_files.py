@@ -110,6 +110,15 @@ def test_a_bad_line_is_named_counted_and_skipped(clean, bad):
     assert len(said) == 1 and said[0].startswith(f"{clean}: line 5: ") and BAD_LINES[bad] in said[0]
 
 
+@pytest.mark.parametrize("form", ["bom", "crlf", "gzip", "utf-16"])
+@pytest.mark.parametrize("as_array", [False, True])
+def test_indented_json_is_refused_by_name(clean, form, as_array):
+    records = [json.loads(line) for line in clean.read_bytes().splitlines()]
+    text = "\n".join(json.dumps(value, indent=2) for value in ([records] if as_array else records))
+    clean.write_bytes(FORMS[form](text.encode()))
+    assert "indented JSON" in refusal("stats", clean)
+
+
 def test_line_numbers_hold_deep_in_a_file(log, tmp_path):
     rows = [log.model().text()] * 9000
     rows[10], rows[8000] = "\n", "oops\n"
