@@ -66,7 +66,7 @@ def _drop_withheld(reading: Reading) -> None:
 def _read_request(reading: Reading) -> None:
     attributes = reading.attributes
     reading.take(_REQUEST)
-    counts = {key: attributes.pop(key) for key in attributes.keys() & USAGE_NAMES.keys()}
+    counts = {key: attributes.pop(key) for key in list(attributes) if key in USAGE_NAMES}
     reading.usage = read_usage(counts, cache_apart=True) or reading.usage
     reading.special_rate = attributes.get("speed") == "fast" or attributes.get("cache_ttl") == "1h"
 

@@ -17,7 +17,6 @@ EncodeError = orjson.JSONEncodeError
 NEWLINE = orjson.OPT_APPEND_NEWLINE
 INDENT = orjson.OPT_INDENT_2
 SORT_KEYS = orjson.OPT_SORT_KEYS
-_BRACE, _BRACKET = b"{["
 _TOO_DEEP = b"\n" + b"  " * MAX_VALUE_DEPTH  # In indented JSON, whose strings have no bare newline.
 
 
@@ -77,12 +76,7 @@ def json_lines(items: Iterable[Any]) -> bytes:
 def _is_faithful(value: Any, encoded: bytes) -> bool:
     if encoded.find(b"null") >= 0 and loads(encoded) != value:  # It may have been NaN.
         return False
-    if (
-        len(encoded) < 2 * MAX_VALUE_DEPTH
-        or encoded.count(_BRACE) + encoded.count(_BRACKET) < MAX_VALUE_DEPTH
-    ):
-        return True
-    return _TOO_DEEP not in dumps(value, option=INDENT)
+    return len(encoded) < 2 * MAX_VALUE_DEPTH or dumps(value, option=INDENT).find(_TOO_DEEP) < 0
 
 
 def valid_text(text: str) -> str:
