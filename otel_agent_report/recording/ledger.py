@@ -1,6 +1,5 @@
 """One run in memory: what its journal says, and the entries that would add to it."""
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from itertools import islice
 from operator import attrgetter
@@ -15,10 +14,10 @@ from ..run.records import ToolHistory
 from ..run.report import Report, make_report
 from ..run.totals import Totals, add_totals
 from ..store.journal import Entry
+from .window import Window
 
 _fields = attrgetter(*Step.__slots__)
 _BYTES_LIKE_A_STEP = 100  # Of content, which is held in several forms.
-_RECENT_CALLS = 24  # The neighbours among which a new call's twin, attempts and asker are found.
 
 
 class Ledger:
@@ -42,11 +41,7 @@ class Ledger:
         self.cut_totals: Totals = {}
         self.overflow: list[str] = []  # Steps that came past the limit and are yet to be cut.
         self._wanted: set[str | None] = set()
-        self._recent: dict[str, deque[str]] = {
-            "chat": deque(maxlen=_RECENT_CALLS),
-            "tool": deque(maxlen=_RECENT_CALLS),
-        }
-        self._session_step: str | None = None
+        self._window = Window(self.steps)
         self._may_have_top = False
         self._has_agent_usage = False
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
@@ -71,18 +66,16 @@ class Ledger:
         if len(self.steps) >= MAX_STEPS and step_id not in self.steps:
             self.overflow.append(step_id)
         self.steps[step_id] = step
+        self._window.arrived.append(step)
         if step.end_ns is None:
             self.open.add(step_id)
         elif self.open:
             self.open.discard(step_id)
         if step.kind == "chat" or step.kind == "tool":
-            self._recent[step.kind].append(step_id)
             if step.end_ns is not None and step_id not in self.recorded and step_id not in self.covered:
                 self.unrecorded.add(step_id)
         elif "usage" in step.facts:
             self._has_agent_usage = True
-        if self._session_step is None and "session" in step.facts:
-            self._session_step = step_id
         if step.parent_id is None or "remote" in step.facts:
             self._may_have_top = True
 
@@ -152,7 +145,8 @@ class Ledger:
                 step_ids.difference_update(entry["cut"])
             add_totals(self.cut_totals, entry["cut_totals"])
             for step_id in entry["cut"]:
-                self.steps.pop(step_id, None)
+                if (step := self.steps.pop(step_id, None)) is not None:
+                    self._window.forget(step)
             self.overflow = [step_id for step_id in self.overflow if step_id in self.steps]
 
     def parents_of_kept(self) -> set[str | None]:
@@ -171,21 +165,11 @@ class Ledger:
 
     def assemble_recent(self, also: Iterable[str], is_alive: Callable[[str], bool]) -> Run:
         """The same pass over what is new and what it can depend on, so that a long run costs no more."""
-        window: dict[str, Step] = {}
         # Records wait for the top span, which an exporter sends last: until then, that is every call.
         recordable = self._may_have_top or self.settled or self.overflow
-        for step_id in (
-            *(self.unrecorded if recordable else ()),
-            *self.open,
-            *self._recent["chat"],
-            *self._recent["tool"],
-            *self.overflow,
-            *also,
-            self._session_step,
-        ):
-            while step_id is not None and step_id not in window and step_id in self.steps:
-                window[step_id] = step = self.steps[step_id]
-                step_id = step.parent_id
+        window = self._window.around(
+            self.unrecorded if recordable else (), self.open, (*self.overflow, *also)
+        )
         logs = [log for log in self.logs.values() if log.parent_id in window and "message" not in log.facts]
         return assemble(self.id, window.values(), logs, self.contents, is_alive, self.recorded)
 

@@ -35,6 +35,7 @@ def write_records(
     if others := ledger.unrecorded.difference(done.get("recorded", ())):
         # Twins, failed attempts and wrappers never get a record of their own.
         undecided = {*waiting, *(call for call in run.calls if call.end_ns is None)}
+        undecided.update([each for call in undecided for each in call.children if "retried" in each.data])
         decided = (node for node in run.nodes if node not in undecided)
         if covered := [
             step_id for node in decided for step_id in (node.id, *node.merged) if step_id in others
