@@ -47,11 +47,11 @@ class Admission:
         waiting = self._waiting_room is not None and self._waiting_room.has(trace_id)
         return waiting or trace_id in self._arrived or trace_id in self.admitted
 
-    def sort(self, continues_a_run: Callable[[str, list[Reading]], bool]) -> None:
+    def sort(self, continues_a_run: Callable[[str], bool]) -> None:
         arrived, self._arrived, room = self._arrived, {}, self._waiting_room
         for trace_id, batch in arrived.items():
             readings = batch.readings
-            if trace_id in self.admitted or _has_agent_step(readings) or continues_a_run(trace_id, readings):
+            if trace_id in self.admitted or _has_agent_step(readings) or continues_a_run(trace_id):
                 earlier = room.take(trace_id) if room else self.plain.pop(trace_id, Batch()).readings
                 admitted = self.admitted.setdefault(trace_id, Batch())
                 admitted.readings += earlier + readings

@@ -6,7 +6,6 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from ..dialects.reading import Reading
 from ..model.limits import (
     IDLE_SECONDS,
     MAX_HELD_SPANS,
@@ -107,13 +106,10 @@ class Recorder:
         """Whether a part of the trace is held here, or its run is unfinished."""
         return trace_id in self._unfinished or trace_id in self._finished or self._admission.has(trace_id)
 
-    def _continues_a_run(self, trace_id: str, readings: list[Reading]) -> bool:
+    def _continues_a_run(self, trace_id: str) -> bool:
         if trace_id in self._runs or self.folder is None:
             return trace_id in self._runs or trace_id in self._finished
-        # A trace that begins here cannot have been written before, which spares most requests a disk access.
-        begins_here = self.desk.sees_starts and any(reading.span.parent_id is None for reading in readings)
-        known = trace_id in self._unfinished or trace_id in self._finished
-        return (known or not begins_here) and self.is_on_disk(trace_id)
+        return self.is_on_disk(trace_id)
 
     def is_on_disk(self, trace_id: str) -> bool:
         return self.folder is not None and os.path.exists(self.folder.run_file(trace_id, JOURNAL))

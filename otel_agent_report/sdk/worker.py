@@ -15,9 +15,12 @@ from .convert import Converter
 from .inbox import Inbox
 from .open_spans import OpenSpans
 from .plain_traces import plain_size
-from .snapshot import PARENT_ID, TRACE_ID, Snapshot
+from .snapshot import END, PARENT_ID, START, TRACE_ID, Snapshot
 
 _CHUNK = 100  # Spans between commits: few enough to stay in cache, and seldom to set off garbage collection.
+# No other process runs and writes an agent within a quicker request. Asking the disk about each of those
+# would put the writer behind a busy application, since every such call can cost it this long a wait.
+_SHORTEST_REMOTE_RUN_NS = 5_000_000
 _URGENCIES = {
     "routine": ROUTINE,
     "export": EXPORT,
@@ -91,10 +94,11 @@ class Worker:
         return written
 
     def _is_whole(self, trace_id: str, top: Snapshot) -> bool:
-        """Whether nothing of this trace came in an earlier batch, or was written by a calling service."""
+        """Whether nothing of this trace came in an earlier batch, or was written by another process."""
         if not self._sees_starts or self.recorder.has_seen(trace_id):
             return False
-        return not (top[PARENT_ID] and self.recorder.is_on_disk(trace_id))
+        may_be_shared = top[PARENT_ID] or top[END] - (top[START] or 0) >= _SHORTEST_REMOTE_RUN_NS
+        return not (may_be_shared and self.recorder.is_on_disk(trace_id))
 
     def _count_unreadable(self, trace_id: str, error: Exception) -> None:
         warn_once("unreadable", f"a span could not be read and is counted as lost ({describe(error)})")
