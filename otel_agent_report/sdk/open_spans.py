@@ -7,8 +7,9 @@ from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
+from ..model.jsonio import json_of
 from ..model.limits import MAX_WATCHED_TRACES
-from .snapshot import Snapshot, snapshot
+from .snapshot import END, Snapshot, snapshot
 
 
 class OpenSpans:
@@ -37,7 +38,9 @@ class OpenSpans:
                     del watched[reference]
                 elif (now := _looks(live)) != before:
                     watched[reference] = now
-                    yield snapshot(live)
+                    # One that ends while it is copied may lack its last attributes; its own end has them.
+                    if (taken := snapshot(live))[END] is None:
+                        yield taken
             if watched:
                 self._traces[trace_id] = watched
         while len(self._traces) > MAX_WATCHED_TRACES:
@@ -53,4 +56,5 @@ class OpenSpans:
 
 def _looks(span: ReadableSpan) -> int:
     attributes: Any = span.attributes
-    return hash((span.name, *map(id, attributes.copy().values())))
+    values = (value if type(value) is str else json_of(value) for value in attributes.copy().values())
+    return hash((span.name, *values))
