@@ -16,6 +16,7 @@ from ..model.jsonio import compact, encode, json_of, loads_foreign, parsed
 from ..privacy.masker import Masker
 
 _RECENT_PROMPTS = 16  # Agents that run side by side each continue their own.
+_SPARE_RAW_BYTES = 2**22
 _PLAIN_RESPONSE = frozenset(("type", "id", "response"))
 _WITHHELD = ("<REDACTED>", "__REDACTED__", "<elided>")
 
@@ -27,12 +28,15 @@ class Interner:
         # These hold unmasked text, and never leave memory.
         self._known: dict[tuple[str, str | bytes], int] = {}
         self._results: dict[int, tuple[str, int]] = {}
+        self._raw_bytes = 0  # Of those two.
         self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
 
     def value(self, field: str, value: Any, *, in_every_run: bool = False) -> int:
         value, encoded = encode(value)
         if (position := self._contents.positions.get(encoded)) is not None:
+            return position
+        if (position := self._known.get(("masked", encoded))) is not None:
             return position
         if self._masker.passes(encoded, recurs=in_every_run):
             return self._contents.add(value, encoded)
@@ -41,8 +45,19 @@ class Interner:
             if field in ("prompt", "reply")
             else self._masker.value(field, value)
         )
-        position = self._contents.positions[encoded] = self._contents.add(masked)
+        return self._remember(("masked", encoded), self._contents.add(masked))
+
+    def _remember(self, key: tuple[str, str | bytes], position: int) -> int:
+        self._make_room(len(key[1]))
+        self._known[key] = position
         return position
+
+    def _make_room(self, size: int) -> None:
+        """A run's memory is judged by what it stores, and of a screenshot that is next to nothing."""
+        self._raw_bytes += size
+        if self._raw_bytes > _SPARE_RAW_BYTES + 4 * self._contents.total_size:
+            self._known, self._results, self._raw_bytes = {}, {}, size
+            del self._recent[1:]
 
     def result(self, raw: Any) -> int:
         """A tool's result: the tool step and the message that reports it share one copy."""
@@ -50,14 +65,15 @@ class Interner:
             return self.value("output", raw)
         known = self._results.get(len(raw))  # Comparing a long text is far quicker than hashing it.
         if known is None or known[0] != raw:
-            known = self._results[len(raw)] = (raw, self.value("output", read_payload(raw)))
+            known = (raw, self.value("output", read_payload(raw)))
+            self._make_room(len(raw))
+            self._results[len(raw)] = known
         return known[1]
 
     def tools(self, raw: Any) -> int:
         if (position := self._known.get(key := ("tools", _key(raw)))) is None:
-            position = self._known[key] = self.value(
-                "toolDefinitions", read_tool_definitions(raw), in_every_run=True
-            )
+            definitions = read_tool_definitions(raw)
+            position = self._remember(key, self.value("toolDefinitions", definitions, in_every_run=True))
         return position
 
     def message(self, field: str, message: Message) -> int:
@@ -144,7 +160,7 @@ class Interner:
             if isinstance(blocks, dict):
                 blocks = blocks.get("parts", raw)
             message = {"role": "system", "parts": read_parts(blocks)}
-            position = self._known[key] = self.message("prompt", message)
+            position = self._remember(key, self.message("prompt", message))
         return position
 
     def _whole(self, raw: Any) -> list[int]:
@@ -152,7 +168,7 @@ class Interner:
         positions = []
         for item in as_list(raw):
             if (position := self._known.get(key := ("message", compact(json_of(item))))) is None:
-                position = self._known[key] = self.message("prompt", read_message(item))
+                position = self._remember(key, self.message("prompt", read_message(item)))
             positions.append(position)
         return positions
 

@@ -1,6 +1,9 @@
 """What is done more cheaply gives the same result."""
 
+import base64
 import json
+import random
+import threading
 import tracemalloc
 
 import pytest
@@ -79,6 +82,52 @@ def test_a_plain_request_from_another_service_is_kept_only_for_a_run(make_app):
     assert sorted(len(nodes(report)) for report in called.reports()) == [3, 4]
 
 
+@pytest.mark.parametrize("seen_open", [False, True])
+def test_a_plain_request_joins_the_run_that_it_started_in_another_process(make_app, seen_open):
+    gateway = make_app()
+    if seen_open:
+        gateway.send(span(3, 1, "SELECT", 1, 2)).provider.force_flush()
+    make_app(dir=gateway.path).send(
+        span(2, 1, "a", 3, 40, agent_attributes(), remote=True)
+    ).provider.shutdown()
+    gateway.send(span(1, None, "POST /ask", 0, 50, {"session.id": "s1"}, error="deadlock"))
+    report = gateway.report()
+    assert (report["name"], report["data"]["outcome"], report["data"]["sessionId"]) == (
+        "POST /ask",
+        "failed",
+        "s1",
+    )
+    assert len(nodes(report, "step")) == seen_open
+
+
+def test_a_span_that_ends_while_it_is_copied_keeps_its_last_attributes(app, monkeypatch):
+    copying, ended = threading.Event(), threading.Event()
+
+    def start_time(span):
+        """The writer has the attributes, and is about to read the end."""
+        if threading.current_thread() is not threading.main_thread():
+            copying.set()
+            ended.wait(20)
+        return span._start_time
+
+    monkeypatch.setattr(ReadableSpan, "start_time", property(start_time))
+    with app.span("c", chat_attributes()) as chat:
+        assert copying.wait(20)
+        chat.set_attributes(chat_attributes(10, 2))
+    ended.set()
+    assert app.report()["data"]["tokens"] == 12
+
+
+def test_each_change_to_an_open_span_is_seen_though_python_reuses_addresses(app):
+    with app.span("c", chat_attributes()) as chat:
+        for number in range(100, 120):
+            chat.set_attribute(
+                "gen_ai.output.messages", json.dumps([message("assistant", f"{number} " * 50)])
+            )
+            if number % 2:
+                assert app.report()["data"]["lastReply"].startswith(str(number))
+
+
 def test_results_of_one_length_stay_apart(app):
     history = [message("user", "go")]
     for number, result in enumerate(("yes", "no!")):
@@ -148,17 +197,50 @@ def test_a_bare_input_does_not_repeat_an_argument_called_input(app):
     assert ["repeat_of" in record for record in app.records()] == [False, False, True]
 
 
+def megabytes_held_after(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[0] / 2**20
+    finally:
+        tracemalloc.stop()
+
+
 def test_small_values_that_are_remembered_take_little_memory():
     masker, contents = Masker(True), Contents()
     interner = Interner(contents, masker)
     masker.value("input", 0)
-    tracemalloc.start()
-    try:
+
+    def work():
         for number in range(20_000):
             masker.value("input", {"id": number})
         for number in range(2_000):
             interner.result(f"result {number}")
-        held, _ = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert held < 2 * 2**20
+
+    assert megabytes_held_after(work) < 2
+
+
+@pytest.mark.parametrize("place", ["result", "prompt"])
+def test_screenshots_that_are_not_stored_are_not_kept_in_memory_either(app, place):
+    def work():
+        for number in range(60):
+            image = base64.b64encode(random.Random(number).randbytes(600_000 + 3 * number)).decode()
+            shown = {"role": "user", "parts": [{"type": "blob", "mime_type": "image/png", "content": image}]}
+            given = tool_attributes(result=image) if place == "result" else chat_attributes(prompt=[shown])
+            app.tracer.start_span("look", attributes=given).end()
+            app.provider.force_flush()
+
+    with app.span("a", agent_attributes()):
+        assert megabytes_held_after(work) < 20
+    assert len(app.records()) == 60
+
+
+def test_traces_with_no_agent_step_are_weighed_with_what_a_dialect_took(app):
+    def work():
+        for number in range(200):
+            given = {"openinference.span.kind": "CHAIN", "input.value": f"{number} some text " * 20_000}
+            app.tracer.start_span("split", attributes=given).end()
+        app.provider.force_flush()
+
+    assert megabytes_held_after(work) < 20
+    assert app.send(span(1, None, "t", 0, 1, tool_attributes())).report()["data"]["toolCalls"] == 1
