@@ -84,6 +84,7 @@ def measure() -> Iterator[Line]:
     yield against_peer("no content on the spans", "no content", "0.75x; goal 0.5x")
     yield against_peer("traces with no agent step", "no agent step", "0.15x")
     yield against_peer("OpenInference's flattened messages", "flattened")
+    yield against_peer("the same at 300 turns", "flattened, 300 turns")
     yield against_peer("standard work through `ReportExporter`", "standard", sink="exporter")
     yield against_peer("a process with a single run, imports included", "one run")
     yield against_peer("one 30-turn run at 0.3 s a call, imports included", "trickle")

@@ -22,6 +22,7 @@ WORK = {
     "100 turns": (30, {"turns": 100}, 0),
     "no content": (600, {"content": False}, 0),
     "flattened": (300, {"flattened": True}, 0),
+    "flattened, 300 turns": (1, {"turns": 300, "flattened": True}, 0),
     "no agent step": (6000, None, 0),
     "one run": (1, {}, 0),
     "trickle": (1, {"turns": 30}, 0.3),

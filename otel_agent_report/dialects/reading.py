@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from ..content.responses import Request, Response
 from ..model.span import Log, Span
 
+# A flattened history has more keys at every turn, so caching by them all would grow with the turns' square.
+MAX_CACHED_KEYS = 128
+
 
 class Reading:
     """What the dialects understood of one span. Values are raw: unmasked, and of any type or shape.
@@ -74,7 +77,8 @@ class Reading:
     def take_prefixed(self, prefix: str) -> dict[str, Any]:
         """Remove the attributes under *prefix* and return them without it."""
         attributes, length = self.attributes, len(prefix)
-        return {key[length:]: attributes.pop(key) for key in _under(prefix, tuple(attributes))}
+        under = _under if len(attributes) <= MAX_CACHED_KEYS else _under.__wrapped__
+        return {key[length:]: attributes.pop(key) for key in under(prefix, tuple(attributes))}
 
     def keep(self, prefix: str, values: dict[str, Any]) -> None:
         """Put back what is left of `take_prefixed`."""

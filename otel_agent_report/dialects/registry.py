@@ -1,14 +1,14 @@
 """Finding the dialects, and running those that a span speaks."""
 
 import pkgutil
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 from importlib import import_module
 
 from .. import dialects
 from ..model.notices import describe, warn_once
 from ..model.span import Log, Span
-from .reading import Dialect, Reading
+from .reading import MAX_CACHED_KEYS, Dialect, Reading
 
 
 def _discover() -> list[Dialect]:
@@ -21,8 +21,15 @@ _DIALECTS = _discover()
 _NAME_PREFIXES = tuple(prefix for dialect in _DIALECTS for prefix in dialect.name_prefixes)
 
 
-def dialects_of(name: str, scope: str, attributes: Iterable[str]) -> list[Dialect]:
-    return _spoken(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(attributes))
+def dialects_of(name: str, scope: str, attributes: Collection[str]) -> list[Dialect]:
+    keys = attributes if len(attributes) <= MAX_CACHED_KEYS else set(map(_longest_prefix, attributes))
+    return _spoken(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(keys))
+
+
+@lru_cache(maxsize=16_384)
+def _longest_prefix(key: str) -> str:
+    prefixes = (prefix for dialect in _DIALECTS for prefix in dialect.attribute_prefixes)
+    return max(filter(key.startswith, prefixes), key=len, default="")
 
 
 @lru_cache(maxsize=1024)

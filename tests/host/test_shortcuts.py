@@ -21,9 +21,10 @@ from support import (
     wait_until,
 )
 
+from otel_agent_report.dialects.registry import read_span
 from otel_agent_report.model.contents import Contents
 from otel_agent_report.model.limits import MAX_LINGERING_SPANS
-from otel_agent_report.model.span import Log
+from otel_agent_report.model.span import Log, Span
 from otel_agent_report.privacy.masker import Masker
 from otel_agent_report.recording import run_writer
 from otel_agent_report.sdk.snapshot import public_snapshot, snapshot
@@ -244,3 +245,14 @@ def test_traces_with_no_agent_step_are_weighed_with_what_a_dialect_took(app):
 
     assert megabytes_held_after(work) < 20
     assert app.send(span(1, None, "t", 0, 1, tool_attributes())).report()["data"]["toolCalls"] == 1
+
+
+def test_the_keys_of_a_long_flattened_history_are_not_kept_for_each_turn():
+    def work():
+        for turns in range(1, 600):
+            given = {f"llm.input_messages.{turn}.message.role": "user" for turn in range(turns)}
+            given |= {"gen_ai.request.model": "m", "gen_ai.usage.output_tokens": 2}
+            reading = read_span(Span("t", "s", None, "c", 0, 1, given))
+            assert (len(reading.prompt), reading.usage) == (turns, {"completionTokens": 2})
+
+    assert megabytes_held_after(work) < 4
