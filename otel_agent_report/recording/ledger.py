@@ -14,9 +14,11 @@ from ..run.records import ToolHistory
 from ..run.report import Report, make_report
 from ..run.totals import Totals, add_totals
 from ..store.journal import Entry
+from .orphans import Orphans
 from .window import Window
 
 _fields = attrgetter(*Step.__slots__)
+_CALLS = ("chat", "tool")
 _BYTES_LIKE_A_STEP = 100  # Of content, which is held in several forms.
 
 
@@ -28,11 +30,11 @@ class Ledger:
         self.steps: dict[str, Step] = {}
         self.logs: dict[str, Step] = {}
         self.open: set[str] = set()
-        self.writer = ""
-        self.settled = False
+        self._writer = ""  # Of the latest entry.
+        self.unsettled: set[str] = set()  # Writers that may yet bring the ancestors of their steps.
         self.lost = 0
         self.recorded: set[str] = set()
-        self.recorded_agents: set[str] = set()
+        self.figures: dict[str, list[Any]] = {}  # What the record of each model call says.
         self.covered: set[str] = set()
         self.unrecorded: set[str] = set()
         self.unconfirmed: list[str] = []  # Their records may or may not have been written.
@@ -41,9 +43,11 @@ class Ledger:
         self.cut_totals: Totals = {}
         self.overflow: list[str] = []  # Steps that came past the limit and are yet to be cut.
         self._wanted: set[str | None] = set()
-        self._window = Window(self.steps)
-        self._may_have_top = False
-        self._has_agent_usage = False
+        self._above_cut_calls: set[str | None] = set()
+        # Ids as they came, which these two read only when asked: a run that comes all at once never asks.
+        self._arrivals: list[str] = []
+        self._window = Window(self.steps, self._arrivals)
+        self._orphans = Orphans(self.steps, self._arrivals, self.cut)
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
 
     @property
@@ -66,18 +70,13 @@ class Ledger:
         if len(self.steps) >= MAX_STEPS and step_id not in self.steps:
             self.overflow.append(step_id)
         self.steps[step_id] = step
-        self._window.arrived.append(step)
+        self._arrivals.append(step_id)
         if step.end_ns is None:
             self.open.add(step_id)
-        elif self.open:
-            self.open.discard(step_id)
-        if step.kind == "chat" or step.kind == "tool":
-            if step.end_ns is not None and step_id not in self.recorded and step_id not in self.covered:
-                self.unrecorded.add(step_id)
-        elif "usage" in step.facts:
-            self._has_agent_usage = True
-        if step.parent_id is None or "remote" in step.facts:
-            self._may_have_top = True
+            return
+        self.open.discard(step_id)
+        if step.kind in _CALLS and step_id not in self.recorded and step_id not in self.covered:
+            self.unrecorded.add(step_id)
 
     def entry(self, steps: Iterable[Step]) -> Entry:
         """An entry with *steps*, and the content that the journal does not have yet."""
@@ -97,10 +96,11 @@ class Ledger:
         return {
             **self.entry([*self.steps.values(), *self.logs.values()]),
             "settings": self.settings,
-            "writer": self.writer,
-            "settled": self.settled,
+            "writer": self._writer,
+            "settled": self._writer not in self.unsettled,
             "lost": self.lost,
             "recording": self.unconfirmed,
+            "figures": self.figures,
             "cut": [*self.cut],
             "cut_totals": self.cut_totals,
         }
@@ -122,32 +122,51 @@ class Ledger:
     def apply(self, entry: Entry) -> None:
         """Take on what an entry says besides its steps."""
         self.settings = entry.get("settings", self.settings)
-        self.writer = entry.get("writer", self.writer)
-        self.settled = entry.get("settled", self.settled)
+        self._writer = entry.get("writer", self._writer)
+        if entry.get("settled"):
+            self.unsettled.discard(self._writer)
+        elif "settled" in entry:
+            self.unsettled.add(self._writer)
         self.lost += entry.get("lost", 0)
         if "recording" in entry:
             self.unconfirmed = entry["recording"]
+            self.figures.update(entry.get("figures", ()))
         if "recorded" in entry:
             self.unconfirmed = []
             self.recorded.update(entry["recorded"])
             self.unrecorded.difference_update(entry["recorded"])
-            if self._has_agent_usage:
-                steps = filter(None, map(self.steps.get, entry["recorded"]))
-                self.recorded_agents.update(step.id for step in steps if step.kind == "agent")
         if "withdrawn" in entry:
-            self.recorded_agents.difference_update(entry["withdrawn"])
+            self.recorded.difference_update(entry["withdrawn"])
+            self.covered.difference_update(entry["withdrawn"])
+            steps = filter(None, map(self.steps.get, entry["withdrawn"]))
+            self.unrecorded.update(step.id for step in steps if step.kind in _CALLS)
         if "covered" in entry:
             self.covered.update(entry["covered"])
             self.unrecorded.difference_update(entry["covered"])
         if "cut" in entry:
-            self.cut.update(entry["cut"])
-            for step_ids in (self.recorded, self.covered, self.unrecorded):
-                step_ids.difference_update(entry["cut"])
             add_totals(self.cut_totals, entry["cut_totals"])
-            for step_id in entry["cut"]:
-                if (step := self.steps.pop(step_id, None)) is not None:
-                    self._window.forget(step)
-            self.overflow = [step_id for step_id in self.overflow if step_id in self.steps]
+            self._drop(entry["cut"])
+
+    def _drop(self, step_ids: list[str]) -> None:
+        steps, above = list(filter(None, map(self.steps.get, step_ids))), self._above_cut_calls
+        for step in steps:
+            is_counted = step.kind == "chat" or "usage" in step.facts or step.id in above
+            below: Step | None = step if is_counted else None
+            while below is not None and below.parent_id not in above:
+                above.add(below.parent_id)
+                below = self.steps.get(below.parent_id or "")
+        for step in steps:
+            del self.steps[step.id]
+            self.figures.pop(step.id, None)
+            self._window.forget(step)
+        self.cut.update(step_ids)
+        for ids in (self.recorded, self.covered, self.unrecorded, above):
+            ids.difference_update(step_ids)
+        self.overflow = [step_id for step_id in self.overflow if step_id in self.steps]
+
+    def awaits_top(self, run: Run) -> bool:
+        """Whether the spans around those that have come may still be open."""
+        return bool(self.unsettled) and (not run.has_top or self._orphans.await_a_parent())
 
     def parents_of_kept(self) -> set[str | None]:
         """The ancestors of the steps within the limit, which must stay however late they end."""
@@ -159,23 +178,24 @@ class Ledger:
         return self._wanted
 
     def assemble(self, is_alive: Callable[[str], bool]) -> Run:
-        return assemble(
-            self.id, self.steps.values(), list(self.logs.values()), self.contents, is_alive, self.recorded
-        )
+        return self._assemble(self.steps.values(), list(self.logs.values()), is_alive)
 
     def assemble_recent(self, also: Iterable[str], is_alive: Callable[[str], bool]) -> Run:
         """The same pass over what is new and what it can depend on, so that a long run costs no more."""
         # Records wait for the top span, which an exporter sends last: until then, that is every call.
-        recordable = self._may_have_top or self.settled or self.overflow
+        recordable = self.overflow or not (self.unsettled and self._orphans.await_a_parent())
         window = self._window.around(
             self.unrecorded if recordable else (), self.open, (*self.overflow, *also)
         )
         logs = [log for log in self.logs.values() if log.parent_id in window and "message" not in log.facts]
-        return assemble(self.id, window.values(), logs, self.contents, is_alive, self.recorded)
+        return self._assemble(window.values(), logs, is_alive)
+
+    def _assemble(self, steps: Iterable[Step], logs: list[Step], is_alive: Callable[[str], bool]) -> Run:
+        return assemble(self.id, steps, logs, self.contents, is_alive, self.recorded, self._above_cut_calls)
 
     def report(self, run: Run, is_alive: Callable[[str], bool]) -> Report:
         unfinished = None
-        if not (run.has_top or self.settled):
-            unfinished = "running" if is_alive(self.writer) else "interrupted"
+        if self.awaits_top(run):
+            unfinished = "running" if any(map(is_alive, self.unsettled)) else "interrupted"
         content = self.settings.get("content", True)
         return make_report(run, content=content, unfinished=unfinished, lost=self.lost, cut=self.cut_totals)

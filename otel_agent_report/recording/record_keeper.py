@@ -10,6 +10,7 @@ from ..store.journal import Entry
 from ..store.records import append_records, recorded_steps, remove_records, withdraw_records
 from .commits import Desk
 from .ledger import Ledger
+from .settling import figures_of
 
 Append = Callable[[Entry], None]  # To the journal, whose lock is held.
 
@@ -19,11 +20,10 @@ def write_records(
 ) -> None:
     """Promise, append, confirm: a promise found alone can be checked. *entry* goes with the first write."""
     wanted = ledger.settings.get("records")
-    if ledger.recorded_agents:
-        append(entry)  # Its steps are the reason to withdraw a record, so a kill must not lose them.
-        entry = _withdraw_roll_ups(desk, ledger, run)
     if ready and wanted and desk.folder:
-        append({**entry, "recording": [call.id for call in ready]})
+        figures = {call.id: figures_of(call) for call in ready if call.kind != "tool"}
+        append({**entry, "recording": [call.id for call in ready], "figures": figures})
+        ledger.figures.update(figures)
         entry = {}
         records = make_records(run, ready, ledger.history, with_content=wanted == "content")
         if not ledger.recorded and _is_in_day_files(desk, ledger, (call.id for call in ready)):
@@ -45,15 +45,13 @@ def write_records(
     append(entry | done)
 
 
-def _withdraw_roll_ups(desk: Desk, ledger: Ledger, run: Run) -> Entry:
-    """An agent's usage was recorded as a call, and then the model calls that it adds up arrived after all."""
-    wrong = [node.id for node in run.nodes if node.id in ledger.recorded_agents and not node.is_model_call]
-    if not wrong:
-        return {}
+def withdraw(desk: Desk, ledger: Ledger, step_ids: list[str]) -> Entry:
+    """Take out these steps' records, and return the entry that says so."""
     if desk.folder and ledger.settings.get("records"):
-        withdraw_records(desk.folder, ledger.id, wrong, _days(ledger, wrong))
-    ledger.apply({"withdrawn": wrong})
-    return {"withdrawn": wrong}
+        withdraw_records(desk.folder, ledger.id, step_ids, _days(ledger, step_ids))
+    entry: Entry = {"withdrawn": step_ids}
+    ledger.apply(entry)
+    return entry
 
 
 def check_records(desk: Desk, ledger: Ledger, append: Append) -> None:

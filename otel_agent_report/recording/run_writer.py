@@ -21,9 +21,9 @@ from ..store.journal import Entry, Journal
 from ..store.rows import Row
 from .commits import Batch, Desk, Urgency
 from .ledger import Ledger
-from .record_keeper import check_records, write_records
+from .record_keeper import check_records, withdraw, write_records
 from .reused_ids import split_off_other_run
-from .settling import ready_calls
+from .settling import outdated_records, ready_calls
 
 _CHECKPOINT_SECONDS = 2.5
 _STEPS_PER_SECOND = 500  # A larger run is redrawn less often, which keeps that near 1% of a core.
@@ -137,8 +137,8 @@ class RunWriter:
             settings = {"format": options.format, "content": options.content, "records": options.records}
             if settings != ledger.settings:
                 entry["settings"] = settings
-        elif settle and not ledger.settled and ledger.writer == desk.writer:
-            entry["settled"] = True
+        elif settle and desk.writer in ledger.unsettled:
+            entry["writer"], entry["settled"] = desk.writer, True
         if lost:
             entry["lost"] = lost
         ledger.apply(entry)
@@ -174,17 +174,19 @@ class RunWriter:
         try:
             run = ledger.assemble(is_alive) if whole else ledger.assemble_recent(new, is_alive)
         except Exception:
-            self._append(
-                file, entry
-            )  # A fault of ours must not cost the steps: a later release can draw them.
+            # A fault of ours must not cost the steps: a later release can draw them.
+            self._append(file, entry)
             raise
-        expects_top = not (run.has_top or ledger.settled or urgency.settle) and is_alive(ledger.writer)
+        expects_top = ledger.awaits_top(run) and any(map(is_alive, ledger.unsettled))
         going_on = running or expects_top
         # A large run that late spans keep reopening is redrawn on the timer, not for each of them.
         if not going_on and not whole and (urgency.export or not self._drawn_finished):
             run, whole = ledger.assemble(is_alive), True
 
         self._desk.on_progress()
+        if whole and (outdated := outdated_records(run, ledger)):
+            self._append(file, entry)  # Its steps are the reason, so a kill must not lose them.
+            entry = withdraw(self._desk, ledger, outdated)
         ready, waiting = ready_calls(run, ledger, set(new), urgency, going_on=going_on, whole=whole)
         if expects_top and not ledger.overflow:  # Their agent, session and twins may still be on the way.
             ready, waiting = [], ready + waiting
@@ -206,12 +208,13 @@ class RunWriter:
     def _cut(self, file: LockedFile | None, run: Run, waiting: set[str], fresh: set[str]) -> bool:
         """Past the limit, a step leaves the tree once its figures are in the totals."""
         ledger = self.ledger
-        doomed = {
-            step_id
-            for step_id in ledger.overflow
-            if step_id not in ledger.open and step_id not in waiting and step_id not in fresh
-        }
-        doomed -= ledger.parents_of_kept()
+        doomed = (
+            {*ledger.overflow} - ledger.open - ledger.unrecorded - waiting - fresh - ledger.parents_of_kept()
+        )
+        # What a chat holds shows whether it is a call or a wrapper, and so leaves only with it.
+        parents = filter(None, (ledger.steps.get(ledger.steps[each].parent_id or "") for each in doomed))
+        chats = {parent.id for parent in parents if parent.kind == "chat"} - doomed
+        doomed = {step_id for step_id in doomed if ledger.steps[step_id].parent_id not in chats}
         calls = [call for call in run.calls if call.id in doomed]
         if not doomed:
             return False

@@ -1,6 +1,7 @@
-"""When a call's figures are final enough for its one record."""
+"""When a call's figures are final enough for its one record, and when they turn out not to have been."""
 
 from collections.abc import Collection
+from typing import Any
 
 from ..model.step import STREAM_REQUEST
 from ..run.assemble import Run
@@ -40,6 +41,29 @@ def ready_calls(
             )
         (waiting if wait else ready).append(call)
     return ready, waiting
+
+
+def figures_of(call: Node) -> list[Any]:
+    data = call.data
+    return [data.get("tokens"), data.get("cachedTokens"), data.get("costUsd")]
+
+
+def outdated_records(run: Run, ledger: Ledger) -> list[str]:
+    """The steps whose records late spans or log records have made wrong. *run* is whole."""
+    outdated: list[str] = []
+    recorded = ledger.recorded
+    for node in run.nodes if recorded else ():
+        written = [each for each in (node.id, *node.merged) if each in recorded]
+        if not written:
+            if node.kind == "chat" and node.id in ledger.covered:  # It was taken for the twin of its wrapper.
+                outdated.append(node.id)
+        elif node.kind != "tool" and not node.is_model_call:  # An agent or a wrapper, whose calls have come.
+            outdated += written
+        elif written[0] in ledger.figures and ledger.figures[written[0]] != figures_of(node):
+            outdated += dict.fromkeys((node.id, *written))
+        else:
+            outdated += written[1:]  # Twins.
+    return outdated
 
 
 def _awaits_retry(chat: Node, going_on: bool) -> bool:

@@ -9,9 +9,9 @@ _RECENT_CALLS = 24  # The neighbours among which a new call's twin, attempts and
 
 
 class Window:
-    def __init__(self, steps: Mapping[str, Step]) -> None:
-        self._steps = steps
-        self.arrived: list[Step] = []  # Read only when needed: a run that comes all at once never is.
+    def __init__(self, steps: Mapping[str, Step], arrivals: list[str]) -> None:
+        self._steps, self._arrivals = steps, arrivals
+        self._read = 0
         self._children: dict[str | None, dict[str, None]] = {}  # Sets that keep their order.
         self._chats: deque[str] = deque(maxlen=_RECENT_CALLS)
         self._tools: deque[str] = deque(maxlen=_RECENT_CALLS)
@@ -47,7 +47,6 @@ class Window:
         return found
 
     def forget(self, step: Step) -> None:
-        self._catch_up()
         self._before.pop(step.id, None)
         siblings = self._children.get(step.parent_id, {})
         siblings.pop(step.id, None)
@@ -55,7 +54,7 @@ class Window:
             self._children.pop(step.parent_id, None)
 
     def _catch_up(self) -> None:
-        for step in self.arrived:
+        for step in filter(None, map(self._steps.get, self._arrivals[self._read :])):
             self._children.setdefault(step.parent_id, {})[step.id] = None
             if step.kind == "chat":
                 self._chats.append(step.id)
@@ -65,7 +64,7 @@ class Window:
                 self._tools.append(step.id)
             if self._session_step is None and "session" in step.facts:
                 self._session_step = step.id
-        self.arrived.clear()
+        self._read = len(self._arrivals)
 
     def _inside(self, calls: list[str]) -> Iterator[str]:
         """Requests, attempts, phases and inner calls; not what a tool or an agent in there holds."""

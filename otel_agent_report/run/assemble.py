@@ -39,8 +39,12 @@ def assemble(
     contents: Contents,
     is_alive: Callable[[str], bool],
     recorded: Set[str],
+    above_cut_calls: Set[str | None],
 ) -> Run:
-    """The result depends on which steps there are, never on the order in which they came."""
+    """The result depends on which steps there are, never on the order in which they came.
+
+    *above_cut_calls* are steps with a model call beneath them that has left the tree.
+    """
     root, by_id, has_top = link(run_id, steps)
     if logs:
         apply_logs(by_id, logs)
@@ -56,7 +60,7 @@ def assemble(
     merge_retries(chats, recorded)
 
     nodes = preorder(root)
-    calls = _place(nodes, is_alive)
+    calls = _place(nodes, is_alive, above_cut_calls)
     for call in calls:
         data = call.data
         if "promptTokens" in data or "completionTokens" in data:
@@ -71,7 +75,9 @@ def assemble(
     return Run(run_id, root, nodes, calls, errors, has_top, _session(root), contents)
 
 
-def _place(nodes: list[Node], is_alive: Callable[[str], bool]) -> list[Node]:
+def _place(
+    nodes: list[Node], is_alive: Callable[[str], bool], above_cut_calls: Set[str | None]
+) -> list[Node]:
     """Tell each node what lies above it, and return the calls."""
     calls, claimants = [], []
     root = nodes[0]
@@ -91,11 +97,12 @@ def _place(nodes: list[Node], is_alive: Callable[[str], bool]) -> list[Node]:
             for child in node.children:
                 child.workflow, child.scene, child.owner = workflow, scene, owner
     if claimants:
-        calls += _agents_that_report(claimants, calls)
+        traced = [node for node in nodes if node.kind == "chat" or node.id in above_cut_calls]
+        calls += _agents_that_report(claimants, traced)
     return in_start_order(calls)
 
 
-def _agents_that_report(claimants: list[Node], calls: list[Node]) -> list[Node]:
+def _agents_that_report(claimants: list[Node], traced: list[Node]) -> list[Node]:
     """An agent's usage is a roll-up, unless it is all that there is: the model calls were not traced."""
     covered: set[Node] = set()
 
@@ -104,9 +111,8 @@ def _agents_that_report(claimants: list[Node], calls: list[Node]) -> list[Node]:
             covered.add(node)
             node = node.parent
 
-    for call in calls:
-        if call.kind == "chat":
-            cover(call)
+    for node in traced:
+        cover(node)
     reporting = []
     for agent in reversed(claimants):
         if agent not in covered and agent.end_ns is not None:

@@ -62,6 +62,7 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
         data, facts, parent = call.data, call.facts, call.parent
         assert call.end_ns is not None and parent is not None
         is_tool = call.kind == "tool"
+        is_orphan = parent.id == run_id and call.parent_id is not None and "remote" not in facts
         start_ms = call.start_ns // 10**6
         record: Record = {
             "ts": _second(start_ms // 1000) + _MILLISECONDS[start_ms % 1000],
@@ -70,7 +71,7 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
             "prompt_id": run_id,
             "duration_ms": milliseconds(call.end_ns - call.start_ns),
             "step_id": call.id,
-            "parent_id": parent.id,
+            "parent_id": call.parent_id if is_orphan else parent.id,
         }
         if call.workflow.id != run_id:
             record["workflow"] = call.workflow.name
@@ -85,7 +86,7 @@ def make_records(run: Run, calls: list[Node], history: ToolHistory, *, with_cont
         keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
         for field in filter(data.__contains__, keys):
             record[keys[field]] = data[field]
-        if is_single and parent.id == run_id and not is_tool:
+        if is_single and parent.id == run_id and not (is_tool or is_orphan):
             record["solo"] = True  # It may be a second trace of a call in another run.
         if call in inherited:
             record["meta"] = inherited[call]

@@ -65,8 +65,7 @@ class _Followed:
         """A writer's death turns running into interrupted without adding a byte to the journal."""
         ledger = self._reader.ledger
         writers = {ledger.steps[step_id].facts.get("writer", "") for step_id in ledger.open}
-        if not ledger.settled:
-            writers.add(ledger.writer)
+        writers |= ledger.unsettled
         return sum(is_alive(self._folder, writer) for writer in writers)
 
 

@@ -20,12 +20,13 @@ class Entry(TypedDict, total=False):
     values: list[Any]  # Additions to the run's Contents.
     prompts: list[list[int]]
     steps: list[Any]  # Each a Step's fields, in order.
-    settled: bool  # No ancestor that is missing now is expected any more.
+    settled: bool  # No ancestor that is missing now is expected from this writer any more.
     lost: int
     recording: list[str]  # Steps whose records are about to be appended...
     recorded: list[str]  # ...and those whose records are known to be there.
+    figures: dict[str, list[Any]]  # With `recording`: what the records of model calls say.
     covered: list[str]  # Steps that are part of another's record.
-    withdrawn: list[str]  # Agents whose records were taken out again.
+    withdrawn: list[str]  # Steps whose records were taken out again.
     cut: list[str]  # Steps past the limit that leave the tree, and their figures:
     cut_totals: dict[str, float]
 

@@ -89,7 +89,7 @@ def remove_records(folder: Folder, run_ids: Collection[str]) -> None:
 
 
 def withdraw_records(folder: Folder, run_id: str, step_ids: Collection[str], days: Iterable[str]) -> None:
-    """Take out records that turned out to count tokens twice."""
+    """Take out records that turned out to be wrong."""
     run_field = f'"prompt_id":"{run_id}"'.encode()
     step_fields = [f'"step_id":"{step_id}"'.encode() for step_id in step_ids]
 

@@ -309,3 +309,23 @@ def test_a_long_run_costs_what_is_new_while_its_top_span_is_still_to_come(tmp_pa
     receive(span(1, None, "invoke_agent helper", 0, 2000, agent_attributes()))
     assert len(Folder(tmp_path).records()) == 1000
     assert recorder.close()
+
+
+def test_a_long_trace_with_no_agent_step_is_not_read_again_for_each_batch(tmp_path, monkeypatch):
+    recorder, replayed, replay = (
+        Recorder(Options(dir=str(tmp_path), quiet=True), durable=True),
+        [],
+        ledger.Ledger.replay,
+    )
+    monkeypatch.setattr(
+        ledger.Ledger, "replay", lambda self, entry: replayed.append(1) or replay(self, entry)
+    )
+    for first in range(2, 5002, 500):
+        recorder.add(
+            decode_spans(encoded(*(span(n, 1, "SELECT", n, n + 1) for n in range(first, first + 500))), print)
+        )
+        assert recorder.commit()
+    assert len(replayed) < 10
+    recorder.add(decode_spans(encoded(span(1, None, "a", 0, 9000, agent_attributes())), print))
+    assert recorder.close()
+    assert len(Folder(tmp_path).report()["children"][0]["children"]) == 5000
