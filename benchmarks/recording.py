@@ -12,6 +12,7 @@ import timeit
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from statistics import mean
 
 from trial import WORK
 
@@ -20,6 +21,12 @@ from otel_agent_report import tool
 Line = tuple[str, str, str]
 HERE = Path(__file__).parent
 _TRIES = 5
+_TRIES_FOR_A_TARGET = 21
+_HAVE_TARGETS = (
+    "standard",
+    "no content",
+    "no agent step",
+)  # And are close enough to them for noise to decide.
 
 _STALL = """
 import asyncio, sys, time
@@ -57,24 +64,29 @@ def in_process(*words: str) -> str:
 
 @cache
 def trials(work: str, sinks: tuple[str, ...] = ("processor", "peer")) -> dict[str, dict[str, float]]:
-    """Each sink's best figures. They take turns, so that a slow spell of the machine falls on all."""
+    """Each sink's figures. They take turns, so that a slow spell of the machine falls on all."""
     results: dict[str, list[dict[str, float]]] = {sink: [] for sink in ("bare", *sinks)}
-    for _ in range(1 if work in WORK and WORK[work][2] else _TRIES):
+    pauses = work in WORK and WORK[work][2]
+    for _ in range(1 if pauses else _TRIES_FOR_A_TARGET if work in _HAVE_TARGETS else _TRIES):
         for sink, tries in results.items():
             tries.append(json.loads(in_process("trial.py", sink, work)))
-    best = {
-        sink: {figure: min(each[figure] for each in tries) for figure in tries[0]}
+    # A ratio of the best times goes to whichever side met a quiet spell. The few µs that the hooks add are
+    # lost in the noise of a mean.
+    figures = {
+        sink: {
+            name: (min if name == "thread_us" else mean)(each[name] for each in tries) for name in tries[0]
+        }
         for sink, tries in results.items()
     }
     for sink in sinks:
-        for figure in ("cpu_us", "thread_us"):
-            best[sink][figure] -= best["bare"][figure]
-    return best
+        for name in ("cpu_us", "thread_us"):
+            figures[sink][name] -= figures["bare"][name]
+    return figures
 
 
 def against_peer(what: str, work: str, target: str = "", sink: str = "processor") -> Line:
-    best = trials(work) if sink == "processor" else trials(work, (sink, "peer"))
-    ours, theirs = best[sink]["cpu_us"], best["peer"]["cpu_us"]
+    figures = trials(work) if sink == "processor" else trials(work, (sink, "peer"))
+    ours, theirs = figures[sink]["cpu_us"], figures["peer"]["cpu_us"]
     return f"CPU a span, {what}", f"{ours / theirs:.2f}x ({ours:,.0f} against {theirs:,.0f} µs)", target
 
 
