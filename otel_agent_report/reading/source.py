@@ -58,9 +58,7 @@ class Source:
         self._files: dict[str, str] = {}  # By real path, so that none is read twice.
         self._days: dict[str, str] = {}
         self._copies: dict[str, str] = {}
-        self._bad: dict[
-            str, int
-        ] = {}  # The last bad line of each file, so that a second reading says nothing.
+        self._bad: dict[str, int] = {}  # The last bad line of each file, so that none is named twice.
         for path in self.paths:
             self._add(path)
 

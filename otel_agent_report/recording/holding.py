@@ -22,9 +22,7 @@ class Holding:
         self._desk = desk
         self._folder = desk.folder
         self._ended: set[str] = set()
-        self._writers: dict[
-            str, RunWriter
-        ] = {}  # Of long traces, which are too costly to read for each batch.
+        self._writers: dict[str, RunWriter] = {}  # Of long traces, too costly to read for each batch.
         self._sweep_at = 0.0
 
     def keep(self, batches: dict[str, Batch], release: Iterable[str]) -> None:
