@@ -189,5 +189,5 @@ def test_two_hundred_kills_at_random_moments(tmp_path):
     assert {row["id"]: row["outcome"] for row in rows} == {
         each["runId"]: each["data"]["outcome"] for each in reports
     }
-    assert {row["outcome"] for row in rows} <= {"ok", "interrupted"}
+    assert {row["outcome"] for row in rows} == {"ok", "interrupted"}
     assert_outputs_agree(folder)
