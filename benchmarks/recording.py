@@ -21,12 +21,8 @@ from otel_agent_report import tool
 Line = tuple[str, str, str]
 HERE = Path(__file__).parent
 _TRIES = 5
-_TRIES_FOR_A_TARGET = 21
-_HAVE_TARGETS = (
-    "standard",
-    "no content",
-    "no agent step",
-)  # And are close enough to them for noise to decide.
+# These are close enough to their targets for noise to decide.
+_MORE_TRIES = dict.fromkeys(("standard", "no content", "no agent step"), 21)
 
 _STALL = """
 import asyncio, sys, time
@@ -67,7 +63,7 @@ def trials(work: str, sinks: tuple[str, ...] = ("processor", "peer")) -> dict[st
     """Each sink's figures. They take turns, so that a slow spell of the machine falls on all."""
     results: dict[str, list[dict[str, float]]] = {sink: [] for sink in ("bare", *sinks)}
     pauses = work in WORK and WORK[work][2]
-    for _ in range(1 if pauses else _TRIES_FOR_A_TARGET if work in _HAVE_TARGETS else _TRIES):
+    for _ in range(1 if pauses else _MORE_TRIES.get(work, _TRIES)):
         for sink, tries in results.items():
             tries.append(json.loads(in_process("trial.py", sink, work)))
     # A ratio of the best times goes to whichever side met a quiet spell. The few µs that the hooks add are

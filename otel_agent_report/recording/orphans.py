@@ -3,9 +3,9 @@
 from collections.abc import Container, Mapping
 
 from ..model.step import Step
+from ..run.merging import CLOCK_SLACK_NS
 
 _Stretch = tuple[int, int]
-_CLOCK_SLACK_NS = 2_000_000
 
 
 class Orphans:
@@ -24,7 +24,7 @@ class Orphans:
         self._catch_up()
         if self._tops is None:
             return True
-        first, last = self._tops[0] - _CLOCK_SLACK_NS, self._tops[1] + _CLOCK_SLACK_NS
+        first, last = self._tops[0] - CLOCK_SLACK_NS, self._tops[1] + CLOCK_SLACK_NS
         self._by_parent = {
             parent: (start, end)
             for parent, (start, end) in self._by_parent.items()

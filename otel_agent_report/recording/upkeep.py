@@ -9,7 +9,7 @@ from functools import partial
 from ..model.options import Options
 from ..privacy.masker import Masker
 from ..run.report import Report
-from ..store.files import LockedFile, remove
+from ..store.files import LockedFile, remove, temporary_for
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.journal import JournalError
 from ..store.presence import claims, forget, is_alive
@@ -139,8 +139,8 @@ def _remove_run(folder: Folder, run_id: str) -> None:
     try:
         with LockedFile(journal, create=False) as file:
             for name in (PAGE, REPORT):
-                remove(folder.run_file(run_id, name))
-                remove(folder.run_file(run_id, f".{name}.tmp"))
+                remove(path := folder.run_file(run_id, name))
+                remove(temporary_for(path))
             file.truncate(0)
         remove(journal)  # Windows cannot while it is open.
     except FileNotFoundError:

@@ -47,7 +47,6 @@ class Window:
         return found
 
     def forget(self, step: Step) -> None:
-        self._before.pop(step.id, None)
         siblings = self._children.get(step.parent_id, {})
         siblings.pop(step.id, None)
         if not siblings:

@@ -7,7 +7,7 @@ from ..model.step import PROVIDER_CLIENT, Facts
 from .node import Node, start_order
 
 NEIGHBOURS = 64  # How far a twin is looked for, which keeps the search linear.
-_CLOCK_SLACK_NS = 2_000_000  # Layers read the clock apart, some to the millisecond.
+CLOCK_SLACK_NS = 2_000_000  # Layers read the clock apart, some to the millisecond.
 
 
 def absorb(node: Node, twin: Node) -> None:
@@ -68,8 +68,7 @@ def directly_below(node: Node, kind: str) -> list[Node]:
 
 def contains(outer: Node, inner: Node) -> bool:
     return (
-        outer.start_ns - _CLOCK_SLACK_NS <= inner.start_ns
-        and inner.stop_ns <= outer.stop_ns + _CLOCK_SLACK_NS
+        outer.start_ns - CLOCK_SLACK_NS <= inner.start_ns and inner.stop_ns <= outer.stop_ns + CLOCK_SLACK_NS
     )
 
 

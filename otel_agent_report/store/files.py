@@ -118,10 +118,15 @@ def write_all(descriptor: int, data: bytes) -> None:
         written += os.write(descriptor, memoryview(data)[written:])
 
 
+def temporary_for(path: str) -> str:
+    """Where the next version of *path* is written, and where a kill may leave it."""
+    folder, name = os.path.split(path)
+    return f"{folder}{os.sep}.{name}.tmp"
+
+
 def replace_file(path: str, data: bytes) -> None:
     """Readers see the old file or the new one, never a part. The caller holds a lock that covers *path*."""
-    folder, name = os.path.split(path)
-    temporary = f"{folder}{os.sep}.{name}.tmp"
+    temporary = temporary_for(path)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o666)
     try:
         try:

@@ -6,7 +6,7 @@ A writer holds a lock for as long as it lives. Unlike a process id, that means t
 import os
 from collections.abc import Collection, Iterator
 
-from .files import LockedFile, OpenFile, remove, replace_file
+from .files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from .folder import RUN_ID, Folder, list_names
 
 _LOCK, _RUNS = ".lock", ".runs"
@@ -90,5 +90,6 @@ def claims(folder: Folder) -> Iterator[tuple[str, list[str]]]:
 
 
 def forget(folder: Folder, writer: str) -> None:
-    for name in (f".{writer}{_RUNS}.tmp", writer + _RUNS, writer + _LOCK):
-        remove(os.path.join(folder.writers, name))
+    stem = os.path.join(folder.writers, writer)
+    for path in (temporary_for(stem + _RUNS), stem + _RUNS, stem + _LOCK):
+        remove(path)

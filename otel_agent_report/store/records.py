@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from ..model.jsonio import DecodeError, json_lines, loads
-from .files import LockedFile, OpenFile, move_over, remove
+from .files import LockedFile, OpenFile, move_over, remove, temporary_for
 from .folder import Folder, list_names
 
 _DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.jsonl")
@@ -102,7 +102,8 @@ def withdraw_records(folder: Folder, run_id: str, step_ids: Collection[str], day
 
 def _remove_lines(folder: Folder, name: str, is_doomed: Callable[[bytes], bool]) -> None:
     """Writers wait only while the newest lines are copied."""
-    path, temporary = os.path.join(folder.steps, name), os.path.join(folder.steps, f".{name}.tmp")
+    path = os.path.join(folder.steps, name)
+    temporary = temporary_for(path)
     if not any(map(is_doomed, _lines(path))):
         return
     with LockedFile(os.path.join(folder.state, "rewrite.lock")):
