@@ -103,7 +103,7 @@ def timed(*command: object) -> Timing:
 
 
 def _against_jq(path: Path) -> list[tuple[str, str, str]]:
-    from otel_agent_report.cli.asking import MAX_WORKERS
+    from otel_agent_report.cli.queries import MAX_WORKERS
 
     ours = sorted(timed(*_COMMAND, "stats", path, "--json") for _ in range(3))[1]
     wall, cpu = (f"{seconds:.1f} s; jq is not installed" for seconds in ours[:2])

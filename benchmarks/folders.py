@@ -9,7 +9,7 @@ from pathlib import Path
 
 from recording import HERE, Line
 
-from otel_agent_report.recording.index import rewrite_index
+from otel_agent_report.recorder.index import rewrite_index
 from otel_agent_report.store.folder import Folder
 
 _FINISH = """

@@ -15,10 +15,10 @@ from opentelemetry.sdk.trace import TracerProvider
 from work import emit_run, make_run, text
 
 from otel_agent_report import ReportProcessor
-from otel_agent_report.model.jsonio import dumps, loads
+from otel_agent_report._json import dumps, loads
 from otel_agent_report.render.pages import index_page, run_page
 from otel_agent_report.store.folder import Folder
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 Line = tuple[str, str, str]
 _TRIES = 3

@@ -39,7 +39,7 @@ def emit_trace(provider: TracerProvider, tracers: dict, trace: list[tuple]) -> i
 
 
 def _read_traces(paths: list[str]) -> list[list[tuple]]:
-    from otel_agent_report.otlp.files import read_file
+    from otel_agent_report.ingest.files import read_file
 
     traces: dict[tuple[str, str], dict[str, tuple]] = {}
     for path in paths:

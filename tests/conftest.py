@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("support", "corpus")
 
 from support import App  # noqa: E402
 
-from otel_agent_report.model import notices  # noqa: E402
+from otel_agent_report import _log  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -29,10 +29,10 @@ class _Collector(logging.Handler):
 def notices_logged():
     """The library's warnings. It swallows its own faults, so a test fails on any that it did not clear."""
     collector = _Collector()
-    notices._said.clear()
-    notices.logger.addHandler(collector)
+    _log._said.clear()
+    _log.logger.addHandler(collector)
     yield collector.messages
-    notices.logger.removeHandler(collector)
+    _log.logger.removeHandler(collector)
     assert collector.messages == []
 
 

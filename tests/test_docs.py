@@ -31,7 +31,7 @@ def test_the_readmes_code_and_commands(tmp_path):
 def test_the_set_up_code(tmp_path, page):
     providers = """
 from opentelemetry.sdk.trace import TracerProvider
-from otel_agent_report.sdk.logs import logs_module
+from otel_agent_report.ingest.sdk.logs import logs_module
 tracer_provider, logger_provider = TracerProvider(), logs_module("opentelemetry.sdk.logs").LoggerProvider()
 """
     assert run_program(tmp_path, providers + "\n".join(blocks(page, "python")) + "run()") == ""
@@ -40,7 +40,7 @@ tracer_provider, logger_provider = TracerProvider(), logs_module("opentelemetry.
 
 def test_the_example_dialect_needs_no_other_edit(tmp_path):
     package = shutil.copytree(otel_agent_report.__path__[0], tmp_path / "otel_agent_report")
-    (package / "dialects" / "acme.py").write_text(blocks("docs/architecture.md", "python")[0])
+    (package / "steps" / "dialects" / "acme.py").write_text(blocks("docs/architecture.md", "python")[0])
     source = """
         otel_agent_report.install()
         tracer.start_span("x", attributes={"acme.type": "model", "acme.usage.input_tokens": 7}).end()

@@ -2,37 +2,36 @@
 
 from typing import TYPE_CHECKING
 
-from ..model.lazy import load_on_use
+from .._lazy import export_lazily
 
 if TYPE_CHECKING:
-    from ..reading.source import Source as Source
-    from .compare.runs import diff as diff
-    from .diagnosis import findings as findings
-    from .figures import stats as stats
-    from .gate import check as check
-    from .listing import list_runs as list_runs
-    from .query import sql as sql
-    from .stalls import stalled as stalled
-    from .viewing import open_run as open_run
-    from .views.markdown import show as show
-    from .views.pages import diff_page as diff_page
-    from .views.pages import stats_page as stats_page
+    from .check.limits import check as check
+    from .diff.runs import diff as diff
+    from .findings.ranking import findings as findings
+    from .list_runs import list_runs as list_runs
+    from .open_run import open_run as open_run
+    from .pages import diff_page as diff_page
+    from .pages import stats_page as stats_page
+    from .records.source import Source as Source
+    from .show import show as show
+    from .sql import sql as sql
+    from .stalled import stalled as stalled
+    from .stats.summary import stats as stats
 
 # Names load on first use, so that a command does not pay for the others.
 _MODULES = {
-    "Source": "..reading.source",
-    "check": ".gate",
-    "diff": ".compare.runs",
-    "diff_page": ".views.pages",
-    "findings": ".diagnosis",
-    "list_runs": ".listing",
-    "open_run": ".viewing",
-    "show": ".views.markdown",
-    "sql": ".query",
-    "stalled": ".stalls",
-    "stats": ".figures",
-    "stats_page": ".views.pages",
+    "Source": ".records.source",
+    "check": ".check.limits",
+    "diff": ".diff.runs",
+    "diff_page": ".pages",
+    "findings": ".findings.ranking",
+    "list_runs": ".list_runs",
+    "open_run": ".open_run",
+    "show": ".show",
+    "sql": ".sql",
+    "stalled": ".stalled",
+    "stats": ".stats.summary",
+    "stats_page": ".pages",
 }
 
-if not TYPE_CHECKING:
-    __all__, __getattr__, __dir__ = load_on_use(globals(), _MODULES)
+export_lazily(__name__, _MODULES)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..model.jsonio import INDENT, SORT_KEYS, dumps
-from ..reading.messages import Message
+from .._json import INDENT, SORT_KEYS, dumps
+from ..load.messages import Message
 
 
 def percent(share: float) -> str:

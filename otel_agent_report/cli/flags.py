@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from .failure import CannotRun
 
 if TYPE_CHECKING:
-    from ..model.options import Options
+    from ..options import Options
     from ..store.folder import Folder
 
 
@@ -29,7 +29,7 @@ def existing_folder(path: str) -> "Folder":
 
 
 def warn(message: str) -> None:
-    from ..render.text import inert
+    from .._format import inert
 
     print(inert(message), file=sys.stderr)
 
@@ -53,7 +53,7 @@ def add_option_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def options_from(arguments: argparse.Namespace) -> "Options":
-    from ..model.options import OptionArguments, resolve_options
+    from ..options import OptionArguments, resolve_options
 
     given = {
         name: value for name in OptionArguments.__optional_keys__ if (value := getattr(arguments, name, None))

@@ -57,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (CannotRun, OSError) as error:
-        from ..render.text import inert
+        from .._format import inert
 
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
         print(f"{PROGRAM} {arguments.command}: {inert(named or str(error))}", file=sys.stderr)

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..analysis.views.table import Cell, Table
-from ..render.text import inert, one_line
+from .._format import inert, one_line
+from ..analysis.table import Cell, Table
 
 if TYPE_CHECKING:
     from rich.console import Console

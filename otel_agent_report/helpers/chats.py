@@ -6,9 +6,9 @@ from typing import Any, Literal, overload
 
 from opentelemetry.trace import SpanKind, Tracer, TracerProvider
 
-from ..content.responses import Response
-from .gathering import Gatherer
-from .step import F, Step, T, applied, innermost
+from ..steps.messages.responses import Response
+from .accumulator import StreamAccumulator
+from .base import BaseStep, F, T, applied, innermost
 from .streams import is_stream, watched
 from .tracing import guarded
 from .wire import USAGE_KEYS, asks_for_tool, plain_wire, read_reply, request_attributes, response_attributes
@@ -17,7 +17,7 @@ _CLIENTS = ("openai", "anthropic", "ollama")
 _PROMPT_NAMES = ("messages", "input", "contents", "prompt")
 
 
-class Chat(Step):
+class Chat(BaseStep):
     """What `chat()` gives."""
 
     _KIND, _OPERATION, _NAME_KEY = "chat", "chat", "gen_ai.request.model"
@@ -29,7 +29,7 @@ class Chat(Step):
     _response: Response
     _stated_usage: dict[str, int]
     _rescued: list[dict[str, Any]]
-    _gatherer: Gatherer | None = None
+    _gatherer: StreamAccumulator | None = None
     _stream: Literal["none", "unread", "reading", "left", "complete"] = "none"
     _left_to_stream = False  # The block has ended, and the step ends with the stream.
 
@@ -52,7 +52,7 @@ class Chat(Step):
         """
         if not self._recording:
             return stream
-        self._gatherer, self._stream = Gatherer(), "unread"
+        self._gatherer, self._stream = StreamAccumulator(), "unread"
         self._note_client(stream)
         stand_in: T = watched(stream, self)
         return stand_in
@@ -122,7 +122,7 @@ class Chat(Step):
 
     def _yielded(self, item: Any) -> None:
         if self._stream == "none" and not self._response.messages:  # Else it passes on what we have.
-            self._gatherer = self._gatherer or Gatherer()
+            self._gatherer = self._gatherer or StreamAccumulator()
             self._gather(item)
 
     @guarded

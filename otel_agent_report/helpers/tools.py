@@ -5,10 +5,10 @@ from typing import Any, overload
 
 from opentelemetry.trace import TracerProvider
 
-from .step import F, Step, applied, innermost
+from .base import BaseStep, F, applied, innermost
 
 
-class Tool(Step):
+class Tool(BaseStep):
     """What `tool()` gives."""
 
     _KIND, _OPERATION, _NAME_KEY = "tool", "execute_tool", "gen_ai.tool.name"

@@ -7,7 +7,7 @@ from typing import Any, ParamSpec
 
 from opentelemetry import context, trace
 
-from ..model.notices import describe, warn_once
+from .._log import describe, warn_once
 
 P = ParamSpec("P")
 

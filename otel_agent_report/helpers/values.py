@@ -8,8 +8,8 @@ from os import PathLike
 from types import SimpleNamespace
 from typing import Any
 
-from ..model.jsonio import EncodeError, dumps, loads, valid_text, writable
-from ..model.limits import MAX_VALUE_DEPTH
+from .._json import EncodeError, dumps, loads, valid_text, writable
+from ..limits import MAX_VALUE_DEPTH
 
 Convert = Callable[[Any], Any]
 

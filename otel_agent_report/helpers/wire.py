@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from typing import Any
 
-from ..content.messages import (
+from ..steps.messages.parse import (
     Message,
     Part,
     as_list,
@@ -13,7 +13,7 @@ from ..content.messages import (
     read_parts,
     read_tool_definitions,
 )
-from ..content.responses import Response, read_request, read_response
+from ..steps.messages.responses import Response, read_request, read_response
 from .values import plain, simpler, to_json
 
 USAGE_KEYS = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .jsonio import compact, dumps
+from .._json import compact, dumps
 
 RESPONSE_AT = "responseAt"  # In a stored tool response part: the position of the response itself.
 

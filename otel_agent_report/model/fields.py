@@ -4,6 +4,7 @@ from .step import KINDS
 
 FORMAT_VERSION = 1
 CLASH_PREFIX = "attr."  # Put before an attribute whose name is one of ours.
+TOKEN_FIELDS = ("promptTokens", "completionTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens")
 
 _ANY = """state meta events errorType stackTrace errorFrom retried plumbing gap handoff concurrent notes
     spanName mergedSpans usage input output"""

@@ -4,7 +4,7 @@ import time
 from html import escape
 from typing import Any
 
-from .text import dollars, duration, one_line, plural
+from .._format import dollars, duration, one_line, plural
 
 # For each signal: its label for one step and for several, and what it means.
 SIGNALS = {

@@ -5,12 +5,12 @@ from hashlib import sha256
 from html import escape
 from typing import Any
 
+from .._json import dumps
 from ..model.fields import FIELDS
-from ..model.jsonio import dumps
-from ..model.metrics import METRICS
 from . import shell
 from .fallback import SIGNALS, plain_index, plain_run
-from .lifting import BLOCK_STEPS, lift
+from .large_report import BLOCK_STEPS, split_large_report
+from .metrics import METRICS
 
 STAMP = b'<meta name="generator" content="otel-agent-report'
 INDEX_TAIL = b"--></div></body></html>\n"
@@ -37,7 +37,7 @@ def run_page(report: dict[str, Any], report_json: bytes, *, live: bool = False) 
     """*report_json* is *report*, encoded. A *live* page asks the server that it came from for changes."""
     content = []
     if len(report_json) > _LIFT_ABOVE_BYTES:
-        tree, blocks = lift(report)
+        tree, blocks = split_large_report(report)
         report_json = dumps(tree)
         content = [_block(f"content-{number}", dumps(block)) for number, block in enumerate(blocks)]
     # Packing saves each small page 45 KB. A large or served page starts sooner without it.

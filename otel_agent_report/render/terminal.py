@@ -5,12 +5,12 @@ import sys
 from collections.abc import Collection
 from typing import Any
 
-from ..model.jsonio import dumps
-from ..model.notices import say
-from ..run.assemble import Run
-from ..run.node import Node, milliseconds
-from ..run.overview import text_in
-from .text import dollars, duration, one_line, plural
+from .._format import dollars, duration, one_line, plural
+from .._json import dumps
+from .._log import say
+from ..tree.assemble import Tree
+from ..tree.node import TreeNode, milliseconds
+from ..tree.overview import text_in
 
 _ASCII = str.maketrans(
     {"│": "|", "▸": ">", "✓": "+", "✗": "x", "·": "-", "…": "...", "→": "->", "←": "<-", "◦": "o"}
@@ -27,11 +27,11 @@ class LiveTree:
         self._opened: set[str] = set()
         self._closed: set[str] = set()
 
-    def show(self, run: Run, ready: Collection[Node]) -> None:
+    def show(self, run: Tree, ready: Collection[TreeNode]) -> None:
         """Print what is new; of the calls, only those whose figures are final."""
         lines: list[str] = []
         ready = set(ready)
-        stack: list[tuple[Node, int, bool]] = [(run.root, 0, False)]
+        stack: list[tuple[TreeNode, int, bool]] = [(run.root, 0, False)]
         while stack:
             node, depth, leaving = stack.pop()
             hidden = node.id == run.id or (
@@ -56,7 +56,7 @@ class LiveTree:
                     ]
         _print(lines)
 
-    def _previews(self, node: Node, values: list[Any]) -> list[str]:
+    def _previews(self, node: TreeNode, values: list[Any]) -> list[str]:
         if not self._verbose or node.kind not in ("chat", "tool"):
             return []
         if node.kind == "tool":
@@ -79,7 +79,7 @@ class LiveTree:
         ]
 
 
-def print_summary(run: Run, page: str | None) -> None:
+def print_summary(run: Tree, page: str | None) -> None:
     data = run.root.data
     facts = [
         duration(data["elapsedMs"]),
@@ -92,11 +92,11 @@ def print_summary(run: Run, page: str | None) -> None:
     _print([_line(run, 0, f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}")])
 
 
-def _title(node: Node) -> str:
+def _title(node: TreeNode) -> str:
     return f"{_paint(_DIM, node.kind)} {_paint(_BOLD, one_line(node.name, 60))}"
 
 
-def _ending(node: Node) -> str:
+def _ending(node: TreeNode) -> str:
     data = node.data
     facts = [duration(milliseconds(node.stop_ns - node.start_ns))]
     facts += _figures(data) if node.is_model_call else []
@@ -129,7 +129,7 @@ def _figures(data: dict[str, Any]) -> list[str]:
     )
 
 
-def _line(run: Run, depth: int, text: str) -> str:
+def _line(run: Tree, depth: int, text: str) -> str:
     return f"{_paint(_DIM, run.id[:6] + ' ' + '│ ' * min(depth, _MAX_INDENT))}{text}"
 
 

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..model.notices import warn_once
+from .._log import warn_once
 from .wire import Refusal
 
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d+)?")

@@ -6,9 +6,9 @@ from collections import deque
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from ..model.notices import describe, warn_once
-from ..model.options import Options
-from ..recording.recorder import Recorder
+from .._log import describe, warn_once
+from ..options import Options
+from ..recorder.recorder import Recorder
 from .wire import Export, Refusal
 
 _COMMIT_BYTES = 16 * 2**20

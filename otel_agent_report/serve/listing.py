@@ -11,9 +11,9 @@ from itertools import takewhile
 from typing import Any
 
 from ..store.folder import JOURNAL, Folder
+from ..store.index_rows import Row, decode_rows
 from ..store.journal import JournalError
-from ..store.presence import claims
-from ..store.rows import Row, decode_rows
+from ..store.writer_lock import claims
 from .views import Views
 
 _FOLLOW_SECONDS = 0.1  # Of each poll. With more runs going on than fit, they take turns.

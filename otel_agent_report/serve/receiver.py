@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ..model.notices import warn_once
+from .._log import warn_once
 from .intake import Intake
 from .wire import MAX_BODY_BYTES, Export, Refusal, check_size
 

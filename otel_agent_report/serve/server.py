@@ -13,10 +13,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 from uvicorn.server import HANDLED_SIGNALS
 
-from ..model.notices import describe, warn_once
-from ..model.options import Options
-from ..recording.recorder import Recorder
-from ..recording.upkeep import recover
+from .._log import describe, warn_once
+from ..options import Options
+from ..recorder.maintenance import recover
+from ..recorder.recorder import Recorder
 from ..store.folder import Folder
 from .guard import Guard
 from .intake import Intake

@@ -5,8 +5,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from ..model.jsonio import dumps, loads
-from ..model.notices import describe
+from .._json import dumps, loads
+from .._log import describe
 from ..render.pages import index_page, run_page
 from ..store.folder import PAGE, REPORT, RUN_ID, Folder
 from ..store.journal import JournalError

@@ -6,11 +6,11 @@ import time
 from collections import OrderedDict
 from typing import NamedTuple
 
-from ..model.jsonio import compact, dumps
-from ..recording.reader import JournalReader
+from .._json import compact, dumps
+from ..recorder.reader import JournalReader
 from ..store.folder import JOURNAL, RUN_ID, Folder
-from ..store.presence import is_alive
-from ..store.rows import Row
+from ..store.index_rows import Row
+from ..store.writer_lock import is_alive
 
 _REST_RATIO = 4  # Following one run takes at most a fifth of the interpreter from the receiver.
 _CHEAP_SECONDS = 0.02

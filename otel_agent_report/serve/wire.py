@@ -12,10 +12,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 from starlette.datastructures import Headers
 from starlette.responses import Response
 
-from ..model.jsonio import dumps, loads_foreign
+from .._json import dumps, loads_foreign
+from ..ingest.otlp import protobuf
+from ..ingest.otlp.decode import decode_request
 from ..model.span import Log, Span
-from ..otlp import protobuf
-from ..otlp.decode import decode_request
 
 MAX_BODY_BYTES = 64 * 2**20  # As sent, and again once inflated.
 JSON = "application/json"

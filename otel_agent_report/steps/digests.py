@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from ..model.jsonio import SORT_KEYS, json_of
+from .._json import SORT_KEYS, json_of
 
 # The key never leaves memory, so that a PIN cannot be guessed from its digest. Digests from two
 # processes therefore say nothing about each other, and each carries the tag of its key.

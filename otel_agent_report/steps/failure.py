@@ -3,10 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from ..content.messages import first
-from ..content.payloads import read_payload
-from ..dialects.reading import Reading
 from ..model.span import Event
+from .dialects.base import ParsedSpan
+from .messages.parse import first
+from .messages.payloads import read_payload
 
 HANDOFF = "handoff"
 _CONTROL_FLOW = {
@@ -49,20 +49,20 @@ class Failure(NamedTuple):
         return False if _PERMANENT.search(text) else None
 
 
-def read_failure(reading: Reading, attributes: dict[str, Any], pauses: tuple[str, ...]) -> Failure | None:
-    span = reading.span
-    event = next((event for event in reversed(reading.events) if event.name == "exception"), None)
+def read_failure(parsed: ParsedSpan, attributes: dict[str, Any], pauses: tuple[str, ...]) -> Failure | None:
+    span = parsed.span
+    event = next((event for event in reversed(parsed.events) if event.name == "exception"), None)
     thrown = event.attributes if event else {}
     stated_type = _text(attributes.get("error.type"))
     status = _text(span.status_message) if span.failed else None
     leading = match.group(1) if status and (match := _LEADING_TYPE.match(status)) else None
-    kind = _text(thrown.get("exception.type")) or stated_type or _text(reading.error_type)
+    kind = _text(thrown.get("exception.type")) or stated_type or _text(parsed.error_type)
 
     name = (kind or leading or "").rpartition(".")[2]
     if flow := ("paused" if name in pauses or kind in pauses else _CONTROL_FLOW.get(name)):
         return Failure(flow, kind or leading)
-    refused = reading.kind != "step" and attributes.get("success") in ("false", False)
-    if not (span.failed or reading.failed or stated_type or refused):
+    refused = parsed.kind != "step" and attributes.get("success") in ("false", False)
+    if not (span.failed or parsed.failed or stated_type or refused):
         return None
 
     if kind is None and leading and _EXCEPTION_TYPE.fullmatch(leading):
@@ -74,12 +74,12 @@ def read_failure(reading: Reading, attributes: dict[str, Any], pauses: tuple[str
     if said and (not status or is_bare or marker or said in status):
         message: str | None = f"{name}: {said}" if name and not said.startswith(name) else said
     else:
-        message = (None if is_bare else status.strip()) or _text(reading.error) or _told_by_result(reading)
+        message = (None if is_bare else status.strip()) or _text(parsed.error) or _told_by_result(parsed)
     return Failure(None, kind, message, stack, event if not said or said in (message or "") else None)
 
 
-def _told_by_result(reading: Reading) -> str | None:
-    result = read_payload(reading.output) if reading.kind == "tool" else None
+def _told_by_result(parsed: ParsedSpan) -> str | None:
+    result = read_payload(parsed.output) if parsed.kind == "tool" else None
     if isinstance(result, dict):
         result = first(result, "error", "message", "result")
     return result if isinstance(result, str) else None

@@ -2,31 +2,25 @@
 
 from typing import Any
 
-from ..content.messages import first
-from ..content.usage import count
-from ..dialects.reading import Reading
 from ..model.step import ENTRY, HTTP_CLIENT, LOG, Step
-from ..privacy.attributes import allowed_attributes, is_identifier
-from ..privacy.masker import Masker
+from .dialects.base import ParsedSpan
 from .failure import HANDOFF, Failure, read_failure
+from .masking.attributes import allowed_attributes, is_identifier
+from .masking.masker import Masker
+from .messages.parse import first
+from .messages.usage import count
 
 
 def add_leftovers(
-    reading: Reading, step: Step, masker: Masker, content: bool, pauses: tuple[str, ...]
+    parsed: ParsedSpan, step: Step, masker: Masker, content: bool, pauses: tuple[str, ...]
 ) -> None:
-    attributes, events = reading.attributes.copy() if step.kind != LOG else {}, reading.events
+    attributes, events = parsed.attributes.copy() if step.kind != LOG else {}, parsed.events
     if "session.id" in attributes:
         step.facts.setdefault("session", masker.name("sessionId", attributes.pop("session.id")))
     if "http.request.method" in attributes or "http.method" in attributes or "rpc.method" in attributes:
         _add_http(step, attributes)
-    if (
-        reading.span.failed
-        or reading.failed
-        or events
-        or "error.type" in attributes
-        or "success" in attributes
-    ):
-        failure = read_failure(reading, attributes, pauses)
+    if parsed.span.failed or parsed.failed or events or "error.type" in attributes or "success" in attributes:
+        failure = read_failure(parsed, attributes, pauses)
         if failure is not None:
             _add_failure(failure, step, attributes, masker, content)
             events = tuple(event for event in events if event is not failure.event)

@@ -8,8 +8,8 @@ import os
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
+from .._json import NEWLINE, DecodeError, dumps, loads
 from ..model.fields import FORMAT_VERSION
-from ..model.jsonio import NEWLINE, DecodeError, dumps, loads
 from .files import LockedFile
 
 

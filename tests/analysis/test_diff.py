@@ -9,8 +9,8 @@ from support import agent_attributes, chat_attributes, message, run_command, spa
 
 from otel_agent_report import load_run, load_runs
 from otel_agent_report.analysis import diff
-from otel_agent_report.analysis.compare.alignment import align
-from otel_agent_report.analysis.compare.excerpts import excerpt
+from otel_agent_report.analysis.diff.alignment import align
+from otel_agent_report.analysis.diff.excerpts import excerpt
 
 
 def record(app, trace, tools, *, system="Be brief.", model="m", together=False, agent="helper"):

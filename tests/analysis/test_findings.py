@@ -7,7 +7,7 @@ from step_records import answer
 from support import agent_attributes, chat_attributes, run_command, span, tool_attributes
 
 from otel_agent_report.analysis import findings
-from otel_agent_report.analysis.complaints import complaint
+from otel_agent_report.analysis.findings.error_signature import error_signature
 
 
 def kinds(path, **selection):
@@ -116,7 +116,7 @@ def test_trying_again_after_an_error_is_no_repeat(log, saved):
     ],
 )
 def test_which_errors_are_the_same(one, other, same):
-    assert (complaint(one) == complaint(other)) is same
+    assert (error_signature(one) == error_signature(other)) is same
 
 
 @pytest.mark.parametrize(("runs", "exceptions", "expected"), [(20, 1, True), (20, 6, False), (4, 0, False)])

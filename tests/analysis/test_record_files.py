@@ -11,7 +11,7 @@ from step_records import answer, refusal
 from support import SHARED, run_command
 
 from otel_agent_report.analysis import Source, findings, list_runs, stalled, stats
-from otel_agent_report.reading import lines
+from otel_agent_report.analysis.records import lines
 
 
 @pytest.fixture

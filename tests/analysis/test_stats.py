@@ -10,8 +10,8 @@ from step_records import Log, answer, refusal
 from support import ROOT, Folder, run_command
 
 from otel_agent_report.analysis import stats
-from otel_agent_report.analysis.chance import chance_of_rise, chance_of_shift
-from otel_agent_report.model.metrics import METRICS
+from otel_agent_report.analysis.significance import chance_of_rise, chance_of_shift
+from otel_agent_report.render.metrics import METRICS
 
 
 def test_every_figure(log, saved):

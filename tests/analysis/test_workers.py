@@ -7,11 +7,11 @@ import random
 import pytest
 
 from otel_agent_report.analysis import Source, stats
-from otel_agent_report.analysis.chance import quantile
-from otel_agent_report.analysis.durations import Durations
-from otel_agent_report.analysis.workers import count_in_workers
-from otel_agent_report.reading import shares
-from otel_agent_report.reading.selection import Selection
+from otel_agent_report.analysis.records import shares
+from otel_agent_report.analysis.records.selection import Selection
+from otel_agent_report.analysis.significance import quantile
+from otel_agent_report.analysis.stats.durations import Durations
+from otel_agent_report.analysis.stats.workers import count_in_workers
 
 
 @pytest.fixture

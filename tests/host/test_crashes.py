@@ -18,9 +18,9 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report.recording import upkeep
+from otel_agent_report.recorder import maintenance as upkeep
 from otel_agent_report.store import folder as layout
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these use signals and fork")
 
@@ -83,7 +83,7 @@ def test_rebuild_leaves_a_live_run_running_and_redraws_what_was_deleted(app):
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_kill_on_either_side_of_the_append_gives_one_record(tmp_path, moment):
     source = f"""
-        from otel_agent_report.recording import record_keeper
+        from otel_agent_report.recorder import record_keeper
         append = record_keeper.append_records
         record_keeper.append_records = lambda *given: ({moment == "after"} and append(*given), os._exit(0))
         otel_agent_report.install()

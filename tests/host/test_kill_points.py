@@ -28,16 +28,16 @@ from support import (
     tool_attributes,
 )
 
+from otel_agent_report.analysis.records.source import finish_killed_runs
 from otel_agent_report.cli.main import main
-from otel_agent_report.model.options import resolve_options
 from otel_agent_report.model.span import Span
-from otel_agent_report.reading.source import finish_killed_runs
-from otel_agent_report.recording import index
-from otel_agent_report.recording.commits import FLUSH, JOURNAL_ONLY, ROUTINE
-from otel_agent_report.recording.recorder import Recorder
-from otel_agent_report.recording.upkeep import select_for_pruning
+from otel_agent_report.options import resolve_options
+from otel_agent_report.recorder import index
+from otel_agent_report.recorder.context import FLUSH, JOURNAL_ONLY, ROUTINE
+from otel_agent_report.recorder.maintenance import select_for_pruning
+from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.store import folder as layout
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these copy files that are open and locked")
 

@@ -14,7 +14,8 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report.recording import ledger, recorder
+from otel_agent_report.recorder import recorder
+from otel_agent_report.recorder import run_state as ledger
 
 
 def test_a_fifty_megabyte_attribute(app):

@@ -13,7 +13,7 @@ import pytest
 from support import PRELUDE, Folder, assert_outputs_agree, outline, run_program, start_program, wait_until
 
 from otel_agent_report.store import folder as layout
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 
@@ -156,6 +156,6 @@ def test_a_forked_job_that_runs_an_event_loop_and_skips_exit_hooks(tmp_path):
             os._exit(0)
         os.waitpid(child, 0)
     """
-    preloaded = "" if sys.platform == "linux" else "\n        import otel_agent_report.sdk.lifetime"
+    preloaded = "" if sys.platform == "linux" else "\n        import otel_agent_report.ingest.sdk.lifetime"
     run_program(tmp_path, preloaded + source)
     assert len(Folder(tmp_path / "report").records()) == 1

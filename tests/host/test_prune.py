@@ -15,7 +15,7 @@ from support import (
 )
 
 from otel_agent_report.store import folder as layout
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from support import Folder, nodes, outline, run_program
 
 ONE_RUN = ["workflow helper", "  agent helper", "    tool search"]
 EMIT_A_PROMPT = """
-    from otel_agent_report.sdk.logs import logs_module
+    from otel_agent_report.ingest.sdk.logs import logs_module
 
     def emit_prompt():
         api, fields = logs_module("opentelemetry.logs"), {"attributes": {"event.name": "gen_ai.user.message"}}
@@ -96,7 +96,7 @@ def test_no_code_at_all(tmp_path):
 def test_idle_costs_nothing(tmp_path):
     source = """
         import threading
-        from otel_agent_report.sdk.writer import Writer
+        from otel_agent_report.ingest.sdk.writer import Writer
 
         processor = otel_agent_report.install()
         assert threading.active_count() == 1 and "jinja2" not in sys.modules

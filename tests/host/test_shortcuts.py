@@ -21,14 +21,14 @@ from support import (
     wait_until,
 )
 
-from otel_agent_report.dialects.registry import read_span
+from otel_agent_report.ingest.sdk.snapshot import public_snapshot, snapshot
+from otel_agent_report.limits import MAX_LINGERING_SPANS
 from otel_agent_report.model.contents import Contents
-from otel_agent_report.model.limits import MAX_LINGERING_SPANS
 from otel_agent_report.model.span import Log, Span
-from otel_agent_report.privacy.masker import Masker
-from otel_agent_report.recording import run_writer
-from otel_agent_report.sdk.snapshot import public_snapshot, snapshot
-from otel_agent_report.steps.interner import Interner
+from otel_agent_report.recorder import run_writer
+from otel_agent_report.steps.dedupe import ContentDeduper
+from otel_agent_report.steps.dialects.registry import read_span
+from otel_agent_report.steps.masking.masker import Masker
 
 
 def test_the_quick_copy_of_a_span_agrees_with_its_properties():
@@ -209,7 +209,7 @@ def megabytes_held_after(work):
 
 def test_small_values_that_are_remembered_take_little_memory():
     masker, contents = Masker(True), Contents()
-    interner = Interner(contents, masker)
+    interner = ContentDeduper(contents, masker)
     masker.value("input", 0)
 
     def work():

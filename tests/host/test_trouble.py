@@ -17,10 +17,11 @@ from support import (
     wait_until,
 )
 
-from otel_agent_report.recording import admission, recorder, run_writer
-from otel_agent_report.sdk import inbox, writer
+from otel_agent_report.ingest.sdk import queues as inbox
+from otel_agent_report.ingest.sdk import writer
+from otel_agent_report.recorder import admission, recorder, run_writer
 from otel_agent_report.store import folder as layout
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 
 def one_run(trace):
@@ -43,7 +44,7 @@ def test_an_unwritable_folder_is_written_once_it_can_be(make_app, tmp_path, noti
 @pytest.mark.parametrize("room", [0, 700, 3000, 12_000])
 def test_a_disk_that_fills_up_at_any_point_loses_and_repeats_nothing(tmp_path, room):
     source = f"""
-        import resource, otel_agent_report.sdk.worker
+        import resource, otel_agent_report.ingest.sdk.worker
         processor = otel_agent_report.install()
         run()
         processor.force_flush()

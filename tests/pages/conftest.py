@@ -7,7 +7,7 @@ from browser import chromium, visit  # noqa: F401
 from support import App, agent_attributes, chat_attributes, message, span, tool_attributes
 
 from otel_agent_report import Price
-from otel_agent_report.model.jsonio import dumps
+from otel_agent_report._json import dumps
 from otel_agent_report.render.pages import run_page
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="

@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect
 from support import agent_attributes, tool_attributes
 
-from otel_agent_report.model.jsonio import dumps
+from otel_agent_report._json import dumps
 from otel_agent_report.render.pages import index_page, run_page
 from otel_agent_report.store.folder import Folder
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 SLOW = {"timeout": 30_000}
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
-from otel_agent_report.model.jsonio import dumps
+from otel_agent_report._json import dumps
 from otel_agent_report.render import pages, shell
 
 MARKUP = "--></script><!--<script>\"'><img src=x onerror=alert(1)> [a](javascript:alert(1)) &amp;"
@@ -68,8 +68,8 @@ def test_policy_stops_other_scripts_and_markup(visit, trip_page):
     assert "connect-src" not in policy
     attempt = "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.name } }"
     assert page.evaluate(attempt) == "TypeError"
-    (complaint,) = page.problems
-    assert "TrustedHTML" in complaint
+    (error_signature,) = page.problems
+    assert "TrustedHTML" in error_signature
     page.problems.clear()
 
 

@@ -6,9 +6,9 @@ from itertools import count
 import pytest
 from support import START_NS, Folder, agent_attributes, assert_outputs_agree, chat_attributes, tool_attributes
 
-from otel_agent_report.model.options import resolve_options
 from otel_agent_report.model.span import Span
-from otel_agent_report.recording.recorder import Recorder
+from otel_agent_report.options import resolve_options
+from otel_agent_report.recorder.recorder import Recorder
 
 REQUEST = {"http.request.method": "POST", "url.full": "http://127.0.0.1/v1/chat"}
 CLAUDE_CODE = "com.anthropic.claude_code.tracing"

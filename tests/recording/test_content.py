@@ -8,8 +8,8 @@ import pytest
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from support import agent_attributes, chat_attributes, message, nodes, span, tool_attributes
 
-from otel_agent_report.content.messages import read_messages, read_tool_definitions
-from otel_agent_report.content.responses import read_request, read_response
+from otel_agent_report.steps.messages.parse import read_messages, read_tool_definitions
+from otel_agent_report.steps.messages.responses import read_request, read_response
 
 
 def prompts_of(report):

@@ -9,7 +9,7 @@ from support import START_NS, Folder, chat_attributes, nodes, outline, run_comma
 
 from otel_agent_report.cli.commands import import_
 from otel_agent_report.cli.main import main
-from otel_agent_report.recording import recorder
+from otel_agent_report.recorder import recorder
 
 
 def request(number, parent, attributes, trace=1):

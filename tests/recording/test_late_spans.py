@@ -13,11 +13,11 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report.model.options import resolve_options
 from otel_agent_report.model.span import Log, Span
-from otel_agent_report.recording import ledger
-from otel_agent_report.recording.commits import FLUSH
-from otel_agent_report.recording.recorder import Recorder
+from otel_agent_report.options import resolve_options
+from otel_agent_report.recorder import run_state as ledger
+from otel_agent_report.recorder.context import FLUSH
+from otel_agent_report.recorder.recorder import Recorder
 
 PLANNER = agent_attributes("planner", **{"gen_ai.conversation.id": "s1"})
 

@@ -10,19 +10,19 @@ import pytest
 from serve.serving import encoded, posix_only, run_id, slow_agent, small_run
 from support import nodes, run_command, span, tool_attributes, wait_until
 
-from otel_agent_report.model.jsonio import json_lines
-from otel_agent_report.model.options import Options
-from otel_agent_report.otlp.protobuf import decode_spans
-from otel_agent_report.recording.commits import JOURNAL_ONLY
-from otel_agent_report.recording.index import add_rows
-from otel_agent_report.recording.reader import JournalReader
-from otel_agent_report.recording.recorder import Recorder
+from otel_agent_report._json import json_lines
+from otel_agent_report.ingest.otlp.protobuf import decode_spans
+from otel_agent_report.options import Options
+from otel_agent_report.recorder.context import JOURNAL_ONLY
+from otel_agent_report.recorder.index import add_rows
+from otel_agent_report.recorder.reader import JournalReader
+from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.serve import listing, views
 from otel_agent_report.serve.listing import Listing
 from otel_agent_report.serve.views import Views
 from otel_agent_report.store.files import replace_file
 from otel_agent_report.store.folder import Folder
-from otel_agent_report.store.rows import read_rows
+from otel_agent_report.store.index_rows import read_rows
 
 
 class Watcher:

@@ -7,8 +7,8 @@ import pytest
 from corpus import every_case, files_of
 from serve.serving import LogsData, TracesData, as_json, as_protobuf, encoded, small_run
 
-from otel_agent_report.otlp.decode import decode_request
-from otel_agent_report.otlp.protobuf import decode_logs, decode_spans
+from otel_agent_report.ingest.otlp.decode import decode_request
+from otel_agent_report.ingest.otlp.protobuf import decode_logs, decode_spans
 
 
 def assert_same(document, body):

@@ -23,10 +23,11 @@ from serve.serving import (
 )
 from support import Folder, agent_attributes, assert_outputs_agree, chat_attributes, outline, span, wait_until
 
-from otel_agent_report.model.options import Options
-from otel_agent_report.otlp.protobuf import decode_spans
-from otel_agent_report.recording import ledger, run_writer
-from otel_agent_report.recording.recorder import Recorder
+from otel_agent_report.ingest.otlp.protobuf import decode_spans
+from otel_agent_report.options import Options
+from otel_agent_report.recorder import run_state as ledger
+from otel_agent_report.recorder import run_writer
+from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.serve.wire import MAX_BODY_BYTES
 from otel_agent_report.store.files import LockedFile
 
@@ -315,10 +316,10 @@ def test_a_long_trace_with_no_agent_step_is_not_read_again_for_each_batch(tmp_pa
     recorder, replayed, replay = (
         Recorder(Options(dir=str(tmp_path), quiet=True), durable=True),
         [],
-        ledger.Ledger.replay,
+        ledger.RunState.replay,
     )
     monkeypatch.setattr(
-        ledger.Ledger, "replay", lambda self, entry: replayed.append(1) or replay(self, entry)
+        ledger.RunState, "replay", lambda self, entry: replayed.append(1) or replay(self, entry)
     )
     for first in range(2, 5002, 500):
         recorder.add(

@@ -7,7 +7,7 @@ or if the data cannot answer for a limit, as with a cost limit and calls that ha
 import argparse
 import re
 
-from ..asking import add_format_flags, add_source_arguments, count, reading, selection_of
+from ..queries import add_format_flags, add_source_arguments, count, reading, selection_of
 
 EXAMPLE = """otel-agent-report check --max-run-cost 0.50 --max-error-rate 5% --max-p95 8s --max-exhausted 0
 otel-agent-report check report --baseline report-of-main"""
@@ -68,8 +68,8 @@ def _milliseconds(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..._format import plural
     from ...analysis import check
-    from ...render.text import plural
     from ..printing import Printer, print_json
 
     with reading(arguments) as source:

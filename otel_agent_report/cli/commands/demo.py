@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from pathlib import Path
 
-    from ...demo.recording import SCENARIOS, record
-    from ...recording.index import index_path
+    from ...recorder.index import index_path
     from ...store.folder import Folder
+    from ..demo.recording import SCENARIOS, record
 
     options = options_from(arguments)
     if not record(options):

@@ -7,7 +7,8 @@ and what changed in prompts, arguments and results.
 import argparse
 from typing import TYPE_CHECKING
 
-from ..asking import (
+from ..flags import warn
+from ..queries import (
     add_dir_flag,
     add_format_flags,
     add_selection_flags,
@@ -15,10 +16,9 @@ from ..asking import (
     page_path,
     plain_failures,
 )
-from ..flags import warn
 
 if TYPE_CHECKING:
-    from ...analysis.views.diff_lines import Line
+    from ...analysis.diff.lines import Line
     from ..printing import Printer
 
 EXAMPLE = """otel-agent-report diff 4bf92f35 a3ce929d
@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ... import analysis
-    from ...analysis.views.diff_lines import lines, summary, totals
+    from ...analysis.diff.lines import lines, summary, totals
     from ..printing import Printer, print_json
 
     page = page_path(arguments.html)
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_step(printer: "Printer", line: "Line") -> None:
-    from ...render.text import one_line
+    from ..._format import one_line
 
     indent = "  " * min(line.step["depth"], _MAX_INDENT)
     mark, tone = _MARKS.get(line.state, (" ", "muted" if line.state == "skipped" else ""))

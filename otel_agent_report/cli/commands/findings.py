@@ -5,7 +5,7 @@ They come from the records alone, are judged against the data's own usual, and a
 
 import argparse
 
-from ..asking import add_format_flags, add_source_arguments, reading, selection_of
+from ..queries import add_format_flags, add_source_arguments, reading, selection_of
 
 EXAMPLE = "otel-agent-report findings --since 7d"
 _EXAMPLE_RUNS = 3
@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..._format import plural
     from ...analysis import findings
-    from ...analysis.views.stats_tables import stake
-    from ...render.text import plural
+    from ...analysis.stats.tables import stake
     from ..printing import Printer, print_json
 
     with reading(arguments) as source:

@@ -17,7 +17,7 @@ from ..flags import add_option_flags, options_from, warn
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ...recording.recorder import Recorder
+    from ...recorder.recorder import Recorder
 
 EXAMPLE = "otel-agent-report import spans.jsonl logs.jsonl.gz --dir report --prices prices.toml"
 _COMMIT_BYTES = 16 * 2**20
@@ -30,10 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...recording.index import index_path
-    from ...recording.recorder import Recorder
-    from ...recording.upkeep import recover
-    from ...render.text import plural
+    from ..._format import plural
+    from ...recorder.index import index_path
+    from ...recorder.maintenance import recover
+    from ...recorder.recorder import Recorder
     from ..progress import progress
 
     options = options_from(arguments)
@@ -79,8 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _import_file(path: str, recorder: "Recorder", before: int, update: "Callable[[float], None]") -> bool:
     """Return whether the file held anything."""
-    from ...otlp.files import read_file
-    from ...recording.commits import JOURNAL_ONLY
+    from ...ingest.files import read_file
+    from ...recorder.context import JOURNAL_ONLY
 
     found, items, committed = False, 0, 0
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:

@@ -5,7 +5,7 @@
 
 import argparse
 
-from ..asking import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
 
 EXAMPLE = "otel-agent-report list --since 24h --where outcome=failed"
 _TONES = {"ok": "ok", "failed": "error", "interrupted": "error"}
@@ -18,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..._format import dollars, duration
     from ...analysis import list_runs
-    from ...analysis.query import RUN_COLUMNS
-    from ...analysis.views.table import Cell, Column, Entry, figure, run_column, spare, table, text
+    from ...analysis.sql import RUN_COLUMNS
+    from ...analysis.table import Cell, Column, Entry, figure, run_column, spare, table, text
     from ...analysis.wording import moment
     from ...model.step import OPEN_OUTCOMES
-    from ...render.text import dollars, duration
     from ..printing import Printer, print_csv, print_json
 
     def outcome(entry: Entry) -> Cell | None:

@@ -2,9 +2,9 @@
 
 import argparse
 
-from ..asking import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, plain_failures
 from ..failure import CannotRun
 from ..flags import default_dir, warn
+from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, plain_failures
 
 EXAMPLE = """otel-agent-report open
 otel-agent-report open 4bf92f35
@@ -27,8 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
     from pathlib import Path
 
     from ...analysis import Source
-    from ...analysis.viewing import page_of
-    from ...recording.index import index_path
+    from ...analysis.open_run import page_of
+    from ...recorder.index import index_path
     from ..printing import print_json
 
     with plain_failures():

@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..._format import one_line, plural
     from ...model.ages import age_seconds
-    from ...recording.upkeep import prune, rebuild, recover, select_for_pruning
-    from ...render.text import one_line, plural
+    from ...recorder.maintenance import prune, rebuild, recover, select_for_pruning
 
     age = None if arguments.older_than is None else age_seconds(arguments.older_than)
     if age is None and arguments.older_than is not None:

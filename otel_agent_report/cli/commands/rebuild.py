@@ -18,9 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...recording.index import index_path
-    from ...recording.upkeep import rebuild
-    from ...render.text import plural
+    from ..._format import plural
+    from ...recorder.index import index_path
+    from ...recorder.maintenance import rebuild
     from ..progress import progress
 
     folder = existing_folder(arguments.dir or arguments.dir_flag or default_dir())

@@ -38,7 +38,7 @@ def _port(text: str) -> int:
 def run(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _EXTRA)):
         raise CannotRun('this needs the serve extra: in the project\'s folder, pip install ".[serve]"')
-    from ...render.text import inert, plural
+    from ..._format import inert, plural
     from ...serve.listening import CannotListen, listen, url_of
     from ...serve.server import serve
 

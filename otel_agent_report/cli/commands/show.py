@@ -5,7 +5,7 @@ It keeps within a size, and is fit to paste into a bug report or to hand to a co
 
 import argparse
 
-from ..asking import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, count, plain_failures
+from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, count, plain_failures
 
 EXAMPLE = """otel-agent-report show --where outcome=failed
 otel-agent-report show 4bf92f35 00f067aa --limit 20k"""

@@ -5,7 +5,7 @@ It needs the [sql] extra. "describe steps" lists the columns. Times are UTC.
 
 import argparse
 
-from ..asking import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
 
 EXAMPLE = """otel-agent-report sql "select tool, max(output_bytes) from steps group by all"
 otel-agent-report sql "select meta->>'customer', sum(cost_usd) from runs group by all" --csv"""
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ...analysis import sql
-    from ...analysis.views.table import Column, table
+    from ...analysis.table import Column, table
     from ..printing import Printer, print_csv, print_json
 
     with reading(arguments) as source:

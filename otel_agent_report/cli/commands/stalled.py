@@ -5,8 +5,8 @@ Running and paused runs are not stalled. The exit code is 1 if any run is.
 
 import argparse
 
-from ..asking import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
 from ..failure import CannotRun
+from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
 
 EXAMPLE = "otel-agent-report stalled --since 24h"
 
@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from ..._format import plural
     from ...analysis import stalled
-    from ...analysis.views.table import Column, run_column, table, text
+    from ...analysis.table import Column, run_column, table, text
     from ...analysis.wording import call_name, moment
-    from ...render.text import plural
     from ..printing import Printer, print_json
 
     with reading(arguments) as source:

@@ -7,8 +7,8 @@
 import argparse
 from typing import Any
 
-from ..asking import add_format_flags, add_limit_flag, add_source_arguments, page_path, reading, selection_of
 from ..flags import warn
+from ..queries import add_format_flags, add_limit_flag, add_source_arguments, page_path, reading, selection_of
 
 EXAMPLE = """otel-agent-report stats
 otel-agent-report stats --by day,model --where type=model_call --csv
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ... import analysis
-    from ...analysis.views.stats_tables import headline, stats_tables
+    from ...analysis.stats.tables import headline, stats_tables
     from ..printing import Printer, print_csv, print_json
 
     if arguments.explain:
@@ -70,8 +70,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _explain(arguments: argparse.Namespace) -> int:
-    from ...analysis.views.table import table, text
-    from ...model.metrics import METRICS
+    from ...analysis.table import table, text
+    from ...render.metrics import METRICS
     from ..printing import Printer, print_json
 
     if arguments.json:
@@ -83,7 +83,7 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 
 def _flat(group: dict[str, Any]) -> dict[str, Any]:
-    from ...analysis.views.stats_tables import what_moved
+    from ...analysis.stats.tables import what_moved
 
     flat = group | {f"{name}_ms": ms for name, ms in group.get("duration_ms", {}).items()}
     flat["slowest_run"] = group.get("slowest", {}).get("prompt_id")

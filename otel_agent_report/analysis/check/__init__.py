@@ -1,0 +1,1 @@
+"""`check`: limits and baselines, for CI."""

@@ -1,0 +1,75 @@
+"""Verdicts on whether runs got worse than those of a baseline."""
+
+from collections.abc import Callable, Iterator
+from statistics import fmean
+
+from ..._format import duration, plural
+from ..baseline_change import NOISE_MS, WORTH_SAYING, mean_rose, moves
+from ..significance import quantile
+from ..stats.counting import OVERVIEW_FIELDS
+from ..stats.tally import Group, Key
+from ..wording import percent
+from .verdicts import SPENDING, Blame, Sample, Verdict
+
+
+def regressions(before: Sample, after: Sample, tolerance: float | None) -> Iterator[Verdict]:
+    """Tokens and cost a run and the error rate of all calls; then, where worse, each tool and model."""
+    judge = _Judge(after, tolerance)
+    for name, spending in SPENDING.items():
+        if not before.spent[name]:
+            continue
+        old, new = (sorted(sample.spent[name].values()) for sample in (before, after))
+        about = f"{spending.title} a run"
+        if not new:
+            yield after.verdict("baseline", "unknown", f"{about}: the baseline has it and these runs do not")
+            continue
+        usual = quantile(old, 0.5)
+        blame = {run: amount for run, amount in after.spent[name].items() if amount > usual}
+        verdict = judge(about, fmean(old), fmean(new), spending.show, mean_rose(old, new), blame)
+        yield after.doubt(verdict, name)
+    for fields in ((), ("type",), OVERVIEW_FIELDS):
+        olds, news = (sample.tally.by(*fields) for sample in (before, after))
+        for key in sorted(olds.keys() & news.keys(), key=str):
+            for verdict in judge.calls(key, olds[key], news[key]):
+                if len(key) < 2 or verdict["status"] != "passed":
+                    yield verdict
+
+
+class _Judge:
+    def __init__(self, sample: Sample, tolerance: float | None) -> None:
+        self._sample, self._tolerance = sample, tolerance
+
+    def __call__(
+        self, about: str, old: float, new: float, show: Callable[[float], str], is_real: bool, blame: Blame
+    ) -> Verdict:
+        is_worse = is_real if self._tolerance is None else round(new - old * (1 + self._tolerance), 8) > 0
+        message = f"{about}: {show(new)}, against {show(old)} in the baseline"
+        if not is_worse and self._tolerance is None and new > old * WORTH_SAYING:
+            message += ", which chance can explain"
+        status = "failed" if is_worse else "passed"
+        return self._sample.verdict(
+            "baseline", status, message, blame, value=round(new, 8), baseline=round(old, 8)
+        )
+
+    def calls(self, key: Key, old: Group, new: Group) -> Iterator[Verdict]:
+        if len(key) > 1 and not any(key[1:]):
+            return  # With no name, it is all the calls of its type.
+        moved = moves(old, new)
+        name = (
+            "all calls" if not key else key[-1] or key[1] if len(key) > 1 else f"{key[0].replace('_', ' ')}s"
+        )
+        if len(key) != 1:
+            rates = (old.errors / old.calls, new.errors / new.calls)
+            # Any error is news where the baseline had none at all.
+            is_real = moved.get("error_rate", 0) > 0 or (not key and not old.errors and new.errors > 0)
+            about = f"error rate of {name} (with {plural(new.retries, 'retried attempt')})"
+            yield self(about, *rates, percent, is_real, self._sample.failing(key))
+        for figure, share in (("p50", 0.5), ("p95", 0.95)) if key and old.durations and new.durations else ():
+            was, now = quantile(old.durations, share), quantile(new.durations, share)
+            blame = self._sample.slower_than(quantile(old.durations, 0.95), key)
+            verdict = self(f"{figure} of {name}", was, now, duration, moved.get(figure, 0) > 0, blame)
+            yield (
+                verdict
+                if now - was >= NOISE_MS
+                else verdict | {"status": "passed", "runs": [], "run_count": 0}
+            )

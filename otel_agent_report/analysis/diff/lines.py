@@ -1,0 +1,152 @@
+"""The result of `diff` as the rows that the terminal and the page both show."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from ..._format import dollars, duration, plural
+from ..table import Cell, Column, Entry, Table, table
+from ..wording import as_text, moment
+from .excerpts import Piece, excerpt
+
+_CONTEXT_STEPS = 2
+_SHORT_TREE_STEPS = 60
+_COUNT: Callable[[Any], str] = "{:,}".format
+_TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "name": ("name", str),
+    "ts": ("started (UTC)", moment),
+    "status": ("outcome", str),
+    "duration_ms": ("duration", duration),
+    "model_calls": ("model calls", _COUNT),
+    "tool_calls": ("tool calls", _COUNT),
+    "errors": ("errors", _COUNT),
+    "retries": ("retries", _COUNT),
+    "tokens": ("tokens", _COUNT),
+    "cost_usd": ("est. cost", dollars),
+}
+_FIGURES: dict[str, Callable[[Any], str]] = {
+    "duration_ms": duration,
+    "tokens": _COUNT,
+    "cost_usd": dollars,
+    "attempts": _COUNT,
+}
+
+
+class Line(NamedTuple):
+    state: (
+        str  # "same", "changed", "removed", "added", or "skipped" for a stretch of steps that are the same.
+    )
+    step: Entry
+    title: str
+    is_first: bool = False
+    figures: Mapping[str, str] = MappingProxyType({})
+    detail: str = ""
+    changes: Sequence[tuple[str, list[Piece], list[Piece]]] = ()  # A field, as it is in A and in B.
+
+
+def totals(result: Entry) -> Table:
+    a, b = result["a"], result["b"]
+
+    def side(run: Entry) -> Callable[[Entry], str | None]:
+        return lambda row: row["show"](run[row["field"]]) if row["field"] in run else None
+
+    def change(row: Entry) -> Cell | str | None:
+        old, new = a.get(row["field"]), b.get(row["field"])
+        if not isinstance(old, int | float) or not isinstance(new, int | float) or old == new:
+            return ""
+        share = f" ({(new - old) / old:+.0%})" if old and row["field"] in _FIGURES else ""
+        return Cell(
+            f"{'+' if new > old else '-'}{row['show'](abs(new - old))}{share}", "warn" if new > old else "ok"
+        )
+
+    rows = [
+        {"field": field, "title": title, "show": show}
+        for field, (title, show) in _TOTALS.items()
+        if field in a | b
+    ]
+    columns = [Column("", lambda row: row["title"], False), Column("A", side(a)), Column("B", side(b))]
+    return table("", [*columns, Column("change", change)], rows)
+
+
+def summary(result: Entry) -> list[str]:
+    steps, first, unmatched = result["steps"], result["first_difference"], result["first_unmatched"]
+    said = ["The runs took the same steps, and only their figures differ."]
+    if first is not None:
+        fields = [
+            change["field"] for change in steps[first]["changes"] if not change["field"].startswith("meta ")
+        ]
+        how = (
+            f"it differs in {', '.join(fields)}"
+            if fields
+            else f"it is only in {'A' if 'a' in steps[first] else 'B'}"
+        )
+        said = [f"They part at {_title(steps[first])}: {how}."]
+    if unmatched is not None:
+        start = f", starting with {_title(steps[unmatched])}" if unmatched != first else ""
+        said.append(
+            f"{plural(result['only_in_a'], 'step')} only in A and {result['only_in_b']:,} only in B{start}."
+        )
+    if not result["content_compared"]:
+        said.append("Prompts and arguments are not compared, as a run was recorded with content=False.")
+    return said
+
+
+def lines(result: Entry, *, everything: bool) -> Iterator[Line]:
+    """Unless *everything* is wanted, a long tree keeps only what differs, its parents and its neighbours."""
+    steps = result["steps"]
+    shown = (
+        set(range(len(steps))) if everything or len(steps) <= _SHORT_TREE_STEPS else _near_differences(steps)
+    )
+    skipped = 0
+    for at, step in enumerate(steps):
+        if at in shown:
+            yield _line(step, at == result["first_difference"])
+            continue
+        skipped += 1
+        if at + 1 in shown or at + 1 == len(steps):
+            yield Line("skipped", steps[at + 1 - skipped], f"… {plural(skipped, 'step')} the same")
+            skipped = 0
+
+
+def _near_differences(steps: list[Entry]) -> set[int]:
+    shown, parents = {0}, list[int]()
+    for at, step in enumerate(steps):
+        parents[step["depth"] :] = [at]
+        if _state(step) != "same":
+            shown.update(range(at - _CONTEXT_STEPS, at + _CONTEXT_STEPS + 1))
+            shown.update(parents[-20:])
+    return shown
+
+
+def _state(step: Entry) -> str:
+    return (
+        "added"
+        if "a" not in step
+        else "removed"
+        if "b" not in step
+        else "changed"
+        if step["changes"]
+        else "same"
+    )
+
+
+def _title(step: Entry) -> str:
+    return f"{step['kind']} {step['name']}"
+
+
+def _line(step: Entry, is_first: bool) -> Line:
+    figures = {}
+    for field, show in _FIGURES.items():
+        unknown = "1" if field == "attempts" else "-"
+        sides = [step[side] for side in "ab" if side in step]
+        if any(field in side for side in sides):
+            texts = (show(side[field]) if field in side else unknown for side in sides)
+            figures[field] = " → ".join(dict.fromkeys(texts))
+    detail = [as_text(step["input"])] if "input" in step else []
+    detail += [f"failed: {step['error']}"] if "error" in step else []
+    changes = []
+    for change in step["changes"]:
+        pieces = excerpt(change["before"] or "", change["after"] or "")
+        old, new = ([piece for piece in pieces if piece[0] != other] for other in ("added", "removed"))
+        changes.append((change["field"], old, new))
+    return Line(_state(step), step, _title(step), is_first, figures, " ".join(detail), changes)

@@ -1,0 +1,30 @@
+"""Telling when two error messages are the same complaint."""
+
+import re
+from functools import lru_cache
+
+_PARAMETER = re.compile(
+    r"""\b(?:param(?:eter)?|arg(?:ument)?|field|property)s?(?:\s*[:=]\s*['"`]?|\s+['"`]|\s+(?=[a-z]+_))"""
+    r"""([A-Za-z_][\w.]*\w|[A-Za-z])|['"`]([A-Za-z_]\w*)['"`] is a required property""",
+    re.IGNORECASE,
+)
+_STATUS_OR_VALUE = re.compile(
+    r"""(\b(?:http|status|code|error)\W{0,3}[45]\d\d\b)"""
+    r"""|(?<!\w)'[^']*'|"[^"]*"|\S*[/\\@]\S+|[\w.:-]*\d[\w.:-]*""",
+    re.IGNORECASE,
+)
+_MAX_CHARS = 300
+
+
+def parameter_in(message: str) -> str | None:
+    """The parameter that *message* complains of, if it names one."""
+    match = _PARAMETER.search(message[:_MAX_CHARS])
+    return match and (match[1] or match[2])
+
+
+@lru_cache(maxsize=4096)
+def error_signature(message: str) -> str:
+    """What messages share that name one parameter, or that differ only in ids, numbers, paths and quotes."""
+    if parameter := parameter_in(message):
+        return f"parameter {parameter}"
+    return " ".join(_STATUS_OR_VALUE.sub(lambda match: match[1] or "…", message[:_MAX_CHARS]).lower().split())

@@ -1,0 +1,150 @@
+"""Tool calls that a better tool would spare: paging, repeats, and pairs that always come together."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from ..._format import plural
+from .evidence import CallCost, Case, Finding, SeenRun
+
+_PAGE_ARGUMENT = re.compile(r"offset|page|cursor|skip|start|after|before|from|next|marker|continu", re.I)
+# The least that is a pattern and not an accident.
+_PAGES = 4
+_ONE_BY_ONE = 10
+_REPEATS = 2
+_SEQUENCE_RUNS = 6
+_NEARLY_ALWAYS = 0.9
+_BY_CHANCE = 0.05
+
+
+class Paging:
+    def __init__(self) -> None:
+        self._cases: defaultdict[tuple[str, str], Case] = defaultdict(Case)
+        self._longest: Counter[tuple[str, str]] = Counter()
+
+    def see(self, run: SeenRun) -> None:
+        streaks: dict[str, list[CallCost]] = {}
+        ended = []
+        previous = None
+        for use in run.uses:
+            if (streak := streaks.get(use.tool)) is None:
+                streaks[use.tool] = [use]
+            elif use.changed == []:
+                continue  # The same page again, as after an error.
+            elif not _follows(streak[-1], use, previous):
+                ended.append(streak)
+                streaks[use.tool] = [use]
+            elif len(streak) == 1 or streak[-1].changed == use.changed:
+                streak.append(use)
+            else:
+                ended.append(streak)
+                streaks[use.tool] = [streak[-1], use]
+            previous = use
+        for streak in (*ended, *streaks.values()):
+            if len(streak) >= _PAGES:
+                self._note(run, streak)
+
+    def _note(self, run: SeenRun, streak: list[CallCost]) -> None:
+        key = (streak[0].tool, (streak[1].changed or [""])[0])
+        if len(streak) >= _ONE_BY_ONE or _is_page(key[1]):
+            ms, tokens = sum(use.ms for use in streak[1:]), sum(use.turn_tokens for use in streak[1:])
+            self._cases[key].add(run.id, calls=len(streak), ms=ms, tokens=tokens)
+            self._longest[key] = max(self._longest[key], len(streak))
+
+    def findings(self) -> Iterator[Finding]:
+        for (tool, argument), case in self._cases.items():
+            is_page, longest = _is_page(argument), self._longest[tool, argument]
+            yield case.finding(
+                "paging",
+                f"{tool} is called page by page"
+                if is_page
+                else f"{tool} is called for one {argument} at a time",
+                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} differ only in {argument}"
+                + (f", up to {longest:,} in a row." if longest < case.calls else "."),
+                f"Raise the page size of {tool}, or give it a filter, so that one call is enough."
+                if is_page
+                else f"Let {tool} take several values of {argument} in one call, or return more at once.",
+                tool=tool,
+                argument=argument,
+            )
+
+
+def _follows(last: CallCost, use: CallCost, previous: CallCost | None) -> bool:
+    if not use.changed or len(use.changed) > 1 or use.repeat_of is not None or last.call.error is not None:
+        return False
+    # Pages may be read between other calls. Any other argument must change in calls that come in a row.
+    return previous is last or _is_page(use.changed[0])
+
+
+@lru_cache(maxsize=1024)
+def _is_page(argument: str) -> bool:
+    return _PAGE_ARGUMENT.search(argument) is not None
+
+
+class Repeats:
+    def __init__(self) -> None:
+        self._cases: defaultdict[str, Case] = defaultdict(Case)
+        self._most: Counter[str] = Counter()
+
+    def see(self, run: SeenRun) -> None:
+        if all(use.repeat_of is None for use in run.uses):
+            return
+        failed: dict[tuple[str, Any], bool] = {}
+        last_failed: dict[str, bool] = {}
+        repeats: Counter[tuple[str, Any]] = Counter()
+        for use in run.uses:
+            key = (use.tool, use.call.step_id if use.repeat_of is None else use.repeat_of)
+            is_retry = failed.get(key, use.changed == [] and last_failed.get(use.tool))
+            if use.repeat_of is not None and not is_retry:
+                self._cases[use.tool].add(run.id, ms=use.ms, tokens=use.turn_tokens)
+                repeats[key] += 1
+                self._most[use.tool] = max(self._most[use.tool], repeats[key] + 1)
+            failed[key] = last_failed[use.tool] = use.call.error is not None
+
+    def findings(self) -> Iterator[Finding]:
+        for tool, case in self._cases.items():
+            if case.calls >= _REPEATS:
+                yield case.finding(
+                    "repeated_call",
+                    f"{tool} is called again with the same input",
+                    f"{case.calls:,} calls in {plural(len(case.runs), 'run')} repeat one that had succeeded; "
+                    f"one input was sent {self._most[tool]:,} times.",
+                    f"Check that the result of {tool} stays in the context and answers the question; "
+                    "otherwise cache it for the run.",
+                    tool=tool,
+                )
+
+
+class Sequences:
+    def __init__(self) -> None:
+        self._calls: defaultdict[str, int] = defaultdict(int)
+        self._cases: defaultdict[tuple[str, str], Case] = defaultdict(Case)
+
+    def see(self, run: SeenRun) -> None:
+        latest: dict[Any, CallCost] = {}  # By agent.
+        for use in run.uses:
+            before = latest.get(use.call.agent)
+            if before is not None and before.tool != use.tool and use.call.start_ms >= before.call.end_ms - 1:
+                self._cases[before.tool, use.tool].add(run.id, ms=use.turn_ms, tokens=use.turn_tokens)
+            latest[use.call.agent] = use
+            self._calls[use.tool] += 1
+
+    def findings(self) -> Iterator[Finding]:
+        total = sum(self._calls.values())
+        for (first, then), case in self._cases.items():
+            by_chance = (
+                self._calls[then] / total
+            ) ** case.calls  # A tool that is called all the time follows any.
+            is_usual = case.calls >= _NEARLY_ALWAYS * self._calls[first]
+            if is_usual and len(case.runs) >= _SEQUENCE_RUNS and by_chance < _BY_CHANCE:
+                yield case.finding(
+                    "tool_sequence",
+                    f"{then} nearly always follows {first}",
+                    f"It came next after {case.calls:,} of {plural(self._calls[first], 'call')} of {first}, "
+                    f"in {plural(len(case.runs), 'run')}.",
+                    f"Merge them, or have {first} return what {then} fetches, to save a model call.",
+                    tool=first,
+                    next_tool=then,
+                )

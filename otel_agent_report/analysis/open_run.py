@@ -1,0 +1,23 @@
+"""`open`: a run's page in the browser."""
+
+from pathlib import Path
+
+from ..load.nodes import Run
+from ..load.runs import StrPath, load_run
+from ..store.folder import PAGE
+
+
+def page_of(run: Run | StrPath) -> Path:
+    """Raises FileNotFoundError for a run that has no page."""
+    run = run if isinstance(run, Run) else load_run(run)
+    if not (page := run.path.resolve() / PAGE).is_file():
+        cause = "yet" if run.outcome == "running" else "(format=json writes none)"
+        raise FileNotFoundError(f"run {run.run_id} has no page {cause}; `show` prints it")
+    return page
+
+
+def open_run(run: Run | StrPath = "report") -> bool:
+    """Open the page of a run, given as `load_run` returns or takes it. Returns whether a browser started."""
+    import webbrowser
+
+    return webbrowser.open(page_of(run).as_uri())

@@ -1,0 +1,1 @@
+"""Reading step records: parsing, filtering, and grouping by run."""

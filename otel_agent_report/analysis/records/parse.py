@@ -1,0 +1,171 @@
+"""A line that any program wrote, as a record in one form."""
+
+from collections import deque
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from ..._json import DecodeError, dumps, json_of, loads, loads_foreign, writable
+from ..._times import parse_moment, stamp
+
+Record = dict[str, Any]
+MODEL_CALL, TOOL_CALL = "model_call", "tool_call"
+_LARGEST = 10**12  # Thirty years of milliseconds. It keeps every sum inside what JSON readers hold.
+_Amount = Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)] | None
+_Count = Annotated[int, msgspec.Meta(ge=0, le=_LARGEST)] | None
+
+
+class Core(msgspec.Struct, gc=False):
+    """The fields that figures depend on, as they should be.
+
+    msgspec checks them and skips the rest of a line in a third of the time that making a dict of it takes.
+    """
+
+    type: Literal["model_call", "tool_call"]
+    ts: str | None = None
+    session_id: str | None = None
+    prompt_id: str | None = None
+    tool: str | None = None
+    model: str | None = None
+    agent: str | None = None
+    response_id: str | None = None
+    error: Annotated[str, msgspec.Meta(min_length=1)] | None = None
+    duration_ms: _Amount = None
+    cost_usd: _Amount = None
+    input_tokens: _Count = None
+    output_tokens: _Count = None
+    cached_tokens: _Count = None
+    attempts: _Count = None
+    output_bytes: _Count = None
+    solo: bool | None = None
+
+
+class Details(msgspec.Struct, gc=False):
+    """The other fields that following a run needs, as the library writes them."""
+
+    step_id: str | None = None
+    workflow: str | None = None
+    state: str | None = None
+    tool_call_source: str | None = None
+    repeat_of: str | None = None
+    changed_args: list[str] | None = None
+    tool_input: None = None  # Where there is one, the whole line is needed.
+
+
+_SAFE_DEPTH = 200  # orjson reads deeper nesting than it can write again.
+_decode_core = msgspec.json.Decoder(Core).decode
+_decode_details = msgspec.json.Decoder(Details).decode
+
+
+def cores_of(lines: list[bytes]) -> list[Core] | None:
+    """None if any of the lines is bad or needs `repaired`."""
+    try:
+        cores = list(map(_decode_core, lines))
+        if not _are_stamps([core.ts or "" for core in cores]):
+            for core in cores:
+                core.ts = None if core.ts is None else _stamp(core.ts)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+    return cores
+
+
+def details_of(lines: list[bytes]) -> list[Details] | None:
+    """None if any of the lines has them in another form."""
+    try:
+        return list(map(_decode_details, lines))
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+
+
+def parse_line(line: bytes) -> Record:
+    """Raises ValueError with a cause that does not quote the line."""
+    try:
+        record = loads(line)
+        if len(line) > 2 * _SAFE_DEPTH and line.count(b"[") + line.count(b"{") > _SAFE_DEPTH:
+            record = loads(json_of(record))
+    except DecodeError:
+        try:
+            record = writable(loads_foreign(line.decode()))
+        except UnicodeDecodeError:
+            raise ValueError("not UTF-8, or cut short") from None
+        except ValueError:
+            raise ValueError("not valid JSON, or cut short") from None
+    if not isinstance(record, dict):
+        raise ValueError("not a JSON object; expected one record a line")
+    return record
+
+
+def repaired(record: Record) -> Record:
+    """*record* with its core fields as `Core` has them. Raises ValueError where that would be a guess."""
+    if "resourceSpans" in record or "resourceLogs" in record:
+        raise ValueError("this is OTLP, not a step record; `import` makes a report folder of it")
+    for field, repair in _REPAIRS.items():
+        try:
+            if (value := record.get(field)) is not None or field == "type":
+                record[field] = repair(value)
+        except ValueError as error:
+            raise ValueError(f"{field} {error}") from None
+    return record
+
+
+def _type(value: Any) -> str:
+    if value not in (MODEL_CALL, TOOL_CALL):
+        raise ValueError(f"is neither {MODEL_CALL} nor {TOOL_CALL}")
+    return str(value)
+
+
+def _are_stamps(stamps: list[str]) -> bool:
+    joined, count = "".join(stamps), len(stamps)
+    marks = ((7, "-"), (10, "T"), (19, "."), (23, "Z"))
+    if len(joined) != 24 * count or any(joined[at::24] != mark * count for at, mark in marks):
+        return False
+    deque(map(datetime.fromisoformat, stamps), 0)  # For its ValueError.
+    return True
+
+
+def _stamp(value: Any) -> str:
+    try:
+        return stamp(parse_moment(value))
+    except (AttributeError, ValueError):
+        raise ValueError("is not an ISO 8601 time, such as 2027-01-31T09:30:00Z") from None
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value).decode()
+
+
+def _error(value: Any) -> str | None:
+    if isinstance(value, dict) and isinstance(value.get("message"), str):
+        value = value["message"] or True
+    return None if not value else "error" if value is True else _text(value)
+
+
+def _amount(value: Any) -> float | None:
+    if value in ("", "NaN"):
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = -1
+    if isinstance(value, bool) or not 0 <= number <= _LARGEST:
+        raise ValueError(f"is not a plain number from 0 to {_LARGEST:,}")
+    return number
+
+
+def _count(value: Any) -> int | None:
+    if (number := _amount(value)) is not None and not number.is_integer():
+        raise ValueError("is not a whole number")
+    return None if number is None else int(number)
+
+
+_REPAIRS: dict[str, Callable[[Any], Any]] = {
+    "type": _type,
+    "ts": _stamp,
+    **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent", "response_id"), _text),
+    "error": _error,
+    **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
+    **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "attempts", "output_bytes"), _count),
+    "solo": bool,
+}

@@ -1,0 +1,92 @@
+"""Counting a model call once when a second instrumentation gave it a trace of its own.
+
+Such a record is `solo`. It may come before or after its twin, so all of them wait until the input ends.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from ..._times import ms_of_stamp
+from .batch import RecordBatch
+from .parse import Record
+from .spill import Spill
+
+_MEMORY_BYTES = 16 * 2**20
+_NEIGHBOURS = 8
+_Interval = tuple[float, float]
+
+
+def without_second_traces(
+    batches: Iterable[RecordBatch], on_dropped: Callable[[Record], None]
+) -> Iterator[RecordBatch]:
+    with closing(Spill(_MEMORY_BYTES)) as solos, closing(Spill(_MEMORY_BYTES)) as others:
+        uses: Counter[int] = Counter()  # By hash, as there may be millions of ids.
+        for batch in batches:
+            if any(batch.column("solo")):
+                marks = zip(batch.column("solo"), batch.column("response_id"), strict=True)
+                waiting = batch.only(waits := [solo and response_id for solo, response_id in marks])
+                solos.add(waiting.records)
+                uses.update(map(hash, waiting.column("response_id")))
+                batch = batch.only([not each for each in waits])
+            if batch.has("response_id"):
+                others.add(
+                    [batch.column(name) for name in ("response_id", "ts", "duration_ms", "input_tokens")]
+                )
+            if batch:
+                yield batch
+        if solos:
+            twins = _Twins(uses, others)
+            for records in solos:
+                kept: list[Record] = []
+                for record in records:
+                    (on_dropped if twins.take(record) else kept.append)(record)
+                if kept:
+                    yield RecordBatch(kept)
+
+
+class _Twins:
+    """The calls that a solo record may be a second trace of. Each stands for one at most."""
+
+    def __init__(self, uses: Counter[int], others: Iterable[list[Any]]) -> None:
+        self._uses = uses
+        self._calls: dict[tuple[str, int | None], list[_Interval]] = {}
+        found = []
+        for columns in others:
+            for response_id, ts, duration_ms, tokens in zip(*columns, strict=True):
+                if response_id and ts and hash(response_id) in uses:
+                    uses[hash(response_id)] += 1
+                    found.append((response_id, tokens, _interval(ts, duration_ms)))
+        found.sort(key=lambda call: call[2])
+        for response_id, tokens, interval in found:
+            self._calls.setdefault(self._key(response_id, tokens), []).append(interval)
+
+    def _key(self, response_id: str, input_tokens: int | None) -> tuple[str, int | None]:
+        # An id on more than two records comes from a mock, and proves nothing by itself.
+        return response_id, input_tokens if self._uses[hash(response_id)] > 2 else None
+
+    def take(self, record: Record) -> bool:
+        uses = self._uses[hash(record["response_id"])]
+        if uses == 1 or not record.get("ts"):
+            return False
+        start, end = _interval(record["ts"], record.get("duration_ms"))
+        key = self._key(record["response_id"], record.get("input_tokens"))
+        calls = self._calls.get(key, [])
+        at = bisect_left(calls, (start, end))
+        near = range(max(at - _NEIGHBOURS, 0), min(at + _NEIGHBOURS, len(calls)))
+        for index in sorted(near, key=lambda index: abs(calls[index][0] - start)):
+            # Starts are cut to the millisecond, so calls in a row can seem to overlap by less than one.
+            overlap = min(end, calls[index][1]) - max(start, calls[index][0])
+            if overlap >= 1 or (overlap >= 0 and uses == 2 and end - start < 1):
+                del calls[index]
+                return True
+        if uses == 2 and not calls:
+            self._calls[key] = [(start, end)]  # Its twin is solo too.
+        return False
+
+
+def _interval(ts: str, duration_ms: float | None) -> _Interval:
+    start = ms_of_stamp(ts)
+    return start, start + (duration_ms or 0)

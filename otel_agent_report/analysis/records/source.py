@@ -1,0 +1,251 @@
+"""Where a question's data comes from: report folders, record files and standard input."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property, partial
+from typing import BinaryIO
+
+from ..._log import logger
+from ..._times import parse_moment, stamp
+from ...load.runs import OnProblem, StrPath, current_rows
+from ...model.step import OUTCOMES
+from ...store.folder import RUN_ID, Folder, list_names
+from ...store.index_rows import Row
+from ...store.writer_lock import claims
+from .batch import RecordBatch
+from .lines import read_batches
+from .parse import Record
+from .second_traces import without_second_traces
+from .selection import Condition, Selection
+
+STANDARD_INPUT = "-"
+RUN_FIELDS = ("name", "outcome")
+_RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
+_DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
+MAX_NAMED_LINES = 100
+
+
+class Source:
+    """Report folders, record files, or "-". Bad lines go to *on_problem*, by default the package's logger.
+
+    *on_progress* is told how many of `size` bytes are read. `stats` spreads large files over *workers*
+    processes, which needs the main module's usual `__name__` guard.
+    """
+
+    def __init__(
+        self,
+        paths: StrPath | Iterable[StrPath] = "report",
+        *,
+        on_problem: OnProblem = logger.warning,
+        on_progress: Callable[[float], None] = lambda _: None,
+        workers: int = 1,
+    ) -> None:
+        given = [paths] if isinstance(paths, str | os.PathLike) else paths
+        self.paths = [os.fspath(path) for path in given]
+        self.on_problem = on_problem
+        self.on_progress = on_progress
+        self.workers = workers
+        self.bad_lines = 0
+        self.second_traces: set[str | None] = set()  # The runs that only repeat a call of another.
+        self.folders: list[Folder] = []
+        self.has_bare_files = False  # Whether some records come with no word on how their runs ended.
+        self._files: dict[str, str] = {}  # By real path, so that none is read twice.
+        self._days: dict[str, str] = {}
+        self._copies: dict[str, str] = {}
+        self._bad: dict[str, int] = {}  # The last bad line of each file, so that none is named twice.
+        for path in self.paths:
+            self._add(path)
+
+    def _add(self, path: str) -> None:
+        if os.path.isdir(path) and _is_report_folder(folder := Folder(path)):
+            if all(known.path != folder.path for known in self.folders):
+                self.folders.append(folder)
+            finish_killed_runs(folder, self.on_problem)
+            files = _record_files(os.path.join(path, "steps"))
+            self._days |= {
+                file: day[1] for file in files if (day := _DAY_FILE.fullmatch(os.path.basename(file)))
+            }
+        elif path == STANDARD_INPUT or os.path.exists(path):
+            files = [path]
+            if os.path.isdir(path):
+                files = _record_files(path) + _record_files(os.path.join(path, "steps"))
+            if not files:
+                raise FileNotFoundError(f"{path} is not a report folder and holds no .jsonl files")
+            self.has_bare_files = True
+        else:
+            raise FileNotFoundError(f"there is no folder or file {path}")
+        for file in files:
+            self._files.setdefault(os.path.realpath(file), file)
+
+    def beside(self, other: "Sources") -> "Source":
+        """*other* as a source whose problems go where this one's do."""
+        return other if isinstance(other, Source) else Source(other, on_problem=self.on_problem)
+
+    @property
+    def size(self) -> int | None:
+        """In bytes; unknown for a pipe."""
+        files = self._files.values()
+        return sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
+
+    @property
+    def run_ids(self) -> set[str]:
+        return {name for folder in self.folders for name in filter(RUN_ID.fullmatch, list_names(folder.path))}
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        """What the folders know of each run, oldest first. `folder` says where it is."""
+        rows = [
+            row | {"folder": folder.path}
+            for folder in self.folders
+            for row in current_rows(folder, self.on_problem)
+        ]
+        return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
+
+    @property
+    def has_records(self) -> bool:
+        return bool(self._files)
+
+    def keep_pipes(self, folder: str) -> None:
+        """Copy into *folder* whatever can be read only once, for a question that reads twice."""
+        for path in self._files.values():
+            if path == STANDARD_INPUT or not os.path.isfile(path):
+                copy = os.path.join(folder, f"pipe-{len(self._copies)}")
+                with self._open(path) as stream, open(copy, "wb") as file:
+                    shutil.copyfileobj(stream, file)
+                self._copies[path] = copy
+
+    def _open(self, path: str) -> AbstractContextManager[BinaryIO]:
+        path = self._copies.get(path, path)
+        return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
+
+    def require_records(self) -> None:
+        for folder in self.folders:
+            if not _record_files(folder.steps) and any(
+                row["folder"] == folder.path and should_have_records(row) for row in self.rows.values()
+            ):
+                raise ValueError(
+                    f"{folder.path} has runs but no step records, which this needs. "
+                    "Record with records=True, "
+                    "the default; `list`, `show` and `diff` work without"
+                )
+
+    def files(self, *windows: Selection) -> list[str]:
+        """Without the day files that lie outside all *windows*."""
+        self.require_records()
+        return [
+            path
+            for path in self._files.values()
+            if not windows
+            or path not in self._days
+            or any(_touches(each, self._days[path]) for each in windows)
+        ]
+
+    def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
+        """Every call once, in no order. *windows* only spare the reading of files; they select nothing."""
+        unseen = {condition.field for window in windows for condition in window.conditions}
+        is_empty = True
+        for batch in without_second_traces(self._read(windows), self._note_second_trace):
+            unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
+            yield batch
+        if not is_empty:
+            self.report_unseen(unseen)
+
+    def for_records(self, selection: Selection) -> Selection:
+        """*selection* with what only the index knows, such as a run's outcome, turned into run ids."""
+        of_runs = tuple(each for each in selection.conditions if each.field in RUN_FIELDS)
+        if not of_runs or self.has_bare_files:
+            return selection
+        self.require_real_outcomes(selection)
+        run_ids = Selection(conditions=of_runs).apply(RecordBatch(list(self.rows.values()))).column("id")
+        others = (each for each in selection.conditions if each not in of_runs)
+        return replace(selection, conditions=(Condition("prompt_id", False, frozenset(run_ids)), *others))
+
+    def require_real_outcomes(self, selection: Selection) -> None:
+        """`outcome=error` would match nothing, and so say that all is well. Other logs have their own."""
+        asked = {value for each in selection.conditions if each.field == "outcome" for value in each.values}
+        unreal = [value for value in asked - {"", *OUTCOMES} if "*" not in value]
+        if unreal and not self.has_bare_files:
+            raise ValueError(f"an outcome is one of {', '.join(OUTCOMES)}; got {min(unreal)!r}")
+
+    def selected(self, selection: Selection) -> Iterator[RecordBatch]:
+        selection = self.for_records(selection)
+        return filter(None, map(selection.apply, self.batches(selection)))
+
+    def report_unseen(self, fields: Iterable[str]) -> None:
+        for field in sorted(fields):
+            self.on_problem(f"no record has the field {field!r}")
+
+    def _note_second_trace(self, record: Record) -> None:
+        self.second_traces.add(record.get("prompt_id"))
+
+    def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
+        done, bad_before = 0, self.bad_lines
+        for path in self.files(*windows):
+            name = "standard input" if path == STANDARD_INPUT else path
+            with self._open(path) as stream:
+                before = done
+                try:
+                    for batch in read_batches(stream, partial(self.report_line, name)):
+                        done = before + (stream.tell() if stream.seekable() else 0)
+                        self.on_progress(done)
+                        yield batch
+                except ValueError as error:
+                    raise ValueError(f"{name}: {error}") from None
+        if self.bad_lines > bad_before:
+            self.report_unnamed_lines()
+
+    def report_unnamed_lines(self) -> None:
+        if self.bad_lines > MAX_NAMED_LINES:
+            self.on_problem(f"and {self.bad_lines - MAX_NAMED_LINES:,} more bad lines")
+
+    def report_line(self, name: str, line: int, cause: str) -> None:
+        if line <= self._bad.get(name, 0):
+            return
+        self._bad[name] = line
+        self.bad_lines += 1
+        if self.bad_lines <= MAX_NAMED_LINES:
+            self.on_problem(f"{name}: line {line}: {cause}")
+
+
+Sources = Source | StrPath | Iterable[StrPath]
+
+
+def as_source(source: Sources) -> Source:
+    return source if isinstance(source, Source) else Source(source)
+
+
+def should_have_records(row: Row) -> bool:
+    return row["outcome"] != "running" and bool(row.get("chatCalls") or row.get("toolCalls"))
+
+
+def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:
+    if any(run_ids for _, run_ids in claims(folder)):
+        from ...recorder.maintenance import recover
+
+        try:
+            recover(folder, on_problem)
+        except OSError as error:  # It may be read-only; the runs are then read from their journals.
+            on_problem(
+                f"could not write the files of killed runs in {folder.path}: {error.strerror or error}"
+            )
+
+
+def _is_report_folder(folder: Folder) -> bool:
+    return os.path.isdir(folder.state) or any(map(RUN_ID.fullmatch, list_names(folder.path)))
+
+
+def _record_files(path: str) -> list[str]:
+    return [os.path.join(path, name) for name in sorted(filter(_RECORD_FILE.fullmatch, list_names(path)))]
+
+
+def _touches(window: Selection, day: str) -> bool:
+    # With an hour to spare, since the two traces of one call can start on either side of midnight.
+    start = parse_moment(day)
+    first, last = stamp(start - timedelta(hours=1)), stamp(start + timedelta(hours=25))
+    return (window.since or "") < last and first < (window.until or "~")

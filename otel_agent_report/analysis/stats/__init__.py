@@ -1,0 +1,1 @@
+"""`stats`: calls, errors, durations, tokens and cost."""

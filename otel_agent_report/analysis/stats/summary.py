@@ -1,0 +1,82 @@
+"""`stats`: calls, errors, durations, tokens and cost, by any fields, alone or beside a baseline."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from ..._times import parse_moment, stamp
+from ...model.ages import age_seconds
+from ..records.batch import RecordBatch
+from ..records.selection import Selection, When, Where, select
+from ..records.source import Source, Sources, as_source
+from .counting import Counting
+from .workers import count_in_workers
+
+
+def stats(
+    source: Sources = "report",
+    *,
+    by: str | Sequence[str] = (),
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    against: Sources | None = None,
+) -> dict[str, Any]:
+    """The figures of the selected calls, in `groups` by the fields *by*, or else by type, tool and model.
+
+    *against* is other data, or a window of the same data: a day, "14d..7d" or "previous".
+    """
+    source, selection = as_source(source), select(since, until, where)
+    if against is None and (counter := count_in_workers(source, selection, by)) is not None:
+        return counter.result(source)
+    return figure_out(source, selection, by, against)
+
+
+def figure_out(
+    source: Source,
+    selection: Selection,
+    by: str | Sequence[str],
+    against: Sources | None,
+    drain: Callable[[Iterator[RecordBatch]], object] = lambda batches: deque(batches, 0),
+) -> dict[str, Any]:
+    """*drain* must take all the selected batches. The source is read once, as it may be a pipe."""
+    counter, baseline = Counting(by), Counting(by)
+    if isinstance(against, str) and not os.path.exists(against) and (window := _window(against, selection)):
+        if not (selection.since or selection.until):
+            selection = selection.within(window.until, None if window.until else window.since)
+
+        selection, window = source.for_records(selection), source.for_records(window)
+
+        def share_out(batch: RecordBatch) -> RecordBatch:
+            baseline.add(window.apply(batch))
+            return counter.add(selection.apply(batch))
+
+        drain(map(share_out, source.batches(selection, window)))
+        return counter.result(source, baseline)
+    other = None if against is None else source.beside(against)
+    drain(map(counter.add, source.selected(selection)))
+    if other is None:
+        return counter.result(source)
+    deque(map(baseline.add, other.selected(selection.within(None, None))), 0)
+    return counter.result(source, baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
+
+
+def _window(text: str, selection: Selection) -> Selection | None:
+    if text == "previous":
+        if selection.since is None:
+            raise ValueError("against previous needs since, to know how long the window is")
+        start = parse_moment(selection.since)
+        end = parse_moment(selection.until) if selection.until else datetime.now(UTC)
+        return selection.within(stamp(start - (end - start)), selection.since)
+    first, dots, last = text.partition("..")
+    if age_seconds(text) is not None:
+        raise ValueError(f"against needs both ends of the window, as in 14d..7d; got {text!r}")
+    try:
+        window = select(first or None, (last if dots else first) or None)
+    except ValueError as error:
+        if "/" in text or os.sep in text or not text.lstrip(".")[:1].isdigit():
+            return None
+        raise ValueError(f"against takes a folder, a file, a day, 14d..7d or previous; {error}") from None
+    return selection.within(window.since, window.until)

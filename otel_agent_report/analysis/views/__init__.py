@@ -1,1 +1,0 @@
-"""Answers laid out for people: as tables, as Markdown, and as pages."""

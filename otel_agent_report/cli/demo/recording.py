@@ -1,0 +1,58 @@
+"""Playing the scenarios through a real provider and processor."""
+
+import time
+from collections.abc import Callable
+
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+from ...ingest.sdk.processor import ReportProcessor
+from ...options import Options
+from . import catalog, incident, support
+from .clock import Clock, ClockedProvider
+from .conversation import PRICES, Stage
+
+# How many minutes ago each began, oldest first.
+SCENARIOS: list[tuple[float, Callable[[Stage], None], str, str]] = [
+    (
+        52,
+        catalog.audit,
+        "audit-catalog",
+        "pages until its loop runs out, over budget, with a reply cut short",
+    ),
+    (
+        37,
+        support.track_parcel,
+        "track-parcel",
+        "a small model writes its tool call as text, which is rescued",
+    ),
+    (24, support.refund, "refund-order", "fails when the payment gateway times out"),
+    (11, support.first_turn, "support-chat", "the first turn of a session"),
+    (9.5, support.second_turn, "support-chat", "the second turn, which recovers from a failing tool"),
+    (
+        2,
+        incident.investigate,
+        "investigate-alert",
+        "parallel agents, a workflow in a tool, a retry, a masked secret",
+    ),
+]
+
+
+def record(options: Options) -> bool:
+    """Return whether every run was written."""
+    processor = ReportProcessor(**{**options._asdict(), "prices": {**PRICES, **options.prices}})
+    provider = ClockedProvider(ALWAYS_ON, Resource({"service.name": "demo-shop"}), shutdown_on_exit=False)
+    provider.add_span_processor(processor)
+    provider.clock = clock = Clock()
+    stage, now_ns = Stage(provider, clock), time.time_ns()
+    try:
+        for minutes_ago, play, _, _ in SCENARIOS:
+            clock.now_ns = now_ns
+            clock.wait(-60 * minutes_ago)
+            try:
+                play(stage)
+            except support.GatewayTimeoutError:  # The run that fails.
+                pass
+        return processor.force_flush()
+    finally:
+        provider.shutdown()

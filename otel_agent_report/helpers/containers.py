@@ -1,0 +1,210 @@
+"""The steps that hold others: workflow, agent, parallel and loop."""
+
+from collections.abc import Collection, Iterator
+from itertools import count
+from typing import Any, Self, TypedDict, overload
+
+from opentelemetry.trace import TracerProvider
+
+from .._log import warn_once
+from .base import BaseStep, F, applied
+from .tracing import guarded
+
+
+class Budget(TypedDict, total=False):
+    """A workflow's limits. The report says which were passed; nothing is stopped."""
+
+    max_tokens: int
+    max_cost_usd: float
+    max_chat_calls: int
+    max_tool_calls: int
+    max_duration_ms: float
+
+
+class Workflow(BaseStep):
+    """What `workflow()` gives."""
+
+    _KIND, _OPERATION, _NAME_KEY = "workflow", "invoke_workflow", "gen_ai.workflow.name"
+    _session_id: object = None
+    _budget: Budget | None = None
+
+    def _first_attributes(self) -> dict[str, Any]:
+        session = None if self._session_id is None else str(self._session_id)
+        attributes: dict[str, Any] = {"gen_ai.conversation.id": session}
+        budget: Any = self._budget or {}
+        for name, limit in (budget if isinstance(budget, dict) else {"": budget}).items():
+            if name in Budget.__optional_keys__ and isinstance(limit, int | float | None):
+                attributes[f"agent_report.budget.{name}"] = limit
+            else:
+                limits = ", ".join(Budget.__annotations__)
+                warn_once(
+                    "budget", f"a budget is a dict of numbers under {limits}; ignoring {name}={limit!r}"
+                )
+        return attributes
+
+    def _called(self, name: str, arguments: dict[str, Any]) -> None:
+        super()._called(name, arguments)
+        if self._session_id is None and "session_id" not in self._omit:
+            self._session_id = arguments.get("session_id")
+
+
+class Agent(BaseStep):
+    """What `agent()` gives."""
+
+    _KIND, _OPERATION, _NAME_KEY = "agent", "invoke_agent", "gen_ai.agent.name"
+
+
+class Parallel(BaseStep):
+    """What `parallel()` gives."""
+
+    _KIND = "parallel"
+
+
+class Loop(BaseStep):
+    """What `loop()` gives. Iterate over it as over `range(max_iterations)`."""
+
+    _KIND = "loop"
+    iterations = 0
+    """How many have begun."""
+    exhausted = False
+    """Whether the `for` ran out, rather than being left."""
+    _limit: int | None = None
+    _open = False
+    _model_calls = 0
+    _wants_more = False
+    _yield_count = 0
+
+    def __enter__(self) -> Self:
+        self._open, self.iterations, self.exhausted, self._model_calls = True, 0, False, 0
+        return BaseStep.__enter__(self)
+
+    def __iter__(self) -> Iterator[int]:
+        return self._turns() if self._open else self._turns_as_a_step()
+
+    def _turns(self) -> Iterator[int]:
+        for index in count() if self._limit is None else range(self._limit):
+            self.iterations += 1
+            if self._recording:
+                self._set("agent_report.loop.iterations", self.iterations)
+            yield index
+        self.exhausted = True
+
+    def _turns_as_a_step(self) -> Iterator[int]:
+        with self:
+            try:
+                yield from self._turns()
+            except GeneratorExit:  # `break`, which is no cancellation.
+                return
+            finally:
+                self._open = False
+
+    def _first_attributes(self) -> dict[str, Any]:
+        return {"agent_report.loop.max_iterations": self._limit}
+
+    def _yielded(self, item: Any) -> None:
+        self._yield_count += 1
+
+    def _model_call_ended(self, asked_for_tool: bool) -> None:
+        self._model_calls += 1
+        self._wants_more = asked_for_tool
+
+    @guarded
+    def _record_output(self, error: BaseException | None) -> None:
+        iterations, exhausted = self.iterations, self.exhausted
+        if not (iterations or exhausted):  # Nobody iterated over it, as in a decorated function.
+            iterations = self._model_calls or self._yield_count
+            if not iterations:
+                return
+            unfinished = error is None and (self._wants_more or not self._model_calls)
+            exhausted = unfinished and self._limit is not None and iterations >= self._limit
+        self._set("agent_report.loop.iterations", iterations)
+        self._set("agent_report.loop.exhausted", exhausted)
+
+
+@overload
+def workflow(name: F, /) -> F: ...
+@overload
+def workflow(
+    name: str | None = None,
+    input: object = None,
+    *,
+    session_id: object = None,
+    budget: Budget | None = None,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Workflow: ...
+def workflow(
+    name: Any = None,
+    input: object = None,
+    *,
+    session_id: object = None,
+    budget: Budget | None = None,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Any:
+    """A whole job, with totals of its own. Runs with one *session_id* are turns of one conversation."""
+    step = Workflow()
+    step._input, step._omit, step._provider = input, omit, tracer_provider
+    step._session_id, step._budget = session_id, budget
+    return applied(step, name)
+
+
+@overload
+def agent(name: F, /) -> F: ...
+@overload
+def agent(
+    name: str | None = None,
+    input: object = None,
+    *,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Agent: ...
+def agent(
+    name: Any = None,
+    input: object = None,
+    *,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Any:
+    """One agent's work: its model calls and the tools that they ask for."""
+    step = Agent()
+    step._input, step._omit, step._provider = input, omit, tracer_provider
+    return applied(step, name)
+
+
+@overload
+def parallel(name: F, /) -> F: ...
+@overload
+def parallel(
+    name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
+) -> Parallel: ...
+def parallel(
+    name: Any = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
+) -> Any:
+    """Steps that run side by side. Tasks join it by themselves, and threads through `bind`."""
+    step = Parallel()
+    step._omit, step._provider = omit, tracer_provider
+    return applied(step, name)
+
+
+@overload
+def loop(name: F, /) -> F: ...
+@overload
+def loop(
+    name: str | None = None,
+    max_iterations: int | None = None,
+    *,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Loop: ...
+def loop(
+    name: Any = None,
+    max_iterations: int | None = None,
+    *,
+    omit: Collection[str] = (),
+    tracer_provider: TracerProvider | None = None,
+) -> Any:
+    """A loop that knows whether it ran out: `with loop("turns", 5) as turns: for _ in turns: ...`."""
+    step = Loop()
+    step._limit, step._omit, step._provider = max_iterations, omit, tracer_provider
+    return applied(step, name)

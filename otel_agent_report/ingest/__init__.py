@@ -1,0 +1,1 @@
+"""Stage 1: SDK spans, OTLP requests and saved files become plain spans."""

@@ -1,0 +1,186 @@
+"""Cutting a stream into JSON objects, however they are laid out and whatever lies between them.
+
+The brackets and commas of an outer array count as blank space, so an array streams as JSON Lines do.
+"""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from .._gzip import GZIP_ERRORS, decompressed
+
+MAX_DOCUMENT_CHARS = 128_000_000
+
+_CHUNK = 2**18
+_LOOKAHEAD = 2048  # More than the longest match of _OPENING.
+
+# How a request, a console span and a console log begin. None can occur inside a JSON string, so they are
+# found in mid-line too: after a print with no newline, a logger's prefix or a torn write.
+_OPENING = re.compile(
+    r'\{(?:\s{0,99}"(?:resource(?:Spans|Logs|_spans|_logs)"|name": ?"[^\n]{0,999}?",\s{0,99}"context")'
+    r'|\r{0,2}\n {4}"body":)'
+)
+_AFTER_TEXT = re.compile(rf"\n|{_OPENING.pattern}")
+_AFTER_OBJECT = re.compile(rf"\n(?=[^\s}}\]])|{_OPENING.pattern}")  # Indented lines still belong to it.
+_BLANK = re.compile(r"[\s,\[\]\ufeff]*")
+
+# Unlike orjson, this parser finds where a document ends, and keeps integers past 64 bits exact.
+_parse_at = json.JSONDecoder().raw_decode
+
+
+class Document(NamedTuple):
+    line: int
+    value: dict[str, Any]
+
+
+class Problem(NamedTuple):
+    line: int
+    cause: str
+    may_be_print: bool = False  # Nothing suggests that it was meant as a span or log.
+
+
+def split_documents(stream: BinaryIO) -> Iterator[Document | Problem]:
+    """Each object in *stream* and each stretch that is none, in order."""
+    window = _Window(decompressed(stream))
+    in_array = False
+    while True:
+        blank = window.skip_blank()
+        if "[" in blank or "]" in blank:
+            in_array = blank.rfind("[") > blank.rfind("]")
+        if window.position == len(window.text):
+            if window.extend():
+                continue
+            break
+        if window.text[window.position] == "{":
+            for found in _read_object(window):
+                in_array = in_array and isinstance(found, Document)
+                yield found
+        else:
+            in_array = False
+            yield Problem(window.line, "not a JSON object", may_be_print=True)
+            window.skip_to(_AFTER_TEXT)
+    if window.is_damaged:
+        yield Problem(window.line, "the gzip data is cut short or damaged; what follows cannot be read")
+    elif in_array:
+        yield Problem(window.line, "the file ends before its array does", may_be_print=True)
+
+
+def _read_object(window: "_Window") -> Iterator[Document | Problem]:
+    line = window.line
+    try:
+        value, end = _parse_object(window)
+    except ValueError as error:
+        window.look_ahead()
+        yield Problem(line, str(error), may_be_print=not _OPENING.match(window.text, window.position))
+        window.skip_to(_AFTER_OBJECT)
+        return
+    if not window.text.isascii():
+        try:
+            window.text[window.position : end].encode()
+        except UnicodeEncodeError:
+            yield Problem(line, "not UTF-8; it was read, but some characters are lost", may_be_print=True)
+    window.move_to(end)
+    yield Document(line, value)
+
+
+def _parse_object(window: "_Window") -> tuple[dict[str, Any], int]:
+    while True:
+        try:
+            return _parse_at(window.text, window.position)
+        except json.JSONDecodeError as error:
+            is_cut = error.pos == len(window.text) or error.msg.startswith("Unterminated")
+            cause = "not valid JSON: it is incomplete" if is_cut else _syntax_cause(error, window)
+            # A number, literal or escape that the window's end cuts is reported a few characters early.
+            if not is_cut and error.pos < len(window.text) - 16:
+                raise ValueError(cause) from None
+        except RecursionError:
+            raise ValueError("the JSON is nested too deeply") from None
+        except ValueError:
+            raise ValueError("the JSON holds a number with thousands of digits") from None
+        held = len(window.text) - window.position
+        if held >= MAX_DOCUMENT_CHARS:
+            raise ValueError(
+                f"one JSON document is over the limit of {MAX_DOCUMENT_CHARS:,} characters; "
+                "save the spans as several requests, one a line"
+            )
+        # Growing by a factor keeps the repeated parsing linear.
+        if not window.extend(min(3 * held, MAX_DOCUMENT_CHARS - held)):
+            raise ValueError(cause)
+
+
+def _syntax_cause(error: json.JSONDecodeError, window: "_Window") -> str:
+    lines_down = window.text.count("\n", window.position, error.pos)
+    place = f" on line {window.line + lines_down}" if lines_down else ""
+    if window.text.startswith(("\n", "\r"), error.pos):
+        return f"not valid JSON: the line ends inside a string{place}"
+    return f"not valid JSON: {error.msg.removesuffix(' at').lower()}{place}"
+
+
+class _Window:
+    """The part of a stream that is in memory, as text, with a position in it and that position's line."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.text = ""
+        self.position = 0
+        self.line = 1
+        self.is_damaged = False
+        self._pieces = self._decode(stream)
+
+    def _decode(self, stream: Any) -> Iterator[str]:
+        try:
+            head = stream.read(2)
+            # PowerShell's ">" writes UTF-16.
+            is_utf16 = head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            encoding, errors = ("utf-16", "replace") if is_utf16 else ("utf-8", "surrogateescape")
+            decode = codecs.getincrementaldecoder(encoding)(errors).decode
+            yield decode(head)
+            while data := stream.read1(_CHUNK):  # A plain read drops what it has when gzip fails.
+                yield decode(data)
+            yield decode(b"", True)
+        except GZIP_ERRORS:
+            self.is_damaged = True
+
+    def extend(self, chars: int = 0) -> bool:
+        """Drop what lies behind the position and read on; False if the stream has nothing more."""
+        pieces = [self.text[self.position :]]
+        added = 0
+        for piece in self._pieces:
+            pieces.append(piece)
+            added += len(piece)
+            if added >= max(chars, _CHUNK):
+                break
+        self.text, self.position = "".join(pieces), 0
+        return added > 0
+
+    def look_ahead(self) -> None:
+        if len(self.text) - self.position < _LOOKAHEAD:
+            self.extend(_LOOKAHEAD)
+        elif self.position > _CHUNK:  # Each JSONDecodeError counts the lines from the start of the text.
+            self.text, self.position = self.text[self.position :], 0
+
+    def move_to(self, position: int) -> None:
+        self.line += self.text.count("\n", self.position, position)
+        self.position = position
+
+    def skip_blank(self) -> str:
+        match = _BLANK.match(self.text, self.position)
+        assert match is not None
+        self.move_to(match.end())
+        return match[0]
+
+    def skip_to(self, pattern: re.Pattern[str]) -> None:
+        """Move to the next match after the position, or to the end of the stream."""
+        self.move_to(self.position + 1)
+        has_more = True
+        while True:
+            # Near the window's end, a longer match that starts earlier may still be incomplete.
+            settled = len(self.text) - (_LOOKAHEAD if has_more else 0)
+            match = pattern.search(self.text, self.position)
+            if match and match.start() < settled:
+                return self.move_to(match.start())
+            self.move_to(max(self.position, settled))
+            if not has_more:
+                return None
+            has_more = self.extend()

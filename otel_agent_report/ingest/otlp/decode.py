@@ -1,0 +1,169 @@
+"""One parsed OTLP/JSON request as plain spans and logs."""
+
+import logging
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from ...model.span import Event, Log, Span
+from . import fields
+
+_REQUEST_KEYS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics"})
+_SNAKE_CASE_KEYS = frozenset({"resource_spans", "resource_logs", "resource_metrics"})
+_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR")
+_REMOTE_PARENT = 0x300  # One bit says that it is known, the other that it is remote.
+_YEAR_NS = 365 * 86_400 * 10**9
+
+OnRejected = Callable[[str], None]
+
+
+def _warn(cause: str) -> None:
+    logging.getLogger("otel_agent_report").warning("Left out of an OTLP request: %s", cause)
+
+
+def is_request(document: Any) -> bool:
+    """Whether *document* has the outer shape of a request. An empty object is an empty request."""
+    return isinstance(document, dict) and (
+        not document or not _REQUEST_KEYS.isdisjoint(document) or not _SNAKE_CASE_KEYS.isdisjoint(document)
+    )
+
+
+def decode_request(document: Any, on_rejected: OnRejected = _warn) -> tuple[list[Span], list[Log]]:
+    """The spans and logs of a request; raise ValueError if *document* is none.
+
+    A part that cannot be read is left out, and *on_rejected* gets the cause, once for each such part.
+    Logs outside any trace, and metrics, are skipped without a word.
+    """
+    if not is_request(document):
+        raise ValueError('not an OTLP request: expected an object with "resourceSpans" or "resourceLogs"')
+    if not _SNAKE_CASE_KEYS.isdisjoint(document):
+        try:
+            document = _in_camel_case(document)
+        except RecursionError:
+            raise ValueError("the request is nested too deeply") from None
+
+    spans: list[Span] = []
+    logs: list[Log] = []
+    span_records = _records(document, "resourceSpans", "scopeSpans", "spans", on_rejected)
+    for number, (record, scope, resource) in enumerate(span_records, 1):
+        try:
+            spans.append(_span(fields.mapping(record, "it"), scope, resource))
+        except ValueError as error:
+            on_rejected(f"span {number}: {error}")
+    log_records = _records(document, "resourceLogs", "scopeLogs", "logRecords", on_rejected)
+    for number, (record, _, _) in enumerate(log_records, 1):
+        try:
+            if log := _log(fields.mapping(record, "it")):
+                logs.append(log)
+        except ValueError as error:
+            on_rejected(f"log record {number}: {error}")
+    return spans, logs
+
+
+def _records(
+    document: dict[str, Any], resources_key: str, scopes_key: str, records_key: str, on_rejected: OnRejected
+) -> Iterator[tuple[Any, str, dict[str, Any]]]:
+    """Each span or log record, with the name of its scope and the attributes of its resource."""
+    for number, group in enumerate(fields.sequence(document.get(resources_key), resources_key), 1):
+        try:
+            group = fields.mapping(group, "it")
+            resource = fields.attributes(fields.mapping(group.get("resource"), "resource").get("attributes"))
+            scopes = fields.sequence(group.get(scopes_key), scopes_key)
+        except ValueError as error:
+            on_rejected(f"entry {number} of {resources_key}: {error}")
+            continue
+        for scope_number, scoped in enumerate(scopes, 1):
+            try:
+                scoped = fields.mapping(scoped, "it")
+                scope = fields.text(
+                    fields.mapping(scoped.get("scope"), "scope").get("name"), "the scope name"
+                )
+                records = fields.sequence(scoped.get(records_key), records_key)
+            except ValueError as error:
+                on_rejected(f"entry {scope_number} of {scopes_key}: {error}")
+                continue
+            for record in records:
+                yield record, scope, resource
+
+
+def _span(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
+    get = record.get
+    status = fields.mapping(get("status"), "status")
+    parent_id = fields.span_id(get("parentSpanId"), "the parent's id") or None
+    flags = fields.unsigned(get("flags"), "flags")
+    return checked(
+        Span(
+            trace_id=fields.trace_id(get("traceId")),
+            id=fields.span_id(get("spanId")),
+            parent_id=parent_id,
+            name=fields.text(get("name"), "the name"),
+            start_ns=fields.unsigned(get("startTimeUnixNano"), "the start time"),
+            end_ns=fields.unsigned(get("endTimeUnixNano"), "the end time") or None,
+            attributes=fields.attributes(get("attributes")),
+            scope=scope,
+            resource=resource,
+            failed=status.get("code") in _ERROR_CODES,
+            status_message=fields.text(status.get("message"), "the status message") or None,
+            events=tuple(map(_event, fields.sequence(get("events"), "events"))),
+            remote_parent=parent_id is not None and flags & _REMOTE_PARENT == _REMOTE_PARENT,
+            dropped_attributes=fields.unsigned(get("droppedAttributesCount"), "droppedAttributesCount"),
+        )
+    )
+
+
+def checked(span: Span) -> Span:
+    """*span*, if it has what places it in a run."""
+    if not span.trace_id:
+        raise ValueError("the trace id is missing")
+    if not span.id:
+        raise ValueError("the span id is missing")
+    if not span.start_ns and (span.end_ns or 0) > _YEAR_NS:  # Zero is a fair start only on a made-up clock.
+        raise ValueError("the start time is missing")
+    return span
+
+
+def _event(value: Any) -> Event:
+    record = fields.mapping(value, "an event")
+    return Event(
+        fields.text(record.get("name"), "an event's name"),
+        fields.unsigned(record.get("timeUnixNano"), "an event's time"),
+        fields.attributes(record.get("attributes")),
+    )
+
+
+def _log(record: dict[str, Any]) -> Log | None:
+    get = record.get
+    trace_id = fields.trace_id(get("traceId"))
+    if not trace_id:
+        return None
+    attributes = fields.attributes(get("attributes"))
+    return Log(
+        trace_id=trace_id,
+        span_id=fields.span_id(get("spanId")),
+        name=event_name(get("eventName"), attributes),
+        time_ns=fields.unsigned(get("timeUnixNano"), "the time")
+        or fields.unsigned(get("observedTimeUnixNano"), "the observed time"),
+        body=fields.any_value(get("body")),
+        attributes=attributes,
+    )
+
+
+def event_name(stated: Any, attributes: dict[str, Any]) -> str:
+    """Senders from before a log had a field for its event name use an attribute."""
+    name = stated or attributes.get("event.name")
+    return name if isinstance(name, str) else ""
+
+
+def _in_camel_case(value: Any) -> Any:
+    """Every key is a field of the protocol: the sender's own names are values of "key"."""
+    if isinstance(value, dict):
+        return {_camel_case(key): _in_camel_case(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_in_camel_case(item) for item in value]
+    return value
+
+
+@lru_cache(256)
+def _camel_case(key: str) -> str:
+    first, *others = key.split("_")
+    return first + "".join(map(str.capitalize, others))

@@ -1,0 +1,117 @@
+"""One OTLP request in protobuf as plain spans and logs: the same ones that `decode` gives for its JSON."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from ...model.span import Event, Log, Span
+from .decode import OnRejected, checked, event_name
+
+_Data = TypeVar("_Data", bound=Message)
+_ERROR = trace_pb2.Status.STATUS_CODE_ERROR
+_REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+_SCALARS = frozenset({"string_value", "bool_value", "int_value", "double_value", "bytes_value"})
+
+
+def decode_spans(body: bytes, on_rejected: OnRejected) -> list[Span]:
+    """The spans of an export request; ValueError if it is none. One that cannot be placed is left out."""
+    spans: list[Span] = []
+    number = 0
+    for group in _parse(trace_pb2.TracesData, body).resource_spans:
+        resource = _attributes(group.resource.attributes)
+        for scoped in group.scope_spans:
+            scope = scoped.scope.name
+            for record in scoped.spans:
+                number += 1
+                try:
+                    spans.append(_span(record, scope, resource))
+                except ValueError as error:
+                    on_rejected(f"span {number}: {error}")
+    return spans
+
+
+def decode_logs(body: bytes, on_rejected: OnRejected) -> list[Log]:
+    """The same for log records. Those outside any trace are skipped without a word."""
+    logs: list[Log] = []
+    groups = _parse(logs_pb2.LogsData, body).resource_logs
+    records = (record for group in groups for scoped in group.scope_logs for record in scoped.log_records)
+    for number, record in enumerate(records, 1):
+        try:
+            if log := _log(record):
+                logs.append(log)
+        except ValueError as error:
+            on_rejected(f"log record {number}: {error}")
+    return logs
+
+
+def _parse(kind: type[_Data], body: bytes) -> _Data:
+    try:
+        return kind.FromString(body)
+    except DecodeError:
+        raise ValueError(f"not OTLP {kind.__name__} in protobuf") from None
+
+
+def _span(record: trace_pb2.Span, scope: str, resource: dict[str, Any]) -> Span:
+    status, events = record.status, record.events
+    parent_id = _hex_id(record.parent_span_id, 8, "the parent's id") or None
+    return checked(
+        Span(
+            trace_id=_hex_id(record.trace_id, 16, "the trace id"),
+            id=_hex_id(record.span_id, 8, "the span id"),
+            parent_id=parent_id,
+            name=record.name,
+            start_ns=record.start_time_unix_nano,
+            end_ns=record.end_time_unix_nano or None,
+            attributes=_attributes(record.attributes),
+            scope=scope,
+            resource=resource,
+            failed=status.code == _ERROR,
+            status_message=status.message or None,
+            events=tuple(map(_event, events)) if events else (),
+            remote_parent=parent_id is not None and record.flags & _REMOTE_PARENT == _REMOTE_PARENT,
+            dropped_attributes=record.dropped_attributes_count,
+        )
+    )
+
+
+def _event(record: trace_pb2.Span.Event) -> Event:
+    return Event(record.name, record.time_unix_nano, _attributes(record.attributes))
+
+
+def _log(record: logs_pb2.LogRecord) -> Log | None:
+    trace_id = _hex_id(record.trace_id, 16, "the trace id")
+    if not trace_id:
+        return None
+    attributes = _attributes(record.attributes)
+    return Log(
+        trace_id=trace_id,
+        span_id=_hex_id(record.span_id, 8, "the span id"),
+        name=event_name(record.event_name, attributes),
+        time_ns=record.time_unix_nano or record.observed_time_unix_nano,
+        body=_plain(record.body),
+        attributes=attributes,
+    )
+
+
+def _hex_id(raw: bytes, size: int, label: str) -> str:
+    if raw and len(raw) != size:
+        raise ValueError(f"{label} is not {size} bytes")
+    return raw.hex() if any(raw) else ""
+
+
+def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    # Most values are text, and asking for it costs less than asking which kind is set.
+    return {pair.key: (value := pair.value).string_value or _plain(value) for pair in pairs}
+
+
+def _plain(value: AnyValue) -> Any:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return [_plain(item) for item in value.array_value.values]
+    if kind == "kvlist_value":
+        return _attributes(value.kvlist_value.values)
+    return getattr(value, kind) if kind is not None and kind in _SCALARS else None

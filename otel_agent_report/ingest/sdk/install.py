@@ -1,0 +1,64 @@
+"""Set-up in one line."""
+
+from typing import Any, Unpack
+from weakref import finalize
+
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+
+from ..._log import describe, warn_once
+from ...options import OptionArguments
+from .processor import ReportProcessor
+
+_installed: dict[int, list[ReportProcessor]] = {}  # By the provider's id: Logfire's has no hash.
+
+
+def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
+    """Join the global tracer provider, or create one if there is none, and return the processor.
+
+    Calling it again with the same options, as a notebook does, changes nothing.
+    """
+    processor = ReportProcessor(**options)
+    if from_scratch := isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+    provider: Any = trace.get_tracer_provider()
+    if not hasattr(provider, "add_span_processor"):
+        warn_once(
+            "provider",
+            f"the global tracer provider ({type(provider).__name__}) takes no span processor, so there will "
+            "be no report. Give your instrumentation an SDK TracerProvider with a ReportProcessor, or export "
+            "OTLP to `otel-agent-report serve`.",
+        )
+        return processor
+    if id(provider) not in _installed:
+        finalize(provider, _installed.pop, id(provider), None).atexit = False
+    earlier = _installed.setdefault(id(provider), [])
+    for other in earlier:
+        if other.writer.options == processor.writer.options and not other.writer.closed:
+            return other
+    for other in earlier:
+        if other.writer.options.dir == processor.writer.options.dir:
+            other.shutdown()  # New options for the same folder replace the old.
+    earlier.append(processor)
+    if type(provider).__module__.startswith("phoenix."):
+        provider.add_span_processor(
+            processor, replace_default_processor=False
+        )  # Or its own exporter would go.
+    else:
+        provider.add_span_processor(processor)
+    try:
+        _join_logs(processor, create=from_scratch)
+    except Exception as error:
+        warn_once("logs", f"content that is sent as log records will be missing ({describe(error)})")
+    return processor
+
+
+def _join_logs(processor: ReportProcessor, *, create: bool) -> None:
+    from .logs import ReportLogProcessor, logs_module
+
+    api = logs_module("opentelemetry.logs")
+    # A global provider can be set only once, and an application with its own set-up may be about to.
+    if create and type(api.get_logger_provider()).__name__ == "ProxyLoggerProvider":
+        api.set_logger_provider(logs_module("opentelemetry.sdk.logs").LoggerProvider())
+    if hasattr(provider := api.get_logger_provider(), "add_log_record_processor"):
+        provider.add_log_record_processor(ReportLogProcessor(processor))

@@ -1,0 +1,136 @@
+"""Finding runs on disk and loading them. Nothing here writes."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .._json import loads_foreign
+from ..model.fields import FORMAT_VERSION
+from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder, list_names
+from ..store.index_rows import Row, read_rows
+from .nodes import Run
+
+StrPath = str | os.PathLike[str]
+OnProblem = Callable[[str], None]
+
+
+def load_run(path: StrPath = "report", run: str | None = None) -> Run:
+    """Load one run from its folder, its report.json or its page.
+
+    Given a report folder, load the run whose id starts with *run*, or else the latest.
+    Raises FileNotFoundError if there is no such run, and ValueError if it cannot be told or read.
+    """
+    path = Path(path)
+    if path.name == PAGE and path.is_file():
+        path = path.parent
+    if path.is_file():
+        return _parse(path)
+    if holds_run(path):
+        return _load(path.resolve())
+    if not path.exists() and run is None and path.name and _matches(path.parent, path.name):
+        path, run = path.parent, path.name
+    return _load(Path(Folder(path).run(find_run(path, run))))
+
+
+def load_runs(dir: StrPath = "report") -> list[Run]:
+    """Load every run of a report folder, oldest first. Unfinished runs come as they stand."""
+    _require_folder(dir)
+    runs = []
+    for run_id in _matches(dir, ""):
+        try:
+            runs.append(_load(Path(Folder(dir).run(run_id))))
+        except FileNotFoundError:
+            continue  # Pruned meanwhile, or its first step is still to be written.
+    return sorted(runs, key=lambda run: (run.start_ms, run.run_id))
+
+
+def find_run(dir: StrPath, prefix: str | None) -> str:
+    """The id of the one run that starts with *prefix*; with none, or "latest", of the last to start."""
+    _require_folder(dir)
+    if prefix in (None, "latest"):
+        present = set(_matches(dir, ""))
+        if rows := [row for row in current_rows(Folder(dir), lambda _: None) if row["id"] in present]:
+            return str(rows[-1]["id"])
+        raise FileNotFoundError(f"there are no runs in {dir}")
+    prefix = str(prefix).strip().lower()
+    found = _matches(dir, prefix)
+    if not found:
+        raise FileNotFoundError(f"no run in {dir} starts with {prefix!r}")
+    if len(found) > 1 and prefix not in found:
+        raise ValueError(f"{len(found):,} runs start with {prefix!r}, such as {found[0]} and {found[1]}")
+    return found[0]
+
+
+def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
+    """The index rows, oldest first, with those that are stale or missing made from the runs themselves.
+
+    Rows are missing for a run that has just begun, and in a folder copied without its hidden files.
+    """
+    rows = {row["id"]: row for row in read_rows(folder)[0]}
+    for run_id in filter(RUN_ID.fullmatch, list_names(folder.path)):
+        if run_id not in rows or rows[run_id]["outcome"] == "running":
+            try:
+                rows[run_id] = _row(_load(Path(folder.run(run_id))))
+            except FileNotFoundError:
+                continue
+            except ValueError as error:
+                on_problem(str(error))
+    return sorted(rows.values(), key=lambda row: (row["startedAt"], row["id"]))
+
+
+def _row(run: Run) -> Row:
+    from ..tree.report import ROW_FIELDS
+
+    row: Row = {"id": run.run_id, "name": run.name, "startedAt": run.start_ms, "durationMs": run.elapsed_ms}
+    row |= {field: run.data[field] for field in ROW_FIELDS if field in run.data}
+    if signals := run.data.get("signals"):
+        row["signals"] = {name: len(ids) for name, ids in signals.items()}
+    if (focus := run.focus) is not None:
+        row["focus"] = {"id": focus.id, "kind": focus.kind, "name": focus.name, "startedAt": focus.start_ms}
+    if failed := (focus if run.outcome == "failed" else next(iter(run.errors), None)):
+        row["error"] = failed.error
+    if meta := {name: value for node in (*run.children[:1], run) for name, value in node.meta.items()}:
+        row["meta"] = meta
+    return row
+
+
+def _require_folder(dir: StrPath) -> None:
+    if not os.path.isdir(dir):
+        raise FileNotFoundError(f"{dir} is not a folder" if os.path.exists(dir) else f"there is no {dir}")
+
+
+def _matches(dir: StrPath, prefix: str) -> list[str]:
+    names = list_names(os.fspath(dir))
+    return sorted(name for name in names if name.startswith(prefix) and RUN_ID.fullmatch(name))
+
+
+def holds_run(path: StrPath) -> bool:
+    return any(os.path.isfile(os.path.join(path, name)) for name in (REPORT, JOURNAL))
+
+
+def _load(path: Path) -> Run:
+    run = _parse(path / REPORT) if (path / REPORT).is_file() else None
+    if (run is None or run.outcome == "running") and (path / JOURNAL).is_file():
+        from ..recorder.maintenance import read_report
+
+        if (report := read_report(Folder(path.parent), path.name)) is not None:
+            return Run(report, path)
+    if run is None:
+        raise FileNotFoundError(f"{path} holds neither a {REPORT} nor a journal with steps")
+    return run
+
+
+def _parse(file: Path) -> Run:
+    try:
+        report: Any = loads_foreign(file.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{file} is not valid JSON: {error}") from None
+    if not isinstance(report, dict) or "runId" not in report:
+        raise ValueError(f"{file} is not a run's {REPORT}")
+    if (version := report.get("version")) != FORMAT_VERSION:
+        raise ValueError(f"{file} has format version {version}, and this release reads {FORMAT_VERSION}")
+    try:
+        return Run(report, file.resolve().parent)
+    except (KeyError, TypeError) as error:
+        raise ValueError(f"{file} is damaged: a node lacks or misstates {error}") from None

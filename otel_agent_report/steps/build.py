@@ -1,0 +1,227 @@
+"""Turning a reading into a step. Everything that is ever written passes through here and is masked."""
+
+from typing import Any
+from zlib import crc32
+
+from .._json import SORT_KEYS, dumps, json_of
+from ..model.contents import Contents
+from ..model.span import Span
+from ..model.step import LOG, Facts, Step
+from ..options import Options
+from .dedupe import ContentDeduper
+from .dialects.base import ParsedSpan
+from .digests import KEY_TAG, digests
+from .leftovers import add_leftovers
+from .masking.attributes import allowed_attributes, is_identifier
+from .masking.masker import Masker
+from .messages.parse import as_list, read_message
+from .messages.payloads import read_payload, without_history
+from .messages.responses import read_stop_reason
+from .messages.usage import count
+from .pricing import PriceLookup, amount
+
+_DROPPED_NOTE = (
+    "The SDK dropped {} of this span's attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT to keep them."
+)
+_CUT_JSON_NOTE = (
+    "The messages were cut mid-JSON and are shown as text. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
+)
+_ASGI_MESSAGES = (" http send", " http receive", " websocket send", " websocket receive")
+
+
+class StepBuilder:
+    """Builds the steps of one run. Readings stay as they are, so that a failed write can be redone."""
+
+    def __init__(self, options: Options, masker: Masker, contents: Contents) -> None:
+        self._options = options
+        self._content = options.content
+        self._masker = masker
+        self._name = masker.name
+        self._contents = contents
+        self._interner = ContentDeduper(contents, masker)
+        self._origins: dict[tuple[int, str, str | None], tuple[int, object]] = {}
+        self._charges = PriceLookup(options.prices)
+
+    def stop_storing_content(self) -> None:
+        self._content = False
+
+    def forget_raw_text(self) -> None:
+        self._interner = ContentDeduper(self._contents, self._masker)
+
+    def build(self, parsed: ParsedSpan) -> Step:
+        span = parsed.span
+        data = parsed.data.copy() if parsed.data else {}
+        facts: Facts = {"role": parsed.role} if parsed.role else {}
+        step = Step(
+            span.id,
+            span.parent_id,
+            "",
+            parsed.kind if span.id else LOG,
+            span.start_ns,
+            span.end_ns,
+            None,
+            self._origin(span, parsed.hint),
+            data,
+            facts,
+            None,
+        )
+        kind = parsed.target or parsed.kind
+        if kind == "chat":
+            name = self._add_model_call(parsed, step) or parsed.name
+        elif kind == "tool":
+            name = parsed.tool or parsed.name
+            self._add_tool_call(parsed, step)
+        else:
+            name = parsed.name
+            self._add_container(parsed, step)
+        if name is None or (self._content and parsed.title and kind not in ("chat", "tool")):
+            name = (self._content and parsed.title) or span.name
+        step.name = self._name("name", name)
+        if not span.name.endswith(step.name):
+            data["spanName"] = self._name("name", span.name)
+
+        if span.remote_parent:
+            facts["remote"] = True
+        if parsed.session is not None:
+            facts["session"] = self._name("sessionId", parsed.session)
+        if parsed.agent is not None and kind != "agent":
+            facts["agent"] = self._name("name", parsed.agent)
+        if parsed.meta:
+            data["meta"] = self._masker.value(None, parsed.meta)
+        if parsed.plumbing or (kind == "step" and span.name.endswith(_ASGI_MESSAGES)):
+            data["plumbing"] = True
+        if span.dropped_attributes:
+            data["notes"] = [*data.get("notes", ()), _DROPPED_NOTE.format(span.dropped_attributes)]
+        if parsed.attributes or parsed.events or span.failed or parsed.failed:
+            add_leftovers(parsed, step, self._masker, self._content, self._options.pauses)
+        if step.kind == LOG:
+            self._identify_log(parsed, step)
+        return step
+
+    def _origin(self, span: Span, hint: str | None) -> int:
+        key = (id(span.resource), span.scope, hint)
+        if (known := self._origins.get(key)) is None:
+            resource = self._masker.value(None, allowed_attributes(span.resource or {}, self._content))
+            origin = {"scope": crc32(json_of(span.scope)), "resource": resource, "hint": hint}
+            # Holding the resource keeps its id from being used again.
+            known = self._origins[key] = (self._contents.add(origin), span.resource)
+        return known[0]
+
+    def _add_model_call(self, parsed: ParsedSpan, step: Step) -> Any:
+        data, facts = step.data, step.facts
+        model = parsed.model or parsed.request_model
+        self._charges.add(parsed, step)
+        if parsed.usage:
+            data.update(parsed.usage)
+        if model is not None:
+            data["model"] = self._name("model", model)
+        if parsed.request_model is not None:
+            facts["request_model"] = self._name("model", parsed.request_model)
+        if parsed.provider is not None:
+            data["provider"] = self._name("provider", parsed.provider)
+        if parsed.response_id is not None:
+            data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
+        if parsed.attempts is not None and (attempts := count(parsed.attempts) or 0) > 1:
+            data["attempts"] = attempts
+        if (seconds := amount(parsed.first_chunk_seconds)) is not None:
+            data["firstChunkMs"] = round(seconds * 1000, 3)
+        if (seconds := amount(parsed.stream_seconds)) is not None:
+            facts["stream_ns"] = int(seconds * 1e9)
+        if self._content:  # Before the reply, since it resends the one that the interner saw last.
+            self._add_prompt(parsed, step)
+        reason = parsed.stop_reason
+        if parsed.reply is not None:
+            items = as_list(parsed.reply)
+            reason = reason or [item.get("finish_reason") for item in items if isinstance(item, dict)]
+            self._add_reply(items, step)
+        if reason and (word := read_stop_reason(reason)) and (self._content or is_identifier(word)):
+            data["stopReason"] = self._name("stopReason", word)
+        return model
+
+    def _add_reply(self, items: list[Any], step: Step) -> None:
+        facts = step.facts
+        for item in items:
+            message = read_message(item, "assistant")
+            if self._content:
+                facts.setdefault("reply", []).append(self._interner.reply(item, message))
+            for part in message["parts"]:
+                if part["type"] == "tool_call":
+                    call_id = part.get("id") and self._name("callId", part["id"])
+                    facts.setdefault("asked", []).append([call_id, self._name("name", part.get("name", ""))])
+
+    def _add_prompt(self, parsed: ParsedSpan, step: Step) -> None:
+        facts, raw = step.facts, parsed.prompt
+        if raw is not None or (parsed.system is not None and step.kind != "agent"):
+            facts["prompt"] = self._interner.prompt(parsed.system, raw)
+            if type(raw) is str and raw.startswith('[{"') and not raw.rstrip().endswith("]"):
+                step.data["notes"] = [_CUT_JSON_NOTE]
+        if parsed.message is not None:
+            facts["message"] = self._interner.message("prompt", read_message(parsed.message))
+        if parsed.tools:
+            facts["tools"] = self._interner.tools(parsed.tools)
+
+    def _add_tool_call(self, parsed: ParsedSpan, step: Step) -> None:
+        data, facts = step.data, step.facts
+        if parsed.call_id is not None:
+            data["callId"] = self._name("callId", parsed.call_id)
+        if parsed.cost is not None:
+            self._charges.add(parsed, step)
+        if parsed.input is not None:
+            given = read_payload(parsed.input)
+            facts["input_bytes"] = _size(parsed.input)
+            facts["digest"], arguments = digests(given)
+            facts["digest_key"] = KEY_TAG
+            facts["arguments"] = {
+                self._name("name", name): digest
+                for name, digest in arguments
+                if self._content or is_identifier(str(name))
+            }
+            if self._content:
+                data["input"] = self._masker.value("input", given)
+        if parsed.output is not None:
+            if self._content:
+                facts["output"] = self._interner.result(parsed.output)
+            facts["output_bytes"] = _size(parsed.output)
+        elif (size := count(parsed.output_bytes)) is not None:
+            facts["output_bytes"] = size
+        if parsed.description is not None and self._content:
+            data["description"] = self._name("description", parsed.description)
+
+    def _add_container(self, parsed: ParsedSpan, step: Step) -> None:
+        data = step.data
+        if parsed.kind == "agent" and (parsed.usage or parsed.cost is not None):
+            step.facts["usage"] = parsed.usage or {}
+            self._charges.add(parsed, step)
+            if (model := parsed.model or parsed.request_model) is not None:
+                step.facts["request_model"] = self._name("model", model)
+        elif parsed.usage and parsed.kind == "step":
+            model = parsed.model or parsed.request_model
+            data["usage"] = {**parsed.usage, "model": self._name("model", model)} if model else parsed.usage
+        if not self._content:
+            return
+        if parsed.kind in ("agent", "workflow"):
+            if parsed.prompt is not None:
+                step.facts["prompt"] = self._interner.prompt(parsed.system, parsed.prompt)
+            if parsed.reply is not None:
+                self._add_reply(as_list(parsed.reply), step)
+        if parsed.input is not None or parsed.output is not None:
+            for field, raw in (("input", parsed.input), ("output", parsed.output)):
+                if raw is not None:
+                    state = without_history(read_payload(raw), any_list=parsed.plumbing)
+                    data[field] = self._masker.value(field, state)
+
+    def _identify_log(self, parsed: ParsedSpan, step: Step) -> None:
+        if parsed.target:
+            step.facts["target"] = parsed.target
+        if parsed.response_id is not None:
+            step.data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
+        step.data.pop("spanName", None)
+        # A record has no id. This one is the same each time that it is imported.
+        told = [step.data, step.facts.get("message"), step.facts.get("reply")]
+        step.id = f"{step.parent_id}:{step.start_ns}:{crc32(dumps([step.name, told], option=SORT_KEYS))}"
+
+
+def _size(raw: Any) -> int:
+    if isinstance(raw, str):
+        return len(raw) if raw.isascii() else len(raw.encode(errors="replace"))
+    return len(json_of(raw))

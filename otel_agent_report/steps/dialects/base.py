@@ -1,0 +1,150 @@
+"""What a dialect is, and what it fills in."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from ...model.span import Log, Span
+from ..messages.responses import Request, Response
+
+# A flattened history has more keys at every turn, so caching by them all would grow with the turns' square.
+MAX_CACHED_KEYS = 128
+
+
+class ParsedSpan:
+    """What the dialects understood of one span. Values are raw: unmasked, and of any type or shape.
+
+    A dialect removes from `attributes` what it consumes; the rest lands in the node's data.
+    """
+
+    # Defaults sit on the class, which makes an instance nearly free.
+    kind = "step"
+    name: Any = None
+    title: Any = None  # A name with content formatted into it, used only when content is on.
+    role: str | None = None  # See model/step.py.
+    plumbing = False
+    ignored = False  # The span stands for no work, and is left out.
+    session: Any = None
+    agent: Any = None
+    workflow: Any = None
+    failed = False
+    error: Any = None
+    error_type: Any = None
+    hint: str | None = None  # How to make this emitter record content.
+
+    model: Any = None
+    request_model: Any = None
+    provider: Any = None
+    response_id: Any = None
+    stop_reason: Any = None
+    usage: dict[str, int] | None = None
+    cost: Any = None
+    special_rate = False
+    attempts: Any = None
+    first_chunk_seconds: Any = None
+    stream_seconds: Any = None
+    system: Any = None
+    prompt: Any = None
+    reply: Any = None
+    tools: Any = None
+
+    tool: Any = None
+    call_id: Any = None
+    description: Any = None
+    input: Any = None
+    output: Any = None
+    output_bytes: Any = None
+
+    message: Any = None  # Of a log record: one message of a prompt.
+    target: str | None = None  # Of a log record: the kind of step that it is about.
+
+    data: dict[str, Any] | None = None  # Checked, content-free fields for the node.
+    meta: dict[str, Any] | None = None
+
+    def __init__(self, span: Span) -> None:
+        self.span = span
+        self.attributes = span.attributes
+        self.events = span.events
+
+    def take(self, fields: dict[str, str | None]) -> None:
+        """Move attributes into fields; the first value for a field stays. A field of None discards."""
+        attributes = self.attributes
+        for key in filter(attributes.__contains__, fields):
+            value, field = attributes.pop(key), fields[key]
+            if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
+                setattr(self, field, value)
+
+    def take_prefixed(self, prefix: str) -> dict[str, Any]:
+        """Remove the attributes under *prefix* and return them without it."""
+        attributes, length = self.attributes, len(prefix)
+        under = _under if len(attributes) <= MAX_CACHED_KEYS else _under.__wrapped__
+        return {key[length:]: attributes.pop(key) for key in under(prefix, tuple(attributes))}
+
+    def keep(self, prefix: str, values: dict[str, Any]) -> None:
+        """Put back what is left of `take_prefixed`."""
+        self.attributes.update({prefix + key: value for key, value in values.items()})
+
+    def take_flattened(self, prefix: str) -> list[Any] | None:
+        """Remove attributes such as `prefix.0.role` and return the list that they spell."""
+        attributes = self.attributes
+        tree: dict[Any, Any] = {}
+        for key in [key for key in attributes if key.startswith(prefix)]:
+            path, leaf = _path(key, len(prefix))
+            branch = tree
+            for name in path:
+                if type(below := branch.get(name)) is not dict:
+                    below = branch[name] = {}
+                branch = below
+            branch[leaf] = attributes.pop(key)
+        return in_order(tree) or None
+
+    def fill_request(self, request: Request) -> None:
+        if self.prompt is None:
+            self.prompt, self.system = request.messages, self.system or request.system
+        self.tools = self.tools or request.tools
+        self.request_model = self.request_model or request.model
+
+    def fill_response(self, response: Response) -> None:
+        self.reply = self.reply or response.messages or None
+        self.usage = response.usage | (self.usage or {})
+        self.model = self.model or response.model
+        self.response_id = self.response_id or response.id
+        self.stop_reason = self.stop_reason or response.stop_reason
+
+    def set(self, field: str, value: Any) -> None:
+        if value is not None:
+            self.data = {**(self.data or {}), field: value}
+
+
+class Dialect(NamedTuple):
+    """A convention. It reads a span that has any of its attribute prefixes, name prefixes or scopes."""
+
+    order: int  # Lower reads first; a later dialect fills gaps and corrects the kind.
+    read: Callable[[ParsedSpan], None]
+    attribute_prefixes: tuple[str, ...] = ()
+    name_prefixes: tuple[str, ...] = ()
+    scopes: tuple[str, ...] = ()
+    read_log: Callable[[Log, ParsedSpan], bool] | None = None  # Returns whether the record was its own.
+
+
+def in_order(indexed: Any) -> list[Any]:
+    """The items of a flattened list. The SDK's attribute limit can leave gaps in the indexes."""
+    if not isinstance(indexed, dict):
+        return []
+    return [indexed[index] for index in sorted(key for key in indexed if type(key) is int)]
+
+
+def is_true(value: Any) -> bool:
+    return value.lower() not in ("", "false", "0") if isinstance(value, str) else bool(value)
+
+
+@lru_cache(maxsize=1024)
+def _under(prefix: str, keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if key.startswith(prefix)]
+
+
+@lru_cache(maxsize=16_384)
+def _path(key: str, start: int) -> tuple[tuple[str | int, ...], str | int]:
+    names = key[start:].split(".", 12)
+    *path, leaf = (int(name) if name.isdecimal() and len(name) < 10 else name for name in names)
+    return tuple(path), leaf

@@ -1,0 +1,48 @@
+"""DSPy through OpenInference, which records a call's request and response as reprs."""
+
+import re
+
+from ..messages.payloads import read_payload
+from ..messages.reprs import read_repr
+from ..messages.responses import read_request, read_response
+from .base import Dialect, ParsedSpan
+
+_AGENTS = ("ReAct", "CodeAct", "ProgramOfThought", "RLM")
+_INNER_LAYER = re.compile(r"Predict\(.*\)|\w*Adapter")
+
+
+def _read(parsed: ParsedSpan) -> None:
+    attributes = parsed.attributes
+    stated = attributes.get("openinference.span.kind")
+    owner = parsed.span.name.rpartition(".")[0] or parsed.span.name
+    if stated == "LLM":
+        _read_call(parsed)
+    elif stated == "TOOL":
+        parsed.name = owner
+    elif owner in _AGENTS:
+        attributes["openinference.span.kind"], parsed.name = "AGENT", owner
+    elif owner == "Predict" or _INNER_LAYER.fullmatch(owner):
+        # Each is given the whole trajectory so far as one string, which the chat beneath holds as messages.
+        parsed.plumbing = True
+        attributes.pop("input.value", None)
+        if owner != "Predict":
+            attributes.pop("output.value", None)
+
+
+def _read_call(parsed: ParsedSpan) -> None:
+    attributes = parsed.attributes
+    given = read_payload(attributes.get("input.value"))
+    prompt = given.get("prompt") if isinstance(given, dict) else None
+    if isinstance(prompt, str) and prompt.startswith("Request("):
+        parsed.fill_request(read_request(read_repr(prompt)))
+    result = read_payload(attributes.get("output.value"))
+    if (
+        isinstance(result, str)
+        and result.startswith("Response(")
+        and isinstance(fields := read_repr(result), dict)
+    ):
+        parsed.fill_response(read_response({**fields, "role": "assistant", "content": fields.get("text")}))
+
+
+# Before OpenInference, which keeps what is filled in here.
+DIALECT = Dialect(5, _read, scopes=("openinference.instrumentation.dspy",))

@@ -1,0 +1,85 @@
+"""The Langfuse SDK's observations."""
+
+from typing import Any
+
+from ..._json import maybe_json
+from ..messages.parse import as_list
+from ..messages.payloads import call_arguments, read_payload
+from ..messages.responses import read_request, read_response
+from ..messages.usage import count, read_usage_object
+from . import langchain
+from .base import Dialect, ParsedSpan
+
+_KINDS = {"generation": "chat", "agent": "agent", "tool": "tool"}
+_FIELDS: dict[str, str | None] = {
+    "langfuse.observation.input": "input",
+    "langfuse.observation.output": "output",
+    "langfuse.trace.input": "input",
+    "langfuse.trace.output": "output",
+    "langfuse.observation.model.name": "model",
+    "langfuse.session.id": "session",
+    "langfuse.internal.is_app_root": None,
+    "langfuse.internal.as_root": None,
+}
+_METADATA = "langfuse.observation.metadata."
+_TRACE_METADATA = "langfuse.trace.metadata."
+
+
+def _read(parsed: ParsedSpan) -> None:
+    attributes = parsed.attributes
+    stated = str(attributes.pop("langfuse.observation.type", None)).lower()
+    parsed.kind = _KINDS.get(stated, parsed.kind)
+    parsed.take(_FIELDS)
+    if attributes.get("langfuse.observation.level") == "ERROR":
+        parsed.failed = True
+        parsed.take({"langfuse.observation.status_message": "error", "langfuse.observation.level": None})
+    parsed.usage = (
+        _usage(maybe_json(attributes.pop("langfuse.observation.usage_details", None))) or parsed.usage
+    )
+    if isinstance(costs := maybe_json(attributes.get("langfuse.observation.cost_details")), dict):
+        parts = [cost for cost in costs.values() if isinstance(cost, int | float)]
+        parsed.cost = costs.get("total", sum(parts))
+    metadata = {key: read_payload(value) for key, value in parsed.take_prefixed(_METADATA).items()}
+    from_langchain = not metadata.keys().isdisjoint(("ls_integration", "langgraph_node", "is_langchain_root"))
+    parsed.keep(_METADATA, langchain.without_bookkeeping(metadata) if from_langchain else metadata)
+    if from_langchain:
+        parsed.keep(_TRACE_METADATA, langchain.without_bookkeeping(parsed.take_prefixed(_TRACE_METADATA)))
+    if parsed.kind == "chat":
+        parsed.fill_request(read_request(call_arguments(parsed.input)))
+        _take_tool_definitions(parsed)
+        parsed.fill_response(read_response(parsed.output))
+        parsed.input = parsed.output = None
+    else:
+        parsed.input = call_arguments(parsed.input)
+        if parsed.kind == "tool":
+            langchain.read_tool(parsed, metadata)
+        elif stated in ("chain", "agent") and from_langchain:
+            langchain.read_chain(parsed, parsed.span.name, metadata)
+    parsed.hint = "Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, or give the generation its input."
+
+
+def _take_tool_definitions(parsed: ParsedSpan) -> None:
+    """The LangChain callback puts each one at the end of the prompt, as a message from a tool."""
+    prompt, tools = as_list(parsed.prompt), []
+    while prompt and isinstance(last := prompt[-1], dict) and last.keys() == {"role", "content"}:
+        if last["role"] != "tool" or not isinstance(last["content"], dict):
+            break
+        if last["content"].keys().isdisjoint(("function", "input_schema", "parameters")):
+            break
+        tools.append(last["content"])
+        prompt = prompt[:-1]
+    if tools:
+        parsed.prompt, parsed.tools = prompt, tools[::-1]
+
+
+def _usage(details: Any) -> dict[str, int]:
+    if isinstance(details, dict):
+        # In Langfuse's own form each key is a separate share: `input` leaves out `input_cache_read`.
+        for side in ("input", "output"):
+            if side in details:
+                shares = [key for key in details if side in key.split("_")]
+                details = {**details, side: sum(count(details[key]) or 0 for key in shares)}
+    return read_usage_object(details)
+
+
+DIALECT = Dialect(10, _read, attribute_prefixes=("langfuse.",))

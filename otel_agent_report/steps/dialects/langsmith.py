@@ -1,0 +1,59 @@
+"""LangSmith's OpenTelemetry export, which puts any run's whole input and output under GenAI's names."""
+
+from typing import Any
+
+from ..messages.parse import first
+from ..messages.payloads import read_payload
+from ..messages.responses import read_request, read_response
+from ..messages.usage import read_usage_object
+from . import langchain
+from .base import Dialect, ParsedSpan
+
+_KINDS = {"llm": "chat", "tool": "tool"}
+_METADATA = "langsmith.metadata."
+_FIELDS: dict[str, str | None] = {
+    "gen_ai.prompt": "prompt",
+    "gen_ai.completion": "reply",
+    "gen_ai.operation.name": None,
+    "gen_ai.serialized.name": None,
+    "langsmith.trace.name": None,
+    # A "session" is a project there.
+    "langsmith.trace.session_name": None,
+    "langsmith.trace.session_id": None,
+}
+
+
+def _read(parsed: ParsedSpan) -> None:
+    stated = str(parsed.attributes.pop("langsmith.span.kind", None)).lower()
+    parsed.kind = _KINDS.get(stated, "step")
+    parsed.take(_FIELDS)
+    given, result = _payload(parsed.prompt), _payload(parsed.reply)
+    parsed.prompt = parsed.reply = None
+    metadata = parsed.take_prefixed(_METADATA)
+    usage = read_usage_object(metadata.pop("usage_metadata", None), native=False)
+    parsed.keep(_METADATA, langchain.without_bookkeeping(metadata))
+    parsed.session = parsed.session or first(metadata, "session_id", "thread_id", "conversation_id")
+    parsed.hint = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
+    if parsed.kind == "chat":
+        parsed.usage = usage or parsed.usage
+        parsed.request_model = parsed.request_model or metadata.get("ls_model_name")
+        parsed.fill_request(read_request(given))
+        parsed.fill_response(read_response(result))
+        return
+    parsed.usage = None  # On a chain, the sum of what is beneath.
+    parsed.input, parsed.output = given, result
+    if parsed.kind == "tool":
+        langchain.read_tool(parsed, metadata)
+    elif stated in ("chain", "prompt", "parser"):
+        langchain.read_chain(parsed, parsed.span.name, metadata)
+
+
+def _payload(raw: Any) -> Any:
+    """A value that is not an object is sent inside one."""
+    value = read_payload(raw.decode(errors="replace") if isinstance(raw, bytes) else raw)
+    if isinstance(value, dict) and value.keys() == {"output"}:
+        return value["output"]
+    return None if value == {} else value
+
+
+DIALECT = Dialect(10, _read, attribute_prefixes=("langsmith.span.kind",))

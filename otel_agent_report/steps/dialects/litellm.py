@@ -1,0 +1,67 @@
+"""LiteLLM's own `otel` callback."""
+
+from ..._json import maybe_json
+from ...model.step import PROVIDER_CLIENT
+from ..messages.parse import read_messages
+from ..messages.reprs import read_repr
+from ..messages.responses import read_request, read_response
+from ..messages.usage import read_usage_object
+from .base import Dialect, ParsedSpan
+
+_RAW_SPAN = "raw_gen_ai_request"
+_CHATS = ("completion", "text_completion", "responses", "anthropic_messages", "generate_content")
+_HINT = "Set litellm.turn_off_message_logging to False."
+_BORROWED_NOTE = (
+    "LiteLLM wrote its last call's attributes on this span. Set USE_OTEL_LITELLM_REQUEST_SPAN=true to give "
+    "each call a span of its own."
+)
+
+
+def _read(parsed: ParsedSpan) -> None:
+    if parsed.span.name == _RAW_SPAN:
+        _read_exchange(parsed)
+        return
+    attributes = parsed.attributes
+    call_type = str(attributes.pop("llm.request.type", ""))
+    if call_type in _CHATS or call_type.removeprefix("a") in _CHATS:  # `acompletion` is the async one.
+        parsed.kind = "chat"
+    elif parsed.kind == "chat" and call_type:
+        parsed.kind = "step"
+    attributes.pop("hidden_params", None)  # The response's headers.
+    metadata = parsed.take_prefixed("metadata.")
+    parsed.usage = (
+        read_usage_object(read_repr(maybe_json(metadata.pop("usage_object", None)))) or parsed.usage
+    )
+    parsed.keep("metadata.", {key: value for key, value in metadata.items() if value not in ("", "[]")})
+    calls: list[dict[str, object]] = []
+    while (prefix := f"gen_ai.completion.{len(calls)}.function_call.") + "name" in attributes:
+        calls.append(parsed.take_prefixed(prefix))
+    replies = read_messages(parsed.reply, "assistant")
+    if calls and replies and not replies[0]["parts"]:  # The output message leaves its tool calls out.
+        parsed.reply = [{"role": "assistant", "tool_calls": calls}]
+    parsed.hint = _HINT
+    if parsed.span.scope != "litellm" and parsed.span.name != "litellm_request":
+        parsed.set("notes", [_BORROWED_NOTE])
+        if parsed.kind == "chat" and parsed.span.name.startswith("invoke_agent "):
+            parsed.kind, parsed.name = "agent", parsed.agent or parsed.span.name.partition(" ")[2]
+            parsed.usage = parsed.cost = parsed.prompt = parsed.reply = None
+
+
+def _read_exchange(parsed: ParsedSpan) -> None:
+    """The provider's request and response, as `llm.<provider>.<field>`.
+
+    Inside a span of the application, LiteLLM writes each call's figures on that span, over those of the
+    call before. These spans are then all that tells the calls apart.
+    """
+    fields = {key.partition(".")[2]: value for key, value in parsed.take_prefixed("llm.").items()}
+    if fields.keys().isdisjoint(("messages", "contents", "choices", "output")):
+        parsed.plumbing = True
+        return
+    exchange = {key: read_repr(maybe_json(value)) for key, value in fields.items()}
+    parsed.kind, parsed.role, parsed.hint = "chat", PROVIDER_CLIENT, _HINT
+    parsed.fill_request(read_request(exchange))
+    if not exchange.keys().isdisjoint(("choices", "output", "content", "candidates")):
+        parsed.fill_response(read_response(exchange))
+
+
+DIALECT = Dialect(5, _read, attribute_prefixes=("litellm.call_id",), name_prefixes=(_RAW_SPAN,))

@@ -1,0 +1,73 @@
+"""Logfire's spans, and those of pydantic-ai, which writes the same marks."""
+
+from ..._json import maybe_json
+from ...model.step import STREAM_REQUEST, STREAM_RESULT
+from ..messages.parse import as_list
+from ..messages.responses import read_request, read_response
+from .base import Dialect, ParsedSpan
+
+_FIELDS: dict[str, str | None] = {
+    "logfire.msg_template": None,
+    "logfire.json_schema": None,
+    "gen_ai.usage.raw": None,
+}
+_PYDANTIC_AI_FIELDS: dict[str, str | None] = {
+    "agent_name": "agent",
+    "final_result": "output",
+    "tool_arguments": "input",
+    "tool_response": "output",
+    "model_name": "request_model",
+    # The chat spans hold the same history and tools.
+    "pydantic_ai.all_messages": None,
+    "all_messages_events": None,
+    "model_request_parameters": None,
+}
+_ERROR_LEVEL = 17
+
+
+def _read(parsed: ParsedSpan) -> None:
+    attributes, span = parsed.attributes, parsed.span
+    parsed.take(_FIELDS)
+    message = attributes.pop("logfire.msg", None)
+    span_type = attributes.pop("logfire.span_type", None)
+    if span_type == "pending_span":  # Announces a span that will arrive whole, under another id.
+        parsed.ignored = True
+        return
+    if span.scope == "pydantic-ai":
+        _read_pydantic_ai(parsed)
+        return
+    if parsed.name in (None, span.name) or "{" in str(parsed.name):
+        parsed.title = message
+    level = attributes.get("logfire.level_num")
+    if span_type == "log" and isinstance(level, int) and level >= _ERROR_LEVEL:
+        parsed.failed, parsed.error = True, message
+    if "request_data" in attributes and "mbedding" not in span.name:
+        parsed.kind = "chat" if parsed.kind == "step" else parsed.kind
+        request = maybe_json(attributes.pop("request_data"))
+        if isinstance(request, dict) and request.keys().isdisjoint(("messages", "input", "prompt")):
+            parsed.request_model = parsed.request_model or request.get("model")
+        else:
+            parsed.fill_request(read_request(request))
+        parsed.fill_response(read_response(attributes.pop("response_data", None)))
+        if span_type == "log":
+            parsed.role, parsed.stream_seconds = STREAM_RESULT, attributes.pop("duration", None)
+        elif not (parsed.usage or parsed.reply or span.failed):
+            parsed.role = STREAM_REQUEST
+
+
+def _read_pydantic_ai(parsed: ParsedSpan) -> None:
+    name = parsed.span.name
+    parsed.take(_PYDANTIC_AI_FIELDS)
+    parsed.hint = "Pass include_content=True in pydantic-ai's InstrumentationSettings."
+    # Older releases state no operation, and keep the messages in one attribute.
+    if parsed.kind == "step":
+        parsed.kind = "tool" if parsed.tool else "agent" if name == "agent run" else "step"
+        parsed.name = parsed.agent if parsed.kind == "agent" else None
+        parsed.plumbing = name == "running tools"
+    events = [event for event in as_list(parsed.attributes.pop("events", None)) if isinstance(event, dict)]
+    if events:
+        parsed.prompt = [event for event in events if "message" not in event]
+        parsed.reply = [event["message"] for event in events if "message" in event]
+
+
+DIALECT = Dialect(20, _read, attribute_prefixes=("logfire.",))

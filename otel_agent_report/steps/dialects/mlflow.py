@@ -1,0 +1,55 @@
+"""MLflow Tracing, where every attribute value is JSON, strings too."""
+
+from ..._json import loads_foreign
+from ..messages.responses import read_request, read_response
+from ..messages.usage import read_usage_object
+from . import langchain
+from .base import Dialect, ParsedSpan
+
+_KINDS = {"CHAT_MODEL": "chat", "LLM": "chat", "TOOL": "tool", "AGENT": "agent", "WORKFLOW": "workflow"}
+_FIELDS: dict[str, str | None] = {
+    "mlflow.spanInputs": "input",
+    "mlflow.spanOutputs": "output",
+    "mlflow.llm.model": "model",
+    "mlflow.llm.provider": "provider",
+    "mlflow.chat.tools": "tools",
+    "mlflow.trace.session": "session",
+    "mlflow.traceRequestId": None,
+    "mlflow.spanLogLevel": None,
+    "mlflow.message.format": None,
+    "mlflow.chat.messages": None,
+}
+
+
+def _read(parsed: ParsedSpan) -> None:
+    attributes = parsed.attributes
+    for key, value in attributes.items():
+        try:
+            attributes[key] = loads_foreign(value) if isinstance(value, str) else value
+        except ValueError:
+            continue
+    stated = str(attributes.pop("mlflow.spanType", None))
+    parsed.kind = _KINDS.get(stated, parsed.kind)
+    parsed.take(_FIELDS)
+    parsed.usage = (
+        read_usage_object(attributes.pop("mlflow.chat.tokenUsage", None), native=False) or parsed.usage
+    )
+    if isinstance(costs := attributes.get("mlflow.llm.cost"), dict):
+        parsed.cost = costs.get("total_cost")
+    metadata = attributes["metadata"] if isinstance(attributes.get("metadata"), dict) else {}
+    if parsed.kind == "chat":
+        parsed.fill_request(read_request(parsed.input))
+        response = read_response(parsed.output)
+        parsed.usage = response.usage or parsed.usage  # The provider's own object says what it includes.
+        parsed.fill_response(response)
+        parsed.input = parsed.output = None
+        parsed.take({"tools": "tools", "model": "request_model"})
+        if isinstance(settings := attributes.get("invocation_params"), dict):
+            settings.pop("tools", None)
+    elif parsed.kind == "tool":
+        langchain.read_tool(parsed, metadata)
+    elif stated == "CHAIN":
+        langchain.read_chain(parsed, parsed.span.name, metadata)
+
+
+DIALECT = Dialect(10, _read, attribute_prefixes=("mlflow.",))

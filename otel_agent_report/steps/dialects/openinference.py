@@ -1,0 +1,164 @@
+"""OpenInference, the convention of Phoenix's instrumentations."""
+
+from typing import Any
+
+from ..._json import maybe_json
+from ..messages.parse import first, join_replies, read_message
+from ..messages.payloads import call_arguments, read_payload
+from ..messages.responses import read_request, read_response
+from ..messages.usage import read_usage
+from . import langchain
+from .base import Dialect, ParsedSpan, in_order
+
+_KINDS = {"LLM": "chat", "TOOL": "tool", "AGENT": "agent"}
+_FIELDS: dict[str, str | None] = {
+    "input.value": "input",
+    "output.value": "output",
+    "input.mime_type": None,
+    "output.mime_type": None,
+    "llm.model_name": "model",
+    "llm.provider": "provider",
+    "llm.system": "provider",
+    "llm.finish_reason": "stop_reason",
+    "llm.cost.total": "cost",
+    "tool.name": "tool",
+    "tool.description": "description",
+    "tool.id": "call_id",
+    "tool_call.id": "call_id",
+    "tool.parameters": None,
+    "agent.name": "agent",
+}
+_HIDDEN = "__REDACTED__"
+_HINT = (
+    "Unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS, and the TraceConfig options like them."
+)
+_RESENT_SETTINGS = ("tools", "functions", "messages", "instructions", "system", "input", "prompt")
+
+
+def _read(parsed: ParsedSpan) -> None:
+    attributes = parsed.attributes
+    stated = attributes.pop("openinference.span.kind", None)
+    parsed.take(_FIELDS)
+    prompt = parsed.take_flattened("llm.input_messages.")
+    reply = parsed.take_flattened("llm.output_messages.")
+    usage = read_usage(parsed.take_prefixed("llm.token_count."))
+    parsed.usage = usage | (parsed.usage or {})
+    if stated is not None:
+        parsed.kind = _KINDS.get(str(stated).upper(), "step")
+    elif parsed.kind == "step" and (reply or "completionTokens" in usage or (prompt and len(prompt) > 1)):
+        parsed.kind = "chat"  # The attribute limit evicted the kind.
+    if parsed.input == _HIDDEN:
+        parsed.input = None
+    if parsed.output == _HIDDEN:
+        parsed.output = None
+    _correct_kind(parsed, stated, answered=bool(reply or usage))
+    if parsed.kind == "chat":
+        _read_chat(parsed, prompt, reply)
+    elif parsed.kind == "tool":
+        parsed.input = call_arguments(parsed.input)
+    else:
+        if parsed.kind == "agent":
+            parsed.name = parsed.name or parsed.agent
+        parsed.take_prefixed("llm.tools.")
+        if documents := parsed.take_flattened("retrieval.documents."):
+            parsed.output = [item.get("document", item) for item in documents if isinstance(item, dict)]
+        for key in [key for key in attributes if key.endswith(".embedding.vector")]:
+            del attributes[key]
+    parsed.hint = _HINT
+
+
+def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
+    """Instrumentations guess kinds from names; each framework's own marks say more."""
+    scope, name = parsed.span.scope, parsed.span.name
+    if scope.endswith(".langchain"):
+        metadata = maybe_json(parsed.attributes.get("metadata"))
+        metadata = metadata if isinstance(metadata, dict) else {}
+        parsed.session = parsed.session or metadata.get("thread_id")
+        if stated in ("CHAIN", "AGENT"):
+            langchain.read_chain(parsed, name, metadata)
+        elif parsed.kind == "tool":
+            langchain.read_tool(parsed, metadata)
+        if metadata:
+            parsed.attributes["metadata"] = metadata
+    elif scope.endswith(".llama_index"):
+        _correct_llama_index(parsed, stated, answered)
+    elif scope.endswith(".openai_agents"):
+        if parsed.kind == "tool" and parsed.tool is None and name.startswith("handoff"):
+            parsed.kind = "step"
+            parsed.set("handoff", True)
+        elif parsed.kind == "agent" and parsed.agent is None and "graph.node.id" not in parsed.attributes:
+            parsed.kind = "workflow"
+        parsed.plumbing = stated == "CHAIN"
+
+
+def _correct_llama_index(parsed: ParsedSpan, stated: Any, answered: bool) -> None:
+    owner, _, method = parsed.span.name.partition(".")
+    if stated == "CHAIN" and method in ("run", "chat", "achat") and ("Agent" in owner or "Workflow" in owner):
+        parsed.kind, parsed.name = "workflow" if "Workflow" in owner else "agent", owner
+    elif parsed.kind == "chat" and method.startswith("_prepare") and not answered:
+        parsed.kind, parsed.plumbing = "step", True
+    elif parsed.kind == "tool":
+        if isinstance(result := read_payload(parsed.output), dict) and "raw_output" in result:
+            parsed.output, parsed.failed = result["raw_output"], result.get("is_error") is True
+    elif parsed.kind == "step":
+        parsed.plumbing = method.startswith("_") or owner.endswith(("Agent", "AgentWorkflow"))
+
+
+def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | None) -> None:
+    attributes = parsed.attributes
+    if prompt and not (parsed.span.dropped_attributes and parsed.input):
+        parsed.prompt = parsed.prompt or [_message(item) for item in prompt]
+    else:
+        parsed.fill_request(read_request(parsed.input or attributes.pop("llm.prompts", None)))
+        parsed.prompt = parsed.prompt or [_message(item) for item in prompt or ()] or None
+    if reply:
+        parsed.reply = parsed.reply or join_replies(
+            read_message(_message(item), "assistant") for item in reply
+        )
+    # The raw response has the id, and often counts that the attributes leave out.
+    parsed.fill_response(read_response(parsed.output))
+    parsed.input = parsed.output = None
+    if tools := parsed.take_flattened("llm.tools."):
+        parsed.tools = [_inside(item, "tool").get("json_schema") for item in tools]
+    if isinstance(settings := maybe_json(attributes.get("llm.invocation_parameters")), dict):
+        parsed.request_model = parsed.request_model or first(settings, "model", "model_name")
+        parsed.tools = parsed.tools or settings.get("tools")
+        kept = {
+            key: value for key, value in settings.items() if key not in _RESENT_SETTINGS and value is not None
+        }
+        attributes["llm.invocation_parameters"] = kept
+
+
+def _inside(item: Any, key: str) -> dict[str, Any]:
+    inner = item.get(key) if isinstance(item, dict) else None
+    return inner if isinstance(inner, dict) else {}
+
+
+def _message(item: Any) -> dict[str, Any]:
+    message = _inside(item, "message")
+    if "contents" in message:
+        message["content"] = [
+            _part(_inside(part, "message_content")) for part in in_order(message.pop("contents"))
+        ]
+    if "tool_calls" in message:
+        message["tool_calls"] = [_inside(call, "tool_call") for call in in_order(message["tool_calls"])]
+    elif "function_call_name" in message:
+        call = {
+            "name": message["function_call_name"],
+            "arguments": message.get("function_call_arguments_json"),
+        }
+        message["tool_calls"] = [call]
+    return message
+
+
+def _part(part: dict[str, Any]) -> dict[str, Any]:
+    if "image" in part:
+        return {"type": "image", "url": _inside(part["image"], "image").get("url")}
+    return part
+
+
+DIALECT = Dialect(
+    10,
+    _read,
+    attribute_prefixes=("openinference.", "llm.token_count.", "llm.input_messages.", "llm.output_messages."),
+)

@@ -1,0 +1,95 @@
+"""OpenLLMetry (Traceloop): its decorators' spans, and model spans from before it took up GenAI."""
+
+from typing import Any
+
+from ..._json import maybe_json
+from ...model.step import LAYER
+from ..messages.parse import join_replies, read_messages
+from ..messages.payloads import call_arguments, read_payload
+from . import langchain
+from .base import Dialect, ParsedSpan, in_order
+
+_KINDS = {"workflow": "workflow", "agent": "agent", "tool": "tool"}
+_FIELDS: dict[str, str | None] = {
+    "traceloop.entity.input": "input",
+    "traceloop.entity.output": "output",
+    "gen_ai.task.input": "input",
+    "gen_ai.task.output": "output",
+    "traceloop.entity.path": None,
+    "traceloop.workflow.name": None,
+    "llm.usage.total_tokens": None,
+    "llm.response.finish_reason": "stop_reason",
+    "llm.response.stop_reason": "stop_reason",
+}
+_PROPERTIES = "traceloop.association.properties."
+_AGENTS_SDK = "opentelemetry.instrumentation.openai_agents"
+
+
+def _read(parsed: ParsedSpan) -> None:
+    attributes = parsed.attributes
+    stated = attributes.pop("traceloop.span.kind", None)
+    name = attributes.pop("traceloop.entity.name", None)
+    request_type = attributes.pop("llm.request.type", None)
+    parsed.take(_FIELDS)
+    properties = parsed.take_prefixed(_PROPERTIES)
+    parsed.session = parsed.session or properties.pop("session_id", None) or properties.pop("thread_id", None)
+    parsed.keep(_PROPERTIES, langchain.without_bookkeeping(properties))
+    if request_type is not None:
+        parsed.kind = "chat" if request_type in ("chat", "completion") else "step"
+    if parsed.kind == "chat":
+        _read_flattened_chat(parsed)
+        if parsed.span.scope == _AGENTS_SDK and parsed.reply:
+            parsed.reply = join_replies(read_messages(parsed.reply, "assistant"))
+    elif stated is not None:
+        _read_entity(parsed, str(stated), name, properties)
+    parsed.hint = "Set TRACELOOP_TRACE_CONTENT=true."
+
+
+def _read_entity(parsed: ParsedSpan, stated: str, name: Any, properties: dict[str, Any]) -> None:
+    from_langchain = parsed.span.scope.endswith(".langchain")
+    if parsed.kind == "agent" and stated == "workflow":
+        parsed.role = LAYER  # A graph has this span inside an invoke_agent of the same name.
+    elif parsed.kind == "step":
+        parsed.kind = _KINDS.get(stated, "step")
+        if from_langchain and stated == "task":
+            langchain.read_chain(parsed, str(name), properties)
+            parsed.role = LAYER if parsed.kind == "agent" else None
+    parsed.name = name or parsed.name
+    if not from_langchain:
+        parsed.input = call_arguments(parsed.input)
+        return
+    given, result = read_payload(parsed.input), read_payload(parsed.output)
+    if isinstance(given, dict):
+        parsed.input = given.get("inputs") or given.get("input_str", given.get("inputs", given))
+    if isinstance(result, dict):
+        parsed.output = result.get("outputs", result.get("output", result))
+    if parsed.kind == "tool":
+        langchain.read_tool(parsed, properties)
+
+
+def _read_flattened_chat(parsed: ParsedSpan) -> None:
+    if prompt := parsed.take_flattened("gen_ai.prompt."):
+        parsed.prompt = parsed.prompt or [_message(item) for item in prompt]
+    if reply := parsed.take_flattened("gen_ai.completion."):
+        parsed.reply = parsed.reply or [_message(item) for item in reply]
+        reasons = [item.get("finish_reason") for item in reply if isinstance(item, dict)]
+        parsed.stop_reason = parsed.stop_reason or reasons
+    parsed.tools = parsed.take_flattened("llm.request.functions.") or parsed.tools
+
+
+def _message(item: Any) -> Any:
+    if not isinstance(item, dict):
+        return item
+    blocks = maybe_json(item.get("content"))
+    if isinstance(blocks, list) and all(isinstance(block, dict) and "type" in block for block in blocks):
+        item["content"] = blocks
+    item["tool_calls"] = in_order(item.get("tool_calls"))
+    return item
+
+
+DIALECT = Dialect(
+    10,
+    _read,
+    attribute_prefixes=("traceloop.", "llm.request.type", "gen_ai.prompt.0.", "gen_ai.completion.0."),
+    scopes=(_AGENTS_SDK,),
+)

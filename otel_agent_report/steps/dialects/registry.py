@@ -1,0 +1,67 @@
+"""Finding the dialects, and running those that a span speaks."""
+
+import pkgutil
+from collections.abc import Collection
+from functools import lru_cache
+from importlib import import_module
+
+from ..._log import describe, warn_once
+from ...model.span import Log, Span
+from .. import dialects
+from .base import MAX_CACHED_KEYS, Dialect, ParsedSpan
+
+
+def _discover() -> list[Dialect]:
+    names = (module.name for module in pkgutil.iter_modules(dialects.__path__) if module.name != "registry")
+    modules = (import_module(f"{dialects.__name__}.{name}") for name in names)
+    return sorted((module.DIALECT for module in modules if hasattr(module, "DIALECT")), key=lambda d: d.order)
+
+
+_DIALECTS = _discover()
+_NAME_PREFIXES = tuple(prefix for dialect in _DIALECTS for prefix in dialect.name_prefixes)
+
+
+def dialects_of(name: str, scope: str, attributes: Collection[str]) -> list[Dialect]:
+    keys = attributes if len(attributes) <= MAX_CACHED_KEYS else set(map(_longest_prefix, attributes))
+    return _spoken(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(keys))
+
+
+@lru_cache(maxsize=16_384)
+def _longest_prefix(key: str) -> str:
+    prefixes = (prefix for dialect in _DIALECTS for prefix in dialect.attribute_prefixes)
+    return max(filter(key.startswith, prefixes), key=len, default="")
+
+
+@lru_cache(maxsize=1024)
+def _spoken(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
+    return [
+        dialect
+        for dialect in _DIALECTS
+        if scope in dialect.scopes
+        or name.startswith(dialect.name_prefixes)
+        or any(key.startswith(dialect.attribute_prefixes) for key in keys)
+    ]
+
+
+def read_span(span: Span) -> ParsedSpan:
+    """Read *span*, consuming its attributes. A span that no dialect understands is a plain step."""
+    parsed = ParsedSpan(span)
+    for dialect in dialects_of(span.name, span.scope, span.attributes):
+        try:
+            dialect.read(parsed)
+        except Exception as error:
+            warn_once("dialect", f"a span could be read only in part ({describe(error)})")
+            parsed.set("notes", ["This span could be read only in part."])
+    return parsed
+
+
+def read_log(log: Log) -> ParsedSpan | None:
+    """Read *log* as an addition to the span that it points at, if any dialect knows it."""
+    span = Span(log.trace_id, "", log.span_id, log.name, log.time_ns, log.time_ns, dict(log.attributes))
+    parsed = ParsedSpan(span)
+    try:
+        if any(dialect.read_log(log, parsed) for dialect in _DIALECTS if dialect.read_log):
+            return parsed
+    except Exception as error:
+        warn_once("dialect", f"a log record could not be read ({describe(error)})")
+    return None

@@ -1,0 +1,300 @@
+"""One message model, that of the GenAI conventions, read from any provider's or framework's shape.
+
+A message is {role, parts}; docs/formats.md lists the parts. Nothing here raises on a strange shape:
+what is not understood is kept as it is.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ..._json import maybe_json
+
+Message = dict[str, Any]
+Part = dict[str, Any]
+
+_SEQUENCES = (list, tuple)  # Spelled once: `list | tuple` builds a new object each time.
+_ROLES = {
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+    "aimessagechunk": "assistant",
+    "developer": "system",
+    "function": "tool",
+}
+_TEXT = frozenset(("text", "input_text", "output_text", "summary_text", "refusal"))
+_REASONING = frozenset(("reasoning", "thinking", "redacted_thinking"))
+_CALL = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "function", "custom_tool_call"))
+_RESPONSE = frozenset(
+    ("tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output")
+)
+_MEDIA = frozenset(
+    ("blob", "uri", "file", "image", "image_url", "input_image", "input_file", "input_audio", "document")
+) | {"binary", "image-url", "document-url", "audio-url", "video-url"}
+# Bedrock, Gemini and Haystack name a part by its only key.
+_KEYED = {
+    "toolUse": "tool_call",
+    "function_call": "tool_call",
+    "functionCall": "tool_call",
+    "toolResult": "tool_call_response",
+    "function_response": "tool_call_response",
+    "functionResponse": "tool_call_response",
+    "inline_data": "blob",
+    "inlineData": "blob",
+    "file_data": "uri",
+    "fileData": "uri",
+    "image": "image",
+    "tool_call": "tool_call",
+    "tool_call_result": "tool_call_response",
+    "reasoning": "reasoning",
+}
+
+
+def first(source: dict[str, Any], *keys: str) -> Any:
+    """The value of the first of *keys* that has one."""
+    for key in keys:
+        if (value := source.get(key)) is not None:
+            return value
+    return None
+
+
+def as_list(raw: Any) -> list[Any]:
+    """*raw* as a list: JSON text is parsed, and a single item is wrapped."""
+    raw = maybe_json(raw)
+    if isinstance(raw, list):
+        return raw
+    return list(raw) if isinstance(raw, tuple) else [] if raw is None else [raw]
+
+
+def read_messages(raw: Any, role: str = "user") -> list[Message]:
+    """Messages from a list, one message, JSON text of either, or plain text."""
+    return [read_message(item, role) for item in as_list(raw)]
+
+
+def read_message(raw: Any, role: str = "user") -> Message:
+    """One message; *role* is used if it states none."""
+    if not isinstance(raw, dict):
+        if isinstance(raw, _SEQUENCES) and len(raw) == 2 and isinstance(raw[0], str):
+            role, raw = raw  # LangChain's ("user", "text").
+        return {"role": _ROLES.get(role, role), "parts": read_parts(raw)}
+    if "parts" in raw:
+        parts = read_parts(raw["parts"])
+        if len(raw) > 2 and ("tool_calls" in raw or "tool_call_id" in raw):  # LiteLLM mixes the two shapes.
+            content = [
+                {"type": "text", "text": part["content"]} if part["type"] == "text" else part
+                for part in parts
+                if part["type"] != "text" or part.get("content")
+            ]
+            parts = _chat_completion_parts({**raw, "content": content}, raw.get("role"))
+        if (stated := raw.get("role")) == "assistant" or stated == "tool":
+            return {"role": stated, "parts": parts}
+    else:
+        raw = unwrap_langchain(raw)
+        kind = raw.get("type")
+        if isinstance(kind, str) and "role" not in raw:
+            if kind in _CALL or kind in _REASONING:  # The Responses API lists these beside messages.
+                return {"role": "assistant", "parts": [read_part(raw)]}
+            if kind in _RESPONSE:
+                return {"role": "tool", "parts": [read_part(raw)]}
+            if kind in _ROLES or kind in ("system", "tool"):
+                role = kind
+        parts = _chat_completion_parts(raw, raw.get("role") or role)
+    stated = raw.get("role")
+    if isinstance(stated, str) and stated:
+        role = stated.lower()
+    if role == "user" and parts and all(part["type"] == "tool_call_response" for part in parts):
+        role = "tool"
+    return {"role": _ROLES.get(role, role), "parts": parts}
+
+
+def is_same_reply(message: Message, following: Message) -> bool:
+    """The Responses API lists one reply as several items: its reasoning, its text, and each tool call."""
+    return message["role"] == following["role"] == "assistant" and (
+        all(part["type"] == "tool_call" for part in following["parts"])
+        or all(part["type"] == "reasoning" for part in message["parts"])
+    )
+
+
+def join_replies(messages: Iterable[Message]) -> list[Message]:
+    joined: list[Message] = []
+    for message in messages:
+        if joined and is_same_reply(joined[-1], message):
+            joined[-1]["parts"] += message["parts"]
+        else:
+            joined.append(message)
+    return joined
+
+
+def unwrap_langchain(raw: dict[str, Any]) -> dict[str, Any]:
+    """The message inside either of LangChain's serialised forms, or *raw* if it is neither."""
+    inner = raw.get("kwargs") if "lc" in raw else raw.get("data") if len(raw) == 2 and "type" in raw else None
+    return inner if isinstance(inner, dict) and "content" in inner else raw
+
+
+def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
+    content = first(raw, "content", "contents", "refusal")
+    if role in ("tool", "function") or raw.get("tool_call_id"):
+        parts = read_parts(content) if isinstance(content, _SEQUENCES) else []
+        if parts and all(part["type"] == "tool_call_response" for part in parts):
+            return parts
+        return [
+            _response({"id": first(raw, "tool_call_id", "id"), "name": raw.get("name"), "response": content})
+        ]
+    parts = read_parts(content)
+    if thought := first(raw, "reasoning_content", "reasoning", "thinking"):
+        parts.insert(0, {"type": "reasoning", "content": text_of(thought)})
+    parts += [_media({"data": image}, "image") for image in as_list(raw.get("images"))]
+    known = {str(part["id"]) for part in parts if part["type"] == "tool_call" and "id" in part}
+    for item in as_list(first(raw, "tool_calls", "function_call")):
+        if isinstance(item, dict) and str((call := _call(item)).get("id")) not in known:
+            parts.append(call)
+    if not parts and raw.keys().isdisjoint(("role", "content", "tool_calls")) and raw:
+        return [read_part(raw)]
+    return parts
+
+
+def read_parts(raw: Any) -> list[Part]:
+    if isinstance(raw, _SEQUENCES):
+        return list(map(read_part, raw))
+    return [] if raw is None or raw == "" else [read_part(raw)]
+
+
+def read_part(raw: Any) -> Part:
+    if not isinstance(raw, dict):
+        return {"type": "text", "content": raw if isinstance(raw, str) else str(raw)}
+    kind = raw.get("type")
+    if not isinstance(kind, str):
+        return _untyped(raw)
+    if kind in _TEXT:
+        text = raw["content"] if "content" in raw else first(raw, "text", "refusal")
+        if type(text) is str:
+            return {"type": "text", "content": text}
+        return {"type": "text"} if text is None else {"type": "text", "content": text_of(text)}
+    if kind in _CALL:
+        return _call(raw)
+    if kind in _RESPONSE:
+        return _response(raw)
+    if kind in _REASONING:
+        thought = first(raw, "content", "thinking", "text", "summary", "reasoning_text")
+        return {"type": "reasoning", "content": text_of(thought)}
+    return _media(raw, kind) if kind in _MEDIA else raw
+
+
+def _untyped(raw: dict[str, Any]) -> Part:
+    if isinstance(raw.get("text"), str):
+        return {"type": "reasoning" if raw.get("thought") else "text", "content": raw["text"]}
+    if "tool_name" in raw and "arguments" in raw:
+        return _call(raw)
+    if "origin" in raw and "result" in raw:
+        return _response(raw)
+    for key, inner in raw.items():
+        if key in _KEYED and isinstance(inner, dict):
+            return read_part({**inner, "type": _KEYED[key]})
+        if key == "reasoningContent" and isinstance(inner, dict):
+            return {"type": "reasoning", "content": text_of(inner.get("reasoningText"))}
+    return {"type": "data", "content": raw}
+
+
+def _identified(kind: str, call_id: Any, name: Any) -> Part:
+    part = {"type": kind}
+    if call_id is not None:
+        part["id"] = str(call_id)
+    if name is not None:
+        part["name"] = str(name)
+    return part
+
+
+def _call(raw: dict[str, Any]) -> Part:
+    call_id, name, arguments = raw.get("id"), raw.get("name"), raw.get("arguments")
+    if len(raw) == 4 and type(call_id) is str and type(name) is str and arguments and "type" in raw:
+        return {"type": "tool_call", "id": call_id, "name": name, "arguments": maybe_json(arguments)}
+    function = raw.get("function")
+    if not isinstance(function, dict):
+        function = raw
+    call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId")
+    part = _identified("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
+    if (arguments := first(function, "arguments", "input", "args")) is not None:
+        part["arguments"] = maybe_json(arguments)
+    return part
+
+
+def _response(raw: dict[str, Any]) -> Part:
+    call_id, response = raw.get("id"), raw.get("response")
+    if len(raw) == 3 and "type" in raw and type(call_id) is str and type(response) is str:
+        return {"type": "tool_call_response", "id": call_id, "response": response}
+    call = raw["origin"] if isinstance(raw.get("origin"), dict) else raw  # Haystack repeats the call.
+    call_id = first(call, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")
+    part = _identified("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
+    if (response := first(raw, "response", "result", "content", "output")) is not None:
+        part["response"] = unwrap_result(response)
+    return part
+
+
+def unwrap_result(result: Any) -> Any:
+    """A tool's result without the envelope of one text block that APIs put around it."""
+    block = result[0] if isinstance(result, _SEQUENCES) and len(result) == 1 else None
+    if isinstance(block, dict) and "text" in block and block.keys() <= {"type", "text"}:
+        return block["text"]
+    if isinstance(result, dict) and result.keys() == {"type", "value"} and result["type"] in ("text", "json"):
+        return result["value"]
+    return result
+
+
+def _media(raw: dict[str, Any], kind: str) -> Part:
+    inner = first(raw, "source", "image_url", "input_audio", "file", "image")
+    source = {**raw, **inner} if isinstance(inner, dict) else raw
+    mime_type = first(source, "mime_type", "media_type", "mediaType", "mimeType")
+    data = first(source, "content", "data", "file_data", "bytes", "base64")
+    address = first(source, "uri", "url", "file_uri", "fileUri", "file_url")
+    if isinstance(inner, str):
+        address, data = (inner, data) if ":" in inner[:12] else (address, inner)
+    if isinstance(uri := address or data, str) and uri.startswith("data:"):
+        head, _, data = uri.partition(",")
+        mime_type, address = head[5:].partition(";")[0], None
+    if address is not None:
+        part: Part = {"type": "uri", "uri": str(address)}
+    elif isinstance(data, str):
+        part = {"type": "blob", "bytes": len(data.rstrip("=")) * 3 // 4, "content": data}
+    elif isinstance(data, bytes):
+        part = {"type": "blob", "bytes": len(data)}
+    elif (file_id := source.get("file_id")) is not None:
+        part = {"type": "file", "file_id": str(file_id)}
+    else:
+        return raw
+    if mime_type:
+        part["mime_type"] = str(mime_type)
+    if modality := raw.get("modality") or ("image" if "image" in kind else None):
+        part["modality"] = str(modality)
+    return part
+
+
+def text_of(raw: Any) -> str:
+    """The text in a string, a text block or a list of them."""
+    if isinstance(raw, _SEQUENCES):
+        return "\n".join(map(_block_text, raw))
+    return _block_text(raw)
+
+
+def _block_text(block: Any) -> str:
+    if isinstance(block, dict):
+        block = first(block, "text", "content") or block or None
+    return "" if block is None else block if isinstance(block, str) else str(block)
+
+
+def read_tool_definitions(raw: Any) -> list[Any]:
+    """Tool definitions as {name, description?, parameters?}."""
+    definitions = []
+    for item in map(maybe_json, as_list(raw)):
+        if not isinstance(item, dict):
+            definitions.append({"name": str(item)})
+            continue
+        function = next((item[key] for key in ("function", "data") if isinstance(item.get(key), dict)), item)
+        for tool in as_list(first(item, "function_declarations", "functionDeclarations")) or [function]:
+            if isinstance(tool, dict):
+                schema = first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
+                found = {
+                    "name": str(first(tool, "name", "type")),
+                    "description": tool.get("description"),
+                    "parameters": maybe_json(schema),
+                }
+                definitions.append({key: value for key, value in found.items() if value is not None})
+    return definitions

@@ -1,0 +1,134 @@
+"""A provider's whole request or response, as plain JSON values, read into our terms."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..._json import maybe_json
+from .parse import Message, as_list, first, read_message, read_messages, read_parts
+from .reprs import read_repr
+from .usage import read_usage_object
+
+_STOP_REASONS = {
+    alias: reason
+    for reason, aliases in {
+        "stop": "stop end_turn stop_sequence completed complete eos",
+        "tool_call": "tool_call tool_calls tool_use function_call",
+        "length": "length max_tokens max_output_tokens model_context_window_exceeded",
+        "content_filter": "content_filter content_filtered refusal safety recitation guardrail_intervened",
+        "error": "error failed",
+    }.items()
+    for alias in aliases.split()
+}
+
+
+class Request(NamedTuple):
+    """The values are still in the provider's shape."""
+
+    messages: Any = None
+    system: Any = None
+    tools: Any = None
+    model: Any = None
+
+
+@dataclass(slots=True)
+class Response:
+    messages: list[Message] = field(default_factory=list)
+    usage: dict[str, int] = field(default_factory=dict)  # Under the names in model.fields.TOKEN_FIELDS.
+    model: Any = None
+    id: Any = None
+    stop_reason: str | None = None
+
+
+def read_stop_reason(raw: Any) -> str | None:
+    """One of stop, tool_call, length, content_filter and error, or the provider's own word."""
+    if type(raw) is tuple and len(raw) == 1 and type(raw[0]) is str and raw[0] in _STOP_REASONS:
+        return _STOP_REASONS[raw[0]]
+    found = None
+    for item in as_list(raw):
+        word = str(item).lower().replace("-", "_").removeprefix("finishreason.") if item else ""
+        if word not in ("", "none", "unknown") and found in (None, "stop"):
+            found = _STOP_REASONS.get(word, word)
+    return found
+
+
+def read_request(raw: Any) -> Request:
+    """The arguments of an OpenAI, Anthropic, Gemini or Ollama call, or just its messages."""
+    raw = maybe_json(raw)
+    if not isinstance(raw, dict) or "role" in raw:
+        return Request(raw)
+    messages = first(raw, "messages", "input", "contents", "prompt")
+    if messages is None:
+        return Request(raw or None)
+    if isinstance(messages, list) and len(messages) == 1 and isinstance(messages[0], list):
+        messages = messages[0]  # LangChain sends a batch of one.
+    settings = {**raw["config"], **raw} if isinstance(raw.get("config"), dict) else raw
+    system = first(settings, "system", "instructions", "system_instruction", "systemInstruction")
+    return Request(messages, system, settings.get("tools"), raw.get("model"))
+
+
+def read_response(raw: Any) -> Response:
+    """An OpenAI (either API), Anthropic, Gemini, Ollama, LangChain or Haystack response, or its messages."""
+    raw = maybe_json(raw)
+    if not isinstance(raw, dict):
+        return Response(read_messages(raw, "assistant"))
+    if "generations" in raw:
+        return _langchain_result(raw)
+    if "replies" in raw:
+        return _haystack_result(raw)
+    reasons = [first(raw, "stop_reason", "done_reason", "finish_reason", "stopReason")]
+    choices = [item for item in as_list(first(raw, "choices", "candidates")) if isinstance(item, dict)]
+    if choices:
+        messages = [read_message(first(item, "message", "content", "text"), "assistant") for item in choices]
+        reasons = [first(item, "finish_reason", "finishReason") for item in choices]
+    elif isinstance(raw.get("output"), list):
+        parts = [part for item in read_messages(raw["output"], "assistant") for part in item["parts"]]
+        messages = [{"role": "assistant", "parts": parts}]
+        incomplete = raw.get("incomplete_details")
+        reasons = [incomplete.get("reason") if isinstance(incomplete, dict) else raw.get("status")]
+    elif isinstance(inner := first(raw, "message", "content"), dict) and (
+        "role" in inner or "parts" in inner
+    ):
+        messages = [read_message(inner, "assistant")]
+    elif isinstance(raw.get("response"), str):
+        messages = [{"role": "assistant", "parts": read_parts(raw["response"])}]
+    else:
+        messages = [read_message(raw, "assistant")] if raw else []
+    usage = first(raw, "usage", "usage_metadata", "usageMetadata")
+    return Response(
+        messages,
+        read_usage_object(raw if usage is None and "eval_count" in raw else usage),
+        first(raw, "model", "model_version", "modelVersion"),
+        first(raw, "id", "response_id", "responseId"),
+        read_stop_reason(reasons),
+    )
+
+
+def _haystack_result(raw: dict[str, Any]) -> Response:
+    replies = [read_repr(reply) if "meta" not in raw else reply for reply in as_list(raw["replies"])]
+    # A text generator has its figures beside the replies, a chat generator in each of them.
+    metas = as_list(raw.get("meta")) or [reply.get("meta") for reply in replies if isinstance(reply, dict)]
+    about = metas[0] if metas and isinstance(metas[0], dict) else {}
+    return Response(
+        read_messages(replies, "assistant"),
+        read_usage_object(about.get("usage")),
+        about.get("model"),
+        stop_reason=read_stop_reason(about.get("finish_reason")),
+    )
+
+
+def _langchain_result(raw: dict[str, Any]) -> Response:
+    response = Response()
+    for batch in as_list(raw["generations"]):
+        for generation in as_list(batch):
+            if not isinstance(generation, dict):
+                continue
+            message = first(generation, "message", "text")
+            response.messages.append(read_message(message, "assistant"))
+            fields = message.get("kwargs", message) if isinstance(message, dict) else None
+            if isinstance(fields, dict) and isinstance(about := fields.get("response_metadata"), dict):
+                response.usage = read_usage_object(fields.get("usage_metadata"))
+                response.model, response.id = first(about, "model_name", "model"), about.get("id")
+                response.stop_reason = read_stop_reason(first(about, "finish_reason", "stop_reason"))
+    if response.id is None and isinstance(raw.get("llm_output"), dict):
+        response.id = raw["llm_output"].get("id")
+    return response

@@ -1,0 +1,95 @@
+"""Which writers are alive, and which runs each has yet to finish.
+
+A writer holds a lock for as long as it lives. Unlike a process id, that means the same in every container.
+"""
+
+import os
+from collections.abc import Collection, Iterator
+
+from .files import LockedFile, OpenFile, remove, replace_file, temporary_for
+from .folder import RUN_ID, Folder, list_names
+
+_LOCK, _RUNS = ".lock", ".runs"
+
+
+class WriterLock:
+    """This writer's own lock and list."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.id = os.urandom(6).hex()  # Never from `random`, which applications seed.
+        self._folder = folder
+        self._stem = os.path.join(folder.writers, self.id)
+        self._lock: LockedFile | None = None
+        self._listed: set[str] = set()
+
+    def claim(self, run_ids: Collection[str]) -> None:
+        """List these runs before touching them, so that they are finished for us if we are killed."""
+        if self._lock is None or not os.path.exists(self._stem + _LOCK):  # The folder may have been deleted.
+            self._folder.create()
+            self._release()
+            self._lock = LockedFile(self._stem + _LOCK)
+            run_ids, self._listed = {*run_ids, *self._listed}, set()
+        if new := [run_id for run_id in run_ids if run_id not in self._listed]:
+            with OpenFile(self._stem + _RUNS) as file:
+                file.append_lines(_lines(new))
+            self._listed.update(new)
+
+    def keep(self, unfinished: Collection[str]) -> None:
+        """Shorten the list to *unfinished*, once that is worth a write."""
+        if not unfinished:
+            remove(self._stem + _RUNS)
+            self._listed.clear()
+        elif len(self._listed) > len(unfinished) * 1.25:
+            replace_file(self._stem + _RUNS, _lines(unfinished))
+            self._listed = set(unfinished)
+
+    def leave(self) -> None:
+        """A list that is not empty stays behind for whoever comes next."""
+        if self._lock is not None:
+            self._release()
+            remove(self._stem + _LOCK)
+
+    def disown(self) -> None:
+        """In a forked child: let go of the parent's lock without unlocking it."""
+        if self._lock is not None:
+            os.close(self._lock.descriptor)
+            self._lock = None
+
+    def _release(self) -> None:
+        lock, self._lock = self._lock, None
+        if lock is not None:
+            lock.close()
+
+
+def _lines(run_ids: Collection[str]) -> bytes:
+    return "".join(f"{run_id}\n" for run_id in run_ids).encode()
+
+
+def is_alive(folder: Folder, writer: str) -> bool:
+    path = os.path.join(folder.writers, writer + _LOCK)
+    try:
+        # Another checker holds the lock for an instant too, so a refusal is tried again.
+        LockedFile(path, wait_seconds=0.001, create=False, write=os.access(path, os.W_OK)).close()
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+    return False
+
+
+def claims(folder: Folder) -> Iterator[tuple[str, list[str]]]:
+    """Each writer, dead or alive, with the runs that it may not have finished."""
+    for writer in sorted({name.partition(".")[0] for name in list_names(folder.writers)} - {""}):
+        try:
+            with open(
+                os.path.join(folder.writers, writer + _RUNS), encoding="ascii", errors="replace"
+            ) as file:
+                yield writer, list(dict.fromkeys(filter(RUN_ID.fullmatch, file.read().split())))
+        except FileNotFoundError:
+            yield writer, []
+
+
+def forget(folder: Folder, writer: str) -> None:
+    stem = os.path.join(folder.writers, writer)
+    for path in (temporary_for(stem + _RUNS), stem + _RUNS, stem + _LOCK):
+        remove(path)

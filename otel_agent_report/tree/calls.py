@@ -1,0 +1,89 @@
+"""What ties calls together: turns, the chat that asked for a tool, and repeats."""
+
+from typing import Any
+
+from .merging import NEIGHBOURS
+from .node import TreeNode
+
+_Ask = tuple[TreeNode, str | None]  # A chat, and the call id that it gave.
+
+
+def number_turns(chats: list[TreeNode]) -> None:
+    """An agent that is started anew for each turn of a loop keeps counting."""
+    turns: dict[tuple[TreeNode, str | None], int] = {}
+    for chat in chats:
+        agent = chat.agent
+        if agent is not None:
+            agent.data["turns"] = agent.data.get("turns", 0) + 1
+        key = (chat.turn_scope, agent.name if agent else None)
+        turns[key] = chat.data["turn"] = turns.get(key, 0) + 1
+        if "asked" in chat.facts:
+            chat.data.setdefault("toolCallSource", "native")
+        if chat.data.get("stopReason") == "stop" and "toolCallSource" in chat.data:
+            # A rescued call's own stop reason is true: the model did just stop.
+            chat.data["stopReason"] = "tool_call" if chat.data["toolCallSource"] == "native" else "stop"
+
+
+def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
+    """Give each tool its call id and the chat that asked for it; *calls* are in start order."""
+    by_id: dict[str, TreeNode] = {}
+    unanswered: dict[str, list[_Ask]] = {}
+    first_with_input: dict[tuple[str, int], str] = {}
+    for node in calls:
+        if node.kind != "tool":
+            for call_id, name in node.facts.get("asked", ()):
+                unanswered.setdefault(name, []).append((node, call_id))
+                if call_id is not None:
+                    by_id[call_id] = node
+            continue
+        data = node.data
+        data["isError"] = node.error is not None
+        asks = unanswered.get(node.name, [])
+        del asks[:-NEIGHBOURS]
+        if (call_id := data.get("callId")) in by_id:
+            ask: _Ask | None = (by_id[call_id], call_id)
+        else:
+            ask = _best_ask(node, [each for each in asks if call_id is None or each[1] is None], values)
+        if ask is not None:
+            if ask in asks:
+                asks.remove(ask)
+            data["askedBy"] = ask[0].id
+            if ask[1] is not None:
+                data["callId"] = ask[1]
+            if not isinstance(data.get("input"), dict) and (arguments := _arguments(ask, values)) is not None:
+                _complete_input(data, arguments)
+        if "digest" in node.facts:
+            first = first_with_input.setdefault((node.name, node.facts["digest"]), node.id)
+            if first != node.id:
+                data["repeatOf"] = first
+
+
+def _best_ask(tool: TreeNode, asks: list[_Ask], values: list[Any]) -> _Ask | None:
+    if len(asks) < 2:
+        return asks[0] if asks else None
+    given = tool.data.get("input")
+
+    def fit(ask: _Ask) -> tuple[bool, bool, int]:
+        arguments = _arguments(ask, values)
+        same = given is not None and (arguments == given or _only_value(arguments) == given)
+        return ask[0].agent is tool.agent, same, ask[0].start_ns
+
+    return max(asks, key=fit)
+
+
+def _arguments(ask: _Ask, values: list[Any]) -> Any:
+    for position in ask[0].facts.get("reply", ()):
+        for part in values[position]["parts"]:
+            if part["type"] == "tool_call" and ask[1] is not None and part.get("id") == ask[1]:
+                return part.get("arguments")
+    return None
+
+
+def _only_value(arguments: Any) -> Any:
+    return next(iter(arguments.values())) if isinstance(arguments, dict) and len(arguments) == 1 else None
+
+
+def _complete_input(data: dict[str, Any], arguments: Any) -> None:
+    """Some spans have no input, and LangChain gives a tool's only argument without its name."""
+    if "input" not in data or data["input"] == _only_value(arguments):
+        data["input"] = arguments

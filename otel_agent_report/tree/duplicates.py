@@ -1,0 +1,105 @@
+"""One model call is one node, however many layers of instrumentation traced it."""
+
+from typing import Any
+
+from ..model.step import HOLDS_TOOLS, STREAM_REQUEST, STREAM_RESULT
+from .merging import absorb, contains, demote_to_attempt, directly_below
+from .node import TreeNode
+from .overlaps import is_above, merge_overlapping
+
+_NEAR_NS = 50_000_000
+
+
+def merge_duplicates(chats: list[TreeNode], values: list[Any]) -> None:
+    """Fold twins into one another; *chats* are in start order."""
+    _join_streams(chats)
+    merge_overlapping(chats, values, _are_duplicates, "responseId")
+    for chat in reversed(chats):
+        if chat.children and chat.parent is not None:
+            _merge_nested(chat)
+
+
+def _join_streams(chats: list[TreeNode]) -> None:
+    """Logfire ends a streamed call's span at the first byte, and logs the reply when the stream is done."""
+    waiting: list[TreeNode] = []
+    for chat in chats:
+        role = chat.facts.get("role")
+        if role == STREAM_REQUEST:
+            waiting.append(chat)
+        elif role == STREAM_RESULT:
+            began = chat.start_ns - chat.facts.get("stream_ns", 0)
+            fits = [
+                (other.prompt != chat.prompt, abs(other.stop_ns - began), index)
+                for index, other in enumerate(waiting)
+                if other.facts.get("request_model") == chat.facts.get("request_model")
+                and not is_above(chat, other)
+            ]
+            if fits:
+                request = waiting.pop(min(fits)[2])
+                absorb(request, chat)
+                request.end_ns, request.facts["role"] = chat.end_ns, STREAM_RESULT
+
+
+def _are_duplicates(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
+    one_scope = values[one.origin]["scope"] == values[other.origin]["scope"]
+    tokens, other_tokens = one.data.get("promptTokens"), other.data.get("promptTokens")
+    response, other_response = one.data.get("responseId"), other.data.get("responseId")
+    if response is not None and other_response is not None:
+        # A mock gives every call one id: there, calls that merely touch or have other prompts stay apart.
+        apart = one.stop_ns == other.start_ns > one.start_ns or (
+            None not in (tokens, other_tokens) and tokens != other_tokens
+        )
+        return bool(response == other_response) and not (one_scope and apart)
+    if one_scope or not (contains(one, other) or contains(other, one)) or not _same_model(one, other):
+        return False
+    if tokens is not None and other_tokens is not None:
+        return bool({tokens, _uncached(one)} & {other_tokens, _uncached(other)})
+    margin = abs(one.start_ns - other.start_ns) + abs(one.stop_ns - other.stop_ns)
+    close = margin <= max(_NEAR_NS, min(one.stop_ns - one.start_ns, other.stop_ns - other.start_ns) // 4)
+    return close and (one.error is None) == (other.error is None)
+
+
+def _uncached(node: TreeNode) -> int:
+    """What a layer that leaves the cache out of the input would say."""
+    data = node.data
+    return int(data["promptTokens"] - data.get("cachedTokens", 0) - data.get("cacheWriteTokens", 0))
+
+
+def _same_model(one: TreeNode, other: TreeNode) -> bool:
+    ours, theirs = (
+        {each.data.get("model"), each.facts.get("request_model")} - {None} for each in (one, other)
+    )
+    return not ours or not theirs or any(a in b or b in a for a in map(str, ours) for b in map(str, theirs))
+
+
+def _merge_nested(chat: TreeNode) -> None:
+    inner = directly_below(chat, "chat")
+    answered = [each for each in inner if each.error is None] or inner[-1:]
+    if len(answered) > 1:  # Not one call but a wrapper around several, whose counts are their sum.
+        chat.kind, chat.name = "step", chat.data.get("spanName", chat.name)
+        if (
+            chat.parent is not None
+            and chat.parent.parent is None
+            and chat.parent.name == chat.data.get("model")
+        ):
+            chat.parent.name = chat.name  # A root that was put on top took the model's name.
+        chat.data = {
+            field: chat.data[field] for field in chat.data.keys() & {"meta", "events", "notes", "state"}
+        }
+        return
+    holds_tools = chat.facts.get("role") == HOLDS_TOOLS
+    for each in inner:
+        if each in answered:
+            absorb(chat, each)
+            if holds_tools and each.end_ns is not None:
+                chat.end_ns = each.end_ns
+        else:
+            demote_to_attempt(each)
+    if len(inner) > 1:
+        chat.data["attempts"] = max(len(inner), chat.data.get("attempts", 0))
+    tools = [child for child in chat.children if child.kind == "tool"] if holds_tools else []
+    if tools and chat.parent is not None:
+        chat.children = [child for child in chat.children if child.kind != "tool"]
+        chat.parent.adopt(tools)
+        if chat.end_ns is not None:
+            chat.end_ns = max(chat.start_ns, min(chat.end_ns, tools[0].start_ns))

@@ -1,0 +1,93 @@
+"""One exception is one error, at the deepest step; and how the run as a whole came out."""
+
+from .node import TreeNode
+
+
+def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
+    """Mark the failures that only pass on a deeper one, and return the others. *nodes* are in pre-order."""
+    failed = [node for node in nodes if node.error is not None]
+    if not failed:
+        return []
+    retried: set[TreeNode] = set()
+    for node in nodes:
+        if "retried" in node.data or node.parent in retried:
+            retried.add(node)
+    origins = []
+    rising: dict[TreeNode, list[TreeNode]] = {}  # The errors that could have reached a node from below.
+    for node in reversed(nodes):
+        below = rising.pop(node, None)
+        if node in retried:
+            continue
+        if node.error is not None:
+            below = [_cause(node, below or []) or node]
+            if below[0] is node:
+                origins.append(node)
+            else:
+                _point_to(node, below[0])
+        elif node.kind not in ("step", "parallel", "loop"):
+            continue  # It handled whatever failed inside it. Plain steps often just do not say.
+        if below and node.parent is not None:
+            rising.setdefault(node.parent, []).extend(below[:8])
+    return origins[::-1]
+
+
+def _cause(node: TreeNode, below: list[TreeNode]) -> TreeNode | None:
+    said = _message(node)
+    for origin in sorted(below, key=lambda each: each.stop_ns, reverse=True):
+        theirs = _message(origin)
+        if said and theirs:
+            if theirs in said or said in theirs or theirs in node.data.get("stackTrace", ""):
+                return origin
+        elif _type(node) == _type(origin) or _is_last(origin, node):
+            return origin
+    return None
+
+
+def _message(node: TreeNode) -> str:
+    """The error's own words, without its type."""
+    error = node.error or ""
+    if error in ("error", node.data.get("errorType")) or (error.startswith("HTTP ") and len(error) == 8):
+        return ""
+    return error.removeprefix(f"{_type(node)}: ")
+
+
+def _type(node: TreeNode) -> str:
+    return str(node.data.get("errorType", "")).rpartition(".")[2]
+
+
+def _is_last(origin: TreeNode, node: TreeNode) -> bool:
+    return all(child.start_ns <= origin.stop_ns or child.kind == "step" for child in node.children)
+
+
+def _point_to(node: TreeNode, origin: TreeNode) -> None:
+    node.data["errorFrom"] = origin.id
+    if not _message(node) and _message(origin):
+        node.error = origin.error
+    if (stack := node.data.get("stackTrace")) and "stackTrace" not in origin.data:
+        origin.data["stackTrace"] = node.data.pop("stackTrace")
+    elif stack and _message(node) == _message(origin):
+        del node.data["stackTrace"]
+
+
+def outcome_of(root: TreeNode, nodes: list[TreeNode], errors: list[TreeNode]) -> tuple[str, str | None]:
+    """How the run came out, and the id of the step to look at first."""
+    unsettled = [node for node in nodes if "state" in node.data]
+    for state in ("running", "interrupted"):
+        stuck = [node for node in unsettled if node.data["state"] == state]
+        if stuck:
+            leaves = [node for node in stuck if all(child.end_ns is not None for child in node.children)]
+            return state, max(leaves or stuck, key=lambda node: (node.kind != "step", node.start_ns)).id
+    if root.error is not None:
+        return "failed", root.data.get("errorFrom", root.id)
+    last_chat_ns = (
+        max((node.start_ns for node in nodes if node.kind == "chat"), default=-1) if unsettled else -1
+    )
+    for node in reversed(unsettled):
+        if last_chat_ns >= node.stop_ns:
+            break  # The run went on.
+        state = node.data["state"]
+        if state == "paused" or (
+            root in (node, node.parent) and (node.kind != "tool" or root.children == [node])
+        ):
+            return state, node.id
+    return "recovered" if errors else "ok", None

@@ -1,0 +1,79 @@
+"""Tools and agents that were traced twice, or in parts."""
+
+from typing import Any
+
+from ..model.step import LAYER, ORCHESTRATOR, PHASE
+from .merging import NEIGHBOURS, absorb, contains, directly_below, enclosing, take_failure
+from .node import TreeNode
+from .overlaps import merge_overlapping
+
+
+def merge_layers(nodes: list[TreeNode], values: list[Any]) -> None:
+    for node in nodes:
+        if "role" in node.facts and node.parent is not None:
+            _apply_role(node, node.facts["role"])
+        elif node.kind == "tool" and node.children:
+            _merge_inner_tool(node, values)
+    tools = [node for node in nodes if node.kind == "tool"]
+    if len({tool.origin for tool in tools}) > 1:
+        merge_overlapping(tools, values, _are_one_call, "callId")
+
+
+def _are_one_call(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
+    """A function that both its framework and a decorator trace, in spans that do not nest."""
+    if one.name != other.name or values[one.origin]["scope"] == values[other.origin]["scope"]:
+        return False
+    if one.data.get("callId") is not None and one.data["callId"] == other.data.get("callId"):
+        return True
+    # By value: one layer may know the arguments' names and the other not.
+    ours, theirs = (set(each.facts.get("arguments", {}).values()) for each in (one, other))
+    return (contains(one, other) or contains(other, one)) and (ours <= theirs or theirs <= ours)
+
+
+def _apply_role(node: TreeNode, role: str) -> None:
+    parent = node.parent
+    assert parent is not None
+    if role == PHASE and parent.kind == "tool":
+        if node.error is not None and parent.error is None:
+            take_failure(parent, node, parent.data)
+        if "state" in node.data and node.end_ns is not None:
+            parent.data.setdefault("state", node.data["state"])
+    elif role == ORCHESTRATOR and len(node.children) > 1 and all(c.kind == "agent" for c in node.children):
+        _name_orchestration(node)
+    elif role == LAYER:
+        # The tools that one tool calls over MCP are calls of their own.
+        above = enclosing(node)
+        around = [
+            other for other in parent.children[:NEIGHBOURS] if other is not node and contains(other, node)
+        ]
+        for other in [above, *(around if node.kind == "agent" else ())]:
+            if (
+                other is not None
+                and other.parent is not None
+                and other.kind == node.kind
+                and other.name.endswith(node.name)
+            ):
+                absorb(other, node)
+                return
+
+
+def _name_orchestration(node: TreeNode) -> None:
+    children = node.children
+    names = [child.name for child in children]
+    if children[-1].start_ns < min(child.stop_ns for child in children):
+        node.kind = "parallel"
+    elif names.count(names[0]) > 1:
+        node.kind = "loop"
+        node.data["iterations"] = names.count(names[0])
+
+
+def _merge_inner_tool(node: TreeNode, values: list[Any]) -> None:
+    """Two instrumentations around one tool: the same call id, or the same name from another scope."""
+    inner = directly_below(node, "tool")
+    if len(inner) != 1 or node.parent is None or inner[0].name != node.name:
+        return
+    ids = {node.data.get("callId"), inner[0].data.get("callId")}
+    one_scope = values[node.origin]["scope"] == values[inner[0].origin]["scope"]
+    if len(ids - {None}) > 1 or (one_scope and None in ids):
+        return
+    absorb(node, inner[0])

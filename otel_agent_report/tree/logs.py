@@ -1,0 +1,56 @@
+"""Joining what log records said to the steps that they are about."""
+
+from typing import cast
+
+from ..model.step import Facts, Step
+from .node import TreeNode
+
+
+def apply_logs(by_id: dict[str, TreeNode], logs: list[Step]) -> None:
+    """A log record only fills gaps, so that usage stated in both places counts once."""
+    named: dict[tuple[str, str], list[TreeNode]] = {}
+    for node in by_id.values():
+        if call := node.data.get("responseId") or node.data.get("callId"):
+            named.setdefault((node.kind, call), []).append(node)
+    prompts: dict[TreeNode, list[int]] = {}
+    replies: dict[TreeNode, list[int]] = {}
+    for log in sorted(logs, key=lambda log: log.start_ns):
+        if (target := _target(log, by_id, named)) is None:
+            continue
+        if "message" in log.facts:
+            prompts.setdefault(target, []).append(log.facts["message"])
+        if "reply" in log.facts:
+            replies.setdefault(target, []).extend(log.facts["reply"])
+        events = [*target.data.get("events", ()), *log.data.get("events", ())]
+        # A tool's log states its whole input, where its span has only a part.
+        whole_input = log.facts.get("target") == "tool"
+        target.data = target.data | log.data if whole_input else log.data | target.data
+        facts = {**target.facts, **log.facts} if whole_input else {**log.facts, **target.facts}
+        if "reply" not in target.facts:
+            facts.pop("reply", None)  # Each choice is a record of its own; they are gathered above.
+        target.facts = cast(Facts, facts)
+        if events:
+            target.data["events"] = events
+    for node, prompt in prompts.items():
+        node.prompt = None if "prompt" in node.facts else prompt
+    for node, reply in replies.items():
+        node.facts = {"reply": reply, **node.facts}
+
+
+def _target(
+    log: Step, by_id: dict[str, TreeNode], named: dict[tuple[str, str], list[TreeNode]]
+) -> TreeNode | None:
+    kind = log.facts.get("target")
+    span = by_id.get(log.parent_id or "")
+    if span is not None and kind in (None, span.kind):
+        return span
+    candidates = named.get((kind or "chat", log.data.get("responseId") or log.data.get("callId") or ""))
+    if not candidates and span is not None and kind == "chat":
+        # Claude Code's records point at the whole interaction, and follow their call's end closely.
+        tokens = log.data.get("promptTokens")
+        candidates = [
+            child
+            for child in span.children
+            if child.kind == kind and (tokens is None or tokens == child.data.get("promptTokens"))
+        ]
+    return min(candidates, key=lambda node: abs(node.stop_ns - log.start_ns)) if candidates else None

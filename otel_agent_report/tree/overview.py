@@ -1,0 +1,92 @@
+"""What the root says of the whole run: outcome, signals, time split, and its first and last words."""
+
+from typing import Any
+
+from .._json import dumps
+from .assemble import Tree
+from .errors import outcome_of
+from .node import TreeNode
+from .totals import busy_ms
+
+_PREVIEW_CHARS = 200
+_STATES = ("running", "interrupted", "paused", "cancelled")
+
+
+def fill_overview(run: Tree) -> None:
+    root, data = run.root, run.root.data
+    data["outcome"], focus = outcome_of(root, run.nodes, run.errors)
+    if data["outcome"] in _STATES:
+        data["state"] = data["outcome"]
+    root.end_ns = None if data["outcome"] in ("running", "interrupted") else root.last_ns
+    chats = [call for call in run.calls if call.kind != "tool"]
+    values = run.contents.values
+    resource = values[root.origin]["resource"]
+    model_ms = busy_ms(chats)
+    found = {
+        "focus": focus,
+        "sessionId": run.session,
+        "service": service_of(resource),
+        "resource": resource,
+        "models": sorted({chat.data["model"] for chat in chats if "model" in chat.data}),
+        "firstMessage": _first_message(run, chats),
+        "lastReply": _last_reply(run, chats),
+    }
+    data.update({field: value for field, value in found.items() if value})
+    data["modelMs"] = model_ms
+    data["toolMs"] = round(busy_ms(run.calls) - model_ms, 3)  # A tool that waits for a model is model time.
+    data["signals"] = _signals(run, chats)
+
+
+def service_of(resource: dict[str, Any]) -> str | None:
+    name = resource.get("service.name")
+    return name if isinstance(name, str) and not name.startswith("unknown_service") else None
+
+
+def _signals(run: Tree, chats: list[TreeNode]) -> dict[str, list[str]]:
+    containers = [node for node in run.nodes if node.kind in ("loop", "workflow")]
+    signals = {
+        "errors": [node.id for node in run.errors],
+        "retries": [chat.id for chat in chats if "attempts" in chat.data],
+        "rescued": [chat.id for chat in chats if chat.data.get("toolCallSource") == "rescued"],
+        "truncated": [chat.id for chat in chats if chat.data.get("stopReason") == "length"],
+        "repeated": [call.id for call in run.calls if "repeatOf" in call.data],
+        "exhausted": [node.id for node in containers if node.data.get("exhausted")],
+        "overBudget": [node.id for node in containers if node.data.get("exceeded")],
+    }
+    return {name: ids for name, ids in signals.items() if ids}
+
+
+def text_in(positions: list[int] | None, role: str, values: list[Any]) -> str | None:
+    """The text of the last of these messages that is by *role* and has any."""
+    for position in reversed(positions or ()):
+        message = values[position]
+        if message["role"] == role:
+            texts = [
+                part["content"] for part in message["parts"] if part["type"] == "text" and "content" in part
+            ]
+            if texts:
+                return "\n".join(texts)
+    return None
+
+
+def _first_message(run: Tree, chats: list[TreeNode]) -> str | None:
+    # In a later turn of a session, the last user message is the one that started this run.
+    said = text_in(chats[0].prompt, "user", run.contents.values) if chats else None
+    return _preview(said or _of_outer_steps(run, "input"))
+
+
+def _last_reply(run: Tree, chats: list[TreeNode]) -> str | None:
+    said = text_in(chats[-1].facts.get("reply"), "assistant", run.contents.values) if chats else None
+    return _preview(said or _of_outer_steps(run, "output"))
+
+
+def _of_outer_steps(run: Tree, field: str) -> Any:
+    outer = (node for node in run.nodes[:8] if node.kind in ("workflow", "agent"))
+    return next((node.data[field] for node in outer if field in node.data), None)
+
+
+def _preview(value: Any) -> str | None:
+    if value is None:
+        return None
+    text = value if isinstance(value, str) else dumps(value).decode()
+    return text if len(text) <= _PREVIEW_CHARS else text[: _PREVIEW_CHARS - 1] + "…"

@@ -1,0 +1,140 @@
+"""A call as its JSONL record."""
+
+import time
+from functools import lru_cache
+from typing import Any
+
+from ..model.fields import FORMAT_VERSION
+from ..model.step import Facts
+from .assemble import Tree
+from .node import TreeNode, milliseconds
+from .overview import service_of
+
+Record = dict[str, Any]
+_MODEL_FIELDS = {
+    "model": "model",
+    "stopReason": "stop_reason",
+    "promptTokens": "input_tokens",
+    "completionTokens": "output_tokens",
+    "cachedTokens": "cached_tokens",
+    "cacheWriteTokens": "cache_write_tokens",
+    "reasoningTokens": "reasoning_tokens",
+    "costUsd": "cost_usd",
+    "attempts": "attempts",
+    "toolCallSource": "tool_call_source",
+    "responseId": "response_id",
+    "reportedByAgent": "reported_by_agent",
+    "state": "state",
+}
+_TOOL_FIELDS = {"callId": "tool_use_id", "costUsd": "cost_usd", "state": "state"}
+_MAX_ERROR_CHARS = 1000
+_MILLISECONDS = [f".{str(number)[1:]}Z" for number in range(1000, 2000)]
+
+
+class ToolHistory:
+    """A run's earlier tool calls, as far as later records need them."""
+
+    def __init__(self) -> None:
+        self._previous: dict[str, Facts] = {}
+        self._first: dict[tuple[str, int], str] = {}
+
+    def note(self, step_id: str, tool: str, facts: Facts, record: Record) -> None:
+        """Remember this call, and tell its *record* how it differs from those before."""
+        if "arguments" not in facts:
+            return
+        before = self._previous.get(tool)
+        self._previous[tool] = facts
+        if before is not None and before["digest_key"] == facts["digest_key"]:
+            now, then = facts["arguments"], before["arguments"]
+            record["changed_args"] = [name for name in sorted(now | then) if now.get(name) != then.get(name)]
+        if (first := self._first.setdefault((tool, facts["digest"]), step_id)) != step_id:
+            record["repeat_of"] = first
+
+
+def make_records(
+    run: Tree, calls: list[TreeNode], history: ToolHistory, *, with_content: bool
+) -> list[Record]:
+    values = run.contents.values
+    inherited = _inherited_meta(run)
+    sessions = _own_sessions(run)
+    services = {origin: service_of(values[origin]["resource"]) for origin in {call.origin for call in calls}}
+    run_id, is_single = run.id, len(run.calls) == 1
+    records = []
+    for call in calls:
+        data, facts, parent = call.data, call.facts, call.parent
+        assert call.end_ns is not None and parent is not None
+        is_tool = call.kind == "tool"
+        is_orphan = parent.id == run_id and call.parent_id is not None and "remote" not in facts
+        start_ms = call.start_ns // 10**6
+        record: Record = {
+            "ts": _second(start_ms // 1000) + _MILLISECONDS[start_ms % 1000],
+            "type": "tool_call" if is_tool else "model_call",
+            "session_id": sessions.get(call, run.session),
+            "prompt_id": run_id,
+            "duration_ms": milliseconds(call.end_ns - call.start_ns),
+            "step_id": call.id,
+            "parent_id": call.parent_id if is_orphan else parent.id,
+        }
+        if call.workflow.id != run_id:
+            record["workflow"] = call.workflow.name
+        agent = call if call.kind == "agent" else call.agent
+        if name := (agent.name if agent else facts.get("agent")):
+            record["agent"] = name
+        if service := services[call.origin]:
+            record["service"] = service
+        if is_tool:
+            record["tool"] = call.name
+            _add_tool_fields(record, call, history, values if with_content else None)
+        keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
+        for field in filter(data.__contains__, keys):
+            record[keys[field]] = data[field]
+        if is_single and parent.id == run_id and not (is_tool or is_orphan):
+            record["solo"] = True  # It may be a second trace of a call in another run.
+        if call in inherited:
+            record["meta"] = inherited[call]
+        if call.error is not None:
+            record["error"] = call.error[:_MAX_ERROR_CHARS]
+        record["v"] = FORMAT_VERSION
+        records.append(record)
+    return records
+
+
+def _add_tool_fields(record: Record, call: TreeNode, history: ToolHistory, values: list[Any] | None) -> None:
+    facts = call.facts
+    if "input_bytes" in facts:
+        record["input_bytes"] = facts["input_bytes"]
+    if "output_bytes" in facts:
+        record["output_bytes"] = facts["output_bytes"]
+    history.note(call.id, call.name, facts, record)
+    if values is not None:
+        if "input" in call.data:
+            record["tool_input"] = call.data["input"]
+        if "output" in facts:
+            record["tool_response"] = values[facts["output"]]
+
+
+def _inherited_meta(run: Tree) -> dict[TreeNode, dict[str, Any]]:
+    inherited: dict[TreeNode, dict[str, Any]] = {}
+    for node in run.nodes:
+        if "meta" in node.data:
+            inherited[node] = (inherited.get(node.parent, {}) if node.parent else {}) | node.data["meta"]
+        elif node.parent in inherited:
+            inherited[node] = inherited[node.parent]
+    return inherited
+
+
+def _own_sessions(run: Tree) -> dict[TreeNode, str]:
+    """The outermost session above each node: one trace may serve several."""
+    sessions: dict[TreeNode, str] = {}
+    if run.session is not None and "session" not in run.root.facts:
+        for node in run.nodes:
+            if node.parent in sessions:
+                sessions[node] = sessions[node.parent]
+            elif "session" in node.facts and node.turn_scope.kind != "tool":  # Not a sub-agent's own.
+                sessions[node] = node.facts["session"]
+    return sessions
+
+
+@lru_cache(maxsize=64)
+def _second(epoch_seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(epoch_seconds))

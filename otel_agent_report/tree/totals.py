@@ -1,0 +1,112 @@
+"""Adding calls up, for each workflow's own subtree."""
+
+from collections.abc import Iterable
+
+from ..model.fields import TOKEN_FIELDS
+from .cost import round_cost
+from .node import TreeNode, milliseconds
+
+Totals = dict[str, float]
+_SUMMED = (*TOKEN_FIELDS, "tokens", "costUsd", "costApproximate")
+_BUDGETS = {
+    "maxTokens": "tokens",
+    "maxCostUsd": "costUsd",
+    "maxChatCalls": "chatCalls",
+    "maxToolCalls": "toolCalls",
+    "maxDurationMs": "elapsedMs",
+}
+
+
+def totals_of(calls: Iterable[TreeNode]) -> Totals:
+    """Only calls that have ended count, which are those that have a record."""
+    ended = [call for call in calls if call.end_ns is not None]
+    models = [call.data for call in ended if call.kind != "tool"]
+    tools = [call for call in ended if call.kind == "tool"]
+    totals: Totals = {
+        "chatCalls": len(models),
+        "toolCalls": len(tools),
+        "toolErrors": len([tool for tool in tools if tool.error is not None]),
+    }
+    known = dict.fromkeys(_SUMMED, 0)  # How many calls have each figure.
+    for field in filter(set().union(*models).__contains__, _SUMMED):
+        figures = [data[field] for data in models if field in data]
+        totals[field], known[field] = sum(figures), len(figures)
+    if paid := [tool.data["costUsd"] for tool in tools if "costUsd" in tool.data]:
+        add_totals(totals, {"costUsd": sum(paid)})
+    for field, lacking in (("tokens", "callsWithoutUsage"), ("costUsd", "callsWithoutCost")):
+        if number := len(models) - known[field]:
+            totals[lacking] = number
+    return totals
+
+
+def add_totals(totals: Totals, more: Totals) -> None:
+    for field, figure in more.items():
+        totals[field] = totals.get(field, 0) + figure
+
+
+def add_up(nodes: list[TreeNode], calls: list[TreeNode], cut: Totals) -> None:
+    """Fill in every container's figures. *nodes* are in pre-order; *cut* covers steps past the limit."""
+    root = nodes[0]
+    own: dict[TreeNode, list[TreeNode]] = {}
+    for call in calls:
+        own.setdefault(call.workflow, []).append(call)
+        call.tokens, call.cost = call.data.get("tokens"), call.data.get("costUsd")
+    nested: dict[TreeNode, Totals] = {root: cut.copy()}
+    for node in reversed(nodes):
+        if node.children:
+            _roll_up(node)
+        if node.kind == "workflow":
+            totals = totals_of(own.get(node, ()))
+            add_totals(totals, nested.get(node, {}))
+            _finish_workflow(node, totals)
+            if node is not root:
+                add_totals(nested.setdefault(node.workflow, {}), totals)
+
+
+def _roll_up(node: TreeNode) -> None:
+    tokens, cost, reach = node.tokens, node.cost, 0
+    previous = None
+    for child in node.children:
+        if child.tokens is not None:
+            tokens = child.tokens + (tokens or 0)
+        if child.cost is not None:
+            cost = child.cost + (cost or 0)
+        if child.kind != "step":
+            # Clocks with a coarse tick make neighbours overlap by a hair.
+            if previous is not None and child.start_ns + 1_000_000 < reach:
+                child.data["concurrent"] = previous.data["concurrent"] = True
+            if (end := child.end_ns or child.start_ns) > reach:
+                previous, reach = child, end
+        if child.last_ns > node.last_ns:
+            node.last_ns = child.last_ns
+    node.tokens, node.cost = tokens, cost
+    if node.kind in ("agent", "loop", "parallel") and "reportedByAgent" not in node.data:
+        if tokens is not None:
+            node.data["tokens"] = tokens
+        if cost is not None:
+            node.data["costUsd"] = round_cost(cost)
+
+
+def _finish_workflow(node: TreeNode, totals: Totals) -> None:
+    data = node.data
+    data.update(totals)
+    data["elapsedMs"] = milliseconds(node.last_ns - node.start_ns)
+    if "costUsd" in data:
+        data["costUsd"] = round_cost(data["costUsd"])
+    if "costApproximate" in data:
+        data["costApproximate"] = True
+    if "budget" in data:
+        over = [name for name, limit in data["budget"].items() if data.get(_BUDGETS[name], 0) > limit]
+        data["exceeded"] = bool(over) or data.get("exceeded", False)
+        if over:
+            data["exceededLimits"] = over
+
+
+def busy_ms(calls: Iterable[TreeNode]) -> float:
+    """The time in which at least one of *calls*, in start order, was going on."""
+    busy = reach = 0
+    for call in calls:
+        if (end := call.end_ns) is not None and end > reach:
+            busy += end - (call.start_ns if call.start_ns > reach else reach)
+            reach = end
+    return milliseconds(busy)

@@ -1,0 +1,393 @@
+"""What particular frameworks do to a convention, each in a few spans."""
+
+import json
+import random
+
+import pytest
+from support import (
+    agent_attributes,
+    assert_outputs_agree,
+    chat_attributes,
+    nodes,
+    outline,
+    run_program,
+    span,
+    tool_attributes,
+)
+
+from otel_agent_report.steps.messages.reprs import read_repr
+
+J = json.dumps
+KIND = "openinference.span.kind"
+ARGUMENTS = {"city": "Oslo"}
+QUESTION = {"role": "user", "content": "Weather in Oslo?"}
+CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": J(ARGUMENTS)}}
+USAGE = {"prompt_tokens": 90, "completion_tokens": 9, "prompt_tokens_details": {"cached_tokens": 40}}
+ASKED = [{"role": "user", "parts": [{"type": "text", "content": "Weather in Oslo?"}]}]
+ASKS = [
+    {
+        "role": "assistant",
+        "parts": [{"type": "tool_call", "id": "c1", "name": "weather", "arguments": ARGUMENTS}],
+    }
+]
+TOOL_MESSAGE = {"type": "tool", "content": "no such city", "tool_call_id": "c1", "status": "error"}
+
+
+def figures(node):
+    return tuple(node["data"].get(field) for field in ("promptTokens", "completionTokens", "cachedTokens"))
+
+
+def only(report, kind):
+    (node,) = nodes(report, kind)
+    return node
+
+
+def oi(name):
+    return f"openinference.instrumentation.{name}"
+
+
+def test_a_chat_that_names_the_tools_it_asked_for_keeps_its_counts(app):
+    names = {"gen_ai.tool.name": "weather, weather", "gen_ai.tool.call.id": "c1, c2"}
+    report = app.send(span(1, None, "chat m", 0, 1, chat_attributes(90, 9, **names))).report()
+    assert (figures(report), report["data"]["toolCalls"]) == ((90, 9, None), 0)
+
+
+def test_a_tool_result_in_an_output_message(app):
+    result = [{"role": "tool", "parts": [{"type": "tool_call_response", "response": [{"text": "rain"}]}]}]
+    events = [("gen_ai.client.inference.operation.details", {"gen_ai.output.messages": J(result)})]
+    report = app.send(span(1, None, "weather", 0, 1, tool_attributes("weather"), events=events)).report()
+    assert only(report, "tool")["data"]["output"] == "rain"
+
+
+@pytest.mark.parametrize("said, error", [("", "no such city"), ("try again", "RetryError: try again")])
+def test_a_status_that_is_only_a_type_gives_way(app, said, error):
+    thrown = [("exception", {"exception.type": "lib.RetryError", "exception.message": said})]
+    tool = tool_attributes("weather", result="no such city")
+    report = app.send(span(1, None, "weather", 0, 1, tool, error="RetryError: ", events=thrown)).report()
+    assert only(report, "tool")["error"] == error
+
+
+def litellm_call(**more):
+    return chat_attributes(90, 9) | {
+        "litellm.call_id": "x",
+        "llm.request.type": "acompletion",
+        "metadata.usage_object": repr(USAGE),
+        "metadata.team_id": "",
+        **more,
+    }
+
+
+def litellm_exchange(number, start):
+    choices = [{"finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": [CALL]}}]
+    fields = {"messages": [QUESTION], "choices": choices, "usage": USAGE, "id": f"r{number}", "model": "m"}
+    attributes = {f"llm.openai.{key}": str(value) for key, value in fields.items()}
+    return span(number, 1, "raw_gen_ai_request", start, start + 1, attributes, scope="litellm")
+
+
+@pytest.mark.parametrize("name, kind", [("answer", "step"), ("invoke_agent answer", "agent")])
+def test_litellm_writes_several_calls_over_one_span_of_the_application(app, name, kind):
+    app.send(litellm_exchange(2, 1), litellm_exchange(3, 4), span(1, None, name, 0, 9, litellm_call()))
+    report = app.report()
+    assert outline(report) == ["workflow answer", f"  {kind} answer", "    chat m", "    chat m"]
+    assert figures(report) == (180, 18, 80)
+    assert nodes(report, "chat")[0]["data"]["reply"] == ASKS
+    assert_outputs_agree(app)
+
+
+@pytest.mark.parametrize("with_exchange", [False, True])
+def test_litellm_with_a_span_of_its_own(app, with_exchange):
+    history = [
+        {"role": "assistant", "parts": [{"type": "text", "content": ""}], "tool_calls": [CALL]},
+        {"role": "tool", "parts": [{"type": "text", "content": "rain"}], "tool_call_id": "c1"},
+    ]
+    content = {
+        "gen_ai.input.messages": J(history),
+        "gen_ai.output.messages": J([{"role": "assistant", "parts": []}]),
+        "gen_ai.completion.0.function_call.name": "forecast",
+    }
+    request = span(1, None, "litellm_request", 0, 3, litellm_call(**content), scope="litellm")
+    report = app.send(*[litellm_exchange(2, 1)] * with_exchange, request).report()
+    chat = only(report, "chat")["data"]
+    assert figures(report) == (90, 9, 40)
+    assert chat["promptDelta"][0] == ASKS[0]
+    assert chat["promptDelta"][1]["parts"] == [{"type": "tool_call_response", "id": "c1", "response": "rain"}]
+    assert chat["reply"][0]["parts"] == [{"type": "tool_call", "name": "forecast"}]
+    assert "metadata.team_id" not in chat
+
+
+def assert_is_the_graph_run(report):
+    assert outline(report) == [
+        "workflow guide",
+        "  agent guide",
+        "    step plan",
+        "      chat m",
+        "    tool weather !",
+    ]
+    chat, tool = only(report, "chat")["data"], only(report, "tool")["data"]
+    assert (figures(report), report["data"]["sessionId"]) == ((90, 9, 40), "s1")
+    assert (chat["promptDelta"], chat["reply"]) == (ASKED, ASKS)
+    assert (tool["input"], tool["output"], tool["callId"]) == (ARGUMENTS, "no such city", "c1")
+    assert "plumbing" not in only(report, "step")["data"]
+    assert "langgraph_node" not in J(report)
+
+
+def test_langsmith(app):
+    def run(kind, given, result, **metadata):
+        return {
+            "langsmith.span.kind": kind,
+            "gen_ai.operation.name": {"llm": "chat", "tool": "execute_tool"}.get(kind, kind),
+            "gen_ai.prompt": J(given),
+            "gen_ai.completion": J(result),
+            **{f"langsmith.metadata.{key}": value for key, value in metadata.items()},
+        }
+
+    reply = {"lc": 1, "kwargs": {"type": "ai", "content": "", "tool_calls": [CALL]}}
+    usage = J({"input_tokens": 90, "output_tokens": 9, "input_token_details": {"cache_read": 40}})
+    result = {"generations": [[{"message": reply}]]}
+    chat = run("llm", {"messages": [[QUESTION]]}, result, usage_metadata=usage, ls_model_name="m")
+    app.send(
+        span(3, 2, "ChatOpenAI", 2, 3, chat),
+        span(2, 1, "plan", 1, 4, run("chain", {}, {}, langgraph_node="plan")),
+        span(4, 1, "weather", 5, 6, run("tool", ARGUMENTS, {"output": TOOL_MESSAGE})),
+        span(1, None, "guide", 0, 9, run("chain", {}, {}, lc_agent_name="guide", thread_id="s1")),
+    )
+    assert_is_the_graph_run(app.report())
+
+
+@pytest.mark.parametrize("encode", [J, str])
+def test_langchain_through_langfuse(app, encode):
+    def observation(kind, fields=None, **metadata):
+        stated = {"type": kind, **(fields or {})}
+        for key, value in (metadata | {"ls_integration": "langchain"}).items():
+            stated[f"metadata.{key}"] = encode(value)
+        return {f"langfuse.observation.{key}": value for key, value in stated.items()}
+
+    definition = {"role": "tool", "content": {"type": "function", "function": {"name": "weather"}}}
+    chat = {
+        "input": J([QUESTION, definition]),
+        "output": J({"role": "assistant", "tool_calls": [CALL]}),
+        "model.name": "m",
+        "usage_details": J({"input": 50, "input_cache_read": 40, "output": 9}),
+    }
+    app.send(
+        span(3, 2, "ChatOpenAI", 2, 3, observation("generation", chat)),
+        span(2, 1, "plan", 1, 4, observation("chain", langgraph_node="plan")),
+        span(4, 1, "weather", 5, 6, observation("tool", {"input": J(ARGUMENTS), "output": J(TOOL_MESSAGE)})),
+        span(1, None, "guide", 0, 9, observation("chain", lc_agent_name="guide", thread_id="s1")),
+    )
+    assert_is_the_graph_run(app.report())
+
+
+def test_haystack(app):
+    call = {"tool_name": "weather", "arguments": ARGUMENTS, "id": "c1"}
+    reply = {"role": "assistant", "meta": {"model": "m", "usage": USAGE}, "content": [{"tool_call": call}]}
+    told = {"role": "tool", "content": [{"tool_call_result": {"result": "snow", "origin": call}}]}
+    chat = {
+        "haystack.agent.step.llm.input": J({"messages": [told]}),
+        "haystack.agent.step.llm.output": J({"replies": [reply]}),
+    }
+    generator = {
+        "haystack.component.type": "OpenAIGenerator",
+        "haystack.component.input": J({"prompt": "Sum up."}),
+        "haystack.component.output": J({"replies": ["Wet."], "meta": [{"model": "n", "usage": USAGE}]}),
+    }
+    tool = {"haystack.tool.name": "weather", "haystack.tool.error": True}
+    report = app.send(
+        span(3, 2, "haystack.agent.step.llm", 2, 3, chat),
+        span(4, 2, "haystack.agent.step.tool", 4, 5, tool),
+        span(2, 1, "haystack.agent.run", 1, 6),
+        span(5, 1, "haystack.component.run", 7, 8, generator),
+        span(1, None, "haystack.pipeline.run", 0, 9),
+    ).report()
+    assert outline(report) == [
+        "workflow pipeline",
+        "  agent agent",
+        "    chat m",
+        "    tool weather !",
+        "  chat n",
+    ]
+    first = nodes(report, "chat")[0]["data"]
+    assert (figures(report), first["reply"]) == ((180, 18, 80), ASKS)
+    assert first["promptDelta"][0]["parts"] == [
+        {"type": "tool_call_response", "id": "c1", "name": "weather", "response": "snow"}
+    ]
+
+
+def test_haystack_through_openinference(app):
+    asked = "ChatMessage(_role=<ChatRole.USER: 'user'>, _content=[TextContent(text='Weather in Oslo?')])"
+    reply = (
+        "ChatMessage(_role=<ChatRole.ASSISTANT: 'assistant'>, _content=[ToolCall(tool_name='weather', "
+        f"arguments={ARGUMENTS}, id='c1')], _meta={{'model': 'm', 'usage': {USAGE}}})"
+    )
+    chat = {KIND: "LLM", "input.value": J({"messages": [asked]}), "output.value": J({"replies": [reply]})}
+    report = app.send(
+        span(2, 1, "OpenAIChatGenerator.run", 1, 2, chat, scope=oi("haystack")),
+        span(1, None, "Agent.run", 0, 3, {KIND: "CHAIN"}, scope=oi("haystack")),
+    ).report()
+    data = only(only(report, "agent"), "chat")["data"]
+    assert (figures(report), data["promptDelta"], data["reply"]) == ((90, 9, 40), ASKED, ASKS)
+
+
+def test_dspy(app):
+    request = (
+        "Request(model='m', messages=(Message(role='user', parts=(TextPart(text='Weather in Oslo?'),)),))"
+    )
+    response = (
+        "Response(\n  text='Rain <today>',\n  usage=Usage(input_tokens=90, output_tokens=9, total_tokens=99, "
+        "cache_read_tokens=40),\n  provider_data=<dict: 9 keys>,\n)"
+    )
+    chat = {KIND: "LLM", "input.value": J({"prompt": request}), "output.value": J(response)}
+    tool = {KIND: "TOOL", "input.value": J({"kwargs": ARGUMENTS})}
+    report = app.send(
+        span(3, 2, "LM.__call__", 2, 3, chat, scope=oi("dspy")),
+        span(2, 1, "ChatAdapter.__call__", 1, 4, {KIND: "CHAIN", "input.value": "so far"}, scope=oi("dspy")),
+        span(4, 1, "weather.__call__", 5, 6, tool, scope=oi("dspy")),
+        span(1, None, "ReAct.forward", 0, 9, {KIND: "CHAIN"}, scope=oi("dspy")),
+    ).report()
+    data = only(report, "chat")["data"]
+    assert (only(report, "agent")["name"], only(report, "tool")["name"]) == ("ReAct", "weather")
+    assert (figures(report), data["promptDelta"]) == ((90, 9, 40), ASKED)
+    assert data["reply"][0]["parts"] == [{"type": "text", "content": "Rain <today>"}]
+    assert only(report, "step")["data"] == {"plumbing": True}
+
+
+def test_smolagents(app):
+    raw = f"ChatCompletion(id='r1', choices=[Choice(finish_reason='length')], usage={USAGE})"
+    counts = {"llm.token_count.prompt": 90, "llm.token_count.completion": 9}
+    chat = {KIND: "LLM", "output.value": J({"role": "assistant", "content": "Hm", "raw": raw}), **counts}
+    given = J({"args": [], "sanitize_inputs_outputs": True, "kwargs": ARGUMENTS})
+    scope = oi("smolagents")
+    report = app.send(
+        span(2, 1, "Model.generate", 1, 2, chat, scope=scope),
+        span(
+            3,
+            1,
+            "SimpleTool",
+            3,
+            4,
+            {KIND: "TOOL", "tool.name": "weather", "input.value": given},
+            scope=scope,
+        ),
+        span(1, None, "guide.run", 0, 9, {KIND: "AGENT", **counts}, scope=scope),
+    ).report()
+    assert (report["name"], figures(report)) == ("guide", (90, 9, 40))
+    assert only(report, "chat")["data"]["stopReason"] == "length"
+    assert only(report, "tool")["data"]["input"] == ARGUMENTS
+
+
+def test_an_openinference_agent_has_its_stated_name(app):
+    report = app.send(span(1, None, "guide.arun", 0, 1, {KIND: "AGENT", "agent.name": "guide"})).report()
+    assert outline(report) == ["workflow guide", "  agent guide"]
+
+
+def test_crewai_through_openinference(app):
+    agent = {KIND: "AGENT", "crew_id": "1", "graph.node.id": "guide"}
+    report = app.send(
+        span(2, 1, "guide._execute_core", 1, 2, agent, scope=oi("crewai")),
+        span(1, None, "tours.kickoff", 0, 3, {KIND: "CHAIN"}, scope=oi("crewai")),
+    ).report()
+    assert outline(report) == ["workflow tours", "  agent guide"]
+
+
+@pytest.mark.parametrize("content, task", [(True, "Plan Zelda's trip"), (False, "task")])
+def test_a_crewai_task_is_named_by_its_description_only_with_content(make_app, content, task):
+    app, invoked = make_app(content=content), {"gen_ai.operation.name": "invoke_agent"}
+    report = app.send(
+        span(3, 2, "guide.agent", 2, 3, agent_attributes("guide", **{"crewai.agent.role": "guide"})),
+        span(2, 1, "Plan Zelda's trip.task", 1, 4, invoked | {"crewai.task.id": "1"}),
+        span(1, None, "crewai.workflow", 0, 5, invoked | {"crewai.crew.name": "tours"}),
+    ).report()
+    assert outline(report) == ["workflow tours", f"  step {task}", "    agent guide"]
+    assert (b"Zelda" in app.all_bytes()) == content
+
+
+def test_one_reply_in_several_messages_from_the_agents_sdk(app):
+    reply = [
+        {"role": "assistant", "parts": [{"type": "tool_call", "id": name, "name": "f"}]} for name in "ab"
+    ]
+    scope = "opentelemetry.instrumentation.openai_agents"
+    report = app.send(
+        span(1, None, "response", 0, 1, chat_attributes(9, 9, reply=reply), scope=scope)
+    ).report()
+    assert [len(message["parts"]) for message in only(report, "chat")["data"]["reply"]] == [2]
+
+
+def test_every_layer_of_an_mcp_call_is_one_tool(app):
+    call = {"mcp.method.name": "tools/call"}
+    report = app.send(
+        span(5, 1, "MCP send tools/list", 0, 1, {"mcp.method.name": "tools/list"}),
+        span(4, 3, "tools/call weather", 4, 5, call, remote=True),
+        span(3, 2, "MCP send tools/call weather", 3, 6, call),
+        span(2, 1, "execute_tool weather", 2, 7, tool_attributes("weather")),
+        span(1, None, "guide", 0, 9, agent_attributes("guide")),
+    ).report()
+    assert only(report, "tool")["children"] == []
+    assert only(report, "step")["data"]["plumbing"]
+
+
+def test_runtimes_are_plumbing(app):
+    delivery = {"messaging.operation": "process", "recipient_agent_class": "Manager", "message": "all so far"}
+    report = app.send(
+        span(2, 1, "autogen process Manager_1f.(1f)-A", 1, 2, delivery),
+        span(3, 1, "AutoFunctionInvocationLoop", 3, 4),
+        span(1, None, "guide", 0, 9, agent_attributes("guide")),
+    ).report()
+    steps = [(node["name"], node["data"]["plumbing"]) for node in nodes(report, "step")]
+    assert steps == [("autogen process Manager", True), ("AutoFunctionInvocationLoop", True)]
+    assert "all so far" not in J(report)
+
+
+@pytest.mark.parametrize(
+    "scope, setting",
+    [
+        ("semantic_kernel.utils.telemetry.model_diagnostics.decorators", "SEMANTICKERNEL_"),
+        ("gcp.vertex.agent", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"),
+    ],
+)
+def test_missing_content_names_the_emitters_own_setting(app, scope, setting):
+    report = app.send(span(1, None, "chat m", 0, 1, chat_attributes(9, 9), scope=scope)).report()
+    assert setting in only(report, "chat")["data"]["notes"][0]
+
+
+def test_a_pending_span_is_no_step(app):
+    pending = chat_attributes(**{"logfire.span_type": "pending_span"})
+    app.send(span(2, 1, "chat m", 0, 0, pending), span(1, None, "chat m", 0, 1, chat_attributes(9, 9)))
+    assert outline(app.report()) == ["workflow m", "  chat m"]
+
+
+def test_install_joins_a_provider_with_no_hash(tmp_path):
+    source = """
+    from opentelemetry.sdk.trace import TracerProvider
+
+    class LikeLogfires(TracerProvider):
+        __hash__ = None
+
+    trace.set_tracer_provider(LikeLogfires())
+    assert otel_agent_report.install() is otel_agent_report.install()
+    run()
+    """
+    run_program(tmp_path, source)
+    assert len(list(tmp_path.glob("report/*/report.json"))) == 1
+
+
+def test_any_plain_value_comes_back_from_its_repr():
+    chance = random.Random(3)
+
+    def text():
+        return "".join(chance.choices("ab<>'\"\\\n(): é", k=chance.randrange(9)))
+
+    def value(depth):
+        return chance.choice(
+            [text, lambda: chance.randint(-9, 9), lambda: None, lambda: True]
+            + [lambda: [value(depth - 1) for _ in "ab"], lambda: {text(): value(depth - 1)}] * depth
+        )()
+
+    for _ in range(300):
+        assert read_repr(repr(given := [value(3)])) == given
+
+
+@pytest.mark.parametrize(
+    "text", ["Answer (briefly)", "[a] or (b)", "Cut(text='ab", "[" * 500 + "]" * 500, "<" * 5000 + ")"]
+)
+def test_what_is_no_repr_stays_text(text):
+    assert read_repr(text) == text

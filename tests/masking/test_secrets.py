@@ -1,0 +1,393 @@
+"""Secrets go and everything else stays. Fake keys are put together here, so that no scanner trips on them."""
+
+import base64
+import json
+import random
+import string
+import subprocess
+import sys
+from pathlib import Path
+
+import orjson
+import pytest
+
+from otel_agent_report._json import writable
+from otel_agent_report.steps.masking.masker import Masker
+from otel_agent_report.steps.masking.secrets import MASK, is_secret_name, mask_secrets, may_hold_secret
+
+CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
+ALNUM = string.ascii_letters + string.digits
+
+
+def chars(rng, count, alphabet=ALNUM):
+    return "".join(rng.choices(alphabet, k=count))
+
+
+def provider_keys(rng):
+    url_safe = ALNUM + "-_"
+    tails = {
+        "sk- sk-proj- sk-ant-api03- sk-or-v1- glpat- github_pat_ ya29. tvly- nvapi-": (48, url_safe),
+        "ghp_ gho_ ghs_ hf_ gsk_ xai- pplx- r8_ npm_ sk_live_ rk_test_ whsec_": (36, ALNUM),
+        "xoxb- xoxp-": (40, ALNUM + "-"),
+        "AIza": (35, url_safe),
+        "AKIA ASIA": (16, string.ascii_uppercase + "234567"),
+        "sk-lf- lsv2_pt_": (32, "0123456789abcdef"),
+    }
+    yield from (prefix + chars(rng, *tail) for prefixes, tail in tails.items() for prefix in prefixes.split())
+    yield "ey" + f"JhbGci{chars(rng, 20)}.{chars(rng, 60, url_safe)}.{chars(rng, 43, url_safe)}"
+    yield "SG" + f".{chars(rng, 22)}.{chars(rng, 43)}"
+
+
+# The secret stands at each §. These hold any value, even a plain word.
+TELLING_PLACES = [
+    '{"user": "ann", "password": "§", "n": 1}',
+    '{"_auth_prefix_vaf_X-API-Key":"§"}',
+    '{\n  "clientSecret":\n    "§"\n}',
+    '{"name": "DB_PASSWORD", "value": "§"}',
+    '{"api_keys": ["§", "§"]}',
+    '{"refresh_token": "§',
+    "{'api_key': '§', 'model': 'm'}",
+    "Settings(db_password='§', debug=True)",
+    "api_key: str = '§'",
+    'os.environ["OPENAI_API_KEY"] = "§"',
+    "'password' => '§',",
+    "DEBUG=1\nDB_PASSWORD=§\nPORT=80",
+    "export MY_SERVICE_TOKEN=§",
+    'API_KEY_2="§"',
+    "PGPASSWORD=§ psql -h db",
+    "db:\n  password: §\n  host: db",
+    "env:\n  - name: API_KEY\n    value: '§'",
+    "[db]\npassword = §\n",
+    "<user>ann</user><password>§</password>",
+    "postgres://app:§@db/orders",
+    "redis://:§@cache:6379/0",
+    "smtp://ann@example.com:§@mail.example.com",
+    "https:\\/\\/app:§@example.com\\/",
+    "https://example.com/login?user=ann&password=§&next=home",
+    "Server=db;User Id=sa;Password=§;Initial Catalog=shop",
+    "Driver={x};UID=sa;PWD=§;",
+    "host=db password=§ dbname=shop",
+    "curl -s -u admin:§ https://example.com",
+    "mysql -u root -p§ shop",
+    "sshpass -p '§' ssh host",
+    "docker login -u ann -p § example.com",
+    "tool --password=§ run",
+    "tool --api-key § --verbose",
+    "{'Authorization': 'Bearer §'}",
+    "my password is '§'.",
+]
+# These need a value that looks like a token.
+OTHER_PLACES = [
+    "Authorization: Bearer §\r\nAccept: */*",
+    "authorization: token §",
+    'curl -H "X-Api-Key: §" https://example.com',
+    "Bearer §",
+    "header=Bearer §",
+    "sent:\nBearer §",
+    'Traceback:\n  File "a.py", line 3\nHTTPError: 401 for Bearer §.',
+    "https://example.com/v1?key=§&alt=json",
+    "https://example.com/v1?a=1\\u0026access_token=§\\u0026b=2",
+    "https://example.com/a.txt?sv=1&sig=§",
+    "https://example.com/a.txt?X-Amz-Signature=§",
+    "aws_secret_access_key = §",
+    '{"token": "§"}',
+    '{"auths": {"example.com": {"auth": "§"}}}',
+    "cookies={'session': '§', 'csrf': '§'}",
+    "password: |\n  §\n",
+    "**API key:** `§`",
+    "login(user=ann, password=§)",
+    "Use token: §, then retry",
+    "The password is §.",
+]
+CLEAN = [
+    "how to reset a password",
+    "max_tokens: 4096",
+    "Cookie: 200 g of butter, 100 g of sugar. Bake the cookies: 12 minutes.",
+    "Bearer of bad news",
+    "Bearer authentication and Basic authentication",
+    "The secret: patience. The key: practice. Your password is incorrect.",
+    "token = get_token()",
+    "token = tokens[0]",
+    "client = OpenAI(api_key=api_key, token=self.token)",
+    'api_key = os.environ["OPENAI_API_KEY"]',
+    'password = input("Password: ") or getpass("Password:")',
+    'url = base + "?token=" + token + "&key=" + key',
+    'headers = {"Authorization": f"Bearer {token}"}',
+    "def login(user: str, password: str, api_key: str | None = None): ...",
+    "class Settings:\n    password: SecretStr\n    api_key: Optional[str]\n",
+    "token = token[len(prefix):]\ncookie = Cookie(**kwargs)\ndef save(credentials: CredentialsT): ...",
+    "token = f'{run.id}:{key}'; user_pass = '%s:%s' % pair",
+    "if password == expected: pass",
+    "    password = candidate\n",
+    "API_KEY=${API_KEY}\nTOKEN=$TOKEN\nPASSWORD=<your password>\nSECRET=\nKEY=sk-...",
+    "api_key: ${{ secrets.API_KEY }}",
+    '{"password": {"type": "string"}, "api_key": null, "secret": true, "access_token": ""}',
+    '{"prompt": "Enter password: ", "next": "x"}',
+    '{"token": "Hello", "logprob": -0.1, "next_page_token": "a8Fk20dLq9", "key": "a8Fk20dLq9"}',
+    '{"password": "The password of the user", "api_key": "OPENAI_API_KEY"}',
+    "task-management-system-overview-2024 and sk-learn-compatible-estimator-classes",
+    "hf_hub_download_with_retries npm_config_registry_url_override",
+    "http://localhost:8000/users/@ann git@example.com:a/b.git https://example.com:443?to=a@b.c",
+    "postgres://user:${PASSWORD}@db/shop",
+    "mkdir -p build && docker run -u 1000:1000 -p 80:80 mysql",
+    "usage: tool [--token TOKEN]; pass --password to log in",
+    "PWD=/home/ann/project",
+    "A file that opens with -----BEGIN " + "PRIVATE KEY----- holds a key",
+    "call_Ab3dEf6hIj9kLm2nOp5qRs8t 550e8400-e29b-41d4-a716-446655440000",
+    "東京のパスワード \ud800",
+    "",
+]
+
+
+def encodings(text):
+    """The text, and the same in one, two and three layers of JSON."""
+    for _ in range(4):
+        yield text
+        text = json.dumps({"content": text, "n": 1})
+
+
+def assert_masked(place, secret):
+    hidden = encodings(place.replace("§", MASK))
+    for text, expected in zip(encodings(place.replace("§", secret)), hidden, strict=True):
+        assert mask_secrets(text) == expected
+
+
+@pytest.mark.parametrize("place", TELLING_PLACES + OTHER_PLACES)
+def test_only_the_secret_goes(place):
+    rng = random.Random(place)
+    for secret in ["hunter2x", chars(rng, 20), chars(rng, 32, "0123456789abcdef"), chars(rng, 150)]:
+        assert_masked(place, secret)
+
+
+@pytest.mark.parametrize("place", TELLING_PLACES)
+def test_a_plain_word_goes_where_the_place_is_telling(place):
+    assert_masked(place, "swordfish")
+
+
+@pytest.mark.parametrize("place", ["§", "Incorrect key: §.", "a\n§\tb", "鍵は§です", "?q%3D§&a", "\ud800 §"])
+def test_provider_keys_go_wherever_they_stand(place):
+    for key in provider_keys(random.Random(ascii(place))):
+        assert_masked(place, key)
+
+
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("Cookie: §\nAccept: */*", 'theme=dark; sid="a1b2c3"; x=1'),
+        ("curl -H 'Cookie: §' example.com", "sid=abc; b=2"),
+        ('{"set-cookie": ["§", "§"]}', "sid=abc; Path=/"),
+        ("sent Basic § to it", base64.b64encode(b"ann:swordfish").decode()),
+        ('{"password": "§", "n": 1}', 'a \\"quoted\\" phrase, it\'s \\\\'),
+        ('{"password": "§"}', ",pässwörd}"),
+        ("mongodb+srv://app:§@db/a?b=c", "p@ss:w0rd#"),
+        ("amqp://app:§@queue", "ab/cd+ef="),
+        ("https://§@example.com/a.git", "0a1b" * 10),
+        ("DB_PASSWORD=§\n", "p&ss;w0rd,$(x"),
+        ("AccountName=a;AccountKey=§;EndpointSuffix=b", "Zm9v+YmFy/" * 40 + "=="),
+        ("https://hooks." + "slack.com/services/T01/B02/§", "a1B2" * 6),
+        ("api_key = '§'", "+TS2Qsb8re+votjHKZ"),
+        ("password: §\n", "Ab(3x[9#q"),
+        ("a cut one: §", "ey" + "JhbGciOiJIUzI1NiIsInR5"),
+    ],
+)
+def test_awkward_values_go_whole(place, secret):
+    assert_masked(place, secret)
+
+
+def test_a_numeric_password_leaves_valid_json():
+    before, after = encodings('{"password": 123456}'), encodings(f'{{"password": "{MASK}"}}')
+    assert list(map(mask_secrets, before)) == list(after)
+
+
+BEGIN, END = (f"-----{edge} RSA " + "PRIVATE KEY-----" for edge in ("BEGIN", "END"))
+KEY_LINES = base64.encodebytes(random.Random(0).randbytes(290)).decode().split()
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\\n", " "])
+def test_a_private_key_goes_whole_or_cut(newline):
+    body = newline.join(KEY_LINES)
+    assert_masked(f"key:{newline}{BEGIN}{newline}§{newline}{END}{newline}Thanks", body)
+    assert_masked(f"{BEGIN}\nProc-Type: 4,ENCRYPTED\n\n§\n{END}", body)
+    assert_masked(f"{BEGIN}{newline}§", body[:160])
+    assert_masked(f"{BEGIN}{newline}§... and so the log goes on", body[:160])
+    assert_masked(f"§{newline}{END}", body[30:])
+
+
+@pytest.mark.parametrize("form", ["{:>6}\t{}", "+{1}", '    "{1}\\n"', "# {1}"])
+def test_a_private_key_goes_from_a_listing(form):
+    listing = "\n".join(form.format(*line) for line in enumerate([BEGIN, *KEY_LINES, END]))
+    for text in encodings(listing):
+        assert not [line for line in KEY_LINES if line[1:9] in mask_secrets(text)]
+
+
+@pytest.mark.parametrize("clean", CLEAN, ids=ascii)
+def test_ordinary_text_comes_back_as_the_same_object(clean):
+    for text in encodings(clean):
+        assert mask_secrets(text) == text
+        assert mask_secrets(text) is text
+
+
+SECRET_NAMES = [
+    *("api_key", "password", "db.password", "accessToken", "http.request.header.authorization", "token"),
+    *("_auth_prefix_vaf_X-API-Key", "set-cookie", "APIKey", "apikey", "AWS_SECRET_ACCESS_KEY", "DB_PASS"),
+    *(
+        "client_secret",
+        "llm.api.key",
+        "private_key",
+        "user[password]",
+        "API_KEY_PROD",
+        "OPENAI_API_KEY_2",
+        "credentials",
+    ),
+]
+OTHER_NAMES = [
+    *("max_tokens", "author", "session.id", "gen_ai.usage.input_tokens", "gen_ai.usage.secret", "key", ""),
+    *("next_page_token", "nextToken", "eos_token", "time_to_first_token", "token_count", "sort_key", "PWD"),
+    *(
+        "public_key",
+        "monkey",
+        "bypass",
+        "pass",
+        "has_password",
+        "password_length",
+        "secretary",
+        "oauth",
+        "\ud800",
+    ),
+]
+
+
+@pytest.mark.parametrize("name", SECRET_NAMES + OTHER_NAMES, ids=ascii)
+def test_names(name):
+    assert is_secret_name(name) is (name in SECRET_NAMES)
+
+
+def test_the_gate_lets_everyday_content_pass():
+    text = "The key to a good password, a token. See https://example.com:8080/a?b=c, ann@example.com"
+    value = {
+        "key": text,
+        "max_tokens": 5,
+        "id": "call_Ab3dEf6hIj9kLm2nOp5qRs8t",
+        "é": "東京",
+    }
+    assert not may_hold_secret(orjson.dumps(value))
+
+
+def jumble(rng, keys):
+    """Pieces of secrets, names and punctuation, in any order."""
+    pieces = []
+    for _ in range(rng.randint(1, 6)):
+        sample = rng.choice(
+            [
+                rng.choice(TELLING_PLACES + OTHER_PLACES).replace(
+                    "§", rng.choice(["hunter2x", "1234", "", "a"])
+                ),
+                rng.choice(CLEAN[:-2]),
+                rng.choice(keys),
+                rng.choice(SECRET_NAMES) + rng.choice(["", ":", "=", ": ", '": ', "='", "=[", ": {"]),
+                rng.choice([BEGIN + "\n", END, KEY_LINES[0], "Cookie: a=", "a://b:", "@", MASK]),
+                chars(rng, rng.randint(1, 3), "\\\\\\\"\"''\n\t\x01\x1e ,:=]}é/nu"),
+            ]
+        )
+        cut = rng.randint(0, len(sample))
+        pieces.append(rng.choice([sample, sample, sample[:cut], sample[cut:]]))
+    return "".join(pieces)
+
+
+def check_promises(rng, keys):
+    first, second = jumble(rng, keys), jumble(rng, keys)
+    if mask_secrets(first) is not first:
+        assert may_hold_secret(orjson.dumps(first)), first
+    if is_secret_name(first):
+        assert may_hold_secret(orjson.dumps({first: 0})), first
+    value = rng.choice(
+        [[first, second], {first: second}, {first: 12345, second: None}, {"a": first, "b": [1]}]
+    )
+    document = json.dumps(value, ensure_ascii=rng.random() < 0.5, indent=rng.choice([None, 1]))
+    for text in (first, document, json.dumps(document)):
+        masked = mask_secrets(text)
+        assert mask_secrets(masked) is masked, text
+        if text is not first:
+            json.loads(masked)
+
+
+def test_the_gate_never_hides_a_secret_and_masking_is_idempotent_and_keeps_json_valid():
+    rng = random.Random(4)
+    keys = list(provider_keys(rng))
+    for _ in range(3000):
+        check_promises(rng, keys)
+
+
+def structure(rng, keys, depth=0):
+    def word():
+        name = rng.choice(SECRET_NAMES)
+        return rng.choice([name, f"--{name}", "name", "Key", "value", "Value", "type", "plain", "two words"])
+
+    match rng.randrange(8) if depth < 4 else 7:
+        case 0 | 1:
+            return {word(): structure(rng, keys, depth + 1) for _ in range(rng.randrange(4))}
+        case 2 | 3:
+            return rng.choice([list, tuple])(structure(rng, keys, depth + 1) for _ in range(rng.randrange(4)))
+        case 4:
+            return dict(rng.sample([("name", word()), ("value", word()), (word(), 1)], 3))
+        case 5:
+            return json.loads("[" * (levels := rng.randint(35, 42)) + "1" + "]" * levels) if not depth else 0
+    return rng.choice([word(), word(), word(), jumble(rng, keys), None, 123456, float("nan"), 2**70])
+
+
+def test_no_shortcut_changes_what_is_masked():
+    """A redact function makes the masker look at every string; without one it skips what it can."""
+    rng = random.Random(5)
+    keys = list(provider_keys(rng))
+    quick, thorough = Masker(True), Masker(lambda field, text: text)
+    for _ in range(6000):
+        value = structure(rng, keys)
+        expected = thorough.value("input", writable(value))
+        assert orjson.dumps(quick.value("input", value)) == orjson.dumps(expected), value
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ['Cookie: a="b', ""],
+        ["password='cut", "x"],
+        {"password: [": "token=", 'secret=\\"': "x"},
+        {"password\\": 12345},
+        [f"{BEGIN}\n{KEY_LINES[0]}\n", True, f"\n{END}"],
+    ],
+)
+def test_a_mask_stays_inside_its_json_string(value):
+    masked = json.loads(mask_secrets(json.dumps(value, indent=1)))
+    assert len(masked) == len(value)
+
+
+@pytest.mark.parametrize(
+    "secret", ["Bearer hunter2x", "pwd=hunter2x", "ext token: hunter2x", "gh" + "p_" + "a1" * 18]
+)
+def test_no_escape_before_a_secret_hides_it_from_the_gate(secret):
+    for text in (chr(code) + secret for code in range(256)):
+        assert mask_secrets(text) is text or may_hold_secret(orjson.dumps(text)), text
+
+
+def test_importing_compiles_no_pattern():
+    code = "import sys, otel_agent_report.steps.masking.secrets; sys.exit('finder.sieve' in str(sys.modules))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def strings_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+
+
+@pytest.mark.skipif(not CORPUS.is_dir(), reason="needs the recordings beside the checkout")
+def test_in_real_recordings_only_the_planted_secret_goes():
+    truths = list(CORPUS.glob("*/truth.json"))
+    assert truths
+    for truth in truths:
+        secret = json.loads(truth.read_bytes())["secret"]
+        lines = [line for path in truth.parent.glob("*.jsonl") for line in path.read_bytes().splitlines()]
+        for text in set(strings_in(list(map(json.loads, lines)))):
+            assert mask_secrets(text) == text.replace(secret, MASK)
