@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from ..steps.messages.responses import Response, read_response
-from .wire import plain_wire, read_reply
+from .chat_attributes import client_json, read_reply
 
 _ANTHROPIC_EVENTS = ("message_start", "content_block_start", "content_block_delta", "message_delta")
 _RESPONSES_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
@@ -24,7 +24,7 @@ class _Pieces:
         if piece and isinstance(piece, str):
             self.texts[field].append(piece)
 
-    def whole(self) -> dict[str, Any]:
+    def joined(self) -> dict[str, Any]:
         return self.fields | {field: "".join(pieces) for field, pieces in self.texts.items()}
 
 
@@ -51,8 +51,8 @@ class _Choice(_Pieces):
                 call.fields["name"] = function["name"]
             call.add("arguments", arguments)
 
-    def whole(self) -> dict[str, Any]:
-        return super().whole() | {"tool_calls": [call.whole() for call in self.calls]}
+    def joined(self) -> dict[str, Any]:
+        return super().joined() | {"tool_calls": [call.joined() for call in self.calls]}
 
 
 class StreamAccumulator:
@@ -61,25 +61,25 @@ class StreamAccumulator:
     def __init__(self) -> None:
         self.chunks = 0
         self.error: str | Exception | None = None
-        self._top: dict[str, Any] = {}
+        self._fields: dict[str, Any] = {}
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
         self._blocks: dict[int, _Pieces] = {}
-        self._whole: Any = None
+        self._final: Any = None
 
     def add(self, chunk: Any) -> None:
         self.chunks += 1
         if isinstance(chunk, str):
             self._choices[0].add("content", chunk)
             return
-        # The type comes first: the clients' own stream helpers add events that repeat everything so far.
+        # Check the type before copying: the clients' stream helpers add events that repeat all text so far.
         kind = _field(chunk, "type")
         if kind is None or kind == "chunk":
-            self._add_chunk(plain_wire(_field(chunk, "chunk") if kind else chunk))
+            self._add_chunk(client_json(_field(chunk, "chunk") if kind else chunk))
         elif kind in _ANTHROPIC_EVENTS:
-            self._add_anthropic(kind, plain_wire(chunk))
+            self._add_anthropic(kind, client_json(chunk))
         elif kind in _RESPONSES_ENDINGS:
-            self._whole = plain_wire(_field(chunk, "response"))
-            self.error = _field(self._whole.get("error"), "message")
+            self._final = client_json(_field(chunk, "response"))
+            self.error = _field(self._final.get("error"), "message")
         elif kind in _RESPONSES_EVENTS:
             self._add_responses(kind, chunk)
         elif kind == "error":
@@ -97,12 +97,14 @@ class StreamAccumulator:
             choice = self._choices[0]
             choice.add_delta(chunk.get("message") or {**chunk, "content": chunk.get("response")})
             choice.finish_reason = chunk.get("done_reason") or ("stop" if chunk.get("done") else None)
-        self._top |= {key: value for key, value in chunk.items() if value}
+        self._fields |= {key: value for key, value in chunk.items() if value}
 
     def _add_anthropic(self, kind: str, event: dict[str, Any]) -> None:
         if kind == "message_start":
-            self._top = event["message"]
-            self._top.setdefault("usage", {}).pop("output_tokens", None)  # Only the count at the end is true.
+            self._fields = event["message"]
+            self._fields.setdefault("usage", {}).pop(
+                "output_tokens", None
+            )  # Only the count at the end is true.
         elif kind == "content_block_start":
             self._blocks[event["index"]] = _Pieces(event["content_block"])
         elif kind == "content_block_delta":
@@ -111,27 +113,27 @@ class StreamAccumulator:
                 block.add(field, event["delta"].get(name))
         else:
             counts = {name: value for name, value in (event.get("usage") or {}).items() if value is not None}
-            self._top |= {**event["delta"], "usage": self._top.get("usage", {}) | counts}
+            self._fields |= {**event["delta"], "usage": self._fields.get("usage", {}) | counts}
 
     def _add_responses(self, kind: str, event: Any) -> None:
-        """The last event holds it all; this is for a stream that is left before then."""
+        """The last event holds the whole response; these serve a stream that is left before then."""
         if kind == "response.created":
-            self._top = {name: _field(_field(event, "response"), name) for name in ("id", "model")}
+            self._fields = {name: _field(_field(event, "response"), name) for name in ("id", "model")}
         elif kind == "response.output_text.delta":
             block = self._blocks.setdefault(_field(event, "output_index"), _Pieces({"type": "text"}))
             block.add("text", _field(event, "delta"))
         elif _field(item := _field(event, "item"), "type") != "message":
-            self._blocks[_field(event, "output_index")] = _Pieces(plain_wire(item))
+            self._blocks[_field(event, "output_index")] = _Pieces(client_json(item))
 
     def response(self) -> Response:
-        if self._whole is not None:
-            return read_reply(self._whole)
+        if self._final is not None:
+            return read_reply(self._final)
         choices = [
-            {"message": choice.whole(), "finish_reason": choice.finish_reason}
+            {"message": choice.joined(), "finish_reason": choice.finish_reason}
             for _, choice in sorted(self._choices.items())
         ]
-        content = [block.whole() for block in self._blocks.values()]
-        known = {name: value for name, value in self._top.items() if name not in ("message", "response")}
+        content = [block.joined() for block in self._blocks.values()]
+        known = {name: value for name, value in self._fields.items() if name not in ("message", "response")}
         return read_response(known | {"role": "assistant", "content": content, "choices": choices})
 
 

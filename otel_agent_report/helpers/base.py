@@ -1,46 +1,94 @@
-"""What every helper shares: the life of one span, and its place in the context."""
+"""What every helper shares: finding a tracer, and the life of one span in a `with` block."""
 
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Mapping
 from functools import wraps
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
 from opentelemetry import context, trace
-from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode, TracerProvider
+from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode, Tracer, TracerProvider
 
-from ..limits import MAX_TEXT_CHARS
-from .decorators import decorate
-from .tracing import STEP_KEY, current_step, find_tracer, guarded, note_fault
-from .values import as_attribute, plain
+from .._log import describe, warn_once
+from .values import as_attribute
 
-F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
 T = TypeVar("T")
+S = TypeVar("S", bound="BaseStep")
+
+_STEP_KEY = context.create_key("agent_report.step")
+_PROVIDER_IN_ENVIRONMENT = "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
+_last_tracer: tuple[TracerProvider | None, Tracer | None] = (None, None)  # The SDK's get_tracer() is slow.
+
+
+def warn_of(error: Exception) -> None:
+    warn_once(f"helper {type(error)}", f"part of a step could not be recorded ({describe(error)})")
+
+
+def guarded(function: Callable[P, None]) -> Callable[P, None]:
+    """Turn an exception in *function* into a warning, so that it never reaches the application."""
+
+    @wraps(function)
+    def guard(*args: P.args, **kwargs: P.kwargs) -> None:
+        try:
+            function(*args, **kwargs)
+        except Exception as error:
+            warn_of(error)
+
+    return guard
+
+
+def find_tracer(provider: TracerProvider | None) -> Tracer | None:
+    """The tracer of *provider*, else of the enclosing step, else the global one. None if it is a no-op."""
+    global _last_tracer
+    if provider is None and (outer := current_step()) is not None:
+        return outer._tracer
+    # With no provider set, get_tracer_provider() reads the environment, which doubles an idle helper's cost.
+    if provider is None and getattr(trace, "_TRACER_PROVIDER", 0) is None and not _PROVIDER_IN_ENVIRONMENT:
+        return None
+    try:
+        provider = trace.get_tracer_provider() if provider is None else provider
+        if provider is not (last := _last_tracer)[0]:
+            tracer = provider.get_tracer("otel_agent_report")
+            _last_tracer = last = (provider, None if isinstance(tracer, trace.NoOpTracer) else tracer)
+        return last[1]
+    except Exception as error:
+        warn_of(error)
+        return None
+
+
+def current_step() -> "BaseStep | None":
+    return context.get_value(_STEP_KEY)  # type: ignore[return-value]
+
+
+def innermost(kind: type[S]) -> S:
+    """The nearest enclosing step of this kind, or else one that records nothing."""
+    step = current_step()
+    while step is not None and not isinstance(step, kind):
+        step = step._outer
+    return kind() if step is None else step
 
 
 class BaseStep:
-    """A context manager and a decorator. One object is one `with` block at a time."""
+    """A context manager for one span. One object serves one `with` block at a time."""
 
     _KIND: ClassVar[str]
-    _OPERATION: ClassVar[str | None] = None  # In the GenAI conventions, with the attribute for its name.
+    _OPERATION: ClassVar[str | None] = None  # Its `gen_ai.operation.name`, if the conventions have one.
     _NAME_KEY: ClassVar[str]
     _INPUT_KEY: ClassVar[str] = "agent_report.input"
     _OUTPUT_KEY: ClassVar[str] = "agent_report.output"
     _SPAN_KIND: ClassVar[SpanKind] = SpanKind.INTERNAL
-    _READS_DEFAULTS: ClassVar[bool] = False  # Of a decorated function's parameters.
 
-    # Defaults sit on the class, which makes a step that records nothing nearly free.
+    # Defaults are class attributes, so that a step which records nothing is cheap to make.
     span: Span = INVALID_SPAN
     """The step's span, for attributes and events of your own."""
     _name: str | None = None
     _provider: TracerProvider | None = None
     _input: Any = None
-    _omit: Collection[str] = ()
     _recording = False
-    _tracer: trace.Tracer | None = None
+    _tracer: Tracer | None = None
     _outer: "BaseStep | None" = None
-    _inside: context.Context | None = None
+    _inside: context.Context | None = None  # The context in which this step is current, while it is open.
     _outside: context.Context
-    _yields: list[Any] | None = None
-    _yielded_chars = 0
 
     def __enter__(self) -> Self:
         if (tracer := find_tracer(self._provider)) is not None:
@@ -51,7 +99,7 @@ class BaseStep:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._inside is not None:
-            self._leave(self._outside)
+            self._restore(self._outside)
             self._finish(error)
 
     async def __aenter__(self) -> Self:
@@ -60,15 +108,9 @@ class BaseStep:
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.__exit__(kind, error, traceback)
 
-    def __call__(self, function: F) -> F:
-        """Make each call of *function* a step like this one."""
-        decorated: F = decorate(self, function)
-        return decorated
-
     def result(self, value: T) -> T:
         """Record what the step produced, and return it."""
-        if self._recording and value is not None:
-            self._set(self._OUTPUT_KEY, value)
+        self._set(self._OUTPUT_KEY, value)
         return value
 
     def fail(self, error: str | BaseException = "failed") -> None:
@@ -78,52 +120,39 @@ class BaseStep:
 
     def pause(self) -> None:
         """Mark the step as paused, as when it ends to wait for a person."""
-        if self._recording:
-            self._set("agent_report.state", "paused")
+        self._set("agent_report.state", "paused")
 
     def meta(self, values: Mapping[str, object] | None = None, /, **more: object) -> None:
-        """As `meta()`, on this step whichever is current."""
+        """As `meta()`, but on this step, whichever span is current."""
         if self._recording:
             _set_meta(self.span, values, more)
 
-    def bind(self, function: F) -> F:
-        """*function*, made to run inside this step on any thread: `pool.submit(step.bind(work))`."""
-        if (inside := self._inside) is None:
-            return function
-
-        @wraps(function)
-        def bound(*args: Any, **kwargs: Any) -> Any:
-            token = context.attach(inside)
-            try:
-                return function(*args, **kwargs)
-            finally:
-                context.detach(token)
-
-        return bound  # type: ignore[return-value]
-
-    def _start(self, tracer: trace.Tracer) -> None:
+    def _start(self, tracer: Tracer) -> None:
         try:
             name = None if self._name is None else str(self._name)
             attributes: dict[str, Any] = {"agent_report.kind": self._KIND}
             if self._OPERATION is not None:
                 attributes = {"gen_ai.operation.name": self._OPERATION, self._NAME_KEY: name}
-            attributes |= self._first_attributes()
+            attributes |= self._start_attributes()
             self.span = span = tracer.start_span(
                 " ".join(filter(None, (self._OPERATION or self._KIND, name))),
                 kind=self._SPAN_KIND,
                 attributes={key: value for key, value in attributes.items() if value is not None},
             )
             self._tracer, self._outer, self._outside = tracer, current_step(), context.get_current()
-            self._inside = context.set_value(STEP_KEY, self, trace.set_span_in_context(span))
+            self._inside = context.set_value(_STEP_KEY, self, trace.set_span_in_context(span))
             self._recording = span.is_recording()
             if self._recording:
                 self._record_input()
         except Exception as error:
-            note_fault(error)
+            warn_of(error)
 
-    def _leave(self, outside: context.Context) -> None:
-        # A generator can be resumed on another thread, or collected anywhere, where detach() would fail
-        # or undo somebody else's context.
+    def _restore(self, outside: context.Context) -> None:
+        """Make *outside* the current context, but only if the code is still inside this step.
+
+        A generator can resume on another thread or be collected anywhere, and there `context.detach` would
+        fail or undo an unrelated context.
+        """
         step = current_step()
         while step is not None and step is not self:
             step = step._outer
@@ -133,23 +162,15 @@ class BaseStep:
     def _finish(self, error: BaseException | None) -> None:
         if self._recording:
             self._record_output(error)
-            if error is not None:
-                self._record_ending(error)
+            if isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code):
+                self._fail(error)
+            elif not isinstance(error, SystemExit | None):  # CancelledError, KeyboardInterrupt and the like.
+                self._set("agent_report.state", "cancelled")
         self._recording, self._inside = False, None
         try:
             self.span.end()
-        except Exception as fault:  # Up to SDK 1.45, another processor's.
-            note_fault(fault)
-
-    @guarded
-    def _record_ending(self, error: BaseException) -> None:
-        if isinstance(error, SystemExit):
-            if error.code:
-                self._fail(error)
-        elif isinstance(error, Exception):
-            self._fail(error)
-        else:  # CancelledError, KeyboardInterrupt, GeneratorExit, and their like in other event loops.
-            self.span.set_attribute("agent_report.state", "cancelled")
+        except Exception as fault:  # Up to SDK 1.45, another processor's exception arrives here.
+            warn_of(fault)
 
     @guarded
     def _fail(self, error: str | BaseException) -> None:
@@ -162,70 +183,27 @@ class BaseStep:
         else:
             span.set_status(StatusCode.ERROR, str(error))
 
-    @guarded
     def _set(self, key: str, value: Any) -> None:
-        self.span.set_attribute(key, as_attribute(value))
+        if self._recording and value is not None:
+            try:
+                self.span.set_attribute(key, as_attribute(value))
+            except Exception as error:
+                warn_of(error)
 
-    # What follows is for each kind of step to change.
+    # Subclasses override what follows.
 
-    def _first_attributes(self) -> dict[str, Any]:
-        """What samplers and a report of the open step should see. It holds no content."""
+    def _start_attributes(self) -> dict[str, Any]:
+        """What samplers and the report of an open step should see. It holds no content."""
         return {}
 
     def _record_input(self) -> None:
-        if self._input is not None:
-            self._set(self._INPUT_KEY, self._input)
+        self._set(self._INPUT_KEY, self._input)
 
-    @guarded
     def _record_output(self, error: BaseException | None) -> None:
-        if yields := self._yields:
-            self.result("".join(yields) if all(type(item) is str for item in yields) else yields)
-
-    def _called(self, name: str, arguments: dict[str, Any]) -> None:
-        """The decorated function is about to run."""
-        self._name = self._name or name
-        omit = (self._omit,) if isinstance(self._omit, str) else self._omit
-        if self._input is None:
-            self._input = {key: value for key, value in arguments.items() if key not in omit}
-            if not self._input and self._KIND != "tool":
-                self._input = None
-
-    def _returned(self, value: Any) -> Any:
-        """End the step of a decorated function, and give what its caller gets."""
-        self.result(value)
-        self._finish(None)
-        return value
-
-    @guarded
-    def _yielded(self, item: Any) -> None:
-        if self._yields is None:
-            self._yields = []
-        if self._yielded_chars <= MAX_TEXT_CHARS:  # A generator may never end.
-            self._yields.append(item := plain(item))
-            self._yielded_chars += len(str(item)) or 1
-            if self._yielded_chars > MAX_TEXT_CHARS:
-                self._yields.append("[cut: the rest was not recorded]")
+        """Called just before the span ends."""
 
     def _model_call_ended(self, asked_for_tool: bool) -> None:
-        """A chat directly inside this step has ended."""
-
-
-S = TypeVar("S", bound=BaseStep)
-
-
-def applied(step: S, first: Any) -> Any:
-    """*step* named *first*, or, as a bare decorator gets a function there, the function decorated."""
-    if first is None or isinstance(first, str) or not (callable(first) or isinstance(first, classmethod)):
-        step._name = first
-        return step
-    return decorate(step, first)
-
-
-def innermost(kind: type[S]) -> S:
-    step = current_step()
-    while step is not None and not isinstance(step, kind):
-        step = step._outer
-    return kind() if step is None else step
+        """Called when a chat directly inside this step has ended."""
 
 
 def meta(values: Mapping[str, object] | None = None, /, **more: object) -> None:
@@ -241,10 +219,10 @@ def meta(values: Mapping[str, object] | None = None, /, **more: object) -> None:
 def _set_meta(span: Span, values: Mapping[str, object] | None, more: dict[str, object]) -> None:
     for name, value in {**(values or {}), **more}.items():
         if value is not None:
-            span.set_attribute(f"agent_report.meta.{name}", _typed(value))
+            span.set_attribute(f"agent_report.meta.{name}", _meta_value(value))
 
 
-def _typed(value: Any) -> Any:
+def _meta_value(value: Any) -> Any:
     if isinstance(value, list | tuple) and {*map(type, value)} in ({str}, {int}, {float}, {bool}, set()):
         return value  # Every SDK takes a list of one type.
     return as_attribute(value)

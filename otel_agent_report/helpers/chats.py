@@ -2,22 +2,30 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 from typing import Any, Literal, overload
 
 from opentelemetry.trace import SpanKind, Tracer, TracerProvider
 
 from ..steps.messages.responses import Response
 from .accumulator import StreamAccumulator
-from .base import BaseStep, F, T, applied, innermost
-from .streams import is_stream, watched
-from .tracing import guarded
-from .wire import USAGE_KEYS, asks_for_tool, plain_wire, read_reply, request_attributes, response_attributes
+from .base import T, guarded, innermost
+from .chat_attributes import (
+    USAGE_KEYS,
+    asks_for_tool,
+    client_json,
+    read_reply,
+    request_attributes,
+    response_attributes,
+)
+from .decorators import F, Helper
+from .streams import is_stream, watch
 
 _CLIENTS = ("openai", "anthropic", "ollama")
 _PROMPT_NAMES = ("messages", "input", "contents", "prompt")
 
 
-class Chat(BaseStep):
+class Chat(Helper):
     """What `chat()` gives."""
 
     _KIND, _OPERATION, _NAME_KEY = "chat", "chat", "gen_ai.request.model"
@@ -29,9 +37,9 @@ class Chat(BaseStep):
     _response: Response
     _stated_usage: dict[str, int]
     _rescued: list[dict[str, Any]]
-    _gatherer: StreamAccumulator | None = None
-    _stream: Literal["none", "unread", "reading", "left", "complete"] = "none"
-    _left_to_stream = False  # The block has ended, and the step ends with the stream.
+    _accumulator: StreamAccumulator | None = None
+    _stream: Literal["none", "unread", "reading", "abandoned", "complete"] = "none"
+    _ends_with_stream = False  # True if the block ended before the stream was read.
 
     def response(self, response: T) -> T:
         """Record a client's response, as an object or a dict, or else the reply's text. It is returned."""
@@ -52,10 +60,10 @@ class Chat(BaseStep):
         """
         if not self._recording:
             return stream
-        self._gatherer, self._stream = StreamAccumulator(), "unread"
-        self._note_client(stream)
-        stand_in: T = watched(stream, self)
-        return stand_in
+        self._accumulator, self._stream = StreamAccumulator(), "unread"
+        self._record_provider(stream)
+        proxy: T = watch(stream, self._chunk_arrived, partial(self._stream_ended, self._accumulator))
+        return proxy
 
     def usage(
         self,
@@ -73,13 +81,11 @@ class Chat(BaseStep):
 
     def cost(self, usd: float) -> None:
         """State what the call cost. It is used when the model has no row in `prices`."""
-        if self._recording:
-            self._set("agent_report.cost_usd", usd)
+        self._set("agent_report.cost_usd", usd)
 
     def attempts(self, count: int) -> None:
         """State how many requests the call took, the one that succeeded included."""
-        if self._recording:
-            self._set("agent_report.chat.attempts", count)
+        self._set("agent_report.chat.attempts", count)
 
     def rescued(
         self, name: str | None = None, arguments: object = None, *, call_id: str | None = None
@@ -90,15 +96,15 @@ class Chat(BaseStep):
 
     @guarded
     def _rescue(self, call: dict[str, Any]) -> None:
-        self._rescued.append(plain_wire({key: value for key, value in call.items() if value is not None}))
+        self._rescued.append(client_json({key: value for key, value in call.items() if value is not None}))
 
     def _start(self, tracer: Tracer) -> None:
         self._response, self._stated_usage, self._rescued = Response(), {}, []
-        self._gatherer, self._stream = None, "none"
+        self._accumulator, self._stream = None, "none"
         self._started = time.perf_counter()
         super()._start(tracer)
 
-    def _first_attributes(self) -> dict[str, Any]:
+    def _start_attributes(self) -> dict[str, Any]:
         return {"gen_ai.provider.name": self._vendor}
 
     def _record_input(self) -> None:
@@ -115,53 +121,50 @@ class Chat(BaseStep):
             request["messages"] = first
         self._request = request
 
-    def _returned(self, value: Any) -> Any:
-        value = self.response(value)
-        self._finish(None)
-        return value
-
     def _yielded(self, item: Any) -> None:
-        if self._stream == "none" and not self._response.messages:  # Else it passes on what we have.
-            self._gatherer = self._gatherer or StreamAccumulator()
-            self._gather(item)
+        # A generator that has called stream() or response() only passes on what is recorded already.
+        if self._stream == "none" and not self._response.messages:
+            self._accumulator = self._accumulator or StreamAccumulator()
+            self._accumulate(item)
 
     @guarded
     def _read(self, response: Any) -> None:
-        self._note_client(response)
-        self._response, self._gatherer = read_reply(response), None
+        self._record_provider(response)
+        self._response, self._accumulator = read_reply(response), None
 
-    def _note_client(self, value: Any) -> None:
+    def _record_provider(self, value: Any) -> None:
         if self._vendor is None and (package := type(value).__module__.partition(".")[0]) in _CLIENTS:
             self._set("gen_ai.provider.name", package)
 
     def _chunk_arrived(self, chunk: Any) -> None:
         if self._recording:
             self._stream = "reading"
-            self._gather(chunk)
+            self._accumulate(chunk)
 
     @guarded
-    def _gather(self, chunk: Any) -> None:
-        if (gatherer := self._gatherer) is not None:
-            if not gatherer.chunks:
-                self._note_client(chunk)
+    def _accumulate(self, chunk: Any) -> None:
+        if (accumulator := self._accumulator) is not None:
+            if not accumulator.chunks:
+                self._record_provider(chunk)
                 self._set("gen_ai.response.time_to_first_chunk", time.perf_counter() - self._started)
-            gatherer.add(chunk)
+            accumulator.add(chunk)
 
     @guarded
-    def _stream_ended(
-        self, stream: Any, gatherer: object, error: BaseException | None, complete: bool
-    ) -> None:
-        if self._recording and gatherer is self._gatherer and self._stream in ("unread", "reading"):
+    def _stream_ended(self, accumulator: object, stream: Any, error: BaseException | None) -> None:
+        if complete := isinstance(error, StopIteration | StopAsyncIteration):
+            error = None
+        # After a retry the step has a new accumulator, and the first stream no longer counts.
+        if self._recording and accumulator is self._accumulator and self._stream in ("unread", "reading"):
             if self._stream == "unread":
                 self._read_snapshot(stream)
-            self._stream = "complete" if complete else "left"
-            if self._left_to_stream:
+            self._stream = "complete" if complete else "abandoned"
+            if self._ends_with_stream:
                 self._finish(error)
-            elif isinstance(error, Exception) and self._gatherer is not None:
-                self._gatherer.error = error  # The block may catch it, and may try again.
+            elif isinstance(error, Exception) and self._accumulator is not None:
+                self._accumulator.error = error  # The block may catch it, and may try again.
 
     def _read_snapshot(self, stream: Any) -> None:
-        """Anthropic's `text_stream` reads the chunks behind our back, and keeps what they add up to."""
+        """Anthropic's `text_stream` bypasses the proxy, but the stream keeps the message so far."""
         try:
             snapshot = stream.current_message_snapshot
         except (AttributeError, AssertionError):
@@ -170,19 +173,19 @@ class Chat(BaseStep):
             self._read(snapshot)
 
     def _finish(self, error: BaseException | None) -> None:
-        self._left_to_stream = error is None and self._stream == "unread" and self._gatherer is not None
-        if not self._left_to_stream:
+        self._ends_with_stream = error is None and self._stream == "unread" and self._accumulator is not None
+        if not self._ends_with_stream:
             super()._finish(error)
 
     @guarded
     def _record_output(self, error: BaseException | None) -> None:
         response = self._response
-        if (gatherer := self._gatherer) is not None:
-            response = gatherer.response()
-            if error is None and gatherer.error is not None:
-                self._fail(gatherer.error)
+        if (accumulator := self._accumulator) is not None:
+            response = accumulator.response()
+            if error is None and accumulator.error is not None:
+                self._fail(accumulator.error)
             elif error is None and response.stop_reason is None and self._stream not in ("none", "complete"):
-                self._set("agent_report.state", "cancelled")  # It was left before its end.
+                self._set("agent_report.state", "cancelled")  # The stream was abandoned.
         response.usage |= self._stated_usage
         if calls := [call for call in self._rescued if "name" in call]:
             response.messages = response.messages or [{"role": "assistant", "parts": []}]
@@ -224,7 +227,7 @@ def chat(
     step = Chat()
     request["messages"] = messages
     step._request, step._vendor, step._omit, step._provider = request, provider, omit, tracer_provider
-    return applied(step, model)
+    return step._name_or_decorate(model)
 
 
 def current_chat() -> Chat:

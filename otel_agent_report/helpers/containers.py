@@ -7,12 +7,12 @@ from typing import Any, Self, TypedDict, overload
 from opentelemetry.trace import TracerProvider
 
 from .._log import warn_once
-from .base import BaseStep, F, applied
-from .tracing import guarded
+from .base import guarded
+from .decorators import F, Helper
 
 
 class Budget(TypedDict, total=False):
-    """A workflow's limits. The report says which were passed; nothing is stopped."""
+    """A workflow's limits. The report says which were exceeded; nothing is stopped."""
 
     max_tokens: int
     max_cost_usd: float
@@ -21,14 +21,14 @@ class Budget(TypedDict, total=False):
     max_duration_ms: float
 
 
-class Workflow(BaseStep):
+class Workflow(Helper):
     """What `workflow()` gives."""
 
     _KIND, _OPERATION, _NAME_KEY = "workflow", "invoke_workflow", "gen_ai.workflow.name"
     _session_id: object = None
     _budget: Budget | None = None
 
-    def _first_attributes(self) -> dict[str, Any]:
+    def _start_attributes(self) -> dict[str, Any]:
         session = None if self._session_id is None else str(self._session_id)
         attributes: dict[str, Any] = {"gen_ai.conversation.id": session}
         budget: Any = self._budget or {}
@@ -48,35 +48,35 @@ class Workflow(BaseStep):
             self._session_id = arguments.get("session_id")
 
 
-class Agent(BaseStep):
+class Agent(Helper):
     """What `agent()` gives."""
 
     _KIND, _OPERATION, _NAME_KEY = "agent", "invoke_agent", "gen_ai.agent.name"
 
 
-class Parallel(BaseStep):
+class Parallel(Helper):
     """What `parallel()` gives."""
 
     _KIND = "parallel"
 
 
-class Loop(BaseStep):
+class Loop(Helper):
     """What `loop()` gives. Iterate over it as over `range(max_iterations)`."""
 
     _KIND = "loop"
     iterations = 0
-    """How many have begun."""
+    """How many iterations have begun."""
     exhausted = False
     """Whether the `for` ran out, rather than being left."""
     _limit: int | None = None
     _open = False
     _model_calls = 0
-    _wants_more = False
+    _asked_for_tool = False
     _yield_count = 0
 
     def __enter__(self) -> Self:
         self._open, self.iterations, self.exhausted, self._model_calls = True, 0, False, 0
-        return BaseStep.__enter__(self)
+        return super().__enter__()
 
     def __iter__(self) -> Iterator[int]:
         return self._turns() if self._open else self._turns_as_a_step()
@@ -84,8 +84,7 @@ class Loop(BaseStep):
     def _turns(self) -> Iterator[int]:
         for index in count() if self._limit is None else range(self._limit):
             self.iterations += 1
-            if self._recording:
-                self._set("agent_report.loop.iterations", self.iterations)
+            self._set("agent_report.loop.iterations", self.iterations)
             yield index
         self.exhausted = True
 
@@ -98,7 +97,7 @@ class Loop(BaseStep):
             finally:
                 self._open = False
 
-    def _first_attributes(self) -> dict[str, Any]:
+    def _start_attributes(self) -> dict[str, Any]:
         return {"agent_report.loop.max_iterations": self._limit}
 
     def _yielded(self, item: Any) -> None:
@@ -106,7 +105,7 @@ class Loop(BaseStep):
 
     def _model_call_ended(self, asked_for_tool: bool) -> None:
         self._model_calls += 1
-        self._wants_more = asked_for_tool
+        self._asked_for_tool = asked_for_tool
 
     @guarded
     def _record_output(self, error: BaseException | None) -> None:
@@ -115,7 +114,7 @@ class Loop(BaseStep):
             iterations = self._model_calls or self._yield_count
             if not iterations:
                 return
-            unfinished = error is None and (self._wants_more or not self._model_calls)
+            unfinished = error is None and (self._asked_for_tool or not self._model_calls)
             exhausted = unfinished and self._limit is not None and iterations >= self._limit
         self._set("agent_report.loop.iterations", iterations)
         self._set("agent_report.loop.exhausted", exhausted)
@@ -146,7 +145,7 @@ def workflow(
     step = Workflow()
     step._input, step._omit, step._provider = input, omit, tracer_provider
     step._session_id, step._budget = session_id, budget
-    return applied(step, name)
+    return step._name_or_decorate(name)
 
 
 @overload
@@ -169,7 +168,7 @@ def agent(
     """One agent's work: its model calls and the tools that they ask for."""
     step = Agent()
     step._input, step._omit, step._provider = input, omit, tracer_provider
-    return applied(step, name)
+    return step._name_or_decorate(name)
 
 
 @overload
@@ -184,7 +183,7 @@ def parallel(
     """Steps that run side by side. Tasks join it by themselves, and threads through `bind`."""
     step = Parallel()
     step._omit, step._provider = omit, tracer_provider
-    return applied(step, name)
+    return step._name_or_decorate(name)
 
 
 @overload
@@ -207,4 +206,4 @@ def loop(
     """A loop that knows whether it ran out: `with loop("turns", 5) as turns: for _ in turns: ...`."""
     step = Loop()
     step._limit, step._omit, step._provider = max_iterations, omit, tracer_provider
-    return applied(step, name)
+    return step._name_or_decorate(name)

@@ -1,30 +1,93 @@
-"""Wrapping a function, coroutine or generator so that each call is a step of its own."""
+"""Helpers as decorators: each call of a function, coroutine or generator is a step of its own."""
 
 import inspect
 import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Generator
 from contextlib import nullcontext
 from functools import wraps
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar, TypeVar
 
 from opentelemetry import context
-from opentelemetry.trace import Tracer
 
-from .tracing import find_tracer, note_fault
-
-if TYPE_CHECKING:
-    from .base import BaseStep
+from ..limits import MAX_TEXT_CHARS
+from .base import BaseStep, find_tracer, guarded, warn_of
+from .values import json_copy
 
 Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
+
+
+class Helper(BaseStep):
+    """A step that is also a decorator."""
+
+    _READS_DEFAULTS: ClassVar[bool] = False  # Whether a parameter's default counts as an argument.
+    _omit: Collection[str] = ()
+    _yields: list[Any] | None = None
+    _yielded_chars = 0
+
+    def __call__(self, function: F) -> F:
+        """Make each call of *function* a step like this one."""
+        decorated: F = _decorate(self, function)
+        return decorated
+
+    def bind(self, function: F) -> F:
+        """*function*, made to run inside this step on any thread: `pool.submit(step.bind(work))`."""
+        if (inside := self._inside) is None:
+            return function
+
+        @wraps(function)
+        def bound(*args: Any, **kwargs: Any) -> Any:
+            token = context.attach(inside)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                context.detach(token)
+
+        return bound  # type: ignore[return-value]
+
+    def _name_or_decorate(self, first: Any) -> Any:
+        """Take a helper's first argument: the step's name or, for a bare decorator, the function."""
+        if callable(first) or isinstance(first, classmethod):
+            return _decorate(self, first)
+        self._name = first
+        return self
+
+    def _called(self, name: str, arguments: dict[str, Any]) -> None:
+        """Called before the decorated function runs."""
+        self._name = self._name or name
+        omit = (self._omit,) if isinstance(self._omit, str) else self._omit
+        if self._input is None:
+            given = {key: value for key, value in arguments.items() if key not in omit}
+            self._input = given if given or self._KIND == "tool" else None
+
+    def _returned(self, value: Any) -> Any:
+        """End the step of a decorated function, and return what its caller gets."""
+        value = self.result(value)
+        self._finish(None)
+        return value
+
+    @guarded
+    def _yielded(self, item: Any) -> None:
+        if self._yields is None:
+            self._yields = []
+        if self._yielded_chars <= MAX_TEXT_CHARS:  # A generator may never end.
+            self._yields.append(item := json_copy(item))
+            self._yielded_chars += len(str(item)) or 1
+            if self._yielded_chars > MAX_TEXT_CHARS:
+                self._yields.append("[cut: the rest was not recorded]")
+
+    def _record_output(self, error: BaseException | None) -> None:
+        if yields := self._yields:
+            self.result("".join(yields) if all(type(item) is str for item in yields) else yields)
 
 
 class _Call:
     """One call's step. Inside `with`, the context is the function's own; outside, its caller's."""
 
-    def __init__(self, step: "BaseStep") -> None:
+    def __init__(self, step: Helper, inside: context.Context) -> None:
         self.step = step
-        self._own = context.get_current() if step._inside is None else step._inside
+        self._own = inside
 
     def __enter__(self) -> None:
         self._callers = context.get_current()
@@ -32,8 +95,8 @@ class _Call:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._own = context.get_current()  # A generator may yield from within steps of its own.
-        if kind is GeneratorExit:  # Perhaps by the collector, in the middle of somebody else's work.
-            self.step._leave(self._callers)
+        if kind is GeneratorExit:  # Perhaps from the garbage collector, in the middle of unrelated work.
+            self.step._restore(self._callers)
         else:
             context.attach(self._callers)
         if error is not None:
@@ -43,27 +106,25 @@ class _Call:
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], _Call | None]
 
 
-def decorate(template: "BaseStep", function: Any) -> Any:
+def _decorate(template: Helper, function: Any) -> Any:
     if isinstance(function, classmethod | staticmethod):
-        return type(function)(decorate(template, function.__func__))
+        return type(function)(_decorate(template, function.__func__))
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     read_arguments = _argument_reader(function, template._READS_DEFAULTS)
-    provider = template._provider
 
-    def start(tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call | None:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call | None:
+        if (tracer := find_tracer(template._provider)) is None:
+            return None
         step = object.__new__(type(template))
         vars(step).update(vars(template))
         try:
             step._called(name, read_arguments(args, kwargs))
         except Exception as error:
-            note_fault(error)
+            warn_of(error)
         step._start(tracer)
-        return None if step._inside is None else _Call(step)
+        return None if step._inside is None else _Call(step, step._inside)
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call | None:
-        return None if (tracer := find_tracer(provider)) is None else start(tracer, args, kwargs)
-
-    for is_its_kind, wrap in _KINDS:
+    for is_its_kind, wrap in _WRAPPERS:
         if is_its_kind(function) or is_its_kind(type(function).__call__):
             return wraps(function)(wrap(function, begin))
     return wraps(function)(_wrap_function(function, begin))
@@ -72,7 +133,7 @@ def decorate(template: "BaseStep", function: Any) -> Any:
 def _argument_reader(
     function: Function, with_defaults: bool
 ) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
-    """Names the arguments that a call was given, without `self` or `cls`."""
+    """A function that gives a call's arguments by name, without `self` or `cls`."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # Some built-in functions have no signature.
@@ -100,7 +161,7 @@ def _wrap_function(function: Function, begin: Begin) -> Function:
             return function(*args, **kwargs)
         with call:
             value = function(*args, **kwargs)
-        # An async function behind a plain decorator, as the clients' own methods are.
+        # An async function behind an ordinary decorator, as the clients' own methods are.
         return _awaited(call, value) if isinstance(value, CoroutineType) else call.step._returned(value)
 
     return wrapper
@@ -153,7 +214,7 @@ def _wrap_generator(function: Function, begin: Begin) -> Function:
 def _wrap_async_generator(function: Function, begin: Begin) -> Function:
     async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         call = begin(args, kwargs)
-        inside = call or _NOWHERE
+        inside = call or nullcontext()
         with inside:
             generator = function(*args, **kwargs)
         given: Any = None
@@ -178,7 +239,7 @@ def _wrap_async_generator(function: Function, begin: Begin) -> Function:
 
 
 def _first_resumption(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
-    # The wrapper closes the generator. An event loop that knew of both would close them at once, and fail.
+    # Hide the generator from the event loop, which would close it and its wrapper at once, and fail.
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, lambda _: None)
     try:
@@ -187,8 +248,7 @@ def _first_resumption(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
         sys.set_asyncgen_hooks(*hooks)
 
 
-_NOWHERE = nullcontext()
-_KINDS: tuple[tuple[Callable[[Any], bool], Callable[[Function, Begin], Function]], ...] = (
+_WRAPPERS: tuple[tuple[Callable[[Any], bool], Callable[[Function, Begin], Function]], ...] = (
     (inspect.iscoroutinefunction, _wrap_coroutine),
     (inspect.isgeneratorfunction, _wrap_generator),
     (inspect.isasyncgenfunction, _wrap_async_generator),

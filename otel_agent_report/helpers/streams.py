@@ -1,16 +1,10 @@
-"""A stand-in for a client's stream that shows each chunk to a chat step on its way to the application."""
+"""Proxies for a client's stream, which report each chunk on its way to the application."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from .chats import Chat
-
-
-def watched(stream: Any, chat: "Chat") -> Any:
-    is_async = hasattr(stream, "__aiter__") or (
-        hasattr(stream, "__aenter__") and not hasattr(stream, "__iter__")
-    )
-    return (_AsyncStream if is_async else _SyncStream)(stream, chat)
+OnChunk = Callable[[Any], None]
+OnEnd = Callable[[Any, BaseException | None], None]  # The stream, and what reading it raised, if anything.
 
 
 def is_stream(value: Any) -> bool:
@@ -18,96 +12,92 @@ def is_stream(value: Any) -> bool:
     return hasattr(kind, "__next__") or hasattr(kind, "__anext__") or kind.__name__.endswith("StreamManager")
 
 
-class _Stream:
-    def __init__(self, source: Any, chat: "Chat") -> None:
-        self._source = self._manager = source  # They differ once a manager has been entered.
-        self._chat = chat
-        self._gatherer = chat._gatherer  # After a retry the chat has another, and this stream no say.
+def watch(stream: Any, on_chunk: OnChunk, on_end: OnEnd) -> Any:
+    """A proxy for *stream*. It calls *on_end* when it is exhausted, fails, is closed or is collected."""
+    is_async = hasattr(stream, "__aiter__") or (
+        hasattr(stream, "__aenter__") and not hasattr(stream, "__iter__")
+    )
+    return (_AsyncProxy if is_async else _SyncProxy)(stream, on_chunk, on_end)
+
+
+class _Proxy:
+    def __init__(self, stream: Any, on_chunk: OnChunk, on_end: OnEnd) -> None:
+        self._stream = self._manager = stream  # They differ once a context manager has been entered.
+        self._on_chunk, self._on_end = on_chunk, on_end
         self._chunks: Any = None
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(object.__getattribute__(self, "_source"), name)
+        return getattr(object.__getattribute__(self, "_stream"), name)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return type(self._source)  # So that isinstance() answers as it would without us.
+        return type(self._stream)  # So that isinstance() answers as it would without the proxy.
 
-    def _ended(self, error: BaseException | None, *, complete: bool = False) -> None:
-        self._chat._stream_ended(self._source, self._gatherer, error, complete)
+    def _end(self, error: BaseException | None = None) -> None:
+        self._on_end(self._stream, error)
 
-    def __del__(self) -> None:
-        self._ended(None)
+    __del__ = _end
+
+    def close(self) -> Any:
+        self._end()
+        return self._stream.close()
 
 
-class _SyncStream(_Stream):
-    def __iter__(self) -> "_SyncStream":
+class _SyncProxy(_Proxy):
+    def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> Any:
         try:
             if self._chunks is None:
-                self._chunks = iter(self._source)
+                self._chunks = iter(self._stream)
             chunk = next(self._chunks)
-        except StopIteration:
-            self._ended(None, complete=True)
-            raise
         except BaseException as error:
-            self._ended(error)
+            self._end(error)
             raise
-        self._chat._chunk_arrived(chunk)
+        self._on_chunk(chunk)
         return chunk
 
-    def __enter__(self) -> "_SyncStream":
+    def __enter__(self) -> Self:
         try:
-            self._source = self._manager.__enter__()
+            self._stream = self._manager.__enter__()
         except BaseException as error:
-            self._ended(error)
+            self._end(error)
             raise
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> Any:
-        self._ended(error)
+        self._end(error)
         return self._manager.__exit__(kind, error, traceback)
 
-    def close(self) -> Any:
-        self._ended(None)
-        return self._source.close()
 
-
-class _AsyncStream(_Stream):
-    def __aiter__(self) -> "_AsyncStream":
+class _AsyncProxy(_Proxy):
+    def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Any:
         try:
             if self._chunks is None:
-                self._chunks = aiter(self._source)
+                self._chunks = aiter(self._stream)
             chunk = await anext(self._chunks)
-        except StopAsyncIteration:
-            self._ended(None, complete=True)
-            raise
         except BaseException as error:
-            self._ended(error)
+            self._end(error)
             raise
-        self._chat._chunk_arrived(chunk)
+        self._on_chunk(chunk)
         return chunk
 
-    async def __aenter__(self) -> "_AsyncStream":
+    async def __aenter__(self) -> Self:
         try:
-            self._source = await self._manager.__aenter__()
+            self._stream = await self._manager.__aenter__()
         except BaseException as error:
-            self._ended(error)
+            self._end(error)
             raise
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> Any:
-        self._ended(error)
+        self._end(error)
         return await self._manager.__aexit__(kind, error, traceback)
 
-    def close(self) -> Any:
-        self._ended(None)
-        return self._source.close()
-
     def aclose(self) -> Any:
-        self._ended(None)
-        return self._source.aclose()
+        self._end()
+        return self._stream.aclose()

@@ -5,10 +5,11 @@ from typing import Any, overload
 
 from opentelemetry.trace import TracerProvider
 
-from .base import BaseStep, F, applied, innermost
+from .base import innermost
+from .decorators import F, Helper
 
 
-class Tool(BaseStep):
+class Tool(Helper):
     """What `tool()` gives."""
 
     _KIND, _OPERATION, _NAME_KEY = "tool", "execute_tool", "gen_ai.tool.name"
@@ -18,16 +19,14 @@ class Tool(BaseStep):
 
     def fail(self, error: str | BaseException = "failed") -> None:
         """Mark the call as failed without raising, as when the error goes back to the model."""
-        if self._recording:
-            self._set("error.type", "tool_error")
-            self._fail(error)
+        self._set("error.type", "tool_error")
+        super().fail(error)
 
     def cost(self, usd: float) -> None:
         """State what the call cost, as with a paid search."""
-        if self._recording:
-            self._set("agent_report.cost_usd", usd)
+        self._set("agent_report.cost_usd", usd)
 
-    def _first_attributes(self) -> dict[str, Any]:
+    def _start_attributes(self) -> dict[str, Any]:
         return {"gen_ai.tool.call.id": self._call_id, "gen_ai.tool.description": self._description}
 
 
@@ -52,11 +51,11 @@ def tool(
     omit: Collection[str] = (),
     tracer_provider: TracerProvider | None = None,
 ) -> Any:
-    """One tool call. As a decorator it records the arguments, but for those in *omit*, and the result."""
+    """One tool call. As a decorator it records the arguments, except those in *omit*, and the result."""
     step = Tool()
     step._input, step._omit, step._provider = input, omit, tracer_provider
     step._call_id, step._description = call_id, description
-    return applied(step, name)
+    return step._name_or_decorate(name)
 
 
 def current_tool() -> Tool:

@@ -14,8 +14,8 @@ from ..limits import MAX_VALUE_DEPTH
 Convert = Callable[[Any], Any]
 
 
-def simpler(value: Any) -> Any:
-    """One step from an object that JSON does not know towards one that it does."""
+def simplify(value: Any) -> Any:
+    """Replace an object that JSON does not know by a dict, a list or text."""
     try:
         if hasattr(type(value), "model_dump"):
             return value.model_dump(warnings=False)
@@ -36,24 +36,24 @@ def simpler(value: Any) -> Any:
         # An address in memory would make equal inputs differ.
         if not isinstance(value, Iterator) and " at 0x" not in (text := repr(value)):
             return text
-    except Exception:  # The application's own code; its type still says something.
+    except Exception:  # Raised by the application's own code.
         pass
     return f"<{type(value).__name__}>"
 
 
-def to_json(value: Any, convert: Convert = simpler) -> bytes:
+def to_json(value: Any, convert: Convert = simplify) -> bytes:
     try:
         return dumps(value, default=convert)
     except EncodeError:  # A cycle, a key that is not text, a lone surrogate or a huge integer.
-        return dumps(writable(_unfolded(value, convert, ())))
+        return dumps(writable(_without_cycles(value, convert, ())))
 
 
-def plain(value: Any, convert: Convert = simpler) -> Any:
+def json_copy(value: Any, convert: Convert = simplify) -> Any:
     """A copy of *value* made of JSON's types."""
     return loads(to_json(value, convert))
 
 
-def _unfolded(value: Any, convert: Convert, above: tuple[int, ...]) -> Any:
+def _without_cycles(value: Any, convert: Convert, above: tuple[int, ...]) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if id(value) in above or len(above) > MAX_VALUE_DEPTH:
@@ -62,8 +62,8 @@ def _unfolded(value: Any, convert: Convert, above: tuple[int, ...]) -> Any:
     if not isinstance(value, dict | list):
         value = convert(value)
     if isinstance(value, dict):
-        return {key: _unfolded(item, convert, above) for key, item in value.items()}
-    return [_unfolded(item, convert, above) for item in value] if isinstance(value, list) else value
+        return {key: _without_cycles(item, convert, above) for key, item in value.items()}
+    return [_without_cycles(item, convert, above) for item in value] if isinstance(value, list) else value
 
 
 def as_attribute(value: Any) -> str | int | float:

@@ -153,9 +153,12 @@ REQUESTS = {
 
 def client_for(api, url, is_async=False):
     if api == "chat":
-        return (ollama.AsyncClient if is_async else ollama.Client)(url)
+        return (ollama.AsyncClient if is_async else ollama.Client)(
+            url, verify=False
+        )  # Certificates load slowly.
     module, name = (anthropic, "Anthropic") if api.startswith("messages") else (openai, "OpenAI")
-    return getattr(module, "Async" * is_async + name)(base_url=url, api_key="none")
+    http = getattr(module, f"Default{'Async' * is_async}HttpxClient")(verify=False)
+    return getattr(module, "Async" * is_async + name)(base_url=url, api_key="none", http_client=http)
 
 
 def assert_whole_call(app, api):

@@ -24,7 +24,7 @@ def calls(app):
     return [(node["name"], node["data"].get("input"), node["data"].get("output")) for node in found]
 
 
-def plain(city: str, days: int = 1) -> str:
+def forecast(city: str, days: int = 1) -> str:
     """The forecast."""
 
 
@@ -40,7 +40,7 @@ async def async_generator(city: str):
 
 
 @pytest.mark.parametrize("helper", [workflow, loop, parallel, agent, chat, tool])
-@pytest.mark.parametrize("function", [plain, coroutine, generator, async_generator])
+@pytest.mark.parametrize("function", [forecast, coroutine, generator, async_generator])
 def test_a_decorated_function_looks_the_same(helper, function):
     looks = (inspect.signature, inspect.getdoc, typing.get_type_hints, inspect.iscoroutinefunction)
     looks += (inspect.isgeneratorfunction, inspect.isasyncgenfunction, lambda each: each.__name__)
@@ -80,8 +80,8 @@ def test_methods_and_other_callables(app):
 
 
 def test_a_call_with_wrong_arguments_raises_its_own_error(app):
-    with pytest.raises(TypeError, match="plain"):
-        tool(plain)(town="Oslo")
+    with pytest.raises(TypeError, match="forecast"):
+        tool(forecast)(town="Oslo")
     assert app.report()["data"]["toolErrors"] == 1
 
 
@@ -141,7 +141,7 @@ def test_a_cancelled_task_is_a_state(app):
     assert (call["status"], call["data"]["state"]) == ("ok", "cancelled")
 
 
-def test_a_plain_function_that_returns_a_coroutine_lasts_until_it_is_done(app):
+def test_an_ordinary_function_that_returns_a_coroutine_lasts_until_it_is_done(app):
     assert asyncio.run(tool("later")(lambda: asyncio.sleep(0, "woke"))()) == "woke"
     assert calls(app) == [("later", {}, "woke")]
 
@@ -240,7 +240,7 @@ async def async_echo(log):
 
 @pytest.mark.parametrize("function", [echo, async_echo])
 @pytest.mark.parametrize("recording", [True, False])
-def test_a_decorated_generator_answers_every_move_as_the_plain_one(app, monkeypatch, function, recording):
+def test_a_decorated_generator_answers_every_move_as_the_original(app, monkeypatch, function, recording):
     if not recording:
         monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)
     dice = random.Random(2)
@@ -292,9 +292,9 @@ def test_a_decorated_loop_with_no_model_call_counts_its_yields(app):
 
 def test_a_framework_reads_a_decorated_tool_and_its_call_counts_once(app):
     pydantic_ai = pytest.importorskip("pydantic_ai")
-    schemas = [pydantic_ai.Tool(each).tool_def for each in (plain, tool(plain))]
+    schemas = [pydantic_ai.Tool(each).tool_def for each in (forecast, tool(forecast))]
     assert schemas[0] == schemas[1]
-    forecaster = pydantic_ai.Agent("test", tools=[tool(plain)])
+    forecaster = pydantic_ai.Agent("test", tools=[tool(forecast)])
     forecaster.instrument = True
     asyncio.run(forecaster.run("Weather?"))
     assert app.report()["data"]["toolCalls"] == 1

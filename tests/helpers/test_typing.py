@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 
-def test_a_users_program_type_checks(tmp_path):
+def test_a_users_program_type_checks():
     pytest.importorskip("mypy")
     program = Path(__file__).with_name("typed_program.py")
     command = [
@@ -16,10 +16,7 @@ def test_a_users_program_type_checks(tmp_path):
         "-m",
         "mypy",
         "--strict",
-        "--follow-imports=silent",
-        "--cache-dir",
-        tmp_path,
         program,
-    ]
+    ]  # With the cache of the project's own check.
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -14,7 +14,7 @@ from ..steps.messages.parse import (
     read_tool_definitions,
 )
 from ..steps.messages.responses import Response, read_request, read_response
-from .values import plain, simpler, to_json
+from .values import json_copy, simplify, to_json
 
 USAGE_KEYS = {
     "promptTokens": "gen_ai.usage.input_tokens",
@@ -43,12 +43,12 @@ def _from_client(value: Any) -> Any:
         return value.model_dump(exclude_none=True, warnings=False)
     if callable(value) and hasattr(value, "__name__"):  # Ollama takes functions as tools.
         return {"name": value.__name__, "description": value.__doc__}
-    return simpler(value)
+    return simplify(value)
 
 
-def plain_wire(value: Any) -> Any:
+def client_json(value: Any) -> Any:
     """A client's object, or a structure that holds some, as the JSON that it stands for."""
-    return plain(value, _from_client)
+    return json_copy(value, _from_client)
 
 
 def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -58,13 +58,13 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
         for name, value in arguments.items()
         if name in _SETTINGS and isinstance(value, int | float)
     }
-    # The clients' "not given" is false, and reading an iterator would leave them nothing.
+    # The clients' "not given" markers are false. An iterator is left for the client to read.
     given = {name: v for name in _CONTENT if (v := arguments.get(name)) and not isinstance(v, Iterator)}
-    request = read_request({"prompt": [], **plain_wire(given)})
+    request = read_request({"prompt": [], **client_json(given)})
     if request.messages:
         attributes["gen_ai.input.messages"] = _json(_messages(request.messages))
     if request.system:
-        attributes["gen_ai.system_instructions"] = _json(_conforming(read_parts(request.system)))
+        attributes["gen_ai.system_instructions"] = _json(_with_required_fields(read_parts(request.system)))
     if request.tools:
         tools = [{"type": "function", **each} for each in read_tool_definitions(request.tools)]
         attributes["gen_ai.tool.definitions"] = _json(tools)
@@ -75,15 +75,15 @@ def _messages(raw: Any) -> list[Message]:
     items = [raw] if isinstance(raw, str) else as_list(raw)  # A prompt may itself be JSON text.
     messages = join_replies(map(read_message, items))
     for message in messages:
-        _conforming(message["parts"])
+        _with_required_fields(message["parts"])
     return messages
 
 
 def read_reply(raw: Any) -> Response:
     """From a client's response, or from the reply's text."""
     if isinstance(raw, str):
-        return Response([read_message(plain(raw), "assistant")])
-    return read_response(plain_wire(raw))
+        return Response([read_message(json_copy(raw), "assistant")])
+    return read_response(client_json(raw))
 
 
 def response_attributes(response: Response) -> dict[str, Any]:
@@ -92,7 +92,8 @@ def response_attributes(response: Response) -> dict[str, Any]:
         reason = "tool_call"  # Ollama and the Responses API say only that they finished.
     ending = {} if reason is None else {"finish_reason": reason}
     messages = [
-        {**message, "parts": _conforming(message["parts"]), **ending} for message in response.messages
+        {**message, "parts": _with_required_fields(message["parts"]), **ending}
+        for message in response.messages
     ]
     attributes = {
         "gen_ai.response.model": response.model,
@@ -108,8 +109,8 @@ def asks_for_tool(response: Response) -> bool:
     return any(part["type"] == "tool_call" for message in response.messages for part in message["parts"])
 
 
-def _conforming(parts: list[Part]) -> list[Part]:
-    """With the fields that the conventions require and a provider may leave out."""
+def _with_required_fields(parts: list[Part]) -> list[Part]:
+    """Add the fields that the conventions require and a provider may leave out."""
     for part in parts:
         kind = part["type"]
         if kind in _REQUIRED:
@@ -122,5 +123,5 @@ def _conforming(parts: list[Part]) -> list[Part]:
 
 
 def _json(value: Any) -> str:
-    # Compact and in one order, so that a prompt's text starts with that of the prompt before it.
+    # Compact and in a fixed order, so that each prompt's text starts with the previous prompt's.
     return to_json(value).decode()
