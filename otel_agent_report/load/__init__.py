@@ -1,1 +1,1 @@
-"""Reading back what was recorded: runs as typed nodes, index rows, and step records."""
+"""Reading back what was recorded: runs as typed nodes, and their index rows."""

@@ -1,13 +1,10 @@
-"""A run's messages, and each chat's prompt put back together from the pieces that the report stores."""
+"""Messages, and each model call's whole prompt rebuilt from the deltas that a report stores."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from .nodes import Node
-
-_REMEMBERED_PROMPTS = 32  # Keeping them all would take memory with the square of a run's turns.
+_CACHED_PROMPTS = 32  # Caching all prompts would take memory quadratic in a run's turns.
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,66 +16,78 @@ class Message:
 
     @property
     def text(self) -> str:
-        """Its text parts, one a line."""
+        """The text parts, one a line."""
         texts = (part.get("content") for part in self.parts if part["type"] == "text")
         return "\n".join(text for text in texts if isinstance(text, str))
 
 
-_Piece = Message | tuple[str, int, int]  # Or a slice of a chat's prompt plus reply: id, start, count.
+class _Pointer(NamedTuple):
+    """A slice of an earlier chat's prompt followed by its reply."""
+
+    chat_id: str
+    start: int
+    length: int
+
+
+_Item = Message | _Pointer
 
 
 class Conversations:
-    """The prompts and replies of one run's model calls."""
+    """The prompts and replies of one run's model calls. *data* has each node's `data` by node id."""
 
-    def __init__(self, nodes: Mapping[str, "Node"]) -> None:
-        self._nodes = nodes
-        self._pieces: dict[str, list[_Piece]] = {}
-        self._recent: dict[str, list[Message]] = {}
+    def __init__(self, data: Mapping[str, dict[str, Any]]) -> None:
+        self._data = data
+        self._items: dict[str, list[_Item]] = {}
+        self._cache: dict[str, list[Message]] = {}
 
     def reply(self, chat_id: str) -> list[Message]:
-        return [self._message(stored) for stored in self._nodes[chat_id].data.get("reply", ())]
+        return [self._message(stored) for stored in self._data[chat_id].get("reply", ())]
 
     def new_messages(self, chat_id: str) -> list[Message]:
-        pieces = self._pieces_of(chat_id)[: len(self._nodes[chat_id].data.get("promptDelta", ()))]
-        return [piece for piece in pieces if isinstance(piece, Message)]
+        items = self._items_of(chat_id)[: len(self._data[chat_id].get("promptDelta", ()))]
+        return [item for item in items if isinstance(item, Message)]
 
     def prompt(self, chat_id: str) -> list[Message]:
         messages: list[Message] = []
-        stack = self._pieces_of(chat_id)[::-1]  # A chain of pointers is as long as the conversation.
+        stack = self._items_of(chat_id)[::-1]  # Not recursion: pointers chain as deep as the conversation.
         while stack:
-            piece = stack.pop()
-            if isinstance(piece, Message):
-                messages.append(piece)
-            elif (known := self._recent.get(piece[0])) is not None:
-                messages += known[piece[1] : piece[1] + piece[2]]
+            item = stack.pop()
+            if isinstance(item, Message):
+                messages.append(item)
+            elif (cached := self._cache.get(item.chat_id)) is not None:
+                messages += cached[item.start : item.start + item.length]
             else:
-                stack += reversed(self._slice(*piece))
-        self._recent[chat_id] = messages
-        if len(self._recent) > _REMEMBERED_PROMPTS:
-            del self._recent[next(iter(self._recent))]
-        return messages[: len(messages) - len(self._nodes[chat_id].data.get("reply", ()))]
+                stack += reversed(self._follow(item))
+        self._cache[chat_id] = messages
+        if len(self._cache) > _CACHED_PROMPTS:
+            del self._cache[next(iter(self._cache))]
+        return messages[: len(messages) - len(self._data[chat_id].get("reply", ()))]
 
-    def _slice(self, chat_id: str, start: int, count: int) -> list[_Piece]:
-        found: list[_Piece] = []
+    def _follow(self, pointer: _Pointer) -> list[_Item]:
+        """Resolve *pointer* by one level; the result may hold further pointers."""
+        found: list[_Item] = []
         at = 0
-        for piece in self._pieces_of(chat_id):
-            length = 1 if isinstance(piece, Message) else piece[2]
-            first, last = max(start, at), min(start + count, at + length)
-            if first < last and isinstance(piece, Message):
-                found.append(piece)
-            elif first < last and isinstance(piece, tuple):
-                found.append((piece[0], piece[1] + first - at, last - first))
+        for item in self._items_of(pointer.chat_id):
+            length = 1 if isinstance(item, Message) else item.length
+            first, last = max(pointer.start, at), min(pointer.start + pointer.length, at + length)
+            if first < last and isinstance(item, Message):
+                found.append(item)
+            elif first < last and isinstance(item, _Pointer):
+                found.append(_Pointer(item.chat_id, item.start + first - at, last - first))
             at += length
         return found
 
-    def _pieces_of(self, chat_id: str) -> list[_Piece]:
-        if chat_id not in self._pieces:
-            pieces: list[_Piece] = [
-                (item["from"], item["start"], item["count"]) if "from" in item else self._message(item)
-                for item in self._nodes[chat_id].data.get("promptDelta", ())
+    def _items_of(self, chat_id: str) -> list[_Item]:
+        """The chat's prompt delta followed by its reply."""
+        if chat_id not in self._items:
+            delta: list[_Item] = [
+                _Pointer(item["from"], item["start"], item["count"])
+                if "from" in item
+                else self._message(item)
+                for item in self._data[chat_id].get("promptDelta", ())
             ]
-            self._pieces[chat_id] = [*pieces, *self.reply(chat_id)]
-        return self._pieces[chat_id]
+            self._items[chat_id] = [*delta, *self.reply(chat_id)]
+        return self._items[chat_id]
 
     def _message(self, stored: dict[str, Any]) -> Message:
         return Message(stored["role"], [self._part(part) for part in stored["parts"]])
@@ -87,5 +96,5 @@ class Conversations:
         if part["type"] != "tool_call_response" or "responseFrom" not in part:
             return part
         whole = part.copy()
-        whole["response"] = self._nodes[whole.pop("responseFrom")].data.get("output")
+        whole["response"] = self._data[whole.pop("responseFrom")].get("output")
         return whole

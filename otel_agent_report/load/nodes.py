@@ -65,12 +65,12 @@ class Node:
 
     @property
     def attributes(self) -> dict[str, Any]:
-        """The span's own attributes and its meta: all of `data` that no convention gave a meaning."""
+        """The span's own attributes and its meta: the entries of `data` that are not report fields."""
         return {name: value for name, value in self.data.items() if name not in FIELDS[self.kind]}
 
     @property
     def is_plumbing(self) -> bool:
-        """Whether it is a framework's own step, with no failure of its own to tell of."""
+        """Whether this is a framework's internal step in which no error began."""
         return bool(self.data.get("plumbing")) and (self.error is None or "errorFrom" in self.data)
 
     def walk(self) -> Iterator["Node"]:
@@ -81,7 +81,7 @@ class Node:
             stack += reversed(node.children)
 
     def ancestors(self) -> Iterator["Node"]:
-        """From its parent up to the root."""
+        """The parent, its parent, and so on up to the root."""
         node = self.parent
         while node is not None:
             yield node
@@ -112,7 +112,7 @@ class Node:
         self, kind: Kind | None = None, *, name: str | None = None, status: str | None = None
     ) -> list["Node"]: ...
     def find(self, kind: Kind | None = None, *, name: str | None = None, status: str | None = None) -> Any:
-        """The nodes of `walk()` that match all that is given."""
+        """The nodes of `walk()` that match every given argument."""
         if kind is not None and kind not in _CLASSES:
             raise ValueError(f"kind must be one of {', '.join(_CLASSES)}; got {kind!r}")
         if status not in (None, "ok", "error"):
@@ -141,12 +141,12 @@ class _ModelCall(_Usage):
 
     @property
     def prompt(self) -> list[Message]:
-        """All that was sent, history and tool results included. Empty if content was not recorded."""
+        """Every message sent, history and tool results included. Empty if content was not recorded."""
         return self.run.conversations.prompt(self.id)
 
     @property
     def new_messages(self) -> list[Message]:
-        """The messages of the prompt that the conversation it carries on did not have."""
+        """The messages of the prompt that are new since the conversation's previous call."""
         return self.run.conversations.new_messages(self.id)
 
     @property
@@ -166,7 +166,7 @@ class ChatNode(_ModelCall):
 
 
 class AgentNode(_ModelCall):
-    """An agent. It has a model call's fields only if it stands for one, as a remote agent does."""
+    """An agent. The model call fields are set only if it reports usage itself, as a remote agent does."""
 
     turns = _Field[int]("turns")
 
@@ -182,7 +182,7 @@ class ToolNode(Node):
 
     @property
     def asked_by(self) -> Node | None:
-        """The model call that asked for it."""
+        """The model call that asked for this tool call."""
         return self.run.nodes.get(self.data.get("askedBy", ""))
 
 
@@ -193,7 +193,7 @@ class LoopNode(Node):
 
 
 class WorkflowNode(_Usage):
-    """Its totals cover its own subtree."""
+    """A workflow, with the totals of its own subtree."""
 
     chat_calls = _Field[int]("chatCalls")
     tool_calls = _Field[int]("toolCalls")
@@ -214,7 +214,6 @@ class Run(WorkflowNode):
         self.outcome: str = self.data["outcome"]
         self.path = path
         self.nodes: dict[str, Node] = {self.id: self}
-        self.conversations = Conversations(self.nodes)
         stack: list[tuple[dict[str, Any], Node]] = [(child, self) for child in reversed(report["children"])]
         while stack:
             document, parent = stack.pop()
@@ -223,10 +222,11 @@ class Run(WorkflowNode):
             node = self.nodes[document["id"]] = _CLASSES[document["kind"]](document, parent, self)
             parent.children.append(node)
             stack += [(child, node) for child in reversed(document["children"])]
+        self.conversations = Conversations({node.id: node.data for node in self.nodes.values()})
 
     @property
     def errors(self) -> list[Node]:
-        """The steps where a failure began, without those that only passed it on or were retried."""
+        """The steps where a failure began, leaving out retried attempts and steps that re-raised."""
         return [self.nodes[step_id] for step_id in self.data.get("signals", {}).get("errors", ())]
 
     @property

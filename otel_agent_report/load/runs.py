@@ -19,7 +19,7 @@ def load_run(path: StrPath = "report", run: str | None = None) -> Run:
     """Load one run from its folder, its report.json or its page.
 
     Given a report folder, load the run whose id starts with *run*, or else the latest.
-    Raises FileNotFoundError if there is no such run, and ValueError if it cannot be told or read.
+    Raises FileNotFoundError if there is no such run, and ValueError if it is ambiguous or damaged.
     """
     path = Path(path)
     if path.name == PAGE and path.is_file():
@@ -41,7 +41,7 @@ def load_runs(dir: StrPath = "report") -> list[Run]:
         try:
             runs.append(_load(Path(Folder(dir).run(run_id))))
         except FileNotFoundError:
-            continue  # Pruned meanwhile, or its first step is still to be written.
+            continue  # Pruned meanwhile, or its first step is not written yet.
     return sorted(runs, key=lambda run: (run.start_ms, run.run_id))
 
 
@@ -63,7 +63,7 @@ def find_run(dir: StrPath, prefix: str | None) -> str:
 
 
 def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
-    """The index rows, oldest first, with those that are stale or missing made from the runs themselves.
+    """The index rows, oldest first. A stale or missing row is made from the run itself.
 
     Rows are missing for a run that has just begun, and in a folder copied without its hidden files.
     """
