@@ -160,11 +160,11 @@ class _Writer:
                 )
             yield f"{title}\n{_fenced(text)}"
 
-    def _outline(self, top: Node) -> str:
-        depths = {top: -1}
+    def _outline(self, root: Node) -> str:
+        depths = {root: -1}
         nodes = []
-        for node in top.walk():
-            if node.parent is not None and node is not top:
+        for node in root.walk():
+            if node.parent is not None and node is not root:
                 depths[node] = depths[node.parent] + (not node.is_plumbing)
                 nodes += [] if node.is_plumbing else [node]
         kept = set(nodes)

@@ -33,9 +33,7 @@ _FIGURES: dict[str, Callable[[Any], str]] = {
 
 
 class Line(NamedTuple):
-    state: (
-        str  # "same", "changed", "removed", "added", or "skipped" for a stretch of steps that are the same.
-    )
+    state: str  # "same", "changed", "removed", "added", or "skipped" for a stretch of equal steps.
     step: Entry
     title: str
     is_first: bool = False
@@ -119,15 +117,9 @@ def _near_differences(steps: list[Entry]) -> set[int]:
 
 
 def _state(step: Entry) -> str:
-    return (
-        "added"
-        if "a" not in step
-        else "removed"
-        if "b" not in step
-        else "changed"
-        if step["changes"]
-        else "same"
-    )
+    if "a" in step and "b" in step:
+        return "changed" if step["changes"] else "same"
+    return "removed" if "a" in step else "added"
 
 
 def _title(step: Entry) -> str:

@@ -134,14 +134,8 @@ class _Comparison:
         for node in nodes:
             stretch += not node.data.get("concurrent") or node.start_ms >= reach
             reach = max(reach, node.end_ms or node.start_ms)
-            keys.append(
-                (
-                    stretch,
-                    node.kind,
-                    node.name,
-                    repr(self._exact(node)) if node.data.get("concurrent") else "",
-                )
-            )
+            work = repr(self._exact(node)) if node.data.get("concurrent") else ""
+            keys.append((stretch, node.kind, node.name, work))
         return [nodes[place] for place in sorted(range(len(nodes)), key=keys.__getitem__)]
 
 

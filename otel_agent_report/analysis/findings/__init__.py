@@ -1,1 +1,1 @@
-"""The patterns that `findings` looks for. Each sees every run once, and then says what it found."""
+"""`findings`: each pattern is given every run once, and then says what it found."""

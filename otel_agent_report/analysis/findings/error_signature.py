@@ -1,4 +1,4 @@
-"""Telling when two error messages are the same complaint."""
+"""Tells when two error messages report the same problem."""
 
 import re
 from functools import lru_cache
@@ -17,7 +17,7 @@ _MAX_CHARS = 300
 
 
 def parameter_in(message: str) -> str | None:
-    """The parameter that *message* complains of, if it names one."""
+    """The parameter that *message* is about, if it names one."""
     match = _PARAMETER.search(message[:_MAX_CHARS])
     return match and (match[1] or match[2])
 

@@ -1,11 +1,9 @@
-"""What all patterns share: a run's calls with what each one cost, and the case for a finding."""
+"""What all patterns share: a run's calls with the cost of each, and the evidence for a finding."""
 
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
-
-from msgspec import Struct
 
 from ..records.by_run import Call, RunCalls
 
@@ -14,8 +12,9 @@ Subject = tuple[str | None, str | None]  # A tool, or else a model.
 MAX_EXAMPLES = 20
 
 
-class CallCost(Struct, gc=False):
-    """A tool call. Doing without it would save its own time and its share of the model call before it."""
+@dataclass(slots=True)
+class ToolUse:
+    """A tool call, charged its own time and its share of the model call that asked for it."""
 
     call: Call
     tool: str
@@ -29,7 +28,7 @@ class CallCost(Struct, gc=False):
         return self.turn_ms + (self.call.duration_ms or 0)
 
 
-class SeenRun:
+class RunView:
     """What more than one pattern needs of a run, worked out once."""
 
     __slots__ = ("calls", "id", "model_calls", "subjects", "token_counts", "uses")
@@ -42,9 +41,9 @@ class SeenRun:
         self.uses = _uses(run.calls)
 
 
-def _uses(calls: list[Call]) -> list[CallCost]:
+def _uses(calls: list[Call]) -> list[ToolUse]:
     uses = []
-    latest: dict[Any, list[CallCost]] = {}  # What each agent's latest model call asked for.
+    latest: dict[Any, list[ToolUse]] = {}  # What each agent's latest model call asked for.
     turns = []
     has_arguments = False
     for call in calls:
@@ -53,7 +52,7 @@ def _uses(calls: list[Call]) -> list[CallCost]:
             turns.append((call, asked))
         elif call.tool is not None:
             changed = call.changed_args
-            use = CallCost(
+            use = ToolUse(
                 call, call.tool, [*map(str, changed)] if type(changed) is list else None, call.repeat_of
             )
             uses.append(use)
@@ -71,7 +70,7 @@ def _uses(calls: list[Call]) -> list[CallCost]:
     return uses
 
 
-def _compare_arguments(uses: list[CallCost]) -> None:
+def _compare_arguments(uses: list[ToolUse]) -> None:
     """For records that give a call's input, and not how it differs from earlier ones."""
     previous: dict[str, dict[str, int]] = {}
     first: dict[tuple[str, frozenset[Any]], int] = {}
@@ -85,7 +84,7 @@ def _compare_arguments(uses: list[CallCost]) -> None:
 
 
 @dataclass(slots=True)
-class Case:
+class Evidence:
     """The calls that show one pattern, and what they cost."""
 
     calls: int = 0
@@ -119,7 +118,7 @@ class Case:
 
 
 class Pattern(Protocol):
-    def see(self, run: SeenRun) -> None: ...
+    def add_run(self, run: RunView) -> None: ...
 
     def findings(self) -> Iterator[Finding]: ...
 

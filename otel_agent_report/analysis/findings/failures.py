@@ -8,7 +8,7 @@ from ..._format import one_line, plural
 from ..list_runs import Entry
 from ..records.by_run import Call
 from .error_signature import error_signature, parameter_in
-from .evidence import Case, Finding, SeenRun, Subject, name_of, subject_of
+from .evidence import Evidence, Finding, RunView, Subject, name_of, subject_of
 
 _CLUSTER = 3
 _TRANSIENT = re.compile(
@@ -19,11 +19,11 @@ _TRANSIENT = re.compile(
 class ErrorClusters:
     def __init__(self) -> None:
         self._calls: Counter[Subject] = Counter()
-        self._cases: defaultdict[tuple[Subject, str], Case] = defaultdict(Case)
+        self._cases: defaultdict[tuple[Subject, str], Evidence] = defaultdict(Evidence)
         self._examples: dict[tuple[Subject, str], str] = {}
         self._varied: set[tuple[Subject, str]] = set()
 
-    def see(self, run: SeenRun) -> None:
+    def add_run(self, run: RunView) -> None:
         self._calls.update(run.subjects)
         for use in run.uses:
             if use.call.error is not None:
@@ -32,7 +32,7 @@ class ErrorClusters:
             if call.error is not None:
                 self._note(run, call, call.error, call.duration_ms or 0, call.tokens or 0)
 
-    def _note(self, run: SeenRun, call: Call, error: str, ms: float, tokens: float) -> None:
+    def _note(self, run: RunView, call: Call, error: str, ms: float, tokens: float) -> None:
         key = (subject_of(call), error_signature(error))
         self._cases[key].add(run.id, ms=ms, tokens=tokens)
         if (example := self._examples.setdefault(key, error)) != error:
@@ -70,9 +70,9 @@ class ErrorClusters:
 class RescuedCalls:
     def __init__(self) -> None:
         self._asking: defaultdict[str | None, int] = defaultdict(int)
-        self._cases: defaultdict[str | None, Case] = defaultdict(Case)
+        self._cases: defaultdict[str | None, Evidence] = defaultdict(Evidence)
 
-    def see(self, run: SeenRun) -> None:
+    def add_run(self, run: RunView) -> None:
         for call in run.model_calls:
             if call.tool_call_source is None:
                 continue
@@ -96,7 +96,7 @@ class RescuedCalls:
 def exhausted_loops(runs: Iterable[Entry]) -> Iterator[Finding]:
     """A loop has no record, so this reads the index."""
     totals: Counter[str] = Counter()
-    cases: defaultdict[str, Case] = defaultdict(Case)
+    cases: defaultdict[str, Evidence] = defaultdict(Evidence)
     for run in runs:
         totals[run["name"]] += 1
         if loops := run["exhausted_loops"]:

@@ -8,10 +8,10 @@ from ..records.batch import RecordBatch
 from ..records.by_run import by_run
 from ..records.selection import When, Where, select
 from ..records.source import Source, Sources, as_source
-from .evidence import Finding, Pattern, SeenRun
+from .evidence import Finding, Pattern, RunView
 from .failures import ErrorClusters, RescuedCalls, exhausted_loops
-from .large_results import LargeResults
-from .outliers import Timing, TokenHeavy
+from .timing import Timing
+from .tokens import LargeResults, TokenHeavy
 from .tool_use import Paging, Repeats, Sequences
 
 
@@ -31,9 +31,9 @@ def diagnose(source: Source, batches: Iterable[RecordBatch]) -> dict[str, Any]:
     indexed = []
     runs, total_ms, total_tokens = 0, 0.0, 0
     for calls in by_run(batches):
-        run = SeenRun(calls)
+        run = RunView(calls)
         for pattern in patterns:
-            pattern.see(run)
+            pattern.add_run(run)
         runs += 1
         total_ms += sum([call.duration_ms or 0 for call in run.calls])
         total_tokens += sum(run.token_counts)

@@ -7,10 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from ..._format import plural
-from .evidence import CallCost, Case, Finding, SeenRun
+from .evidence import Evidence, Finding, RunView, ToolUse
 
 _PAGE_ARGUMENT = re.compile(r"offset|page|cursor|skip|start|after|before|from|next|marker|continu", re.I)
-# The least that is a pattern and not an accident.
 _PAGES = 4
 _ONE_BY_ONE = 10
 _REPEATS = 2
@@ -21,11 +20,11 @@ _BY_CHANCE = 0.05
 
 class Paging:
     def __init__(self) -> None:
-        self._cases: defaultdict[tuple[str, str], Case] = defaultdict(Case)
+        self._cases: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
         self._longest: Counter[tuple[str, str]] = Counter()
 
-    def see(self, run: SeenRun) -> None:
-        streaks: dict[str, list[CallCost]] = {}
+    def add_run(self, run: RunView) -> None:
+        streaks: dict[str, list[ToolUse]] = {}
         ended = []
         previous = None
         for use in run.uses:
@@ -46,7 +45,7 @@ class Paging:
             if len(streak) >= _PAGES:
                 self._note(run, streak)
 
-    def _note(self, run: SeenRun, streak: list[CallCost]) -> None:
+    def _note(self, run: RunView, streak: list[ToolUse]) -> None:
         key = (streak[0].tool, (streak[1].changed or [""])[0])
         if len(streak) >= _ONE_BY_ONE or _is_page(key[1]):
             ms, tokens = sum(use.ms for use in streak[1:]), sum(use.turn_tokens for use in streak[1:])
@@ -71,7 +70,7 @@ class Paging:
             )
 
 
-def _follows(last: CallCost, use: CallCost, previous: CallCost | None) -> bool:
+def _follows(last: ToolUse, use: ToolUse, previous: ToolUse | None) -> bool:
     if not use.changed or len(use.changed) > 1 or use.repeat_of is not None or last.call.error is not None:
         return False
     # Pages may be read between other calls. Any other argument must change in calls that come in a row.
@@ -85,10 +84,10 @@ def _is_page(argument: str) -> bool:
 
 class Repeats:
     def __init__(self) -> None:
-        self._cases: defaultdict[str, Case] = defaultdict(Case)
+        self._cases: defaultdict[str, Evidence] = defaultdict(Evidence)
         self._most: Counter[str] = Counter()
 
-    def see(self, run: SeenRun) -> None:
+    def add_run(self, run: RunView) -> None:
         if all(use.repeat_of is None for use in run.uses):
             return
         failed: dict[tuple[str, Any], bool] = {}
@@ -120,10 +119,10 @@ class Repeats:
 class Sequences:
     def __init__(self) -> None:
         self._calls: defaultdict[str, int] = defaultdict(int)
-        self._cases: defaultdict[tuple[str, str], Case] = defaultdict(Case)
+        self._cases: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
 
-    def see(self, run: SeenRun) -> None:
-        latest: dict[Any, CallCost] = {}  # By agent.
+    def add_run(self, run: RunView) -> None:
+        latest: dict[Any, ToolUse] = {}  # By agent.
         for use in run.uses:
             before = latest.get(use.call.agent)
             if before is not None and before.tool != use.tool and use.call.start_ms >= before.call.end_ms - 1:
@@ -134,9 +133,7 @@ class Sequences:
     def findings(self) -> Iterator[Finding]:
         total = sum(self._calls.values())
         for (first, then), case in self._cases.items():
-            by_chance = (
-                self._calls[then] / total
-            ) ** case.calls  # A tool that is called all the time follows any.
+            by_chance = (self._calls[then] / total) ** case.calls  # A common tool follows every other.
             is_usual = case.calls >= _NEARLY_ALWAYS * self._calls[first]
             if is_usual and len(case.runs) >= _SEQUENCE_RUNS and by_chance < _BY_CHANCE:
                 yield case.finding(
