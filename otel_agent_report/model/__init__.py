@@ -1,1 +1,1 @@
-"""Plain data and settings that every other layer shares."""
+"""The data types that every other layer shares."""

@@ -17,7 +17,7 @@ class Contents:
         self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
 
     def add(self, value: Any, encoded: bytes | None = None) -> int:
-        """*encoded* is what `encode` gave for *value*, if that is at hand."""
+        """*encoded* is the JSON of *value*, if the caller has it."""
         encoded = encoded or compact(dumps(value))
         position = self.positions.setdefault(encoded, count := len(self.values))
         if position == count:
@@ -32,7 +32,7 @@ class Contents:
         return len(self.prompts) - 1
 
     def restore(self, values: list[Any], stored_prompts: list[list[int]]) -> None:
-        """Take on what a journal entry added."""
+        """Append what a journal entry added."""
         for value in values:
             encoded = compact(dumps(value))
             self.positions[encoded] = len(self.values)

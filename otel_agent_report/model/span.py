@@ -1,4 +1,4 @@
-"""What arrives: the same plain span and log record, whichever way they came in."""
+"""A span and a log record, in one shape whether they came from the SDK, a file or the receiver."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

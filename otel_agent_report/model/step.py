@@ -11,7 +11,7 @@ LOG = "log"  # The kind of a step that came from a log record and only adds to a
 # Roles: how a span relates to its neighbours, where the shape of the tree does not tell.
 HTTP_CLIENT = "http_client"  # Under a chat, one attempt.
 ENTRY = "entry"  # A served request. As the root, it is named for its agent.
-LAYER = "layer"  # Another view of the enclosing span of the same kind.
+LAYER = "layer"  # A duplicate of the enclosing span of the same kind, from another layer.
 PHASE = "phase"  # A part of its parent tool call, whose failure is the call's.
 HOLDS_TOOLS = "holds_tools"  # A chat span that stays open while its tools run.
 PROVIDER_CLIENT = "provider_client"  # The provider's own client, whose counts beat any other layer's.
@@ -21,7 +21,7 @@ ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a pa
 
 
 class Facts(TypedDict, total=False):
-    """What the accounting needs to know of a step and the report does not show as it is."""
+    """What assembling the tree needs to know of a step. Unlike `data`, it is not copied to the report."""
 
     role: str
     writer: str  # Of an open step: the process that will end it.
@@ -64,4 +64,4 @@ class Step:
     origin: int  # Position in Contents of {scope, resource, hint}, which many steps share.
     data: dict[str, Any]  # Fields of the report's node.
     facts: Facts
-    attributes: dict[str, Any] | None  # Those that no convention consumed.
+    attributes: dict[str, Any] | None  # The span attributes that no dialect consumed.

@@ -1,1 +1,1 @@
-"""From what the dialects read to masked steps."""
+"""Turning a span into a masked step: the dialects read it, and `build` makes the step."""

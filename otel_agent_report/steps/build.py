@@ -1,4 +1,4 @@
-"""Turning a reading into a step. Everything that is ever written passes through here and is masked."""
+"""Turning a ParsedSpan into a Step. Everything that is ever written passes through here and is masked."""
 
 from typing import Any
 from zlib import crc32
@@ -6,12 +6,12 @@ from zlib import crc32
 from .._json import SORT_KEYS, dumps, json_of
 from ..model.contents import Contents
 from ..model.span import Span
-from ..model.step import LOG, Facts, Step
+from ..model.step import ENTRY, HTTP_CLIENT, LOG, Facts, Step
 from ..options import Options
 from .dedupe import ContentDeduper
 from .dialects.base import ParsedSpan
 from .digests import KEY_TAG, digests
-from .leftovers import add_leftovers
+from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
 from .messages.parse import as_list, read_message
@@ -30,7 +30,7 @@ _ASGI_MESSAGES = (" http send", " http receive", " websocket send", " websocket 
 
 
 class StepBuilder:
-    """Builds the steps of one run. Readings stay as they are, so that a failed write can be redone."""
+    """Builds the steps of one run. A ParsedSpan is never changed, so that a failed write can be redone."""
 
     def __init__(self, options: Options, masker: Masker, contents: Contents) -> None:
         self._options = options
@@ -38,15 +38,15 @@ class StepBuilder:
         self._masker = masker
         self._name = masker.name
         self._contents = contents
-        self._interner = ContentDeduper(contents, masker)
+        self._deduper = ContentDeduper(contents, masker)
         self._origins: dict[tuple[int, str, str | None], tuple[int, object]] = {}
-        self._charges = PriceLookup(options.prices)
+        self._prices = PriceLookup(options.prices)
 
     def stop_storing_content(self) -> None:
         self._content = False
 
     def forget_raw_text(self) -> None:
-        self._interner = ContentDeduper(self._contents, self._masker)
+        self._deduper = ContentDeduper(self._contents, self._masker)
 
     def build(self, parsed: ParsedSpan) -> Step:
         span = parsed.span
@@ -93,7 +93,7 @@ class StepBuilder:
         if span.dropped_attributes:
             data["notes"] = [*data.get("notes", ()), _DROPPED_NOTE.format(span.dropped_attributes)]
         if parsed.attributes or parsed.events or span.failed or parsed.failed:
-            add_leftovers(parsed, step, self._masker, self._content, self._options.pauses)
+            self._add_unconsumed(parsed, step)
         if step.kind == LOG:
             self._identify_log(parsed, step)
         return step
@@ -103,14 +103,14 @@ class StepBuilder:
         if (known := self._origins.get(key)) is None:
             resource = self._masker.value(None, allowed_attributes(span.resource or {}, self._content))
             origin = {"scope": crc32(json_of(span.scope)), "resource": resource, "hint": hint}
-            # Holding the resource keeps its id from being used again.
+            # Keep the resource alive, so that its id() is not reused.
             known = self._origins[key] = (self._contents.add(origin), span.resource)
         return known[0]
 
     def _add_model_call(self, parsed: ParsedSpan, step: Step) -> Any:
         data, facts = step.data, step.facts
         model = parsed.model or parsed.request_model
-        self._charges.add(parsed, step)
+        self._prices.add(parsed, step)
         if parsed.usage:
             data.update(parsed.usage)
         if model is not None:
@@ -127,7 +127,7 @@ class StepBuilder:
             data["firstChunkMs"] = round(seconds * 1000, 3)
         if (seconds := amount(parsed.stream_seconds)) is not None:
             facts["stream_ns"] = int(seconds * 1e9)
-        if self._content:  # Before the reply, since it resends the one that the interner saw last.
+        if self._content:  # The prompt first: it resends the previous reply, which the deduper remembers.
             self._add_prompt(parsed, step)
         reason = parsed.stop_reason
         if parsed.reply is not None:
@@ -143,7 +143,7 @@ class StepBuilder:
         for item in items:
             message = read_message(item, "assistant")
             if self._content:
-                facts.setdefault("reply", []).append(self._interner.reply(item, message))
+                facts.setdefault("reply", []).append(self._deduper.reply(item, message))
             for part in message["parts"]:
                 if part["type"] == "tool_call":
                     call_id = part.get("id") and self._name("callId", part["id"])
@@ -152,20 +152,20 @@ class StepBuilder:
     def _add_prompt(self, parsed: ParsedSpan, step: Step) -> None:
         facts, raw = step.facts, parsed.prompt
         if raw is not None or (parsed.system is not None and step.kind != "agent"):
-            facts["prompt"] = self._interner.prompt(parsed.system, raw)
+            facts["prompt"] = self._deduper.prompt(parsed.system, raw)
             if type(raw) is str and raw.startswith('[{"') and not raw.rstrip().endswith("]"):
                 step.data["notes"] = [_CUT_JSON_NOTE]
         if parsed.message is not None:
-            facts["message"] = self._interner.message("prompt", read_message(parsed.message))
+            facts["message"] = self._deduper.message("prompt", read_message(parsed.message))
         if parsed.tools:
-            facts["tools"] = self._interner.tools(parsed.tools)
+            facts["tools"] = self._deduper.tools(parsed.tools)
 
     def _add_tool_call(self, parsed: ParsedSpan, step: Step) -> None:
         data, facts = step.data, step.facts
         if parsed.call_id is not None:
             data["callId"] = self._name("callId", parsed.call_id)
         if parsed.cost is not None:
-            self._charges.add(parsed, step)
+            self._prices.add(parsed, step)
         if parsed.input is not None:
             given = read_payload(parsed.input)
             facts["input_bytes"] = _size(parsed.input)
@@ -180,7 +180,7 @@ class StepBuilder:
                 data["input"] = self._masker.value("input", given)
         if parsed.output is not None:
             if self._content:
-                facts["output"] = self._interner.result(parsed.output)
+                facts["output"] = self._deduper.result(parsed.output)
             facts["output_bytes"] = _size(parsed.output)
         elif (size := count(parsed.output_bytes)) is not None:
             facts["output_bytes"] = size
@@ -191,7 +191,7 @@ class StepBuilder:
         data = step.data
         if parsed.kind == "agent" and (parsed.usage or parsed.cost is not None):
             step.facts["usage"] = parsed.usage or {}
-            self._charges.add(parsed, step)
+            self._prices.add(parsed, step)
             if (model := parsed.model or parsed.request_model) is not None:
                 step.facts["request_model"] = self._name("model", model)
         elif parsed.usage and parsed.kind == "step":
@@ -201,7 +201,7 @@ class StepBuilder:
             return
         if parsed.kind in ("agent", "workflow"):
             if parsed.prompt is not None:
-                step.facts["prompt"] = self._interner.prompt(parsed.system, parsed.prompt)
+                step.facts["prompt"] = self._deduper.prompt(parsed.system, parsed.prompt)
             if parsed.reply is not None:
                 self._add_reply(as_list(parsed.reply), step)
         if parsed.input is not None or parsed.output is not None:
@@ -210,15 +210,45 @@ class StepBuilder:
                     state = without_history(read_payload(raw), any_list=parsed.plumbing)
                     data[field] = self._masker.value(field, state)
 
+    def _add_unconsumed(self, parsed: ParsedSpan, step: Step) -> None:
+        """Add what no dialect consumed: the span's failure, its events and its other attributes."""
+        attributes = parsed.attributes.copy() if step.kind != LOG else {}
+        if "session.id" in attributes:
+            step.facts.setdefault("session", self._name("sessionId", attributes.pop("session.id")))
+        if "http.request.method" in attributes or "http.method" in attributes or "rpc.method" in attributes:
+            _add_http(step, attributes)
+        used = add_failure(parsed, step, self._masker, self._content, self._options.pauses)
+        attributes.pop("error.type", None)
+        if self._content and (events := [event for event in parsed.events if event is not used]):
+            step.data["events"] = [
+                {
+                    "name": self._name("name", event.name),
+                    "at": event.time_ns // 1000 / 1000,
+                    "attributes": self._masker.value(None, allowed_attributes(event.attributes, True)),
+                }
+                for event in events
+            ]
+        if attributes := allowed_attributes(attributes, self._content):
+            step.attributes = self._masker.value(None, attributes)
+
     def _identify_log(self, parsed: ParsedSpan, step: Step) -> None:
         if parsed.target:
             step.facts["target"] = parsed.target
         if parsed.response_id is not None:
             step.data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
         step.data.pop("spanName", None)
-        # A record has no id. This one is the same each time that it is imported.
-        told = [step.data, step.facts.get("message"), step.facts.get("reply")]
-        step.id = f"{step.parent_id}:{step.start_ns}:{crc32(dumps([step.name, told], option=SORT_KEYS))}"
+        # A log record has no id; derive one that is the same on every import.
+        content = [step.data, step.facts.get("message"), step.facts.get("reply")]
+        step.id = f"{step.parent_id}:{step.start_ns}:{crc32(dumps([step.name, content], option=SORT_KEYS))}"
+
+
+def _add_http(step: Step, attributes: dict[str, Any]) -> None:
+    resent = count(attributes.get("http.request.resend_count"))
+    if step.kind == "chat" and resent:
+        step.data["attempts"] = max(resent + 1, step.data.get("attempts", 0))
+    elif step.kind == "step":
+        served = not attributes.keys().isdisjoint(("http.route", "http.target", "url.path", "rpc.method"))
+        step.facts["role"] = ENTRY if served and "url.full" not in attributes else HTTP_CLIENT
 
 
 def _size(raw: Any) -> int:

@@ -1,20 +1,23 @@
-"""Whether a span failed, paused or was cancelled, and in what words."""
+"""Whether a span failed, paused or was cancelled, and with what message."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..model.span import Event
+from ..model.step import Step
 from .dialects.base import ParsedSpan
+from .masking.attributes import is_identifier
+from .masking.masker import Masker
 from .messages.parse import first
 from .messages.payloads import read_payload
+from .messages.usage import count
 
-HANDOFF = "handoff"
 _CONTROL_FLOW = {
     "GraphInterrupt": "paused",
     "NodeInterrupt": "paused",
     "CallDeferred": "paused",
     "ApprovalRequired": "paused",
-    "ParentCommand": HANDOFF,
+    "ParentCommand": "handoff",
     "GeneratorExit": "cancelled",
     "CancelledError": "cancelled",
     "KeyboardInterrupt": "cancelled",
@@ -32,53 +35,56 @@ _TRANSIENT = re.compile(
 )
 
 
-class Failure(NamedTuple):
-    """Unmasked. With a *flow*, the exception was control flow and no error."""
-
-    flow: str | None = None
-    type: str | None = None
-    message: str | None = None
-    stack: str | None = None
-    event: Event | None = None  # The exception event that all of this came from.
-
-    @property
-    def transient(self) -> bool | None:
-        text = f"{self.type or ''} {(self.message or '')[:300]}"
-        if text.isspace() or _TRANSIENT.search(text):
-            return True
-        return False if _PERMANENT.search(text) else None
-
-
-def read_failure(parsed: ParsedSpan, attributes: dict[str, Any], pauses: tuple[str, ...]) -> Failure | None:
-    span = parsed.span
+def add_failure(
+    parsed: ParsedSpan, step: Step, masker: Masker, content: bool, pauses: tuple[str, ...]
+) -> Event | None:
+    """Record how the span ended. Return its exception event if the step now says all that the event does."""
+    span, attributes, data = parsed.span, parsed.attributes, step.data
+    if not (
+        span.failed or parsed.failed or parsed.events or "error.type" in attributes or "success" in attributes
+    ):
+        return None
     event = next((event for event in reversed(parsed.events) if event.name == "exception"), None)
     thrown = event.attributes if event else {}
     stated_type = _text(attributes.get("error.type"))
-    status = _text(span.status_message) if span.failed else None
-    leading = match.group(1) if status and (match := _LEADING_TYPE.match(status)) else None
+    status = (_text(span.status_message) if span.failed else None) or ""
+    leading = match[1] if (match := _LEADING_TYPE.match(status)) else ""
     kind = _text(thrown.get("exception.type")) or stated_type or _text(parsed.error_type)
 
-    name = (kind or leading or "").rpartition(".")[2]
+    name = (kind or leading).rpartition(".")[2]
     if flow := ("paused" if name in pauses or kind in pauses else _CONTROL_FLOW.get(name)):
-        return Failure(flow, kind or leading)
+        data.update({"handoff": True} if flow == "handoff" else {"state": flow})
+        return None
     refused = parsed.kind != "step" and attributes.get("success") in ("false", False)
     if not (span.failed or parsed.failed or stated_type or refused):
         return None
 
-    if kind is None and leading and _EXCEPTION_TYPE.fullmatch(leading):
+    if kind is None and _EXCEPTION_TYPE.fullmatch(leading):
         kind = leading
-    status, marker, trace = (status or "").partition(_TRACEBACK)
+    status, marker, trace = status.partition(_TRACEBACK)
     said = _text(thrown.get("exception.message"))
-    stack = _text(thrown.get("exception.stacktrace")) or marker + trace or None
-    is_bare = kind is not None and status.rstrip(": ") in (kind, name)
-    if said and (not status or is_bare or marker or said in status):
+    is_only_type = kind is not None and status.rstrip(": ") in (kind, name)
+    if said and (not status or is_only_type or marker or said in status):
         message: str | None = f"{name}: {said}" if name and not said.startswith(name) else said
     else:
-        message = (None if is_bare else status.strip()) or _text(parsed.error) or _told_by_result(parsed)
-    return Failure(None, kind, message, stack, event if not said or said in (message or "") else None)
+        message = (None if is_only_type else status.strip()) or _text(parsed.error) or _error_in(parsed)
+
+    if kind and (content or is_identifier(kind)):
+        data["errorType"] = masker.name("errorType", kind)
+    code = count(first(attributes, "http.response.status_code", "http.status_code")) or 0
+    masked = masker.text("error", message) if message and content else None
+    step.error = masked or (f"HTTP {code}" if code >= 400 else data.get("errorType", "error"))
+    if content and (stack := _text(thrown.get("exception.stacktrace")) or marker + trace):
+        data["stackTrace"] = masker.text("stackTrace", stack)
+    if step.kind == "chat":
+        text = f"{kind or ''} {(message or '')[:300]}"
+        if (transient := text.isspace() or bool(_TRANSIENT.search(text))) or _PERMANENT.search(text):
+            step.facts["transient"] = transient
+    return event if not said or said in (message or "") else None
 
 
-def _told_by_result(parsed: ParsedSpan) -> str | None:
+def _error_in(parsed: ParsedSpan) -> str | None:
+    """The message in a failed tool's result."""
     result = read_payload(parsed.output) if parsed.kind == "tool" else None
     if isinstance(result, dict):
         result = first(result, "error", "message", "result")

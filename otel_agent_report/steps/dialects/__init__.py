@@ -1,1 +1,1 @@
-"""One module for each tracing convention. A module that defines DIALECT is found by itself."""
+"""One module for each tracing convention. A module that defines DIALECT is discovered automatically."""

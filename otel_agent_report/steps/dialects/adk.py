@@ -1,11 +1,11 @@
 """Google's Agent Development Kit."""
 
 from ...model.step import HOLDS_TOOLS, ORCHESTRATOR
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan
 
 _SCOPE = "gcp.vertex.agent"
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "gcp.vertex.agent.tool_call_args": "input",
     "gcp.vertex.agent.tool_response": "output",
     "gcp.vertex.agent.session_id": "session",
@@ -21,8 +21,8 @@ def _read(parsed: ParsedSpan) -> None:
     if name == "call_llm":
         parsed.kind, parsed.role = "chat", HOLDS_TOOLS
     if parsed.kind == "chat":
-        parsed.fill_request(read_request(request))
-        parsed.fill_response(read_response(response))
+        parsed.add_request(request)
+        parsed.add_response(read_response(response))
         if has_own_content:
             parsed.hint = "Set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true."
     elif name.endswith("(merged)") or parsed.tool == "(merged tools)":

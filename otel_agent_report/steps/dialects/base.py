@@ -1,14 +1,11 @@
-"""What a dialect is, and what it fills in."""
+"""What a dialect is, and the ParsedSpan that it fills in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...model.span import Log, Span
-from ..messages.responses import Request, Response
-
-# A flattened history has more keys at every turn, so caching by them all would grow with the turns' square.
-MAX_CACHED_KEYS = 128
+from ..messages.responses import Response, read_request
 
 
 class ParsedSpan:
@@ -17,13 +14,13 @@ class ParsedSpan:
     A dialect removes from `attributes` what it consumes; the rest lands in the node's data.
     """
 
-    # Defaults sit on the class, which makes an instance nearly free.
+    # Class-level defaults make an instance cheap to create.
     kind = "step"
     name: Any = None
     title: Any = None  # A name with content formatted into it, used only when content is on.
     role: str | None = None  # See model/step.py.
-    plumbing = False
-    ignored = False  # The span stands for no work, and is left out.
+    plumbing = False  # A framework's internal step, which the page folds away.
+    ignored = False  # Leave the span out of the report.
     session: Any = None
     agent: Any = None
     workflow: Any = None
@@ -58,7 +55,7 @@ class ParsedSpan:
     message: Any = None  # Of a log record: one message of a prompt.
     target: str | None = None  # Of a log record: the kind of step that it is about.
 
-    data: dict[str, Any] | None = None  # Checked, content-free fields for the node.
+    data: dict[str, Any] | None = None  # Fields for the node, written unmasked: never content.
     meta: dict[str, Any] | None = None
 
     def __init__(self, span: Span) -> None:
@@ -66,7 +63,7 @@ class ParsedSpan:
         self.attributes = span.attributes
         self.events = span.events
 
-    def take(self, fields: dict[str, str | None]) -> None:
+    def take(self, fields: Mapping[str, str | None]) -> None:
         """Move attributes into fields; the first value for a field stays. A field of None discards."""
         attributes = self.attributes
         for key in filter(attributes.__contains__, fields):
@@ -77,15 +74,14 @@ class ParsedSpan:
     def take_prefixed(self, prefix: str) -> dict[str, Any]:
         """Remove the attributes under *prefix* and return them without it."""
         attributes, length = self.attributes, len(prefix)
-        under = _under if len(attributes) <= MAX_CACHED_KEYS else _under.__wrapped__
-        return {key[length:]: attributes.pop(key) for key in under(prefix, tuple(attributes))}
+        return {key[length:]: attributes.pop(key) for key in list(attributes) if key.startswith(prefix)}
 
-    def keep(self, prefix: str, values: dict[str, Any]) -> None:
-        """Put back what is left of `take_prefixed`."""
+    def put_back(self, prefix: str, values: dict[str, Any]) -> None:
+        """Return the unused part of `take_prefixed` to the attributes."""
         self.attributes.update({prefix + key: value for key, value in values.items()})
 
     def take_flattened(self, prefix: str) -> list[Any] | None:
-        """Remove attributes such as `prefix.0.role` and return the list that they spell."""
+        """Remove attributes such as `prefix.0.role` and return them as a nested list."""
         attributes = self.attributes
         tree: dict[Any, Any] = {}
         for key in [key for key in attributes if key.startswith(prefix)]:
@@ -98,20 +94,22 @@ class ParsedSpan:
             branch[leaf] = attributes.pop(key)
         return in_order(tree) or None
 
-    def fill_request(self, request: Request) -> None:
+    def add_request(self, raw: Any) -> None:
+        """Fill the fields that are still empty from a provider's whole request."""
+        request = read_request(raw)
         if self.prompt is None:
             self.prompt, self.system = request.messages, self.system or request.system
         self.tools = self.tools or request.tools
         self.request_model = self.request_model or request.model
 
-    def fill_response(self, response: Response) -> None:
+    def add_response(self, response: Response) -> None:
         self.reply = self.reply or response.messages or None
         self.usage = response.usage | (self.usage or {})
         self.model = self.model or response.model
         self.response_id = self.response_id or response.id
         self.stop_reason = self.stop_reason or response.stop_reason
 
-    def set(self, field: str, value: Any) -> None:
+    def set_data(self, field: str, value: Any) -> None:
         if value is not None:
             self.data = {**(self.data or {}), field: value}
 
@@ -124,7 +122,7 @@ class Dialect(NamedTuple):
     attribute_prefixes: tuple[str, ...] = ()
     name_prefixes: tuple[str, ...] = ()
     scopes: tuple[str, ...] = ()
-    read_log: Callable[[Log, ParsedSpan], bool] | None = None  # Returns whether the record was its own.
+    read_log: Callable[[Log, ParsedSpan], bool] | None = None  # Returns whether it knew the record.
 
 
 def in_order(indexed: Any) -> list[Any]:
@@ -136,11 +134,6 @@ def in_order(indexed: Any) -> list[Any]:
 
 def is_true(value: Any) -> bool:
     return value.lower() not in ("", "false", "0") if isinstance(value, str) else bool(value)
-
-
-@lru_cache(maxsize=1024)
-def _under(prefix: str, keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if key.startswith(prefix)]
 
 
 @lru_cache(maxsize=16_384)

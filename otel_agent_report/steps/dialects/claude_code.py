@@ -1,4 +1,4 @@
-"""Claude Code and the Claude Agent SDK. Spans are known by name, since `span.type` comes and goes."""
+"""Claude Code and the Claude Agent SDK. Spans are matched by name, since `span.type` may be absent."""
 
 from ...model.span import Log
 from ...model.step import PHASE
@@ -8,7 +8,7 @@ from .base import Dialect, ParsedSpan, is_true
 
 _PREFIX = "claude_code."
 _WITHHELD = "<REDACTED>"
-_COMMON: dict[str, str | None] = {
+_COMMON = {
     "span.type": None,
     "duration_ms": None,
     "tool_name_safe": None,
@@ -17,7 +17,7 @@ _COMMON: dict[str, str | None] = {
     "error": "error",
     "error_class": "error_type",
 }
-_REQUEST: dict[str, str | None] = {
+_REQUEST = {
     "model": "request_model",
     "request_id": "response_id",
     "stop_reason": "stop_reason",
@@ -53,7 +53,7 @@ def _read(parsed: ParsedSpan) -> None:
         case "tool.execution" | "tool.blocked_on_user":
             parsed.kind, parsed.role, parsed.plumbing = "step", PHASE, True
             if attributes.get("decision") in ("reject", "cancelled"):
-                parsed.set("state", "cancelled")
+                parsed.set_data("state", "cancelled")
 
 
 def _drop_withheld(parsed: ParsedSpan) -> None:

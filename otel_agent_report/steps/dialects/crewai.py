@@ -2,7 +2,7 @@
 
 from .base import Dialect, ParsedSpan
 
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "crewai.crew.name": "workflow",
     "crewai.crew.result": "output",
     "crewai.task.description": "input",

@@ -4,7 +4,7 @@ import re
 
 from ..messages.payloads import read_payload
 from ..messages.reprs import read_repr
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan
 
 _AGENTS = ("ReAct", "CodeAct", "ProgramOfThought", "RLM")
@@ -22,7 +22,7 @@ def _read(parsed: ParsedSpan) -> None:
     elif owner in _AGENTS:
         attributes["openinference.span.kind"], parsed.name = "AGENT", owner
     elif owner == "Predict" or _INNER_LAYER.fullmatch(owner):
-        # Each is given the whole trajectory so far as one string, which the chat beneath holds as messages.
+        # The input is the whole trajectory as one string; the chat beneath has it as messages.
         parsed.plumbing = True
         attributes.pop("input.value", None)
         if owner != "Predict":
@@ -34,14 +34,14 @@ def _read_call(parsed: ParsedSpan) -> None:
     given = read_payload(attributes.get("input.value"))
     prompt = given.get("prompt") if isinstance(given, dict) else None
     if isinstance(prompt, str) and prompt.startswith("Request("):
-        parsed.fill_request(read_request(read_repr(prompt)))
+        parsed.add_request(read_repr(prompt))
     result = read_payload(attributes.get("output.value"))
     if (
         isinstance(result, str)
         and result.startswith("Response(")
         and isinstance(fields := read_repr(result), dict)
     ):
-        parsed.fill_response(read_response({**fields, "role": "assistant", "content": fields.get("text")}))
+        parsed.add_response(read_response({**fields, "role": "assistant", "content": fields.get("text")}))
 
 
 # Before OpenInference, which keeps what is filled in here.

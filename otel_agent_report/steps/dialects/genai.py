@@ -19,7 +19,7 @@ _KINDS = {
     "invoke_workflow": "workflow",
 }
 _PLUMBING = ("agent_step", "execute_event_loop_cycle", "create_agent")
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "gen_ai.conversation.id": "session",
     "gen_ai.agent.name": "agent",
     "gen_ai.workflow.name": "workflow",
@@ -32,7 +32,7 @@ _FIELDS: dict[str, str | None] = {
     "gen_ai.event.start_time": None,
     "gen_ai.event.end_time": None,
 }
-_MODEL_FIELDS: dict[str, str | None] = {
+_MODEL_FIELDS = {
     "gen_ai.response.model": "model",
     "gen_ai.request.model": "request_model",
     "gen_ai.response.id": "response_id",
@@ -45,7 +45,7 @@ _MODEL_FIELDS: dict[str, str | None] = {
     "gen_ai.prompt": "prompt",
     "gen_ai.completion": "reply",
 }
-_TOOL_FIELDS: dict[str, str | None] = {
+_TOOL_FIELDS = {
     "gen_ai.tool.name": "tool",
     "gen_ai.tool.call.id": "call_id",
     "gen_ai.tool.call.arguments": "input",
@@ -145,7 +145,7 @@ def _read_events(parsed: ParsedSpan) -> None:
                 parsed.output = unwrap_result(read_payload(fields.get("message")))
             else:
                 parsed.input = fields.get("content")
-        elif parsed.kind != "step":  # On a framework's own steps these only repeat the history.
+        elif parsed.kind != "step":  # On a framework's internal steps, these events only repeat the history.
             body = maybe_json(first(fields, "gen_ai.event.content", "event.body")) or fields
             if event.name == _CHOICE_EVENT:
                 reply.append(_choice(body, parsed))

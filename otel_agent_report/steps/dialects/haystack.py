@@ -1,11 +1,11 @@
-"""Haystack's own tracer, and what OpenInference's instrumentation of it leaves unsaid."""
+"""Haystack's own tracer, and corrections to OpenInference's instrumentation of Haystack."""
 
 from typing import Any
 
 from ..messages.parse import as_list
 from ..messages.payloads import read_payload
 from ..messages.reprs import read_repr
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan, is_true
 
 _OPENINFERENCE = "openinference.instrumentation.haystack"
@@ -18,7 +18,7 @@ _KINDS = {
     "haystack.agent.step.tool": "tool",
 }
 _OWNERS = ("component", "agent", "agent.step.llm", "agent.step.tool")
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     **{f"haystack.{owner}.{side}": side for owner in _OWNERS for side in ("input", "output")},
     "haystack.pipeline.input_data": "input",
     "haystack.pipeline.output_data": "output",
@@ -47,9 +47,8 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.failed = is_true(attributes.pop("haystack.tool.error", False))
     parsed.hint = "Set HAYSTACK_CONTENT_TRACING_ENABLED=true; the token counts need it too."
     if parsed.kind == "chat":
-        parsed.fill_request(read_request(parsed.input))
-        parsed.fill_response(read_response(parsed.output))
-        parsed.input = parsed.output = None
+        parsed.add_request(parsed.input)
+        parsed.add_response(read_response(parsed.output))
     elif parsed.kind in ("workflow", "agent"):
         parsed.name = name.split(".")[1]
 
@@ -67,7 +66,7 @@ def _read_openinference(parsed: ParsedSpan) -> None:
                 parsed.prompt = messages
                 parsed.tools = [read_repr(tool) for tool in as_list(given.get("tools"))]
         if isinstance(result := read_payload(attributes.get("output.value")), dict):
-            parsed.fill_response(read_response(result))
+            parsed.add_response(read_response(result))
 
 
 DIALECT = Dialect(

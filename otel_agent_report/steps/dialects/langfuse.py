@@ -5,13 +5,13 @@ from typing import Any
 from ..._json import maybe_json
 from ..messages.parse import as_list
 from ..messages.payloads import call_arguments, read_payload
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from ..messages.usage import count, read_usage_object
 from . import langchain
 from .base import Dialect, ParsedSpan
 
 _KINDS = {"generation": "chat", "agent": "agent", "tool": "tool"}
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "langfuse.observation.input": "input",
     "langfuse.observation.output": "output",
     "langfuse.trace.input": "input",
@@ -41,14 +41,13 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.cost = costs.get("total", sum(parts))
     metadata = {key: read_payload(value) for key, value in parsed.take_prefixed(_METADATA).items()}
     from_langchain = not metadata.keys().isdisjoint(("ls_integration", "langgraph_node", "is_langchain_root"))
-    parsed.keep(_METADATA, langchain.without_bookkeeping(metadata) if from_langchain else metadata)
+    parsed.put_back(_METADATA, langchain.without_bookkeeping(metadata) if from_langchain else metadata)
     if from_langchain:
-        parsed.keep(_TRACE_METADATA, langchain.without_bookkeeping(parsed.take_prefixed(_TRACE_METADATA)))
+        parsed.put_back(_TRACE_METADATA, langchain.without_bookkeeping(parsed.take_prefixed(_TRACE_METADATA)))
     if parsed.kind == "chat":
-        parsed.fill_request(read_request(call_arguments(parsed.input)))
+        parsed.add_request(call_arguments(parsed.input))
         _take_tool_definitions(parsed)
-        parsed.fill_response(read_response(parsed.output))
-        parsed.input = parsed.output = None
+        parsed.add_response(read_response(parsed.output))
     else:
         parsed.input = call_arguments(parsed.input)
         if parsed.kind == "tool":
@@ -59,7 +58,7 @@ def _read(parsed: ParsedSpan) -> None:
 
 
 def _take_tool_definitions(parsed: ParsedSpan) -> None:
-    """The LangChain callback puts each one at the end of the prompt, as a message from a tool."""
+    """The LangChain callback appends each tool definition to the prompt, as a message from a tool."""
     prompt, tools = as_list(parsed.prompt), []
     while prompt and isinstance(last := prompt[-1], dict) and last.keys() == {"role", "content"}:
         if last["role"] != "tool" or not isinstance(last["content"], dict):

@@ -4,20 +4,20 @@ from typing import Any
 
 from ..messages.parse import first
 from ..messages.payloads import read_payload
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from . import langchain
 from .base import Dialect, ParsedSpan
 
 _KINDS = {"llm": "chat", "tool": "tool"}
 _METADATA = "langsmith.metadata."
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "gen_ai.prompt": "prompt",
     "gen_ai.completion": "reply",
     "gen_ai.operation.name": None,
     "gen_ai.serialized.name": None,
     "langsmith.trace.name": None,
-    # A "session" is a project there.
+    # LangSmith's "session" is a project, not a conversation.
     "langsmith.trace.session_name": None,
     "langsmith.trace.session_id": None,
 }
@@ -31,14 +31,14 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.prompt = parsed.reply = None
     metadata = parsed.take_prefixed(_METADATA)
     usage = read_usage_object(metadata.pop("usage_metadata", None), native=False)
-    parsed.keep(_METADATA, langchain.without_bookkeeping(metadata))
+    parsed.put_back(_METADATA, langchain.without_bookkeeping(metadata))
     parsed.session = parsed.session or first(metadata, "session_id", "thread_id", "conversation_id")
     parsed.hint = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
     if parsed.kind == "chat":
         parsed.usage = usage or parsed.usage
         parsed.request_model = parsed.request_model or metadata.get("ls_model_name")
-        parsed.fill_request(read_request(given))
-        parsed.fill_response(read_response(result))
+        parsed.add_request(given)
+        parsed.add_response(read_response(result))
         return
     parsed.usage = None  # On a chain, the sum of what is beneath.
     parsed.input, parsed.output = given, result
@@ -49,7 +49,7 @@ def _read(parsed: ParsedSpan) -> None:
 
 
 def _payload(raw: Any) -> Any:
-    """A value that is not an object is sent inside one."""
+    """LangSmith wraps a value that is not an object as {"output": value}."""
     value = read_payload(raw.decode(errors="replace") if isinstance(raw, bytes) else raw)
     if isinstance(value, dict) and value.keys() == {"output"}:
         return value["output"]

@@ -4,14 +4,14 @@ from ..._json import maybe_json
 from ...model.step import PROVIDER_CLIENT
 from ..messages.parse import read_messages
 from ..messages.reprs import read_repr
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from .base import Dialect, ParsedSpan
 
 _RAW_SPAN = "raw_gen_ai_request"
 _CHATS = ("completion", "text_completion", "responses", "anthropic_messages", "generate_content")
 _HINT = "Set litellm.turn_off_message_logging to False."
-_BORROWED_NOTE = (
+_OVERWRITTEN_NOTE = (
     "LiteLLM wrote its last call's attributes on this span. Set USE_OTEL_LITELLM_REQUEST_SPAN=true to give "
     "each call a span of its own."
 )
@@ -19,7 +19,7 @@ _BORROWED_NOTE = (
 
 def _read(parsed: ParsedSpan) -> None:
     if parsed.span.name == _RAW_SPAN:
-        _read_exchange(parsed)
+        _read_raw_request(parsed)
         return
     attributes = parsed.attributes
     call_type = str(attributes.pop("llm.request.type", ""))
@@ -32,7 +32,7 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.usage = (
         read_usage_object(read_repr(maybe_json(metadata.pop("usage_object", None)))) or parsed.usage
     )
-    parsed.keep("metadata.", {key: value for key, value in metadata.items() if value not in ("", "[]")})
+    parsed.put_back("metadata.", {key: value for key, value in metadata.items() if value not in ("", "[]")})
     calls: list[dict[str, object]] = []
     while (prefix := f"gen_ai.completion.{len(calls)}.function_call.") + "name" in attributes:
         calls.append(parsed.take_prefixed(prefix))
@@ -41,17 +41,17 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.reply = [{"role": "assistant", "tool_calls": calls}]
     parsed.hint = _HINT
     if parsed.span.scope != "litellm" and parsed.span.name != "litellm_request":
-        parsed.set("notes", [_BORROWED_NOTE])
+        parsed.set_data("notes", [_OVERWRITTEN_NOTE])
         if parsed.kind == "chat" and parsed.span.name.startswith("invoke_agent "):
             parsed.kind, parsed.name = "agent", parsed.agent or parsed.span.name.partition(" ")[2]
             parsed.usage = parsed.cost = parsed.prompt = parsed.reply = None
 
 
-def _read_exchange(parsed: ParsedSpan) -> None:
+def _read_raw_request(parsed: ParsedSpan) -> None:
     """The provider's request and response, as `llm.<provider>.<field>`.
 
-    Inside a span of the application, LiteLLM writes each call's figures on that span, over those of the
-    call before. These spans are then all that tells the calls apart.
+    Under an application's span, LiteLLM writes each call's figures on that span, overwriting the previous
+    call's. Only the raw request spans then tell the calls apart.
     """
     fields = {key.partition(".")[2]: value for key, value in parsed.take_prefixed("llm.").items()}
     if fields.keys().isdisjoint(("messages", "contents", "choices", "output")):
@@ -59,9 +59,9 @@ def _read_exchange(parsed: ParsedSpan) -> None:
         return
     exchange = {key: read_repr(maybe_json(value)) for key, value in fields.items()}
     parsed.kind, parsed.role, parsed.hint = "chat", PROVIDER_CLIENT, _HINT
-    parsed.fill_request(read_request(exchange))
+    parsed.add_request(exchange)
     if not exchange.keys().isdisjoint(("choices", "output", "content", "candidates")):
-        parsed.fill_response(read_response(exchange))
+        parsed.add_response(read_response(exchange))
 
 
 DIALECT = Dialect(5, _read, attribute_prefixes=("litellm.call_id",), name_prefixes=(_RAW_SPAN,))

@@ -1,17 +1,17 @@
-"""Logfire's spans, and those of pydantic-ai, which writes the same marks."""
+"""Logfire's spans, and those of pydantic-ai, which writes the same attributes."""
 
 from ..._json import maybe_json
 from ...model.step import STREAM_REQUEST, STREAM_RESULT
 from ..messages.parse import as_list
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan
 
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "logfire.msg_template": None,
     "logfire.json_schema": None,
     "gen_ai.usage.raw": None,
 }
-_PYDANTIC_AI_FIELDS: dict[str, str | None] = {
+_PYDANTIC_AI_FIELDS = {
     "agent_name": "agent",
     "final_result": "output",
     "tool_arguments": "input",
@@ -47,8 +47,8 @@ def _read(parsed: ParsedSpan) -> None:
         if isinstance(request, dict) and request.keys().isdisjoint(("messages", "input", "prompt")):
             parsed.request_model = parsed.request_model or request.get("model")
         else:
-            parsed.fill_request(read_request(request))
-        parsed.fill_response(read_response(attributes.pop("response_data", None)))
+            parsed.add_request(request)
+        parsed.add_response(read_response(attributes.pop("response_data", None)))
         if span_type == "log":
             parsed.role, parsed.stream_seconds = STREAM_RESULT, attributes.pop("duration", None)
         elif not (parsed.usage or parsed.reply or span.failed):

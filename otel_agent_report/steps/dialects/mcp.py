@@ -4,7 +4,7 @@ from ...model.step import LAYER
 from .base import Dialect, ParsedSpan
 
 _TOOL_CALL = "tools/call"
-_HOUSEKEEPING = ("initialize", "server/discover", "ping", "logging/setLevel")
+_PROTOCOL_METHODS = ("initialize", "server/discover", "ping", "logging/setLevel")
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -13,7 +13,7 @@ def _read(parsed: ParsedSpan) -> None:
         # A framework's tool span, the client's and the server's are one call.
         parsed.kind, parsed.role = "tool", LAYER
         parsed.name = parsed.span.name.rpartition(_TOOL_CALL + " ")[2]
-    elif method in _HOUSEKEEPING or method.endswith("/list") or method.startswith("notifications/"):
+    elif method in _PROTOCOL_METHODS or method.endswith("/list") or method.startswith("notifications/"):
         parsed.plumbing = True
 
 

@@ -1,13 +1,13 @@
 """MLflow Tracing, where every attribute value is JSON, strings too."""
 
 from ..._json import loads_foreign
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from . import langchain
 from .base import Dialect, ParsedSpan
 
 _KINDS = {"CHAT_MODEL": "chat", "LLM": "chat", "TOOL": "tool", "AGENT": "agent", "WORKFLOW": "workflow"}
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "mlflow.spanInputs": "input",
     "mlflow.spanOutputs": "output",
     "mlflow.llm.model": "model",
@@ -38,11 +38,10 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.cost = costs.get("total_cost")
     metadata = attributes["metadata"] if isinstance(attributes.get("metadata"), dict) else {}
     if parsed.kind == "chat":
-        parsed.fill_request(read_request(parsed.input))
+        parsed.add_request(parsed.input)
         response = read_response(parsed.output)
         parsed.usage = response.usage or parsed.usage  # The provider's own object says what it includes.
-        parsed.fill_response(response)
-        parsed.input = parsed.output = None
+        parsed.add_response(response)
         parsed.take({"tools": "tools", "model": "request_model"})
         if isinstance(settings := attributes.get("invocation_params"), dict):
             settings.pop("tools", None)

@@ -5,13 +5,13 @@ from typing import Any
 from ..._json import maybe_json
 from ..messages.parse import first, join_replies, read_message
 from ..messages.payloads import call_arguments, read_payload
-from ..messages.responses import read_request, read_response
+from ..messages.responses import read_response
 from ..messages.usage import read_usage
 from . import langchain
 from .base import Dialect, ParsedSpan, in_order
 
 _KINDS = {"LLM": "chat", "TOOL": "tool", "AGENT": "agent"}
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "input.value": "input",
     "output.value": "output",
     "input.mime_type": None,
@@ -68,7 +68,7 @@ def _read(parsed: ParsedSpan) -> None:
 
 
 def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
-    """Instrumentations guess kinds from names; each framework's own marks say more."""
+    """The instrumentations guess a kind from the span's name; a framework's metadata is more reliable."""
     scope, name = parsed.span.scope, parsed.span.name
     if scope.endswith(".langchain"):
         metadata = maybe_json(parsed.attributes.get("metadata"))
@@ -85,7 +85,7 @@ def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
     elif scope.endswith(".openai_agents"):
         if parsed.kind == "tool" and parsed.tool is None and name.startswith("handoff"):
             parsed.kind = "step"
-            parsed.set("handoff", True)
+            parsed.set_data("handoff", True)
         elif parsed.kind == "agent" and parsed.agent is None and "graph.node.id" not in parsed.attributes:
             parsed.kind = "workflow"
         parsed.plumbing = stated == "CHAIN"
@@ -109,15 +109,14 @@ def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | 
     if prompt and not (parsed.span.dropped_attributes and parsed.input):
         parsed.prompt = parsed.prompt or [_message(item) for item in prompt]
     else:
-        parsed.fill_request(read_request(parsed.input or attributes.pop("llm.prompts", None)))
+        parsed.add_request(parsed.input or attributes.pop("llm.prompts", None))
         parsed.prompt = parsed.prompt or [_message(item) for item in prompt or ()] or None
     if reply:
         parsed.reply = parsed.reply or join_replies(
             read_message(_message(item), "assistant") for item in reply
         )
     # The raw response has the id, and often counts that the attributes leave out.
-    parsed.fill_response(read_response(parsed.output))
-    parsed.input = parsed.output = None
+    parsed.add_response(read_response(parsed.output))
     if tools := parsed.take_flattened("llm.tools."):
         parsed.tools = [_inside(item, "tool").get("json_schema") for item in tools]
     if isinstance(settings := maybe_json(attributes.get("llm.invocation_parameters")), dict):

@@ -10,7 +10,7 @@ from . import langchain
 from .base import Dialect, ParsedSpan, in_order
 
 _KINDS = {"workflow": "workflow", "agent": "agent", "tool": "tool"}
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "traceloop.entity.input": "input",
     "traceloop.entity.output": "output",
     "gen_ai.task.input": "input",
@@ -33,7 +33,7 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.take(_FIELDS)
     properties = parsed.take_prefixed(_PROPERTIES)
     parsed.session = parsed.session or properties.pop("session_id", None) or properties.pop("thread_id", None)
-    parsed.keep(_PROPERTIES, langchain.without_bookkeeping(properties))
+    parsed.put_back(_PROPERTIES, langchain.without_bookkeeping(properties))
     if request_type is not None:
         parsed.kind = "chat" if request_type in ("chat", "completion") else "step"
     if parsed.kind == "chat":

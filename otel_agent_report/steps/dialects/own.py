@@ -38,29 +38,29 @@ def _set_kind(parsed: ParsedSpan, kind: str) -> None:
 def _read_field(parsed: ParsedSpan, key: str, value: Any) -> bool:
     match parsed.kind, key:
         case "loop", "loop.iterations":
-            parsed.set("iterations", count(value))
+            parsed.set_data("iterations", count(value))
         case "loop", "loop.max_iterations":
-            parsed.set("maxIterations", count(value))
+            parsed.set_data("maxIterations", count(value))
         case "loop", "loop.exhausted":
-            parsed.set("exhausted", is_true(value))
+            parsed.set_data("exhausted", is_true(value))
         case "chat", "chat.attempts":
             parsed.attempts = value
         case "chat", "chat.tool_call_source" if value in ("native", "rescued"):
-            parsed.set("toolCallSource", value)
+            parsed.set_data("toolCallSource", value)
         case "tool", "tool.is_error":
             parsed.failed = parsed.failed or is_true(value)
         case "chat" | "tool" | "agent", "cost_usd":
             parsed.cost = value
-            parsed.set("costSource", "stated")  # Unlike a framework's, the user's own 0 means free.
+            parsed.set_data("costSource", "stated")  # So that a cost of 0 means free, not unknown.
         case "workflow" | "step", "budget.exceeded":
             parsed.kind = "workflow"
-            parsed.set("exceeded", is_true(value))
+            parsed.set_data("exceeded", is_true(value))
         case "workflow" | "step", _ if key in _LIMITS and count(value) is not None:
             parsed.kind = "workflow"
             limit = value if type(value) is int else float(value)
-            parsed.set("budget", {**(parsed.data or {}).get("budget", {}), _LIMITS[key]: limit})
+            parsed.set_data("budget", {**(parsed.data or {}).get("budget", {}), _LIMITS[key]: limit})
         case _, "state" if value in ("cancelled", "paused"):
-            parsed.set("state", value)
+            parsed.set_data("state", value)
         case _, "input":
             parsed.input = value
         case _, "output":

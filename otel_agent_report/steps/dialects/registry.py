@@ -1,4 +1,4 @@
-"""Finding the dialects, and running those that a span speaks."""
+"""Finding the dialects, and running those that match a span."""
 
 import pkgutil
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from importlib import import_module
 from ..._log import describe, warn_once
 from ...model.span import Log, Span
 from .. import dialects
-from .base import MAX_CACHED_KEYS, Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan
 
 
 def _discover() -> list[Dialect]:
@@ -18,12 +18,13 @@ def _discover() -> list[Dialect]:
 
 
 _DIALECTS = _discover()
+_MAX_CACHED_KEYS = 128  # A flattened history has more keys at every turn; caching by them all is quadratic.
 _NAME_PREFIXES = tuple(prefix for dialect in _DIALECTS for prefix in dialect.name_prefixes)
 
 
 def dialects_of(name: str, scope: str, attributes: Collection[str]) -> list[Dialect]:
-    keys = attributes if len(attributes) <= MAX_CACHED_KEYS else set(map(_longest_prefix, attributes))
-    return _spoken(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(keys))
+    keys = attributes if len(attributes) <= _MAX_CACHED_KEYS else set(map(_longest_prefix, attributes))
+    return _matching(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(keys))
 
 
 @lru_cache(maxsize=16_384)
@@ -33,7 +34,7 @@ def _longest_prefix(key: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _spoken(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
+def _matching(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
     return [
         dialect
         for dialect in _DIALECTS
@@ -44,14 +45,14 @@ def _spoken(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
 
 
 def read_span(span: Span) -> ParsedSpan:
-    """Read *span*, consuming its attributes. A span that no dialect understands is a plain step."""
+    """Read *span*, consuming its attributes. A span that no dialect understands is a generic step."""
     parsed = ParsedSpan(span)
     for dialect in dialects_of(span.name, span.scope, span.attributes):
         try:
             dialect.read(parsed)
         except Exception as error:
             warn_once("dialect", f"a span could be read only in part ({describe(error)})")
-            parsed.set("notes", ["This span could be read only in part."])
+            parsed.set_data("notes", ["This span could be read only in part."])
     return parsed
 
 

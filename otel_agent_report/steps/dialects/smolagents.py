@@ -18,7 +18,7 @@ def _read(parsed: ParsedSpan) -> None:
         # Only the provider's own response has the cache counts, the id and the stop reason.
         response = read_response(read_repr(message.get("raw")))
         response.messages = []
-        parsed.fill_response(response)
+        parsed.add_response(response)
 
 
 # Before OpenInference, which keeps what is filled in here.

@@ -2,12 +2,11 @@
 
 from ...model.step import HOLDS_TOOLS
 from ..messages.parse import as_list
-from ..messages.responses import read_request
 from ..messages.usage import read_usage
 from .base import Dialect, ParsedSpan
 
 _AGENTS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
-_FIELDS: dict[str, str | None] = {
+_FIELDS = {
     "ai.telemetry.functionId": "agent",
     "ai.response.model": "model",
     "ai.model.id": "request_model",
@@ -35,7 +34,7 @@ _SESSION_NAMES = ("sessionid", "conversationid", "threadid", "chatid")
 def _read(parsed: ParsedSpan) -> None:
     attributes = parsed.attributes
     for key in [key for key in attributes if key.startswith(_CONTEXTS)]:
-        # The application names this key.
+        # The application chooses these names, so accept the usual spellings.
         if key.rpartition(".")[2].replace("_", "").lower() in _SESSION_NAMES:
             parsed.take({key: "session"})
     if (operation := attributes.pop("ai.operationId", None)) is None:
@@ -46,7 +45,7 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.kind = "tool"
     elif operation in _AGENTS:
         parsed.kind, parsed.name = "agent", parsed.agent
-        parsed.fill_request(read_request(attributes.pop("ai.prompt", None)))
+        parsed.add_request(attributes.pop("ai.prompt", None))
     elif str(operation).endswith((".doGenerate", ".doStream")):
         parsed.kind, parsed.role = "chat", HOLDS_TOOLS
     text = attributes.pop("ai.response.text", None) or attributes.pop("ai.response.object", None)

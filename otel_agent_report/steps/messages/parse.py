@@ -12,7 +12,7 @@ from ..._json import maybe_json
 Message = dict[str, Any]
 Part = dict[str, Any]
 
-_SEQUENCES = (list, tuple)  # Spelled once: `list | tuple` builds a new object each time.
+_SEQUENCES = (list, tuple)
 _ROLES = {
     "human": "user",
     "ai": "assistant",
@@ -31,7 +31,7 @@ _MEDIA = frozenset(
     ("blob", "uri", "file", "image", "image_url", "input_image", "input_file", "input_audio", "document")
 ) | {"binary", "image-url", "document-url", "audio-url", "video-url"}
 # Bedrock, Gemini and Haystack name a part by its only key.
-_KEYED = {
+_TYPE_BY_KEY = {
     "toolUse": "tool_call",
     "function_call": "tool_call",
     "functionCall": "tool_call",
@@ -66,7 +66,7 @@ def as_list(raw: Any) -> list[Any]:
 
 
 def read_messages(raw: Any, role: str = "user") -> list[Message]:
-    """Messages from a list, one message, JSON text of either, or plain text."""
+    """Messages from a list, one message, JSON text of either, or bare text."""
     return [read_message(item, role) for item in as_list(raw)]
 
 
@@ -137,7 +137,9 @@ def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
         if parts and all(part["type"] == "tool_call_response" for part in parts):
             return parts
         return [
-            _response({"id": first(raw, "tool_call_id", "id"), "name": raw.get("name"), "response": content})
+            _tool_response(
+                {"id": first(raw, "tool_call_id", "id"), "name": raw.get("name"), "response": content}
+            )
         ]
     parts = read_parts(content)
     if thought := first(raw, "reasoning_content", "reasoning", "thinking"):
@@ -145,7 +147,7 @@ def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
     parts += [_media({"data": image}, "image") for image in as_list(raw.get("images"))]
     known = {str(part["id"]) for part in parts if part["type"] == "tool_call" and "id" in part}
     for item in as_list(first(raw, "tool_calls", "function_call")):
-        if isinstance(item, dict) and str((call := _call(item)).get("id")) not in known:
+        if isinstance(item, dict) and str((call := _tool_call(item)).get("id")) not in known:
             parts.append(call)
     if not parts and raw.keys().isdisjoint(("role", "content", "tool_calls")) and raw:
         return [read_part(raw)]
@@ -163,38 +165,38 @@ def read_part(raw: Any) -> Part:
         return {"type": "text", "content": raw if isinstance(raw, str) else str(raw)}
     kind = raw.get("type")
     if not isinstance(kind, str):
-        return _untyped(raw)
+        return _untyped_part(raw)
     if kind in _TEXT:
         text = raw["content"] if "content" in raw else first(raw, "text", "refusal")
         if type(text) is str:
             return {"type": "text", "content": text}
         return {"type": "text"} if text is None else {"type": "text", "content": text_of(text)}
     if kind in _CALL:
-        return _call(raw)
+        return _tool_call(raw)
     if kind in _RESPONSE:
-        return _response(raw)
+        return _tool_response(raw)
     if kind in _REASONING:
         thought = first(raw, "content", "thinking", "text", "summary", "reasoning_text")
         return {"type": "reasoning", "content": text_of(thought)}
     return _media(raw, kind) if kind in _MEDIA else raw
 
 
-def _untyped(raw: dict[str, Any]) -> Part:
+def _untyped_part(raw: dict[str, Any]) -> Part:
     if isinstance(raw.get("text"), str):
         return {"type": "reasoning" if raw.get("thought") else "text", "content": raw["text"]}
     if "tool_name" in raw and "arguments" in raw:
-        return _call(raw)
+        return _tool_call(raw)
     if "origin" in raw and "result" in raw:
-        return _response(raw)
+        return _tool_response(raw)
     for key, inner in raw.items():
-        if key in _KEYED and isinstance(inner, dict):
-            return read_part({**inner, "type": _KEYED[key]})
+        if key in _TYPE_BY_KEY and isinstance(inner, dict):
+            return read_part({**inner, "type": _TYPE_BY_KEY[key]})
         if key == "reasoningContent" and isinstance(inner, dict):
             return {"type": "reasoning", "content": text_of(inner.get("reasoningText"))}
     return {"type": "data", "content": raw}
 
 
-def _identified(kind: str, call_id: Any, name: Any) -> Part:
+def _tool_part(kind: str, call_id: Any, name: Any) -> Part:
     part = {"type": kind}
     if call_id is not None:
         part["id"] = str(call_id)
@@ -203,27 +205,21 @@ def _identified(kind: str, call_id: Any, name: Any) -> Part:
     return part
 
 
-def _call(raw: dict[str, Any]) -> Part:
-    call_id, name, arguments = raw.get("id"), raw.get("name"), raw.get("arguments")
-    if len(raw) == 4 and type(call_id) is str and type(name) is str and arguments and "type" in raw:
-        return {"type": "tool_call", "id": call_id, "name": name, "arguments": maybe_json(arguments)}
+def _tool_call(raw: dict[str, Any]) -> Part:
     function = raw.get("function")
     if not isinstance(function, dict):
         function = raw
     call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId")
-    part = _identified("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
+    part = _tool_part("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
     if (arguments := first(function, "arguments", "input", "args")) is not None:
         part["arguments"] = maybe_json(arguments)
     return part
 
 
-def _response(raw: dict[str, Any]) -> Part:
-    call_id, response = raw.get("id"), raw.get("response")
-    if len(raw) == 3 and "type" in raw and type(call_id) is str and type(response) is str:
-        return {"type": "tool_call_response", "id": call_id, "response": response}
+def _tool_response(raw: dict[str, Any]) -> Part:
     call = raw["origin"] if isinstance(raw.get("origin"), dict) else raw  # Haystack repeats the call.
     call_id = first(call, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")
-    part = _identified("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
+    part = _tool_part("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
     if (response := first(raw, "response", "result", "content", "output")) is not None:
         part["response"] = unwrap_result(response)
     return part

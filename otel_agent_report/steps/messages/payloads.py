@@ -44,7 +44,7 @@ def call_arguments(raw: Any) -> Any:
 
 
 def tool_message(raw: Any) -> dict[str, Any] | None:
-    """The LangChain ToolMessage that a tool's output is wrapped in, if it is."""
+    """The LangChain ToolMessage in *raw*, or None."""
     if (
         isinstance(raw, dict)
         and "tool_call_id" in (message := unwrap_langchain(raw))
@@ -57,8 +57,8 @@ def tool_message(raw: Any) -> dict[str, Any] | None:
 def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
     """Framework state with each list of messages cut to its last, since the chat steps hold them all.
 
-    With *any_list*, other lists of objects keep their last few too: a framework's own steps pass on
-    everything so far, and the report would grow with the square of its turns.
+    With *any_list*, other lists of objects are cut to their last few items. A framework's internal steps
+    pass on everything so far, which would make the report quadratic in the number of turns.
     """
     if depth < 8 and isinstance(value, dict):
         trimmed = value.copy()

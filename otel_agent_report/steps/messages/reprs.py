@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 _START = re.compile(r"[\[{]|\w+\(\s*\w+=")
-# A string that is never closed takes the rest, so that no text is scanned twice.
+# An unclosed string matches to the end of the text, which keeps the scan linear.
 _STRING_OR_OPAQUE = re.compile(r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?|<(?:[^<>]++|<[^<>]*+>)*+>""")
 _ENUM = re.compile(r"<[\w.]+: ('[\w -]*')>")
 _MAX_LENGTH = 8_000_000

@@ -1,4 +1,4 @@
-"""A provider's whole request or response, as plain JSON values, read into our terms."""
+"""Reading a provider's whole request or response, given as JSON values."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -41,8 +41,6 @@ class Response:
 
 def read_stop_reason(raw: Any) -> str | None:
     """One of stop, tool_call, length, content_filter and error, or the provider's own word."""
-    if type(raw) is tuple and len(raw) == 1 and type(raw[0]) is str and raw[0] in _STOP_REASONS:
-        return _STOP_REASONS[raw[0]]
     found = None
     for item in as_list(raw):
         word = str(item).lower().replace("-", "_").removeprefix("finishreason.") if item else ""

@@ -1,7 +1,4 @@
-"""What particular frameworks do to a convention, each in a few spans."""
-
-import json
-import random
+"""Each framework's departures from its convention, in a few spans."""
 
 import pytest
 from support import (
@@ -12,59 +9,22 @@ from support import (
     outline,
     run_program,
     span,
-    tool_attributes,
 )
-
-from otel_agent_report.steps.messages.reprs import read_repr
-
-J = json.dumps
-KIND = "openinference.span.kind"
-ARGUMENTS = {"city": "Oslo"}
-QUESTION = {"role": "user", "content": "Weather in Oslo?"}
-CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": J(ARGUMENTS)}}
-USAGE = {"prompt_tokens": 90, "completion_tokens": 9, "prompt_tokens_details": {"cached_tokens": 40}}
-ASKED = [{"role": "user", "parts": [{"type": "text", "content": "Weather in Oslo?"}]}]
-ASKS = [
-    {
-        "role": "assistant",
-        "parts": [{"type": "tool_call", "id": "c1", "name": "weather", "arguments": ARGUMENTS}],
-    }
-]
-TOOL_MESSAGE = {"type": "tool", "content": "no such city", "tool_call_id": "c1", "status": "error"}
-
-
-def figures(node):
-    return tuple(node["data"].get(field) for field in ("promptTokens", "completionTokens", "cachedTokens"))
-
-
-def only(report, kind):
-    (node,) = nodes(report, kind)
-    return node
-
-
-def oi(name):
-    return f"openinference.instrumentation.{name}"
-
-
-def test_a_chat_that_names_the_tools_it_asked_for_keeps_its_counts(app):
-    names = {"gen_ai.tool.name": "weather, weather", "gen_ai.tool.call.id": "c1, c2"}
-    report = app.send(span(1, None, "chat m", 0, 1, chat_attributes(90, 9, **names))).report()
-    assert (figures(report), report["data"]["toolCalls"]) == ((90, 9, None), 0)
-
-
-def test_a_tool_result_in_an_output_message(app):
-    result = [{"role": "tool", "parts": [{"type": "tool_call_response", "response": [{"text": "rain"}]}]}]
-    events = [("gen_ai.client.inference.operation.details", {"gen_ai.output.messages": J(result)})]
-    report = app.send(span(1, None, "weather", 0, 1, tool_attributes("weather"), events=events)).report()
-    assert only(report, "tool")["data"]["output"] == "rain"
-
-
-@pytest.mark.parametrize("said, error", [("", "no such city"), ("try again", "RetryError: try again")])
-def test_a_status_that_is_only_a_type_gives_way(app, said, error):
-    thrown = [("exception", {"exception.type": "lib.RetryError", "exception.message": said})]
-    tool = tool_attributes("weather", result="no such city")
-    report = app.send(span(1, None, "weather", 0, 1, tool, error="RetryError: ", events=thrown)).report()
-    assert only(report, "tool")["error"] == error
+from weather import (
+    ARGUMENTS,
+    ASKED,
+    ASKS,
+    CALL,
+    KIND,
+    QUESTION,
+    TOOL_MESSAGE,
+    USAGE,
+    J,
+    figures,
+    oi,
+    only,
+    send_log,
+)
 
 
 def litellm_call(**more):
@@ -275,11 +235,6 @@ def test_smolagents(app):
     assert only(report, "tool")["data"]["input"] == ARGUMENTS
 
 
-def test_an_openinference_agent_has_its_stated_name(app):
-    report = app.send(span(1, None, "guide.arun", 0, 1, {KIND: "AGENT", "agent.name": "guide"})).report()
-    assert outline(report) == ["workflow guide", "  agent guide"]
-
-
 def test_crewai_through_openinference(app):
     agent = {KIND: "AGENT", "crew_id": "1", "graph.node.id": "guide"}
     report = app.send(
@@ -301,60 +256,6 @@ def test_a_crewai_task_is_named_by_its_description_only_with_content(make_app, c
     assert (b"Zelda" in app.all_bytes()) == content
 
 
-def test_one_reply_in_several_messages_from_the_agents_sdk(app):
-    reply = [
-        {"role": "assistant", "parts": [{"type": "tool_call", "id": name, "name": "f"}]} for name in "ab"
-    ]
-    scope = "opentelemetry.instrumentation.openai_agents"
-    report = app.send(
-        span(1, None, "response", 0, 1, chat_attributes(9, 9, reply=reply), scope=scope)
-    ).report()
-    assert [len(message["parts"]) for message in only(report, "chat")["data"]["reply"]] == [2]
-
-
-def test_every_layer_of_an_mcp_call_is_one_tool(app):
-    call = {"mcp.method.name": "tools/call"}
-    report = app.send(
-        span(5, 1, "MCP send tools/list", 0, 1, {"mcp.method.name": "tools/list"}),
-        span(4, 3, "tools/call weather", 4, 5, call, remote=True),
-        span(3, 2, "MCP send tools/call weather", 3, 6, call),
-        span(2, 1, "execute_tool weather", 2, 7, tool_attributes("weather")),
-        span(1, None, "guide", 0, 9, agent_attributes("guide")),
-    ).report()
-    assert only(report, "tool")["children"] == []
-    assert only(report, "step")["data"]["plumbing"]
-
-
-def test_runtimes_are_plumbing(app):
-    delivery = {"messaging.operation": "process", "recipient_agent_class": "Manager", "message": "all so far"}
-    report = app.send(
-        span(2, 1, "autogen process Manager_1f.(1f)-A", 1, 2, delivery),
-        span(3, 1, "AutoFunctionInvocationLoop", 3, 4),
-        span(1, None, "guide", 0, 9, agent_attributes("guide")),
-    ).report()
-    steps = [(node["name"], node["data"]["plumbing"]) for node in nodes(report, "step")]
-    assert steps == [("autogen process Manager", True), ("AutoFunctionInvocationLoop", True)]
-    assert "all so far" not in J(report)
-
-
-@pytest.mark.parametrize(
-    "scope, setting",
-    [
-        ("semantic_kernel.utils.telemetry.model_diagnostics.decorators", "SEMANTICKERNEL_"),
-        ("gcp.vertex.agent", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"),
-    ],
-)
-def test_missing_content_names_the_emitters_own_setting(app, scope, setting):
-    report = app.send(span(1, None, "chat m", 0, 1, chat_attributes(9, 9), scope=scope)).report()
-    assert setting in only(report, "chat")["data"]["notes"][0]
-
-
-def test_a_pending_span_is_no_step(app):
-    pending = chat_attributes(**{"logfire.span_type": "pending_span"})
-    app.send(span(2, 1, "chat m", 0, 0, pending), span(1, None, "chat m", 0, 1, chat_attributes(9, 9)))
-    assert outline(app.report()) == ["workflow m", "  chat m"]
-
-
 def test_install_joins_a_provider_with_no_hash(tmp_path):
     source = """
     from opentelemetry.sdk.trace import TracerProvider
@@ -370,24 +271,19 @@ def test_install_joins_a_provider_with_no_hash(tmp_path):
     assert len(list(tmp_path.glob("report/*/report.json"))) == 1
 
 
-def test_any_plain_value_comes_back_from_its_repr():
-    chance = random.Random(3)
-
-    def text():
-        return "".join(chance.choices("ab<>'\"\\\n(): é", k=chance.randrange(9)))
-
-    def value(depth):
-        return chance.choice(
-            [text, lambda: chance.randint(-9, 9), lambda: None, lambda: True]
-            + [lambda: [value(depth - 1) for _ in "ab"], lambda: {text(): value(depth - 1)}] * depth
-        )()
-
-    for _ in range(300):
-        assert read_repr(repr(given := [value(3)])) == given
-
-
-@pytest.mark.parametrize(
-    "text", ["Answer (briefly)", "[a] or (b)", "Cut(text='ab", "[" * 500 + "]" * 500, "<" * 5000 + ")"]
-)
-def test_what_is_no_repr_stays_text(text):
-    assert read_repr(text) == text
+def test_claude_code(app):
+    request = {"model": "m", "input_tokens": 500, "output_tokens": 9, "cache_read_tokens": 40, "attempt": 2}
+    tool = {"tool_name": "Read", "tool_use_id": "t1", "file_path": "/a", "user.email": "a@example.com"}
+    send_log(app, 1, "api_request", 2, "claude_code.api_request", request | {"cost_usd": 0.5})
+    send_log(app, 1, "assistant_response", 2, "claude_code.assistant_response", {"response": "Done."})
+    report = app.send(
+        span(2, 1, "claude_code.llm_request", 1, 2, request),
+        span(4, 3, "claude_code.tool.execution", 4, 5, {"success": False, "error": "no such file"}),
+        span(3, 1, "claude_code.tool", 3, 6, tool),
+        span(1, None, "claude_code.interaction", 0, 9, {"user_prompt": "<REDACTED>", "session.id": "s1"}),
+    ).report()
+    data = report["data"]
+    assert (data["promptTokens"], data["costUsd"], data["toolCalls"], data["toolErrors"]) == (540, 0.5, 1, 1)
+    assert (data["lastReply"], data["sessionId"], len(data["signals"]["errors"])) == ("Done.", "s1", 1)
+    assert [record.get("attempts") or record["error"] for record in app.records()] == [2, "no such file"]
+    assert b"REDACTED" not in J(report).encode() and b"a@example" not in app.all_bytes()

@@ -1,10 +1,7 @@
-"""The same small run in each convention, and each convention's own traps."""
-
-import json
+"""The same small run in each convention, alone and mixed."""
 
 import pytest
 from support import (
-    START_NS,
     agent_attributes,
     assert_outputs_agree,
     chat_attributes,
@@ -13,24 +10,18 @@ from support import (
     span,
     tool_attributes,
 )
+from weather import ARGUMENTS, CALL, QUESTION, USAGE, J, send_log
 
-from otel_agent_report.model.span import Log
-
-J = json.dumps
-QUESTION = {"role": "user", "content": "Weather in Oslo?"}
-ARGUMENTS = {"city": "Oslo"}
-OPENAI_CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": J(ARGUMENTS)}}
-OPENAI_REPLY = {"role": "assistant", "content": None, "tool_calls": [OPENAI_CALL]}
-OPENAI_USAGE = {"prompt_tokens": 90, "completion_tokens": 9, "prompt_tokens_details": {"cached_tokens": 40}}
-OPENAI_RESPONSE = {"model": "m", "choices": [{"message": OPENAI_REPLY}], "usage": OPENAI_USAGE}
-USAGE = chat_attributes(90, 9, **{"gen_ai.usage.cache_read.input_tokens": 40})
+OPENAI_REPLY = {"role": "assistant", "content": None, "tool_calls": [CALL]}
+OPENAI_RESPONSE = {"model": "m", "choices": [{"message": OPENAI_REPLY}], "usage": USAGE}
+CHAT = chat_attributes(90, 9, **{"gen_ai.usage.cache_read.input_tokens": 40})
 TOOL = tool_attributes("weather", ARGUMENTS, "rain")
 
 # The agent's, the chat's and the tool's attributes.
 CONVENTIONS = {
     "genai": (
         agent_attributes("guide"),
-        USAGE | {"gen_ai.input.messages": J([QUESTION]), "gen_ai.output.messages": J([OPENAI_REPLY])},
+        CHAT | {"gen_ai.input.messages": J([QUESTION]), "gen_ai.output.messages": J([OPENAI_REPLY])},
         TOOL,
     ),
     "openinference": (
@@ -123,13 +114,13 @@ CONVENTIONS = {
         {
             "logfire.span_type": "span",
             "request_data": J({"model": "m", "messages": [QUESTION]}),
-            "response_data": J({"message": OPENAI_REPLY, "usage": OPENAI_USAGE}),
+            "response_data": J({"message": OPENAI_REPLY, "usage": USAGE}),
         },
         TOOL | {"logfire.msg": "running weather"},
     ),
     "adk": (
         agent_attributes("guide"),
-        USAGE
+        CHAT
         | {
             "gcp.vertex.agent.llm_request": J(
                 {"contents": [{"role": "user", "parts": [{"text": QUESTION["content"]}]}]}
@@ -182,12 +173,6 @@ EVENTS = [
 DETAILS = [("gen_ai.client.inference.operation.details", CONVENTIONS["genai"][1])]
 
 
-def send_log(app, parent, name, time_ms, body=None, attributes=None):
-    app.sink.writer.put_log(
-        Log(f"{1:032x}", f"{parent:016x}", name, START_NS + time_ms * 10**6, body, attributes or {})
-    )
-
-
 @pytest.mark.parametrize("events", [EVENTS, DETAILS])
 @pytest.mark.parametrize("where", ["span events", "logs first", "logs last"])
 def test_content_in_events_and_log_records(app, events, where):
@@ -199,7 +184,7 @@ def test_content_in_events_and_log_records(app, events, where):
     if where == "logs first":
         send_logs()
     app.send(
-        span(2, 1, "call", 1, 2, USAGE, events=events if where == "span events" else ()),
+        span(2, 1, "call", 1, 2, CHAT, events=events if where == "span events" else ()),
         span(3, 1, "t", 3, 4, TOOL),
     )
     app.send(span(1, None, "a", 0, 9, agent_attributes("guide"))).provider.force_flush()
@@ -214,24 +199,6 @@ def test_tools_come_out_of_a_model_span_that_held_them(app):
         app.send(span(3, 2, "t", 4, 7, tool), span(2, 1, "c", 1, 8, chat), span(1, None, "a", 0, 9, agent))
     )
     assert nodes(app.report(), "chat")[0]["durationMs"] == 3
-
-
-def test_claude_code(app):
-    request = {"model": "m", "input_tokens": 500, "output_tokens": 9, "cache_read_tokens": 40, "attempt": 2}
-    tool = {"tool_name": "Read", "tool_use_id": "t1", "file_path": "/a", "user.email": "a@example.com"}
-    send_log(app, 1, "api_request", 2, "claude_code.api_request", request | {"cost_usd": 0.5})
-    send_log(app, 1, "assistant_response", 2, "claude_code.assistant_response", {"response": "Done."})
-    report = app.send(
-        span(2, 1, "claude_code.llm_request", 1, 2, request),
-        span(4, 3, "claude_code.tool.execution", 4, 5, {"success": False, "error": "no such file"}),
-        span(3, 1, "claude_code.tool", 3, 6, tool),
-        span(1, None, "claude_code.interaction", 0, 9, {"user_prompt": "<REDACTED>", "session.id": "s1"}),
-    ).report()
-    data = report["data"]
-    assert (data["promptTokens"], data["costUsd"], data["toolCalls"], data["toolErrors"]) == (540, 0.5, 1, 1)
-    assert (data["lastReply"], data["sessionId"], len(data["signals"]["errors"])) == ("Done.", "s1", 1)
-    assert [record.get("attempts") or record["error"] for record in app.records()] == [2, "no such file"]
-    assert b"REDACTED" not in J(report).encode() and b"a@example" not in app.all_bytes()
 
 
 def test_an_mcp_call_is_one_tool_call(app):
@@ -249,76 +216,8 @@ def test_an_mcp_call_is_one_tool_call(app):
 
 def test_a_logfire_stream_is_one_call(app):
     started = chat_attributes() | {"request_data": J({"model": "m"}), "logfire.span_type": "span"}
-    ended = started | USAGE | {"logfire.span_type": "log", "duration": 0.006}
+    ended = started | CHAT | {"logfire.span_type": "log", "duration": 0.006}
     app.send(span(2, 1, "Chat with {model}", 1, 2, started), span(3, 1, "streamed", 8, 8, ended))
     report = app.send(span(1, None, "run {agent}", 0, 9, {"logfire.msg": "run guide"})).report()
     assert outline(report) == ["workflow run guide", "  chat m"]
     assert (report["children"][0]["durationMs"], report["data"]["tokens"]) == (7, 99)
-
-
-@pytest.mark.parametrize(
-    ("scope", "name", "attributes", "kind"),
-    [
-        (
-            "openinference.instrumentation.llama_index",
-            "OpenAI._prepare_chat_with_tools",
-            {"openinference.span.kind": "LLM"},
-            "step",
-        ),
-        (
-            "openinference.instrumentation.llama_index",
-            "ReActAgent.run",
-            {"openinference.span.kind": "CHAIN"},
-            "agent",
-        ),
-        (
-            "openinference.instrumentation.openai_agents",
-            "handoff to b",
-            {"openinference.span.kind": "TOOL"},
-            "step",
-        ),
-        (
-            "openinference.instrumentation.langchain",
-            "agent",
-            {"openinference.span.kind": "AGENT", "metadata": J({"langgraph_node": "agent"})},
-            "step",
-        ),
-        (
-            "openinference.instrumentation.langchain",
-            "expert",
-            {"openinference.span.kind": "CHAIN", "metadata": J({"lc_agent_name": "expert"})},
-            "agent",
-        ),
-        ("gcp.vertex.agent", "execute_tool (merged)", tool_attributes("(merged tools)"), "step"),
-        ("any", "create_agent a", {"gen_ai.operation.name": "create_agent"}, "step"),
-        ("any", "evicted kind", {"llm.token_count.completion": 5}, "chat"),
-        ("any", "chat m", {"gen_ai.request.model": "m"}, "chat"),
-        ("any", "embed", {"llm.request.type": "embedding", "gen_ai.request.model": "e"}, "step"),
-    ],
-)
-def test_spans_whose_stated_kind_misleads(app, scope, name, attributes, kind):
-    app.send(span(2, 1, name, 1, 2, attributes, scope=scope), span(1, None, "a", 0, 9, agent_attributes()))
-    assert nodes(app.report())[2]["kind"] == kind
-
-
-@pytest.mark.parametrize(
-    ("second", "kind"), [(("b", 2), "parallel"), (("a", 5), "loop"), (("b", 5), "agent")]
-)
-def test_adks_orchestrators_are_known_by_their_shape(app, second, kind):
-    name, start = second
-    inner = span(2, 1, "a", 1, 4, agent_attributes("a")), span(3, 1, "a", start, 8, agent_attributes(name))
-    outer = span(1, None, "a", 0, 9, agent_attributes("team"), scope="gcp.vertex.agent")
-    assert app.send(*inner, outer).report()["children"][0]["kind"] == kind
-
-
-def test_a_doubled_agent_and_a_sub_agents_own_session(app):
-    inner = agent_attributes("guide", **{"traceloop.span.kind": "workflow"})
-    sub = agent_attributes("expert", **{"gen_ai.conversation.id": "inner"})
-    outer = agent_attributes("guide", **{"gen_ai.conversation.id": "outer"})
-    report = app.send(
-        span(3, 2, "a", 2, 7, sub), span(2, 1, "a", 1, 8, inner), span(1, None, "a", 0, 9, outer)
-    ).report()
-    assert (outline(report), report["data"]["sessionId"]) == (
-        ["workflow guide", "  agent guide", "    agent expert"],
-        "outer",
-    )
