@@ -1,4 +1,4 @@
-"""The options that every way in shares: an argument, else a variable, else the default."""
+"""The options of the processor, the exporter and the commands: an argument, a variable, or the default."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -49,7 +49,7 @@ class Options(NamedTuple):
 
 
 def resolve_options(**arguments: Unpack[OptionArguments]) -> Options:
-    """Check the options; a wrong one raises and names the right ones. Switches may be given as text."""
+    """Validate the options; an error lists the allowed values. Switches may be given as text."""
     names = Options._fields
     if unknown := arguments.keys() - names:
         raise TypeError(f"unknown option {min(unknown)!r}; the options are {', '.join(names)}")

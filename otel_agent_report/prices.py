@@ -46,7 +46,7 @@ class Price:
 
 
 def find_row(prices: Mapping[str, Price], model: str) -> str | None:
-    """The row for *model*: its own, or that of the same model without its route and release date."""
+    """The row for *model*: by exact name, or else by the name without its route and release date."""
     if model in prices:
         return model
     rows = {_ROUTE.sub("", row.lower()): row for row in prices} | {row.lower(): row for row in prices}

@@ -1,6 +1,6 @@
-"""Cutting a stream into JSON objects, however they are laid out and whatever lies between them.
+"""Splitting a stream into JSON objects, in any layout and with any text between them.
 
-The brackets and commas of an outer array count as blank space, so an array streams as JSON Lines do.
+The brackets and commas of an outer array count as blank space, so an array is read one element at a time.
 """
 
 import codecs
@@ -42,7 +42,7 @@ class Problem(NamedTuple):
 
 
 def split_documents(stream: BinaryIO) -> Iterator[Document | Problem]:
-    """Each object in *stream* and each stretch that is none, in order."""
+    """Yield each JSON object in *stream*, and a Problem for each piece of other text."""
     window = _Window(decompressed(stream))
     in_array = False
     while True:
@@ -176,11 +176,11 @@ class _Window:
         has_more = True
         while True:
             # Near the window's end, a longer match that starts earlier may still be incomplete.
-            settled = len(self.text) - (_LOOKAHEAD if has_more else 0)
+            safe_end = len(self.text) - (_LOOKAHEAD if has_more else 0)
             match = pattern.search(self.text, self.position)
-            if match and match.start() < settled:
+            if match and match.start() < safe_end:
                 return self.move_to(match.start())
-            self.move_to(max(self.position, settled))
+            self.move_to(max(self.position, safe_end))
             if not has_more:
                 return None
             has_more = self.extend()

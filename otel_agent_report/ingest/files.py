@@ -19,7 +19,7 @@ def read_file(
     """Yield the spans and logs of each document in *stream*, holding one document in memory at a time.
 
     Whatever cannot be read goes to *on_problem* with its line number, and reading goes on. A cause never
-    quotes the file. A program's own prints among console exporter output are no problem.
+    quotes the file. A program's own output between the console exporter's spans is ignored.
     """
     problems = _Problems(on_problem)
     for found in split_documents(stream):
@@ -29,11 +29,11 @@ def read_file(
         line, document = found
         try:
             if is_console_record(document):
-                problems.settle(is_console=True)
+                problems.set_kind(is_console=True)
                 spans, logs = decode_console_record(document)
             elif is_request(document):
                 if document:  # A program may well print "{}".
-                    problems.settle(is_console=False)
+                    problems.set_kind(is_console=False)
                 spans, logs = decode_request(document, partial(on_problem, line))
             else:
                 problems.add(Problem(line, _FOREIGN_OBJECT, may_be_print=True))
@@ -43,11 +43,11 @@ def read_file(
             continue
         if spans or logs:
             yield spans, logs
-    problems.settle(is_console=False)
+    problems.set_kind(is_console=False)
 
 
 class _Problems:
-    """Holds back what may be a print until the first span or log shows which kind of file this is."""
+    """Buffers problems until the first span or log shows whether stray text is a program's output."""
 
     def __init__(self, report: Callable[[int, str], None]) -> None:
         self._report = report
@@ -66,7 +66,7 @@ class _Problems:
         else:
             self._report(problem.line, problem.cause)
 
-    def settle(self, is_console: bool) -> None:
+    def set_kind(self, is_console: bool) -> None:
         self._is_console = is_console
         if not self._held:
             return

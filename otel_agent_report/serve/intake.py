@@ -1,4 +1,4 @@
-"""The thread that owns the recorder. It decodes the requests that wait, and writes them in one commit."""
+"""The thread that owns the recorder. It decodes the queued requests and writes them in one commit."""
 
 import threading
 import time
@@ -6,19 +6,24 @@ from collections import deque
 from concurrent.futures import Future
 from typing import NamedTuple
 
+from starlette.exceptions import HTTPException
+
 from .._log import describe, warn_once
 from ..options import Options
 from ..recorder.recorder import Recorder
-from .wire import Export, Refusal
+from .protocol import ExportRequest
 
 _COMMIT_BYTES = 16 * 2**20
 _COMMIT_ITEMS = 5_000
 
+# A status and its message. An exception would keep the body in memory, through its traceback.
+Failure = tuple[int, str]
+
 
 class _Job(NamedTuple):
-    export: Export
-    stored: Future[None]
-    since: float
+    export: ExportRequest
+    result: Future[Failure | None]
+    queued_at: float
 
 
 class Intake:
@@ -30,78 +35,65 @@ class Intake:
         self._thread = threading.Thread(target=self._run, name="otel-agent-report intake", daemon=True)
         self._thread.start()
 
-    def submit(self, export: Export) -> Future[None]:
-        """The future is done once the export is in the journals, or fails with a Refusal."""
+    def submit(self, export: ExportRequest) -> Future[Failure | None]:
+        """Queue a request. The result is None once its spans are in the journals."""
         job = _Job(export, Future(), time.monotonic())
         with self._changed:
             self._jobs.append(job)
             self._changed.notify()
-        return job.stored
+        return job.result
 
     def seconds_behind(self) -> float:
         with self._changed:
-            return time.monotonic() - self._jobs[0].since if self._jobs else 0.0
+            return time.monotonic() - self._jobs[0].queued_at if self._jobs else 0.0
 
     def close(self) -> None:
-        """Write what waits, and finish every run."""
+        """Write what is queued, and finish every run."""
         with self._changed:
             self._closing = True
             self._changed.notify()
         self._thread.join()
 
     def _run(self) -> None:
-        while self._wait():
-            self._serve()
+        while self._jobs or not self._closing:
+            due = self.recorder.due()
+            with self._changed:
+                seconds = None if due is None else max(due - time.monotonic(), 0.01)
+                self._changed.wait_for(lambda: self._jobs or self._closing, seconds)
+            self._write_queued()
         self.recorder.close()
 
-    def _wait(self) -> bool:
-        """Return False once nothing is left to do but close."""
-        due = self.recorder.due()
-        with self._changed:
-            seconds = None if due is None else max(due - time.monotonic(), 0.01)
-            self._changed.wait_for(lambda: self._jobs or self._closing, seconds)
-            return bool(self._jobs) or not self._closing
-
-    def _take(self) -> _Job | None:
+    def _next_job(self) -> _Job | None:
         with self._changed:
             while self._jobs:
-                if (job := self._jobs.popleft()).stored.set_running_or_notify_cancel():
+                if (job := self._jobs.popleft()).result.set_running_or_notify_cancel():
                     return job
             return None
 
-    def _serve(self) -> None:
-        recorder, taken = self.recorder, []
-        # While the disk refuses, nothing more is taken: it would pile up here, and its sender still has it.
-        refusal = self._commit() if recorder.failure is not None else None
-        size = items = 0
-        while size < _COMMIT_BYTES and items < _COMMIT_ITEMS and (job := self._take()):
+    def _write_queued(self) -> None:
+        # While writes fail, refuse new spans: they would pile up in memory, and the sender can retry.
+        failure = self._commit() if self.recorder.failure is not None else None
+        jobs, size, items = [], 0, 0
+        while size < _COMMIT_BYTES and items < _COMMIT_ITEMS and (job := self._next_job()):
             try:
-                if refusal is None:
+                if failure is None:
                     spans, logs = job.export.decode()
-                    recorder.add(spans, logs)
+                    self.recorder.add(spans, logs)
                     size, items = size + job.export.inflated_bytes, items + 1 + len(spans) + len(logs)
-                taken.append(job)
-            except Refusal as error:
-                job.stored.set_exception(_bare(error))
+                jobs.append(job)
+            except HTTPException as error:
+                job.result.set_result((error.status_code, error.detail))
             except Exception as error:
-                job.stored.set_exception(Refusal(500, f"the request could not be read ({describe(error)})"))
-        refusal = refusal or self._commit()
-        for job in taken:
-            if refusal is None:
-                job.stored.set_result(None)
-            else:
-                job.stored.set_exception(_bare(refusal))
+                job.result.set_result((500, f"the request could not be read ({describe(error)})"))
+        failure = failure or self._commit()
+        for job in jobs:
+            job.result.set_result(failure)
 
-    def _commit(self) -> Refusal | None:
+    def _commit(self) -> Failure | None:
         try:
             if self.recorder.commit():
                 return None
             cause = describe(self.recorder.failure or OSError())
         except Exception as error:
             warn_once("intake", f"some spans could not be written ({(cause := describe(error))})")
-        return Refusal(503, f"the report folder cannot be written: {cause}")
-
-
-def _bare(refusal: Refusal) -> Refusal:
-    """A copy with no traceback, whose frames would keep a body in memory until the next collection."""
-    return Refusal(refusal.status, str(refusal))
+        return 503, f"the report folder cannot be written: {cause}"

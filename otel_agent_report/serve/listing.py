@@ -1,4 +1,4 @@
-"""The index as it stands: the rows on disk, and fresher ones for the runs that are being written.
+"""The current index: the rows on disk, and fresher ones for the runs that are being written.
 
 A poll costs what was added since the last one, never the size of the folder.
 """
@@ -16,8 +16,8 @@ from ..store.journal import JournalError
 from ..store.writer_lock import claims
 from .views import Views
 
-_FOLLOW_SECONDS = 0.1  # Of each poll. With more runs going on than fit, they take turns.
-_FOLLOW_BELOW_BYTES = 8 * 2**20  # A larger run's row is as fresh as its writer keeps it.
+_FOLLOW_SECONDS = 0.1  # Time that a poll may spend on unfinished runs; the rest wait for the next.
+_FOLLOW_BELOW_BYTES = 8 * 2**20  # For a larger run, use the row that its writer stored.
 
 
 class Listing:
@@ -27,16 +27,16 @@ class Listing:
         self._folder = folder
         self._views = views
         self._lock = threading.Lock()
-        self._start_over()
+        self._reset()
 
-    def _start_over(self) -> None:
-        self._epoch = os.urandom(4).hex()  # It makes every earlier cursor unknown.
+    def _reset(self) -> None:
+        self._epoch = os.urandom(4).hex()  # A new epoch invalidates every cursor.
         self._changes = 0
-        self._rows: dict[str, tuple[int, Row]] = {}  # With the number of its change, in that order.
+        self._rows: dict[str, tuple[int, Row]] = {}  # (change number, row), oldest change first.
         self._by_start: list[tuple[float, str]] = []  # A heap, newest first, with outdated entries.
         self._lost = 0
         self._unlisted: set[str] = set()  # Runs with no row on disk yet.
-        self._followed: dict[str, float] = {}  # When each unfinished run last had its turn.
+        self._followed: dict[str, float] = {}  # When each unfinished run was last read.
         self._inode = self._offset = 0
         self._last_line = b""
 
@@ -79,7 +79,7 @@ class Listing:
         unfinished = {run_id for _, run_ids in claims(self._folder) for run_id in run_ids}
         read = self._read_new_rows()
         if not read or any(not self._journal_bytes(run_id) for run_id in self._unlisted - unfinished):
-            self._start_over()  # Pruned, rebuilt or deleted.
+            self._reset()  # Pruned, rebuilt or deleted.
             self._read_new_rows()
         self._follow(unfinished)
 
@@ -117,7 +117,7 @@ class Listing:
             if known is not None and (size == known[1]["revision"] or size > _FOLLOW_BELOW_BYTES):
                 continue
             try:
-                view = self._views.get(run_id, may_lag=True)
+                view = self._views.get(run_id, allow_stale=True)
             except (JournalError, OSError):
                 continue  # Its page says why.
             if view is not None and (known is None or view.row["revision"] > known[1]["revision"]):

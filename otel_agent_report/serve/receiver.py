@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from .._log import warn_once
 from .intake import Intake
-from .wire import MAX_BODY_BYTES, Export, Refusal, check_size
+from .protocol import MAX_BODY_BYTES, ExportRequest, check_size
 
 MAX_WAITING_BYTES = 2 * MAX_BODY_BYTES
 
 _REQUEST_BYTES = 128 * 2**10  # What a connection's buffers may hold, however small its body.
-_MAX_SECONDS_BEHIND = 5.0  # Exporters give up after 10, and a refusal is of more use to them.
+_MAX_SECONDS_BEHIND = 5.0  # Exporters time out after 10; a 503 lets them retry.
 _SILENCE_SECONDS = 30.0
 _BUSY = "more is arriving than can be written; send it again in a moment"
 
@@ -28,44 +28,36 @@ class Receiver:
         return [Route(path, self._receive, methods=["POST"]) for path in ("/v1/traces", "/v1/logs")]
 
     async def _receive(self, request: Request) -> Response:
-        path, held = request.scope["path"], 0
+        export, reserved = ExportRequest(request), 0
 
-        def make_room(body_bytes: int) -> None:
-            nonlocal held
+        def reserve(body_bytes: int) -> None:
+            nonlocal reserved
             check_size(body_bytes)
-            more = max(_REQUEST_BYTES + body_bytes - held, 0)
+            more = max(_REQUEST_BYTES + body_bytes - reserved, 0)
             if self._waiting_bytes + more > MAX_WAITING_BYTES:
-                raise Refusal(503, _BUSY)
+                raise HTTPException(503, _BUSY)
             self._waiting_bytes += more
-            held += more
+            reserved += more
 
         chunks: list[bytes] = []
         try:
-            export = Export.announced_by(request.headers, is_logs=path == "/v1/logs")
-            # All of it at once where the size is known: many halves of requests would crowd each other out.
-            make_room(int(request.headers.get("content-length", 0)))
+            # Reserve the whole body at once, or many half-read requests could block each other.
+            reserve(int(request.headers.get("content-length", 0)))
             if self._intake.seconds_behind() > _MAX_SECONDS_BEHIND:
-                raise Refusal(503, _BUSY)
+                raise HTTPException(503, _BUSY)
             stream, size = request.stream(), 0
             while chunk := await _next_chunk(stream):
-                make_room(size := size + len(chunk))
+                reserve(size := size + len(chunk))
                 chunks.append(chunk)
             export.body = b"".join(chunks)
             chunks.clear()
-            try:
-                await asyncio.wrap_future(self._intake.submit(export))
-            finally:
-                export.body = b""
-        except Refusal as refusal:
-            # Many exporters keep quiet about a refusal, so the person at this terminal is told.
-            warn_once(f"{path} {refusal.status}", f"answered {refusal.status} on {path}: {refusal}")
-            return refusal.answer(request.headers)
+            if failure := await asyncio.wrap_future(self._intake.submit(export)):
+                raise HTTPException(*failure)
         finally:
             chunks.clear()
-            self._waiting_bytes -= held
-        if export.rejected:
-            warn_once(f"{path} partial", f"left out of a request to {path}: {export.first_cause}")
-        return export.answer()
+            export.body = b""
+            self._waiting_bytes -= reserved
+        return export.response()
 
 
 async def _next_chunk(stream: AsyncIterator[bytes]) -> bytes:
@@ -73,4 +65,4 @@ async def _next_chunk(stream: AsyncIterator[bytes]) -> bytes:
         async with asyncio.timeout(_SILENCE_SECONDS):
             return await anext(stream, b"")
     except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, "the sender stopped before the end of the body") from None
+        raise HTTPException(408, "the sender stopped before the end of the body") from None

@@ -1,5 +1,7 @@
-"""Putting the server together, and running it until it is told to stop."""
+"""Opening the sockets, and running the server until a signal stops it."""
 
+import errno
+import ipaddress
 import signal
 import socket
 import threading
@@ -10,7 +12,6 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp
 from uvicorn.server import HANDLED_SIGNALS
 
 from .._log import describe, warn_once
@@ -18,15 +19,15 @@ from ..options import Options
 from ..recorder.maintenance import recover
 from ..recorder.recorder import Recorder
 from ..store.folder import Folder
-from .guard import Guard
+from .auth import AuthMiddleware, is_loopback
 from .intake import Intake
+from .pages import Pages
+from .protocol import error_response
 from .receiver import Receiver
-from .site import Site
 from .views import Views
-from .wire import Refusal
 
-_UPKEEP_SECONDS = 0.5
-_UPKEEP_RETRY_SECONDS = 30.0
+_MAINTENANCE_SECONDS = 0.5
+_MAINTENANCE_RETRY_SECONDS = 30.0
 _GRACE_SECONDS = 5  # For requests that are under way when the signal comes.
 _HEADERS = [
     ("Cache-Control", "no-store"),
@@ -34,7 +35,44 @@ _HEADERS = [
     ("Referrer-Policy", "no-referrer"),
     ("X-Content-Type-Options", "nosniff"),
 ]
-_WRONG_PLACE = "spans are taken by POST at /v1/traces and log records at /v1/logs; metrics are not taken"
+_ROUTES = "the index is at /; POST spans to /v1/traces and log records to /v1/logs; metrics are not taken"
+
+
+def listen(host: str, port: int, *, has_token: bool) -> list[socket.socket]:
+    """Open a socket for each address of *host*: to some senders localhost is 127.0.0.1, to others ::1."""
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise OSError(f"--host {host} is not an address or a known name") from None
+    addresses = sorted({(family, address) for family, _, _, _, address in found})  # IPv4 first.
+    if not has_token and not all(is_loopback(str(address[0])) for _, address in addresses):
+        raise OSError(
+            f"other machines can reach {host}, so it needs a token: set OTEL_AGENT_REPORT_TOKEN or --token"
+        )
+    sockets: list[socket.socket] = []
+    for family, address in addresses if port else addresses[:1]:
+        try:
+            sockets.append(socket.create_server(address, family=family))
+        except OSError as error:
+            if sockets and error.errno in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
+                continue  # IPv6 is turned off.
+            for opened in sockets:
+                opened.close()
+            if error.errno == errno.EADDRINUSE:
+                raise OSError(
+                    f"port {port} is in use, perhaps by a Collector or another `serve`; "
+                    "stop that, or choose another with --port (0 takes a free one)"
+                ) from None
+            raise OSError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+        # asyncio does not set this on sockets that it is given, and each answer would wait 40 ms.
+        sockets[-1].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return sockets
+
+
+def url_of(address: str, port: int) -> str:
+    if ipaddress.ip_address(address).is_unspecified:
+        address = socket.gethostname()
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
 def serve(
@@ -45,22 +83,26 @@ def serve(
     folder = Folder(options.dir)
     folder.create()
     intake, views, stopping = Intake(options), Views(folder), threading.Event()
+    app = Starlette(
+        routes=[*Receiver(intake).routes(), *Pages(folder, views).routes()],
+        exception_handlers={HTTPException: _on_error},
+    )
     server = uvicorn.Server(
         uvicorn.Config(
-            Guard(_routes(Receiver(intake), Site(folder, views)), token),
+            AuthMiddleware(app, token),
             lifespan="off",
             ws="none",
             workers=1,  # Whatever WEB_CONCURRENCY says.
             log_config=None,
-            access_log=False,  # A link's token would be in it.
+            access_log=False,  # It would hold the token of a link.
             proxy_headers=False,
             server_header=False,
             headers=_HEADERS,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
     )
-    upkeep = threading.Thread(target=_keep_up, args=(folder, views, stopping), daemon=True)
-    upkeep.start()
+    maintenance = threading.Thread(target=_maintain, args=(folder, views, stopping), daemon=True)
+    maintenance.start()
 
     def stop(*_: object) -> None:
         server.should_exit = True
@@ -75,37 +117,26 @@ def serve(
             signal.signal(number, handler)
         stopping.set()
         intake.close()
-        upkeep.join()
+        maintenance.join()
     return intake.recorder
 
 
-def _routes(receiver: Receiver, site: Site) -> ASGIApp:
-    return Starlette(
-        routes=[*receiver.routes(), *site.routes()],
-        exception_handlers={Refusal: _refuse, 404: _refuse, 405: _refuse},
-    )
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
-    if isinstance(error, Refusal):
-        return error.answer(request.headers)
+async def _on_error(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    if request.method == "POST":
-        warn_once("wrong place", f"answered {error.status_code} to a sender: {_WRONG_PLACE}")
-    response = Refusal(error.status_code, f"the index is at /; {_WRONG_PLACE}").answer(request.headers)
-    response.headers.update(error.headers or {})
-    return response
+    if error.detail in ("Not Found", "Method Not Allowed"):  # From the router.
+        error.detail = _ROUTES
+    return error_response(request, error)
 
 
-def _keep_up(folder: Folder, views: Views, stopping: threading.Event) -> None:
-    """Finish the runs of writers that die, an earlier server among them."""
+def _maintain(folder: Folder, views: Views, stopping: threading.Event) -> None:
+    """Drop unused views, and finish the runs of killed processes, an earlier server included."""
     while True:
-        pause = _UPKEEP_SECONDS
         try:
             views.forget_unused()
             recover(folder, lambda problem: warn_once(problem, problem))
+            pause = _MAINTENANCE_SECONDS
         except Exception as error:
             warn_once("recover", f"the runs of a killed process could not be finished ({describe(error)})")
-            pause = _UPKEEP_RETRY_SECONDS
+            pause = _MAINTENANCE_RETRY_SECONDS
         if stopping.wait(pause):
             return

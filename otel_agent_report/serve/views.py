@@ -1,4 +1,4 @@
-"""Runs as they stand, from their journals: worked out once for all readers, and less often as they grow."""
+"""A cache of current reports, built from the journals and shared by all readers."""
 
 import os
 import threading
@@ -12,7 +12,7 @@ from ..store.folder import JOURNAL, RUN_ID, Folder
 from ..store.index_rows import Row
 from ..store.writer_lock import is_alive
 
-_REST_RATIO = 4  # Following one run takes at most a fifth of the interpreter from the receiver.
+_PAUSE_RATIO = 4  # So that rebuilding one run's report takes at most a fifth of the CPU.
 _CHEAP_SECONDS = 0.02
 _MAX_RUNS = 1_000
 _MAX_JOURNAL_BYTES = 64 * 2**20  # Of the runs that nobody is polling.
@@ -26,26 +26,28 @@ class View(NamedTuple):
     row: Row
 
 
-class _Followed:
+class _CachedRun:
     def __init__(self, folder: Folder, run_id: str) -> None:
         self._folder = folder
         self._reader = JournalReader(folder, run_id)
         self._lock = threading.Lock()
         self._view: View | None = None
-        self._rest_until = 0.0
+        self._pause_until = 0.0
         self.journal_bytes = 0
         self.used = 0.0
 
-    def view(self, *, may_lag: bool) -> View | None:
+    def view(self, *, allow_stale: bool) -> View | None:
         last = self._view
-        may_lag = may_lag and last is not None
-        if (may_lag and time.monotonic() < self._rest_until) or not self._lock.acquire(blocking=not may_lag):
+        allow_stale = allow_stale and last is not None
+        if (allow_stale and time.monotonic() < self._pause_until) or not self._lock.acquire(
+            blocking=not allow_stale
+        ):
             return last
         try:
             started = time.thread_time()
             self._update()
             if (cost := time.thread_time() - started) > _CHEAP_SECONDS:
-                self._rest_until = time.monotonic() + cost * _REST_RATIO
+                self._pause_until = time.monotonic() + cost * _PAUSE_RATIO
             return self._view
         finally:
             self._lock.release()
@@ -74,21 +76,21 @@ class Views:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._runs: OrderedDict[str, _Followed] = OrderedDict()  # The longest unused first.
+        self._runs: OrderedDict[str, _CachedRun] = OrderedDict()  # Least recently used first.
         self._lock = threading.Lock()
 
-    def get(self, run_id: str, *, may_lag: bool) -> View | None:
-        """None if there is no such run. With *may_lag*, a large run's last view may be given again."""
+    def get(self, run_id: str, *, allow_stale: bool) -> View | None:
+        """None if there is no such run. With *allow_stale*, a large run's previous view may be returned."""
         with self._lock:
             if (run := self._runs.get(run_id)) is None:
-                if not self._is_ours(run_id):
+                if not self._has_journal(run_id):
                     return None
-                run = self._runs[run_id] = _Followed(self._folder, run_id)
+                run = self._runs[run_id] = _CachedRun(self._folder, run_id)
             run.used = time.monotonic()
             self._runs.move_to_end(run_id)
             if len(self._runs) > _MAX_RUNS:
                 self._runs.popitem(last=False)
-        return run.view(may_lag=may_lag)
+        return run.view(allow_stale=allow_stale)
 
     def forget_unused(self) -> None:
         with self._lock:
@@ -99,8 +101,8 @@ class Views:
                     if kept_bytes > _MAX_JOURNAL_BYTES or now - run.used > _UNUSED_SECONDS:
                         del self._runs[run_id]
 
-    def _is_ours(self, run_id: str) -> bool:
-        """A link that leads out of the folder is not followed."""
+    def _has_journal(self, run_id: str) -> bool:
+        """A symbolic link that leads out of the folder does not count."""
         if not RUN_ID.fullmatch(run_id):
             return False
         journal = self._folder.run_file(run_id, JOURNAL)

@@ -150,11 +150,6 @@ def test_a_bad_span_is_reported_and_its_neighbours_kept(bad, cause):
     assert ([found.name for found in spans], causes) == (["a", "b"], [f"span 2: {cause}"])
 
 
-def test_a_bad_span_is_logged_if_nobody_asks(notices_logged):
-    assert len(decode_request(traces(span(), 7))[0]) == 1
-    assert "span 2" in notices_logged.pop()
-
-
 @pytest.mark.parametrize("document", [None, [], "text", {"spans": []}, {"resourceSpans": 3}])
 def test_a_wrong_shape_raises(document):
     with pytest.raises(ValueError, match="resourceSpans"):

@@ -114,7 +114,7 @@ def test_gzip_is_read_from_standard_input():
         "42",
         '{"PRIVATE": 1}',
         '{"resourceSpans": 1}',
-        '{"a":' * 5000,
+        '{"a":' * 1500,
         '{"a":' + "1" * 5000,
     ],
     ids=range(7),

@@ -9,7 +9,7 @@ def start_server(tmp_path):
     servers = []
 
     def start(*words, **options):
-        servers.append(Server(tmp_path / "served", tmp_path / f"stderr{len(servers)}", *words, **options))
+        servers.append(Server(tmp_path / "served", tmp_path / f"log{len(servers)}", *words, **options))
         return servers[-1].wait_until_ready()
 
     yield start

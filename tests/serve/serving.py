@@ -1,8 +1,9 @@
-"""The real `serve` command in a subprocess, and the requests that tests send to it."""
+"""The real `serve` command in another process, and the requests that tests send to it."""
 
 import base64
 import http.client
 import json
+import multiprocessing
 import os
 import re
 import signal
@@ -13,7 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from support import Folder, agent_attributes, chat_attributes, message, span, tool_attributes
+from serve.launch import run_logged
+from support import Folder, agent_attributes, chat_attributes, message, span, tool_attributes, wait_until
 
 for module in ("starlette", "uvicorn", "opentelemetry.exporter.otlp.proto.http"):
     pytest.importorskip(module)
@@ -29,6 +31,10 @@ SECRET = "sk-ant-api03-" + "Zq8Lw2Xv5Nb7" * 4
 HERE = Path(__file__).parent
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals or links")
 
+# Forking from a process that has done the imports starts a server in milliseconds.
+_processes = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
+multiprocessing.set_forkserver_preload(["pytest", "jinja2", "otel_agent_report.serve.server"])
+
 
 class Answer(NamedTuple):
     status: int
@@ -43,19 +49,14 @@ class Server(Folder):
     def __init__(self, path, log, *words, port=0, env=None):
         super().__init__(path)
         self._log = log
-        command = [sys.executable, "-m", "otel_agent_report", "serve", "--dir", path, "--port", port, *words]
-        with log.open("wb") as stderr:
-            self.process = subprocess.Popen(
-                list(map(str, command)),
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                encoding="utf-8",
-                env={**os.environ, **(env or {})},
-            )
+        log.mkdir()
+        words = list(map(str, ["serve", "--dir", path, "--port", port, *words]))
+        self.process = _processes.Process(target=run_logged, args=(words, os.environ | (env or {}), log))
+        self.process.start()
 
     def wait_until_ready(self):
-        self.greeting = "".join(self.process.stdout.readline() for _ in range(4))
-        found = re.search(r"ENDPOINT=(http://127\.0\.0\.1:(\d+))", self.greeting)
+        wait_until(lambda: "ENDPOINT" in self.stdout() or not self.process.is_alive())
+        found = re.search(r"ENDPOINT=(http://127\.0\.0\.1:(\d+))", self.stdout())
         assert found, self.stderr()
         self.url, self.port = found[1], int(found[2])
         return self
@@ -79,16 +80,19 @@ class Server(Folder):
         assert self.post(encoded(*spans)).status == 200
 
     def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
-        return self.process.wait(60)
+        os.kill(self.process.pid, number)
+        self.process.join(60)
+        return self.process.exitcode
 
     def kill(self):
         self.process.kill()
-        self.process.wait()
-        self.process.stdout.close()
+        self.process.join()
+
+    def stdout(self):
+        return "".join(file.read_text("utf-8") for file in self._log.glob("stdout"))
 
     def stderr(self):
-        return self._log.read_text(encoding="utf-8")
+        return (self._log / "stderr").read_text("utf-8")
 
 
 class Agent:

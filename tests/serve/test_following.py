@@ -2,21 +2,13 @@
 
 import json
 import random
-import shutil
-import time
-from types import SimpleNamespace
 
 import pytest
-from serve.serving import encoded, posix_only, run_id, slow_agent, small_run
+from serve.serving import posix_only, run_id, slow_agent, small_run
 from support import nodes, run_command, span, tool_attributes, wait_until
 
 from otel_agent_report._json import json_lines
-from otel_agent_report.ingest.otlp.protobuf import decode_spans
-from otel_agent_report.options import Options
-from otel_agent_report.recorder.context import JOURNAL_ONLY
 from otel_agent_report.recorder.index import add_rows
-from otel_agent_report.recorder.reader import JournalReader
-from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.serve import listing, views
 from otel_agent_report.serve.listing import Listing
 from otel_agent_report.serve.views import Views
@@ -75,13 +67,13 @@ def test_a_killed_writer_shows_as_interrupted_and_its_files_are_finished(server)
     assert server.report() == watcher.report
 
 
-def test_received_steps_show_before_their_top_span(server):
-    chat, tool, top = small_run()
+def test_received_steps_show_before_their_root_span(server):
+    chat, tool, root = small_run()
     server.send(chat)
     assert outcomes(server) == {run_id(1): "running"}
     server.send(tool)
     assert len(nodes(server.get(f"/{run_id(1)}/report.json").json(), "tool")) == 1
-    server.send(top)
+    server.send(root)
     assert outcomes(server) == {run_id(1): "ok"}
 
 
@@ -171,38 +163,28 @@ def test_a_poll_reads_only_what_is_new(app, monkeypatch):
     index = Listing(folder, Views(folder))
     cursor, decoded, decode_rows = index.since("")["cursor"], [], listing.decode_rows
     monkeypatch.setattr(listing, "decode_rows", lambda lines: decoded.extend(lines) or decode_rows(lines))
-    monkeypatch.setattr(views, "JournalReader", None)
     app.send(*small_run(30)).provider.force_flush()
     assert [row["id"] for row in index.since(cursor)["rows"]] == [run_id(30)]
     assert [json.loads(line)["id"] for line in decoded] == [run_id(30)]
 
 
 @posix_only
-def test_a_run_is_listed_from_its_journal_before_it_has_a_row_and_goes_with_its_folder(folder):
-    recorder = Recorder(Options(dir=folder.path, quiet=True))
-    recorder.add(decode_spans(encoded(*small_run()[:1]), print))
-    recorder.commit(JOURNAL_ONLY)
-    index = Listing(folder, Views(folder))
-    answer = index.since("")
-    assert read_rows(folder) == ([], 0)
+def test_a_run_with_no_index_row_yet_is_listed_until_its_folder_is_deleted(server):
+    server.send(*small_run()[:1])
+    answer = server.get("/live").json()
     assert [(row["id"], row["outcome"]) for row in answer["rows"]] == [(run_id(1), "running")]
-    shutil.rmtree(folder.path)
-    assert index.since(answer["cursor"])["reset"] is True
-    assert index.everything() == ([], 0)
-    recorder.disown()
+    server.path.rename(server.path.with_name("old"))
+    answer = server.get(f"/live?cursor={answer['cursor']}").json()
+    assert (answer["reset"], answer["rows"]) == (True, [])
 
 
-def test_a_costly_run_is_worked_out_once_and_then_rests(app, monkeypatch):
-    made, view = [], JournalReader.view
-    monkeypatch.setattr(JournalReader, "view", lambda reader: made.append(1) or view(reader))
+def test_a_costly_report_is_reused_by_polls_but_not_by_page_loads(app, monkeypatch):
     monkeypatch.setattr(views, "_CHEAP_SECONDS", -1)
+    monkeypatch.setattr(views, "_PAUSE_RATIO", 10**9)
     app.send(*small_run()).provider.force_flush()
     runs = Views(Folder(app.path))
-    first = runs.get(run_id(1), may_lag=True)
-    assert runs.get(run_id(1), may_lag=False) is first
-
-    monkeypatch.setattr(views, "time", SimpleNamespace(monotonic=lambda: 0.0, thread_time=time.thread_time))
+    first = runs.get(run_id(1), allow_stale=True)
+    assert runs.get(run_id(1), allow_stale=False) is first
     app.send(span(4, 1, "execute_tool late", 7, 8, tool_attributes("late"))).provider.force_flush()
-    assert runs.get(run_id(1), may_lag=True) is first
-    assert runs.get(run_id(1), may_lag=False).row["toolCalls"] == 2
-    assert len(made) == 2
+    assert runs.get(run_id(1), allow_stale=True) is first
+    assert runs.get(run_id(1), allow_stale=False).row["toolCalls"] == 2

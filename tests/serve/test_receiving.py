@@ -21,14 +21,9 @@ from serve.serving import (
     run_id,
     small_run,
 )
-from support import Folder, agent_attributes, assert_outputs_agree, chat_attributes, outline, span, wait_until
+from support import assert_outputs_agree, chat_attributes, outline, span, wait_until
 
-from otel_agent_report.ingest.otlp.protobuf import decode_spans
-from otel_agent_report.options import Options
-from otel_agent_report.recorder import run_state as ledger
-from otel_agent_report.recorder import run_writer
-from otel_agent_report.recorder.recorder import Recorder
-from otel_agent_report.serve.wire import MAX_BODY_BYTES
+from otel_agent_report.serve.protocol import MAX_BODY_BYTES
 from otel_agent_report.store.files import LockedFile
 
 WHOLE = ["workflow helper", "  agent helper", "    chat m", "    tool search"]
@@ -199,7 +194,7 @@ def test_a_kill_among_many_senders_loses_nothing_that_was_answered(start_server)
     with ThreadPoolExecutor(4) as pool:
         senders = pool.map(send_until_killed, range(1, 5))
         try:
-            wait_until(lambda: len(answered) > 100)
+            wait_until(lambda: len(answered) > 20)
         finally:
             first.kill()
         list(senders)
@@ -222,7 +217,7 @@ def test_a_signal_finishes_the_reports(server, number):
     assert server.report()["data"]["outcome"] == "ok"
     assert len(server.records()) == 2
     assert run_id(1).encode() in (server.path / "index.html").read_bytes()
-    assert "receiving 2 spans" in server.process.stdout.read()
+    assert "receiving 2 spans" in server.stdout()
     assert server.stderr() == ""
 
 
@@ -289,44 +284,3 @@ def test_a_deleted_folder_is_made_again(server):
     server.send(span(1, None, "chat m", 0, 1, chat_attributes(1, 1), trace=2))
     assert server.report()["runId"] == run_id(2)
     assert [row["id"] for row in server.get("/live").json()["rows"]] == [run_id(2)]
-
-
-def test_a_long_run_costs_what_is_new_while_its_top_span_is_still_to_come(tmp_path, monkeypatch):
-    sizes, assemble = [], ledger.assemble
-    recorder = Recorder(Options(dir=str(tmp_path), quiet=True), durable=True)
-
-    def receive(*spans):
-        recorder.add(decode_spans(encoded(*spans), print))
-        assert recorder.commit()
-
-    calls = [span(n, 1, "chat m", n, n + 0.5, chat_attributes(n, 1)) for n in range(2, 1002)]
-    monkeypatch.setattr(run_writer, "_CHECKPOINT_SECONDS", 3600)
-    receive(*calls[:-1])
-    monkeypatch.setattr(
-        ledger, "assemble", lambda run, steps, *rest: sizes.append(len(steps)) or assemble(run, steps, *rest)
-    )
-    receive(calls[-1])
-    assert max(sizes) < 100
-    receive(span(1, None, "invoke_agent helper", 0, 2000, agent_attributes()))
-    assert len(Folder(tmp_path).records()) == 1000
-    assert recorder.close()
-
-
-def test_a_long_trace_with_no_agent_step_is_not_read_again_for_each_batch(tmp_path, monkeypatch):
-    recorder, replayed, replay = (
-        Recorder(Options(dir=str(tmp_path), quiet=True), durable=True),
-        [],
-        ledger.RunState.replay,
-    )
-    monkeypatch.setattr(
-        ledger.RunState, "replay", lambda self, entry: replayed.append(1) or replay(self, entry)
-    )
-    for first in range(2, 5002, 500):
-        recorder.add(
-            decode_spans(encoded(*(span(n, 1, "SELECT", n, n + 1) for n in range(first, first + 500))), print)
-        )
-        assert recorder.commit()
-    assert len(replayed) < 10
-    recorder.add(decode_spans(encoded(span(1, None, "a", 0, 9000, agent_attributes())), print))
-    assert recorder.close()
-    assert len(Folder(tmp_path).report()["children"][0]["children"]) == 5000

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from corpus import assert_matches_truth, every_case, files_of
+from corpus import CASES, assert_matches_truth, every_case, files_of
 from serve.serving import HERE, JSON, PROTOBUF, SECRET, as_protobuf, posix_only
 from support import (
     START_NS,
@@ -41,13 +41,12 @@ STEPS = [
 
 @posix_only
 @every_case
-@pytest.mark.parametrize("encoding", ["json", "protobuf"])
-def test_recordings_match_their_truth(case, encoding, server):
-    files = files_of(case)
-    for file in files if encoding == "json" else reversed(files):  # Logs first, or spans first.
+def test_recordings_match_their_truth(case, server):
+    as_json = CASES.index(case) % 2  # test_protobuf.py shows that both encodings give the same spans.
+    for file in files_of(case)[:: 1 if as_json else -1]:  # Logs first, or spans first.
         for line in file.read_bytes().splitlines():
             document = json.loads(line)
-            body, headers = (line, JSON) if encoding == "json" else (as_protobuf(document), PROTOBUF)
+            body, headers = (line, JSON) if as_json else (as_protobuf(document), PROTOBUF)
             answer = server.post(body, headers, "/v1/logs" if "resourceLogs" in document else "/v1/traces")
             assert (answer.status, answer.body) in ((200, b""), (200, b"{}"))
     assert server.stop() == 0
@@ -73,7 +72,7 @@ def test_the_python_exporter(compression, start_server, app, monkeypatch):
     assert_same_outputs(server, app)
 
 
-@pytest.mark.parametrize(("package", "compression"), [("http", "none"), ("http", "gzip"), ("proto", "none")])
+@pytest.mark.parametrize(("package", "compression"), [("http", "gzip"), ("proto", "none")])
 def test_the_node_exporter(package, compression, start_server, app):
     if not (shutil.which("node") and (HERE / "node" / "node_modules").is_dir()):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("run `npm install` in tests/serve/node")

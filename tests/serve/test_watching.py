@@ -140,7 +140,7 @@ def test_the_newest_run_is_followed_until_the_reader_picks_another(server, visit
 
 def test_the_printed_link_lets_a_browser_in(start_server, visit):
     server = start_server("--token", "a+token/for&this#test")
-    page = visit(re.search(r"Newest run +(\S+)", server.greeting)[1])
+    page = visit(re.search(r"Newest run +(\S+)", server.stdout())[1])
     with slow_agent(server.path) as agent:
         agent.do("tool first")
         expect(step(page, "first")).to_contain_text("running")
@@ -148,14 +148,14 @@ def test_the_printed_link_lets_a_browser_in(start_server, visit):
 
 
 def test_a_page_outlives_a_restart_of_the_server(start_server, visit):
-    chat, tool, top = small_run()
+    chat, tool, root = small_run()
     first = start_server()
     first.send(chat)
     page = visit(f"{first.url}/{run_id(1)}/")
     stayed = mark(page)
     first.kill()
     expect(page.get_by_text("Reconnecting")).to_be_visible()
-    start_server(port=first.port).send(tool, top)
+    start_server(port=first.port).send(tool, root)
     expect(step(page, "search")).to_be_visible()
     expect(page).to_have_title("helper · ok")
     assert stayed()

@@ -39,16 +39,12 @@ def run(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _EXTRA)):
         raise CannotRun('this needs the serve extra: in the project\'s folder, pip install ".[serve]"')
     from ..._format import inert, plural
-    from ...serve.listening import CannotListen, listen, url_of
-    from ...serve.server import serve
+    from ...serve.server import listen, serve, url_of
 
     options, token = options_from(arguments), _token(arguments.token)
     if options.dir is None:
         raise CannotRun("it needs a folder, and OTEL_AGENT_REPORT_DIR is none; give --dir")
-    try:
-        sockets = listen(arguments.host, arguments.port, has_token=token is not None)
-    except CannotListen as error:
-        raise CannotRun(str(error)) from None
+    sockets = listen(arguments.host, arguments.port, has_token=token is not None)
     url, query = url_of(*sockets[0].getsockname()[:2]), f"?token={quote(token, safe='')}" if token else ""
     greeting = (
         f"Serving {inert(options.dir)}\n"

@@ -1,1 +1,1 @@
-"""Reading the spans and logs that other programs saved or sent."""
+"""OTLP requests, in JSON and in protobuf."""

@@ -1,6 +1,5 @@
 """One parsed OTLP/JSON request as plain spans and logs."""
 
-import logging
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -17,10 +16,6 @@ _YEAR_NS = 365 * 86_400 * 10**9
 OnRejected = Callable[[str], None]
 
 
-def _warn(cause: str) -> None:
-    logging.getLogger("otel_agent_report").warning("Left out of an OTLP request: %s", cause)
-
-
 def is_request(document: Any) -> bool:
     """Whether *document* has the outer shape of a request. An empty object is an empty request."""
     return isinstance(document, dict) and (
@@ -28,11 +23,13 @@ def is_request(document: Any) -> bool:
     )
 
 
-def decode_request(document: Any, on_rejected: OnRejected = _warn) -> tuple[list[Span], list[Log]]:
+def decode_request(
+    document: Any, on_rejected: OnRejected = lambda cause: None
+) -> tuple[list[Span], list[Log]]:
     """The spans and logs of a request; raise ValueError if *document* is none.
 
     A part that cannot be read is left out, and *on_rejected* gets the cause, once for each such part.
-    Logs outside any trace, and metrics, are skipped without a word.
+    Logs outside any trace, and metrics, are skipped silently.
     """
     if not is_request(document):
         raise ValueError('not an OTLP request: expected an object with "resourceSpans" or "resourceLogs"')
@@ -112,12 +109,12 @@ def _span(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
 
 
 def checked(span: Span) -> Span:
-    """*span*, if it has what places it in a run."""
+    """Return *span*; raise ValueError if its ids or start time are missing."""
     if not span.trace_id:
         raise ValueError("the trace id is missing")
     if not span.id:
         raise ValueError("the span id is missing")
-    if not span.start_ns and (span.end_ns or 0) > _YEAR_NS:  # Zero is a fair start only on a made-up clock.
+    if not span.start_ns and (span.end_ns or 0) > _YEAR_NS:  # A test's fake clock may start at zero.
         raise ValueError("the start time is missing")
     return span
 
@@ -149,13 +146,13 @@ def _log(record: dict[str, Any]) -> Log | None:
 
 
 def event_name(stated: Any, attributes: dict[str, Any]) -> str:
-    """Senders from before a log had a field for its event name use an attribute."""
+    """Older senders put a log's event name in an attribute."""
     name = stated or attributes.get("event.name")
     return name if isinstance(name, str) else ""
 
 
 def _in_camel_case(value: Any) -> Any:
-    """Every key is a field of the protocol: the sender's own names are values of "key"."""
+    """Rename every key. Attribute names are safe, since they are values of "key"."""
     if isinstance(value, dict):
         return {_camel_case(key): _in_camel_case(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -88,11 +88,11 @@ def any_value(value: Any) -> Any:
 
 
 def _pairs(pairs: Any) -> dict[str, Any]:
-    return {str(pair.get("key", "")): _plain(pair.get("value")) for pair in pairs or ()}
+    return {str(pair.get("key", "")): _value(pair.get("value")) for pair in pairs or ()}
 
 
-def _plain(value: Any) -> Any:
-    """A value that does not fit its stated type is kept as it came: it is no reason to lose a span."""
+def _value(value: Any) -> Any:
+    """A value that does not fit its stated type is kept unchanged, so that the span is not lost."""
     if not isinstance(value, dict):
         return value
     for kind, held in value.items():
@@ -101,7 +101,7 @@ def _plain(value: Any) -> Any:
         if kind == "stringValue" or kind == "boolValue":
             return held
         if kind == "arrayValue":
-            return [_plain(item) for item in held.get("values") or ()]
+            return [_value(item) for item in held.get("values") or ()]
         if kind == "kvlistValue":
             return _pairs(held.get("values"))
         try:

@@ -18,7 +18,7 @@ _SCALARS = frozenset({"string_value", "bool_value", "int_value", "double_value",
 
 
 def decode_spans(body: bytes, on_rejected: OnRejected) -> list[Span]:
-    """The spans of an export request; ValueError if it is none. One that cannot be placed is left out."""
+    """The valid spans of an export request; raise ValueError if *body* is not a request."""
     spans: list[Span] = []
     number = 0
     for group in _parse(trace_pb2.TracesData, body).resource_spans:
@@ -35,7 +35,7 @@ def decode_spans(body: bytes, on_rejected: OnRejected) -> list[Span]:
 
 
 def decode_logs(body: bytes, on_rejected: OnRejected) -> list[Log]:
-    """The same for log records. Those outside any trace are skipped without a word."""
+    """The same for log records. Those outside any trace are skipped silently."""
     logs: list[Log] = []
     groups = _parse(logs_pb2.LogsData, body).resource_logs
     records = (record for group in groups for scoped in group.scope_logs for record in scoped.log_records)
@@ -92,7 +92,7 @@ def _log(record: logs_pb2.LogRecord) -> Log | None:
         span_id=_hex_id(record.span_id, 8, "the span id"),
         name=event_name(record.event_name, attributes),
         time_ns=record.time_unix_nano or record.observed_time_unix_nano,
-        body=_plain(record.body),
+        body=_value(record.body),
         attributes=attributes,
     )
 
@@ -104,14 +104,13 @@ def _hex_id(raw: bytes, size: int, label: str) -> str:
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
-    # Most values are text, and asking for it costs less than asking which kind is set.
-    return {pair.key: (value := pair.value).string_value or _plain(value) for pair in pairs}
+    return {pair.key: _value(pair.value) for pair in pairs}
 
 
-def _plain(value: AnyValue) -> Any:
+def _value(value: AnyValue) -> Any:
     kind = value.WhichOneof("value")
     if kind == "array_value":
-        return [_plain(item) for item in value.array_value.values]
+        return [_value(item) for item in value.array_value.values]
     if kind == "kvlist_value":
         return _attributes(value.kvlist_value.values)
     return getattr(value, kind) if kind is not None and kind in _SCALARS else None

@@ -1,6 +1,7 @@
-"""What a browser asks for. Everything is made from journals and rows: no request names a file to send."""
+"""The routes for browsers. Every response is built from journals and index rows; no file is sent."""
 
 from starlette.convertors import StringConvertor, register_url_convertor
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
@@ -11,8 +12,8 @@ from ..render.pages import index_page, run_page
 from ..store.folder import PAGE, REPORT, RUN_ID, Folder
 from ..store.journal import JournalError
 from .listing import Listing
+from .protocol import JSON
 from .views import View, Views
-from .wire import JSON, Refusal
 
 _HTML = "text/html"
 
@@ -24,8 +25,8 @@ class _RunId(StringConvertor):
 register_url_convertor("run_id", _RunId())
 
 
-class Site:
-    """Its endpoints are plain functions, which Starlette runs off the event loop."""
+class Pages:
+    """The endpoints are not async, so Starlette runs them in its thread pool."""
 
     def __init__(self, folder: Folder, views: Views) -> None:
         self._views = views
@@ -52,28 +53,28 @@ class Site:
 
     def _latest(self, _: Request) -> Response:
         newest = self._listing.since("now")["newest"]
-        # With the same fragment, an empty index waits for the first run.
+        # With #follow, an empty index waits for the first run.
         return RedirectResponse(f"/{newest}/{PAGE}#follow" if newest else "/#follow", 302)
 
     def _page(self, request: Request) -> Response:
-        report_json = self._view(request, may_lag=False).report_json
+        report_json = self._view(request, allow_stale=False).report_json
         return Response(run_page(loads(report_json), report_json, live=True), media_type=_HTML)
 
     def _report(self, request: Request) -> Response:
-        return Response(self._view(request, may_lag=False).report_json, media_type=JSON)
+        return Response(self._view(request, allow_stale=False).report_json, media_type=JSON)
 
     def _report_if_changed(self, request: Request) -> Response:
-        view = self._view(request, may_lag=True)
+        view = self._view(request, allow_stale=True)
         if view.revision == request.query_params.get("revision"):
             return Response(status_code=204)
         return Response(view.report_json, headers={"X-Revision": view.revision}, media_type=JSON)
 
-    def _view(self, request: Request, *, may_lag: bool) -> View:
+    def _view(self, request: Request, *, allow_stale: bool) -> View:
         try:
-            view = self._views.get(request.path_params["run"], may_lag=may_lag)
+            view = self._views.get(request.path_params["run"], allow_stale=allow_stale)
         except (JournalError, OSError) as error:
             cause = describe(error) if isinstance(error, OSError) else error
-            raise Refusal(500, f"this run cannot be read: {cause}") from None
+            raise HTTPException(500, f"this run cannot be read: {cause}") from None
         if view is None:
-            raise Refusal(404, "there is no such run in this folder; the index is at /")
+            raise HTTPException(404, "there is no such run in this folder; the index is at /")
         return view

@@ -1,4 +1,4 @@
-"""Starting, and who gets in. Every request goes to this test's own server on loopback."""
+"""Starting the server, and access control. Every request goes to this test's own server on loopback."""
 
 import re
 import socket
@@ -7,9 +7,9 @@ import sys
 
 import pytest
 from serve.serving import PROTOBUF, encoded, posix_only, run_id, small_run
-from support import run_command
 
-from otel_agent_report.serve.listening import url_of
+from otel_agent_report.cli.main import main
+from otel_agent_report.serve.server import url_of
 
 TOKEN = "correct+horse/battery=staple"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
@@ -83,7 +83,7 @@ def test_a_token_is_needed_for_reading_and_for_sending(start_server):
 
 def test_the_printed_link_gives_a_cookie_that_can_only_read(start_server):
     server = start_server("--token", TOKEN)
-    query = re.search(r"/latest(\S+)", server.greeting)[1]
+    query = re.search(r"/latest(\S+)", server.stdout())[1]
     answer = server.get(f"/latest{query}&a=b")
     assert (answer.status, answer.headers["Location"]) == (303, "/latest?a=b")
     assert server.get(f"/%2fother.example/{query}").headers["Location"] == "/other.example/"
@@ -106,19 +106,18 @@ def test_the_printed_link_gives_a_cookie_that_can_only_read(start_server):
         (["--format", "pdf"], "'html', 'json', 'both'"),
     ],
 )
-def test_refusals_to_start(words, cause, tmp_path):
-    result = run_command("serve", "--dir", tmp_path / "report", "--port", 0, *words)
-    assert (result.returncode, result.stdout) == (2, "")
-    assert cause in result.stderr and "Traceback" not in result.stderr
+def test_refusals_to_start(words, cause, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        sys.exit(main(["serve", "--dir", str(tmp_path / "report"), "--port", "0", *words]))
+    assert cause in capsys.readouterr().err
     assert not (tmp_path / "report").exists()
 
 
-def test_a_busy_port_is_named(tmp_path):
+def test_a_busy_port_is_named(tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        result = run_command("serve", "--dir", tmp_path, "--port", port)
-    assert result.returncode == 2
-    assert f"port {port} is in use" in result.stderr and "--port" in result.stderr
+        assert main(["serve", "--dir", str(tmp_path), "--port", str(port)]) == 2
+    assert f"port {port} is in use" in capsys.readouterr().err
 
 
 def test_the_port_is_free_again_at_once_and_answers_as_localhost(start_server):
