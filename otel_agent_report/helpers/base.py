@@ -9,6 +9,7 @@ from opentelemetry import context, trace
 from opentelemetry.trace import INVALID_SPAN, Span, SpanKind, StatusCode, Tracer, TracerProvider
 
 from .._log import describe, warn_once
+from .frameworks import current_span
 from .values import as_attribute
 
 P = ParamSpec("P")
@@ -108,6 +109,12 @@ class BaseStep:
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.__exit__(kind, error, traceback)
 
+    @property
+    def run_id(self) -> str | None:
+        """The id of the run that this step is part of, for `load_run` and `score`. None if not recorded."""
+        ids = self.span.get_span_context()
+        return f"{ids.trace_id:032x}" if ids.is_valid else None
+
     def result(self, value: T) -> T:
         """Record what the step produced, and return it."""
         self._set(self._OUTPUT_KEY, value)
@@ -115,7 +122,7 @@ class BaseStep:
 
     def fail(self, error: str | BaseException = "failed") -> None:
         """Mark the step as failed without raising."""
-        if self._recording:
+        if self._accepts_values():
             self._fail(error)
 
     def pause(self) -> None:
@@ -124,8 +131,13 @@ class BaseStep:
 
     def meta(self, values: Mapping[str, object] | None = None, /, **more: object) -> None:
         """As `meta()`, but on this step, whichever span is current."""
-        if self._recording:
+        if self._accepts_values():
             _set_meta(self.span, values, more)
+
+    def _accepts_values(self) -> bool:
+        if self._inside is None and self._tracer is not None:
+            warn_once("ended step", f"a value given to a {self._KIND} step after its block ended is lost")
+        return self._recording
 
     def _start(self, tracer: Tracer) -> None:
         try:
@@ -136,6 +148,7 @@ class BaseStep:
             attributes |= self._start_attributes()
             self.span = span = tracer.start_span(
                 " ".join(filter(None, (self._OPERATION or self._KIND, name))),
+                trace.set_span_in_context(current_span()),
                 kind=self._SPAN_KIND,
                 attributes={key: value for key, value in attributes.items() if value is not None},
             )
@@ -161,6 +174,7 @@ class BaseStep:
 
     def _finish(self, error: BaseException | None) -> None:
         if self._recording:
+            self._warn_of_assignments()
             self._record_output(error)
             if isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code):
                 self._fail(error)
@@ -171,6 +185,16 @@ class BaseStep:
             self.span.end()
         except Exception as fault:  # Up to SDK 1.45, another processor's exception arrives here.
             warn_of(fault)
+
+    def _warn_of_assignments(self) -> None:
+        """Catch guesses such as `step.output = x`. A `__setattr__` would slow even an idle step."""
+        for name in vars(self):
+            if name[0] != "_" and name not in ("span", "iterations", "exhausted"):
+                warn_once(
+                    f"assigned {name}",
+                    f"`step.{name} = ...` records nothing. Give the input to {self._KIND}(...), and call "
+                    "step.result(value), step.fail(error) or step.meta(name=value).",
+                )
 
     @guarded
     def _fail(self, error: str | BaseException) -> None:
@@ -184,7 +208,7 @@ class BaseStep:
             span.set_status(StatusCode.ERROR, str(error))
 
     def _set(self, key: str, value: Any) -> None:
-        if self._recording and value is not None:
+        if value is not None and self._accepts_values():
             try:
                 self.span.set_attribute(key, as_attribute(value))
             except Exception as error:
@@ -211,8 +235,25 @@ def meta(values: Mapping[str, object] | None = None, /, **more: object) -> None:
 
     They are telemetry, not content: they are kept with `content=False`.
     """
-    if (span := trace.get_current_span()).is_recording():
+    if (span := span_for("meta()")) is not None:
         _set_meta(span, values, more)
+
+
+def span_for(caller: str) -> Span | None:
+    """The current span if it records. If tracing is on and no span is open, warn that *caller* is lost."""
+    try:
+        if (span := current_span()).is_recording():
+            return span
+        ids = span.get_span_context()
+        if (ids.trace_flags.sampled or not ids.is_valid) and find_tracer(None) is not None:
+            warn_once(
+                caller,
+                f"{caller} was called where no span is open, and is lost. Call it inside "
+                "`with workflow(...)`; on another thread, run it through step.bind().",
+            )
+    except Exception as error:
+        warn_of(error)
+    return None
 
 
 @guarded

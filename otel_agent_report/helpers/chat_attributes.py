@@ -1,9 +1,10 @@
 """A client's requests and responses as attributes in the GenAI conventions."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .._json import json_of, valid_text
 from ..steps.messages.parse import (
     Message,
     Part,
@@ -14,7 +15,7 @@ from ..steps.messages.parse import (
     read_tool_definitions,
 )
 from ..steps.messages.responses import Response, read_request, read_response
-from .values import json_copy, simplify, to_json
+from .values import Copier, simplify
 
 USAGE_KEYS = {
     "promptTokens": "gen_ai.usage.input_tokens",
@@ -41,6 +42,8 @@ def _from_client(value: Any) -> Any:
         return b64encode(value).decode()
     if hasattr(type(value), "model_dump"):
         return value.model_dump(exclude_none=True, warnings=False)
+    if isinstance(value, Mapping):  # The client reads it too.
+        return dict(value)
     if callable(value) and hasattr(value, "__name__"):  # Ollama takes functions as tools.
         return {"name": value.__name__, "description": value.__doc__}
     return simplify(value)
@@ -48,7 +51,7 @@ def _from_client(value: Any) -> Any:
 
 def client_json(value: Any) -> Any:
     """A client's object, or a structure that holds some, as the JSON that it stands for."""
-    return json_copy(value, _from_client)
+    return Copier(_from_client, scale=50).copy(value)  # A prompt is worth having whole.
 
 
 def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +85,7 @@ def _messages(raw: Any) -> list[Message]:
 def read_reply(raw: Any) -> Response:
     """From a client's response, or from the reply's text."""
     if isinstance(raw, str):
-        return Response([read_message(json_copy(raw), "assistant")])
+        return Response([read_message(valid_text(raw), "assistant")])
     return read_response(client_json(raw))
 
 
@@ -124,4 +127,4 @@ def _with_required_fields(parts: list[Part]) -> list[Part]:
 
 def _json(value: Any) -> str:
     # Compact and in a fixed order, so that each prompt's text starts with the previous prompt's.
-    return to_json(value).decode()
+    return json_of(value).decode()

@@ -43,7 +43,7 @@ class Chat(Helper):
 
     def response(self, response: T) -> T:
         """Record a client's response, as an object or a dict, or else the reply's text. It is returned."""
-        if self._recording and response is not None:
+        if response is not None and self._accepts_values():
             if is_stream(response):
                 return self.stream(response)
             self._read(response)
@@ -58,7 +58,7 @@ class Chat(Helper):
 
         If the `with` block ends before the first chunk is read, the step lasts until the stream does.
         """
-        if not self._recording:
+        if not self._accepts_values():
             return stream
         self._accumulator, self._stream = StreamAccumulator(), "unread"
         self._record_provider(stream)
@@ -75,7 +75,7 @@ class Chat(Helper):
         reasoning_tokens: int | None = None,
     ) -> None:
         """State token counts by hand. The input includes the cache, and the output the reasoning."""
-        if self._recording:
+        if self._accepts_values():
             counts = (input_tokens, output_tokens, cached_tokens, cache_write_tokens, reasoning_tokens)
             self._stated_usage |= {f: n for f, n in zip(USAGE_KEYS, counts, strict=True) if n is not None}
 
@@ -91,7 +91,7 @@ class Chat(Helper):
         self, name: str | None = None, arguments: object = None, *, call_id: str | None = None
     ) -> None:
         """State that the model wrote a tool call as text, and which call you made of it."""
-        if self._recording:
+        if self._accepts_values():
             self._rescue({"type": "tool_call", "id": call_id, "name": name, "arguments": arguments})
 
     @guarded

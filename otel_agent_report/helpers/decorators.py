@@ -1,21 +1,19 @@
 """Helpers as decorators: each call of a function, coroutine or generator is a step of its own."""
 
 import inspect
-import sys
-from collections.abc import AsyncGenerator, Awaitable, Callable, Collection, Generator
-from contextlib import nullcontext
-from functools import wraps
-from types import CoroutineType
+from collections.abc import Callable, Collection
+from enum import Enum
+from os import PathLike
 from typing import Any, ClassVar, TypeVar
+from uuid import UUID
 
-from opentelemetry import context
-
-from ..limits import MAX_TEXT_CHARS
 from .base import BaseStep, find_tracer, guarded, warn_of
-from .values import json_copy
+from .frameworks import is_context, is_injected, is_tool_object
+from .values import CUT, Copier
+from .wrappers import Call, Function, wrap
 
-Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
+_NAME_TYPES = (str, type(None), int, float, Enum, UUID, PathLike)
 
 
 class Helper(BaseStep):
@@ -24,7 +22,7 @@ class Helper(BaseStep):
     _READS_DEFAULTS: ClassVar[bool] = False  # Whether a parameter's default counts as an argument.
     _omit: Collection[str] = ()
     _yields: list[Any] | None = None
-    _yielded_chars = 0
+    _copier: Copier
 
     def __call__(self, function: F) -> F:
         """Make each call of *function* a step like this one."""
@@ -35,22 +33,13 @@ class Helper(BaseStep):
         """*function*, made to run inside this step on any thread: `pool.submit(step.bind(work))`."""
         if (inside := self._inside) is None:
             return function
-
-        @wraps(function)
-        def bound(*args: Any, **kwargs: Any) -> Any:
-            token = context.attach(inside)
-            try:
-                return function(*args, **kwargs)
-            finally:
-                context.detach(token)
-
-        return bound  # type: ignore[return-value]
+        return wrap(function, lambda *_: Call(self, inside))  # type: ignore[return-value]
 
     def _name_or_decorate(self, first: Any) -> Any:
         """Take a helper's first argument: the step's name or, for a bare decorator, the function."""
-        if callable(first) or isinstance(first, classmethod):
+        if not isinstance(first, _NAME_TYPES):
             return _decorate(self, first)
-        self._name = first
+        self._name = first  # type: ignore[assignment]
         return self
 
     def _called(self, name: str, arguments: dict[str, Any]) -> None:
@@ -61,58 +50,59 @@ class Helper(BaseStep):
             given = {key: value for key, value in arguments.items() if key not in omit}
             self._input = given if given or self._KIND == "tool" else None
 
-    def _returned(self, value: Any) -> Any:
-        """End the step of a decorated function, and return what its caller gets."""
-        value = self.result(value)
-        self._finish(None)
-        return value
-
     @guarded
     def _yielded(self, item: Any) -> None:
         if self._yields is None:
-            self._yields = []
-        if self._yielded_chars <= MAX_TEXT_CHARS:  # A generator may never end.
-            self._yields.append(item := json_copy(item))
-            self._yielded_chars += len(str(item)) or 1
-            if self._yielded_chars > MAX_TEXT_CHARS:
-                self._yields.append("[cut: the rest was not recorded]")
+            self._yields, self._copier = [], Copier()
+        if self._copier.size_left >= 0:  # A generator may never end.
+            self._yields.append(self._copier.copy(item))
+            if self._copier.size_left < 0:
+                self._yields.append(CUT)
 
     def _record_output(self, error: BaseException | None) -> None:
         if yields := self._yields:
             self.result("".join(yields) if all(type(item) is str for item in yields) else yields)
 
 
-class _Call:
-    """One call's step. Inside `with`, the context is the function's own; outside, its caller's."""
+class _StepCall(Call):
+    """A call that is a step."""
 
-    def __init__(self, step: Helper, inside: context.Context) -> None:
-        self.step = step
-        self._own = inside
+    _step: Helper
+    _open = True
 
-    def __enter__(self) -> None:
-        self._callers = context.get_current()
-        context.attach(self._own)
+    def yielded(self, item: Any) -> None:
+        if self._step._recording:
+            self._step._yielded(item)
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._own = context.get_current()  # A generator may yield from within steps of its own.
-        if kind is GeneratorExit:  # Perhaps from the garbage collector, in the middle of unrelated work.
-            self.step._restore(self._callers)
-        else:
-            context.attach(self._callers)
-        if error is not None:
-            self.step._finish(error)
+    def returned(self, value: Any) -> Any:
+        value = self._step.result(value)
+        self.ended(None)
+        return value
 
+    def ended(self, error: BaseException | None) -> None:
+        self._open = False
+        self._step._finish(error)
 
-Begin = Callable[[tuple[Any, ...], dict[str, Any]], _Call | None]
+    def __del__(self) -> None:
+        if self._open:  # The function returned a generator or a coroutine that nobody started.
+            self.ended(GeneratorExit())
 
 
 def _decorate(template: Helper, function: Any) -> Any:
     if isinstance(function, classmethod | staticmethod):
         return type(function)(_decorate(template, function.__func__))
+    helper = "@" + type(template).__name__.lower()
+    if isinstance(function, type):
+        raise TypeError(f"{helper} cannot decorate the class {function.__name__}; decorate its methods")
+    if not callable(function) or is_tool_object(function):
+        raise TypeError(
+            f"{helper} takes a function or a name, not a {type(function).__name__}. Put {helper} directly on "
+            "the function, below the other decorator."
+        )
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
     read_arguments = _argument_reader(function, template._READS_DEFAULTS)
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Call | None:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         if (tracer := find_tracer(template._provider)) is None:
             return None
         step = object.__new__(type(template))
@@ -122,18 +112,15 @@ def _decorate(template: Helper, function: Any) -> Any:
         except Exception as error:
             warn_of(error)
         step._start(tracer)
-        return None if step._inside is None else _Call(step, step._inside)
+        return None if step._inside is None else _StepCall(step, step._inside)
 
-    for is_its_kind, wrap in _WRAPPERS:
-        if is_its_kind(function) or is_its_kind(type(function).__call__):
-            return wraps(function)(wrap(function, begin))
-    return wraps(function)(_wrap_function(function, begin))
+    return wrap(function, begin)
 
 
 def _argument_reader(
     function: Function, with_defaults: bool
 ) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
-    """A function that gives a call's arguments by name, without `self` or `cls`."""
+    """A function that gives a call's arguments by name, without `self`, `cls` or a framework's own."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):  # Some built-in functions have no signature.
@@ -143,6 +130,7 @@ def _argument_reader(
     defaults = {
         each.name: each.default for each in parameters if with_defaults and each.default is not each.empty
     }
+    injected = {each.name for each in parameters if is_injected(each.annotation)}
     skipped = 1 if names[:1] in (["self"], ["cls"]) else 0
 
     def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -150,106 +138,8 @@ def _argument_reader(
         if len(args) > len(names):
             arguments[rest] = args[len(names) :]
         arguments |= kwargs
-        return arguments | defaults | arguments if defaults else arguments  # The given ones stay first.
+        if defaults:
+            arguments = arguments | defaults | arguments  # The given ones stay first.
+        return {key: value for key, value in arguments.items() if not (key in injected or is_context(value))}
 
     return read
-
-
-def _wrap_function(function: Function, begin: Begin) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if (call := begin(args, kwargs)) is None:
-            return function(*args, **kwargs)
-        with call:
-            value = function(*args, **kwargs)
-        # An async function behind an ordinary decorator, as the clients' own methods are.
-        return _awaited(call, value) if isinstance(value, CoroutineType) else call.step._returned(value)
-
-    return wrapper
-
-
-async def _awaited(call: _Call, awaitable: Awaitable[Any]) -> Any:
-    with call:
-        value = await awaitable
-    return call.step._returned(value)
-
-
-def _wrap_coroutine(function: Function, begin: Begin) -> Function:
-    async def wrapper(*args: Any, **kwargs: Any) -> Any:
-        if (call := begin(args, kwargs)) is None:
-            return await function(*args, **kwargs)
-        with call:
-            value = await function(*args, **kwargs)
-        return call.step._returned(value)
-
-    return wrapper
-
-
-def _wrap_generator(function: Function, begin: Begin) -> Function:
-    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        if (call := begin(args, kwargs)) is None:
-            return (yield from function(*args, **kwargs))
-        with call:
-            generator = function(*args, **kwargs)
-        resume, given = generator.send, None
-        while True:
-            with call:
-                try:
-                    item = resume(given)
-                except StopIteration as stop:
-                    value = stop.value
-                    break
-            if call.step._recording:
-                call.step._yielded(item)
-            try:
-                resume, given = generator.send, (yield item)
-            except BaseException as error:  # GeneratorExit too: the generator cleans up inside its step.
-                resume, given = generator.throw, error
-        call.step.result(value)
-        call.step._finish(given if isinstance(given, GeneratorExit) else None)
-        return value
-
-    return wrapper
-
-
-def _wrap_async_generator(function: Function, begin: Begin) -> Function:
-    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        call = begin(args, kwargs)
-        inside = call or nullcontext()
-        with inside:
-            generator = function(*args, **kwargs)
-        given: Any = None
-        resuming = _first_resumption(generator)
-        while True:
-            with inside:
-                try:
-                    item = await resuming
-                except StopAsyncIteration:
-                    break
-            if call is not None and call.step._recording:
-                call.step._yielded(item)
-            try:
-                given = yield item
-                resuming = generator.asend(given)
-            except BaseException as error:
-                given, resuming = error, generator.athrow(error)
-        if call is not None:
-            call.step._finish(given if isinstance(given, GeneratorExit) else None)
-
-    return wrapper
-
-
-def _first_resumption(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
-    # Hide the generator from the event loop, which would close it and its wrapper at once, and fail.
-    hooks = sys.get_asyncgen_hooks()
-    sys.set_asyncgen_hooks(None, lambda _: None)
-    try:
-        return generator.asend(None)
-    finally:
-        sys.set_asyncgen_hooks(*hooks)
-
-
-_WRAPPERS: tuple[tuple[Callable[[Any], bool], Callable[[Function, Begin], Function]], ...] = (
-    (inspect.iscoroutinefunction, _wrap_coroutine),
-    (inspect.isgeneratorfunction, _wrap_generator),
-    (inspect.isasyncgenfunction, _wrap_async_generator),
-)

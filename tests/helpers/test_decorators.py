@@ -141,9 +141,67 @@ def test_a_cancelled_task_is_a_state(app):
     assert (call["status"], call["data"]["state"]) == ("ok", "cancelled")
 
 
-def test_an_ordinary_function_that_returns_a_coroutine_lasts_until_it_is_done(app):
-    assert asyncio.run(tool("later")(lambda: asyncio.sleep(0, "woke"))()) == "woke"
-    assert calls(app) == [("later", {}, "woke")]
+def logged(function):
+    """An ordinary decorator, which hides the kind of function behind it."""
+    return functools.wraps(function)(lambda *args: function(*args))
+
+
+def fails_lazily():
+    yield mark("inside")
+    raise KeyError
+
+
+async def fails_later():
+    await asyncio.sleep(0)
+    list(fails_lazily())
+
+
+async def fails_in_a_stream():
+    for item in fails_lazily():
+        yield item
+
+
+async def returns_a_stream():
+    return fails_in_a_stream()
+
+
+def starts_a_task():
+    return asyncio.ensure_future(fails_later())
+
+
+@pytest.mark.parametrize(
+    "function", [fails_lazily, fails_later, fails_in_a_stream, returns_a_stream, starts_a_task]
+)
+def test_a_step_lasts_as_long_as_the_work_that_its_function_returns(app, function):
+    async def main():
+        work = workflow("w")(logged(function))()
+        work = await work if inspect.isawaitable(work) else work
+        return [item async for item in work] if inspect.isasyncgen(work) else list(work)
+
+    with pytest.raises(KeyError):
+        asyncio.run(main())
+    assert outline(app.report()) == ["workflow w !", "  tool inside"]
+
+
+def test_a_returned_generator_that_nobody_starts_is_cancelled(app):
+    tool(logged(fails_lazily))()
+    assert nodes(app.report(), "tool")[0]["data"]["state"] == "cancelled"
+
+
+def test_a_cached_function_keeps_its_methods(app):
+    cached = tool(functools.lru_cache(abs))
+    assert (cached(-1), cached(-1), cached.cache_info().hits) == (1, 1, 1)
+    cached.cache_clear()
+    assert cached.cache_info().currsize == 0
+
+
+@pytest.mark.parametrize("helper", [tool, tool("named"), chat])
+@pytest.mark.parametrize(
+    "thing", [ThreadPoolExecutor, property(forecast), functools.cached_property(forecast)]
+)
+def test_what_cannot_stay_usable_is_refused_when_it_is_decorated(helper, thing):
+    with pytest.raises(TypeError, match=r"decorate its methods|directly on the function"):
+        helper(thing)
 
 
 NOT_LEAKED = [
@@ -288,13 +346,3 @@ def test_a_decorated_loop_with_no_model_call_counts_its_yields(app):
     assert list(attempts()) == ["a", "b"]
     data = nodes(app.report(), "loop")[0]["data"]
     assert (data["iterations"], data["exhausted"]) == (2, True)
-
-
-def test_a_framework_reads_a_decorated_tool_and_its_call_counts_once(app):
-    pydantic_ai = pytest.importorskip("pydantic_ai")
-    schemas = [pydantic_ai.Tool(each).tool_def for each in (forecast, tool(forecast))]
-    assert schemas[0] == schemas[1]
-    forecaster = pydantic_ai.Agent("test", tools=[tool(forecast)])
-    forecaster.instrument = True
-    asyncio.run(forecaster.run("Weather?"))
-    assert app.report()["data"]["toolCalls"] == 1

@@ -1,15 +1,10 @@
 """The helpers as context managers."""
 
 import asyncio
-import dataclasses
-import datetime
-import enum
 import json
 import subprocess
 import sys
-from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from decimal import Decimal
 
 import pytest
 from opentelemetry import trace
@@ -169,57 +164,37 @@ def test_a_generator_abandoned_inside_a_block_does_not_disturb_later_steps(app):
     ]
 
 
-@dataclasses.dataclass
-class Point:
-    x: int
-
-
 class Unprintable(Exception):
-    def __repr__(self):
+    def __str__(self):
         raise RuntimeError
 
-    __str__ = __repr__
+
+def test_a_bound_coroutine_or_generator_runs_inside_its_step_and_does_not_end_it(app):
+    async def later():
+        await asyncio.sleep(0)
+        tool("in coroutine")(abs)(1)
+
+    def lazily():
+        yield tool("in generator")(abs)(1)
+
+    with parallel("all") as group, ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, group.bind(later)()).result()
+        assert pool.submit(list, group.bind(lazily)()).result() == [1]
+        assert group.span.is_recording()
+    assert [child["name"] for child in only(app, "parallel")["children"]] == ["in coroutine", "in generator"]
 
 
-def knot():
-    value = {}
-    value["a"] = value["b"] = value
-    return value
-
-
-@pytest.mark.parametrize(
-    ("value", "recorded"),
-    [
-        (42, 42),
-        (False, False),
-        (Point(1), {"x": 1}),
-        (namedtuple("Pair", "a b")(1, 2), [1, 2]),
-        ({3, 1, 2}, [1, 2, 3]),
-        ({1: Decimal("1.10")}, {"1": "1.10"}),
-        (enum.Enum("Colour", {"RED": "red"}).RED, "red"),
-        (datetime.date(2027, 1, 2), "2027-01-02"),
-        (b"abc", "[3 bytes]"),
-        ([2**70, "\ud800"], [str(2**70), "\ufffd"]),
-        (2**63, str(2**63)),
-        (object(), "<object>"),
-        (Unprintable(), "<Unprintable>"),
-        (knot(), {"a": "<dict ...>", "b": "<dict ...>"}),
-    ],
-    ids=lambda value: type(value).__name__,
-)
-def test_any_value_is_recorded_and_returned(app, value, recorded):
-    with tool("t", {"value": 1}) as step:
-        assert step.result(value) is value
-    assert only(app, "tool")["data"]["output"] == recorded
-
-
-def test_iterators_are_not_consumed_and_later_changes_are_not_recorded(app):
-    rows, messages, given = iter([1, 2]), iter([{"role": "user", "content": "Hi"}]), {"n": 1}
-    with agent("a"), chat("m", messages), tool("t", given) as step:
-        given["n"] = 2
-        step.result({"rows": rows})
-    assert (list(rows), len(list(messages))) == ([1, 2], 1)
-    assert only(app, "tool")["data"]["input"] == {"n": 1}
+@pytest.mark.parametrize("mistake", ["step.output =", "step.result =", "after its block", "no span is open"])
+def test_a_value_that_is_lost_is_warned_of_once(app, notices_logged, mistake):
+    for _ in range(2):
+        with tool("t") as step:
+            if mistake.startswith("step."):
+                setattr(step, mistake[5:-2], 1)
+        if mistake == "after its block":
+            step.result(1)
+        elif mistake == "no span is open":
+            meta(rows=3)
+    assert mistake in notices_logged.pop()
 
 
 def test_meta_keeps_types_and_survives_content_off(make_app):
