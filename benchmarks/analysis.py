@@ -1,6 +1,6 @@
 """Times the commands that read a report folder, and `load_run`. Run it by itself, or call `measure()`.
 
-Each figure is of a whole command, workers included. `stats` is set against jq doing the same sums, which
+Each figure is of a whole command. `stats` is set against jq doing the same sums, which
 leaves out the percentiles, the slowest steps and the checking of each line. Wall times need an idle machine.
 """
 
@@ -85,7 +85,7 @@ def write_two_runs(folder: str, turns: int) -> None:
 class Timing(NamedTuple):
     wall: float
     cpu: float
-    megabytes: float  # The peak of its largest process.
+    megabytes: float  # At its peak.
     output: bytes
 
 
@@ -103,8 +103,6 @@ def timed(*command: object) -> Timing:
 
 
 def _against_jq(path: Path) -> list[tuple[str, str, str]]:
-    from otel_agent_report.cli.queries import MAX_WORKERS
-
     ours = sorted(timed(*_COMMAND, "stats", path, "--json") for _ in range(3))[1]
     wall, cpu = (f"{seconds:.1f} s; jq is not installed" for seconds in ours[:2])
     if program := shutil.which("jq"):
@@ -116,12 +114,10 @@ def _against_jq(path: Path) -> list[tuple[str, str, str]]:
             f"{b / a:.1f} times as fast as jq ({a:.1f} s against {b:.1f} s)"
             for a, b in zip(ours[:2], jq[:2], strict=True)
         )
-    processes = 1 + min(os.cpu_count() or 1, MAX_WORKERS)
-    memory = f"at most {ours.megabytes * processes:.0f} MB in {processes} processes"
     return [
         (f"stats, {RECORDS:,} records", wall, "5 times as fast as jq"),
         (f"stats, {RECORDS:,} records, CPU time", cpu, ""),
-        (f"stats, {RECORDS:,} records, peak memory", memory, "under 300 MB"),
+        (f"stats, {RECORDS:,} records, peak memory", f"{ours.megabytes:.0f} MB", "under 300 MB"),
     ]
 
 

@@ -1,4 +1,4 @@
-"""Moments as records spell them: UTC to the millisecond, in a form that sorts as text."""
+"""Times. A stamp is a record's `ts`: UTC to the millisecond, in a form that sorts as text."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,9 +1,13 @@
 """Step records as another program would write them, for the tests of the commands that read them."""
 
+import contextlib
+import io
 import json
+import subprocess
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
-from support import run_command
+from otel_agent_report.cli.main import main
 
 START = datetime(2027, 3, 5, 14, tzinfo=UTC)
 
@@ -45,15 +49,30 @@ class Log:
         return path
 
 
+def command(*words, input="", cwd="."):
+    """Run a command in this process, which is far quicker than `run_command`."""
+    stdin, stdout, stderr = io.TextIOWrapper(io.BytesIO(input.encode())), _Output(), _Output()
+    with contextlib.chdir(cwd), mock.patch.multiple("sys", stdin=stdin, stdout=stdout, stderr=stderr):
+        try:
+            code = main(list(map(str, words)))
+        except SystemExit as stop:
+            code = stop.code
+    return subprocess.CompletedProcess(words, code, stdout.getvalue(), stderr.getvalue())
+
+
+class _Output(io.StringIO):
+    encoding = "utf-8"
+
+
 def answer(*words, code=0, **options):
     """What a command prints with --json."""
-    done = run_command(*words, "--json", **options)
+    done = command(*words, "--json", **options)
     assert done.returncode == code, done.stderr
     return json.loads(done.stdout)
 
 
 def refusal(*words, **options):
     """The message of a command that cannot run."""
-    done = run_command(*words, **options)
+    done = command(*words, **options)
     assert (done.returncode, done.stdout) == (2, "") and "Traceback" not in done.stderr
     return done.stderr

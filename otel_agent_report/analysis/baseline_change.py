@@ -5,28 +5,28 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import fmean, pstdev
 
-from .significance import chance_of_rise, chance_of_shift, quantile
+from .significance import fisher_p, mann_whitney_p, quantile
 from .stats.tally import Group
 
 NOISE_MS = 10
-_LEVEL = 0.01  # Strict, since each tool and each model is a test of its own.
-_ERROR_LEVEL = 0.05  # Errors are rare, so there is little to go on.
-WORTH_SAYING = 1.1
+_LEVEL = 0.01  # The p-value needed. It is strict, since each tool and each model is a test of its own.
+_ERROR_LEVEL = 0.05  # Looser, since errors are rare.
+MIN_RATIO = 1.1  # A smaller change is not reported.
 _FEW = 5
 
 
 def mean_rose(before: Sequence[float], after: Sequence[float]) -> bool:
     """Whether the mean of ordered samples rose by a tenth, and by more than the baseline's spread explains.
 
-    The spread of *after* is left out of it, or one runaway run would excuse itself.
+    The spread of *after* is not used: one runaway run would widen it enough to hide itself.
     """
     old, new = fmean(before), fmean(after)
     noise = 2 * pstdev(before) * sqrt(1 / len(before) + 1 / len(after))
     # A suite of unlike tasks has a wide spread, which would hide that each of them grew.
     each_rose = len(before) == len(after) and all(
-        b > a * WORTH_SAYING for a, b in zip(before, after, strict=True)
+        b > a * MIN_RATIO for a, b in zip(before, after, strict=True)
     )
-    return new > old * WORTH_SAYING and (new - old > noise or each_rose)
+    return new > old * MIN_RATIO and (new - old > noise or each_rose)
 
 
 def _direction(before: Sequence[float], after: Sequence[float]) -> int:
@@ -35,12 +35,12 @@ def _direction(before: Sequence[float], after: Sequence[float]) -> int:
     Samples too small for a test must not overlap, and one must be twice the other.
     """
     low, high = sorted((quantile(before, 0.5), quantile(after, 0.5)))
-    if high <= low * WORTH_SAYING:
+    if high <= low * MIN_RATIO:
         return 0
     if min(len(before), len(after)) < _FEW:
         is_real = (after[0] > before[-1] or before[0] > after[-1]) and high >= low * 2
     else:
-        is_real = chance_of_shift(before, after) < _LEVEL
+        is_real = mann_whitney_p(before, after) < _LEVEL
     return (1 if quantile(after, 0.5) == high else -1) if is_real else 0
 
 
@@ -59,17 +59,17 @@ def moves(before: Group, after: Group) -> dict[str, int]:
 def _tail_grew(old: Sequence[float], new: Sequence[float]) -> bool:
     """Whether p95 rose, and *new* has more of the slowest twentieth of all the calls than chance explains."""
     was = quantile(old, 0.95)
-    if quantile(new, 0.95) <= max(was * WORTH_SAYING, was + NOISE_MS):
+    if quantile(new, 0.95) <= max(was * MIN_RATIO, was + NOISE_MS):
         return False
     edge = quantile(sorted([*old, *new]), 0.95)
     return any(
-        chance_of_rise(len(old) - place(old, edge), len(old), len(new) - place(new, edge), len(new)) < _LEVEL
+        fisher_p(len(old) - place(old, edge), len(old), len(new) - place(new, edge), len(new)) < _LEVEL
         for place in (bisect_left, bisect_right)  # Many calls may be right at the edge, as at a timeout.
     )
 
 
 def _errors_rose(old: Group, new: Group) -> bool:
     return (
-        new.errors * old.calls > old.errors * new.calls * WORTH_SAYING
-        and chance_of_rise(old.errors, old.calls, new.errors, new.calls) < _ERROR_LEVEL
+        new.errors * old.calls > old.errors * new.calls * MIN_RATIO
+        and fisher_p(old.errors, old.calls, new.errors, new.calls) < _ERROR_LEVEL
     )

@@ -9,7 +9,7 @@ from .records.batch import RecordBatch
 from .records.by_run import RunCalls, by_run
 from .records.selection import Selection, When, Where, select
 from .records.source import RUN_FIELDS, Source, Sources, as_source
-from .stats.tally import tidy
+from .stats.tally import round_ms
 
 Entry = dict[str, Any]
 _RENAMED = {
@@ -100,7 +100,7 @@ def _summary(run: RunCalls) -> Entry:
     entry: Entry = {"prompt_id": run.id, "session_id": run.session_id}
     if timed := [call for call in calls if call.ts]:
         entry["ts"] = timed[0].ts
-        entry["duration_ms"] = tidy(round(max(call.end_ms for call in timed) - timed[0].start_ms, 3))
+        entry["duration_ms"] = round_ms(round(max(call.end_ms for call in timed) - timed[0].start_ms, 3))
     if name := calls[0].workflow or calls[0].agent:
         entry["name"] = str(name)
     entry |= {"model_calls": len(models), "tool_calls": len(calls) - len(models)}

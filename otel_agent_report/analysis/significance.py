@@ -2,23 +2,19 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import repeat
 from math import erfc, exp, lgamma, sqrt
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:
-    return quantile_of(ordered.__getitem__, len(ordered), share)
-
-
-def quantile_of(ranked: Callable[[int], float], count: int, share: float) -> float:
     """Interpolated between the two nearest values, as DuckDB's `quantile_cont` and NumPy do."""
-    rank, fraction = divmod((count - 1) * share, 1)
-    below = ranked(int(rank))
-    return below + (ranked(int(rank) + 1) - below) * fraction if fraction else below
+    rank, fraction = divmod((len(ordered) - 1) * share, 1)
+    below = ordered[int(rank)]
+    return below + (ordered[int(rank) + 1] - below) * fraction if fraction else below
 
 
-def chance_of_shift(before: Sequence[float], after: Sequence[float]) -> float:
+def mann_whitney_p(before: Sequence[float], after: Sequence[float]) -> float:
     """The two-sided p-value of the Mann-Whitney test on two ordered samples, by its normal approximation."""
     pairs, count = len(before) * len(after), len(before) + len(after)
     wins = sum(map(bisect_left, repeat(before), after)) + sum(map(bisect_right, repeat(before), after))
@@ -27,7 +23,7 @@ def chance_of_shift(before: Sequence[float], after: Sequence[float]) -> float:
     return erfc(abs(wins - pairs) / 2 / sqrt(2 * variance)) if variance > 0 else 1.0
 
 
-def chance_of_rise(hits_before: int, before: int, hits_after: int, after: int) -> float:
+def fisher_p(hits_before: int, before: int, hits_after: int, after: int) -> float:
     """The one-sided p-value of Fisher's exact test: as many hits after, or more, if the rate is the same."""
     hits = hits_before + hits_after
     ways = _log_choose(before + after, hits)

@@ -1,4 +1,4 @@
-"""`sql`: DuckDB over the same clean records and runs that the other questions see."""
+"""`sql`: DuckDB over the same records and runs that the other commands read."""
 
 import os
 from collections.abc import Iterable
@@ -70,18 +70,17 @@ def sql(
             except duckdb.Error as error:
                 raise ValueError(str(error)) from None
     columns = [f"{name}_{at + 1}" if name in columns[:at] else name for at, name in enumerate(columns)]
-    entries = [dict(zip(columns, map(_plain, row), strict=True)) for row in rows]
+    entries = [dict(zip(columns, map(_json_value, row), strict=True)) for row in rows]
     return {"columns": columns, "rows": entries, "bad_lines": source.bad_lines}
 
 
-def _plain(value: Any) -> Any:
-    """As JSON holds it."""
+def _json_value(value: Any) -> Any:
     if isinstance(value, datetime):
         return stamp(value)
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(_json_value, value))
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _json_value(item) for key, item in value.items()}
     return writable(float(value) if isinstance(value, Decimal) else value)
 
 

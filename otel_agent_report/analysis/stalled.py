@@ -11,7 +11,7 @@ from .records.by_run import Call, RunCalls, by_run
 from .records.parse import MODEL_CALL, TOOL_CALL
 from .records.selection import Selection, When, Where, select
 from .records.source import Sources, as_source
-from .stats.tally import tidy
+from .stats.tally import round_ms
 
 _ROUNDING_MS = 1  # Starts are cut to the millisecond, and other programs round durations too.
 _NOT_OVER = ("running", "paused")
@@ -92,7 +92,7 @@ def _last_word(run: RunCalls) -> Call | None:
 def _of_call(run: RunCalls, call: Call) -> dict[str, Any]:
     entry = {"prompt_id": run.id, "session_id": run.session_id, "error": call.error, "reason": "error"}
     known = {field: getattr(call, field) for field in ("ts", "type", "tool", "model", "agent", "step_id")}
-    known["duration_ms"] = None if call.duration_ms is None else tidy(call.duration_ms)
+    known["duration_ms"] = None if call.duration_ms is None else round_ms(call.duration_ms)
     return entry | {field: value for field, value in known.items() if value is not None}
 
 

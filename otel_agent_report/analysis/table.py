@@ -1,4 +1,4 @@
-"""A table as the terminal and the pages both draw it."""
+"""Tables of text, which both the terminal and the pages render."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ Entry = dict[str, Any]
 class Cell(NamedTuple):
     text: str
     tone: str = ""  # "error", "warn", "ok" or "muted".
-    run: str | None = None  # It names this run, and maybe a step of it.
+    run: str | None = None  # The run, and maybe the step, that the cell links to.
     step: str | None = None
 
 
@@ -18,7 +18,7 @@ class Column(NamedTuple):
     title: str
     read: Callable[[Entry], Cell | str | None]
     is_figure: bool = True
-    spare: int = 0  # If above 0, a narrow terminal may leave it out, the highest first.
+    spare: int = 0  # If above 0, a narrow terminal may drop the column; the highest goes first.
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""Words for figures and steps that several answers share."""
+"""Formatting of figures, steps and messages that several commands share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ def as_text(value: Any, *, indented: bool = False) -> str:
 
 
 def message_text(message: Message, *, results: bool = True) -> str:
-    """Without call ids, which differ from run to run."""
+    """The message as text, without call ids, which differ from run to run."""
     lines = []
     for part in message.parts:
         match part["type"]:

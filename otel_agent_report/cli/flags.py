@@ -17,7 +17,7 @@ def default_dir() -> str:
 
 
 def existing_folder(path: str) -> "Folder":
-    """The report folder at *path*; CannotRun if we never wrote there."""
+    """The report folder at *path*; raises CannotRun if it is not one."""
     from ..store.folder import Folder
 
     folder = Folder(path)
@@ -35,7 +35,7 @@ def warn(message: str) -> None:
 
 
 def add_option_flags(parser: argparse.ArgumentParser) -> None:
-    """The library's options. Each falls back on its variable, and then on its default."""
+    """The library's options. Each falls back on its environment variable, then on its default."""
     group = parser.add_argument_group("report options (each also OTEL_AGENT_REPORT_<NAME>)")
     switch: dict[str, Any] = {"nargs": "?", "const": "true"}
     group.add_argument("--dir", help="the report folder (default: report)")
@@ -58,7 +58,4 @@ def options_from(arguments: argparse.Namespace) -> "Options":
     given = {
         name: value for name in OptionArguments.__optional_keys__ if (value := getattr(arguments, name, None))
     }
-    try:
-        return resolve_options(**{**given, "quiet": True})
-    except ValueError as error:
-        raise CannotRun(str(error)) from None
+    return resolve_options(**{**given, "quiet": True})

@@ -9,24 +9,33 @@ from importlib import import_module
 from .failure import CannotRun
 
 PROGRAM = "otel-agent-report"
-# Each is a module in cli/commands/, with EXAMPLE, add_arguments(parser) and run(arguments) -> exit code.
-# Its docstring is its help.
-COMMANDS = {
-    "demo": "record a few scripted runs to look at",
-    "list": "list the runs",
-    "open": "open a run's page in the browser",
-    "show": "print a run or one step as Markdown",
-    "stats": "calls, durations, tokens, cost and failures",
-    "findings": "patterns that waste time or tokens, with fixes",
-    "stalled": "runs that stopped on an error or were killed",
-    "diff": "compare two runs step by step",
-    "check": "fail on a limit or a regression, for CI",
-    "sql": "query steps and runs with DuckDB",
-    "serve": "watch runs live, and receive OTLP/HTTP",
-    "import": "write reports from OTLP files",
-    "rebuild": "finish killed runs and redraw every page",
-    "prune": "remove old runs with their records",
+# Each command is a module in cli/commands/ with EXAMPLE, add_arguments(parser) and run(arguments), which
+# returns the exit code. The module's docstring is the command's help.
+COMMAND_GROUPS = {
+    "look at a run": {
+        "demo": "record a few scripted runs to look at",
+        "list": "list the runs",
+        "open": "open a run's page in the browser",
+        "show": "print a run or one step as Markdown",
+        "serve": "watch runs live, and receive OTLP/HTTP",
+    },
+    "find what went wrong": {
+        "findings": "patterns that waste time or tokens, with fixes",
+        "stalled": "runs that stopped on an error or were killed",
+        "diff": "compare two runs step by step",
+    },
+    "measure and judge": {
+        "stats": "calls, durations, tokens, cost and failures",
+        "check": "fail on a limit or a regression, for CI",
+        "sql": "query steps and runs with DuckDB",
+    },
+    "manage the folder": {
+        "import": "write reports from OTLP files",
+        "rebuild": "finish killed runs and rewrite every page",
+        "prune": "remove old runs with their records",
+    },
 }
+COMMANDS = [name for group in COMMAND_GROUPS.values() for name in group]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,12 +60,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         code: int = arguments.run(arguments)
         sys.stdout.flush()
-    except BrokenPipeError:  # As into `head`. Python would complain again as it flushes at exit.
+    except BrokenPipeError:  # As with `| head`. Without this, the flush at exit would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except KeyboardInterrupt:
         return 130
-    except (CannotRun, OSError) as error:
+    except (CannotRun, OSError, ValueError, ImportError) as error:  # How the library refuses a request.
         from .._format import inert
 
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
@@ -66,16 +75,21 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser(chosen: str | None) -> argparse.ArgumentParser:
+    groups = (
+        f"{task}:\n" + "".join(f"  {name:<10}{summary}\n" for name, summary in group.items())
+        for task, group in COMMAND_GROUPS.items()
+    )
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
-        description="Local reports of OpenTelemetry agent traces.",
+        usage=f"{PROGRAM} COMMAND ...",
+        description="\n".join(["Local reports of OpenTelemetry agent traces. The commands:\n", *groups]),
         epilog=f"example:\n  {PROGRAM} demo\n\nEach command has --help of its own.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="store_true", help="print the version")
-    commands = parser.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class)
+    commands = parser.add_subparsers(dest="command", prog=PROGRAM, metavar="COMMAND", help=argparse.SUPPRESS)
+    for name in COMMANDS:
+        command = commands.add_parser(name, formatter_class=parser.formatter_class)
         if name == chosen:
             module = import_module(f".commands.{name}{'_' if name == 'import' else ''}", __package__)
             command.description = module.__doc__

@@ -26,7 +26,7 @@ _NARROWEST_TEXT = 20
 
 
 def print_json(value: Any) -> None:
-    # Python's own, which escapes all but ASCII: orjson passes on control codes above 127.
+    # Not orjson, which leaves control codes above 127 unescaped.
     print(json.dumps(value, indent=2, default=str, allow_nan=False))
 
 
@@ -51,7 +51,7 @@ def _csv_value(value: Any) -> Any:
 
 
 class Printer:
-    """For a terminal, with colour, wrapping and short ids; for a pipe, plain and with nothing cut off."""
+    """For a terminal, with colour, wrapping and short ids; for a pipe, unstyled and uncut."""
 
     def __init__(self, run_ids: Collection[str] = (), *, rows: int | None = None) -> None:
         self.is_terminal = sys.stdout.isatty()
@@ -114,7 +114,7 @@ class Printer:
     def _print_padded(self, table: Table, _: list[list[Cell]], texts: list[list[str]]) -> None:
         from rich.cells import cell_len
 
-        # One long text must not push every other row as far.
+        # Cap the padding, so that one long text does not widen every row.
         widths = [min(max(map(cell_len, column)), 80) for column in zip(*texts, strict=True)]
         for row in texts:
             cells = (
@@ -131,7 +131,7 @@ class Printer:
         from rich.text import Text
 
         widths = [max(1, *map(cell_len, column)) for column in zip(*texts, strict=True)]
-        # Long words wrap in their column. Figures and ids never do: spare columns go instead.
+        # Text wraps in its column. Figures and ids never wrap; spare columns are dropped instead.
         least = [
             width if column.is_figure or any(row[at].run for row in rows) else min(width, _NARROWEST_TEXT)
             for at, (column, width) in enumerate(zip(table.columns, widths, strict=True))

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-_PATIENCE_SECONDS = 0.3
+_DELAY_SECONDS = 0.3
 
 
 @contextmanager
 def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with how much is done so far."""
-    show_at = time.monotonic() + _PATIENCE_SECONDS if sys.stderr.isatty() else float("inf")
+    show_at = time.monotonic() + _DELAY_SECONDS if sys.stderr.isatty() else float("inf")
     bar: Any = None
     with ExitStack() as stack:
 

@@ -1,4 +1,4 @@
-"""What the commands that ask questions share: their flags, their data, and how they fail."""
+"""What the commands that read runs share: their flags and their input."""
 
 import argparse
 import gc
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
     from ..analysis.records.source import Source
     from ..load.nodes import Run
-
-MAX_WORKERS = 3  # Each takes some 60 MB.
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
@@ -77,11 +75,10 @@ def reading(arguments: argparse.Namespace) -> Iterator["Source"]:
     from ..analysis.records.source import Source
     from .progress import progress
 
-    gc.set_threshold(100_000)  # Records form no cycles, and looking for some takes up to a third of the time.
-    with plain_failures():
-        source = Source(_paths(arguments), on_problem=warn, workers=min(os.cpu_count() or 1, MAX_WORKERS))
-        with progress("Reading records", source.size) as source.on_progress:
-            yield source
+    gc.set_threshold(100_000)  # Records form no cycles, and collections take up to a third of the time.
+    source = Source(_paths(arguments), on_problem=warn)
+    with progress("Reading records", source.size) as source.on_progress:
+        yield source
     if source.bad_lines:
         warn(f"Skipped {plural(source.bad_lines, 'bad line')}.")
 
@@ -142,7 +139,7 @@ def add_limit_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def count(text: str) -> int:
-    """As people type one: 20000, 20,000, 20k or 1.5M."""
+    """Parse a count as people type it: 20000, 20,000, 20k or 1.5M."""
     if match := re.fullmatch(r"(\d+|\d{1,3}(?:[,_]\d{3})+|\d+\.\d+(?=[km]))([km]?)", text.strip().lower()):
         return round(float(re.sub("[,_]", "", match[1])) * {"": 1, "k": 10**3, "m": 10**6}[match[2]])
     raise argparse.ArgumentTypeError(f"expected a whole number, such as 20000 or 20k; got {text!r}")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from step_records import answer, refusal
+from step_records import answer, command, refusal
 from support import agent_attributes, chat_attributes, message, run_command, span, tool_attributes
 
 from otel_agent_report import load_run, load_runs
@@ -19,12 +19,12 @@ def test_list_is_newest_first_and_filters_by_runs_or_calls(demo_folder):
     assert [run["prompt_id"] for run in runs] == [run.run_id for run in load_runs(demo_folder)][::-1]
     for where in ("outcome=failed", "tool=issue_refund", ["name=refund*", "error!="]):
         assert [run["name"] for run in list_runs(demo_folder, where=where)["runs"]] == ["refund-order"]
-    assert len(run_command("list", demo_folder, "--limit", "2", "--csv").stdout.splitlines()) == 3
+    assert len(command("list", demo_folder, "--limit", "2", "--csv").stdout.splitlines()) == 3
 
 
-@pytest.mark.parametrize("command", ["list", "stats", "show", "stalled", "findings"])
-def test_an_outcome_that_does_not_exist_is_refused(demo_folder, command):
-    assert "recovered, failed" in refusal(command, "--dir", demo_folder, "--where", "outcome=error")
+@pytest.mark.parametrize("name", ["list", "stats", "show", "stalled", "findings"])
+def test_an_outcome_that_does_not_exist_is_refused(demo_folder, name):
+    assert "recovered, failed" in refusal(name, "--dir", demo_folder, "--where", "outcome=error")
 
 
 def test_patterns_and_another_program_s_outcomes_are_not_refused(demo_folder, log, saved):
@@ -69,7 +69,7 @@ def test_open_says_why_there_is_no_page(make_app):
 
 
 def test_show_puts_the_failure_first(demo_folder):
-    text = run_command("show", "--dir", demo_folder, "--where", "outcome=failed").stdout
+    text = command("show", "--dir", demo_folder, "--where", "outcome=failed").stdout
     assert text.startswith("# `refund-order`: failed\n")
     assert text.index("GatewayTimeoutError") < text.index("## Request") < text.index("## Steps")
     run_id, step_id = re.search(r"Run (\w+)", text)[1], re.search(r"(\w+) +tool get_order", text)[1]
@@ -89,7 +89,7 @@ def test_a_run_with_no_end_has_no_answer_and_no_exact_duration(tmp_path):
     text = show(tmp_path / "report")
     assert "interrupted\nIn `bot`\n" in text and ", at least " in text
     assert "## Last reply\n```\nOne moment." in text and "## Answer" not in text
-    assert re.search(r"interrupted +(≥|>=)\d", run_command("list", tmp_path / "report").stdout)
+    assert re.search(r"interrupted +(≥|>=)\d", command("list", tmp_path / "report").stdout)
 
 
 def test_show_keeps_to_any_limit_and_closes_its_fences(app):

@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from step_records import Log, answer, refusal
-from support import agent_attributes, chat_attributes, run_command, span
+from step_records import Log, answer, command, refusal
+from support import agent_attributes, chat_attributes, span
 
 from otel_agent_report.analysis import check, list_runs
 
@@ -45,7 +45,7 @@ def test_each_limit_names_the_runs_at_fault(three_runs, limit, holds, breaks, ru
 def test_the_command(three_runs):
     limits = ["--max-cost", "$0.30", "--max-tokens", "10,000", "--max-error-rate", "25%", "--max-p95", "8s"]
     assert answer("check", three_runs, *limits)["ok"]
-    done = run_command("check", three_runs, "--max-run-tokens", "5k")
+    done = command("check", three_runs, "--max-run-tokens", "5k")
     assert done.returncode == 1 and "runs: large" in done.stdout
     assert "such as 5%" in refusal("check", three_runs, "--max-error-rate", "5")
     assert "with its unit" in refusal("check", three_runs, "--max-p95", "5")

@@ -3,10 +3,10 @@
 import re
 import shlex
 import shutil
-import subprocess
 
 import pytest
-from support import ROOT, run_command
+from step_records import command
+from support import ROOT
 
 from otel_agent_report.cli.main import COMMANDS
 
@@ -31,7 +31,7 @@ def test_the_commands(home):
     ]
     assert len(commands) >= 10 and {words[0] for words in commands} <= COMMANDS.keys()
     for words in commands:
-        done = run_command(*words, cwd=home, stdin=subprocess.DEVNULL)
+        done = command(*words, cwd=home)
         assert (done.returncode, done.stderr) == (words[0] in ("stalled", "check"), ""), words
 
 
@@ -43,7 +43,7 @@ def test_the_code(home, monkeypatch, capsys):
 
 
 def test_help_as_a_word_and_after_an_unknown_flag():
-    assert run_command("help", "stats").stdout == run_command("stats", "--help").stdout
-    assert "commands:" in run_command("help").stdout
-    done = run_command("stats", "--group-by", "tool")
+    assert command("help", "stats").stdout == command("stats", "--help").stdout
+    assert "commands:" in command("help").stdout
+    done = command("stats", "--group-by", "tool")
     assert done.returncode == 2 and "[--by FIELDS]" in done.stderr and "--group-by" in done.stderr

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from browser import chromium, visit  # noqa: F401
+from step_records import command
 from support import App, agent_attributes, chat_attributes, message, run_command, span, tool_attributes
 
 from otel_agent_report import load_runs
@@ -55,10 +56,10 @@ def nasty_folder(tmp_path_factory):
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
 @pytest.mark.parametrize("flags", [[], ["--json"]], ids=["text", "json"])
-def test_in_a_pipe(nasty_folder, words, flags):
-    done = run_command(
-        *words, *flags, cwd=nasty_folder.parent, env=os.environ | {"FORCE_COLOR": "1", "COLUMNS": "30"}
-    )
+def test_in_a_pipe(nasty_folder, words, flags, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "30")
+    done = command(*words, *flags, cwd=nasty_folder.parent)
     assert done.returncode in (0, 1) and not UNSAFE.search(done.stdout)
     assert words[0] == "check" or "[bold red]x[/]" in done.stdout
     assert words[0] in ("check", "show") or ":smile:" in done.stdout  # Nothing is cut off.
@@ -68,10 +69,10 @@ def on_terminal(words, folder, **environment):
     import pty
 
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "otel_agent_report", *words]
+    program = [sys.executable, "-m", "otel_agent_report", *words]
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "100", "NO_COLOR": "", **environment}
     shown = b""
-    with subprocess.Popen(command, stdout=theirs, stderr=theirs, cwd=folder.parent, env=environment):
+    with subprocess.Popen(program, stdout=theirs, stderr=theirs, cwd=folder.parent, env=environment):
         os.close(theirs)
         try:
             while data := os.read(ours, 65536):
@@ -93,10 +94,10 @@ def test_on_a_terminal(nasty_folder, words):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no pty")
-@pytest.mark.parametrize(("command", "spare"), [("list", "retried"), ("stats", "p99")])
-def test_tables_fit_eighty_columns_and_name_what_they_leave_out(demo_folder, command, spare):
+@pytest.mark.parametrize(("name", "spare"), [("list", "retried"), ("stats", "p99")])
+def test_tables_fit_eighty_columns_and_name_what_they_leave_out(demo_folder, name, spare):
     def lines(columns):
-        return re.sub(r"\x1b\[[\d;]+m", "", on_terminal([command], demo_folder, COLUMNS=columns)).splitlines()
+        return re.sub(r"\x1b\[[\d;]+m", "", on_terminal([name], demo_folder, COLUMNS=columns)).splitlines()
 
     narrow, wide = lines("80"), lines("140")
     assert max(len(line) for line in narrow if "  " in line) <= 80
@@ -116,7 +117,7 @@ def test_a_console_that_is_not_unicode(nasty_folder):
 def test_a_spreadsheet_sees_no_formula(nasty_folder, words, separator):
     if words[0] == "sql":
         pytest.importorskip("duckdb")
-    text = run_command(*words, "--csv", cwd=nasty_folder.parent).stdout
+    text = command(*words, "--csv", cwd=nasty_folder.parent).stdout
     cells = [cell for row in csv.reader(io.StringIO(text), delimiter=separator) for cell in row]
     assert "cmd|x" in text and not UNSAFE.search(text)
     assert not any(cell.startswith(("=", "@", "+")) for cell in cells)
@@ -133,7 +134,7 @@ def test_the_pages_keep_text_as_text(nasty_folder, tmp_path, visit):  # noqa: F8
 
 def test_the_stats_page_has_charts_findings_and_links(demo_folder, tmp_path, visit):  # noqa: F811
     path = tmp_path / "a folder #1" / "stats.html"
-    assert run_command("stats", demo_folder, "--html", path).stdout == f"Wrote {path.resolve().as_uri()}\n"
+    assert command("stats", demo_folder, "--html", path).stdout == f"Wrote {path.resolve().as_uri()}\n"
     page = visit(path, viewport={"width": 390, "height": 800}, color_scheme="dark")
     assert (
         page.locator("figure svg").count() == 4
@@ -147,7 +148,7 @@ def test_the_stats_page_has_charts_findings_and_links(demo_folder, tmp_path, vis
 
 
 def test_the_diff_page_marks_where_they_part_and_links_to_the_step(demo_folder, tmp_path, visit):  # noqa: F811
-    run_command("diff", "--dir", demo_folder, "--where", "name=support-chat", "--html", cwd=tmp_path)
+    command("diff", "--dir", demo_folder, "--where", "name=support-chat", "--html", cwd=tmp_path)
     page = visit(tmp_path / "diff.html")
     assert "they part here" in page.inner_text("#first") and page.locator("#first ins").count() > 0
     assert page.locator("tr.added").count() > 0 and page.locator("tr.removed").count() > 0

@@ -7,7 +7,7 @@ import random
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
-from step_records import answer, refusal
+from step_records import answer, command, refusal
 from support import SHARED, run_command
 
 from otel_agent_report.analysis import Source, findings, list_runs, stalled, stats
@@ -133,7 +133,7 @@ def test_line_numbers_hold_deep_in_a_file(log, tmp_path):
     [(["stats"], 0), (["findings"], 0), (["list"], 0), (["stalled"], 1), (["check", "--max-tokens=1M"], 0)],
 )
 def test_a_torn_line_on_standard_input_leaves_the_exit_code(clean, words, code):
-    done = run_command(*words, "-", "--json", input=clean.read_text() + '{"ts":"20')
+    done = command(*words, "-", "--json", input=clean.read_text() + '{"ts":"20')
     assert (done.returncode, json.loads(done.stdout)["bad_lines"]) == (code, 1)
     assert done.stderr.splitlines() == [
         "standard input: line 16: not valid JSON, or cut short",
@@ -142,7 +142,9 @@ def test_a_torn_line_on_standard_input_leaves_the_exit_code(clean, words, code):
 
 
 def test_a_pipe_is_read_unasked_only_where_there_is_no_folder(clean, tmp_path, demo_folder):
-    assert answer("stats", input=clean.read_text(), cwd=tmp_path)["total"]["calls"] == 15
+    assert (
+        json.loads(run_command("stats", "--json", input=clean.read_text(), cwd=tmp_path).stdout)["runs"] == 6
+    )
     done = run_command("stats", input=clean.read_text(), cwd=demo_folder.parent)
     assert "give - to read standard input" in done.stderr and "scripted" in done.stdout
 
@@ -196,7 +198,7 @@ def test_records_with_next_to_no_fields(tmp_path):
         ["list"],
         ["findings"],
     ):
-        assert run_command(words[0], path, *words[1:]).returncode == 0
+        assert command(words[0], path, *words[1:]).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -237,8 +239,8 @@ def test_mistakes_are_named(clean, tmp_path):
     assert "2027-01-31" in refusal("stats", clean, "--since", "03/05/2027")
     assert "field=value" in refusal("stalled", clean, "--where", "duration_ms>5")
     assert "window is empty" in refusal("list", clean, "--since", "1d", "--until", "7d")
-    assert "no record has the field 'tol'" in run_command("stalled", clean, "--where", "tol=x").stderr
-    assert "no record has the field 'modle'" in run_command("stats", clean, "--by", "modle").stderr
+    assert "no record has the field 'tol'" in command("stalled", clean, "--where", "tol=x").stderr
+    assert "no record has the field 'modle'" in command("stats", clean, "--by", "modle").stderr
     before = clean.read_bytes()
     assert "ending in .html" in refusal("stats", "--html", clean)
     assert clean.read_bytes() == before

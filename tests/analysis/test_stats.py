@@ -6,11 +6,11 @@ import random
 
 import pytest
 from corpus import CORPUS
-from step_records import Log, answer, refusal
-from support import ROOT, Folder, run_command
+from step_records import Log, answer, command, refusal
+from support import ROOT, Folder
 
 from otel_agent_report.analysis import stats
-from otel_agent_report.analysis.significance import chance_of_rise, chance_of_shift
+from otel_agent_report.analysis.significance import fisher_p, mann_whitney_p
 from otel_agent_report.render.metrics import METRICS
 
 
@@ -137,7 +137,7 @@ def test_but_its_calls_that_were_traced_twice_count_once(log, saved):
 
 @pytest.mark.skipif(not CORPUS.is_dir(), reason="no recordings beside the checkout")
 def test_a_real_recording_with_calls_traced_twice(tmp_path):
-    run_command("import", CORPUS / "unscored-duplicates-across-traces.otlp.jsonl", "--dir", tmp_path)
+    command("import", CORPUS / "unscored-duplicates-across-traces.otlp.jsonl", "--dir", tmp_path)
     result = stats(tmp_path, by="type")
     assert (result["groups"][0]["calls"], result["runs"]) == (6, 1)
     assert answer("check", tmp_path, "--max-run-tokens", "20k")["ok"]
@@ -181,7 +181,7 @@ def test_against_tells_what_moved(log, saved, tmp_path, change, expected):
 
 def test_against_from_a_pipe_names_what_is_new_and_gone(log):
     add_day(add_day(log, 0).tool("old"), 1, model=2).tool("fresh")
-    lines = run_command("stats", "-", "--against", "2027-03-05", input=log.text()).stdout.splitlines()
+    lines = command("stats", "-", "--against", "2027-03-05", input=log.text()).stdout.splitlines()
     assert "Model calls as a whole: p50 rose, p95 rose." in lines
     assert "Tool calls as a whole: no change beyond chance." in lines
     assert [line.split()[0] for line in lines if line.endswith((" new", " gone"))] == ["fresh", "old"]
@@ -190,13 +190,13 @@ def test_against_from_a_pipe_names_what_is_new_and_gone(log):
 
 
 def test_the_tests_of_chance_give_textbook_values():
-    assert chance_of_rise(1, 4, 3, 4) == pytest.approx(17 / 70)  # Fisher's tea tasting.
-    assert chance_of_shift([1, 2, 3, 4, 5], [6, 7, 8, 9, 10]) == pytest.approx(0.00902, abs=1e-5)
-    assert chance_of_shift([3] * 9, [3] * 9) == 1
+    assert fisher_p(1, 4, 3, 4) == pytest.approx(17 / 70)  # Fisher's tea tasting.
+    assert mann_whitney_p([1, 2, 3, 4, 5], [6, 7, 8, 9, 10]) == pytest.approx(0.00902, abs=1e-5)
+    assert mann_whitney_p([3] * 9, [3] * 9) == 1
 
 
 def test_the_overview_answers_four_questions_with_retries_beside_errors(demo_folder):
-    text = run_command("stats", demo_folder).stdout
+    text = command("stats", demo_folder).stdout
     lines = text.splitlines()
     assert {"Tools", "Model requests", "Tokens by model", "Failures", "Slowest steps"} <= set(lines)
     assert all("retries" in line for line in lines if "errors" in line.split() and "calls" in line.split())
@@ -205,7 +205,7 @@ def test_the_overview_answers_four_questions_with_retries_beside_errors(demo_fol
 
 def test_csv(log, saved):
     log.model(1100, ms=250, cost_usd=0.5).tool('a,"b"')
-    model, tool = csv.DictReader(io.StringIO(run_command("stats", saved(), "--csv").stdout))
+    model, tool = csv.DictReader(io.StringIO(command("stats", saved(), "--csv").stdout))
     assert (model["p95_ms"], model["tokens"], model["cost_usd"], model["slowest_run"]) == (
         "250",
         "1100",
@@ -216,10 +216,10 @@ def test_csv(log, saved):
 
 
 def test_the_metric_sentences_are_the_same_everywhere(demo_folder, tmp_path):
-    run_command("stats", demo_folder, "--html", tmp_path / "page.html")
+    command("stats", demo_folder, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8").replace("&#39;", "'")
     manual = (ROOT / "docs" / "questions.md").read_text(encoding="utf-8")
-    explained = run_command("stats", "--explain", cwd=tmp_path).stdout
+    explained = command("stats", "--explain", cwd=tmp_path).stdout
     assert all(sentence in page and sentence in explained for sentence in METRICS.values())
     table = manual.partition("## What the figures count")[2].partition("\n## ")[0]
     rows = [line for line in table.splitlines() if line.startswith("| ")][1:]

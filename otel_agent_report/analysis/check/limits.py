@@ -78,7 +78,7 @@ def _missing_records(source: Source, selection: Selection, data: Sample) -> Iter
     if lost := {row["id"]: row["lostSpans"] for row in rows if row.get("lostSpans")}:
         cause = f"{plural(sum(lost.values()), 'span')} could not be written, so the figures are incomplete"
         yield data.verdict("records", "unknown", cause, lost)
-    seen = data.recorded | source.second_traces
+    seen = data.recorded | source.duplicate_runs
     unseen = [
         entry_of(row)
         for run_id, row in source.rows.items()
@@ -86,7 +86,7 @@ def _missing_records(source: Source, selection: Selection, data: Sample) -> Iter
         and run_id not in seen
         and stamp_of_ms(row["startedAt"] + row["durationMs"]) < (selection.until or "~")
     ]
-    # Whether such a run called some tool or model cannot be told, so only conditions on runs can rule it out.
+    # Such a run's calls are unknown, so only conditions on runs can exclude it.
     of_runs = tuple(each for each in selection.conditions if each.field.startswith(_RUN_FIELDS))
     if missing := Selection(selection.since, None, of_runs).apply(RecordBatch(unseen)).column("prompt_id"):
         cause = (
@@ -99,13 +99,13 @@ def _spending(data: Sample, name: str, total: float | None, each: float | None) 
     spent, show = data.spent[name], SPENDING[name].show
     if total is not None:
         verdict = data.judge(
-            f"max_{name}", f"{SPENDING[name].title} of all runs", spent.total(), total, show, spent
+            f"max_{name}", f"{SPENDING[name].title} of all runs", sum(spent.values()), total, show, spent
         )
-        yield data.doubt(verdict, name)
+        yield data.unless_partial(verdict, name)
     if each is not None:
         over = {run: amount for run, amount in spent.items() if round(amount, 8) > each}
         about, most = f"{SPENDING[name].title} of the largest run", max(spent.values(), default=0)
-        yield data.doubt(data.judge(f"max_run_{name}", about, most, each, show, over), name)
+        yield data.unless_partial(data.judge(f"max_run_{name}", about, most, each, show, over), name)
 
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:

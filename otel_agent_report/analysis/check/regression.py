@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from statistics import fmean
 
 from ..._format import duration, plural
-from ..baseline_change import NOISE_MS, WORTH_SAYING, mean_rose, moves
+from ..baseline_change import MIN_RATIO, NOISE_MS, mean_rose, moves
 from ..significance import quantile
 from ..stats.counting import OVERVIEW_FIELDS
 from ..stats.tally import Group, Key
@@ -26,7 +26,7 @@ def regressions(before: Sample, after: Sample, tolerance: float | None) -> Itera
         usual = quantile(old, 0.5)
         blame = {run: amount for run, amount in after.spent[name].items() if amount > usual}
         verdict = judge(about, fmean(old), fmean(new), spending.show, mean_rose(old, new), blame)
-        yield after.doubt(verdict, name)
+        yield after.unless_partial(verdict, name)
     for fields in ((), ("type",), OVERVIEW_FIELDS):
         olds, news = (sample.tally.by(*fields) for sample in (before, after))
         for key in sorted(olds.keys() & news.keys(), key=str):
@@ -44,7 +44,7 @@ class _Judge:
     ) -> Verdict:
         is_worse = is_real if self._tolerance is None else round(new - old * (1 + self._tolerance), 8) > 0
         message = f"{about}: {show(new)}, against {show(old)} in the baseline"
-        if not is_worse and self._tolerance is None and new > old * WORTH_SAYING:
+        if not is_worse and self._tolerance is None and new > old * MIN_RATIO:
             message += ", which chance can explain"
         status = "failed" if is_worse else "passed"
         return self._sample.verdict(
@@ -53,14 +53,14 @@ class _Judge:
 
     def calls(self, key: Key, old: Group, new: Group) -> Iterator[Verdict]:
         if len(key) > 1 and not any(key[1:]):
-            return  # With no name, it is all the calls of its type.
+            return  # Unnamed calls were judged with their type.
         moved = moves(old, new)
         name = (
             "all calls" if not key else key[-1] or key[1] if len(key) > 1 else f"{key[0].replace('_', ' ')}s"
         )
         if len(key) != 1:
             rates = (old.errors / old.calls, new.errors / new.calls)
-            # Any error is news where the baseline had none at all.
+            # Any error counts if the baseline had none.
             is_real = moved.get("error_rate", 0) > 0 or (not key and not old.errors and new.errors > 0)
             about = f"error rate of {name} (with {plural(new.retries, 'retried attempt')})"
             yield self(about, *rates, percent, is_real, self._sample.failing(key))

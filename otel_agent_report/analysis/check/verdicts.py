@@ -14,7 +14,7 @@ from ..stats.counting import OVERVIEW_FIELDS
 from ..stats.tally import Key, Tally
 
 Verdict = dict[str, Any]
-Blame = Mapping[str, float]  # By run key.
+Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
 
 
 class Spending(NamedTuple):
@@ -27,15 +27,7 @@ SPENDING = {
     "cost": Spending("estimated cost", dollars, "no cost; record with prices"),
     "tokens": Spending("tokens", "{:,.0f}".format, "no token counts"),
 }
-_COLUMNS = ("prompt_id", "duration_ms", "error", "cost_usd", "input_tokens", "output_tokens")
-
-
-class _Amounts(defaultdict[str, float]):
-    def __init__(self) -> None:
-        super().__init__(int)
-
-    def total(self) -> float:
-        return sum(self.values())
+_COLUMNS = ("prompt_id", "duration_ms", "error", "cost_usd", "tokens")
 
 
 class Sample:
@@ -45,8 +37,8 @@ class Sample:
         self.tally = Tally(OVERVIEW_FIELDS)
         self.run_ids: dict[str, str | None] = {}  # By run key.
         self.recorded: set[str | None] = set()  # The runs that have any record, selected or not.
-        self.spent = {name: _Amounts() for name in SPENDING}
-        self.lacking = {name: Counter[str]() for name in SPENDING}  # Model calls that do not say.
+        self.spent = {name: defaultdict[str, float](int) for name in SPENDING}
+        self.lacking = {name: Counter[str]() for name in SPENDING}  # Model calls without the figure.
         self._slowest: defaultdict[Key, dict[str, float]] = defaultdict(dict)
         self._errors: defaultdict[Key, Counter[str]] = defaultdict(Counter)
         selection = source.for_records(selection)
@@ -59,7 +51,7 @@ class Sample:
     def _add(self, batch: RecordBatch) -> None:
         self.tally.add(batch)
         keys = zip(*map(batch.column, OVERVIEW_FIELDS), strict=True)
-        for run, key, run_id, ms, error, cost, given, got in zip(
+        for run, key, run_id, ms, error, cost, tokens in zip(
             batch.runs(), keys, *map(batch.column, _COLUMNS), strict=True
         ):
             self.run_ids[run] = run_id
@@ -67,9 +59,9 @@ class Sample:
                 self._slowest[key][run] = ms
             if error is not None:
                 self._errors[key][run] += 1
-            has_usage = given is not None or got is not None
+            has_usage = tokens is not None
             if has_usage:
-                self.spent["tokens"][run] += (given or 0) + (got or 0)
+                self.spent["tokens"][run] += tokens
             if cost is not None:
                 self.spent["cost"][run] += cost
             if key[0] == MODEL_CALL and (has_usage or error is None):  # A refused request is not billed.
@@ -111,7 +103,7 @@ class Sample:
         message = f"{about}: {show(value)}, {word} the limit of {show(limit)}"
         return self.verdict(name, status, message, blame, value=value, limit=limit)
 
-    def doubt(self, verdict: Verdict, spending: str) -> Verdict:
+    def unless_partial(self, verdict: Verdict, spending: str) -> Verdict:
         """A sum that lacks some calls can fail, but cannot pass."""
         if verdict["status"] != "passed" or not (lacking := self.lacking[spending]):
             return verdict

@@ -1,19 +1,15 @@
-"""Records some hundreds at a time. Work on whole columns runs in C, which is what makes `stats` quick."""
+"""Records in batches of some hundreds. Operations on whole columns run in C, which makes `stats` quick."""
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property
 from itertools import compress, repeat
-from operator import iadd
 from typing import Any
 
-from msgspec.structs import astuple
-
 from ..._json import SORT_KEYS, dumps
-from .parse import Core, Details, Record, details_of, parse_line
+from .parse import CORE_FIELDS, DETAIL_FIELDS, Core, Record, columns_of, details_of, parse_line
 
 _TIME_PARTS = {"day": (10, ""), "hour": (13, ":00Z")}
-_CORE_FIELDS = frozenset(Core.__struct_fields__)
-_DETAIL_FIELDS = frozenset(Details.__struct_fields__)
+_GLOBAL_ID_CHARS = 32
 
 
 class RecordBatch:
@@ -33,7 +29,7 @@ class RecordBatch:
         return record
 
     def column(self, field: str) -> Sequence[Any]:
-        """Each record's *field*, None where it has none. It may be `day`, `hour` or a path like `meta.x`."""
+        """Each record's *field*, or None. The field may be `day`, `hour` or a path such as `meta.x`."""
         if field not in self._columns:
             self._columns[field] = self._extract(field)
         return self._columns[field]
@@ -42,6 +38,9 @@ class RecordBatch:
         if field in _TIME_PARTS:
             width, suffix = _TIME_PARTS[field]
             return [ts and ts[:width] + suffix for ts in self.column("ts")]
+        if field == "tokens":
+            usage = zip(self.column("input_tokens"), self.column("output_tokens"), strict=True)
+            return [sent if received is None else (sent or 0) + received for sent, received in usage]
         if "." in field:
             return [_nested(record, field) for record in self.records]
         return list(map(dict.get, self.records, repeat(field)))
@@ -52,20 +51,30 @@ class RecordBatch:
         return any(column) or column.count(None) < len(column)
 
     def labels(self, field: str) -> Sequence[Any]:
-        """The column with lists and objects as JSON text, so that every value can be a key."""
+        """The column with lists and objects as JSON text, so that every value is hashable."""
         column = self.column(field)
-        if field in _CORE_FIELDS or {list, dict}.isdisjoint(map(type, column)):
+        if field in CORE_FIELDS or {list, dict}.isdisjoint(map(type, column)):
             return column
         return [
             dumps(value, option=SORT_KEYS).decode() if isinstance(value, list | dict) else value
             for value in column
         ]
 
-    def runs(self) -> list[str]:
-        """The `run_key` of each record."""
-        return list(map(run_key, self.column("session_id"), self.column("prompt_id")))
+    def runs(self) -> Sequence[str]:
+        """Each record's run key: its `prompt_id`, with its session where the id is short.
+
+        Other programs number prompts within a session, so a short id is not unique.
+        """
+        ids = self.column("prompt_id")
+        if all(ids) and min(map(len, ids), default=0) >= _GLOBAL_ID_CHARS:
+            return ids
+        return [
+            run_id if run_id and len(run_id) >= _GLOBAL_ID_CHARS else f"{session_id}\0{run_id}"
+            for session_id, run_id in zip(self.column("session_id"), ids, strict=True)
+        ]
 
     def only(self, wanted: Sequence[Any]) -> "RecordBatch":
+        """The records for which *wanted* is true."""
         return self if all(wanted) else RecordBatch(list(compress(self._items, wanted)))
 
 
@@ -79,23 +88,15 @@ class LazyRecordBatch(RecordBatch):
     def record(self, place: int) -> Record:
         record = parse_line(self._lines[place])
         if ts := self._items[place].ts:
-            record["ts"] = ts  # The line may spell it another way.
+            record["ts"] = ts  # The line may have another time zone or precision.
         return record
 
     def _extract(self, field: str) -> Sequence[Any]:
-        structs = self._items if field in _CORE_FIELDS else self._details if field in _DETAIL_FIELDS else None
-        if not structs:
+        parsed = self._items if field in CORE_FIELDS else field in DETAIL_FIELDS and details_of(self._lines)
+        if not parsed:
             return super()._extract(field)
-        # Laying all the values end to end and slicing takes half the time of reading each attribute.
-        values: list[Any] = reduce(iadd, map(astuple, structs), [])
-        names = structs[0].__struct_fields__
-        for offset, name in enumerate(names):
-            self._columns[name] = values[offset :: len(names)]
+        self._columns |= columns_of(parsed)
         return self._columns[field]
-
-    @cached_property
-    def _details(self) -> list[Details] | None:
-        return details_of(self._lines)
 
     def only(self, wanted: Sequence[Any]) -> RecordBatch:
         if all(wanted):
@@ -111,8 +112,3 @@ def _nested(record: Record, path: str) -> Any:
         name, _, path = path.partition(".")
         value = value.get(name)
     return None
-
-
-def run_key(session_id: str | None, prompt_id: str | None) -> str:
-    """What tells runs apart. Other programs count prompts within a session; a long id stands alone."""
-    return prompt_id if prompt_id and len(prompt_id) >= 32 else f"{session_id}\0{prompt_id}"

@@ -1,14 +1,14 @@
-"""Records gathered by run and put in order, in bounded memory however the files are sorted."""
+"""Records grouped by run and sorted by time, in bounded memory whatever the order of the files."""
 
+import marshal
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from operator import attrgetter
-from typing import Any
-
-from msgspec import Struct, msgpack
+from typing import Any, NamedTuple
 
 from ..._json import SORT_KEYS, dumps
 from ..._times import ms_of_stamp
@@ -20,8 +20,8 @@ _PARTS = 64
 _PART_MEMORY_BYTES = 2**19
 
 
-class Call(Struct, array_like=True, gc=False):
-    """A record's fields, None where it has none, after six that are worked out."""
+class Call(NamedTuple):
+    """Five derived values, then a record's fields; None where the record lacks one."""
 
     run: str
     start_ms: float
@@ -59,11 +59,11 @@ class RunCalls:
     calls: list[Call]  # In start order; within one millisecond, in the order they were written.
 
 
-_unpacked = msgpack.Decoder(list[Call]).decode
+_call = partial(tuple.__new__, Call)  # `Call._make`, without its Python frame.
 
 
 def by_run(batches: Iterable[RecordBatch]) -> Iterator[RunCalls]:
-    """Runs come in no order."""
+    """Partition the calls by run into temporary files, then load one partition at a time."""
     with ExitStack() as stack:
         parts = [stack.enter_context(closing(Spill(_PART_MEMORY_BYTES))) for _ in range(_PARTS)]
         count = 0
@@ -71,24 +71,25 @@ def by_run(batches: Iterable[RecordBatch]) -> Iterator[RunCalls]:
             rows: defaultdict[str, list[tuple[Any, ...]]] = defaultdict(list)
             for values in _values(batch, count):
                 rows[values[0]].append(values)
-            shares: defaultdict[int, list[tuple[str, bytes]]] = defaultdict(list)
+            packed: defaultdict[int, list[tuple[str, bytes]]] = defaultdict(list)
             for run, members in rows.items():
-                shares[hash(run) % _PARTS].append((run, msgpack.encode(members)))
-            for index, share in shares.items():
-                parts[index].add(share)
+                packed[hash(run) % _PARTS].append((run, marshal.dumps(members, 2)))
+            for index, pieces_of_runs in packed.items():
+                parts[index].add(pieces_of_runs)
             count += len(batch)
         for part in parts:
             runs: defaultdict[str, list[bytes]] = defaultdict(list)
-            for run, packed in chain.from_iterable(part):
-                runs[run].append(packed)
-            for pieces in runs.values():  # One run at a time is unpacked, which keeps it in the CPU's cache.
-                calls = sorted(chain.from_iterable(map(_unpacked, pieces)), key=attrgetter("start_ms"))
+            for run, piece in chain.from_iterable(part):
+                runs[run].append(piece)
+            for pieces in runs.values():  # Unpacking one run at a time keeps it in the CPU's cache.
+                unpacked = chain.from_iterable(map(marshal.loads, pieces))
+                calls = sorted(map(_call, unpacked), key=attrgetter("start_ms"))
                 session_id = next((call.session_id for call in calls if call.session_id), None)
                 yield RunCalls(calls[0].prompt_id, session_id, calls)
 
 
 def _values(batch: RecordBatch, before: int) -> Iterator[tuple[Any, ...]]:
-    # With no time, a record's place in the input is all that tells its order.
+    # A record with no time is ordered by its position in the input.
     stamps = batch.column("ts")
     starts = [ms_of_stamp(ts) if ts else 2 * place for place, ts in enumerate(stamps, before)]
     durations = batch.column("duration_ms")
@@ -100,16 +101,14 @@ def _values(batch: RecordBatch, before: int) -> Iterator[tuple[Any, ...]]:
         arguments = [
             None if "v" in record else _digests(record.get("tool_input")) for record in batch.records
         ]
-    fields = Call.__struct_fields__
-    usage = zip(batch.column("input_tokens"), batch.column("output_tokens"), strict=True)
+    fields = Call._fields
     return zip(
         batch.runs(),
         starts,
         ends,
         arguments,
         [kind == TOOL_CALL for kind in batch.column("type")],
-        [sent if received is None else (sent or 0) + received for sent, received in usage],
-        *map(batch.labels, fields[fields.index("ts") : fields.index("changed_args")]),
+        *map(batch.labels, fields[fields.index("tokens") : fields.index("changed_args")]),
         batch.column("changed_args"),
         strict=True,
     )

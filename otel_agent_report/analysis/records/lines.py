@@ -1,4 +1,4 @@
-"""A stream of JSON lines as batches of clean records, with every line that is not one reported."""
+"""Reading a stream of JSON lines as batches of records, and reporting the lines that are not records."""
 
 import codecs
 import io
@@ -16,10 +16,8 @@ _BLOCK_BYTES = 2**18
 _INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\r?\n[ \t]")
 
 
-def read_batches(
-    stream: BinaryIO, on_bad_line: OnBadLine, on_lines: Callable[[int], object] = int
-) -> Iterator[RecordBatch]:
-    """A cause never quotes the line. Raises ValueError for indented JSON or a line past MAX_LINE_BYTES."""
+def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[RecordBatch]:
+    """*on_bad_line* gets a line number and a cause. Raises ValueError for indented JSON or a huge line."""
     line = 1
     for block in _blocks(stream):
         if isinstance(block, str):
@@ -35,7 +33,6 @@ def read_batches(
             if batch := _line_by_line(lines, line, on_bad_line):
                 yield batch
         line += len(lines)
-        on_lines(len(lines))
 
 
 def _is_utf8(block: bytes) -> bool:
@@ -58,7 +55,7 @@ def _line_by_line(lines: list[bytes], first: int, on_bad_line: OnBadLine) -> Rec
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes | str]:
-    """Whole lines, or else why the stream broke off."""
+    """Yield blocks of whole lines, and last a message if the stream was cut short."""
     pieces: list[bytes] = []
     size = 0
     broke_off = False

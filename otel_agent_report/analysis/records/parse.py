@@ -1,8 +1,10 @@
-"""A line that any program wrote, as a record in one form."""
+"""Parsing a line that any program wrote into a normalised record. The only module that uses msgspec."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import reduce
+from operator import iadd
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,15 +14,15 @@ from ..._times import parse_moment, stamp
 
 Record = dict[str, Any]
 MODEL_CALL, TOOL_CALL = "model_call", "tool_call"
-_LARGEST = 10**12  # Thirty years of milliseconds. It keeps every sum inside what JSON readers hold.
+_LARGEST = 10**12  # Thirty years of milliseconds. Sums then stay within the range of JSON readers.
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)] | None
 _Count = Annotated[int, msgspec.Meta(ge=0, le=_LARGEST)] | None
 
 
 class Core(msgspec.Struct, gc=False):
-    """The fields that figures depend on, as they should be.
+    """The fields that the figures depend on, with their valid types.
 
-    msgspec checks them and skips the rest of a line in a third of the time that making a dict of it takes.
+    msgspec validates these and skips the rest of a line in a third of the time it takes to build a dict.
     """
 
     type: Literal["model_call", "tool_call"]
@@ -43,7 +45,7 @@ class Core(msgspec.Struct, gc=False):
 
 
 class Details(msgspec.Struct, gc=False):
-    """The other fields that following a run needs, as the library writes them."""
+    """Further fields, parsed in a second pass for the questions that follow a run call by call."""
 
     step_id: str | None = None
     workflow: str | None = None
@@ -51,9 +53,11 @@ class Details(msgspec.Struct, gc=False):
     tool_call_source: str | None = None
     repeat_of: str | None = None
     changed_args: list[str] | None = None
-    tool_input: None = None  # Where there is one, the whole line is needed.
+    tool_input: None = None  # A line that has one fails to parse here, and is parsed whole instead.
 
 
+CORE_FIELDS = frozenset(Core.__struct_fields__)
+DETAIL_FIELDS = frozenset(Details.__struct_fields__)
 _SAFE_DEPTH = 200  # orjson reads deeper nesting than it can write again.
 _decode_core = msgspec.json.Decoder(Core).decode
 _decode_details = msgspec.json.Decoder(Details).decode
@@ -72,11 +76,18 @@ def cores_of(lines: list[bytes]) -> list[Core] | None:
 
 
 def details_of(lines: list[bytes]) -> list[Details] | None:
-    """None if any of the lines has them in another form."""
+    """None if any line has a field of another type."""
     try:
         return list(map(_decode_details, lines))
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
+
+
+def columns_of(parsed: Sequence[msgspec.Struct]) -> dict[str, Sequence[Any]]:
+    # Concatenating all the values and slicing takes half the time of reading each attribute.
+    values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, parsed), [])
+    names = parsed[0].__struct_fields__
+    return {name: values[offset :: len(names)] for offset, name in enumerate(names)}
 
 
 def parse_line(line: bytes) -> Record:
@@ -98,7 +109,7 @@ def parse_line(line: bytes) -> Record:
 
 
 def repaired(record: Record) -> Record:
-    """*record* with its core fields as `Core` has them. Raises ValueError where that would be a guess."""
+    """Convert the core fields of *record* to `Core`'s types. Raises ValueError where that needs a guess."""
     if "resourceSpans" in record or "resourceLogs" in record:
         raise ValueError("this is OTLP, not a step record; `import` makes a report folder of it")
     for field, repair in _REPAIRS.items():
@@ -117,11 +128,12 @@ def _type(value: Any) -> str:
 
 
 def _are_stamps(stamps: list[str]) -> bool:
+    """Whether all the times are in our own format already, tested in bulk."""
     joined, count = "".join(stamps), len(stamps)
     marks = ((7, "-"), (10, "T"), (19, "."), (23, "Z"))
     if len(joined) != 24 * count or any(joined[at::24] != mark * count for at, mark in marks):
         return False
-    deque(map(datetime.fromisoformat, stamps), 0)  # For its ValueError.
+    deque(map(datetime.fromisoformat, stamps), 0)  # Raises ValueError for an impossible date.
     return True
 
 

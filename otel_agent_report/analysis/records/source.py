@@ -19,23 +19,22 @@ from ...store.folder import RUN_ID, Folder, list_names
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
+from .duplicates import without_duplicates
 from .lines import read_batches
 from .parse import Record
-from .second_traces import without_second_traces
 from .selection import Condition, Selection
 
 STANDARD_INPUT = "-"
 RUN_FIELDS = ("name", "outcome")
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
-MAX_NAMED_LINES = 100
+_MAX_NAMED_LINES = 100
 
 
 class Source:
     """Report folders, record files, or "-". Bad lines go to *on_problem*, by default the package's logger.
 
-    *on_progress* is told how many of `size` bytes are read. `stats` spreads large files over *workers*
-    processes, which needs the main module's usual `__name__` guard.
+    *on_progress* is called with the number of bytes read so far, out of `size`.
     """
 
     def __init__(
@@ -44,17 +43,15 @@ class Source:
         *,
         on_problem: OnProblem = logger.warning,
         on_progress: Callable[[float], None] = lambda _: None,
-        workers: int = 1,
     ) -> None:
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.paths = [os.fspath(path) for path in given]
         self.on_problem = on_problem
         self.on_progress = on_progress
-        self.workers = workers
         self.bad_lines = 0
-        self.second_traces: set[str | None] = set()  # The runs that only repeat a call of another.
+        self.duplicate_runs: set[str | None] = set()  # Runs that only duplicate another run's call.
         self.folders: list[Folder] = []
-        self.has_bare_files = False  # Whether some records come with no word on how their runs ended.
+        self.has_bare_files = False  # Whether some records come from outside a report folder.
         self._files: dict[str, str] = {}  # By real path, so that none is read twice.
         self._days: dict[str, str] = {}
         self._copies: dict[str, str] = {}
@@ -150,7 +147,7 @@ class Source:
         """Every call once, in no order. *windows* only spare the reading of files; they select nothing."""
         unseen = {condition.field for window in windows for condition in window.conditions}
         is_empty = True
-        for batch in without_second_traces(self._read(windows), self._note_second_trace):
+        for batch in without_duplicates(self._read(windows), self._note_duplicate):
             unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
             yield batch
         if not is_empty:
@@ -181,8 +178,8 @@ class Source:
         for field in sorted(fields):
             self.on_problem(f"no record has the field {field!r}")
 
-    def _note_second_trace(self, record: Record) -> None:
-        self.second_traces.add(record.get("prompt_id"))
+    def _note_duplicate(self, record: Record) -> None:
+        self.duplicate_runs.add(record.get("prompt_id"))
 
     def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
         done, bad_before = 0, self.bad_lines
@@ -191,25 +188,21 @@ class Source:
             with self._open(path) as stream:
                 before = done
                 try:
-                    for batch in read_batches(stream, partial(self.report_line, name)):
+                    for batch in read_batches(stream, partial(self._report_line, name)):
                         done = before + (stream.tell() if stream.seekable() else 0)
                         self.on_progress(done)
                         yield batch
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from None
-        if self.bad_lines > bad_before:
-            self.report_unnamed_lines()
+        if self.bad_lines > max(bad_before, _MAX_NAMED_LINES):
+            self.on_problem(f"and {self.bad_lines - _MAX_NAMED_LINES:,} more bad lines")
 
-    def report_unnamed_lines(self) -> None:
-        if self.bad_lines > MAX_NAMED_LINES:
-            self.on_problem(f"and {self.bad_lines - MAX_NAMED_LINES:,} more bad lines")
-
-    def report_line(self, name: str, line: int, cause: str) -> None:
+    def _report_line(self, name: str, line: int, cause: str) -> None:
         if line <= self._bad.get(name, 0):
             return
         self._bad[name] = line
         self.bad_lines += 1
-        if self.bad_lines <= MAX_NAMED_LINES:
+        if self.bad_lines <= _MAX_NAMED_LINES:
             self.on_problem(f"{name}: line {line}: {cause}")
 
 

@@ -1,4 +1,4 @@
-"""Lists put aside for later, in memory while they are small and in a private temporary file after that."""
+"""Lists buffered for a second pass: in memory while they are small, then in a private temporary file."""
 
 import marshal
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The statistics of records as they pass, and the form in which `stats` gives them."""
+"""Collecting the statistics of a stream of records, and building the result of `stats`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
@@ -13,8 +13,8 @@ from .tally import Group, Key, Tally, merged
 
 OVERVIEW_FIELDS = ("type", "tool", "model")
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
-_MAX_COMPLAINTS = 10_000
-_SHOWN_COMPLAINTS = 20
+_MAX_ERROR_KINDS = 10_000
+_SHOWN_ERROR_KINDS = 20
 
 
 class Counting:
@@ -38,28 +38,21 @@ class Counting:
         return batch
 
     def _note_failure(self, key: Key, failure: dict[str, Any]) -> None:
-        """The latest of a kind stands for all."""
+        """Keep the latest failure of each kind as its example."""
         if (known := self._failures.get(key)) is not None:
             latest = max(
                 known, failure, key=lambda each: (each["ts"] or "", each["prompt_id"] or "", each["error"])
             )
             self._failures[key] = latest | {"count": known["count"] + failure["count"]}
-        elif len(self._failures) < _MAX_COMPLAINTS:
+        elif len(self._failures) < _MAX_ERROR_KINDS:
             self._failures[key] = failure
 
-    def absorb(self, other: "Counting") -> None:
-        self._tally.absorb(other._tally)
-        for key, failure in other._failures.items():
-            self._note_failure(key, failure)
-
-    def settle(self) -> None:
-        self._tally.settle()
-
     def result(self, source: Source, baseline: "Counting | None" = None) -> dict[str, Any]:
-        """This uses up what was counted."""
         tally = self._tally
         types, agents = tally.by("type"), {} if self._asked else tally.by("type", "agent")
-        groups = _entries(self._by, tally.take(*self._by), baseline._tally.by(*self._by) if baseline else {})
+        groups = _entries(
+            self._by, tally.by(*self._by).items(), baseline._tally.by(*self._by) if baseline else {}
+        )
         if types:
             source.report_unseen(
                 name for name in self._asked if all(each[name] is None for each in groups if each["calls"])
@@ -76,7 +69,7 @@ class Counting:
             ]
             result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
         failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
-        result["failures"] = failures[:_SHOWN_COMPLAINTS]
+        result["failures"] = failures[:_SHOWN_ERROR_KINDS]
         result["slowest"] = tally.slowest()
         if baseline is not None:
             result["against"] = baseline._tally.extent()
@@ -88,7 +81,7 @@ class Counting:
 def _entries(
     by: Sequence[str], groups: Iterable[tuple[Key, Group]], baseline: dict[Key, Group]
 ) -> list[dict[str, Any]]:
-    # Time runs forward; anything else has the group that took longest first.
+    # Sort by time and type where they are among the fields, then by total duration, longest first.
     leading = [at for at, name in enumerate(by) if name in ("day", "hour", "type")]
     entries = []
     for key, group, before in _paired(groups, baseline):

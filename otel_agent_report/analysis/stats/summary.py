@@ -12,7 +12,6 @@ from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
 from .counting import Counting
-from .workers import count_in_workers
 
 
 def stats(
@@ -28,10 +27,7 @@ def stats(
 
     *against* is other data, or a window of the same data: a day, "14d..7d" or "previous".
     """
-    source, selection = as_source(source), select(since, until, where)
-    if against is None and (counter := count_in_workers(source, selection, by)) is not None:
-        return counter.result(source)
-    return figure_out(source, selection, by, against)
+    return figure_out(as_source(source), select(since, until, where), by, against)
 
 
 def figure_out(
@@ -49,11 +45,11 @@ def figure_out(
 
         selection, window = source.for_records(selection), source.for_records(window)
 
-        def share_out(batch: RecordBatch) -> RecordBatch:
+        def count_both(batch: RecordBatch) -> RecordBatch:
             baseline.add(window.apply(batch))
             return counter.add(selection.apply(batch))
 
-        drain(map(share_out, source.batches(selection, window)))
+        drain(map(count_both, source.batches(selection, window)))
         return counter.result(source, baseline)
     other = None if against is None else source.beside(against)
     drain(map(counter.add, source.selected(selection)))

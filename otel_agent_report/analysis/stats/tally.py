@@ -1,30 +1,31 @@
-"""Adding records up by any fields, in one pass and about eight bytes a record."""
+"""Adding up records by any fields, in one pass and about eight bytes a record."""
 
 import heapq
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from hashlib import blake2b
-from itertools import compress, repeat
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from math import fsum
 from operator import itemgetter
 from typing import Any
 
-from msgspec import Struct, field
-
-from ..records.batch import RecordBatch, run_key
+from ..records.batch import RecordBatch
 from ..records.parse import MODEL_CALL, Record
-from .durations import Durations
+from ..significance import quantile
 
 Key = tuple[Any, ...]
-_Step = tuple[Any, ...]  # Minus its duration, its _STEP_FIELDS and its id; so the slowest sorts first.
+_SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
+_SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error", "step_id")
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens")
 _SUMS = (*_TOKENS, "cost_usd", "output_bytes")
 _COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
-_STEP_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error")
 _SLOWEST = 5
 
 
-class Group(Struct, gc=False):
-    """The figures of some calls. A Struct is small and quick to pickle, and there may be one for each run."""
+@dataclass(slots=True)
+class Group:
+    """The figures of a set of calls."""
 
     calls: int = 0
     errors: int = 0
@@ -33,13 +34,17 @@ class Group(Struct, gc=False):
     with_usage: int = 0
     with_cost: int = 0
     sums: dict[str, float] = field(default_factory=dict)
-    times: Durations = field(default_factory=Durations)
-    _slowest: _Step | None = None
+    _durations: "array[float]" = field(default_factory=lambda: array("d"))
+    _sorted_count: int = 0
+    _slowest: _SlowCall | None = None
 
     @property
     def durations(self) -> Sequence[float]:
         """In rising order."""
-        return self.times.ordered()
+        if self._sorted_count < len(self._durations):
+            self._durations = array("d", sorted(self._durations))
+            self._sorted_count = len(self._durations)
+        return self._durations
 
     def add(self, batch: RecordBatch, places: list[int]) -> None:
         """Count the records at *places*, which are all of one type."""
@@ -48,6 +53,7 @@ class Group(Struct, gc=False):
             itemgetter(*places) if count > 1 else lambda column: (column[first],)
         )
         nothing = (None,) * count
+        # Drop the Nones. Most columns are full or empty, and those two tests run in C.
         errors, attempts, durations, *amounts = [
             values if all(values) else () if values == nothing else [v for v in values if v is not None]
             for values in map(pick, map(batch.column, _COUNTED))
@@ -64,37 +70,35 @@ class Group(Struct, gc=False):
             self.with_cost += len(costs)
             self.with_usage += count
             if len(inputs) < count:
-                usage = zip(*map(pick, map(batch.column, _TOKENS[:2])), strict=True)
-                self.with_usage -= list(usage).count((None, None))
+                self.with_usage -= pick(batch.column("tokens")).count(None)
         if durations:
-            self.times.extend(durations)
+            self._durations.fromlist(list(durations))
             longest = max(durations)
             if self._slowest is None or longest >= -self._slowest[0]:
                 column = batch.column("duration_ms")
                 for place in places:
                     if column[place] == longest:
-                        self._note_slowest(_step(batch, place))
+                        self._note_slowest(_slow_call(batch, place))
 
-    def absorb(self, other: "Group") -> None:
+    def merge(self, other: "Group") -> None:
         self.calls += other.calls
         self.errors += other.errors
         self.retries += other.retries
         self.model_calls += other.model_calls
         self.with_usage += other.with_usage
         self.with_cost += other.with_cost
-        sums = self.sums
         for name, figure in other.sums.items():
-            sums[name] = sums.get(name, 0) + figure
-        self.times.absorb(other.times)
+            self.sums[name] = self.sums.get(name, 0) + figure
+        self._durations.extend(other.durations)  # Sorted stretches make the next sort a quick merge.
         if other._slowest is not None:
             self._note_slowest(other._slowest)
 
-    def _note_slowest(self, step: _Step) -> None:
-        if self._slowest is None or step < self._slowest:
-            self._slowest = step
+    def _note_slowest(self, call: _SlowCall) -> None:
+        if self._slowest is None or call < self._slowest:
+            self._slowest = call
 
     def usage(self) -> dict[str, Any]:
-        """Tokens and cost. What no call stated is absent."""
+        """Tokens and cost. A figure that no call stated is absent."""
         figures: dict[str, Any] = {name: self.sums[name] for name in _TOKENS if name in self.sums}
         if "input_tokens" in figures or "output_tokens" in figures:
             figures["tokens"] = figures.get("input_tokens", 0) + figures.get("output_tokens", 0)
@@ -115,9 +119,9 @@ class Group(Struct, gc=False):
         if self.calls:
             figures["error_rate"] = round(self.errors / self.calls, 6)
         figures["retries"] = self.retries
-        if self._slowest is not None:
-            p50, p95, p99 = map(tidy, self.times.quantiles((0.5, 0.95, 0.99)))
-            total, longest = tidy(self.times.total()), tidy(-self._slowest[0])
+        if times := self.durations:
+            p50, p95, p99 = (round_ms(quantile(times, share)) for share in (0.5, 0.95, 0.99))
+            total, longest = round_ms(fsum(times)), round_ms(times[-1])
             figures["duration_ms"] = {"total": total, "p50": p50, "p95": p95, "p99": p99, "max": longest}
         figures |= self.usage()
         if "output_bytes" in self.sums:
@@ -128,14 +132,14 @@ class Group(Struct, gc=False):
 
 
 class Tally:
-    """Groups by *fields*, which always include `type`."""
+    """Groups calls by *fields* and by `type`."""
 
     def __init__(self, fields: Sequence[str]) -> None:
         self.fields = tuple(dict.fromkeys((*fields, "type")))
-        self._slowest: list[_Step] = []
+        self._slowest: list[_SlowCall] = []
         self._groups: defaultdict[Key, Group] = defaultdict(Group)
-        self._runs: set[int] = set()  # Digests, as there may be millions.
-        self._stamps: list[str] = []
+        self._runs: set[str] = set()
+        self._first_and_last: list[str] = []
 
     def add(self, batch: RecordBatch) -> None:
         places: defaultdict[Key, list[int]] = defaultdict(list)
@@ -143,62 +147,31 @@ class Tally:
             places[key].append(place)
         for key, members in places.items():
             self._groups[key].add(batch, members)
-        prompts = set(batch.column("prompt_id"))
-        if all(run_key(None, prompt) is prompt for prompt in prompts):
-            self._runs.update(map(_digest, prompts))
-        else:
-            pairs = set(zip(batch.column("session_id"), batch.column("prompt_id"), strict=True))
-            self._runs.update(_digest(run_key(*pair)) for pair in pairs)
-        if stamps := [*filter(None, batch.column("ts")), *self._stamps]:
-            self._stamps = [min(stamps), max(stamps)]
+        self._runs.update(batch.runs())
+        if stamps := [*filter(None, batch.column("ts")), *self._first_and_last]:
+            self._first_and_last = [min(stamps), max(stamps)]
         floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
         durations = batch.column("duration_ms")
         if max(filter(None, durations), default=0) >= floor:
             timed = [(ms, place) for place, ms in enumerate(durations) if ms is not None and ms >= floor]
             least = min(heapq.nlargest(_SLOWEST, timed), default=(0,))[0]
-            slow = [_step(batch, place) for ms, place in timed if ms >= least]
+            slow = [_slow_call(batch, place) for ms, place in timed if ms >= least]
             self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + slow)
-
-    def absorb(self, other: "Tally") -> None:
-        for key, group in other._groups.items():
-            if (known := self._groups.setdefault(key, group)) is not group:
-                known.absorb(group)
-        self._runs |= other._runs
-        stamps = sorted(self._stamps + other._stamps)
-        self._stamps = stamps[:1] + stamps[-1:]
-        self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + other._slowest)
-
-    def settle(self) -> None:
-        """Do the sorting now."""
-        for group in self._groups.values():
-            group.times.settle()
 
     def slowest(self) -> list[Record]:
         return list(map(_as_record, self._slowest))
 
     def by(self, *fields: str) -> dict[Key, Group]:
-        """The groups by some of the fields. They are not to be changed."""
-        return {key: merged(groups) for key, groups in self._members(fields).items()}
-
-    def take(self, *fields: str) -> Iterator[tuple[Key, Group]]:
-        """Like `by`, but the tally lets go of each group, to leave room for what is made of it."""
-        members = self._members(fields)
-        self._groups.clear()
-        for key, groups in members.items():
-            yield key, merged(groups)
-            groups.clear()
-
-    def _members(self, fields: Sequence[str]) -> dict[Key, list[Group]]:
+        """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
+        places = list(map(self.fields.index, fields))
         members: defaultdict[Key, list[Group]] = defaultdict(list)
-        labels = [map(itemgetter(self.fields.index(name)), self._groups) for name in fields]
-        keys = zip(*labels, strict=True) if labels else repeat(())
-        for key, group in zip(keys, self._groups.values(), strict=False):
-            members[key].append(group)
-        return members
+        for key, group in self._groups.items():
+            members[tuple(map(key.__getitem__, places))].append(group)
+        return {key: merged(groups) for key, groups in members.items()}
 
     def extent(self) -> dict[str, Any]:
-        """How many runs there were, and when the first and the last call started."""
-        return {"runs": len(self._runs), **dict(zip(("first", "last"), self._stamps, strict=False))}
+        """The number of runs, and when the first and the last call started."""
+        return {"runs": len(self._runs), **dict(zip(("first", "last"), self._first_and_last, strict=False))}
 
 
 def merged(groups: Sequence[Group]) -> Group:
@@ -206,27 +179,20 @@ def merged(groups: Sequence[Group]) -> Group:
         return groups[0]
     whole = Group()
     for group in groups:
-        whole.absorb(group)
+        whole.merge(group)
     return whole
 
 
-def _step(batch: RecordBatch, place: int) -> _Step:
-    """Small, as every group keeps one and there may be a group for each run."""
+def _slow_call(batch: RecordBatch, place: int) -> _SlowCall:
+    """A tuple, to save memory: every group keeps one, and there may be a group for each run."""
     record = batch.record(place)
-    names = [record.get(name) or "" for name in _STEP_FIELDS]
-    return -record["duration_ms"], *names, str(record.get("step_id") or "")
+    return -record["duration_ms"], *[str(record.get(name) or "") for name in _SLOW_FIELDS]
 
 
-def _as_record(step: _Step) -> Record:
-    record = {"duration_ms": tidy(-step[0])}
-    record.update(compress(zip((*_STEP_FIELDS, "step_id"), step[1:], strict=True), step[1:]))
-    return record
+def _as_record(call: _SlowCall) -> Record:
+    named = zip(_SLOW_FIELDS, call[1:], strict=True)
+    return {"duration_ms": round_ms(-call[0]), **{name: value for name, value in named if value}}
 
 
-def _digest(text: str) -> int:
-    # Not `hash`, which differs from one process to the next.
-    return int.from_bytes(blake2b(text.encode(), digest_size=7).digest())
-
-
-def tidy(ms: float) -> float:
+def round_ms(ms: float) -> float:
     return round(ms, 4) if ms % 1 else int(ms)

@@ -12,7 +12,7 @@ from ..wording import moment
 from .tally import Group, merged
 
 _MINUTE = 60_000
-_WIDTHS_MS = {  # Each divides the next, so that slots merge as the data turns out to span more.
+_WIDTHS_MS = {  # Each divides the next, so that slots can be merged when the time range grows.
     1_000: "second",
     10_000: "10 seconds",
     _MINUTE: "minute",
@@ -32,7 +32,7 @@ _MAX_SLOTS = 72
 class Bar(NamedTuple):
     left: float  # All in percent of the plot.
     width: float
-    heights: list[float]  # One for each series, drawn over one another.
+    heights: list[float]  # One for each series, overlaid.
     label: str
 
 
@@ -117,7 +117,7 @@ class Timeline:
 
 
 def _round_up(value: float) -> float:
-    """To a number whose half is round too."""
+    """Round up to a number whose half is round too."""
     unit = 10.0 ** floor(log10(max(value, 2)))
     return next(
         step * unit

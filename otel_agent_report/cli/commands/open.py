@@ -4,7 +4,7 @@ import argparse
 
 from ..failure import CannotRun
 from ..flags import default_dir, warn
-from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, plain_failures
+from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs
 
 EXAMPLE = """otel-agent-report open
 otel-agent-report open 4bf92f35
@@ -31,13 +31,12 @@ def run(arguments: argparse.Namespace) -> int:
     from ...recorder.index import index_path
     from ..printing import print_json
 
-    with plain_failures():
-        if arguments.index:
-            source = Source(arguments.name or arguments.dir or default_dir(), on_problem=warn)
-            if not source.folders or not (page := Path(index_path(source.folders[0]))).is_file():
-                raise CannotRun(f"{source.paths[0]} has no index page")
-        else:
-            page = page_of(chosen_runs(arguments, [arguments.name])[0])
+    if arguments.index:
+        source = Source(arguments.name or arguments.dir or default_dir(), on_problem=warn)
+        if not source.folders or not (page := Path(index_path(source.folders[0]))).is_file():
+            raise CannotRun(f"{source.paths[0]} has no index page")
+    else:
+        page = page_of(chosen_runs(arguments, [arguments.name])[0])
     if arguments.json:
         print_json({"url": page.as_uri()})
     else:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...helpers.base import meta
 from ...helpers.containers import agent, loop, workflow
-from .conversation import LARGE, Conversation, Stage, ToolRequest, define
+from .conversation import LARGE, Conversation, Demo, ToolRequest, define
 
 _SYSTEM = """\
 You audit the product catalog of an online shop for outdoor gear before each season's launch.
@@ -58,11 +58,11 @@ def _page(number: int) -> dict[str, Any]:
     return {"page": number, "pages": _PAGES, "products": products}
 
 
-def audit(stage: Stage) -> None:
-    model = Conversation(stage, LARGE, _SYSTEM, _TOOLS)
-    model.hear("Audit the sleeping bags for the spring launch.")
+def audit(demo: Demo) -> None:
+    model = Conversation(demo, LARGE, _SYSTEM, _TOOLS)
+    model.add_user_message("Audit the sleeping bags for the spring launch.")
     category = {"category": "sleeping-bags"}
-    with workflow("audit-catalog", budget={"max_tokens": 25_000}, tracer_provider=stage.provider):
+    with workflow("audit-catalog", budget={"max_tokens": 25_000}, tracer_provider=demo.provider):
         meta(trigger="schedule", category="sleeping-bags")
         with agent("auditor"):
             with loop("turns", max_iterations=8) as turns:
@@ -77,7 +77,7 @@ def audit(stage: Stage) -> None:
                         page += 1
                         use = ToolRequest("list_products", {**category, "page": page}, _page(page), 0.55)
                         model.use(use, thought=_THOUGHTS.get(page))
-            model.hear("You are out of turns. Report what you have found so far.")
+            model.add_user_message("You are out of turns. Report what you have found so far.")
             model.answer(
                 "I checked 72 of the 168 sleeping bags (pages 1 to 6 of 14). Six break the rules:\n\n"
                 "| SKU | Fault | Fix |\n|---|---|---|\n"

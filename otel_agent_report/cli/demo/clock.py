@@ -16,7 +16,7 @@ class Clock:
     def wait(self, seconds: float) -> None:
         self.now_ns += round(seconds * 1e9)
 
-    def side_by_side(self, *branches: Callable[[], T]) -> list[T]:
+    def in_parallel(self, *branches: Callable[[], T]) -> list[T]:
         """Run each branch from the same moment, and go on from when the last one ends."""
         start, ends, results = self.now_ns, [], []
         for branch in branches:

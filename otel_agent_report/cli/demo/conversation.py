@@ -23,12 +23,12 @@ _CACHE_BLOCK = 64
 
 
 @dataclass
-class Stage:
+class Demo:
     """What the scenarios share."""
 
     provider: TracerProvider
     clock: Clock
-    dice: random.Random = field(default_factory=lambda: random.Random(7))
+    rng: random.Random = field(default_factory=lambda: random.Random(7))
     sessions: dict[str, "Conversation"] = field(default_factory=dict)
 
 
@@ -59,13 +59,13 @@ def define(name: str, description: str, /, **parameters: str) -> dict[str, Any]:
 
 class Conversation:
     def __init__(
-        self, stage: Stage, model: str, system: str, tools: list[dict[str, Any]] | None = None
+        self, demo: Demo, model: str, system: str, tools: list[dict[str, Any]] | None = None
     ) -> None:
-        self._stage, self._model, self._tools = stage, model, tools
+        self._demo, self._model, self._tools = demo, model, tools
         self._messages: list[dict[str, Any]] = [{"role": "system", "content": system}]
         self._cached = 0
 
-    def hear(self, text: str) -> None:
+    def add_user_message(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
     def answer(self, text: str, *, thought: str | None = None, cut: bool = False) -> str:
@@ -75,7 +75,7 @@ class Conversation:
     def use(self, *uses: ToolRequest, thought: str | None = None, as_text: bool = False) -> None:
         """The model asks for tools, which then run side by side."""
         for each in uses:
-            each.id = f"call_{self._stage.dice.getrandbits(48):012x}"
+            each.id = f"call_{self._demo.rng.getrandbits(48):012x}"
         if as_text:
             written = _text({"name": uses[0].name, "arguments": uses[0].arguments})
             self._call({"content": f"<tool_call>\n{written}\n</tool_call>"}, "stop", rescued=uses[0])
@@ -89,17 +89,17 @@ class Conversation:
                 for u in uses
             ]
             self._call({"reasoning_content": thought, "tool_calls": calls}, "tool_calls")
-        self._stage.clock.side_by_side(*(partial(self._run, each) for each in uses))
+        self._demo.clock.in_parallel(*(partial(self._run, each) for each in uses))
 
     def be_rate_limited(self) -> None:
         """A request that is refused, and the wait before the next."""
         with chat(self._model, self._messages, tools=self._tools, provider="scripted") as call:
-            self._stage.clock.wait(0.18)
+            self._demo.clock.wait(0.18)
             call.fail("429 Too Many Requests: rate limit reached for tokens per minute. Retry after 2s.")
-        self._stage.clock.wait(2)
+        self._demo.clock.wait(2)
 
     def _call(self, reply: dict[str, Any], finish_reason: str, rescued: ToolRequest | None = None) -> None:
-        dice = self._stage.dice
+        rng = self._demo.rng
         prompt, completion = _tokens([self._messages, self._tools]), _tokens(reply)
         usage = {
             "prompt_tokens": prompt,
@@ -110,8 +110,8 @@ class Conversation:
             usage["completion_tokens_details"] = {"reasoning_tokens": _tokens(thought)}
         choice = {"message": (message := {"role": "assistant", **reply}), "finish_reason": finish_reason}
         with chat(self._model, self._messages, tools=self._tools, provider="scripted") as call:
-            reading = dice.uniform(0.3, 0.6) + (prompt - self._cached) / 6000
-            self._stage.clock.wait(reading + completion / _TOKENS_A_SECOND[self._model])
+            reading = rng.uniform(0.3, 0.6) + (prompt - self._cached) / 6000
+            self._demo.clock.wait(reading + completion / _TOKENS_A_SECOND[self._model])
             response_id = (
                 f"resp_{random.SystemRandom().getrandbits(64):016x}"  # Each demo's calls are new ones.
             )
@@ -127,7 +127,7 @@ class Conversation:
     def _run(self, use: ToolRequest) -> None:
         about = {each["function"]["name"]: each["function"]["description"] for each in self._tools or ()}
         with tool(use.name, use.arguments, call_id=use.id, description=about[use.name]) as step:
-            self._stage.clock.wait(use.seconds * self._stage.dice.uniform(0.9, 1.1))
+            self._demo.clock.wait(use.seconds * self._demo.rng.uniform(0.9, 1.1))
             result = use.result() if callable(use.result) else use.result
             if use.error is not None:
                 step.fail(use.error)

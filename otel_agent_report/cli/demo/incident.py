@@ -4,7 +4,7 @@ from functools import partial
 
 from ...helpers.base import meta
 from ...helpers.containers import Budget, agent, loop, parallel, workflow
-from .conversation import LARGE, SMALL, Conversation, Stage, ToolRequest, define
+from .conversation import LARGE, SMALL, Conversation, Demo, ToolRequest, define
 
 _LEAD = """\
 You lead the first response to production alerts at an online shop for outdoor gear.
@@ -64,24 +64,24 @@ Requests now queue for a connection and time out after 5 s.
 It needs approval to go out."""
 
 
-def investigate(stage: Stage) -> None:
+def investigate(demo: Demo) -> None:
     budget = Budget(max_cost_usd=0.25, max_duration_ms=120_000)
-    with workflow("investigate-alert", _ALERT, budget=budget, tracer_provider=stage.provider) as run:
+    with workflow("investigate-alert", _ALERT, budget=budget, tracer_provider=demo.provider) as run:
         meta(alert="checkout-latency", severity="sev2")
         with parallel("gather evidence"):
-            found = stage.clock.side_by_side(*(partial(each, stage) for each in (_logs, _metrics, _deploys)))
-        run.result(_lead(stage, found))
+            found = demo.clock.in_parallel(*(partial(each, demo) for each in (_logs, _metrics, _deploys)))
+        run.result(_lead(demo, found))
 
 
-def _specialist(stage: Stage, field: str, *tools: dict[str, object]) -> Conversation:
-    model = Conversation(stage, SMALL, _SPECIALIST.format(field), list(tools))
-    model.hear(_ALERT)
+def _specialist(demo: Demo, field: str, *tools: dict[str, object]) -> Conversation:
+    model = Conversation(demo, SMALL, _SPECIALIST.format(field), list(tools))
+    model.add_user_message(_ALERT)
     return model
 
 
-@agent("logs", omit="stage")
-def _logs(stage: Stage) -> str:
-    model = _specialist(stage, "logs", _SEARCH_LOGS)
+@agent("logs", omit="demo")
+def _logs(demo: Demo) -> str:
+    model = _specialist(demo, "logs", _SEARCH_LOGS)
     search = {"service": "checkout", "query": "*", "minutes": 60}
     groups = [
         {"count": 1284, "first_seen": "14 min ago", "message": "PoolTimeout: no connection free after 5.0s"},
@@ -98,9 +98,9 @@ def _logs(stage: Stage) -> str:
     )
 
 
-@agent("metrics", omit="stage")
-def _metrics(stage: Stage) -> str:
-    model = _specialist(stage, "metrics", _QUERY_METRICS)
+@agent("metrics", omit="demo")
+def _metrics(demo: Demo) -> str:
+    model = _specialist(demo, "metrics", _QUERY_METRICS)
     model.use(
         ToolRequest(
             "query_metrics",
@@ -118,9 +118,9 @@ def _metrics(stage: Stage) -> str:
     )
 
 
-@agent("deploys", omit="stage")
-def _deploys(stage: Stage) -> str:
-    model = _specialist(stage, "deploys", _LIST_DEPLOYS, _GET_DIFF)
+@agent("deploys", omit="demo")
+def _deploys(demo: Demo) -> str:
+    model = _specialist(demo, "deploys", _LIST_DEPLOYS, _GET_DIFF)
     deploys = [
         {"id": "d-2291", "finished": "15 min ago", "title": "Tidy the database settings"},
         {"id": "d-2288", "finished": "2 days ago", "title": "Add gift cards to the basket"},
@@ -132,9 +132,11 @@ def _deploys(stage: Stage) -> str:
     )
 
 
-def _lead(stage: Stage, found: list[str]) -> str:
-    model = Conversation(stage, LARGE, _LEAD, _LEAD_TOOLS)
-    model.hear("{}\n\n- **Logs:** {}\n- **Metrics:** {}\n- **Deploys:** {}".format(_ALERT, *found))
+def _lead(demo: Demo, found: list[str]) -> str:
+    model = Conversation(demo, LARGE, _LEAD, _LEAD_TOOLS)
+    model.add_user_message(
+        "{}\n\n- **Logs:** {}\n- **Metrics:** {}\n- **Deploys:** {}".format(_ALERT, *found)
+    )
     config = {
         "database.url": "postgresql://checkout:made-up-Xq7vR2pL9@orders-db.example:5432/orders",
         "database.pool_size": 4,
@@ -149,7 +151,7 @@ def _lead(stage: Stage, found: list[str]) -> str:
             "slow requests means a starved pool. The diff shows what was merged, not what is running.",
         )
         model.use(
-            ToolRequest("verify_on_staging", fix, partial(_verify, stage), 0.6),
+            ToolRequest("verify_on_staging", fix, partial(_verify, demo), 0.6),
             thought="The live pool size is 4, so the cause is confirmed. Try the old value on staging.",
         )
         return model.answer(
@@ -157,10 +159,10 @@ def _lead(stage: Stage, found: list[str]) -> str:
         )
 
 
-@workflow("verify-fix", omit="stage")
-def _verify(stage: Stage) -> str:
-    model = Conversation(stage, SMALL, _JUDGE, [_LOAD_TEST])
-    model.hear("Staging now has database.pool_size = 40. Production takes 120 requests a second.")
+@workflow("verify-fix", omit="demo")
+def _verify(demo: Demo) -> str:
+    model = Conversation(demo, SMALL, _JUDGE, [_LOAD_TEST])
+    model.add_user_message("Staging now has database.pool_size = 40. Production takes 120 requests a second.")
     with agent("load-tester"):
         model.use(
             ToolRequest("run_load_test", {"rate": 120}, {"requests": 480, "p95_ms": 410, "errors": 0}, 4.2)

@@ -10,10 +10,10 @@ from ...ingest.sdk.processor import ReportProcessor
 from ...options import Options
 from . import catalog, incident, support
 from .clock import Clock, ClockedProvider
-from .conversation import PRICES, Stage
+from .conversation import PRICES, Demo
 
 # How many minutes ago each began, oldest first.
-SCENARIOS: list[tuple[float, Callable[[Stage], None], str, str]] = [
+SCENARIOS: list[tuple[float, Callable[[Demo], None], str, str]] = [
     (
         52,
         catalog.audit,
@@ -44,13 +44,13 @@ def record(options: Options) -> bool:
     provider = ClockedProvider(ALWAYS_ON, Resource({"service.name": "demo-shop"}), shutdown_on_exit=False)
     provider.add_span_processor(processor)
     provider.clock = clock = Clock()
-    stage, now_ns = Stage(provider, clock), time.time_ns()
+    demo, now_ns = Demo(provider, clock), time.time_ns()
     try:
         for minutes_ago, play, _, _ in SCENARIOS:
             clock.now_ns = now_ns
             clock.wait(-60 * minutes_ago)
             try:
-                play(stage)
+                play(demo)
             except support.GatewayTimeoutError:  # The run that fails.
                 pass
         return processor.force_flush()

@@ -1,8 +1,8 @@
-"""The support desk: two turns of one session, a rescued call, and a run that fails."""
+"""Customer support: two turns of one session, a rescued call, and a run that fails."""
 
 from ...helpers.base import meta
 from ...helpers.containers import agent, loop, workflow
-from .conversation import LARGE, SMALL, Conversation, Stage, ToolRequest, define
+from .conversation import LARGE, SMALL, Conversation, Demo, ToolRequest, define
 
 _SYSTEM = """\
 You are the support agent of an online shop for outdoor gear. You talk with signed-in customers.
@@ -53,9 +53,9 @@ class GatewayTimeoutError(Exception):
     pass
 
 
-def first_turn(stage: Stage) -> None:
-    model = stage.sessions[_SESSION] = Conversation(stage, LARGE, _SYSTEM, _TOOLS)
-    model.hear(
+def first_turn(demo: Demo) -> None:
+    model = demo.sessions[_SESSION] = Conversation(demo, LARGE, _SYSTEM, _TOOLS)
+    model.add_user_message(
         "A pole of my new tent snapped the first time I pitched it (order A-10482). I leave on Saturday!"
     )
     order = {
@@ -85,7 +85,7 @@ def first_turn(stage: Stage) -> None:
             "score": 0.78,
         },
     ]
-    with workflow("support-chat", session_id=_SESSION, tracer_provider=stage.provider):
+    with workflow("support-chat", session_id=_SESSION, tracer_provider=demo.provider):
         meta(channel="web", plan="member")
         with agent("support"), loop("turns", max_iterations=6):
             model.use(
@@ -107,12 +107,12 @@ def first_turn(stage: Stage) -> None:
             )
 
 
-def second_turn(stage: Stage) -> None:
-    model = stage.sessions[_SESSION]
-    model.hear("Yes please, same address. Do I have to send the broken one back?")
+def second_turn(demo: Demo) -> None:
+    model = demo.sessions[_SESSION]
+    model.add_user_message("Yes please, same address. Do I have to send the broken one back?")
     shipment = {"order_id": "A-10482", "sku": "POLE-RIDGE-2P", "warehouse": "reno", "service": "express"}
     sent = {"shipment_id": "S-55910", "arrives": "Friday", "return_required": False}
-    with workflow("support-chat", session_id=_SESSION, tracer_provider=stage.provider):
+    with workflow("support-chat", session_id=_SESSION, tracer_provider=demo.provider):
         meta(channel="web", plan="member")
         with agent("support"), loop("turns", max_iterations=6):
             model.use(
@@ -134,23 +134,25 @@ def second_turn(stage: Stage) -> None:
             )
 
 
-def track_parcel(stage: Stage) -> None:
-    model = Conversation(stage, SMALL, _SYSTEM, _TOOLS)
-    model.hear("Where is order A-10517?")
+def track_parcel(demo: Demo) -> None:
+    model = Conversation(demo, SMALL, _SYSTEM, _TOOLS)
+    model.add_user_message("Where is order A-10517?")
     scans = {"status": "out_for_delivery", "last_scan": "Boise, ID, 07:42", "expected": "today by 18:00"}
-    with workflow("track-parcel", session_id="chat-c204be", tracer_provider=stage.provider):
+    with workflow("track-parcel", session_id="chat-c204be", tracer_provider=demo.provider):
         meta(channel="sms", plan="guest")
         with agent("support"):
             model.use(ToolRequest("track_parcel", {"order_id": "A-10517"}, scans, 0.48), as_text=True)
             model.answer("It left the Boise depot at 7:42 this morning and should reach you by 6 pm today.")
 
 
-def refund(stage: Stage) -> None:
+def refund(demo: Demo) -> None:
     def time_out() -> None:
         raise GatewayTimeoutError("POST /v2/refunds got no answer in 10s; the refund may or may not exist")
 
-    model = Conversation(stage, LARGE, _SYSTEM, _TOOLS)
-    model.hear("I returned the boots from order A-10233 two weeks ago. Please refund them to my card.")
+    model = Conversation(demo, LARGE, _SYSTEM, _TOOLS)
+    model.add_user_message(
+        "I returned the boots from order A-10233 two weeks ago. Please refund them to my card."
+    )
     order = {
         "order_id": "A-10233",
         "status": "return_received",
@@ -160,7 +162,7 @@ def refund(stage: Stage) -> None:
         "refunded_usd": 0,
     }
     arguments = {"order_id": "A-10233", "amount_usd": 189, "reason": "returned unworn"}
-    with workflow("refund-order", session_id="chat-19d6e0", tracer_provider=stage.provider):
+    with workflow("refund-order", session_id="chat-19d6e0", tracer_provider=demo.provider):
         meta(channel="email", plan="member")
         with agent("support"):
             model.use(ToolRequest("get_order", {"order_id": "A-10233"}, order, 0.16))

@@ -1,6 +1,7 @@
-"""Counting a model call once when a second instrumentation gave it a trace of its own.
+"""Counting a model call once when a second instrumentation recorded it in a trace of its own.
 
-Such a record is `solo`. It may come before or after its twin, so all of them wait until the input ends.
+The extra record is marked `solo`. It may come before or after the record that it duplicates, so solo
+records are held back until the input ends.
 """
 
 from bisect import bisect_left
@@ -19,18 +20,18 @@ _NEIGHBOURS = 8
 _Interval = tuple[float, float]
 
 
-def without_second_traces(
+def without_duplicates(
     batches: Iterable[RecordBatch], on_dropped: Callable[[Record], None]
 ) -> Iterator[RecordBatch]:
     with closing(Spill(_MEMORY_BYTES)) as solos, closing(Spill(_MEMORY_BYTES)) as others:
-        uses: Counter[int] = Counter()  # By hash, as there may be millions of ids.
+        id_counts: Counter[int] = Counter()  # By hash, as there may be millions of response ids.
         for batch in batches:
             if any(batch.column("solo")):
                 marks = zip(batch.column("solo"), batch.column("response_id"), strict=True)
-                waiting = batch.only(waits := [solo and response_id for solo, response_id in marks])
-                solos.add(waiting.records)
-                uses.update(map(hash, waiting.column("response_id")))
-                batch = batch.only([not each for each in waits])
+                held = batch.only(is_held := [solo and response_id for solo, response_id in marks])
+                solos.add(held.records)
+                id_counts.update(map(hash, held.column("response_id")))
+                batch = batch.only([not each for each in is_held])
             if batch.has("response_id"):
                 others.add(
                     [batch.column(name) for name in ("response_id", "ts", "duration_ms", "input_tokens")]
@@ -38,38 +39,39 @@ def without_second_traces(
             if batch:
                 yield batch
         if solos:
-            twins = _Twins(uses, others)
+            originals = _Originals(id_counts, others)
             for records in solos:
                 kept: list[Record] = []
                 for record in records:
-                    (on_dropped if twins.take(record) else kept.append)(record)
+                    (on_dropped if originals.match(record) else kept.append)(record)
                 if kept:
                     yield RecordBatch(kept)
 
 
-class _Twins:
-    """The calls that a solo record may be a second trace of. Each stands for one at most."""
+class _Originals:
+    """The calls that a solo record may duplicate. Each call matches one solo record at most."""
 
-    def __init__(self, uses: Counter[int], others: Iterable[list[Any]]) -> None:
-        self._uses = uses
+    def __init__(self, id_counts: Counter[int], others: Iterable[list[Any]]) -> None:
+        self._id_counts = id_counts
         self._calls: dict[tuple[str, int | None], list[_Interval]] = {}
         found = []
         for columns in others:
             for response_id, ts, duration_ms, tokens in zip(*columns, strict=True):
-                if response_id and ts and hash(response_id) in uses:
-                    uses[hash(response_id)] += 1
+                if response_id and ts and hash(response_id) in id_counts:
+                    id_counts[hash(response_id)] += 1
                     found.append((response_id, tokens, _interval(ts, duration_ms)))
         found.sort(key=lambda call: call[2])
         for response_id, tokens, interval in found:
             self._calls.setdefault(self._key(response_id, tokens), []).append(interval)
 
     def _key(self, response_id: str, input_tokens: int | None) -> tuple[str, int | None]:
-        # An id on more than two records comes from a mock, and proves nothing by itself.
-        return response_id, input_tokens if self._uses[hash(response_id)] > 2 else None
+        # An id on more than two records comes from a mock, so the token counts must agree as well.
+        return response_id, input_tokens if self._id_counts[hash(response_id)] > 2 else None
 
-    def take(self, record: Record) -> bool:
-        uses = self._uses[hash(record["response_id"])]
-        if uses == 1 or not record.get("ts"):
+    def match(self, record: Record) -> bool:
+        """Return whether *record* duplicates a call. That call cannot be matched again."""
+        count = self._id_counts[hash(record["response_id"])]
+        if count == 1 or not record.get("ts"):
             return False
         start, end = _interval(record["ts"], record.get("duration_ms"))
         key = self._key(record["response_id"], record.get("input_tokens"))
@@ -77,13 +79,13 @@ class _Twins:
         at = bisect_left(calls, (start, end))
         near = range(max(at - _NEIGHBOURS, 0), min(at + _NEIGHBOURS, len(calls)))
         for index in sorted(near, key=lambda index: abs(calls[index][0] - start)):
-            # Starts are cut to the millisecond, so calls in a row can seem to overlap by less than one.
+            # Starts are truncated to the millisecond, so consecutive calls can overlap by less than one.
             overlap = min(end, calls[index][1]) - max(start, calls[index][0])
-            if overlap >= 1 or (overlap >= 0 and uses == 2 and end - start < 1):
+            if overlap >= 1 or (overlap >= 0 and count == 2 and end - start < 1):
                 del calls[index]
                 return True
-        if uses == 2 and not calls:
-            self._calls[key] = [(start, end)]  # Its twin is solo too.
+        if count == 2 and not calls:
+            self._calls[key] = [(start, end)]  # Both records are solo: keep this one, and drop the other.
         return False
 
 
