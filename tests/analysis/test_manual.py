@@ -29,7 +29,7 @@ def test_the_commands(home):
     commands = [
         shlex.split(line) for line in re.findall(r"(?m)^\$ otel-agent-report (.*)", page("questions.md"))
     ]
-    assert len(commands) >= 10 and {words[0] for words in commands} <= COMMANDS.keys()
+    assert len(commands) >= 10 and {words[0] for words in commands} <= set(COMMANDS)
     for words in commands:
         done = command(*words, cwd=home)
         assert (done.returncode, done.stderr) == (words[0] in ("stalled", "check"), ""), words
