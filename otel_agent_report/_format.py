@@ -1,9 +1,15 @@
-"""Figures and trace text as people read them in a terminal."""
+"""Figures and trace text as people read them.
+
+The viewer's shared/format.js has the same for the browser; tests/pages/formats.json holds the two equal.
+"""
 
 import re
+from math import floor
 
 # Control characters, and the marks that reverse the direction of text.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Formatting a float for every step would be a third of the cost of a run's page.
+_TENTHS = [f"{tenths // 10}.{tenths % 10}" for tenths in range(601)]
 
 
 def inert(text: str) -> str:
@@ -17,18 +23,22 @@ def one_line(text: str, width: int) -> str:
 
 
 def duration(ms: float) -> str:
+    # Halves round up, as in JavaScript. Python's own rounding goes to the even digit.
+    if 0 < ms < 9.95:
+        return f"{_TENTHS[floor(ms * 10 + 0.5)]} ms"
     if ms < 999.5:
-        return f"{round(ms)} ms" if ms >= 10 else f"{ms:.1f} ms"
+        return f"{floor(ms + 0.5)} ms"
     if ms < 59_950:
-        return f"{ms / 1000:.1f} s"
-    minutes, seconds = divmod(round(ms / 1000), 60)
+        return f"{_TENTHS[floor(ms / 100 + 0.5)]} s"
+    minutes, seconds = divmod(floor(ms / 1000 + 0.5), 60)
     return f"{minutes}m {seconds:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
 
 
 def dollars(amount: float) -> str:
     if 0 < amount < 0.0001:
         return "<$0.0001"
-    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"
+    digits = 4 if amount < 0.99995 else 2
+    return f"${(amount * 10**digits + 0.5) // 1 / 10**digits:,.{digits}f}"
 
 
 def plural(number: int, noun: str) -> str:

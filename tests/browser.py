@@ -7,17 +7,22 @@ from pathlib import Path
 import pytest
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+_USUAL_OPTIONS = {
+    "viewport": {"width": 1440, "height": 900},
+    "locale": "en-US",
+    "timezone_id": "UTC",
+    "permissions": ["clipboard-read", "clipboard-write"],
+    "reduced_motion": "reduce",  # A spinning icon keeps a core busy.
+}
 
 
 def find_chromium():
     return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
-@pytest.fixture(
-    scope="module"
-)  # While Playwright is up, its event loop keeps other tests from running theirs.
+# The scope is a module because Playwright's event loop keeps other tests from running theirs.
+@pytest.fixture(scope="module")
 def chromium():
-    lacking = pytest.fail if os.environ.get("CI") else pytest.skip
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
@@ -25,59 +30,71 @@ def chromium():
     if (path := find_chromium()) is None:
         lacking("no Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        browser.idle_pages = []
+        yield browser
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture
 def visit(chromium):
     """Opens a file or a URL. The test fails on a console error, or on a request other than going to a page.
 
-    A served page may ask its own server. A test that expects a complaint removes it from `page.problems`.
+    A served page may ask its own server. A test that expects a problem removes it from `page.problems`.
     Ask for a server's fixture before this one, so that the pages close first.
-    Keywords go to Playwright's `new_context`.
+    With `clock`, the test can skip waits with `page.clock`. Other keywords go to Playwright's `new_context`.
     """
-    contexts, problems = [], []
+    opened, problems = [], []
 
-    def open_page(target, fragment="", **options):
+    def open_page(target, fragment="", *, clock=False, width=1440, **options):
         url = target.absolute().as_uri() if isinstance(target, Path) else target
-        server = "/".join(url.split("/")[:3]) + "/" if url.startswith("http") else None
-        options = {
-            "viewport": {"width": 1440, "height": 900},
-            "locale": "en-US",
-            "timezone_id": "UTC",
-        } | options
-        contexts.append(context := chromium.new_context(**options))
-        context.set_default_timeout(15_000)
-        page = context.new_page()
+        # Starting a page costs more than most tests do, so pages with no options of their own are reused.
+        reusable = url.startswith("file:") and not (clock or options)
+        page = chromium.idle_pages.pop() if reusable and chromium.idle_pages else _new_page(chromium, options)
+        opened.append((page, reusable))
         page.problems = problems
-
-        def check(request):
-            is_local_page = request.is_navigation_request() and request.url.startswith("file:")
-            if not (is_local_page or (server and request.url.startswith(server))):
-                problems.append(f"request: {request.url}")
-
-        page.on("request", check)
-        page.on("pageerror", lambda error: problems.append(f"exception: {error.stack or error}"))
-        page.on("console", lambda said: said.type == "error" and problems.append(f"console: {said.text}"))
+        page.server = "/".join(url.split("/")[:3]) + "/" if url.startswith("http") else None
+        if "viewport" not in options and page.viewport_size["width"] != width:
+            page.set_viewport_size({"width": width, "height": 900})
+        if clock:
+            page.clock.install()
         page.goto(url + fragment)
         return page
 
     yield open_page
     found = problems.copy()
-    for context in contexts:
-        _close(context)
+    for page, reusable in opened:
+        _leave(page)
+        chromium.idle_pages.append(page) if reusable else page.context.close()
     assert not found, found
 
 
-def _close(context):
+def _new_page(browser, options):
+    context = browser.new_context(**_USUAL_OPTIONS | options)
+    context.set_default_timeout(15_000)
+    page = context.new_page()
+
+    def check(request):
+        is_local_page = request.is_navigation_request() and request.url.startswith("file:")
+        if not (is_local_page or (page.server and request.url.startswith(page.server))):
+            page.problems.append(f"request: {request.url}")
+
+    page.on("request", check)
+    page.on("pageerror", lambda error: page.problems.append(f"exception: {error.stack or error}"))
+    page.on("console", lambda said: said.type == "error" and page.problems.append(f"console: {said.text}"))
+    return page
+
+
+def _leave(page):
     """Closing a page in the middle of its own reload can hang Playwright, so leave the page first."""
     from playwright.sync_api import Error
 
-    for page in context.pages:
-        for _ in range(3):
-            try:
-                page.goto("about:blank")
-                break
-            except Error:
-                continue  # The reload cut in.
-    context.close()
+    for _ in range(3):
+        try:
+            page.goto("about:blank")
+            break
+        except Error:
+            continue  # The reload cut in.

@@ -112,8 +112,7 @@ def _linker(path: StrPath, folders: dict[str, str]) -> Callable[..., str | None]
 
 
 def _write(path: StrPath, template: str, **values: Any) -> None:
-    frame = shell.frame(shell.styles("answers.css"))
-    helpers = {"duration": duration, "one_line": one_line, "max_rows": _MAX_ROWS}
-    text = inert(shell.environment().get_template(template).render(frame | helpers | values))
+    values |= {"duration": duration, "one_line": one_line, "max_rows": _MAX_ROWS}
+    text = inert(shell.render(template, ["answers.css"], **values))
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_text(text, encoding="utf-8", newline="\n")

@@ -1,1 +1,1 @@
-"""A run as JSON, as a page and as terminal lines."""
+"""Turns a report into HTML pages and terminal lines."""

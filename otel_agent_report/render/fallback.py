@@ -1,40 +1,44 @@
-"""What a page says where its script is blocked: plain HTML that reads well with no styles either."""
+"""The text of templates/fallback.html, which a page shows where its script is blocked."""
 
 import time
-from html import escape
 from typing import Any
 
 from .._format import dollars, duration, one_line, plural
+from .metrics import SIGNALS as SIGNALS
+from .shell import template
 
-# For each signal: its label for one step and for several, and what it means.
-SIGNALS = {
-    "errors": ("error", "errors", "Steps that failed; an error that was passed upwards counts once."),
-    "retries": ("retried call", "retried calls", "Model calls that took more than one attempt."),
-    "rescued": ("rescued call", "rescued calls", "The model wrote a tool call as text."),
-    "truncated": ("reply cut off", "replies cut off", "The output was cut by the token limit."),
-    "repeated": ("repeated call", "repeated calls", "A tool was called again with the same input."),
-    "exhausted": ("loop ran out", "loops ran out", "A loop reached its limit of iterations."),
-    "overBudget": ("budget exceeded", "budgets exceeded", "A workflow passed a limit of its budget."),
-}
 _OUTLINE_STEPS = 200
 _LISTED_RUNS = 50
 
 
-def plain_run(report: dict[str, Any]) -> str:
+def run_fallback(report: dict[str, Any]) -> bytes:
     data = report["data"]
     counts = {name: len(ids) for name, ids in data["signals"].items()}
     summary = f"{_time(report['startedAt'])}, {duration(data['elapsedMs'])}. {_figures(data, counts)}"
-    said = [summary, *data.get("notes", ())]
-    for label, text in (
-        ("Error", report.get("error")),
-        ("Request", data.get("firstMessage")),
-        ("Answer", data.get("lastReply")),
-    ):
-        if text:
-            said.append(f"{label}: {text[:500]}")
-    paragraphs = "".join([f"<p>{escape(text, False)}</p>" for text in said])
-    title = escape(report["name"][:200], False)
-    return f"<h1>{title}: {data['outcome']}</h1>{paragraphs}<pre>{escape(_outline(report), False)}</pre>"
+    texts = {
+        "Error": report.get("error"),
+        "Request": data.get("firstMessage"),
+        "Answer": data.get("lastReply"),
+    }
+    quotes = [f"{label}: {text[:500]}" for label, text in texts.items() if text]
+    title = f"{report['name'][:200]}: {data['outcome']}"
+    return _render("run", title, [summary, *data.get("notes", ()), *quotes], _outline(report))
+
+
+def index_fallback(rows: list[dict[str, Any]], lost_spans: int) -> bytes:
+    runs = []
+    for row in rows[: -_LISTED_RUNS - 1 : -1]:
+        link = f"{row['id']}/{'report.json' if row.get('format') == 'json' else 'index.html'}"
+        quote = (row.get("error") or row.get("firstMessage", ""))[:100]
+        summary = f"{row['outcome']}, {duration(row['durationMs'])}. {_figures(row, row.get('signals', {}))}"
+        runs.append((_time(row["startedAt"]), link, row["name"][:80], f"{summary} {quote}"))
+    lost = f" {plural(lost_spans, 'span')} could not be written." if lost_spans else ""
+    return _render("index", f"The newest runs. With scripts allowed, the page shows every run.{lost}", runs)
+
+
+def _render(macro: str, *values: Any) -> bytes:
+    html: str = getattr(template("fallback.html").module, macro)(*values)
+    return html.encode()
 
 
 def _outline(report: dict[str, Any]) -> str:
@@ -54,23 +58,6 @@ def _outline(report: dict[str, Any]) -> str:
         else:
             stack.pop()
     return "\n".join(lines)
-
-
-def plain_index(rows: list[dict[str, Any]], lost_spans: int) -> str:
-    items = []
-    for row in rows[: -_LISTED_RUNS - 1 : -1]:
-        link = f"{row['id']}/{'report.json' if row.get('format') == 'json' else 'index.html'}"
-        words = (row.get("error") or row.get("firstMessage", ""))[:100]
-        figures = _figures(row, row.get("signals", {}))
-        items.append(
-            f'<li>{_time(row["startedAt"])} <a href="{link}">{escape(row["name"][:80], False)}</a>: '
-            f"{row['outcome']}, {duration(row['durationMs'])}. {figures} {escape(words, False)}</li>"
-        )
-    lost = f" {plural(lost_spans, 'span')} could not be written." if lost_spans else ""
-    return (
-        f"<h1>Agent runs</h1><p>The newest {len(items)} of {plural(len(rows), 'run')} when this list was "
-        f"made. With scripts allowed, the page shows every run.{lost}</p><ul>{''.join(items)}</ul>"
-    )
 
 
 def _figures(data: dict[str, Any], signals: dict[str, int]) -> str:

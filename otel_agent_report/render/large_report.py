@@ -1,9 +1,9 @@
-"""A large run as a light tree that opens at once, and blocks of content that are parsed when needed."""
+"""Splits a large report into a light tree, which opens at once, and blocks of content that load on demand."""
 
 from typing import Any
 
 BLOCK_STEPS = 128
-# What the viewer needs of every step before it shows any: to lay out the tree, the graph and the charts.
+# The fields that the viewer needs of every step to lay out the tree, the graph and the charts.
 _LIGHT = frozenset(
     """state plumbing retried errorFrom handoff reportedByAgent turn tokens promptTokens completionTokens
     cachedTokens costUsd askedBy""".split()  # noqa: SIM905
@@ -11,10 +11,10 @@ _LIGHT = frozenset(
 
 
 def split_large_report(report: dict[str, Any]) -> tuple[dict[str, Any], list[list[dict[str, Any]]]]:
-    """The tree with little of each step's `data`, and the rest of it in pre-order. The root keeps its own."""
-    top: list[dict[str, Any]] = []
+    """Return the light tree, and the rest of each step's `data` in pre-order. The root keeps all its data."""
+    roots: list[dict[str, Any]] = []
     rest = []
-    stack = [(report, top)]
+    stack = [(report, roots)]
     while stack:
         node, siblings = stack.pop()
         heavy = node["data"].copy()
@@ -23,4 +23,4 @@ def split_large_report(report: dict[str, Any]) -> tuple[dict[str, Any], list[lis
         children: list[dict[str, Any]] = []
         siblings.append({**node, "data": light, "children": children})
         stack += [(child, children) for child in reversed(node["children"])]
-    return top[0], [rest[start : start + BLOCK_STEPS] for start in range(0, len(rest), BLOCK_STEPS)]
+    return roots[0], [rest[start : start + BLOCK_STEPS] for start in range(0, len(rest), BLOCK_STEPS)]

@@ -1,4 +1,4 @@
-"""What each metric counts, in one sentence. `stats --explain`, the pages and the docs all show these."""
+"""What each metric and signal means, in one sentence. The commands, the pages and the docs show these."""
 
 METRICS: dict[str, str] = {
     "calls": "Model calls and tool calls that ended; a retried call, or one that was traced twice, is one.",
@@ -27,4 +27,15 @@ METRICS: dict[str, str] = {
         "An estimate in US dollars, from your prices or else the span's own figure; calls with neither are "
         "left out."
     ),
+}
+
+# For each signal: its label for one step and for several, and what it means.
+SIGNALS = {
+    "errors": ("error", "errors", "Steps that failed; an error that was passed upwards counts once."),
+    "retries": ("retried call", "retried calls", "Model calls that took more than one attempt."),
+    "rescued": ("rescued call", "rescued calls", "The model wrote a tool call as text."),
+    "truncated": ("reply cut off", "replies cut off", "The output was cut by the token limit."),
+    "repeated": ("repeated call", "repeated calls", "A tool was called again with the same input."),
+    "exhausted": ("loop ran out", "loops ran out", "A loop reached its limit of iterations."),
+    "overBudget": ("budget exceeded", "budgets exceeded", "A workflow passed a limit of its budget."),
 }

@@ -1,4 +1,4 @@
-"""The run page and the index: a shell that is rendered once, with each run's bytes spliced in."""
+"""The run page and the index. Each template is rendered once, and a run's bytes are joined into its slots."""
 
 from functools import cache
 from hashlib import sha256
@@ -8,107 +8,90 @@ from typing import Any
 from .._json import dumps
 from ..model.fields import FIELDS
 from . import shell
-from .fallback import SIGNALS, plain_index, plain_run
+from .fallback import index_fallback, run_fallback
 from .large_report import BLOCK_STEPS, split_large_report
-from .metrics import METRICS
+from .metrics import METRICS, SIGNALS
 
 STAMP = b'<meta name="generator" content="otel-agent-report'
-INDEX_TAIL = b"--></div></body></html>\n"
+INDEX_TAIL = b"--></div></body></html>"
 
-_LIFT_ABOVE_BYTES = 2**20
-_SHOWN_METRICS = (
-    "calls",
-    "duration",
-    "total time",
-    "model time",
-    "tool time",
-    "tokens",
-    "cached tokens",
-    "cost",
-)
+_SLOT = "\0"
+_SPLIT_ABOVE_BYTES = 2**20
+_SETTINGS = {"signals": SIGNALS, "metrics": METRICS}
 # A line of the index is a row's values in this order, which halves the page.
 # index/runs.js reads the first four without parsing the line.
 _COLUMNS = """id revision startedAt outcome durationMs name firstMessage error sessionId service models
     chatCalls toolCalls tokens cachedTokens costUsd callsWithoutUsage callsWithoutCost signals meta focus
     format lostSpans""".split()  # noqa: SIM905
+_INDEX_STYLES = ["shared/controls.css", "index/page.css"]
 
 
 def run_page(report: dict[str, Any], report_json: bytes, *, live: bool = False) -> bytes:
     """*report_json* is *report*, encoded. A *live* page asks the server that it came from for changes."""
-    content = []
-    if len(report_json) > _LIFT_ABOVE_BYTES:
+    if len(report_json) > _SPLIT_ABOVE_BYTES:
         tree, blocks = split_large_report(report)
-        report_json = dumps(tree)
-        content = [_block(f"content-{number}", dumps(block)) for number, block in enumerate(blocks)]
-    # Packing saves each small page 45 KB. A large or served page starts sooner without it.
-    head, after_title, before_script, viewer, tail = _shell("run", live, pack=not (live or content))
+        data = _json_block("tree", dumps(tree))
+        content = b"".join([_json_block(f"content-{at}", dumps(block)) for at, block in enumerate(blocks)])
+    else:
+        data, content = _json_block("report", report_json), b""
     title = escape(f"{report['name'][:80]} · {report['data']['outcome']}").encode()
-    tree_block = _block("lifted" if content else "report", report_json)
-    plain = plain_run(report).encode()
-    # The viewer stands before the content, so that it draws the tree while the browser reads on.
-    return b"".join([head, title, after_title, plain, before_script, tree_block, viewer, *content, tail])
+    # Packing saves disk, which matters only for small files. Other pages start sooner without it.
+    pieces = _run_shell(live, pack=not (live or content))
+    return _fill(pieces, title, run_fallback(report), data, content)
 
 
-def index_stamp() -> bytes:
-    """The text near the top of every index that this release writes, and of no other release's."""
-    return b'%b %b">' % (STAMP, _release("index").encode())
+def index_page(rows: list[dict[str, Any]], lost_spans: int, *, live: bool = False) -> bytes:
+    """The whole index, of *rows* in start order. It ends with INDEX_TAIL."""
+    lines = index_lines([*rows, {"lostSpans": lost_spans}] if lost_spans else rows)
+    return _fill(_index_shell(live), index_fallback(rows, lost_spans), lines)
 
 
 def index_lines(rows: list[dict[str, Any]]) -> bytes:
     """Rows as they are put just before INDEX_TAIL, when an index is too large to write anew."""
     lines = (dumps([*map(row.get, _COLUMNS)] if "id" in row else row) for row in rows)
-    # JSON has no bare tab, so one at each end shows that a line is whole.
-    return _inert(b"".join([b"\t%b\t\n" % line for line in lines])).replace(b">", b"\\u003e")
+    # JSON has no bare tab, so a tab at each end shows that a line is whole.
+    return _escape_json(b"".join([b"\t%b\t\n" % line for line in lines])).replace(b">", b"\\u003e")
 
 
-def index_page(rows: list[dict[str, Any]], lost_spans: int, *, live: bool = False) -> bytes:
-    """The whole index, of *rows* in start order. It ends with INDEX_TAIL."""
-    head, after_title, before_script, viewer, _ = _shell("index", live, pack=False)
-    plain = plain_index(rows, lost_spans).encode()
-    lines = index_lines([*rows, {"lostSpans": lost_spans}] if lost_spans else rows)
-    opening = b'<div id="rows" hidden><!--\n'  # Chromium 156 reads a comment in 60% of a script's time.
-    return b"".join(
-        [head, b"Agent runs", after_title, plain, before_script, viewer, opening, lines, INDEX_TAIL]
-    )
+def index_stamp() -> bytes:
+    """The text near the start of every index that this release writes, and of no other release's."""
+    return b'%b %b">' % (STAMP, _index_release().encode())
 
 
-def _block(name: str, json: bytes) -> bytes:
-    return b'<script type="application/json" id="%b">%b</script>' % (name.encode(), _inert(json))
+def _fill(pieces: list[bytes], *values: bytes) -> bytes:
+    page = [b""] * (len(pieces) + len(values))
+    page[::2], page[1::2] = pieces, values
+    return b"".join(page)
 
 
-def _inert(json: bytes) -> bytes:
+def _json_block(name: str, json: bytes) -> bytes:
+    return b'<script type="application/json" id="%b">%b</script>' % (name.encode(), _escape_json(json))
+
+
+def _escape_json(json: bytes) -> bytes:
     return json.replace(b"<", b"\\u003c")  # Not only "</script": "<!--" breaks a script element too.
 
 
 @cache
-def _shell(page: str, live: bool, *, pack: bool) -> list[bytes]:
-    """The page in pieces, between which go its title, its fallback, and data before and after the viewer."""
-    frame = shell.frame(*_code(page), release=_release(page), live=live, pack=pack)
-    return [
-        frame["before_title"].encode(),
-        frame["after_title"].encode() + b'<div id="plain">',
-        b"</div>\n%b\n" % _block("settings", _settings(page, live)),
-        frame["script"].encode(),
-        b"\n</body></html>",
-    ]
-
-
-def _code(page: str) -> tuple[str, str]:
-    return shell.styles("shared/controls.css", f"{page}/page.css"), shell.script(f"{page}/main.js")
-
-
-def _settings(page: str, live: bool) -> bytes:
-    settings = {"live": live, "signals": SIGNALS, "metrics": {name: METRICS[name] for name in _SHOWN_METRICS}}
-    if page == "run":
-        settings |= {
-            "fields": {kind: sorted(FIELDS[kind]) for kind in sorted(FIELDS)},
-            "blockSteps": BLOCK_STEPS,
-        }
-    else:
-        settings["columns"] = _COLUMNS
-    return dumps(settings)
+def _run_shell(live: bool, *, pack: bool) -> list[bytes]:
+    fields = {kind: sorted(names) for kind, names in FIELDS.items()}
+    settings = {**_SETTINGS, "live": live, "fields": fields, "blockSteps": BLOCK_STEPS}
+    styles = ["shared/controls.css", "run/page.css"]
+    html = shell.render(
+        "run.html", styles, "run/main.js", live=live, pack=pack, settings=settings, slot=_SLOT
+    )
+    return html.encode().split(_SLOT.encode())
 
 
 @cache
-def _release(page: str) -> str:
-    return sha256("".join(_code(page)).encode() + _settings(page, False)).hexdigest()[:12]
+def _index_shell(live: bool) -> list[bytes]:
+    settings = {**_SETTINGS, "live": live, "columns": _COLUMNS}
+    values = {"settings": settings, "release": _index_release(), "slot": _SLOT}
+    html = shell.render("index.html", _INDEX_STYLES, "index/main.js", live=live, pack=False, **values)
+    return html.encode().split(_SLOT.encode())
+
+
+@cache
+def _index_release() -> str:
+    code = [*map(shell.read, ["base.css", *_INDEX_STYLES]), shell.script("index/main.js")]
+    return sha256(dumps([code, _SETTINGS, _COLUMNS])).hexdigest()[:12]

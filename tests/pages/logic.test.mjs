@@ -1,5 +1,6 @@
 // The viewer's logic, which needs no browser. Run with `node --test tests/pages/logic.test.mjs`.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { readRows } from "../../otel_agent_report/render/viewer/index/runs.js";
 import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render/viewer/index/series.js";
@@ -8,8 +9,9 @@ import { resolveMessages, splitPrompt } from "../../otel_agent_report/render/vie
 import { treeRows } from "../../otel_agent_report/render/viewer/run/rows.js";
 import { createRun } from "../../otel_agent_report/render/viewer/run/steps.js";
 import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/transcript.js";
-import { compact, dollars, duration } from "../../otel_agent_report/render/viewer/shared/format.js";
+import { compact, dollars, duration, oneLine, plural } from "../../otel_agent_report/render/viewer/shared/format.js";
 
+const fixture = (name) => JSON.parse(readFileSync(new URL(name, import.meta.url), "utf8"));
 const KINDS = ["workflow", "agent", "chat", "tool", "step"];
 const node = (id, kind, data = {}, children = [], name = id) => ({
   id,
@@ -40,14 +42,14 @@ function randomRun(below) {
   return runOf(nodes[0]);
 }
 
-test("figures round into the next unit, and an unknown one is empty", () => {
-  assert.deepEqual([0, 999.6, 59_960, 3_599_700, undefined].map(duration), [
-    "0 ms",
-    "1.0 s",
-    "1m 00s",
-    "1h 00m",
-    "",
-  ]);
+test("figures are written as Python writes them", () => {
+  const functions = { duration, dollars, plural, one_line: oneLine };
+  for (const [name, cases] of Object.entries(fixture("formats.json"))) {
+    for (const each of cases) assert.equal(functions[name](...each.slice(0, -1)), each.at(-1));
+  }
+});
+
+test("a compact number rounds into the next unit, and an unknown figure is empty", () => {
   assert.deepEqual([9999, 99_960, 999_499, 999_500, undefined].map(compact), [
     "9,999",
     "100k",
@@ -55,7 +57,7 @@ test("figures round into the next unit, and an unknown one is empty", () => {
     "1.00M",
     "",
   ]);
-  assert.deepEqual([0, 0.00001, 1234.999, undefined].map(dollars), ["$0.0000", "<$0.0001", "$1,235.00", ""]);
+  assert.deepEqual([duration(undefined), dollars(undefined)], ["", ""]);
 });
 
 test("pointers give back any prompt", () => {

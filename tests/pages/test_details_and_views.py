@@ -9,8 +9,6 @@ from support import Folder, agent_attributes, chat_attributes, message, nodes, s
 
 from otel_agent_report.cli.main import main
 
-CLIPBOARD = {"permissions": ["clipboard-read", "clipboard-write"]}
-
 
 def at(number):
     return f"#step={number:016x}"
@@ -96,7 +94,7 @@ def test_root_has_an_overview_and_an_agent_its_meta(show, trip):
 
 
 def test_copies_are_exact(show, trip):
-    page = show(trip, at(5), **CLIPBOARD)
+    page = show(trip, at(5))
     assert copied(page, page.get_by_role("button", name="Copy guest")) == "107505301260286111"
     assert (
         json.loads(copied(page, page.get_by_role("button", name="Copy arguments")))["guest"]

@@ -199,6 +199,6 @@ def test_many_runs_by_keyboard(index):
 
 def test_empty_index_and_phone_width(index):
     expect(index(index_page([], 0)).locator(".empty")).to_have_text(re.compile("No runs yet"))
-    page = index(viewport={"width": 375, "height": 740})
+    page = index(width=390)
     expect(run(page, "busy").locator(".outcome")).to_be_in_viewport(ratio=1)
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -13,7 +13,7 @@ from otel_agent_report.render.pages import index_page, run_page
 from otel_agent_report.store.folder import Folder
 from otel_agent_report.store.index_rows import read_rows
 
-SLOW = {"timeout": 30_000}
+SLOW = {"timeout": 15_000}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -108,15 +108,22 @@ def calls(page):
     return page.get_by_role("group", name="Calls").locator(".value")
 
 
+def skip_to_reload(page):
+    with page.expect_navigation(**SLOW):
+        page.clock.fast_forward(60_000)
+
+
 def test_file_reloads_itself_and_keeps_the_place(visit, app, busy_run):
-    page = visit(app.path / busy_run / "index.html")
+    page = visit(app.path / busy_run / "index.html", clock=True)
     check = take_a_place(page)
     call_tools(app, "later")
+    skip_to_reload(page)
     expect(calls(page)).to_have_text("42", **SLOW)
     check()
     page.get_by_role("tab", name="Graph").click()
     page.get_by_role("searchbox").fill("late")
     call_tools(app, "latest")
+    skip_to_reload(page)
     expect(page.get_by_role("status")).to_have_text("2 found", **SLOW)
     expect(page.get_by_role("tab", selected=True)).to_have_text("Graph")
     page.keyboard.type("st")
@@ -124,16 +131,15 @@ def test_file_reloads_itself_and_keeps_the_place(visit, app, busy_run):
 
 
 def test_file_does_not_reload_under_a_selection_or_once_finished(visit, app, busy_run, trip_page):
-    finished, selecting = visit(trip_page), visit(app.path / busy_run / "index.html")
+    finished, selecting = visit(trip_page, clock=True), visit(app.path / busy_run / "index.html", clock=True)
     selecting.locator(".top h1").select_text()
+    finished.get_by_role("tree").wait_for()
     for page in (finished, selecting):
-        page.evaluate("window.stayed = true")
-    untouched = visit(app.path / busy_run / "index.html")
-    for _ in range(2):
-        untouched.wait_for_event("load", **SLOW)
-    assert [page.evaluate("window.stayed") for page in (finished, selecting)] == [True, True]
-    with selecting.expect_navigation(**SLOW):
-        selecting.evaluate("getSelection().removeAllRanges()")
+        page.evaluate("window.stayed = true, navigation.onnavigate = () => { stayed = false }, 0")
+        page.clock.fast_forward(60_000)
+        assert page.evaluate("window.stayed")
+    selecting.evaluate("getSelection().removeAllRanges()")
+    skip_to_reload(selecting)
 
 
 def test_served_steps_appear_without_a_reload_or_a_lost_place(app, server, busy_run, visit):
@@ -185,14 +191,14 @@ def test_page_waits_for_a_server_that_is_away(app, server, busy_run, visit):
 
 
 def test_hidden_tab_asks_nothing(app, server, visit):
-    page = visit(server.url)
+    page = visit(server.url, clock=True)
     page.evaluate("""() => {
         Object.defineProperty(document, "hidden", { value: true, configurable: true });
         const real = fetch;
         window.asked = 0;
         window.fetch = (...words) => (window.asked++, real(...words));
     }""")
-    page.wait_for_timeout(1200)
+    page.clock.run_for(2000)
     assert page.evaluate("asked") == 0
     run_agent(app, "first")
     page.evaluate("delete document.hidden")
@@ -212,7 +218,7 @@ def test_new_runs_appear_in_the_index_without_moving_it(app, server, visit):
 
 
 def test_following_moves_to_each_newer_run_until_turned_off(app, server, visit):
-    page = visit(server.url)
+    page = visit(server.url, clock=True)
     page.get_by_role("link", name="Follow latest").click()
     expect(page.get_by_role("link", name="Following latest")).to_be_visible()
     for name in ("first", "second"):
@@ -221,7 +227,7 @@ def test_following_moves_to_each_newer_run_until_turned_off(app, server, visit):
         page.get_by_role("treeitem").last.click()
     page.get_by_role("button", name="Following latest", pressed=True).click()
     run_agent(app, "third")
-    page.wait_for_timeout(1200)
+    page.clock.run_for(2000)
     expect(page.locator("h1")).to_have_text("second")
     page.get_by_role("button", name="Follow latest").click()
     expect(page.locator("h1")).to_have_text("third", **SLOW)

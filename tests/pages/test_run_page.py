@@ -212,7 +212,7 @@ def test_theme_follows_the_system_until_switched(show, trip, system):
 
 
 def test_phone_width(show, trip):
-    page = show(trip, viewport={"width": 375, "height": 740})
+    page = show(trip, width=390)
     expect(page.locator(".detail .failure")).to_be_in_viewport()
     page.get_by_role("button", name="Close the details").click()
     expect(page.locator(".detail")).to_be_hidden()
@@ -220,7 +220,7 @@ def test_phone_width(show, trip):
     expect(page.locator(".detail h2")).to_have_text("big #1")
     for view in ("Transcript", "Graph", "Context", "Tree"):
         page.get_by_role("tab", name=view).click()
-        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_panes_are_resized_by_dragging(show, trip):

@@ -46,9 +46,9 @@ def test_markup_in_any_field_stays_text(visit, app):
     )
     run = app.path / app.report()["runId"] / "index.html"
     for path in (app.path / "index.html", run):
-        plain = visit(path, java_script_enabled=False)
-        assert MARKUP[:60] in plain.inner_text("#plain")
-        expect(plain.locator("img")).to_have_count(0)
+        fallback = visit(path, java_script_enabled=False)
+        assert MARKUP[:60] in fallback.inner_text("#fallback")
+        expect(fallback.locator("img")).to_have_count(0)
     page = visit(app.path / "index.html")
     expect(page.locator("a.run b")).to_have_text(MARKUP)
     page.locator("a.run").click()
@@ -68,8 +68,8 @@ def test_policy_stops_other_scripts_and_markup(visit, trip_page):
     assert "connect-src" not in policy
     attempt = "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.name } }"
     assert page.evaluate(attempt) == "TypeError"
-    (error_signature,) = page.problems
-    assert "TrustedHTML" in error_signature
+    (violation,) = page.problems
+    assert "TrustedHTML" in violation
     page.problems.clear()
 
 
@@ -77,7 +77,7 @@ def test_without_scripts_a_summary_and_an_outline_remain(visit, trip_page):
     page = visit(trip_page.parent.parent / "index.html", java_script_enabled=False)
     page.get_by_role("link", name="trip").click()
     expect(page.get_by_role("heading")).to_have_text("trip: failed")
-    expect(page.locator("#plain")).to_contain_text(
+    expect(page.locator("#fallback")).to_contain_text(
         "6,500 tokens, estimated cost $0.0125 (lacks 1 call), 1 error"
     )
     assert "\n      tool book  2.5 s  ERROR " in page.inner_text("pre")
@@ -101,8 +101,8 @@ def test_small_page_is_small_and_holds_its_content_once(trip_page):
 
 @pytest.fixture
 def large(app, monkeypatch):
-    """A run of 400 turns, with its content lifted as that of a far larger one would be."""
-    monkeypatch.setattr(pages, "_LIFT_ABOVE_BYTES", 1000)
+    """A run of 400 turns, split into blocks as a far larger one would be."""
+    monkeypatch.setattr(pages, "_SPLIT_ABOVE_BYTES", 1000)
     history = [message("user", "the first request")]
     for turn in range(400):
         reply = message("assistant", f"answer {turn}.")
@@ -134,7 +134,7 @@ def test_large_run_reads_searches_and_downloads_as_a_small_one(show, large):
     assert json.loads(download.value.path().read_bytes()) == large
 
 
-def test_long_transcript_comes_in_passages_around_the_selected_step(show, large):
+def test_long_transcript_comes_in_ranges_around_the_selected_step(show, large):
     page = show(large, f"#view=transcript&step={602:016x}")
     expect(page.locator(".transcript").get_by_text("answer 300.")).to_be_in_viewport()
     page.get_by_role("button", name="Show earlier").click()
@@ -167,5 +167,5 @@ def test_index_stamp_is_near_the_top_and_follows_the_code(monkeypatch):
     assert stamp.startswith(pages.STAMP)
     assert stamp in pages.index_page([], 0)[:2048]
     monkeypatch.setattr(shell, "script", lambda entry: "other code")
-    monkeypatch.setattr(pages, "_release", pages._release.__wrapped__)
+    monkeypatch.setattr(pages, "_index_release", pages._index_release.__wrapped__)
     assert pages.index_stamp() != stamp

@@ -14,7 +14,7 @@ export interface Settings {
   metrics: Record<string, string>;
   /** Run page: the names in `data` that are ours, by kind. */
   fields: Record<string, string[]>;
-  /** Run page: how many steps each block of lifted content covers. */
+  /** Run page: how many steps each block of a large run's content covers. */
   blockSteps: number;
   /** Index: the fields of a row, in the order of a line's values. */
   columns: string[];
@@ -170,7 +170,7 @@ export interface Run {
   end: number;
   plumbing: number;
   ours: Record<string, Set<string>>;
-  /** Fill in a step's lifted content. False if the browser has not read that far yet. */
+  /** Fill in the content of a large run's step. False if the browser has not read that far yet. */
   load(step: Step): boolean;
 }
 
@@ -202,8 +202,8 @@ export interface RunState {
   /** At phone width: whether the detail pane is open. */
   sheet: boolean;
   follow: boolean;
-  /** The slice of the transcript's entries that is drawn. */
-  passage: [number, number] | undefined;
+  /** The range of the transcript's entries that is shown. */
+  entryRange: [number, number] | undefined;
 }
 
 /** What the run page's views read and call. */
@@ -227,7 +227,7 @@ export interface App {
 export interface View {
   element: HTMLElement;
   /** With `reveal`, scroll to the selected step. */
-  draw(reveal: boolean): void;
+  render(reveal: boolean): void;
 }
 
 export interface Session {

@@ -27,7 +27,7 @@ const chartKinds = (settings) => [
   {
     title: "Runs",
     hint: "Runs by their start time: failed in red, recovered in amber.",
-    tones: ["plain pale", "warn", "error"],
+    tones: ["neutral pale", "warn", "error"],
     format: whole,
     layers: ({ count, failed, recovered }) => [count - failed - recovered, recovered, failed],
     says: ({ count, failed, recovered }) => [

@@ -30,7 +30,7 @@ export function filterBar(settings, filter, change) {
   ];
 
   /** @param {Row[]} rows those that pass all but the status */
-  function draw(rows) {
+  function render(rows) {
     if (search.input.value !== filter.q) search.input.value = filter.q;
     const periods = Object.entries(PERIODS).map(([name, [label]]) => [name, label]);
     const range = timeRange(filter.time, 0);
@@ -55,7 +55,7 @@ export function filterBar(settings, filter, change) {
   return {
     element: el("div", "line toolbar", search.element, statuses, time, signal, meta, grouping),
     input: search.input,
-    draw,
+    render,
   };
 }
 

@@ -15,7 +15,7 @@ import { columnHeads, runRow, sessionRow } from "./table.js";
 const NO_FILTER = { q: "", status: "", signal: "", time: "", sort: "", group: "" };
 const NEWEST_FIRST = "-time";
 const MANY_RUNS = 5000;
-const SETTLE_MS = 150;
+const TYPING_PAUSE_MS = 150;
 
 /** @returns {Filter} */
 function filterInFragment() {
@@ -42,7 +42,7 @@ function openIndex() {
   /** @type {Map<string, Row[]> | undefined} */
   let sessions;
   let sessionsAreStale = true;
-  let slowDrawing = 0;
+  let chartTimer = 0;
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
   const bar = filterBar(settings, filter, change);
@@ -64,7 +64,7 @@ function openIndex() {
 
   /** @param {Row | Group} row @param {number} position */
   function listRow(row, position) {
-    const toggle = () => (closed.delete(row.id) || closed.add(row.id), draw());
+    const toggle = () => (closed.delete(row.id) || closed.add(row.id), render());
     const turns = sessions?.get(row.sessionId ?? "") ?? [];
     const element =
       "runs" in row
@@ -77,10 +77,10 @@ function openIndex() {
   function takeRows() {
     all = [...runs.values()].sort((one, other) => other.startedAt - one.startedAt);
     sessionsAreStale = true;
-    draw();
+    render();
   }
 
-  function draw() {
+  function render() {
     const matching = matchingRows(all, filter, Date.now());
     const statuses = filter.status.split(".");
     const rows = filter.status ? matching.filter((row) => statuses.includes(row.outcome)) : matching;
@@ -105,12 +105,12 @@ function openIndex() {
     nothing.textContent = all.length
       ? "No run matches."
       : "No runs yet. They appear here once an agent has been traced.";
-    bar.draw(matching);
+    bar.render(matching);
     refill(
       heads,
       columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })),
     );
-    if (all.length < MANY_RUNS) return drawSlowParts(rows);
+    if (all.length < MANY_RUNS) return renderCharts(rows);
     // Among many runs the list comes first, and the rest once the reader stops typing.
     if (!charts.firstChild)
       fill(
@@ -118,15 +118,15 @@ function openIndex() {
         chartsOf([], settings, () => {}),
       );
     list.show(listed);
-    clearTimeout(slowDrawing);
-    slowDrawing = setTimeout(drawSlowParts, SETTLE_MS, rows);
+    clearTimeout(chartTimer);
+    chartTimer = setTimeout(renderCharts, TYPING_PAUSE_MS, rows);
   }
 
   /**
    * The charts, and each run's turn in its session.
    * @param {Row[]} rows
    */
-  function drawSlowParts(rows) {
+  function renderCharts(rows) {
     if (sessionsAreStale) [sessions, sessionsAreStale] = [sessionsOf(all), false];
     refill(
       charts,
@@ -139,7 +139,7 @@ function openIndex() {
   function change(patch) {
     remember({ ...Object.assign(filter, patch) }, null);
     scroller.scrollTop = 0;
-    draw();
+    render();
   }
 
   /** @param {KeyboardEvent} event */
@@ -182,7 +182,7 @@ function openIndex() {
     lost &&
     el("div", "notice warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
   document
-    .getElementById("plain")
+    .getElementById("fallback")
     ?.replaceWith(el("div", "app", top, loss, charts, bar.element, heads, nothing, scroller));
   takeRows();
   scroller.scrollTop = place.scroll ?? 0;
@@ -191,7 +191,7 @@ function openIndex() {
   addEventListener("beforeunload", () =>
     remember({ ...filter }, { scroll: scroller.scrollTop, closed }, { leaving: true }),
   );
-  narrow.addEventListener("change", draw);
+  narrow.addEventListener("change", render);
   if (settings.live) watch();
 }
 

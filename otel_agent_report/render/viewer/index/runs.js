@@ -221,8 +221,8 @@ export function groupedRows(rows, sort, closed) {
       runs,
     });
   });
-  const tops = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);
-  return sortedRows(tops, sort).flatMap((top) =>
-    "runs" in top && !closed.has(top.id) ? [top, ...top.runs] : top,
+  const outermost = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);
+  return sortedRows(outermost, sort).flatMap((row) =>
+    "runs" in row && !closed.has(row.id) ? [row, ...row.runs] : row,
   );
 }

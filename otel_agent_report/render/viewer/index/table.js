@@ -79,7 +79,7 @@ function figureCells(row, settings, ticking = false) {
       "signals",
       labels.join(", "),
       pills,
-      labels.length > fitting && el("span", "pill plain", `+${labels.length - fitting}`),
+      labels.length > fitting && el("span", "pill neutral", `+${labels.length - fitting}`),
     ),
     cell("duration", "", ticking ? clock(row.startedAt) : elapsed(row.durationMs, row.outcome)),
     cell(
@@ -112,7 +112,7 @@ export function runRow(row, settings, turns, grouped) {
       dotted(row.name, row.service, row.sessionId),
       el("b", "clip", oneLine(row.name)),
       turn,
-      row.format === "json" && el("span", "pill plain", "JSON"),
+      row.format === "json" && el("span", "pill neutral", "JSON"),
     ),
     cell(
       "message",

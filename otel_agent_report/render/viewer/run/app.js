@@ -8,10 +8,10 @@ const SEARCH_SLICE_MS = 30;
 
 /**
  * @param {Run} first @param {Settings} settings @param {RunState} state
- * @param {(reveal: boolean) => void} draw called after each change
+ * @param {(reveal: boolean) => void} render called after each change
  * @returns {App & { start(): void, replaceRun(run: Run, reveal: boolean): void }}
  */
-export function createApp(first, settings, state, draw) {
+export function createApp(first, settings, state, render) {
   let searchTimer = 0;
   const chosenStep = () =>
     app.run.byId.get(state.picked ?? "") ?? app.run.byId.get(app.run.root.data.focus ?? "") ?? app.run.root;
@@ -30,7 +30,7 @@ export function createApp(first, settings, state, draw) {
     const pattern = (app.pattern = state.query.trim() ? literalPattern(state.query.trim()) : undefined);
     const matches = (app.matches = pattern || state.errorsOnly || state.kinds.length ? new Set() : undefined);
     let next = matches ? 0 : run.steps.length;
-    let drawn = -Infinity;
+    let rendered = -Infinity;
     function slice() {
       const until = performance.now() + SEARCH_SLICE_MS;
       for (; next < run.steps.length && (!pattern || performance.now() < until); next++) {
@@ -41,10 +41,10 @@ export function createApp(first, settings, state, draw) {
       }
       app.searching = next < run.steps.length;
       if (app.searching) searchTimer = setTimeout(slice);
-      if (app.searching && until - drawn < 300) return;
+      if (app.searching && until - rendered < 300) return;
       layOut();
-      draw(reveal && drawn < 0);
-      drawn = until;
+      render(reveal && rendered < 0);
+      rendered = until;
     }
     slice();
   }
@@ -74,7 +74,7 @@ export function createApp(first, settings, state, draw) {
           return app.change({ query: "", kinds: [], errorsOnly: false });
         layOut();
       }
-      draw(true);
+      render(true);
     },
     selectNext(steps, backwards = false) {
       const ordered = steps.toSorted((one, other) =>
@@ -89,7 +89,7 @@ export function createApp(first, settings, state, draw) {
       Object.assign(state, patch);
       if ("query" in patch || "kinds" in patch || "errorsOnly" in patch) return search(true);
       if ("folded" in patch || "plumbing" in patch) layOut();
-      draw("view" in patch || "plumbing" in patch);
+      render("view" in patch || "plumbing" in patch);
     },
     fold(step, folded) {
       state.folded[folded ? "add" : "delete"](step.id);

@@ -19,7 +19,7 @@ const largestOf = (chats) =>
 /** @param {App} app @returns {View} */
 export function contextView(app) {
   const element = el("div", { class: "scroller context-size", tabindex: -1 });
-  function draw() {
+  function render() {
     /** @type {Map<string, Step[]>} */
     const byAgent = new Map();
     for (const chat of app.run.steps.filter(isModelCall)) {
@@ -37,7 +37,7 @@ export function contextView(app) {
       known ? el("div", "stack", title, charts) : el("p", "empty", "No model call has reported its tokens."),
     );
   }
-  return { element, draw };
+  return { element, render };
 }
 
 /** @param {App} app @param {string} name @param {Step[]} chats */

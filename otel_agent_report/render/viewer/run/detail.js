@@ -30,9 +30,9 @@ const STATE_NOTES = {
 /** @param {App} app */
 export function detailPane(app) {
   const element = el("aside", { class: "detail", "aria-label": "Selected step", tabindex: 0 });
-  let drawnId = "";
-  let drawnFrom = "";
-  function draw() {
+  let renderedId = "";
+  let renderedFrom = "";
+  function render() {
     const step = app.selected;
     const ready = app.run.load(step);
     // Left alone while nothing in it changes, so that a live run does not take the reader's text selection.
@@ -40,19 +40,19 @@ export function detailPane(app) {
     const open = related.filter(({ node }) => node.endedAt === undefined);
     const around = [related.length, open.length, app.state.query, ready, document.readyState === "loading"];
     const source = JSON.stringify([{ ...step.node, children: undefined }, around]);
-    if (source === drawnFrom) return;
+    if (source === renderedFrom) return;
     refill(
       element,
       detailHead(app, step),
       el("div", "stack", ready ? detailBody(app, step) : el("p", "muted", "Loading…")),
     );
-    if (step.id !== drawnId) {
+    if (step.id !== renderedId) {
       element.scrollTop = 0;
       element.querySelector(".stack mark")?.scrollIntoView({ block: "center" });
     }
-    [drawnId, drawnFrom] = [step.id, source];
+    [renderedId, renderedFrom] = [step.id, source];
   }
-  return { element, draw };
+  return { element, render };
 }
 
 /** @param {App} app @param {Step} step */
@@ -142,7 +142,7 @@ function detailBody(app, step) {
         stepLink(app, run.byId.get(data.repeatOf), "an earlier call"),
         ".",
       ),
-    notes.map((note) => note && el("div", "notice plain", note)),
+    notes.map((note) => note && el("div", "notice neutral", note)),
     data.exceeded && budgetSection(step),
     !step.parent && runOverview(app),
     isModelCall(step) && chatDetail(app, step),

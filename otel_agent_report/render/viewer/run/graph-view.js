@@ -15,18 +15,18 @@ const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.mar
 /** @param {App} app @returns {View} */
 export function graphView(app) {
   const element = el("div", { class: "scroller graph", tabindex: -1 });
-  function draw() {
+  function render() {
     const graph = buildGraph(app.run.steps, { limit: MAX_VERTICES, byCaller: true });
-    const [top] = graph.vertices;
+    const [root] = graph.vertices;
     let { vertices, edges } = graph;
-    const rows = placeRows(top);
+    const rows = placeRows(root);
     // A root that only wraps one agent would take a column and say nothing.
     if (
-      top.steps.length === 1 &&
-      top.below[0]?.kind === "agent" &&
-      edges.filter(({ from }) => from === top).length === 1
+      root.steps.length === 1 &&
+      root.below[0]?.kind === "agent" &&
+      edges.filter(({ from }) => from === root).length === 1
     ) {
-      [vertices, edges] = [vertices.slice(1), edges.filter(({ from }) => from !== top)];
+      [vertices, edges] = [vertices.slice(1), edges.filter(({ from }) => from !== root)];
       for (const vertex of vertices) vertex.column--;
     }
     const width = Math.max(...vertices.map((vertex) => cornerOf(vertex)[0])) + BOX.width + 2 * BOX.margin;
@@ -39,7 +39,7 @@ export function graphView(app) {
       graph.omitted &&
         el(
           "p",
-          "notice plain",
+          "notice neutral",
           `The graph stops at ${MAX_VERTICES} names, and leaves out ${plural(graph.omitted, "step")}.`,
         ),
       el(
@@ -50,7 +50,7 @@ export function graphView(app) {
       ),
     );
   }
-  return { element, draw };
+  return { element, render };
 }
 
 /** @param {App} app @param {Vertex} vertex */

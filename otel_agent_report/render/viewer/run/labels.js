@@ -41,7 +41,7 @@ export function stepBadges({ data, failed }) {
     [data.repeatOf && "repeat"],
     [data.exhausted && "ran out"],
     [data.exceeded && "over budget"],
-    [data.handoff && "handoff", "plain"],
+    [data.handoff && "handoff", "neutral"],
     [data.gap && "missing"],
   ];
   return badges.map(([text, tone = "warn"]) => text && el("span", `pill ${tone}`, text));

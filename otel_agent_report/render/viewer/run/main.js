@@ -35,7 +35,7 @@ function openRunPage() {
   const opened = embeddedRun(settings);
   const place = history.state ?? {};
   const session = sessionInFragment() ?? place.session;
-  const spareIndex = fragmentFields().has("spare") || place.spareIndex;
+  const otherIndexName = fragmentFields().has("spare") || place.otherIndexName;
   const asked = stateInFragment();
   const sheet = Boolean(asked.picked ?? opened.root.data.focus);
   /** @type {RunState} */
@@ -50,7 +50,7 @@ function openRunPage() {
   };
   reading.opened = place.opened ?? reading.opened;
 
-  const app = createApp(opened, settings, state, draw);
+  const app = createApp(opened, settings, state, render);
   const tree = treeView(app);
   /** @type {Record<string, View>} */
   const views = { tree, transcript: transcriptView(app), graph: graphView(app), context: contextView(app) };
@@ -76,16 +76,16 @@ function openRunPage() {
   const focusable = [toolbar.input, ...scrollers];
 
   /** @param {boolean} reveal */
-  function draw(reveal) {
+  function render(reveal) {
     reading.pattern = app.pattern;
     document.title = `${app.run.root.name.slice(0, 80)} · ${app.run.root.data.outcome}`;
-    refill(title, titleOf(app, session, spareIndex));
+    refill(title, titleOf(app, session, otherIndexName));
     refill(summary, summaryOf(app));
-    toolbar.draw();
+    toolbar.render();
     panes.classList.toggle("with-sheet", state.sheet);
     for (const [name, view] of Object.entries(views)) view.element.hidden = name !== state.view;
-    views[state.view].draw(reveal);
-    detail.draw();
+    views[state.view].render(reveal);
+    detail.render();
     savePlace();
   }
 
@@ -102,7 +102,7 @@ function openRunPage() {
       selected: app.selected.id,
       watching: isWatching(),
     };
-    remember(fields, { session, spareIndex, ...rest }, { flags: state.follow ? "follow" : "", leaving });
+    remember(fields, { session, otherIndexName, ...rest }, { flags: state.follow ? "follow" : "", leaving });
   }
 
   /** Until the reader picks a step or scrolls away, the tree keeps up with a run in progress. */
@@ -119,11 +119,11 @@ function openRunPage() {
       if (each !== detail.element || place.selected === app.selected.id)
         each.scrollTo(...(place.scrolls?.[at] ?? [each.scrollLeft, each.scrollTop]));
     });
-    views[state.view].draw(!place.scrolls || place.watching);
+    views[state.view].render(!place.scrolls || place.watching);
   }
 
   document
-    .getElementById("plain")
+    .getElementById("fallback")
     ?.replaceWith(el("div", "app", el("header", "line top", title, actions), summary, panes, help));
   app.start();
   if (place.scrolls) restoreScroll();
@@ -139,9 +139,9 @@ function openRunPage() {
   });
   if (document.readyState === "loading") {
     // The browser is still reading a large run's content: the first block comes soon, the last one at the end.
-    setTimeout(draw, 100, false);
+    setTimeout(render, 100, false);
     addEventListener("DOMContentLoaded", () => {
-      draw(false);
+      render(false);
       // Its entries have only now got their height.
       if (state.view === "transcript") restoreScroll();
     });

@@ -48,9 +48,9 @@ export function partView(app, key, part, asker) {
     mime_type || part.modality || "Binary data",
     part.bytes !== undefined && plural(part.bytes, "byte"),
   );
-  const drawn = typeof content === "string" && RASTER.test(mime_type) && /^[\w+/=\s]+$/.test(content);
-  const image = drawn && el("img", { src: `data:${mime_type};base64,${content}`, alt: about });
-  return el("figure", "", image, el("figcaption", "muted", about, !drawn && " (not shown)"));
+  const isImage = typeof content === "string" && RASTER.test(mime_type) && /^[\w+/=\s]+$/.test(content);
+  const image = isImage && el("img", { src: `data:${mime_type};base64,${content}`, alt: about });
+  return el("figure", "", image, el("figcaption", "muted", about, !isImage && " (not shown)"));
 }
 
 /**
@@ -71,7 +71,7 @@ export function messageView(app, key, message, asker, open) {
     summary,
     build,
     open || holdsMatch(parts),
-    `message ${ROLE_TONES.get(role) ?? "plain"}`,
+    `message ${ROLE_TONES.get(role) ?? "neutral"}`,
   );
 }
 

@@ -26,7 +26,7 @@ function runFromText(text, settings) {
 export function embeddedRun(settings) {
   const text = blockText("report");
   if (text) return runFromText(text, settings);
-  return createRun(parseExact(blockText("lifted")), settings, (number) => {
+  return createRun(parseExact(blockText("tree")), settings, (number) => {
     // A block is whole once the browser has gone on to what follows it.
     const isWhole = document.getElementById(`content-${number}`)?.nextSibling;
     return isWhole ? parseExact(blockText(`content-${number}`)) : undefined;

@@ -8,7 +8,7 @@ export const isModelCall = (step) => step.kind === "chat" || step.data.reportedB
 
 /**
  * @param {ReportNode} report @param {Pick<Settings, "fields" | "blockSteps">} settings
- * @param {(number: number) => Record<string, unknown>[] | undefined} [readBlock] of lifted content
+ * @param {(number: number) => Record<string, unknown>[] | undefined} [readBlock] of a large run's content
  * @returns {Run}
  */
 export function createRun(report, { fields, blockSteps }, readBlock) {

@@ -117,7 +117,7 @@ function signalButtons(app) {
     if (!steps.length)
       return (
         (name === "errors" || name === "retries") &&
-        el("span", { class: "pill plain", title: meaning }, label)
+        el("span", { class: "pill neutral", title: meaning }, label)
       );
     const place = steps.length > 1 && steps.indexOf(app.selected) + 1;
     const attributes = {

@@ -19,15 +19,15 @@ export function sessionInFragment() {
 
 /**
  * @param {App} app @param {Session | undefined} session
- * @param {boolean} spareIndex whether index.html is somebody else's @returns {Child}
+ * @param {boolean} otherIndexName whether index.html is somebody else's @returns {Child}
  */
-export function titleOf(app, session, spareIndex) {
+export function titleOf(app, session, otherIndexName) {
   const { run, settings, state } = app;
   const { outcome = "ok", service, sessionId } = run.root.data;
   // A page that was moved out of its folder has no index beside it.
   const inFolder = location.pathname.split("/").at(-2) === run.id;
   const index =
-    inFolder && (settings.live ? "../" : spareIndex ? "../agent-report-index.html" : "../index.html");
+    inFolder && (settings.live ? "../" : otherIndexName ? "../agent-report-index.html" : "../index.html");
   const sessionFilter = new URLSearchParams({ q: `session=${JSON.stringify(sessionId)}`, group: "session" });
   const sessionLink = {
     class: "clip wide",
@@ -45,7 +45,7 @@ export function titleOf(app, session, spareIndex) {
       dotted(moment(run.start), service),
     ),
     sessionId && el(index ? "a" : "span", sessionLink, `session ${sessionId}`),
-    session && turnStepper(run.id, session, spareIndex),
+    session && turnStepper(run.id, session, otherIndexName),
     el("span", "grow"),
     settings.live &&
       toggleButton(
@@ -57,10 +57,10 @@ export function titleOf(app, session, spareIndex) {
   ];
 }
 
-/** @param {string} id @param {Session} session @param {boolean} spareIndex */
-function turnStepper(id, { ids, first, count }, spareIndex) {
+/** @param {string} id @param {Session} session @param {boolean} otherIndexName */
+function turnStepper(id, { ids, first, count }, otherIndexName) {
   const at = ids.indexOf(id);
-  const fragment = `turns=${ids.join(".")}&first=${first}&count=${count}${spareIndex ? "&spare" : ""}`;
+  const fragment = `turns=${ids.join(".")}&first=${first}&count=${count}${otherIndexName ? "&spare" : ""}`;
   /** @param {string | undefined} other @param {string} rel @param {string} side @param {string} label */
   const link = (other, rel, side, label) =>
     other &&

@@ -14,7 +14,7 @@ export function toolbarOf(app) {
   const tabs = el("div", { class: "tabs", role: "tablist", "aria-label": "Views" });
   const filters = el("div", "line toolbar filters");
 
-  function draw() {
+  function render() {
     const { state, matches } = app;
     /** @param {[string, string]} entry */
     const tab = ([view, label]) =>
@@ -29,7 +29,7 @@ export function toolbarOf(app) {
     filters.hidden = state.view !== "tree";
     refill(filters, filterButtons(app));
   }
-  return { element: [el("div", "line toolbar", tabs, search.element), filters], input: search.input, draw };
+  return { element: [el("div", "line toolbar", tabs, search.element), filters], input: search.input, render };
 }
 
 /** @param {App} app */

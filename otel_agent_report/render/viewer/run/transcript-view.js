@@ -1,4 +1,4 @@
-// The transcript, drawn a passage at a time.
+// The transcript, rendered a range of entries at a time.
 /** @import { App, Child, Run, Step, View } from "../types.js" */
 /** @import { Entry } from "./transcript.js" */
 import { el, patchChildren } from "../shared/dom.js";
@@ -12,7 +12,7 @@ import { isModelCall } from "./steps.js";
 import { spokenIn, transcriptEntries } from "./transcript.js";
 import { copyButton, foldable, holdsMatch, valueView } from "./values.js";
 
-const PASSAGE_ENTRIES = 250;
+const ENTRIES_AT_ONCE = 250;
 
 /** @param {App} app @returns {View} */
 export function transcriptView(app) {
@@ -21,47 +21,47 @@ export function transcriptView(app) {
   /** @type {Entry[]} */
   let entries = [];
   /** @type {Run | undefined} */
-  let drawnRun;
-  let drawnFrom = "";
+  let renderedRun;
+  let renderedFrom = "";
 
   /** @param {boolean} reveal */
-  function draw(reveal) {
+  function render(reveal) {
     const { run, state, selected } = app;
-    if (run !== drawnRun) entries = transcriptEntries(run.steps);
+    if (run !== renderedRun) entries = transcriptEntries(run.steps);
     const position = entries.findIndex(({ step }) => step.index >= selected.index);
-    let [first, end] = state.passage ?? [0, PASSAGE_ENTRIES];
+    let [first, end] = state.entryRange ?? [0, ENTRIES_AT_ONCE];
     if (reveal && position >= 0 && (position < first || position >= end)) {
       first = Math.max(position - 20, 0);
-      state.passage = [first, (end = first + PASSAGE_ENTRIES)];
+      state.entryRange = [first, (end = first + ENTRIES_AT_ONCE)];
     }
     stack.querySelector(".current")?.classList.remove("current");
     const source = [first, end, state.query, document.readyState === "loading"].join();
-    if (run !== drawnRun || source !== drawnFrom) {
-      /** @param {string} label @param {[number, number]} passage */
-      const more = (label, passage) =>
+    if (run !== renderedRun || source !== renderedFrom) {
+      /** @param {string} label @param {[number, number]} entryRange */
+      const more = (label, entryRange) =>
         el(
           "button",
-          { class: "toggle", "data-passage": passage, onclick: () => app.change({ passage }) },
+          { class: "toggle", "data-range": entryRange, onclick: () => app.change({ entryRange }) },
           label,
         );
-      const passage = [
+      const shown = [
         first > 0 &&
-          more(`Show earlier (${whole(first)} before)`, [Math.max(first - PASSAGE_ENTRIES, 0), end]),
+          more(`Show earlier (${whole(first)} before)`, [Math.max(first - ENTRIES_AT_ONCE, 0), end]),
         entries.slice(first, end).map((entry) => entryView(app, entry)),
         end < entries.length &&
-          more(`Show more (${whole(entries.length - end)} left)`, [first, end + PASSAGE_ENTRIES]),
+          more(`Show more (${whole(entries.length - end)} left)`, [first, end + ENTRIES_AT_ONCE]),
       ];
       patchChildren(
         stack,
-        entries.length ? passage : el("p", "empty", "This run has no model or tool call."),
+        entries.length ? shown : el("p", "empty", "This run has no model or tool call."),
       );
     }
-    [drawnRun, drawnFrom] = [run, source];
+    [renderedRun, renderedFrom] = [run, source];
     element.querySelector(`[data-step="${selected.index}"]`)?.classList.add("current");
     const target = element.querySelector(`[data-step="${entries[position]?.step.index}"] .speaker`);
     if (reveal && selected.parent) target?.scrollIntoView({ block: "nearest" });
   }
-  return { element, draw };
+  return { element, render };
 }
 
 /** @param {App} app @param {Entry} entry */

@@ -26,7 +26,7 @@ export function treeView(app) {
   return {
     element,
     scroller,
-    draw(reveal) {
+    render(reveal) {
       const { run, rows, settings } = app;
       /** @param {string} name @param {string} label */
       const head = (name, label) =>

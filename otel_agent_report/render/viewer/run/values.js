@@ -11,7 +11,7 @@ const SHOWN_PROSE = [2000, 30];
 const SHOWN_DATA = [600, 10];
 const PAGE_ITEMS = 100;
 
-/** What outlasts a redraw: the search to mark, and what the reader opened or closed, by key. */
+/** State that outlasts rendering: the search to mark, and what the reader opened or closed, by key. */
 export const reading = {
   /** @type {RegExp | undefined} */
   pattern: undefined,
@@ -39,7 +39,7 @@ export function copyButton(value, label = "Copy") {
 /** @param {string} text */
 async function copyText(text) {
   if (navigator.clipboard) return navigator.clipboard.writeText(text);
-  // A page that is served over plain HTTP has only the older way.
+  // A page that is served without TLS has only the older way.
   const field = document.body.appendChild(el("textarea", "", text));
   field.select();
   document.execCommand("copy");

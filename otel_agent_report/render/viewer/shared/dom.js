@@ -9,7 +9,7 @@ const MAX_MARKS = 300;
  * @param {string | Record<string, any>} attributes the class, or attributes, `on…` handlers and `style`
  * @param {Child[]} children
  */
-function dress(element, attributes, children) {
+function configure(element, attributes, children) {
   for (const [name, value] of Object.entries(
     typeof attributes === "string" ? { class: attributes } : attributes,
   )) {
@@ -37,11 +37,11 @@ export function fill(element, ...children) {
  * @param {T} tag @param {string | Record<string, any>} attributes @param {Child[]} children
  */
 export const el = (tag, attributes = "", ...children) =>
-  dress(document.createElement(tag), attributes, children);
+  configure(document.createElement(tag), attributes, children);
 
 /** @param {string} tag @param {string | Record<string, any>} attributes @param {Child[]} children */
 export const svg = (tag, attributes, ...children) =>
-  dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  configure(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 /** @param {unknown[]} names */
 export const classes = (...names) => names.filter(Boolean).join(" ");

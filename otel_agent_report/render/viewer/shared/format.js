@@ -1,4 +1,5 @@
 // Figures and text as people read them. An unknown figure is an empty string, never 0.
+// _format.py has the same for the terminal; tests/pages/formats.json holds the two equal.
 /** @import { Settings } from "../types.js" */
 
 const GROUPED = new Intl.NumberFormat("en-US");
@@ -22,8 +23,9 @@ export function compact(number) {
 /** @param {number | undefined} ms */
 export function duration(ms) {
   if (ms === undefined) return "";
-  if (ms < 999.5) return `${ms.toFixed(ms < 10 && ms > 0 ? 1 : 0)} ms`;
-  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms > 0 && ms < 9.95) return `${(Math.round(ms * 10) / 10).toFixed(1)} ms`;
+  if (ms < 999.5) return `${Math.round(ms)} ms`;
+  if (ms < 59_950) return `${(Math.round(ms / 100) / 10).toFixed(1)} s`;
   const seconds = Math.round(ms / 1000);
   const minutes = Math.floor(seconds / 60);
   if (minutes < 60) return `${minutes}m ${twoDigits(seconds % 60)}s`;
@@ -34,7 +36,7 @@ export function duration(ms) {
 export function dollars(amount) {
   if (amount === undefined) return "";
   if (amount > 0 && amount < 0.0001) return "<$0.0001";
-  if (amount < 1) return `$${amount.toFixed(4)}`;
+  if (amount < 0.99995) return `$${(Math.round(amount * 1e4) / 1e4).toFixed(4)}`;
   return `$${whole(Math.floor(Math.round(amount * 100) / 100))}.${twoDigits(Math.round(amount * 100) % 100)}`;
 }
 

@@ -1,7 +1,7 @@
 // A scrolling list that holds elements only for the rows in view.
 import { el } from "./dom.js";
 
-const SPARE_ROWS = 8;
+const OVERSCAN_ROWS = 8;
 
 /**
  * @template T
@@ -11,25 +11,25 @@ const SPARE_ROWS = 8;
 export function virtualList(scroller, rowHeight, build, keyOf) {
   const sheet = el("div", { class: "sheet", role: "presentation" });
   /** @type {Map<number, HTMLElement>} */
-  const drawn = new Map();
+  const rendered = new Map();
   /** @type {T[]} */
   let items = [];
   let height = rowHeight();
 
   function paint(changed = false) {
-    const first = Math.max(Math.floor(scroller.scrollTop / height) - SPARE_ROWS, 0);
+    const first = Math.max(Math.floor(scroller.scrollTop / height) - OVERSCAN_ROWS, 0);
     const end = Math.min(
-      Math.ceil((scroller.scrollTop + scroller.clientHeight) / height) + SPARE_ROWS,
+      Math.ceil((scroller.scrollTop + scroller.clientHeight) / height) + OVERSCAN_ROWS,
       items.length,
     );
-    for (const [position, row] of drawn) {
+    for (const [position, row] of rendered) {
       if (position < first || position >= end) {
         row.remove();
-        drawn.delete(position);
+        rendered.delete(position);
       }
     }
     for (let position = end - 1; position >= first; position--) {
-      const old = drawn.get(position);
+      const old = rendered.get(position);
       if (old && !changed) continue;
       const row = build(items[position], position);
       row.style.top = `${position * height}px`;
@@ -37,8 +37,8 @@ export function virtualList(scroller, rowHeight, build, keyOf) {
       if (old?.isEqualNode(row)) continue;
       const focused = old === document.activeElement;
       old?.remove();
-      sheet.insertBefore(row, drawn.get(position + 1) ?? null);
-      drawn.set(position, row);
+      sheet.insertBefore(row, rendered.get(position + 1) ?? null);
+      rendered.set(position, row);
       if (focused) row.focus({ preventScroll: true });
     }
   }
@@ -71,7 +71,7 @@ export function virtualList(scroller, rowHeight, build, keyOf) {
       const nearest = Math.min(Math.max(scrollTop, top + height - clientHeight), top);
       scroller.scrollTop = Math.abs(nearest - scrollTop) > 2 * height ? top - clientHeight / 2 : nearest;
       paint();
-      return drawn.get(position);
+      return rendered.get(position);
     },
   };
 }

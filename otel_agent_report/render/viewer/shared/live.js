@@ -10,7 +10,7 @@ for (const name of ["pointerdown", "pointerup", "pointermove", "pointercancel", 
   addEventListener(name, (event) => (pointerIsDown = /** @type {PointerEvent} */ (event).buttons > 0));
 }
 
-/** Redrawing between a press and its release would lose the click. */
+/** Rendering between a press and its release would lose the click. */
 export const isPressing = () => pointerIsDown;
 
 /**
@@ -24,7 +24,7 @@ export async function poll(address, changed, badge) {
     const answer = await ask(address());
     const began = performance.now();
     if (answer?.text && !pointerIsDown) changed(answer.text, answer.headers);
-    // A run that takes long to draw is drawn less often.
+    // A run that takes long to render is rendered less often.
     wait = answer ? Math.max(POLL_MS, 4 * (performance.now() - began)) : AWAY_POLL_MS;
     if (badge) {
       badge.className = `pill live ${answer ? "ok" : "warn"}`;

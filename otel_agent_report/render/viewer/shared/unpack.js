@@ -1,14 +1,17 @@
-// Runs the viewer that is packed in this script's tag. The security policy admits that one text, by its hash.
+// Inflates the style and the script that are packed in this script's tag. The policy admits both by hash.
 
-const packed = Uint8Array.from(atob(document.currentScript?.dataset.viewer ?? ""), (byte) =>
-  byte.charCodeAt(0),
-);
+const packed = document.currentScript?.dataset ?? {};
 const policy = /** @type {any} */ (window).trustedTypes?.createPolicy("viewer", { createScript: String });
 
-new Response(new Response(packed).body?.pipeThrough(new DecompressionStream("deflate")))
-  .text()
-  .then((code) => {
-    const script = document.createElement("script");
-    script.text = policy?.createScript(code) ?? code;
-    document.head.append(script);
-  });
+function inflate(base64 = "") {
+  const bytes = Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0));
+  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("deflate"))).text();
+}
+
+Promise.all([inflate(packed.style), inflate(packed.script)]).then(([css, code]) => {
+  const [style, script] = [document.createElement("style"), document.createElement("script")];
+  style.textContent = css;
+  script.text = policy?.createScript(code) ?? code;
+  document.head.append(style);
+  document.head.append(script);
+});
