@@ -6,12 +6,12 @@ The brackets and commas of an outer array count as blank space, so an array is r
 import codecs
 import json
 import re
-from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
-
-from .._gzip import GZIP_ERRORS, decompressed
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
 MAX_DOCUMENT_CHARS = 128_000_000
+NOT_JSON = "not a JSON object"
 
 _CHUNK = 2**18
 _LOOKAHEAD = 2048  # More than the longest match of _OPENING.
@@ -41,9 +41,9 @@ class Problem(NamedTuple):
     may_be_print: bool = False  # Nothing suggests that it was meant as a span or log.
 
 
-def split_documents(stream: BinaryIO) -> Iterator[Document | Problem]:
-    """Yield each JSON object in *stream*, and a Problem for each piece of other text."""
-    window = _Window(decompressed(stream))
+def split_documents(chunks: Iterable[bytes]) -> Iterator[Document | Problem]:
+    """Yield each JSON object in *chunks*, and a Problem for each piece of other text."""
+    window = _Window(_decode(chunks))
     in_array = False
     while True:
         blank = window.skip_blank()
@@ -59,12 +59,18 @@ def split_documents(stream: BinaryIO) -> Iterator[Document | Problem]:
                 yield found
         else:
             in_array = False
-            yield Problem(window.line, "not a JSON object", may_be_print=True)
+            yield Problem(window.line, NOT_JSON, may_be_print=True)
             window.skip_to(_AFTER_TEXT)
-    if window.is_damaged:
-        yield Problem(window.line, "the gzip data is cut short or damaged; what follows cannot be read")
-    elif in_array:
+    if in_array:
         yield Problem(window.line, "the file ends before its array does", may_be_print=True)
+
+
+def _decode(chunks: Iterable[bytes]) -> Iterator[str]:
+    rest = iter(chunks)
+    head = next(rest, b"")
+    is_utf16 = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # As PowerShell's ">" writes.
+    encoding, errors = ("utf-16", "replace") if is_utf16 else ("utf-8", "surrogateescape")
+    return codecs.iterdecode(chain([head], rest), encoding, errors)
 
 
 def _read_object(window: "_Window") -> Iterator[Document | Problem]:
@@ -103,7 +109,7 @@ def _parse_object(window: "_Window") -> tuple[dict[str, Any], int]:
         if held >= MAX_DOCUMENT_CHARS:
             raise ValueError(
                 f"one JSON document is over the limit of {MAX_DOCUMENT_CHARS:,} characters; "
-                "save the spans as several requests, one a line"
+                "save the spans as several files, or as several documents, one a line"
             )
         # Growing by a factor keeps the repeated parsing linear.
         if not window.extend(min(3 * held, MAX_DOCUMENT_CHARS - held)):
@@ -121,26 +127,11 @@ def _syntax_cause(error: json.JSONDecodeError, window: "_Window") -> str:
 class _Window:
     """The part of a stream that is in memory, as text, with a position in it and that position's line."""
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, pieces: Iterator[str]) -> None:
         self.text = ""
         self.position = 0
         self.line = 1
-        self.is_damaged = False
-        self._pieces = self._decode(stream)
-
-    def _decode(self, stream: Any) -> Iterator[str]:
-        try:
-            head = stream.read(2)
-            # PowerShell's ">" writes UTF-16.
-            is_utf16 = head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            encoding, errors = ("utf-16", "replace") if is_utf16 else ("utf-8", "surrogateescape")
-            decode = codecs.getincrementaldecoder(encoding)(errors).decode
-            yield decode(head)
-            while data := stream.read1(_CHUNK):  # A plain read drops what it has when gzip fails.
-                yield decode(data)
-            yield decode(b"", True)
-        except GZIP_ERRORS:
-            self.is_damaged = True
+        self._pieces = pieces
 
     def extend(self, chars: int = 0) -> bool:
         """Drop what lies behind the position and read on; False if the stream has nothing more."""

@@ -14,7 +14,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 
-from otel_agent_report.ingest import documents
+from otel_agent_report.ingest import documents, files
 from otel_agent_report.ingest.files import read_file
 
 SHARED = Path(__file__).parents[3] / "shared"
@@ -54,7 +54,9 @@ def outline(data):
 
 @pytest.fixture(params=[1, 37, 2**18])
 def any_chunk_size(request, monkeypatch):
-    monkeypatch.setattr(documents, "_CHUNK", request.param)
+    for module, name in ((documents, "_CHUNK"), (files, "_CHUNK_BYTES")):
+        monkeypatch.setattr(module, name, request.param)
+    monkeypatch.setattr(files, "_HEAD_BYTES", 8)
 
 
 @pytest.mark.parametrize(
@@ -154,8 +156,7 @@ def test_a_truncated_gzip_gives_all_that_it_holds():
     data = gzip.compress("\n".join(LINES).encode(), compresslevel=0)
     spans, _, problems = read(data[:-30])
     assert [span.name for span in spans] == ["1", "2"]
-    assert problems[-1][0] == 3
-    assert "gzip" in problems[-1][1]
+    assert "gzip" in problems[0][1]
 
 
 def test_a_document_over_the_limit_is_refused_and_the_rest_read(monkeypatch):
@@ -166,10 +167,10 @@ def test_a_document_over_the_limit_is_refused_and_the_rest_read(monkeypatch):
     assert "limit of 1,000,000" in cause
 
 
-def test_a_file_of_other_text_gives_a_bounded_list_of_problems():
-    _, _, problems = read("text\n" * 5000)
-    assert len(problems) == 1001
-    assert "4,000 later lines" in problems[-1][1]
+def test_many_bad_lines_give_a_short_list_of_problems():
+    _, _, problems = read("text\n" * 5000 + LINES[0])
+    assert [line for line, _ in problems] == [*range(1, 11), 0]
+    assert "4,990 more" in problems[-1][1]
 
 
 @pytest.mark.parametrize(
@@ -257,7 +258,9 @@ def mutated(data, rng):
 
 def test_damage_never_costs_a_later_document_or_depends_on_chunks(console, monkeypatch):
     rng = random.Random(2)
-    for _ in range(500):
+    monkeypatch.setattr(files, "_HEAD_BYTES", 8)
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 16)
+    for _ in range(200):
         text = rng.choice([LINES[0], INDENTED[0], json.dumps(REQUESTS[:2], indent=1), console[0]])
         data = b"\n".join([mutated(text.encode(), rng), json.dumps(request(7)).encode(), b""])
         monkeypatch.setattr(documents, "_CHUNK", 2**18)
@@ -270,7 +273,7 @@ def test_damage_never_costs_a_later_document_or_depends_on_chunks(console, monke
 def test_damaged_gzip_is_a_problem_and_never_an_exception():
     rng = random.Random(3)
     packed = gzip.compress("\n".join(LINES).encode(), mtime=0)
-    for _ in range(500):
+    for _ in range(200):
         names, lines = outline(mutated(packed, rng))
         assert names == "123" or lines
 

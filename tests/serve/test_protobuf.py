@@ -117,5 +117,5 @@ def test_damaged_bytes_give_spans_or_a_value_error():
         except ValueError:
             refused += 1
     assert refused > 50
-    with pytest.raises(ValueError, match="not OTLP TracesData"):
+    with pytest.raises(ValueError, match="not an OTLP request"):
         decode_spans(whole[:-3], lambda _: None)

@@ -86,7 +86,7 @@ def test_bad_requests_get_their_status_and_a_cause(server):
     whole = encoded(*small_run())
     zipped, deflated = PROTOBUF | {"Content-Encoding": "gzip"}, PROTOBUF | {"Content-Encoding": "deflate"}
     for body, headers, status, cause in [
-        (whole[:-3], PROTOBUF, 400, "not OTLP TracesData"),
+        (whole[:-3], PROTOBUF, 400, "not an OTLP request"),
         (whole, JSON, 400, "cannot be read as application/json"),
         (b'{"resourceSpans": [', JSON, 400, "cannot be read as application/json"),
         (b"[" * 100_000, JSON, 400, "nested too deeply"),

@@ -1,31 +1,31 @@
 """Write reports from files of spans and log records.
 
-It reads OTLP/JSON in any layout and the SDK console exporter's output, gzipped or not.
-Give the spans and the logs of a run together. Importing twice changes nothing.
+It reads OTLP (JSON or binary), the JSON of Jaeger, Tempo, Grafana, Langfuse and CloudWatch, lists of
+spans, and the console exporter's output, gzipped or not. Importing twice changes nothing.
 """
 
 import argparse
 import os
 import sys
 from contextlib import nullcontext
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ..failure import CannotRun
 from ..flags import add_option_flags, options_from, warn
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from ...recorder.recorder import Recorder
 
 EXAMPLE = "otel-agent-report import spans.jsonl logs.jsonl.gz --dir report --prices prices.toml"
 _COMMIT_BYTES = 16 * 2**20
 _COMMIT_ITEMS = 2_000
+_MAX_SKIPPED_SHOWN = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a file, or - for standard input")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a file, a folder, or - for standard input")
     add_option_flags(parser)
 
 
@@ -37,14 +37,19 @@ def run(arguments: argparse.Namespace) -> int:
     from ..progress import progress
 
     options = options_from(arguments)
-    sizes = [0 if path == "-" else os.path.getsize(path) for path in arguments.files]
+    paths = [path for given in arguments.files for path in _files_in(given)]
+    sizes = [0 if path == "-" else os.path.getsize(path) for path in paths]
     recorder = Recorder(options, importing=True)
-    empty = []
+    skipped, done = [], 0
     try:
         with progress("Importing", sum(sizes) or None) as update:
-            for index, path in enumerate(arguments.files):
-                if not _import_file(path, recorder, sum(sizes[:index]), update):
-                    empty.append(path)
+            for path, size in zip(paths, sizes, strict=True):
+                found, problems = _import_file(path, recorder, done, update)
+                done += size
+                if not found:
+                    skipped.append(problems[0] if problems else f"{path} holds no spans")
+                for problem in problems if found else ():
+                    warn(problem)
     finally:
         with progress("Writing reports", recorder.run_count) as update:
             recorder.close(on_progress=update)
@@ -52,9 +57,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise recorder.failure
     if recorder.folder is not None:
         recover(recorder.folder, warn)  # An earlier import of these files may have been killed.
-    for path in empty:
-        warn(f"{path} holds no spans; expected OTLP/JSON or the console exporter's output")
-    if len(empty) == len(arguments.files):
+    if len(skipped) == len(paths) <= 1:
+        raise CannotRun(skipped[0] if skipped else "the folder holds no files")
+    for problem in skipped[:_MAX_SKIPPED_SHOWN]:
+        warn(problem)
+    if len(skipped) > _MAX_SKIPPED_SHOWN:
+        warn(f"{len(skipped) - _MAX_SKIPPED_SHOWN:,} more files hold no spans")
+    if len(skipped) == len(paths):
         raise CannotRun("nothing was imported")
     if recorder.refused_count:
         raise CannotRun(f"{plural(recorder.refused_count, 'run')} could not be written")
@@ -71,21 +80,44 @@ def run(arguments: argparse.Namespace) -> int:
     elif recorder.unchanged_count:
         print("Nothing was new. To import with other options, choose another --dir.")
     elif recorder.spans_seen:
-        print(f"Read {plural(recorder.spans_seen, 'span')}, but none is an agent, model or tool step.")
+        raise CannotRun(
+            f"read {plural(recorder.spans_seen, 'span')}, but none is an agent, model or tool step"
+        )
     else:
         print("Read log records but no spans. They will be joined to their spans when those are imported.")
     return 0
 
 
-def _import_file(path: str, recorder: "Recorder", before: int, update: "Callable[[float], None]") -> bool:
-    """Return whether the file held anything."""
+def _files_in(path: str) -> "Iterator[str]":
+    from ...store.folder import Folder
+
+    if path == "-" or not os.path.isdir(path):
+        yield path
+        return
+    for parent, folders, names in os.walk(path):
+        others = (name for name in folders if not os.path.isdir(Folder(os.path.join(parent, name)).state))
+        folders[:] = sorted(name for name in others if not name.startswith("."))
+        visible = (os.path.join(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(os.path.isfile, visible)
+
+
+def _import_file(
+    path: str, recorder: "Recorder", before: int, update: "Callable[[float], None]"
+) -> tuple[bool, list[str]]:
+    """Return whether the file held any span or log record, and what could not be read."""
     from ...ingest.files import read_file
     from ...recorder.context import JOURNAL_ONLY
 
-    found, items, committed = False, 0, 0
+    found, items, committed, problems = False, 0, 0, []
+
+    def note(line: int, cause: str) -> None:
+        problems.append(
+            f"{'standard input' if path == '-' else path}: {f'line {line}: ' if line else ''}{cause}"
+        )
+
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
         seekable = stream.seekable()
-        for spans, logs in read_file(stream, partial(_report_line, path)):
+        for spans, logs in read_file(stream, note):
             found = found or bool(spans or logs)
             recorder.add(spans, logs)
             items += len(spans) + len(logs)
@@ -96,8 +128,4 @@ def _import_file(path: str, recorder: "Recorder", before: int, update: "Callable
                     raise recorder.failure
                 items, committed = 0, position
                 update(before + position)
-    return found
-
-
-def _report_line(path: str, line: int, cause: str) -> None:
-    warn(f"{'standard input' if path == '-' else path}: line {line}: {cause}")
+    return found, problems

@@ -1,16 +1,19 @@
 """One parsed OTLP/JSON request as plain spans and logs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from ...model.span import Event, Log, Span
 from . import fields
 
-_REQUEST_KEYS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics"})
+_REQUEST_KEYS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics", "batches"})
 _SNAKE_CASE_KEYS = frozenset({"resource_spans", "resource_logs", "resource_metrics"})
-_ERROR_CODES = (2, "2", "STATUS_CODE_ERROR", "ERROR")
-_REMOTE_PARENT = 0x300  # One bit says that it is known, the other that it is remote.
+_OLD_KEYS = {  # Before OTLP 0.15, and still in Tempo.
+    "scopeSpans": "instrumentationLibrarySpans",
+    "scopeLogs": "instrumentationLibraryLogs",
+    "scope": "instrumentationLibrary",
+}
 _YEAR_NS = 365 * 86_400 * 10**9
 
 OnRejected = Callable[[str], None]
@@ -39,6 +42,9 @@ def decode_request(
         except RecursionError:
             raise ValueError("the request is nested too deeply") from None
 
+    if "batches" in document:  # Tempo's name.
+        document = {"resourceSpans": document["batches"]}
+
     spans: list[Span] = []
     logs: list[Log] = []
     span_records = _records(document, "resourceSpans", "scopeSpans", "spans", on_rejected)
@@ -65,22 +71,21 @@ def _records(
         try:
             group = fields.mapping(group, "it")
             resource = fields.attributes(fields.mapping(group.get("resource"), "resource").get("attributes"))
-            scopes = fields.sequence(group.get(scopes_key), scopes_key)
+            scopes = fields.sequence(group.get(scopes_key) or group.get(_OLD_KEYS[scopes_key]), scopes_key)
         except ValueError as error:
             on_rejected(f"entry {number} of {resources_key}: {error}")
             continue
         for scope_number, scoped in enumerate(scopes, 1):
             try:
                 scoped = fields.mapping(scoped, "it")
-                scope = fields.text(
-                    fields.mapping(scoped.get("scope"), "scope").get("name"), "the scope name"
-                )
+                scope = fields.mapping(scoped.get("scope") or scoped.get(_OLD_KEYS["scope"]), "scope")
+                name = fields.text(scope.get("name"), "the scope name")
                 records = fields.sequence(scoped.get(records_key), records_key)
             except ValueError as error:
                 on_rejected(f"entry {scope_number} of {scopes_key}: {error}")
                 continue
             for record in records:
-                yield record, scope, resource
+                yield record, name, resource
 
 
 def _span(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
@@ -99,13 +104,26 @@ def _span(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
             attributes=fields.attributes(get("attributes")),
             scope=scope,
             resource=resource,
-            failed=status.get("code") in _ERROR_CODES,
+            failed=fields.is_error(status.get("code")),
             status_message=fields.text(status.get("message"), "the status message") or None,
             events=tuple(map(_event, fields.sequence(get("events"), "events"))),
-            remote_parent=parent_id is not None and flags & _REMOTE_PARENT == _REMOTE_PARENT,
+            remote_parent=parent_id is not None and fields.is_remote(flags, get("kind")),
             dropped_attributes=fields.unsigned(get("droppedAttributesCount"), "droppedAttributesCount"),
         )
     )
+
+
+def read_each(
+    read: Callable[[dict[str, Any]], Span], records: Iterable[Any], on_rejected: OnRejected
+) -> list[Span]:
+    """Read each record as a span, leaving out those that raise ValueError."""
+    spans = []
+    for number, record in enumerate(records, 1):
+        try:
+            spans.append(read(fields.mapping(record, "it")))
+        except ValueError as error:
+            on_rejected(f"span {number}: {error}")
+    return spans
 
 
 def checked(span: Span) -> Span:
@@ -114,6 +132,8 @@ def checked(span: Span) -> Span:
         raise ValueError("the trace id is missing")
     if not span.id:
         raise ValueError("the span id is missing")
+    if max(span.start_ns, span.end_ns or 0) >= 2**64:
+        raise ValueError("a time is out of range")
     if not span.start_ns and (span.end_ns or 0) > _YEAR_NS:  # A test's fake clock may start at zero.
         raise ValueError("the start time is missing")
     return span

@@ -1,10 +1,14 @@
-"""The field types of OTLP/JSON. Each reader raises ValueError with a cause that never quotes the value."""
+"""The field types of the JSON formats. Each reader raises ValueError with a cause that quotes no value."""
 
 import base64
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 _TRACE_ID_BYTES = 16
 _SPAN_ID_BYTES = 8
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_STATES_REMOTE, _IS_REMOTE = 0x100, 0x200  # Span flags.
 
 
 def trace_id(value: Any) -> str:
@@ -20,6 +24,8 @@ def span_id(value: Any, label: str = "the span id") -> str:
 def _hex_id(value: Any, size: int, label: str) -> str:
     if not value:
         return ""
+    if type(value) is int and 0 < value < 256**size:  # As the Python SDK holds it.
+        return value.to_bytes(size).hex()
     try:
         is_hex = len(value) >= 2 * size  # Base64 is always shorter.
         raw = bytes.fromhex(value.removeprefix("0x")) if is_hex else _from_base64(value)
@@ -46,6 +52,36 @@ def unsigned(value: Any, label: str) -> int:
     if not 0 <= number < 2**64:
         raise ValueError(f"{label} is not an unsigned 64-bit integer")
     return number
+
+
+def time_ns(value: Any, label: str) -> int:
+    """A time as ISO 8601, as [seconds, nanoseconds], or as a number of s, ms, µs or ns; 0 if it is absent."""
+    try:
+        if isinstance(value, list):
+            seconds, nanoseconds = map(int, value)
+            value = seconds * 10**9 + nanoseconds
+        elif isinstance(value, str) and ":" in value:
+            value = (datetime.fromisoformat(value) - _EPOCH) // timedelta(microseconds=1) * 1000
+        elif value:
+            value = Decimal(str(value))
+            for _ in range(3):  # Any date from 1973 on has at least 18 digits in nanoseconds.
+                value *= 1000 if value < 10**17 else 1
+            value = min(value, 2**64)
+    except (ValueError, TypeError, ArithmeticError):
+        raise ValueError(f"{label} is neither a number nor an ISO 8601 time with a zone") from None
+    return unsigned(value, label)
+
+
+def is_error(code: Any) -> bool:
+    """Whether a status code, by number or by any of its names, is ERROR."""
+    return code in (2, "2") or (isinstance(code, str) and code.upper().endswith("ERROR"))
+
+
+def is_remote(flags: int, kind: Any) -> bool:
+    """Whether a span's parent is in another process. If the flags do not say, a server's or consumer's is."""
+    if flags & _STATES_REMOTE:
+        return bool(flags & _IS_REMOTE)
+    return kind in (2, 5) or (isinstance(kind, str) and kind.upper().endswith(("SERVER", "CONSUMER")))
 
 
 def text(value: Any, label: str) -> str:

@@ -6,14 +6,15 @@ from typing import Any, TypeVar
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1 import logs_pb2
+from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ...model.span import Event, Log, Span
 from .decode import OnRejected, checked, event_name
+from .fields import is_remote
 
 _Data = TypeVar("_Data", bound=Message)
 _ERROR = trace_pb2.Status.STATUS_CODE_ERROR
-_REMOTE_PARENT = trace_pb2.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK | trace_pb2.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
 _SCALARS = frozenset({"string_value", "bool_value", "int_value", "double_value", "bytes_value"})
 
 
@@ -48,11 +49,16 @@ def decode_logs(body: bytes, on_rejected: OnRejected) -> list[Log]:
     return logs
 
 
+def check_metrics(body: bytes) -> None:
+    """Raise ValueError unless *body* is a request of metrics."""
+    _parse(metrics_pb2.MetricsData, body)
+
+
 def _parse(kind: type[_Data], body: bytes) -> _Data:
     try:
         return kind.FromString(body)
     except DecodeError:
-        raise ValueError(f"not OTLP {kind.__name__} in protobuf") from None
+        raise ValueError("not an OTLP request in protobuf") from None
 
 
 def _span(record: trace_pb2.Span, scope: str, resource: dict[str, Any]) -> Span:
@@ -72,7 +78,7 @@ def _span(record: trace_pb2.Span, scope: str, resource: dict[str, Any]) -> Span:
             failed=status.code == _ERROR,
             status_message=status.message or None,
             events=tuple(map(_event, events)) if events else (),
-            remote_parent=parent_id is not None and record.flags & _REMOTE_PARENT == _REMOTE_PARENT,
+            remote_parent=parent_id is not None and is_remote(record.flags, record.kind),
             dropped_attributes=record.dropped_attributes_count,
         )
     )

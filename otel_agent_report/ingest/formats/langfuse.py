@@ -1,0 +1,102 @@
+"""A trace as Langfuse's page and API give it.
+
+Each observation becomes the span that the Langfuse SDK would send for it. If it reached Langfuse as
+another instrumentation's span, that span's attributes are in its metadata, and are put back.
+"""
+
+import hashlib
+import re
+from dataclasses import replace
+from typing import Any
+
+from ..._json import json_of, maybe_json
+from ...model.span import Log, Span
+from ..otlp import fields
+from ..otlp.decode import OnRejected, checked, read_each
+
+_PREFIX = "langfuse.observation."
+_SPAN_PARTS = ("attributes", "resourceAttributes", "scope")
+_TOKEN_COUNT = re.compile(r"usage\.|token_count\.")
+
+
+def matches(document: dict[str, Any]) -> bool:
+    observations = document.get("observations")
+    first = observations[0] if isinstance(observations, list) and observations else document
+    return isinstance(first, dict) and {"id", "traceId", "type", "startTime"} <= first.keys()
+
+
+def decode(document: dict[str, Any], on_rejected: OnRejected) -> tuple[list[Span], list[Log]]:
+    if "observations" not in document:
+        return [_span(document)], []
+    trace = fields.mapping(document.get("trace", document), "the trace")
+    spans = read_each(_span, fields.sequence(document["observations"], "observations"), on_rejected)
+    roots = [span for span in spans if span.parent_id is None]
+    if len(roots) > 1:  # Before version 3 of the SDK, the trace itself was the root.
+        root = replace(roots[0], id=_hex_id(f"trace {roots[0].trace_id}", 16), attributes={}, scope="")
+        root.name, root.failed, root.status_message = str(trace.get("name") or "trace"), False, None
+        root.start_ns = min(span.start_ns for span in spans)
+        root.end_ns = max(span.end_ns or span.start_ns for span in spans)
+        for span in roots:
+            span.parent_id = root.id
+        roots = [root]
+        spans.append(root)
+    for root in roots:
+        stated = {"langfuse.session.id": trace.get("sessionId"), "user.id": trace.get("userId")}
+        stated |= {f"langfuse.trace.metadata.{key}": item for key, item in _metadata(trace)[0].items()}
+        root.attributes |= _as_attributes(stated | {"langfuse.trace.tags": trace.get("tags")})
+    return spans, []
+
+
+def _span(record: dict[str, Any]) -> Span:
+    get = record.get
+    metadata, attributes, resource, scope = _metadata(record)
+    stated = {"type": str(get("type")).lower(), "input": get("input"), "output": get("output")}
+    stated |= {f"metadata.{key}": value for key, value in metadata.items()}
+    if get("type") in ("GENERATION", "EMBEDDING"):
+        stated |= {"model.name": get("model"), "cost_details": get("costDetails")}
+        if not any(map(_TOKEN_COUNT.search, attributes)):  # The span's own counts beat Langfuse's reading.
+            stated["usage_details"] = get("usageDetails") or get("usage")
+            stated["model.parameters"] = get("modelParameters")
+    start_ns = fields.time_ns(get("startTime"), "the start time")
+    end_ns = start_ns if get("type") == "EVENT" else fields.time_ns(get("endTime"), "the end time")
+    return checked(
+        Span(
+            trace_id=_hex_id(get("traceId"), 32),
+            id=_hex_id(get("id"), 16),
+            parent_id=_hex_id(get("parentObservationId"), 16) or None,
+            name=fields.text(get("name"), "the name"),
+            start_ns=start_ns,
+            end_ns=end_ns or None,
+            attributes=attributes | _as_attributes({_PREFIX + key: item for key, item in stated.items()}),
+            scope=fields.text(scope.get("name"), "the scope name"),
+            resource=resource,
+            failed=get("level") == "ERROR",
+            status_message=fields.text(get("statusMessage"), "the status message") or None,
+        )
+    )
+
+
+def _metadata(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """The user's own metadata, then the original span's attributes, resource and scope."""
+    metadata = dict(_as_object(record.get("metadata")))
+    return [metadata, *(_as_object(metadata.pop(part, None)) for part in _SPAN_PARTS)]
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    return parsed if isinstance(parsed := maybe_json(value), dict) else {}
+
+
+def _as_attributes(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: json_of(value).decode() if isinstance(value, dict | list) else value
+        for key, value in values.items()
+        if value not in (None, {}, [])
+    }
+
+
+def _hex_id(value: Any, digits: int) -> str:
+    """Langfuse takes any text as an id. One that does not fit is hashed, the same way each time."""
+    text = fields.text(value, "an id")
+    if not text or re.fullmatch(f"[0-9a-f]{{{digits}}}", text.replace("-", "")):
+        return text.replace("-", "")
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:digits]
