@@ -7,7 +7,7 @@ CLASH_PREFIX = "attr."  # Put before an attribute whose name is one of ours.
 TOKEN_FIELDS = ("promptTokens", "completionTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens")
 
 _ANY = """state meta events errorType stackTrace errorFrom retried plumbing gap handoff concurrent notes
-    spanName mergedSpans usage input output"""
+    spanName mergedSpans usage input output evaluation"""
 _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasoningTokens tokens costUsd
     costApproximate"""
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
@@ -16,7 +16,7 @@ _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSourc
 _BY_KIND = {
     "workflow": f"""{_USAGE} chatCalls toolCalls toolErrors callsWithoutUsage callsWithoutCost elapsedMs
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
-        firstMessage lastReply contentOff lostSpans cutSteps""",
+        firstMessage lastReply contentOff lostSpans cutSteps callsOverLimit scores scoreDetails judging""",
     "loop": "iterations maxIterations exhausted tokens costUsd",
     "parallel": "tokens costUsd",
     "agent": f"{_CALL} turns reportedByAgent",

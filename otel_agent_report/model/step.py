@@ -18,6 +18,8 @@ PROVIDER_CLIENT = "provider_client"  # The provider's own client, whose counts b
 STREAM_REQUEST = "stream_request"  # A chat whose reply comes in a later span...
 STREAM_RESULT = "stream_result"  # ...this one.
 ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a parallel step.
+HAS_ANSWER = "has_answer"  # A workflow whose output is the result that the application stated.
+COVERS_SIBLINGS = "covers_siblings"  # An evaluation whose calls are its siblings, within its time.
 
 
 class Facts(TypedDict, total=False):
@@ -41,6 +43,8 @@ class Facts(TypedDict, total=False):
     arguments: dict[str, int]  # A digest for each argument.
     input_bytes: int
     output_bytes: int
+    scores: list[list[Any]]  # The fields of each Score.
+    dropped: int  # How many of its attributes the SDK's limit dropped.
     target: str  # Of a log: the kind of step that it belongs to.
     # Positions in the run's Contents:
     prompt: int

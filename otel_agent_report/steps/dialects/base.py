@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from ...model.scores import Score
 from ...model.span import Log, Span
 from ..messages.responses import Response, read_request
 
@@ -51,6 +52,9 @@ class ParsedSpan:
     input: Any = None
     output: Any = None
     output_bytes: Any = None
+
+    evaluation: Any = None  # The name of the judging that this span is.
+    scores: tuple[Score, ...] = ()
 
     message: Any = None  # Of a log record: one message of a prompt.
     target: str | None = None  # Of a log record: the kind of step that it is about.

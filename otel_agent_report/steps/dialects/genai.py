@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.span import Event, Log
+from ...model.span import Log
 from ...model.step import PROVIDER_CLIENT
 from ..messages.parse import as_list, first, read_messages, unwrap_result
 from ..messages.payloads import read_payload
@@ -187,10 +187,6 @@ def _read_log(log: Log, parsed: ParsedSpan) -> bool:
         parsed.attributes.update(body if isinstance(body, dict) else {})
         parsed.take(_FIELDS)
         _read_model_call(parsed)
-    elif log.name == "gen_ai.evaluation.result":
-        parsed.take({"gen_ai.response.id": "response_id"})
-        parsed.events = (Event(log.name, log.time_ns, parsed.attributes),)
-        return True
     else:
         return False
     parsed.target = "chat"

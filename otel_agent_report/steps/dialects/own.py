@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...model.step import KINDS
+from ...model.step import HAS_ANSWER, KINDS
 from ..messages.usage import count
 from .base import Dialect, ParsedSpan, is_true
 
@@ -63,6 +63,8 @@ def _read_field(parsed: ParsedSpan, key: str, value: Any) -> bool:
             parsed.set_data("state", value)
         case _, "input":
             parsed.input = value
+        case "workflow", "output":
+            parsed.output, parsed.role = value, HAS_ANSWER
         case _, "output":
             parsed.output = value
         case _:

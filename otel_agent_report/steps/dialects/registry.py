@@ -9,6 +9,7 @@ from ..._log import describe, warn_once
 from ...model.span import Log, Span
 from .. import dialects
 from .base import Dialect, ParsedSpan
+from .evaluations import take_score_events
 
 
 def _discover() -> list[Dialect]:
@@ -53,6 +54,8 @@ def read_span(span: Span) -> ParsedSpan:
         except Exception as error:
             warn_once("dialect", f"a span could be read only in part ({describe(error)})")
             parsed.set_data("notes", ["This span could be read only in part."])
+    if parsed.events:  # A span of any dialect, or of none, may have been scored.
+        take_score_events(parsed)
     return parsed
 
 

@@ -1,0 +1,57 @@
+"""The step of judging a run, and the scores that are given inside one."""
+
+import inspect
+import sys
+import time
+from collections.abc import Collection
+from typing import Any, overload
+
+from opentelemetry import trace
+from opentelemetry.trace import Span, TracerProvider
+
+from ..model.scores import EVENT
+from .base import guarded
+from .decorators import F, Helper
+from .frameworks import current_span
+
+
+class Evaluation(Helper):
+    """What `evaluation()` gives."""
+
+    _KIND = "evaluation"
+
+    def _start_attributes(self) -> dict[str, Any]:
+        return {
+            "agent_report.kind": None,
+            "agent_report.evaluation": str(self._name or "evaluation"),
+            # LangChain gives the judge's calls our parent as theirs, whatever span is current.
+            "agent_report.evaluation.covers_siblings": current_span() is not trace.get_current_span() or None,
+        }
+
+
+@overload
+def evaluation(name: F, /) -> F: ...
+@overload
+def evaluation(
+    name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
+) -> Evaluation: ...
+def evaluation(
+    name: Any = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
+) -> Any:
+    """Judging a run. What it spends is counted apart from the agent's work, and is never the run's answer."""
+    step = Evaluation()
+    step._omit, step._provider = omit, tracer_provider
+    return step._name_or_decorate(name)
+
+
+@guarded
+def emit_score(span: Span, attributes: dict[str, Any]) -> None:
+    """Emit the event on *span*, which every set-up exports, and as the conventions' log record."""
+    now = time.time_ns()
+    span.add_event(EVENT, attributes, now)
+    # If neither module is loaded, nobody has set a logger provider.
+    if logs := sys.modules.get("opentelemetry.logs") or sys.modules.get("opentelemetry._logs"):
+        emit = logs.get_logger("otel_agent_report").emit
+        if "event_name" in inspect.signature(emit).parameters:  # From SDK 1.38.
+            context = trace.set_span_in_context(span)
+            emit(event_name=EVENT, attributes=attributes, timestamp=now, context=context)

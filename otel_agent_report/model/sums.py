@@ -1,0 +1,42 @@
+"""What a run's totals leave out. *totals* is a workflow's `data` or an index row, or several added up."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._format import plural
+
+Totals = Mapping[str, Any]
+_LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
+
+
+def is_lower_bound(totals: Totals, field: str) -> bool:
+    """Whether the sum of `tokens` or `costUsd` lacks some calls."""
+    return bool(totals.get(_LACKING[field]) or totals.get("lostSpans"))
+
+
+def marked_sum(totals: Totals, field: str, write: Callable[[Any], str] = "{:,}".format) -> str:
+    """The sum as text, after `≥` if it lacks calls. Empty if it is unknown."""
+    if totals.get(field) is None:
+        return ""
+    return "≥" * is_lower_bound(totals, field) + write(totals[field])
+
+
+def why_incomplete(totals: Totals) -> list[str]:
+    """A sentence for each reason why calls are missing from the sums."""
+    no_usage, over_limit = totals.get("callsWithoutUsage") or 0, totals.get("callsOverLimit") or 0
+    reasons = {
+        "The OpenTelemetry SDK's attribute limit dropped the usage of {}; "
+        "set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=100000 where they are traced.": over_limit,
+        "{} reported no usage.": no_usage - over_limit,
+        "{} had no price; give one with `prices`.": (totals.get("callsWithoutCost") or 0) - no_usage,
+    }
+    return [text.format(plural(count, "model call")) for text, count in reasons.items() if count > 0]
+
+
+def without_judging(totals: Totals) -> dict[str, Any]:
+    """The agent's own share of *totals*."""
+    own = dict(totals)
+    for field, judging in totals.get("judging", {}).items():
+        if field in own:
+            own[field] = round(own[field] - judging, 12)
+    return own
