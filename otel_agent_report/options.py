@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
-from .prices import Price, load_prices
+from .prices import Price, PricesArgument, resolve_prices
 
 Redactor = Callable[[str, str], str]
 VARIABLE_PREFIX = "OTEL_AGENT_REPORT_"
@@ -30,7 +30,7 @@ class OptionArguments(TypedDict, total=False):
     content: bool
     records: bool | Literal["content"]
     log: bool | Literal["verbose"]
-    prices: Mapping[str, Price] | str | os.PathLike[str] | None
+    prices: PricesArgument
     redact: bool | Redactor
     pauses: list[str] | tuple[str, ...] | str
     quiet: bool
@@ -72,12 +72,7 @@ def _check(name: str, value: Any, source: str) -> object:
             return os.path.abspath(os.path.expanduser(value))
         expected = "the path of a folder, or None"
     elif name == "prices":
-        if isinstance(value, str | os.PathLike):
-            return load_prices(value)
-        table = {} if value is None else value
-        if isinstance(table, Mapping) and all(isinstance(price, Price) for price in table.values()):
-            return {str(model): price for model, price in table.items()}
-        expected = '{"model": Price.per_1m(input=..., output=...)} or the path of a TOML file'
+        return resolve_prices(value, source)
     elif name == "pauses":
         items = value.replace(",", " ").split() if isinstance(value, str) else value
         if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):

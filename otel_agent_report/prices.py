@@ -1,16 +1,18 @@
-"""The user's price table: reading it, and finding a model's row."""
+"""The user's price table: reading it, finding a model's row, and the cost formula."""
 
 import os
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
+from .model_names import ModelIndex
+
+Rates = dict[str, Any]  # A row as a report stores it: `row`, `input`, `output`, `cacheRead`, `cacheWrite`.
+
 _UNITS = ("per_1k", "per_1m")
-_ROUTE = re.compile(
-    r"^.*/|^(?:[a-z-]+\.)?(?:anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai)\.|^\w+:(?=\D)"
-)
-_RELEASE = re.compile(r"(?:[-@](?:\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d|00\d|latest)|-v\d+:\d+|:latest)$")
+_STORED_NAMES = {"input": "input", "output": "output", "cache_read": "cacheRead", "cache_write": "cacheWrite"}
+_MAX_CACHED_MODELS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,20 +20,30 @@ class Price:
     """US dollars per million tokens. Build one with `per_1k` or `per_1m`, which name the unit."""
 
     input: float
-    output: float
+    output: float | None = None  # An embedding model has none.
     cache_read: float | None = None
     cache_write: float | None = None
 
     @classmethod
     def per_1m(
-        cls, *, input: float, output: float, cache_read: float | None = None, cache_write: float | None = None
+        cls,
+        *,
+        input: float,
+        output: float | None = None,
+        cache_read: float | None = None,
+        cache_write: float | None = None,
     ) -> Self:
         """Dollars per million tokens. A cache rate that is left out is taken to be the input rate."""
         return cls(input=input, output=output, cache_read=cache_read, cache_write=cache_write)
 
     @classmethod
     def per_1k(
-        cls, *, input: float, output: float, cache_read: float | None = None, cache_write: float | None = None
+        cls,
+        *,
+        input: float,
+        output: float | None = None,
+        cache_read: float | None = None,
+        cache_write: float | None = None,
     ) -> Self:
         """Dollars per thousand tokens. A cache rate that is left out is taken to be the input rate."""
         stated = cls(input=input, output=output, cache_read=cache_read, cache_write=cache_write)
@@ -39,23 +51,54 @@ class Price:
 
     def __post_init__(self) -> None:
         for name, rate in vars(self).items():
-            if rate is None and name.startswith("cache"):
+            if rate is None and name != "input":
                 continue
             if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate < float("inf"):
                 raise ValueError(f"the {name} price must be a number, zero or more; got {rate!r}")
 
 
-def find_row(prices: Mapping[str, Price], model: str) -> str | None:
-    """The row for *model*: by exact name, or else by the name without its route and release date."""
-    if model in prices:
-        return model
-    rows = {_ROUTE.sub("", row.lower()): row for row in prices} | {row.lower(): row for row in prices}
-    for name in (model.lower(), _ROUTE.sub("", _ROUTE.sub("", model.lower()))):
-        while name not in rows and (shorter := _RELEASE.sub("", name)) != name:
-            name = shorter
-        if name in rows:
-            return rows[name]
-    return None
+PricesArgument = Mapping[str, Price] | str | os.PathLike[str] | None
+
+
+class PriceTable:
+    def __init__(self, prices: Mapping[str, Price]) -> None:
+        self._prices = prices
+        self._index = ModelIndex(prices)
+        self.rates = lru_cache(_MAX_CACHED_MODELS)(self._rates)
+
+    def _rates(self, model: str | None, request_model: str | None, provider: str | None) -> Rates | None:
+        if (row := self._index.find(model, request_model, provider)) is None:
+            return None
+        stated = vars(self._prices[row]).items()
+        return {"row": row} | {_STORED_NAMES[name]: rate for name, rate in stated if rate is not None}
+
+
+def cost_usd(
+    rates: Rates, prompt: int | None, completion: int | None, cached: int | None, written: int | None
+) -> float | None:
+    """The cost of a call's tokens; None if none is known, or if the row lacks the rate for its output."""
+    if (prompt is None and completion is None) or (completion and "output" not in rates):
+        return None
+    cached, written = cached or 0, written or 0
+    rates = {"cacheRead": rates["input"], "cacheWrite": rates["input"], "output": 0} | rates
+    per_million: float = (
+        max((prompt or 0) - cached - written, 0) * rates["input"]
+        + cached * rates["cacheRead"]
+        + written * rates["cacheWrite"]
+        + (completion or 0) * rates["output"]
+    )
+    return round(per_million / 1e6, 12)
+
+
+def resolve_prices(value: PricesArgument, source: str = "prices") -> dict[str, Price]:
+    """A table from a mapping, the path of a TOML file, or None; raise ValueError for anything else."""
+    if isinstance(value, str | os.PathLike):
+        return load_prices(value)
+    table = {} if value is None else value
+    if isinstance(table, Mapping) and all(isinstance(price, Price) for price in table.values()):
+        return {str(model): price for model, price in table.items()}
+    expected = '{"model": Price.per_1m(input=..., output=...)} or the path of a TOML file'
+    raise ValueError(f"{source} must be {expected}; got {value!r}")
 
 
 def load_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
@@ -83,14 +126,14 @@ def _rows(table: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
         if not isinstance(row, dict):
             raise ValueError(f"{name} must be a table with input and output prices")
         nested = {key: value for key, value in row.items() if isinstance(value, dict)}
-        if len(nested) < len(row) or not row:
+        if len(nested) < len(row):
             rows.append((prefix + name, {key: row[key] for key in row.keys() - nested.keys()}))
         rows += _rows(nested, f"{prefix}{name}.")
     return rows
 
 
 def _price(make: Any, model: str, row: dict[str, Any]) -> Price:
-    if not {"input", "output"} <= row.keys() <= {field.name for field in fields(Price)}:
+    if not {"input"} <= row.keys() <= _STORED_NAMES.keys():
         raise ValueError(f"{model} takes input, output, cache_read and cache_write; it has {sorted(row)}")
     try:
         price: Price = make(**row)
