@@ -4,7 +4,8 @@ MAX_TEXT_CHARS = 1_000_000
 MAX_IMAGE_CHARS = 300_000  # Of base64. Larger images keep their type and size.
 MAX_VALUE_DEPTH = 40  # With MAX_TREE_DEPTH, this stays inside the 254 containers that orjson writes.
 MAX_TREE_DEPTH = 100
-MAX_STEPS = 200_000
+MAX_REPORT_STEPS = 200_000  # In the tree of report.json and the page. Totals and records cover the rest.
+MAX_STEPS = 2_000_000
 
 MAX_QUEUED_SPANS = 20_000
 MAX_QUEUED_BYTES = 256 * 2**20
@@ -14,5 +15,6 @@ MAX_WATCHED_TRACES = 20_000
 MAX_HELD_SPANS = 50_000  # Of traces that have shown no agent step yet.
 MAX_LINGERING_SPANS = 2_000  # Of such traces whose root has ended.
 
-TICK_SECONDS = 0.25  # How long the writer lets a batch gather, and a record wait for a twin.
+TICK_SECONDS = 0.25  # How long the writer gathers spans between two rounds...
+MAX_TICK_SECONDS = 0.85  # ...and at most, with many runs at once. A step is stored within a second.
 IDLE_SECONDS = 60.0

@@ -111,6 +111,26 @@ def span(
     )
 
 
+def as_sdk_span(plain):
+    """One of our plain spans, as the SDK would have handed it over."""
+
+    def context(span_id, remote):
+        return SpanContext(int(plain.trace_id, 16), int(span_id, 16), remote, TraceFlags(1))
+
+    return ReadableSpan(
+        plain.name,
+        context(plain.id, False),
+        plain.parent_id and context(plain.parent_id, plain.remote_parent),
+        Resource(plain.resource or {}),
+        plain.attributes,
+        [Event(event.name, event.attributes, event.time_ns) for event in plain.events],
+        instrumentation_scope=InstrumentationScope(plain.scope),
+        status=Status(StatusCode.ERROR, plain.status_message) if plain.failed else Status(),
+        start_time=plain.start_ns,
+        end_time=plain.end_ns,
+    )
+
+
 def agent_attributes(name="helper", **more):
     return {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name, **more}
 

@@ -8,7 +8,7 @@ from typing import Any
 from .._json import loads_foreign
 from ..model.fields import FORMAT_VERSION
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder, list_names
-from ..store.index_rows import Row, read_rows
+from ..store.index_rows import Row, read_rows, rows_of_folder
 from .nodes import Run
 
 StrPath = str | os.PathLike[str]
@@ -67,32 +67,14 @@ def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
 
     Rows are missing for a run that has just begun, and in a folder copied without its hidden files.
     """
-    rows = {row["id"]: row for row in read_rows(folder)[0]}
-    for run_id in filter(RUN_ID.fullmatch, list_names(folder.path)):
-        if run_id not in rows or rows[run_id]["outcome"] == "running":
-            try:
-                rows[run_id] = _row(_load(Path(folder.run(run_id))))
-            except FileNotFoundError:
-                continue
-            except ValueError as error:
-                on_problem(str(error))
-    return sorted(rows.values(), key=lambda row: (row["startedAt"], row["id"]))
 
+    def read_row(run_id: str) -> Row | None:
+        from ..recorder import reader  # Slow to import, and seldom needed.
 
-def _row(run: Run) -> Row:
-    from ..tree.report import ROW_FIELDS
+        return reader.read_row(folder, run_id)
 
-    row: Row = {"id": run.run_id, "name": run.name, "startedAt": run.start_ms, "durationMs": run.elapsed_ms}
-    row |= {field: run.data[field] for field in ROW_FIELDS if field in run.data}
-    if signals := run.data.get("signals"):
-        row["signals"] = {name: len(ids) for name, ids in signals.items()}
-    if (focus := run.focus) is not None:
-        row["focus"] = {"id": focus.id, "kind": focus.kind, "name": focus.name, "startedAt": focus.start_ms}
-    if failed := (focus if run.outcome == "failed" else next(iter(run.errors), None)):
-        row["error"] = failed.error
-    if meta := {name: value for node in (*run.children[:1], run) for name, value in node.meta.items()}:
-        row["meta"] = meta
-    return row
+    cached = (row for row in read_rows(folder)[0] if row["outcome"] != "running")
+    return rows_of_folder(folder, cached, read_row, on_problem)
 
 
 def _require_folder(dir: StrPath) -> None:
@@ -112,7 +94,7 @@ def holds_run(path: StrPath) -> bool:
 def _load(path: Path) -> Run:
     run = _parse(path / REPORT) if (path / REPORT).is_file() else None
     if (run is None or run.outcome == "running") and (path / JOURNAL).is_file():
-        from ..recorder.maintenance import read_report
+        from ..recorder.reader import read_report
 
         if (report := read_report(Folder(path.parent), path.name)) is not None:
             return Run(report, path)

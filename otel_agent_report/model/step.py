@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 KINDS = ("workflow", "loop", "parallel", "agent", "chat", "tool", "step")
-OPEN_OUTCOMES = ("running", "interrupted")  # Of a run with no end, whose duration is only a lower bound.
+# Of a run with no end, whose duration is only a lower bound.
+OPEN_OUTCOMES = ("running", "interrupted", "incomplete")
 OUTCOMES = ("ok", "recovered", "failed", "paused", "cancelled", *OPEN_OUTCOMES)
 LOG = "log"  # The kind of a step that came from a log record and only adds to another.
 

@@ -1,1 +1,1 @@
-"""From plain spans to a written report, for every way in."""
+"""Drives stages 2 to 5 for every way in, and decides what is written when."""

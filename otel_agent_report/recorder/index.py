@@ -1,22 +1,27 @@
-"""Keeping index.html in step with the rows, at a cost that does not grow with the folder."""
+"""Keeping the index in step with the folder, at a cost for each run that does not grow with the folder.
+
+The rows file is only a cache of the runs: people delete and move run folders without it.
+"""
 
 import os
-from collections.abc import Callable
+from collections.abc import Collection, Iterable
 
 from .._json import json_lines
 from .._log import warn_once
 from ..render.pages import INDEX_TAIL, STAMP, index_lines, index_page, index_stamp
-from ..store.files import LockedFile, OpenFile, replace_file
+from ..store.files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from ..store.folder import PAGE, Folder
-from ..store.index_rows import Row, latest_rows, read_rows
+from ..store.index_rows import Row, first_row, latest_rows, read_rows, rows_of_folder
+from ..store.writer_lock import claims
+from .reader import read_row
 
 _SPARE_PAGE = "agent-report-index.html"
 _HEAD_BYTES = 2048
-_REWRITE_BELOW_BYTES = 64 * 1024  # Of rows. Above it, new rows go onto the end of the page.
+_REWRITE_BELOW_BYTES = 64 * 1024  # Of rows. Above it, new rows are appended to the page.
 
 
 def index_path(folder: Folder) -> str:
-    """A stranger's index.html is never overwritten; ours then has another name."""
+    """Our index has another name if somebody else's index.html is in the folder."""
     path = os.path.join(folder.path, PAGE)
     try:
         with open(path, "rb") as file:
@@ -26,35 +31,70 @@ def index_path(folder: Folder) -> str:
     return path if ours else os.path.join(folder.path, _SPARE_PAGE)
 
 
-def add_rows(folder: Folder, rows: list[Row], *, draw: bool) -> None:
-    """With no *draw*, the page is kept current if it exists, and not made if it does not."""
+def add_rows(folder: Folder, rows: list[Row], *, with_page: bool) -> None:
+    """Without *with_page*, the page is kept current if it exists, and not made if it does not."""
     with LockedFile(folder.index_lock):
         with OpenFile(folder.rows) as file:
+            size_before = file.size
             file.append_lines(json_lines(rows))
         path = index_path(folder)
-        if not (draw or os.path.exists(path)):
-            return
-        if file.size < _REWRITE_BELOW_BYTES or not _extend(path, index_lines(rows)):
-            _draw(folder, path, *read_rows(folder))
+        with_page = with_page or os.path.exists(path)
+        # Listing the whole folder is paid for only while it is small, and each time that it doubles.
+        is_due = size_before < _REWRITE_BELOW_BYTES or size_before.bit_length() < file.size.bit_length()
+        if is_due or _lacks_oldest_run(folder) or (with_page and not _append_to_page(path, rows)):
+            _reconcile(folder, path if with_page else None)
 
 
-def rewrite_index(folder: Folder, change: Callable[[list[Row]], list[Row]]) -> None:
-    """Replace the rows with what *change* makes of them, and draw the page anew."""
+def rewrite_index(folder: Folder, rows: Iterable[Row] = (), without: Collection[str] = ()) -> None:
+    """Write the rows and the page anew for the runs in the folder, adding *rows* and dropping *without*."""
     with LockedFile(folder.index_lock):
-        rows, lost = read_rows(folder)
-        rows, _ = latest_rows(change(rows))
-        # The page first: after a kill, only the old rows show that there is work to redo.
-        _draw(folder, index_path(folder), rows, lost)
-        replace_file(folder.rows, json_lines([*rows, *([{"lostSpans": lost}] if lost else [])]))
+        cached, lost = read_rows(folder)
+        dropped = set(without)
+        kept = [row for row in latest_rows([*cached, *rows])[0] if row["id"] not in dropped]
+        _write(folder, _rows_now(folder, kept), lost, index_path(folder))
 
 
-def _draw(folder: Folder, path: str, rows: list[Row], lost: int) -> None:
+def _lacks_oldest_run(folder: Folder) -> bool:
+    return (row := first_row(folder)) is not None and not os.path.isdir(folder.run(row["id"]))
+
+
+def _rows_now(folder: Folder, cached: list[Row]) -> list[Row]:
+    in_progress = {run_id for _, run_ids in claims(folder) for run_id in run_ids}  # Their writers add rows.
+    return rows_of_folder(
+        folder, cached, lambda run_id: None if run_id in in_progress else read_row(folder, run_id)
+    )
+
+
+def _reconcile(folder: Folder, page: str | None) -> None:
+    cached, lost = read_rows(folder)
+    rows = _rows_now(folder, cached)
+    if rows != cached:
+        _write(folder, rows, lost, page)
+    elif page is not None:
+        _write_page(folder, page, index_page(rows, lost))
+
+
+def _write(folder: Folder, rows: list[Row], lost: int, page: str | None) -> None:
+    if page is not None:  # The page first: if this is killed, the old rows show that there is work to redo.
+        _write_page(folder, page, index_page(rows, lost))
+    replace_file(folder.rows, json_lines([*rows, *([{"lostSpans": lost}] if lost else [])]), shared=True)
+
+
+def _write_page(folder: Folder, path: str, page: bytes) -> None:
     if path.endswith(_SPARE_PAGE):
         warn_once("index", f"{PAGE} in {folder.path} is not ours, so the index is {_SPARE_PAGE}")
-    replace_file(path, index_page(rows, lost))
+    try:
+        replace_file(path, page, shared=True)
+    except PermissionError:  # In a sticky folder, only the file's owner may replace it.
+        with open(path, "r+b") as file:
+            file.write(page)
+            file.truncate()
 
 
-def _extend(path: str, lines: bytes) -> bool:
+def _append_to_page(path: str, rows: list[Row]) -> bool:
+    """Return False if the page is missing, torn, or from another release."""
+    remove(temporary_for(path))  # A killed rewrite may have left it.
+    lines = index_lines(rows) + INDEX_TAIL
     try:
         with open(path, "r+b", buffering=0) as file:
             head = file.read(_HEAD_BYTES)
@@ -62,6 +102,6 @@ def _extend(path: str, lines: bytes) -> bool:
             if index_stamp() not in head or file.read() != INDEX_TAIL:
                 return False
             file.seek(end)
-            return file.write(lines + INDEX_TAIL) == len(lines) + len(INDEX_TAIL)
+            return file.write(lines) == len(lines)
     except FileNotFoundError:
         return False

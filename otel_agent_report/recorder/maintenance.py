@@ -1,64 +1,83 @@
-"""Work on a whole folder: finishing the runs of writers that are gone, redrawing, and pruning."""
+"""Work on stored runs: recovering those of dead writers, adding to one, rebuilding, and pruning."""
 
 import errno
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 
+from .._json import loads
+from ..model.span import Log
 from ..options import Options
-from ..steps.masking.masker import Masker
-from ..store.day_files import DayFiles, remove_records
+from ..steps.dialects.registry import read_log
+from ..store.day_files import day_file_names, read_lines, remove_runs, run_of_line
 from ..store.files import LockedFile, remove, temporary_for
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
-from ..store.index_rows import Row, read_deleted_rows, read_rows, start_order, write_deleted_rows
+from ..store.index_rows import Row, read_rows, rows_of_folder, start_order
 from ..store.journal import JournalError
-from ..store.writer_lock import claims, forget, is_alive
-from ..tree.report import Report
-from .context import FLUSH, Batch, WriterContext
+from ..store.writer_lock import WriterLock, claims, forget, is_alive
+from .flush_mode import FlushMode
 from .index import add_rows, rewrite_index
-from .reader import JournalReader
-from .run_writer import RunWriter
+from .reader import JournalReader, read_row
+from .run_writer import Arrivals, RunWriter, WriterContext
 
 OnProblem = Callable[[str], None]
 
 
-def _redraw(
-    folder: Folder, run_ids: Iterable[str], on_problem: OnProblem, day_files: DayFiles | None = None
-) -> list[Row]:
-    """Write each run's missing records and its files from its journal, as the options in it say."""
-    desk = WriterContext(
-        Options(), folder, Masker(True), "", partial(is_alive, folder), sees_starts=False, day_files=day_files
-    )
-    rows: list[Row] = []
+def _write_from_journals(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
+    """Write each run's records and report again, with the options stored in its journal."""
+    context = WriterContext(Options(), folder, partial(is_alive, folder), searches_records=True)
     for run_id in run_ids:
-        run = RunWriter(run_id, desk)
-        run.draw_at = run.touched
         try:
-            run.commit(Batch(), FLUSH, rows)
+            _write_run(context, run_id, Arrivals())
         except FileNotFoundError:
             continue  # Its writer was killed before the first entry, or it has been pruned.
         except JournalError as error:
             on_problem(str(error))
-    return rows
+    assert context.day_files is not None
+    context.day_files.finish()
+    return context.rows
 
 
-def read_report(folder: Folder, run_id: str) -> Report | None:
-    """A run as it stands, from its journal and with no write; None if it has no steps here."""
-    return JournalReader(folder, run_id).report()
+def _write_run(context: WriterContext, run_id: str, arrivals: Arrivals) -> None:
+    run = RunWriter(run_id, context)
+    run.mark_stale()
+    run.commit(arrivals, FlushMode.FLUSH)
+    if run.failure is not None:
+        raise run.failure
+
+
+def add_logs(folder: Folder, run_id: str, logs: Iterable[Log], options: Options) -> None:
+    """Add log records to a stored run, from any process. Raises FileNotFoundError if it has no journal.
+
+    Of *options*, only the masking applies: the run keeps the settings that it was recorded with.
+    """
+    reader = JournalReader(folder, run_id)
+    if not (reader.refresh() and reader.state.steps):
+        raise FileNotFoundError(f"{folder.run(run_id)} has no journal to add to")
+    options = Options(redact=options.redact, **reader.state.settings)
+    context, lock = WriterContext(options, folder, partial(is_alive, folder)), WriterLock(folder)
+    lock.claim([run_id])
+    try:
+        _write_run(context, run_id, Arrivals([*filter(None, map(read_log, logs))]))
+        add_rows(folder, context.rows, with_page=options.format != "json")
+        lock.keep(())
+    finally:
+        lock.leave()
 
 
 def recover(folder: Folder, on_problem: OnProblem = lambda _: None) -> None:
     """Finish the runs that dead writers left. No other run is read."""
     for writer, run_ids in claims(folder):
         if not is_alive(folder, writer):
-            if rows := _redraw(folder, run_ids, on_problem):
-                add_rows(folder, rows, draw=any(row["format"] != "json" for row in rows))
-            _clear_up_after(folder, writer, run_ids)
+            if rows := _write_from_journals(folder, run_ids, on_problem):
+                add_rows(folder, rows, with_page=any(row["format"] != "json" for row in rows))
+            _clean_up_after(folder, writer, run_ids)
 
 
-def _clear_up_after(folder: Folder, writer: str, run_ids: list[str]) -> None:
-    """A run that was killed before its first whole entry has no row, so `prune` would never find it."""
+def _clean_up_after(folder: Folder, writer: str, run_ids: list[str]) -> None:
+    """Remove a dead writer's files, and the folder of any run that it left without one whole entry."""
     for run_id in run_ids:
         journal = folder.run_file(run_id, JOURNAL)
         with suppress(OSError), LockedFile(journal, create=False) as file:
@@ -71,48 +90,28 @@ def _clear_up_after(folder: Folder, writer: str, run_ids: list[str]) -> None:
 
 
 def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
-    """Redraw these runs and the index from stored data."""
+    """Write these runs and the index again from the journals."""
     folder.create()
-    gone = [(writer, claimed) for writer, claimed in claims(folder) if not is_alive(folder, writer)]
-    rows = _redraw(folder, run_ids, on_problem, DayFiles(folder))
-    rewrite_index(folder, lambda old: _set_deleted_aside(folder, old) + rows)
-    for writer, claimed in gone:
-        _clear_up_after(folder, writer, claimed)
+    dead = [(writer, claimed) for writer, claimed in claims(folder) if not is_alive(folder, writer)]
+    rows = _write_from_journals(folder, run_ids, on_problem)
+    rewrite_index(folder, rows)
+    for writer, claimed in dead:
+        _clean_up_after(folder, writer, claimed)
     return rows
 
 
-def _set_deleted_aside(folder: Folder, rows: list[Row]) -> list[Row]:
-    """Return the rows of runs that are still there, such as those that running writers added meanwhile."""
-    deleted = {row["id"]: row for row in rows if not _has_files(folder, row["id"])}
-    if deleted:
-        write_deleted_rows(folder, [*read_deleted_rows(folder), *deleted.values()])
-    return [row for row in rows if row["id"] not in deleted]
-
-
-def _has_files(folder: Folder, run_id: str) -> bool:
-    for name in (JOURNAL, REPORT, PAGE):
-        try:
-            if os.path.getsize(folder.run_file(run_id, name)):  # `prune` empties a journal first.
-                return True
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except PermissionError:  # Another user's run.
-            return True
-    return False
-
-
-def select_for_pruning(folder: Folder, *, ended_before_ms: float | None, keep: int | None) -> list[Row]:
+def select_for_pruning(
+    folder: Folder, *, ended_before_ms: float | None, keep: int | None, on_problem: OnProblem = lambda _: None
+) -> list[Row]:
     """The runs that ended before a time and are not among the newest *keep*; never one that is running."""
-    rows, _ = read_rows(folder)
-    listed = {row["id"] for row in rows}
-    deleted = [
-        row | {"name": "(only its records are left)"}
-        for row in read_deleted_rows(folder)
-        if row["id"] not in listed and not _has_files(folder, row["id"])  # Its id may be in use again.
-    ]
-    candidates, to_keep = sorted(rows + deleted, key=start_order), keep or 0
+    deleted = _runs_with_only_records(folder)
+    rows = rows_of_folder(folder, read_rows(folder)[0], partial(read_row, folder), on_problem)
+    candidates = sorted(
+        [row for row in rows if row["id"] not in deleted] + [*deleted.values()], key=start_order
+    )
+    to_keep = keep or 0
     while candidates and to_keep:
-        to_keep -= candidates.pop()["id"] in listed  # A deleted run takes no other's place.
+        to_keep -= candidates.pop()["id"] not in deleted  # A deleted run takes no other's place.
     return [
         row
         for row in candidates
@@ -121,30 +120,46 @@ def select_for_pruning(folder: Folder, *, ended_before_ms: float | None, keep: i
     ]
 
 
-def prune(folder: Folder, run_ids: Iterable[str]) -> None:
-    """Remove runs with their records and rows. Rows go last, so a prune that is cut short can be redone."""
-    doomed = set(run_ids)
+def _runs_with_only_records(folder: Folder) -> dict[str, Row]:
+    """Rows for the runs whose folders were deleted, with the times of their records."""
+    exists: dict[str | None, bool] = {None: True}
+    times: dict[str, tuple[float, float]] = {}
+    for line in (line for name in day_file_names(folder) for line in read_lines(folder, name)):
+        if (run_id := run_of_line(line)) is not None and run_id not in exists:
+            exists[run_id] = os.path.isdir(folder.run(run_id))
+        if run_id is not None and not exists[run_id]:
+            with suppress(ValueError, KeyError, TypeError):
+                record = loads(line)
+                start = datetime.fromisoformat(record["ts"]).timestamp() * 1000
+                first, last = times.get(run_id, (start, start))
+                times[run_id] = (min(first, start), max(last, start + record["duration_ms"]))
+    row = {"name": "(only its records are left)", "outcome": "ok"}
+    return {
+        run_id: {**row, "id": run_id, "startedAt": first, "durationMs": last - first}
+        for run_id, (first, last) in times.items()
+    }
+
+
+def prune(folder: Folder, run_ids: Collection[str]) -> None:
+    """Remove runs with their records and rows. If it is killed, it can be run again."""
+    folder.create()
     with LockedFile(os.path.join(folder.state, "prune.lock")):
-        for run_id in doomed:
+        for run_id in run_ids:
             _remove_run(folder, run_id)
-        remove_records(folder, doomed)
-        with LockedFile(folder.index_lock):
-            write_deleted_rows(folder, [row for row in read_deleted_rows(folder) if row["id"] not in doomed])
-        rewrite_index(folder, lambda rows: [row for row in rows if row["id"] not in doomed])
+        remove_runs(folder, set(run_ids))
+        rewrite_index(folder, without=run_ids)
 
 
 def _remove_run(folder: Folder, run_id: str) -> None:
-    """Only our own files: a note that somebody saved beside them keeps the folder."""
+    """Remove only our own files: a note that somebody saved beside them keeps the folder."""
     journal = folder.run_file(run_id, JOURNAL)
-    try:
-        with LockedFile(journal, create=False) as file:
+    with suppress(FileNotFoundError):
+        with LockedFile(journal) as file:
             for name in (PAGE, REPORT):
                 remove(path := folder.run_file(run_id, name))
                 remove(temporary_for(path))
             file.truncate(0)
         remove(journal)  # Windows cannot while it is open.
-    except FileNotFoundError:
-        pass  # A prune that was cut short may have left the empty folder.
     try:
         os.rmdir(folder.run(run_id))
     except OSError as error:

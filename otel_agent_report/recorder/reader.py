@@ -1,9 +1,10 @@
-"""Following a run's journal without writing anything."""
+"""Reading a run from its files, without writing anything."""
 
 import os
 from functools import cache, partial
 
-from ..store.folder import JOURNAL, Folder
+from .._json import loads
+from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Journal
 from ..store.writer_lock import is_alive
@@ -12,33 +13,51 @@ from .run_state import RunState
 
 
 class JournalReader:
+    """Follows a run's journal as it grows."""
+
     def __init__(self, folder: Folder, run_id: str) -> None:
         self._folder = folder
         self._journal = Journal(folder.run_file(run_id, JOURNAL))
-        self.ledger = RunState(run_id)
+        self.state = RunState(run_id)
 
     def refresh(self) -> int:
         """Read what was appended, and return the run's revision: 0 if it has no journal."""
         try:
             size = os.path.getsize(self._journal.path)
             if size < self._journal.offset:  # Pruned, and begun again.
-                self._journal.offset, self.ledger = 0, RunState(self.ledger.id)
+                self._journal.offset, self.state = 0, RunState(self.state.id)
             if size > self._journal.offset:
                 for entry in self._journal.new_entries():
-                    self.ledger.replay(entry)
+                    self.state.replay(entry)
         except (FileNotFoundError, NotADirectoryError):
-            self._journal.offset, self.ledger = 0, RunState(self.ledger.id)
+            self._journal.offset, self.state = 0, RunState(self.state.id)
         return self._journal.offset
 
-    def report(self) -> Report | None:
-        return view[0] if (view := self.view()) else None
-
     def view(self) -> tuple[Report, Row] | None:
-        """The run as it stands, and its row of the index; None if it has no steps."""
-        revision, ledger = self.refresh(), self.ledger
-        if not ledger.steps:
+        """The run's report as it stands, and its index row; None if it has no steps."""
+        revision, state = self.refresh(), self.state
+        if not state.steps:
             return None
         alive = cache(partial(is_alive, self._folder))
-        run = ledger.assemble(alive)
-        report = ledger.report(run, alive)
-        return report, index_row(run, report, ledger.settings["format"], revision)
+        report = state.report(state.assemble(alive), alive)
+        return report, index_row(report, state.settings["format"], revision)
+
+
+def read_report(folder: Folder, run_id: str) -> Report | None:
+    """A run as its journal has it now; None if it has no steps here."""
+    return view[0] if (view := JournalReader(folder, run_id).view()) else None
+
+
+def read_row(folder: Folder, run_id: str) -> Row | None:
+    """A run's index row, from its journal or else its report.json. Raises ValueError if that is damaged."""
+    if view := JournalReader(folder, run_id).view():
+        return view[1]
+    path = folder.run_file(run_id, REPORT)
+    try:
+        with open(path, "rb") as file:
+            report = loads(file.read())
+        return index_row(report, "both" if os.path.exists(folder.run_file(run_id, PAGE)) else "json", 0)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{path} is damaged, or is not a run's {REPORT}") from None

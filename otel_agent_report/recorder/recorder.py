@@ -1,10 +1,10 @@
-"""The one way from plain spans to a report folder. It is not thread-safe and starts no thread."""
+"""The one way from spans to a report folder. It is not thread-safe and starts no thread."""
 
-import os
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from itertools import islice
+from math import inf
 
 from .._log import describe, say, warn_once
 from ..limits import (
@@ -13,27 +13,22 @@ from ..limits import (
     MAX_LINGERING_SPANS,
     MAX_RUNS_IN_MEMORY,
     MAX_STEPS_IN_MEMORY,
-    TICK_SECONDS,
 )
 from ..model.span import Log, Span
 from ..options import Options
-from ..steps.masking.masker import Masker
-from ..store.day_files import DayFiles
-from ..store.folder import JOURNAL, Folder
-from ..store.index_rows import Row
+from ..store.folder import Folder
 from ..store.journal import JournalError
 from ..store.writer_lock import WriterLock, is_alive
 from .admission import Admission
-from .context import FLUSH, PARTIAL, ROUTINE, SETTLE, Batch, Urgency, WriterContext
-from .holding import Holding
+from .flush_mode import FlushMode
 from .index import add_rows, index_path
+from .pending import PendingJournals, PendingTraces
 from .reused_ids import next_run_id
-from .run_writer import RunWriter
-from .waiting_room import WaitingRoom
+from .run_writer import Arrivals, RunWriter, WriterContext
 
 _RETRY_SECONDS = 1.0
 _BUSY_SECONDS = 2.0
-_FINISHED_IN_MEMORY = 2
+_FINISHED_IN_MEMORY = 2  # Late spans often follow at once.
 
 
 class Recorder:
@@ -46,245 +41,265 @@ class Recorder:
         sees_starts: bool = False,
         durable: bool = False,
         importing: bool = False,
+        clock: Callable[[], float] = time.monotonic,
         on_progress: Callable[[], None] = lambda: None,
-        is_abandoned: Callable[[str], bool] = lambda _: False,
+        is_abandoned: Callable[[str, str], bool] = lambda *_: False,
     ) -> None:
-        """With *durable*, spans of traces that show no agent step yet wait on disk rather than in memory."""
-        self._options = options
-        self.folder = Folder(options.dir) if options.dir else None
-        self._presence = WriterLock(self.folder) if self.folder else None
-        writer = self._presence.id if self._presence else "self"
-        self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, the stalest first.
-        self.desk = WriterContext(
-            options,
-            self.folder,
-            Masker(options.redact),
-            writer,
-            self._is_alive,
-            sees_starts,
-            on_progress,
-            is_abandoned,
-            DayFiles(self.folder) if importing and self.folder else None,
-            self._runs.__len__,
-        )
-        self._alive = True
-        self._holding = Holding(self.desk) if durable and self.folder else None
-        lingering = MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS  # Files are in no order.
-        self._admission = Admission(None if self._holding else WaitingRoom(lingering))
+        """With *durable*, traces that have no agent step yet wait on disk rather than in memory."""
+        self.folder = folder = Folder(options.dir) if options.dir else None
+        self._lock = WriterLock(folder) if folder else None
+        self._runs: OrderedDict[str, RunWriter] = OrderedDict()  # By trace id, least recently used first.
         self._finished: OrderedDict[str, RunWriter] = OrderedDict()
-        self._unfinished: set[str] = set()  # Run ids, in memory or not.
         self._evicted: OrderedDict[str, float] = OrderedDict()  # By trace id: when it will be idle.
-        self._rows: list[Row] = []
+        self._unfinished: set[str] = set()  # Run ids, in memory or not.
+        self._context = WriterContext(
+            options,
+            folder,
+            self._is_alive,
+            writer=self._lock.id if self._lock else "self",
+            sees_starts=sees_starts,
+            searches_records=importing,  # A run that was deleted by hand may have left its records.
+            clock=clock,
+            on_progress=on_progress,
+            is_abandoned=is_abandoned,
+            count_runs=self._runs.__len__,
+        )
+        self._on_disk = PendingJournals(self._context, folder) if durable and folder else None
+        in_memory = PendingTraces(
+            MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS
+        )  # Files have no order.
+        self.admission = Admission(folder, None if self._on_disk else in_memory, clock)
+        self._closing = False
         self._lost = 0  # Spans that the index has yet to hear of.
-        self._retry_at: float | None = None
+        self._retry_at = inf
         self._announced = options.quiet
         self.failure: OSError | None = None  # Why the last commit left something unwritten.
         self.run_count = 0
-        self.unchanged_count = 0  # Runs of which everything was known already.
+        self.unchanged_count = 0  # Runs of which every span was known already.
         self.refused_count = 0  # Runs that cannot be written however often we try.
 
-    def _is_alive(self, writer: str) -> bool:
-        if writer == self.desk.writer:
-            return self._alive
-        return self.folder is not None and is_alive(self.folder, writer)
-
     def add(self, spans: Iterable[Span], logs: Iterable[Log] = ()) -> None:
-        """Take spans and log records in any order; their attributes are used up."""
-        self._admission.add(spans, logs)
+        """Take spans and log records in any order. Mutates their attributes."""
+        self.admission.add(spans, logs)
 
     @property
     def spans_seen(self) -> int:
-        return self._admission.spans_seen
+        return self.admission.spans_seen
+
+    @property
+    def runs_going_on(self) -> int:
+        return len(self._runs)
 
     def count_lost(self, trace_id: str | None, spans: int) -> None:
         """Note spans that reach no journal."""
         self._lost += spans
         if trace_id is not None:
-            self._admission.add_lost(trace_id, spans)
+            self.admission.add_lost(trace_id, spans)
 
-    def has_seen(self, trace_id: str) -> bool:
-        """Whether a part of the trace is held here, or its run is unfinished."""
-        return trace_id in self._unfinished or trace_id in self._finished or self._admission.has(trace_id)
-
-    def _continues_a_run(self, trace_id: str) -> bool:
-        if trace_id in self._runs or self.folder is None:
-            return trace_id in self._runs or trace_id in self._finished
-        return self.is_on_disk(trace_id)
-
-    def is_on_disk(self, trace_id: str) -> bool:
-        return self.folder is not None and os.path.exists(self.folder.run_file(trace_id, JOURNAL))
+    def has_run(self, trace_id: str) -> bool:
+        """Whether this recorder is working on the trace, which can be told without the disk."""
+        return trace_id in self._unfinished or trace_id in self._finished or trace_id in self.admission
 
     def due(self) -> float | None:
-        """The monotonic time at which a commit has work to do even if nothing arrives."""
-        if self._retry_at is not None:
-            return self._retry_at
-        return min([*map(_due, self._runs.values()), *islice(self._evicted.values(), 1)], default=None)
+        """The time on the clock at which a commit has work to do even if nothing arrives."""
+        times = [*map(RunWriter.due, self._runs.values()), *islice(self._evicted.values(), 1)]
+        due = self._retry_at if self._retry_at < inf else min([*times, self.admission.recheck_at])
+        return None if due == inf else due
 
-    def commit(self, urgency: Urgency = ROUTINE) -> bool:
-        """Write what has arrived. Return False if some was not; what the disk refused is tried again."""
-        admission = self._admission
-        admission.sort(self._continues_a_run)
+    def commit(self, mode: FlushMode = FlushMode.TICK, *, more_follows: bool = False) -> bool:
+        """Write what has arrived and what is due. Return False if some was not written; it is tried again.
+
+        With *more_follows*, write only what has arrived, and leave the index to the next commit.
+        """
+        admission, now = self.admission, self._context.clock()
+        admission.sort(self._is_run)
         if self.failure is not None:
             self._lost += admission.shed(self._unfinished)
-        now = time.monotonic()
-        if self._retry_at is not None and now < self._retry_at and urgency in (ROUTINE, PARTIAL):
-            return False
-        self.failure, refused = None, self.refused_count
-        work, admission.admitted = admission.admitted, {}
-        for trace_id, run in () if urgency.more_follows else self._runs.items():
-            if urgency.draw or (not urgency.journal_only and (run.has_fresh or _due(run) <= now)):
-                work.setdefault(trace_id, Batch())
-        idle = {
-            trace_id
-            for trace_id in work.keys() & self._runs.keys()
-            if now >= self._runs[trace_id].touched + IDLE_SECONDS
-        }
-        while self._evicted and next(iter(self._evicted.values())) <= now:
-            idle.add(trace_id := self._evicted.popitem(last=False)[0])
-            work.setdefault(trace_id, Batch())
-        try:
-            if work and self._presence is not None:
-                self._presence.claim([self._run_id(trace_id) for trace_id in work])
-            if self._holding is not None:
-                held, admission.plain = admission.plain, {}  # If this fails, the sender sends again.
-                self._holding.keep(held, release=[trace for trace in work if trace not in self._runs])
-        except OSError as error:
-            self._failed(error)
-            admission.admitted = work
+        if now < self._retry_at < inf and mode is FlushMode.TICK:
+            mode = FlushMode.JOURNAL  # After a failure, new spans still go to their journals without delay.
         else:
-            for trace_id, batch in work.items():
-                self._evicted.pop(trace_id, None)
-                self._commit_trace(
-                    trace_id, batch, SETTLE if trace_id in idle and not batch.spans else urgency
-                )
-            if not urgency.more_follows:
-                self._evict(urgency)
-                self._finish_commit()
-        self._retry_at = None if self.failure is None else time.monotonic() + _RETRY_SECONDS
+            self.failure, self._retry_at = None, inf
+        refused, work, admission.admitted = self.refused_count, admission.admitted, {}
+        idle = set() if more_follows or mode is FlushMode.JOURNAL else self._add_due_runs(work, mode)
+        if self._prepare(work):
+            for trace_id, arrivals in work.items():
+                self._commit_trace(trace_id, arrivals, FlushMode.FINAL if trace_id in idle else mode)
+            if not more_follows:
+                self._evict(mode)
+                self._write_index()
+        if self.failure is not None:
+            self._retry_at = min(self._retry_at, now + _RETRY_SECONDS)
         return self.failure is None and self.refused_count == refused
 
-    def close(
-        self, deadline: float = float("inf"), on_progress: Callable[[int], None] = lambda _: None
-    ) -> bool:
-        """Finish every run, with open steps as interrupted. What the deadline cuts off is recoverable."""
-        self._alive = False
-        self.commit(SETTLE)
+    def close(self, deadline: float = inf, on_progress: Callable[[int], None] = lambda _: None) -> bool:
+        """Finish every run, with open steps as interrupted. What the deadline cuts off can be recovered."""
+        self._closing = True
+        self.commit(FlushMode.FINAL, more_follows=True)
         for done, run_id in enumerate(list(self._unfinished)):
             on_progress(done)
-            if time.monotonic() > deadline or self.failure is not None:
+            trace_id = run_id.partition("-")[0]
+            if self._context.clock() > deadline:
                 break
-            self._commit_run(run_id.partition("-")[0], self._load(run_id), Batch(), SETTLE)
-        if lost := sum(len(batch.spans) for batch in self._admission.admitted.values()):
+            if trace_id not in self.admission.admitted:
+                run = self._runs.pop(trace_id, None)
+                run = run if run and run.id == run_id else self._load(run_id)
+                self._commit_run(trace_id, run, Arrivals(), FlushMode.FINAL)
+        if lost := sum(len(arrivals.spans) for arrivals in self.admission.admitted.values()):
             warn_once("lost at exit", f"{lost:,} spans could not be written and are lost")
-        self._finish_commit()
-        if self._holding is not None:
-            self._holding.sweep(closing=True)
-        if self._presence is not None:
-            self._presence.leave()
+        self._write_index()
+        if self._on_disk is not None:
+            self._on_disk.sweep(closing=True)
+        if self._lock is not None:
+            self._lock.leave()
         return self.failure is None and not self._unfinished
 
     def disown(self) -> None:
-        if self._presence is not None:
-            self._presence.disown()
+        """In a forked child: let go of the parent's lock."""
+        if self._lock is not None:
+            self._lock.disown()
 
-    def _run_id(self, trace_id: str) -> str:
-        run = self._runs.get(trace_id) or self._finished.get(trace_id)
-        return run.id if run else trace_id
+    def _is_alive(self, writer: str) -> bool:
+        if writer == self._context.writer:
+            return not self._closing
+        return self.folder is not None and is_alive(self.folder, writer)
+
+    def _is_run(self, trace_id: str) -> bool:
+        if trace_id in self._runs or (self.folder is None and trace_id in self._finished):
+            return True
+        return self.admission.is_on_disk(trace_id)
+
+    def _add_due_runs(self, work: dict[str, Arrivals], mode: FlushMode) -> set[str]:
+        """Add the runs that have work due to *work*, and return those that have gone idle."""
+        now, idle = self._context.clock(), set()
+        for trace_id, run in self._runs.items():
+            if trace_id not in work and (mode >= FlushMode.FLUSH or run.due() <= now):
+                work[trace_id] = Arrivals()
+                if now >= run.last_active + IDLE_SECONDS:
+                    idle.add(trace_id)
+        while self._evicted and next(iter(self._evicted.values())) <= now:
+            if (trace_id := self._evicted.popitem(last=False)[0]) not in work:
+                work[trace_id] = Arrivals()
+                idle.add(trace_id)
+        return idle
+
+    def _prepare(self, work: dict[str, Arrivals]) -> bool:
+        """Claim the runs and store a receiver's pending traces. If that fails, put *work* back."""
+        try:
+            if work:
+                runs = (self._runs.get(trace_id) or self._finished.get(trace_id) for trace_id in work)
+                self._claim([run.id if run else trace_id for trace_id, run in zip(work, runs, strict=True)])
+            if self._on_disk is not None:
+                pending, self.admission.non_agent = self.admission.non_agent, {}  # The sender can send again.
+                self._on_disk.hold(pending)
+                self._on_disk.release(work.keys() - self._runs.keys())
+        except OSError as error:
+            self._note_failure(error)
+            self.admission.admitted = work
+            return False
+        return True
+
+    def _claim(self, run_ids: list[str]) -> None:
+        try:
+            if self._lock is not None:
+                self._lock.claim(run_ids)
+        except PermissionError as error:  # The hidden files are another user's; the journals may be ours.
+            self._note_failure(error)
 
     def _load(self, run_id: str) -> RunWriter:
-        run = RunWriter(run_id, self.desk)
-        if run_id in self._unfinished:
-            run.draw_at = run.touched  # It left memory with its files stale, or a write failed.
+        run = RunWriter(run_id, self._context)
+        if run_id in self._unfinished:  # It left memory before its end, or a write failed.
+            run.mark_stale()
         return run
 
-    def _commit_trace(self, trace_id: str, batch: Batch, urgency: Urgency) -> None:
-        if trace_id in self._finished and self.folder and not self.is_on_disk(trace_id):
+    def _commit_trace(self, trace_id: str, arrivals: Arrivals, mode: FlushMode) -> None:
+        self._evicted.pop(trace_id, None)
+        if trace_id in self._finished and self.folder and not self.admission.is_on_disk(trace_id):
             del self._finished[trace_id]  # It was pruned, and must not come back.
         run = self._runs.pop(trace_id, None) or self._finished.pop(trace_id, None) or self._load(trace_id)
-        while (others := self._commit_run(trace_id, run, batch, urgency)) is not None:
+        while (others := self._commit_run(trace_id, run, arrivals, mode)) is not None:
             self._finished.pop(trace_id, None)
             self._runs.pop(trace_id, None)
-            run, batch = self._load(next_run_id(run.id)), others
+            run, arrivals = self._load(next_run_id(run.id)), others
 
-    def _commit_run(self, trace_id: str, run: RunWriter, batch: Batch, urgency: Urgency) -> Batch | None:
-        new = not run.ledger.steps and run.id not in self._unfinished
+    def _commit_run(
+        self, trace_id: str, run: RunWriter, arrivals: Arrivals, mode: FlushMode
+    ) -> Arrivals | None:
+        is_new = not run.state.steps and run.id not in self._unfinished
         self._unfinished.add(run.id)
         try:
-            if run.id != trace_id and self._presence is not None:
-                self._presence.claim([run.id])
-            others = run.commit(batch, urgency, self._rows)
+            if run.id != trace_id:
+                self._claim([run.id])
+            others = run.commit(arrivals, mode)
         except OSError as error:
-            if isinstance(error, FileNotFoundError) and not batch.spans:
+            if isinstance(error, FileNotFoundError) and not arrivals.spans:
                 self._unfinished.discard(run.id)  # Deleted by hand, and we have nothing to add.
             else:
-                self._failed(error)
-                self._admission.admitted[trace_id] = batch
+                self._note_failure(error)
+                self.admission.admitted[trace_id] = arrivals
             return None
         except Exception as error:
             cause = str(error) if isinstance(error, JournalError) else describe(error)
             warn_once("run", f"run {run.id} could not be written ({cause})")
             self.refused_count += 1
             self._unfinished.discard(run.id)
-            self._lost += len(batch.spans)
+            self._lost += len(arrivals.spans)
             return None
-        if new and run.ledger.steps:
+        if is_new and run.state.steps:
             self.run_count += run.changed
             self.unchanged_count += not run.changed and others is None
-        if run.finished:
+        if run.failure is not None:
+            self._note_failure(run.failure)
+            self._runs[trace_id] = run
+        elif run.is_finished:
             self._unfinished.discard(run.id)
-            self._finished[trace_id] = run  # Late spans often follow at once.
+            self._finished[trace_id] = run
             if len(self._finished) > _FINISHED_IN_MEMORY:
                 self._finished.popitem(last=False)
-        elif not urgency.settle:
+        elif mode is not FlushMode.FINAL:
             self._runs[trace_id] = run
-        elif not self._alive or self.folder is None:
+        elif self._closing or self.folder is None:
             self._unfinished.discard(run.id)  # What is still open is another process's to finish.
         return others
 
-    def _evict(self, urgency: Urgency) -> None:
-        weight = sum(run.ledger.weight for run in self._runs.values())
-        busy_since = time.monotonic() - _BUSY_SECONDS
+    def _evict(self, mode: FlushMode) -> None:
+        """Write the least recently used runs as they stand, and drop them from memory."""
+        now = self._context.clock()
+        weight = sum(run.state.weight for run in self._runs.values())
         while len(self._runs) > 1:
             trace_id, run = next(iter(self._runs.items()))
             # A large run that is busy would only be read back at the next tick.
-            heavy = weight > MAX_STEPS_IN_MEMORY and run.touched < busy_since
-            if not (heavy or len(self._runs) > MAX_RUNS_IN_MEMORY):
+            is_heavy = weight > MAX_STEPS_IN_MEMORY and run.last_active < now - _BUSY_SECONDS
+            if not (is_heavy or len(self._runs) > MAX_RUNS_IN_MEMORY):
                 break
-            weight -= run.ledger.weight
-            if not urgency.journal_only:
-                self._commit_run(trace_id, run, Batch(), FLUSH)
-                self._evicted[trace_id] = time.monotonic() + IDLE_SECONDS
+            weight -= run.state.weight
+            if mode is not FlushMode.JOURNAL:
+                self._commit_run(trace_id, run, Arrivals(), FlushMode.FLUSH)
+                self._evicted[trace_id] = now + IDLE_SECONDS
             self._runs.pop(trace_id, None)
 
-    def _finish_commit(self) -> None:
-        if self.folder is None or self._presence is None:
-            self._rows.clear()
+    def _write_index(self) -> None:
+        context, folder = self._context, self.folder
+        if folder is None or self._lock is None or context.day_files is None:
+            context.rows.clear()
             return
         try:
-            if rows := self._rows + [{"lostSpans": self._lost}] * bool(self._lost):
-                self._presence.claim(())
-                add_rows(self.folder, rows, draw=self._options.format != "json")
-                self._announce(self.folder)
-                self._rows, self._lost = [], 0
-            self._presence.keep(self._unfinished)
+            context.day_files.finish()
+            if rows := context.rows + [{"lostSpans": self._lost}] * bool(self._lost):
+                self._lock.claim(())
+                add_rows(folder, rows, with_page=context.options.format != "json")
+                context.rows, self._lost = [], 0
+                self._announce(folder)
+            self._lock.keep(self._unfinished)
         except OSError as error:
-            self._failed(error)
+            self._note_failure(error)
+            context.rows = list({row["id"]: row for row in context.rows}.values())[-MAX_HELD_SPANS:]
 
     def _announce(self, folder: Folder) -> None:
         if not self._announced:
             self._announced = True
-            where = folder.path if self._options.format == "json" else index_path(folder)
+            where = folder.path if self._context.options.format == "json" else index_path(folder)
             say(f"otel-agent-report: reports are in {where}")
 
-    def _failed(self, error: OSError) -> None:
-        self.failure = error
-        warn_once(
-            f"disk {self._options.dir}",
-            f"cannot write to {self._options.dir}: {describe(error)}; trying again",
-        )
-
-
-def _due(run: RunWriter) -> float:
-    if run.has_fresh:
-        return run.touched + TICK_SECONDS
-    return min(run.draw_at or float("inf"), run.touched + IDLE_SECONDS)
+    def _note_failure(self, error: OSError) -> None:
+        self.failure, where = error, self._context.options.dir
+        warn_once(f"disk {where}", f"cannot write to {where}: {describe(error)}; trying again")

@@ -1,4 +1,4 @@
-"""Two runs with the same ids, as after `random.seed(0)`, are told apart by their times."""
+"""Telling apart, by their times, two runs that have the same ids, as after `random.seed(0)`."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ _SAME_START_NS = 2_000  # One span, read from files that round its times to the 
 def split_off_other_run(
     spans: list[ParsedSpan], steps: Mapping[str, Step]
 ) -> tuple[list[ParsedSpan], list[ParsedSpan]]:
-    """The readings that belong with *steps*, and those that belong to another run."""
+    """The spans that belong with *steps*, and those that belong to another run."""
     ids = {parsed.span.id for parsed in spans}
     if len(ids) == len(spans) and steps.keys().isdisjoint(ids):
         return spans, []

@@ -1,247 +1,311 @@
-"""Writing one run: its journal first, then its records, then the files that are derived from it."""
+"""Writing one run: its journal first, then the records, report and index row that follow from it."""
 
-import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import cache
+from math import inf
+from time import monotonic
 
 from .._json import dumps
 from .._log import describe, warn_once
+from ..limits import IDLE_SECONDS, MAX_STEPS
 from ..model.step import LOG, Step
+from ..options import Options
 from ..render.pages import run_page
 from ..render.terminal import LiveTree, print_summary
 from ..steps.build import StepBuilder
 from ..steps.dialects.base import ParsedSpan
+from ..steps.masking.masker import Masker
+from ..store.day_files import DayFiles
 from ..store.files import LockedFile, replace_file
-from ..store.folder import JOURNAL, PAGE, REPORT
+from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Entry, Journal
 from ..tree.assemble import Tree
 from ..tree.report import index_row
-from ..tree.totals import totals_of
-from .context import Batch, Urgency, WriterContext
-from .record_keeper import check_records, withdraw, write_records
+from .flush_mode import FlushMode
+from .record_sync import sync_records
 from .reused_ids import split_off_other_run
 from .run_state import RunState
-from .settling import outdated_records, ready_calls
 
-_CHECKPOINT_SECONDS = 2.5
-_STEPS_PER_SECOND = 500  # A larger run is redrawn less often, which keeps that near 1% of a core.
-_RUNS_PER_SECOND = 10  # And so is each of many runs that go on at once.
-_MAX_CROWD_SECONDS = 30.0
-_SMALL_STEPS = 200  # Such a run is cheap enough to redraw for every export.
+# The work on a run that is still going is spaced out by its cost.
+_ASSEMBLY_SECONDS_A_STEP = 60e-6
+_REPORT_SECONDS = 2.5
+_REPORT_SECONDS_A_STEP = 0.002
+_REPORT_SECONDS_A_RUN = 0.3  # For each run that goes on at the same time...
+_MAX_REPORT_SECONDS = 30.0  # ...up to this.
 _ROW_SECONDS = 30.0
-_NOBODY = "nobody"
+_SMALL_RUN_STEPS = 200  # Such a run is cheap enough to write for every export.
+_NO_WRITER = "nobody"
+
+
+@dataclass
+class Arrivals:
+    """What came for one trace since the last commit."""
+
+    spans: list[ParsedSpan] = field(default_factory=list)
+    lost: int = 0
+
+
+@dataclass
+class WriterContext:
+    """What all the runs of one writer share."""
+
+    options: Options
+    folder: Folder | None
+    is_alive: Callable[[str], bool]
+    writer: str = ""
+    sees_starts: bool = False  # If so, a parent that is unknown now will not come from this process.
+    searches_records: bool = False  # Look for each run's records instead of trusting its journal.
+    clock: Callable[[], float] = monotonic
+    on_progress: Callable[[], None] = lambda: None
+    is_abandoned: Callable[[str, str], bool] = lambda *_: False  # By trace and span id: it can no longer end.
+    count_runs: Callable[[], int] = lambda: 0  # The runs that are going on.
+    rows: list[Row] = field(default_factory=list)  # Not yet in the index.
+
+    def __post_init__(self) -> None:
+        self.masker = Masker(self.options.redact)
+        self.day_files = DayFiles(self.folder) if self.folder else None
 
 
 class RunWriter:
-    def __init__(self, run_id: str, desk: WriterContext, journal_path: str | None = None) -> None:
+    def __init__(self, run_id: str, context: WriterContext, journal_path: str | None = None) -> None:
         self.id = run_id
-        self._desk = desk
-        self.ledger = RunState(run_id)
-        folder = desk.folder
-        self._journal = Journal(journal_path or folder.run_file(run_id, JOURNAL)) if folder else None
-        self._builder = StepBuilder(desk.options, desk.masker, self.ledger.contents)
-        self._tree = LiveTree(verbose=desk.options.log == "verbose") if desk.options.log else None
-        self.touched = time.monotonic()
-        self.draw_at: float | None = None  # When the files on disk, being stale, are next written.
-        self._drawn = self.touched
-        self._drawn_finished = False
-        self._row: tuple[str, float] | None = None
-        self.has_fresh = False  # Some records wait only for the next tick.
-        self.finished = False
+        self.state = RunState(run_id)
         self.changed = False  # Whether this writer has added a step.
+        self.failure: OSError | None = None  # Why the last commit wrote the journal but not all the rest.
+        self.last_active = now = context.clock()
+        self._context = context
+        folder, options = context.folder, context.options
+        self._journal = Journal(journal_path or folder.run_file(run_id, JOURNAL)) if folder else None
+        self._file: LockedFile | None = None
+        self._entry: Entry = {}  # Applied to the state, and not yet in the journal.
+        self._builder = StepBuilder(options, context.masker, self.state.contents)
+        self._terminal = LiveTree(verbose=options.log == "verbose") if options.log else None
+        self._must_search = context.searches_records
+        self._is_going_on = False
+        self._may_have_root = False
+        self._awaited: set[str] = set()
+        # Records made before the root span arrives would lack its agent and session, and need correcting.
+        self._hold_records_until = now + IDLE_SECONDS
+        self._assembled_at = -inf
+        self._records_due = self._report_due = inf
+        self._reported_at = now
+        self._reported_end = False
+        self._row: tuple[str, float] | None = None  # The outcome in the last row, and when it was made.
 
-    def commit(self, batch: Batch, urgency: Urgency, rows: list[Row]) -> Batch | None:
-        """Write *batch*. Return the part of it that belongs to another run with the same trace id.
+    @property
+    def is_finished(self) -> bool:
+        return not self._is_going_on and self._report_due == inf
 
-        After an exception this object is out of step with the journal, and must be dropped.
+    def due(self) -> float:
+        """When a commit has work to do even if nothing arrives."""
+        return min(self._records_due, self._report_due, self.last_active + IDLE_SECONDS)
+
+    def mark_stale(self) -> None:
+        """Have the next commit write the records and the report, although no step is new."""
+        self._report_due = self._context.clock()
+
+    def commit(self, arrivals: Arrivals, mode: FlushMode) -> Arrivals | None:
+        """Write *arrivals*, and return those that belong to another run with the same trace id.
+
+        After an exception this object no longer matches the journal, and must be dropped.
         """
-        arrived = bool(batch.spans or batch.lost)
-        with (
-            self._journal.lock(create=arrived or bool(self._journal.offset))
-            if self._journal
-            else nullcontext() as file
-        ):
-            if file is not None:
-                self._catch_up(file)
-            spans, others = split_off_other_run(batch.spans, self.ledger.steps)
-            steps, unreadable = self._build(spans)
-            if urgency.settle and self.ledger.open:
-                steps += self._give_up_abandoned()
-            self.changed = self.changed or bool(steps)
-            entry = self._entry(steps, batch.lost + unreadable, urgency.settle)
-            if entry or (urgency.settle and self.ledger.open and not self._desk.is_alive(self._desk.writer)):
-                self.touched = time.monotonic()
-                self.draw_at = self.draw_at or self._next_draw()
-            if urgency.journal_only or not self.ledger.steps:
-                self._append(file, entry)
-                self.finished = not self.ledger.steps or self.draw_at is None
-            else:
-                self._derive(file, entry, [step.id for step in steps], urgency, rows)
-        return Batch(others) if others else None
+        journal, self.failure = self._journal, None
+        create = bool(arrivals.spans or arrivals.lost or (journal and journal.offset))
+        with journal.lock(create=create) if journal else nullcontext() as self._file:
+            self._read_journal()
+            spans, others = split_off_other_run(arrivals.spans, self.state.steps)
+            self._add(spans, arrivals.lost, mode)
+            try:
+                if self.state.steps and mode is not FlushMode.JOURNAL:
+                    self._write_outputs(mode)
+                elif not self.state.steps:
+                    self._records_due = self._report_due = inf
+            except OSError as error:
+                self.failure = error
+                self.mark_stale()
+            finally:
+                self._append({})  # Even after a fault of ours: a later release can rebuild from the steps.
+        return Arrivals(others) if others else None
 
-    def _catch_up(self, file: LockedFile) -> None:
-        journal, ledger = self._journal, self.ledger
-        assert journal is not None and self._desk.folder is not None
-        if file.size < journal.offset:
-            journal.offset = 0
-            if file.size:
-                raise InterruptedError("the journal was replaced")
-            journal.append(file, ledger.whole_entry())
-        elif file.size > journal.offset:
+    def _read_journal(self) -> None:
+        """Take on what other processes have appended."""
+        journal, file = self._journal, self._file
+        if journal is None or file is None or file.size == journal.offset:
+            return
+        if file.size > journal.offset:
+            self._may_have_root = True
             for entry in journal.new_entries():
-                ledger.replay(entry)
-        check_records(self._desk, ledger, partial(self._append, file))
+                self.state.replay(entry)
+        elif file.size:
+            raise InterruptedError("the journal was replaced")
+        else:  # It was deleted.
+            journal.offset = 0
+            journal.append(file, self.state.whole_entry())
+            self.mark_stale()
 
-    def _build(self, spans: list[ParsedSpan]) -> tuple[list[Step], int]:
-        ledger, steps, unreadable = self.ledger, [], 0
-        if ledger.cut:
-            self._builder.stop_storing_content()
-        on_progress = self._desk.on_progress
+    def _add(self, spans: list[ParsedSpan], lost: int, mode: FlushMode) -> None:
+        """Add the spans to the state and to the next journal entry, and schedule what they make stale."""
+        context, state = self._context, self.state
+        steps, unreadable = self._build_steps(spans)
+        is_final = mode is FlushMode.FINAL
+        if is_final:
+            steps += self._disown_abandoned_steps()
+        entry = state.entry(steps) if steps else {}
+        if any(step.kind != LOG for step in steps):
+            options = context.options
+            settings = {"format": options.format, "content": options.content, "records": options.records}
+            if settings != state.settings:
+                entry["settings"] = settings
+            if not (context.sees_starts or is_final or context.writer in state.waiting):
+                entry["waiting"] = {context.writer: True}
+        if is_final and context.writer in state.waiting:
+            entry["waiting"] = {context.writer: False}
+        if lost or unreadable:
+            entry["lost"] = lost + unreadable
+        state.apply(entry)
+        self._entry = entry
+        self.changed = self.changed or bool(steps)
+        if entry or (is_final and state.open and not context.is_alive(context.writer)):
+            self.last_active = context.clock()
+            self._schedule(steps)
+
+    def _build_steps(self, spans: list[ParsedSpan]) -> tuple[list[Step], int]:
+        """Return the new steps, and how many spans could not become one."""
+        state, context, steps, lost = self.state, self._context, [], 0
         for parsed in spans:
-            on_progress()
-            if not ledger.is_news(parsed.span.id, parsed.span.end_ns):
+            context.on_progress()
+            if not state.is_new(parsed.span.id, parsed.span.end_ns):
+                continue
+            if len(state.steps) >= MAX_STEPS and parsed.span.id not in state.steps:
+                warn_once("steps", f"a run has over {MAX_STEPS:,} steps; the rest are counted as lost")
+                lost += parsed.span.end_ns is not None
                 continue
             try:
                 step = self._builder.build(parsed)
             except Exception as error:
-                warn_once(
-                    "unreadable", f"a span could not be read and is counted as lost ({describe(error)})"
-                )
-                unreadable += 1
+                cause = describe(error)
+                warn_once("unreadable", f"a span could not be read and is counted as lost ({cause})")
+                lost += 1
                 continue
             if step.end_ns is None:
-                step.facts["writer"] = self._desk.writer
-            elif step.kind == LOG and (step.id in ledger.logs or not (step.data or len(step.facts) > 1)):
+                step.facts["writer"] = context.writer
+            elif step.kind == LOG and (step.id in state.logs or not (step.data or len(step.facts) > 1)):
                 continue
-            ledger.add(step)
+            if step.parent_id is None or "remote" in step.facts or step.id in self._awaited:
+                self._may_have_root = True
+            state.add(step)
             steps.append(step)
-        return steps, unreadable
+        return steps, lost
 
-    def _give_up_abandoned(self) -> list[Step]:
-        desk, opened = self._desk, [self.ledger.steps[step_id] for step_id in self.ledger.open]
-        abandoned = [
-            step for step in opened if step.facts["writer"] == desk.writer and desk.is_abandoned(step.id)
-        ]
-        for step in abandoned:
-            step.facts = {**step.facts, "writer": _NOBODY}
-        return abandoned
+    def _disown_abandoned_steps(self) -> list[Step]:
+        """An open span that the application has dropped will never end, so it counts as interrupted."""
+        state, context = self.state, self._context
+        ours = [step_id for step_id, writer in state.open.items() if writer == context.writer]
+        trace_id = self.id.partition("-")[0]
+        steps = [state.steps[step_id] for step_id in ours if context.is_abandoned(trace_id, step_id)]
+        for step in steps:
+            step.facts = {**step.facts, "writer": _NO_WRITER}
+            state.add(step)
+        return steps
 
-    def _entry(self, steps: list[Step], lost: int, settle: bool) -> Entry:
-        desk, ledger = self._desk, self.ledger
-        entry = ledger.entry(steps) if steps else {}
-        if any(step.kind != LOG for step in steps):
-            entry["writer"], entry["settled"] = desk.writer, settle or desk.sees_starts
-            options = desk.options
-            settings = {"format": options.format, "content": options.content, "records": options.records}
-            if settings != ledger.settings:
-                entry["settings"] = settings
-        elif settle and desk.writer in ledger.unsettled:
-            entry["writer"], entry["settled"] = desk.writer, True
-        if lost:
-            entry["lost"] = lost
-        ledger.apply(entry)
-        return entry
+    def _schedule(self, steps: list[Step]) -> None:
+        size = len(self.state.steps)
+        if self._report_due == inf:
+            for_crowd = min(self._context.count_runs() * _REPORT_SECONDS_A_RUN, _MAX_REPORT_SECONDS)
+            interval = max(_REPORT_SECONDS, size * _REPORT_SECONDS_A_STEP, for_crowd)
+            self._report_due = self._reported_at + interval
+        if self.state.waiting and not self._may_have_root:
+            self._records_due = max(self._hold_records_until, self._next_assembly())
+        elif self._terminal or not self.state.open or any(_may_change_records(step) for step in steps):
+            self._records_due = self._next_assembly()
 
-    def _append(self, file: LockedFile | None, entry: Entry) -> None:
-        if entry and file is not None and self._journal is not None:
-            self._journal.append(file, entry)
+    def _next_assembly(self) -> float:
+        size = len(self.state.steps)
+        return self._assembled_at + (size * _ASSEMBLY_SECONDS_A_STEP if size > _SMALL_RUN_STEPS else 0)
 
-    def _derive(
-        self, file: LockedFile | None, entry: Entry, new: list[str], urgency: Urgency, rows: list[Row]
-    ) -> None:
-        ledger = self.ledger
-        writers = {ledger.steps[step_id].facts.get("writer", "") for step_id in ledger.open}
-        # Asking after another writer opens a file.
-        is_alive = cache(self._desk.is_alive) if writers - {self._desk.writer} else self._desk.is_alive
-        running = any(map(is_alive, writers))
-        small = len(ledger.steps) <= _SMALL_STEPS
-        due = self.draw_at is not None and (
-            urgency.draw
-            or (urgency.export and (small or self._row is None))
-            or time.monotonic() >= self.draw_at
+    def _write_outputs(self, mode: FlushMode) -> None:
+        context, state, now = self._context, self.state, self._context.clock()
+        writers = state.writers()
+        # Cached, because checking another process opens its lock file.
+        is_alive = cache(context.is_alive) if writers - {context.writer} else context.is_alive
+        is_running = any(map(is_alive, {*state.open.values()}))
+        is_small = len(state.steps) <= _SMALL_RUN_STEPS
+        may_have_ended = self._may_have_root and not is_running
+        wants_report = self._report_due < inf and (
+            mode >= FlushMode.FLUSH
+            or now >= self._report_due
+            or (mode is FlushMode.EXPORT and (is_small or may_have_ended or self._row is None))
         )
-        if (
-            running
-            and not (due or urgency.records or self._tree or ledger.overflow)
-            and ledger.unrecorded <= {*new}
+        if not (
+            wants_report or now >= self._records_due or (mode >= FlushMode.FLUSH and self._records_due < inf)
         ):
-            self._append(file, entry)  # Nothing is ready for a record yet, so there is no need of a tree.
-            self.has_fresh, self.finished = bool(ledger.unrecorded), False
+            self._is_going_on = any(map(is_alive, writers))
             return
-        whole = due or urgency.draw or (small and not running)
-        try:
-            run = ledger.assemble(is_alive) if whole else ledger.assemble_recent(new, is_alive)
-        except Exception:
-            # A fault of ours must not cost the steps: a later release can draw them.
-            self._append(file, entry)
-            raise
-        expects_top = ledger.awaits_top(run) and any(map(is_alive, ledger.unsettled))
-        going_on = running or expects_top
-        # A large run that late spans keep reopening is redrawn on the timer, not for each of them.
-        if not going_on and not whole and (urgency.export or not self._drawn_finished):
-            run, whole = ledger.assemble(is_alive), True
+        if not is_small:
+            self._append({})  # The steps must not wait for a long assembly.
 
-        self._desk.on_progress()
-        if whole and (outdated := outdated_records(run, ledger)):
-            self._append(file, entry)  # Its steps are the reason, so a kill must not lose them.
-            entry = withdraw(self._desk, ledger, outdated)
-        ready, waiting = ready_calls(run, ledger, set(new), urgency, going_on=going_on, whole=whole)
-        if expects_top and not ledger.overflow:  # Their agent, session and twins may still be on the way.
-            ready, waiting = [], ready + waiting
-        write_records(self._desk, ledger, run, ready, waiting, entry, partial(self._append, file))
-        self.has_fresh = bool(waiting and new) and not expects_top
-        if self._tree is not None and not expects_top:
-            self._tree.show(run, ready)
-        if ledger.overflow and self._cut(
-            file, run, {call.id for call in waiting}, set(new) if going_on else set()
-        ):
-            run = ledger.assemble(is_alive) if whole else run
-        if whole and (due or (not going_on and self.draw_at is not None)):
-            self._draw(run, is_alive, rows, announce=not going_on)
-        run.release()
-        self.finished = not (going_on or waiting) and self.draw_at is None
-        if self.finished:
+        tree = state.assemble(is_alive)
+        context.on_progress()
+        self._assembled_at, self._awaited, self._may_have_root = now, tree.awaited, not tree.awaited
+        if not tree.awaited and context.writer in state.waiting:
+            state.waiting.discard(context.writer)
+            self._entry["waiting"] = {context.writer: False}
+        expects_root = bool(tree.awaited) and any(map(is_alive, state.waiting))
+        self._is_going_on = is_running or expects_root
+        wants_report = wants_report or (self._report_due < inf and not self._is_going_on)
+        try:
+            if expects_root and mode < FlushMode.FLUSH and now < self._hold_records_until:
+                self._records_due = self._hold_records_until
+            else:
+                self._write_records(tree, correct=wants_report or expects_root)
+        finally:  # A run's own files may be writable when the shared day files are not.
+            if wants_report:
+                self._write_report(tree, is_alive)
+        tree.release()
+        if self.is_finished:
             self._builder.forget_raw_text()
 
-    def _cut(self, file: LockedFile | None, run: Tree, waiting: set[str], fresh: set[str]) -> bool:
-        """Past the limit, a step leaves the tree once its figures are in the totals."""
-        ledger = self.ledger
-        doomed = (
-            {*ledger.overflow} - ledger.open - ledger.unrecorded - waiting - fresh - ledger.parents_of_kept()
-        )
-        # What a chat holds shows whether it is a call or a wrapper, and so leaves only with it.
-        parents = filter(None, (ledger.steps.get(ledger.steps[each].parent_id or "") for each in doomed))
-        chats = {parent.id for parent in parents if parent.kind == "chat"} - doomed
-        doomed = {step_id for step_id in doomed if ledger.steps[step_id].parent_id not in chats}
-        calls = [call for call in run.calls if call.id in doomed]
-        if not doomed:
-            return False
-        entry: Entry = {"cut": [*doomed], "cut_totals": {**totals_of(calls), "cutSteps": len(doomed)}}
-        self._append(file, entry)
-        ledger.apply(entry)
-        return True
+    def _write_records(self, tree: Tree, *, correct: bool) -> None:
+        if self._terminal is not None:
+            self._terminal.show(tree, tree.calls)
+        if self._must_search:
+            self._must_search = self.state.places_known = False
+        if self._context.day_files and self.state.settings.get("records"):
+            sync_records(self._context.day_files, self.state, tree, self._append, correct=correct)
+        self._records_due = inf
 
-    def _draw(self, run: Tree, is_alive: Callable[[str], bool], rows: list[Row], *, announce: bool) -> None:
-        ledger, folder, now = self.ledger, self._desk.folder, time.monotonic()
-        report = ledger.report(run, is_alive)
-        self._desk.on_progress()
-        outcome, page = report["data"]["outcome"], None
-        if folder is not None and self._journal is not None:
-            encoded, wanted = dumps(report), ledger.settings["format"]
-            if wanted != "html":
-                replace_file(page := folder.run_file(self.id, REPORT), encoded)
-            if wanted != "json":
-                replace_file(page := folder.run_file(self.id, PAGE), run_page(report, encoded))
-            if outcome != "running" or self._row is None or self._row[0] != outcome or now > self._row[1]:
-                rows.append(index_row(run, report, wanted, self._journal.offset))
-                self._row = (outcome, now + _ROW_SECONDS)
-        if announce and self._tree is not None and not self._drawn_finished:
-            print_summary(run, page)
-        self.draw_at, self._drawn, self._drawn_finished = None, now, announce
+    def _write_report(self, tree: Tree, is_alive: Callable[[str], bool]) -> None:
+        self._append({})
+        context, now = self._context, self._context.clock()
+        report = self.state.report(tree, is_alive)
+        context.on_progress()
+        outcome, path = report["data"]["outcome"], None
+        if context.folder is not None and self._journal is not None:
+            encoded, files = dumps(report), self.state.settings["format"]
+            if files != "html":
+                replace_file(path := context.folder.run_file(self.id, REPORT), encoded)
+            if files != "json":
+                replace_file(path := context.folder.run_file(self.id, PAGE), run_page(report, encoded))
+            last_outcome, last_time = self._row or ("", -inf)
+            if outcome != "running" or last_outcome != outcome or now > last_time + _ROW_SECONDS:
+                context.rows.append(index_row(report, files, self._journal.offset))
+                self._row = (outcome, now)
+        if self._terminal is not None and not (self._is_going_on or self._reported_end):
+            print_summary(tree, path)
+        self._report_due, self._reported_at, self._reported_end = inf, now, not self._is_going_on
 
-    def _next_draw(self) -> float:
-        for_size = len(self.ledger.steps) / _STEPS_PER_SECOND
-        for_crowd = min(self._desk.count_runs() / _RUNS_PER_SECOND, _MAX_CROWD_SECONDS)
-        return self._drawn + max(_CHECKPOINT_SECONDS, for_size, for_crowd)
+    def _append(self, more: Entry) -> None:
+        """Append the pending entry to the journal, with *more* in the same write."""
+        if (entry := self._entry | more) and self._journal is not None and self._file is not None:
+            self._journal.append(self._file, entry)
+        self._entry = {}
+        if more:
+            self.state.apply(more)
+
+
+def _may_change_records(step: Step) -> bool:
+    """Whether a record may be due. Other changes to the records wait for the next report."""
+    return step.end_ns is not None and (step.kind in ("chat", "tool", "step") or "usage" in step.facts)

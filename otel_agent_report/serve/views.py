@@ -65,10 +65,7 @@ class _CachedRun:
 
     def _living_writers(self) -> int:
         """A writer's death turns running into interrupted without adding a byte to the journal."""
-        ledger = self._reader.ledger
-        writers = {ledger.steps[step_id].facts.get("writer", "") for step_id in ledger.open}
-        writers |= ledger.unsettled
-        return sum(is_alive(self._folder, writer) for writer in writers)
+        return sum(is_alive(self._folder, writer) for writer in self._reader.state.writers())
 
 
 class Views:

@@ -1,1 +1,1 @@
-"""The report folder on disk."""
+"""Stage 3: the files of a report folder."""

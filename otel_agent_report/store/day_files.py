@@ -1,133 +1,262 @@
-"""The day files of step records."""
+"""The day files of step records: appending, finding, replacing and removing records."""
 
+import gzip
 import os
 import re
+from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import groupby
-from typing import Any
+from contextlib import nullcontext, suppress
+from typing import BinaryIO
+from zlib import crc32
 
-from .._json import DecodeError, json_lines, loads
-from .files import LockedFile, OpenFile, move_over, remove, temporary_for
+from .._gzip import GZIP_ERRORS
+from .._json import DecodeError, loads
+from .corrections import Removal, begin_removal, end_last_line, finish_removal, lock_day_files
+from .files import LockedFile, OpenFile, make_folder, move_over, open_or_create, remove, temporary_for
 from .folder import Folder, list_names
 
-_DAY_FILE = re.compile(r"\d{4}-\d\d-\d\d\.jsonl")
-_RUN_OF_LINE = re.compile(rb'"prompt_id":"([0-9a-f-]+)"')
+Place = tuple[str, int, int, int]  # File name, offset, length and CRC-32 of a record's line.
+DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
+_RUN_OF_LINE = re.compile(rb'"prompt_id":"([0-9a-f]{32}(?:-\d+)?)"')
+_BLANK_BLOCK = 2**18  # pyarrow fails on about 1 MB of spaces in a row; a file with such a block is compacted.
 
 
-def append_records(folder: Folder, records: list[dict[str, Any]]) -> None:
-    # The lock is a file of its own, since Windows cannot replace a file that is open, and `prune` must.
-    with LockedFile(folder.steps_lock):
-        for day, group in groupby(records, lambda record: record["ts"][:10]):
-            try:
-                file = OpenFile(folder.day(day))
-            except FileNotFoundError:
-                os.makedirs(folder.steps, exist_ok=True)
-                file = OpenFile(folder.day(day))
-            with file:
-                _end_last_line(file)
-                file.append(json_lines(group))
+def file_of_day(day: str) -> str:
+    return f"{day}.jsonl"
 
 
-def _end_last_line(file: OpenFile) -> None:
-    """A record that a kill tore would stop jq, so it goes; its journal has it written again."""
-    if not (last := file.unended_line()):
-        return
-    if last.startswith(b"{") and not _is_json(last):
-        file.truncate(file.size - len(last))
-    else:
-        file.append(b"\n")
-
-
-def _is_json(line: bytes) -> bool:
-    try:
-        loads(line)
-    except DecodeError:
-        return False
-    return True
-
-
-def recorded_steps(folder: Folder, run_id: str, days: Iterable[str]) -> set[str]:
-    """The steps of a run that really have a record. This reads whole files, so it is for after a crash."""
-    found = set()
-    wanted = run_id.encode()
-    for day in days:
-        for line in _lines(folder.day(day)):
-            try:
-                if wanted in line and (record := loads(line))["prompt_id"] == run_id:
-                    found.add(record["step_id"])
-            except (DecodeError, KeyError, TypeError):
-                continue
-    return found
+def run_of_line(line: bytes) -> str | None:
+    return match[1].decode() if (match := _RUN_OF_LINE.search(line)) else None
 
 
 class DayFiles:
-    """Which runs had records when each day's file was first asked about."""
+    """One writer's access to the day files. Call `finish` after each round of changes."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._runs: dict[str, set[bytes]] = {}
+        self._indexes: dict[str, _FileIndex] = {}
+        self._searched: set[str] = set()
+        self._blanked: set[tuple[str, int]] = set()  # File name and block number.
+        self._stale_in_gzip: dict[str, set[bytes]] = {}
 
-    def have(self, run_id: str, days: Iterable[str]) -> bool:
-        return any(run_id.encode() in self._runs_of(day) for day in days)
+    def _path(self, name: str) -> str:
+        return f"{self._folder.steps}{os.sep}{name}"
 
-    def _runs_of(self, day: str) -> set[bytes]:
-        if day not in self._runs:
-            matches = map(_RUN_OF_LINE.search, _lines(self._folder.day(day)))
-            self._runs[day] = {match.group(1) for match in matches if match}
-        return self._runs[day]
+    def are_intact(self, places: Collection[Place]) -> bool:
+        """Whether each place still has its record."""
+        with lock_day_files(self._folder):
+            return self._read(places) is not None
+
+    def find(self, run_id: str, days: Iterable[str]) -> list[tuple[str, Place]]:
+        """The step id and place of each record of a run. Only lines that are new here are scanned."""
+        names, found = sorted(map(file_of_day, days)), []
+        with lock_day_files(self._folder):  # Repair whatever a kill tore.
+            for path in filter(os.path.exists, map(self._path, names)):
+                with OpenFile(path) as file:
+                    end_last_line(file)
+        for name in (name + suffix for name in names for suffix in (".gz", "")):
+            self._searched.add(name)
+            index = self._indexes.get(name) or self._indexes.setdefault(name, _FileIndex(self._path(name)))
+            for offset, line in index.lines_of(run_id):
+                with suppress(DecodeError, KeyError):
+                    found.append((loads(line)["step_id"], (name, offset, len(line), crc32(line))))
+        return found
+
+    def replace(
+        self,
+        stale: list[Place],
+        new: dict[str, dict[str, bytes]],
+        note_places: Callable[[dict[str, Place]], None],
+    ) -> bool:
+        """Append *new* lines, given by day and step id, and remove the *stale* ones.
+
+        *note_places* gets the new places before they are written. Return False, having changed nothing, if
+        a stale line has moved.
+        """
+        with lock_day_files(self._folder) as log:
+            in_place = [place for place in stale if not place[0].endswith(".gz")]
+            if (removals := self._read(in_place)) is None:
+                return False
+            files: list[OpenFile] = []
+            try:
+                places: dict[str, Place] = {}
+                for day, lines in new.items():
+                    files.append(file := self._open(name := file_of_day(day)))
+                    end_last_line(file)
+                    offset = file.size
+                    for step_id, line in lines.items():
+                        places[step_id] = (name, offset, len(line), crc32(line))
+                        offset += len(line)
+                if removals:
+                    begin_removal(log, removals)
+                note_places(places)
+                for file, lines in zip(files, new.values(), strict=True):
+                    file.append(b"".join(lines.values()))
+            finally:
+                for file in files:
+                    file.close()
+            if removals:
+                finish_removal(self._folder, log, removals)
+        for name, offset, _, _ in stale:
+            if name.endswith(".gz"):
+                self._stale_in_gzip.setdefault(name, set()).add(self._indexes[name].line_at(offset))
+            else:
+                self._blanked.add((name, offset // _BLANK_BLOCK))
+        return True
+
+    def finish(self) -> None:
+        """Do the rewrites that this round made necessary, once for each file."""
+        for name, lines in self._stale_in_gzip.items():
+            _rewrite(self._folder, name, lines.__contains__)
+        for name in {name for name, block in self._blanked if self._is_blank(name, block)}:
+            _rewrite(self._folder, name, lambda _: False)
+        self._indexes = {name: index for name, index in self._indexes.items() if name in self._searched}
+        self._searched, self._blanked, self._stale_in_gzip = set(), set(), {}
+
+    def _is_blank(self, name: str, block: int) -> bool:
+        with suppress(FileNotFoundError), open(self._path(name), "rb") as file:
+            file.seek(block * _BLANK_BLOCK)
+            return file.read(_BLANK_BLOCK) == b" " * _BLANK_BLOCK
+        return False
+
+    def _open(self, name: str) -> OpenFile:
+        try:
+            return OpenFile(self._path(name))
+        except FileNotFoundError:
+            make_folder(self._folder.steps)
+            return OpenFile(self._path(name))
+
+    def _read(self, places: Collection[Place]) -> list[Removal] | None:
+        """The lines at *places*, or None if any is no longer there."""
+        lines = []
+        for name in {place[0] for place in places}:
+            try:
+                with open(self._path(name), "rb", buffering=0) as file:
+                    inode = os.fstat(file.fileno()).st_ino
+                    for _, offset, length, checksum in (place for place in places if place[0] == name):
+                        file.seek(offset)
+                        if crc32(line := file.read(length)) != checksum:
+                            return None
+                        lines.append((name, inode, offset, line.decode()))
+            except FileNotFoundError:
+                return None
+        return lines
 
 
-def remove_records(folder: Folder, run_ids: Collection[str]) -> None:
-    """Rewrite the day files without these runs."""
-    doomed = {run_id.encode() for run_id in run_ids}
+class _FileIndex:
+    """Where each run's lines start in one file, for runs whose places are unknown or out of date."""
 
-    def is_doomed(line: bytes) -> bool:
-        return (match := _RUN_OF_LINE.search(line)) is not None and match.group(1) in doomed
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._reset(0)
 
-    for name in filter(_DAY_FILE.fullmatch, list_names(folder.steps)):
-        _remove_lines(folder, name, is_doomed)
+    def _reset(self, inode: int) -> None:
+        self._inode, self._size, self._last_line = inode, 0, b""
+        self._offsets: dict[str | None, array[int]] = {}
+        self._unpacked: dict[int, bytes] = {}  # A gzip file cannot seek, so its lines are kept.
+
+    def line_at(self, offset: int) -> bytes:
+        return self._unpacked[offset]
+
+    def lines_of(self, run_id: str) -> list[tuple[int, bytes]]:
+        is_gzip = self._path.endswith(".gz")
+        try:
+            with open(self._path, "rb") as file:
+                inode = os.fstat(file.fileno()).st_ino
+                file.seek(self._size - len(self._last_line))
+                # Inode numbers get reused, so the content must agree too.
+                if inode != self._inode or not (
+                    is_gzip or file.read(len(self._last_line)) == self._last_line
+                ):
+                    self._reset(inode)
+                    file.seek(0)
+                if not (is_gzip and self._size):
+                    self._add(_lines(self._path, file), keep=is_gzip)
+                lines = []
+                for offset in self._offsets.get(run_id, ()):
+                    if not is_gzip:
+                        file.seek(offset)
+                    line = self._unpacked[offset] if is_gzip else file.readline()
+                    if line.startswith(b"{"):  # Otherwise it has been removed since.
+                        lines.append((offset, line))
+                return lines
+        except FileNotFoundError:
+            return []
+
+    def _add(self, lines: Iterable[bytes], *, keep: bool) -> None:
+        for line in lines:
+            if not line.endswith(b"\n"):  # Another writer is appending it.
+                break
+            self._size += len(line)
+            self._last_line = line = line.lstrip(b" ")
+            self._offsets.setdefault(run_of_line(line), array("q")).append(self._size - len(line))
+            if keep:
+                self._unpacked[self._size - len(line)] = line
 
 
-def withdraw_records(folder: Folder, run_id: str, step_ids: Collection[str], days: Iterable[str]) -> None:
-    """Take out records that turned out to be wrong."""
-    run_field = f'"prompt_id":"{run_id}"'.encode()
-    step_fields = [f'"step_id":"{step_id}"'.encode() for step_id in step_ids]
-
-    def is_doomed(line: bytes) -> bool:
-        return run_field in line and any(field in line for field in step_fields)
-
-    for day in days:
-        _remove_lines(folder, f"{day}.jsonl", is_doomed)
+def day_file_names(folder: Folder) -> list[str]:
+    return sorted(filter(DAY_FILE.fullmatch, list_names(folder.steps)))
 
 
-def _remove_lines(folder: Folder, name: str, is_doomed: Callable[[bytes], bool]) -> None:
-    """Writers wait only while the newest lines are copied."""
+def read_lines(folder: Folder, name: str) -> Iterator[bytes]:
+    with suppress(FileNotFoundError), open(path := os.path.join(folder.steps, name), "rb") as file:
+        yield from _lines(path, file)
+
+
+def remove_runs(folder: Folder, run_ids: Collection[str]) -> None:
+    """Rewrite the day files without the records of these runs."""
+
+    def is_removed(line: bytes) -> bool:
+        return run_of_line(line) in run_ids
+
+    for name in day_file_names(folder):
+        if any(map(is_removed, read_lines(folder, name))):
+            _rewrite(folder, name, is_removed)
+    with lock_day_files(folder) as log:
+        log.truncate(0)  # It may quote their records.
+
+
+def _rewrite(folder: Folder, name: str, is_removed: Callable[[bytes], bool]) -> None:
+    """Copy a file without the removed lines and the blanks. Writers wait only while the newest are copied."""
     path = os.path.join(folder.steps, name)
     temporary = temporary_for(path)
-    if not any(map(is_doomed, _lines(path))):
-        return
-    with LockedFile(os.path.join(folder.state, "rewrite.lock")):
-        with LockedFile(folder.steps_lock), OpenFile(path) as file:
-            _end_last_line(file)  # Past this point, a writer may cut a torn line while we read it.
-        offset = 0
-        with open(temporary, "wb") as copy:
-            for line in _lines(path):
-                if offset >= file.size:
-                    break
-                offset += len(line)
-                copy.write(b"" if is_doomed(line) else line)
-        with LockedFile(folder.steps_lock):
-            with open(temporary, "ab") as copy:
-                copy.writelines(line for line in _lines(path, offset) if not is_doomed(line))
+
+    def copy(start: int, end: float) -> int:
+        """Copy the lines from *start* that begin before *end*, and return how many were kept."""
+        kept, descriptor = 0, open_or_create(temporary, os.O_WRONLY | getattr(os, "O_BINARY", 0))
+        with open(path, "rb") as source, open(descriptor, "ab") as file:
+            if not start:
+                file.truncate(0)
+                file.seek(0)
+            source.seek(start)
+            with gzip.open(file, "wb") if name.endswith(".gz") else nullcontext(file) as target:
+                for line in _lines(path, source, strict=True):
+                    if start >= end:
+                        break
+                    start += len(line)
+                    if (line := line.lstrip(b" ")) and not is_removed(line):
+                        kept += bool(target.write(line))
+        return kept
+
+    with LockedFile(os.path.join(folder.state, "rewrite.lock"), wait_seconds=60):
+        size = kept = 0
+        if not name.endswith(".gz"):
+            with lock_day_files(folder) as log, OpenFile(path) as file:
+                end_last_line(file)
+            size, corrections = file.size, (log.size, log.modified)
+            kept = copy(0, size)
+        with lock_day_files(folder) as log:
+            if size and corrections != (log.size, log.modified):  # A line that was copied may be stale now.
+                size = kept = 0
+            kept += copy(size, float("inf"))
             move_over(temporary, path)
-            if not os.path.getsize(path):
+            if not kept:
                 remove(path)
 
 
-def _lines(path: str, offset: int = 0) -> Iterator[bytes]:
+def _lines(path: str, file: BinaryIO, *, strict: bool = False) -> Iterator[bytes]:
     try:
-        with open(path, "rb") as file:
-            file.seek(offset)
-            yield from file
-    except FileNotFoundError:
-        return
+        yield from iter((gzip.GzipFile(fileobj=file) if path.endswith(".gz") else file).readline, b"")
+    except GZIP_ERRORS:
+        if strict:  # A rewrite would lose whatever follows the damage.
+            raise OSError(f"{path} is a damaged gzip file") from None

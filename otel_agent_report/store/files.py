@@ -1,4 +1,4 @@
-"""Files that several processes share and that a kill must not spoil."""
+"""File operations that are safe between processes, and under a kill."""
 
 import os
 import sys
@@ -35,10 +35,10 @@ else:
 
 
 class OpenFile:
-    """A file to append to. The caller holds a lock that covers it."""
+    """A file to read and append to. The caller holds a lock that covers it."""
 
     def __init__(self, path: str) -> None:
-        self.descriptor = os.open(path, _APPEND | os.O_CREAT, 0o666)
+        self.descriptor = open_or_create(path, _APPEND)
         self.size = os.lseek(self.descriptor, 0, os.SEEK_END)
 
     def __enter__(self) -> Self:
@@ -60,18 +60,21 @@ class OpenFile:
         self.size += len(data)
 
     def append_lines(self, lines: bytes) -> None:
-        """The same, on a line of its own even if a killed writer left the last one torn."""
+        """Append on a new line, even if a killed writer left the last line unfinished."""
         self.append(b"\n" + lines if self.unended_line() else lines)
 
     def unended_line(self) -> bytes:
         """What follows the last newline."""
         length = 1
         while True:
-            os.lseek(self.descriptor, max(self.size - length, 0), os.SEEK_SET)
-            _, newline, rest = os.read(self.descriptor, length).rpartition(b"\n")
+            _, newline, rest = self.read(max(self.size - length, 0), length).rpartition(b"\n")
             if newline or length >= self.size:
                 return rest
             length *= 16
+
+    def read(self, offset: int, length: int) -> bytes:
+        os.lseek(self.descriptor, offset, os.SEEK_SET)
+        return os.read(self.descriptor, length)
 
     def truncate(self, size: int) -> None:
         os.ftruncate(self.descriptor, size)
@@ -85,15 +88,15 @@ class LockedFile(OpenFile):
         self, path: str, *, wait_seconds: float = _LOCK_WAIT_SECONDS, create: bool = True, write: bool = True
     ) -> None:
         """Raise TimeoutError if another holder keeps it for longer than *wait_seconds*."""
-        flags = (_APPEND if write else os.O_RDONLY | _BINARY) | (os.O_CREAT if create else 0)
+        flags = _APPEND if write else os.O_RDONLY | _BINARY
         deadline = time.monotonic() + wait_seconds
         while True:
-            self.descriptor = os.open(path, flags, 0o666)
+            self.descriptor = open_or_create(path, flags) if create else os.open(path, flags)
             try:
                 _lock(self.descriptor)
                 status = os.fstat(self.descriptor)
                 if status.st_nlink:  # Otherwise its last holder replaced or removed it.
-                    self.size = status.st_size
+                    self.size, self.modified = status.st_size, status.st_mtime
                     return
             except (BlockingIOError, PermissionError):
                 pass
@@ -112,6 +115,33 @@ class LockedFile(OpenFile):
             os.close(self.descriptor)
 
 
+def open_or_create(path: str, flags: int) -> int:
+    try:
+        return os.open(path, flags)
+    except FileNotFoundError:
+        descriptor = os.open(path, flags | os.O_CREAT, 0o666)
+        _share(path)
+        return descriptor
+
+
+def make_folder(path: str) -> None:
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        return
+    _share(path)
+
+
+def _share(path: str) -> None:
+    """In a folder that several users may write, let those who can read a new file write it too."""
+    try:
+        if others_write := os.stat(os.path.dirname(path)).st_mode & 0o022:
+            mode = os.stat(path).st_mode
+            os.chmod(path, mode | (mode >> 1 & others_write))
+    except OSError:
+        pass  # Another user created it at the same moment, or this file system has no modes.
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     written = os.write(descriptor, data)
     while written < len(data):
@@ -124,12 +154,14 @@ def temporary_for(path: str) -> str:
     return f"{folder}{os.sep}.{name}.tmp"
 
 
-def replace_file(path: str, data: bytes) -> None:
-    """Readers see the old file or the new one, never a part. The caller holds a lock that covers *path*."""
+def replace_file(path: str, data: bytes, *, shared: bool = False) -> None:
+    """Replace *path* in one step, under a lock that the caller holds. Other users change a *shared* file."""
     temporary = temporary_for(path)
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o666)
     try:
         try:
+            if shared:
+                _share(temporary)
             write_all(descriptor, data)
         finally:
             os.close(descriptor)

@@ -1,9 +1,9 @@
-"""Where everything lies in a report folder."""
+"""The paths inside a report folder."""
 
 import os
 import re
 
-from .files import move_over, remove
+from .files import make_folder, move_over, remove
 
 RUN_ID = re.compile(r"[0-9a-f]{32}(?:-\d+)?")
 PAGE = "index.html"
@@ -19,18 +19,18 @@ class Folder:
         self.writers = os.path.join(self.state, "writers")
         self.held = os.path.join(self.state, "held")
         self.rows = os.path.join(self.state, "runs")
-        self.deleted_rows = os.path.join(self.state, "deleted")
         self.index_lock = os.path.join(self.state, "index.lock")
         self.steps_lock = os.path.join(self.state, "steps.lock")
 
     def create(self) -> None:
-        """Make what is missing. A new folder is private and ignores itself in git; an old one stays."""
+        """Make what is missing. A new folder is private and git-ignored; an existing one keeps its mode."""
         if not os.path.lexists(self.path):
             self._create_ignored()
-        os.makedirs(self.writers, exist_ok=True)
+        make_folder(self.state)
+        make_folder(self.writers)
 
     def _create_ignored(self) -> None:
-        """Under another name first: a folder that a kill left bare would pass for the user's own."""
+        """Build it under a temporary name, so that a kill cannot leave it without its .gitignore."""
         draft = os.path.join(os.path.dirname(self.path), f".agent-report-{os.urandom(6).hex()}")
         ignore = os.path.join(draft, ".gitignore")
         try:
@@ -53,13 +53,13 @@ class Folder:
     def run_file(self, run_id: str, name: str) -> str:
         return f"{self.path}{os.sep}{run_id}{os.sep}{name}"
 
-    def day(self, day: str) -> str:
-        return f"{self.steps}{os.sep}{day}.jsonl"
+    def run_names(self) -> list[str]:
+        """The entries that are named like a run."""
+        return list(filter(RUN_ID.fullmatch, list_names(self.path)))
 
     def run_ids(self) -> list[str]:
-        """The runs that we wrote here. A folder that only has such a name is not ours."""
-        names = filter(RUN_ID.fullmatch, list_names(self.path))
-        return sorted(name for name in names if os.path.isfile(self.run_file(name, JOURNAL)))
+        """The runs that have a journal."""
+        return sorted(name for name in self.run_names() if os.path.isfile(self.run_file(name, JOURNAL)))
 
 
 def list_names(path: str) -> list[str]:

@@ -1,10 +1,9 @@
 """The index's rows on disk: append-only, and the latest revision of a run wins."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._json import DecodeError, json_lines, loads
-from .files import remove, replace_file
+from .._json import DecodeError, loads
 from .folder import Folder
 
 Row = dict[str, Any]  # A run; or, with no id, {"lostSpans": n} for spans that reached no run.
@@ -25,7 +24,7 @@ def read_rows(folder: Folder) -> tuple[list[Row], int]:
 
 
 def latest_rows(rows: Iterable[Row]) -> tuple[list[Row], int]:
-    """The same, of *rows* in the order of their writing."""
+    """As `read_rows`, from *rows* in the order in which they were written."""
     latest: dict[str, Row] = {}
     lost = 0
     for row in rows:
@@ -36,22 +35,29 @@ def latest_rows(rows: Iterable[Row]) -> tuple[list[Row], int]:
     return sorted(latest.values(), key=start_order), lost
 
 
+def rows_of_folder(
+    folder: Folder,
+    cached: Iterable[Row],
+    read_row: Callable[[str], Row | None],
+    on_problem: Callable[[str], None] = lambda _: None,
+) -> list[Row]:
+    """A row for each run that is in the folder now, oldest first: the *cached* one, or else *read_row*'s."""
+    known, rows = {row["id"]: row for row in cached}, []
+    for run_id in folder.run_names():
+        try:
+            if row := known.get(run_id) or read_row(run_id):
+                rows.append(row)
+        except (ValueError, OSError) as error:
+            on_problem(str(error))
+    return sorted(rows, key=start_order)
+
+
 def start_order(row: Row) -> tuple[float, str]:
     return row["startedAt"], row["id"]
 
 
-def read_deleted_rows(folder: Folder) -> list[Row]:
-    """Runs that left the index with their files. Their records stay until `prune` covers them."""
-    return list({row["id"]: row for row in _stored_rows(folder.deleted_rows)}.values())
-
-
-def write_deleted_rows(folder: Folder, rows: list[Row]) -> None:
-    """Nothing that a run said is kept. The caller holds the index's lock."""
-    if rows:
-        fields = ("id", "startedAt", "durationMs", "outcome")
-        replace_file(folder.deleted_rows, json_lines({field: row[field] for field in fields} for row in rows))
-    else:
-        remove(folder.deleted_rows)
+def first_row(folder: Folder) -> Row | None:
+    return next((row for row in _stored_rows(folder.rows) if "id" in row), None)
 
 
 def _stored_rows(path: str) -> Iterator[Row]:

@@ -13,7 +13,7 @@ _LOCK, _RUNS = ".lock", ".runs"
 
 
 class WriterLock:
-    """This writer's own lock and list."""
+    """This writer's lock, and its list of unfinished runs."""
 
     def __init__(self, folder: Folder) -> None:
         self.id = os.urandom(6).hex()  # Never from `random`, which applications seed.
@@ -23,7 +23,7 @@ class WriterLock:
         self._listed: set[str] = set()
 
     def claim(self, run_ids: Collection[str]) -> None:
-        """List these runs before touching them, so that they are finished for us if we are killed."""
+        """List these runs before touching them, so that another process finishes them after a kill."""
         if self._lock is None or not os.path.exists(self._stem + _LOCK):  # The folder may have been deleted.
             self._folder.create()
             self._release()
@@ -44,7 +44,7 @@ class WriterLock:
             self._listed = set(unfinished)
 
     def leave(self) -> None:
-        """A list that is not empty stays behind for whoever comes next."""
+        """Release the lock. A list that is not empty stays, for the next process to recover."""
         if self._lock is not None:
             self._release()
             remove(self._stem + _LOCK)
@@ -81,12 +81,12 @@ def claims(folder: Folder) -> Iterator[tuple[str, list[str]]]:
     """Each writer, dead or alive, with the runs that it may not have finished."""
     for writer in sorted({name.partition(".")[0] for name in list_names(folder.writers)} - {""}):
         try:
-            with open(
-                os.path.join(folder.writers, writer + _RUNS), encoding="ascii", errors="replace"
-            ) as file:
-                yield writer, list(dict.fromkeys(filter(RUN_ID.fullmatch, file.read().split())))
-        except FileNotFoundError:
-            yield writer, []
+            with open(os.path.join(folder.writers, writer + _RUNS), "rb") as file:
+                listed = file.read().decode("ascii", "replace").split()
+        except (FileNotFoundError, PermissionError):
+            listed = []
+        # Yield with the file closed: the caller may remove it, which Windows refuses for an open file.
+        yield writer, list(dict.fromkeys(filter(RUN_ID.fullmatch, listed)))
 
 
 def forget(folder: Folder, writer: str) -> None:

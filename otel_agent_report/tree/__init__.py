@@ -1,1 +1,1 @@
-"""The one accounting pass: steps in, a tree with its totals out. Pure functions."""
+"""Stage 4: steps become a tree, and the tree becomes the report and the records. All pure functions."""

@@ -1,11 +1,11 @@
-"""The accounting pass: steps in, a tree of calls with their figures out."""
+"""Assembling a run's steps into a tree. Each pass that this module calls has a file of its own."""
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..model.contents import Contents
 from ..model.step import Step
-from .calls import link_tools, number_turns
+from .calls import link_tools, mark_repeats, number_turns
 from .cost import price_call
 from .duplicates import merge_duplicates
 from .errors import place_errors
@@ -13,7 +13,7 @@ from .layers import merge_layers
 from .link import link
 from .logs import apply_logs
 from .node import TreeNode, in_start_order, preorder
-from .retries import merge_retries
+from .retries import merge_resumed, merge_retries
 
 
 class Tree(NamedTuple):
@@ -22,64 +22,58 @@ class Tree(NamedTuple):
     nodes: list[TreeNode]  # In pre-order.
     calls: list[TreeNode]  # Model and tool calls, in start order.
     errors: list[TreeNode]  # One for each exception.
-    has_top: bool  # Whether the trace's top span is known.
+    awaited: set[str]  # Ids of spans around the run that have not arrived. Empty if the run is complete.
     session: str | None
     contents: Contents
 
     def release(self) -> None:
-        """Undo the links upward, so that the nodes are freed at once and not by the garbage collector."""
+        """Remove the upward links, so that the nodes are freed without the garbage collector."""
         for node in self.nodes:
             del node.parent, node.agent, node.workflow, node.turn_scope
 
 
 def assemble(
-    run_id: str,
-    steps: Iterable[Step],
-    logs: list[Step],
-    contents: Contents,
-    is_alive: Callable[[str], bool],
-    recorded: Set[str],
-    above_cut_calls: Set[str | None],
+    run_id: str, steps: Iterable[Step], logs: list[Step], contents: Contents, is_alive: Callable[[str], bool]
 ) -> Tree:
-    """The result depends on which steps there are, never on the order in which they came.
+    """Build the tree. The result never depends on the order of *steps*, which are left unchanged.
 
-    *above_cut_calls* are steps with a model call beneath them that has left the tree.
+    *is_alive* says whether the writer of an open step still runs.
     """
-    root, by_id, has_top = link(run_id, steps)
+    root, by_id, awaited = link(run_id, steps, contents.values)
     if logs:
         apply_logs(by_id, logs)
-    nodes = list(by_id.values())
-    chats = []
-    for node in nodes:
+    chats, tools = [], []
+    for node in by_id.values():
         if node.kind == "chat":
             chats.append(node)
+        elif node.kind == "tool":
+            tools.append(node)
         if "prompt" in node.facts:
             node.prompt = contents.prompts[node.facts["prompt"]]
-    merge_layers(nodes, contents.values)
+    merge_layers(by_id.values(), tools, contents.values)
     merge_duplicates(chats, contents.values)
-    merge_retries(chats, recorded)
+    merge_retries(chats)
+    merge_resumed(tools)
 
     nodes = preorder(root)
-    calls = _place(nodes, is_alive, above_cut_calls)
+    calls = _find_calls(nodes, is_alive)
     for call in calls:
         data = call.data
         if "promptTokens" in data or "completionTokens" in data:
             data["tokens"] = data.get("promptTokens", 0) + data.get("completionTokens", 0)
         price_call(call)
     number_turns([call for call in calls if call.kind == "chat"])
-    if root.id == run_id:
-        last = max(root.children, key=lambda top: top.stop_ns)
-        root.error = last.error
+    if root.id == run_id and not awaited:
+        root.error = max(root.children, key=lambda child: child.stop_ns).error
     errors = place_errors(nodes)
     link_tools(calls, contents.values)
-    return Tree(run_id, root, nodes, calls, errors, has_top, _session(root), contents)
+    mark_repeats(calls)
+    return Tree(run_id, root, nodes, calls, errors, awaited, _session(nodes), contents)
 
 
-def _place(
-    nodes: list[TreeNode], is_alive: Callable[[str], bool], above_cut_calls: Set[str | None]
-) -> list[TreeNode]:
-    """Tell each node what lies above it, and return the calls."""
-    calls, claimants = [], []
+def _find_calls(nodes: list[TreeNode], is_alive: Callable[[str], bool]) -> list[TreeNode]:
+    """Return the calls. The same walk gives each node its state, workflow, turn scope and agent."""
+    calls, agents_with_usage = [], []
     root = nodes[0]
     root.workflow = root.turn_scope = root
     for node in nodes:
@@ -89,44 +83,43 @@ def _place(
         if kind == "chat" or kind == "tool":
             calls.append(node)
         elif kind == "agent" and "usage" in node.facts:
-            claimants.append(node)
+            agents_with_usage.append(node)
         if node.children:
             workflow = node if kind == "workflow" else node.workflow
             turn_scope = node if kind == "workflow" or kind == "tool" else node.turn_scope
             agent = node if kind == "agent" else None if kind == "tool" else node.agent
             for child in node.children:
                 child.workflow, child.turn_scope, child.agent = workflow, turn_scope, agent
-    if claimants:
-        traced = [node for node in nodes if node.kind == "chat" or node.id in above_cut_calls]
-        calls += _agents_that_report(claimants, traced)
+    if agents_with_usage:
+        calls += _agents_that_count(agents_with_usage, [call for call in calls if call.kind == "chat"])
     return in_start_order(calls)
 
 
-def _agents_that_report(claimants: list[TreeNode], traced: list[TreeNode]) -> list[TreeNode]:
-    """An agent's usage is a roll-up, unless it is all that there is: the model calls were not traced."""
-    covered: set[TreeNode] = set()
+def _agents_that_count(agents: list[TreeNode], chats: list[TreeNode]) -> list[TreeNode]:
+    """An agent's usage is the sum of its model calls, so it counts only if none of them was traced."""
+    counted: set[TreeNode] = set()
 
-    def cover(node: TreeNode | None) -> None:
-        while node is not None and node not in covered:
-            covered.add(node)
+    def mark_with_ancestors(node: TreeNode | None) -> None:
+        while node is not None and node not in counted:
+            counted.add(node)
             node = node.parent
 
-    for node in traced:
-        cover(node)
-    reporting = []
-    for agent in reversed(claimants):
-        if agent not in covered and agent.end_ns is not None:
-            cover(agent)
+    for chat in chats:
+        mark_with_ancestors(chat)
+    found = []
+    for agent in reversed(agents):
+        if agent not in counted and agent.end_ns is not None:
+            mark_with_ancestors(agent)
             agent.data.update(agent.facts["usage"], reportedByAgent=True)
             if "request_model" in agent.facts:
                 agent.data["model"] = agent.facts["request_model"]
-            reporting.append(agent)
-    return reporting
+            found.append(agent)
+    return found
 
 
-def _session(root: TreeNode) -> str | None:
-    """The outermost id wins, since a sub-agent may have one of its own."""
-    level = [root]
+def _session(nodes: list[TreeNode]) -> str | None:
+    """The outermost session id wins, since a sub-agent may have one of its own."""
+    level = nodes[:1] if any("session" in node.facts for node in nodes) else []
     while level:
         for node in level:
             if "session" in node.facts:

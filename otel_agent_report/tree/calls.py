@@ -1,7 +1,8 @@
-"""What ties calls together: turns, the chat that asked for a tool, and repeats."""
+"""Relations between calls: turn numbers, the chat that asked for a tool, and repeated inputs."""
 
 from typing import Any
 
+from ..model.step import Facts
 from .merging import NEIGHBOURS
 from .node import TreeNode
 
@@ -9,7 +10,7 @@ _Ask = tuple[TreeNode, str | None]  # A chat, and the call id that it gave.
 
 
 def number_turns(chats: list[TreeNode]) -> None:
-    """An agent that is started anew for each turn of a loop keeps counting."""
+    """Number each agent's chats. An agent that a loop starts anew for each turn keeps counting."""
     turns: dict[tuple[TreeNode, str | None], int] = {}
     for chat in chats:
         agent = chat.agent
@@ -28,7 +29,6 @@ def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
     """Give each tool its call id and the chat that asked for it; *calls* are in start order."""
     by_id: dict[str, TreeNode] = {}
     unanswered: dict[str, list[_Ask]] = {}
-    first_with_input: dict[tuple[str, int], str] = {}
     for node in calls:
         if node.kind != "tool":
             for call_id, name in node.facts.get("asked", ()):
@@ -52,10 +52,23 @@ def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
                 data["callId"] = ask[1]
             if not isinstance(data.get("input"), dict) and (arguments := _arguments(ask, values)) is not None:
                 _complete_input(data, arguments)
-        if "digest" in node.facts:
-            first = first_with_input.setdefault((node.name, node.facts["digest"]), node.id)
-            if first != node.id:
-                data["repeatOf"] = first
+
+
+def mark_repeats(calls: list[TreeNode]) -> None:
+    """Compare each tool's input with its earlier calls; *calls* are in start order."""
+    first_with_input: dict[tuple[str, int], str] = {}
+    previous: dict[str, Facts] = {}
+    for call in calls:
+        facts = call.facts
+        if call.kind != "tool" or "digest" not in facts:
+            continue
+        if (first := first_with_input.setdefault((call.name, facts["digest"]), call.id)) != call.id:
+            call.data["repeatOf"] = first
+        before, previous[call.name] = previous.get(call.name), facts
+        # Digests made with two different keys cannot be compared; 0 means no key.
+        if before is not None and len({0, before["digest_key"], facts["digest_key"]}) < 3:
+            now, then = facts["arguments"], before["arguments"]
+            call.changed_args = [name for name in sorted(now | then) if now.get(name) != then.get(name)]
 
 
 def _best_ask(tool: TreeNode, asks: list[_Ask], values: list[Any]) -> _Ask | None:

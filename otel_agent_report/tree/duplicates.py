@@ -1,17 +1,16 @@
-"""One model call is one node, however many layers of instrumentation traced it."""
+"""Merging the spans of one model call, when several instrumentations traced it."""
 
 from typing import Any
 
 from ..model.step import HOLDS_TOOLS, STREAM_REQUEST, STREAM_RESULT
-from .merging import absorb, contains, demote_to_attempt, directly_below
+from .merging import absorb, contains, demote_to_attempt, directly_below, is_above, merge_overlapping
 from .node import TreeNode
-from .overlaps import is_above, merge_overlapping
 
 _NEAR_NS = 50_000_000
 
 
 def merge_duplicates(chats: list[TreeNode], values: list[Any]) -> None:
-    """Fold twins into one another; *chats* are in start order."""
+    """*chats* are in start order."""
     _join_streams(chats)
     merge_overlapping(chats, values, _are_duplicates, "responseId")
     for chat in reversed(chats):
@@ -45,7 +44,7 @@ def _are_duplicates(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
     tokens, other_tokens = one.data.get("promptTokens"), other.data.get("promptTokens")
     response, other_response = one.data.get("responseId"), other.data.get("responseId")
     if response is not None and other_response is not None:
-        # A mock gives every call one id: there, calls that merely touch or have other prompts stay apart.
+        # A mock gives every call the same id, so consecutive calls, or those with other inputs, stay apart.
         apart = one.stop_ns == other.start_ns > one.start_ns or (
             None not in (tokens, other_tokens) and tokens != other_tokens
         )
@@ -60,7 +59,7 @@ def _are_duplicates(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
 
 
 def _uncached(node: TreeNode) -> int:
-    """What a layer that leaves the cache out of the input would say."""
+    """The input count as stated by an instrumentation that leaves the cache out."""
     data = node.data
     return int(data["promptTokens"] - data.get("cachedTokens", 0) - data.get("cacheWriteTokens", 0))
 
@@ -82,7 +81,7 @@ def _merge_nested(chat: TreeNode) -> None:
             and chat.parent.parent is None
             and chat.parent.name == chat.data.get("model")
         ):
-            chat.parent.name = chat.name  # A root that was put on top took the model's name.
+            chat.parent.name = chat.name  # A placeholder root was named for the model.
         chat.data = {
             field: chat.data[field] for field in chat.data.keys() & {"meta", "events", "notes", "state"}
         }

@@ -1,4 +1,4 @@
-"""One exception is one error, at the deepest step; and how the run as a whole came out."""
+"""Counting each exception once, at its deepest step, and deciding the run's outcome."""
 
 from .node import TreeNode
 
@@ -13,9 +13,9 @@ def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
         if "retried" in node.data or node.parent in retried:
             retried.add(node)
     origins = []
-    rising: dict[TreeNode, list[TreeNode]] = {}  # The errors that could have reached a node from below.
+    propagating: dict[TreeNode, list[TreeNode]] = {}  # The errors that could have reached a node from below.
     for node in reversed(nodes):
-        below = rising.pop(node, None)
+        below = propagating.pop(node, None)
         if node in retried:
             continue
         if node.error is not None:
@@ -25,9 +25,9 @@ def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
             else:
                 _point_to(node, below[0])
         elif node.kind not in ("step", "parallel", "loop"):
-            continue  # It handled whatever failed inside it. Plain steps often just do not say.
+            continue  # It handled whatever failed inside it. `step` nodes often set no status.
         if below and node.parent is not None:
-            rising.setdefault(node.parent, []).extend(below[:8])
+            propagating.setdefault(node.parent, []).extend(below[:8])
     return origins[::-1]
 
 
@@ -69,20 +69,27 @@ def _point_to(node: TreeNode, origin: TreeNode) -> None:
         del node.data["stackTrace"]
 
 
-def outcome_of(root: TreeNode, nodes: list[TreeNode], errors: list[TreeNode]) -> tuple[str, str | None]:
-    """How the run came out, and the id of the step to look at first."""
-    unsettled = [node for node in nodes if "state" in node.data]
+def outcome_of(
+    root: TreeNode, nodes: list[TreeNode], errors: list[TreeNode], awaiting: str | None
+) -> tuple[str, str | None]:
+    """The run's outcome, and the id of the step to look at first.
+
+    *awaiting* is the state of a run whose root span has not arrived.
+    """
+    with_state = [node for node in nodes if "state" in node.data]
     for state in ("running", "interrupted"):
-        stuck = [node for node in unsettled if node.data["state"] == state]
+        stuck = [node for node in with_state if node.data["state"] == state]
         if stuck:
             leaves = [node for node in stuck if all(child.end_ns is not None for child in node.children)]
             return state, max(leaves or stuck, key=lambda node: (node.kind != "step", node.start_ns)).id
+    if awaiting:
+        return awaiting, max(nodes[1:] or nodes, key=lambda node: node.end_ns or 0).id
     if root.error is not None:
         return "failed", root.data.get("errorFrom", root.id)
     last_chat_ns = (
-        max((node.start_ns for node in nodes if node.kind == "chat"), default=-1) if unsettled else -1
+        max((node.start_ns for node in nodes if node.kind == "chat"), default=-1) if with_state else -1
     )
-    for node in reversed(unsettled):
+    for node in reversed(with_state):
         if last_chat_ns >= node.stop_ns:
             break  # The run went on.
         state = node.data["state"]

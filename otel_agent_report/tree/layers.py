@@ -1,31 +1,30 @@
-"""Tools and agents that were traced twice, or in parts."""
+"""Merging the spans of a tool or an agent that was traced twice, or in phases."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from ..model.step import LAYER, ORCHESTRATOR, PHASE
-from .merging import NEIGHBOURS, absorb, contains, directly_below, enclosing, take_failure
+from .merging import NEIGHBOURS, absorb, contains, directly_below, enclosing, merge_overlapping, take_failure
 from .node import TreeNode
-from .overlaps import merge_overlapping
 
 
-def merge_layers(nodes: list[TreeNode], values: list[Any]) -> None:
+def merge_layers(nodes: Iterable[TreeNode], tools: list[TreeNode], values: list[Any]) -> None:
     for node in nodes:
         if "role" in node.facts and node.parent is not None:
             _apply_role(node, node.facts["role"])
         elif node.kind == "tool" and node.children:
             _merge_inner_tool(node, values)
-    tools = [node for node in nodes if node.kind == "tool"]
     if len({tool.origin for tool in tools}) > 1:
         merge_overlapping(tools, values, _are_one_call, "callId")
 
 
 def _are_one_call(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
-    """A function that both its framework and a decorator trace, in spans that do not nest."""
+    """Whether a framework and a decorator both traced one function, in spans that do not nest."""
     if one.name != other.name or values[one.origin]["scope"] == values[other.origin]["scope"]:
         return False
     if one.data.get("callId") is not None and one.data["callId"] == other.data.get("callId"):
         return True
-    # By value: one layer may know the arguments' names and the other not.
+    # Compare values: one instrumentation may know the arguments' names and the other not.
     ours, theirs = (set(each.facts.get("arguments", {}).values()) for each in (one, other))
     return (contains(one, other) or contains(other, one)) and (ours <= theirs or theirs <= ours)
 

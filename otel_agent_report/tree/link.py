@@ -1,35 +1,50 @@
-"""Linking steps, in any order and with any parents missing, under one workflow."""
+"""Linking steps to their parents under one workflow, in any order and with any parents missing."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from ..model.step import ENTRY, Step
-from .node import TreeNode, in_start_order, made_up, preorder
+from .merging import CLOCK_SLACK_NS
+from .node import TreeNode, in_start_order, placeholder, preorder
 
 
-def link(run_id: str, steps: Iterable[Step]) -> tuple[TreeNode, dict[str, TreeNode], bool]:
-    """Return the root, the nodes by id, and whether the trace's own top span is among them."""
+def link(
+    run_id: str, steps: Iterable[Step], values: list[Any]
+) -> tuple[TreeNode, dict[str, TreeNode], set[str]]:
+    """Return the root, the nodes by id in start order, and the ids of the awaited parents."""
     by_id = {step.id: TreeNode(step) for step in in_start_order(steps)}
-    tops, may_have_cycle = [], False
+    parentless, may_have_cycle = [], False
     for node in by_id.values():
         parent = by_id.get(node.parent_id or "")
         if parent is None:
-            tops.append(node)
+            parentless.append(node)
         else:
             node.parent = parent
             parent.children.append(node)
             if parent.start_ns >= node.start_ns:  # In a cycle, some parent does not start before its child.
                 may_have_cycle = True
     if may_have_cycle:
-        tops += _break_cycles(by_id, tops)
-    roots = _true_roots(tops)
-    if len(roots) == 1 and len(tops) > 1:
-        _bridge_gaps(roots[0], tops)
-        tops = roots
-    return _root(run_id, tops), by_id, bool(roots)
+        parentless += _break_cycles(by_id, parentless)
+    roots = _root_spans(parentless)
+    awaited = _awaited_parents(parentless, roots) if len(roots) < len(parentless) else set()
+    if len(roots) == 1 and len(parentless) > 1:
+        _bridge_gaps(roots[0], parentless)
+        parentless = roots
+    if roots and len(parentless) == 1 and parentless[0].kind in ("workflow", "step"):
+        return _as_workflow(parentless[0]), by_id, awaited
+    root = placeholder(run_id, "", "workflow", parentless)
+    root.name = _agent_name(root) or (None if roots else _stated_name(root, values)) or root.children[0].name
+    return root, by_id, awaited
 
 
-def _break_cycles(by_id: dict[str, TreeNode], tops: list[TreeNode]) -> list[TreeNode]:
-    reached = {node.id for top in tops for node in preorder(top)}
+def service_of(resource: dict[str, Any]) -> str | None:
+    name = resource.get("service.name")
+    return name if isinstance(name, str) and not name.startswith("unknown_service") else None
+
+
+def _break_cycles(by_id: dict[str, TreeNode], parentless: list[TreeNode]) -> list[TreeNode]:
+    """Detach one node of each cycle, and return those nodes."""
+    reached = {node.id for start in parentless for node in preorder(start)}
     freed = []
     for node in by_id.values():
         if node.id not in reached:
@@ -44,41 +59,51 @@ def _break_cycles(by_id: dict[str, TreeNode], tops: list[TreeNode]) -> list[Tree
     return freed
 
 
-def _true_roots(tops: list[TreeNode]) -> list[TreeNode]:
-    """The tops that have no parent, or one in another service."""
-    # A context that is passed around as text looks remote; a local sibling shows that it is not.
-    local = {node.parent_id for node in tops if "remote" not in node.facts}
-    return [node for node in tops if node.parent_id is None] or [
-        node for node in tops if node.parent_id not in local
+def _root_spans(parentless: list[TreeNode]) -> list[TreeNode]:
+    """The spans that name no parent, or else those whose parent is a remote caller."""
+    # A context that was passed as text looks remote; a local sibling shows that the parent is not.
+    local = {node.parent_id for node in parentless if "remote" not in node.facts}
+    return [node for node in parentless if node.parent_id is None] or [
+        node for node in parentless if node.parent_id not in local
     ]
 
 
-def _bridge_gaps(root: TreeNode, tops: list[TreeNode]) -> None:
-    """Put orphans under the real root, each group below a node that stands for its missing parent."""
+def _awaited_parents(parentless: list[TreeNode], roots: list[TreeNode]) -> set[str]:
+    """The missing local parents of steps that lie outside the time of the root spans.
+
+    Inside that time, a missing parent was dropped. Outside it, the root span belongs to a called service or
+    to a request whose background task goes on, and the span around the run is still to come.
+    """
+    first = min((root.start_ns for root in roots), default=float("inf")) - CLOCK_SLACK_NS
+    last = max((root.stop_ns for root in roots), default=0) + CLOCK_SLACK_NS
+    return {
+        node.parent_id
+        for node in parentless
+        if node.parent_id
+        and "remote" not in node.facts
+        and not first <= node.start_ns <= node.last_ns <= last
+    }
+
+
+def _bridge_gaps(root: TreeNode, parentless: list[TreeNode]) -> None:
+    """Put orphans under the root, each group below a node that stands for its missing parent."""
     orphans: dict[str, list[TreeNode]] = {}
-    for node in tops:
+    for node in parentless:
         if node is not root:
             orphans.setdefault(node.parent_id or "", []).append(node)
-    gaps = [made_up(missing, "(missing span)", "step", children) for missing, children in orphans.items()]
+    gaps = [placeholder(missing, "(missing span)", "step", children) for missing, children in orphans.items()]
     for gap in gaps:
         gap.data["gap"] = True
         gap.note("This span never arrived: it was dropped, not sampled, or is still open elsewhere.")
     root.adopt(gaps)
 
 
-def _root(run_id: str, tops: list[TreeNode]) -> TreeNode:
-    root = tops[0]
-    if len(tops) == 1 and root.kind == "workflow":
-        return root
-    if len(tops) == 1 and root.kind == "step":
+def _as_workflow(root: TreeNode) -> TreeNode:
+    if root.kind == "step":
         root.kind = "workflow"
-        if (root.data.pop("plumbing", None) or root.facts.get("role") == ENTRY) and (
-            name := _agent_name(root)
-        ):
+        says_little = root.data.pop("plumbing", None) or root.facts.get("role") == ENTRY
+        if says_little and (name := _agent_name(root)):
             root.data["spanName"], root.name = root.name, name
-        return root
-    root = made_up(run_id, "", "workflow", tops)
-    root.name = _agent_name(root) or root.children[0].name
     return root
 
 
@@ -90,3 +115,9 @@ def _agent_name(root: TreeNode) -> str | None:
                 return node.name
         level = [child for node in level if node.kind != "tool" for child in node.children]
     return None
+
+
+def _stated_name(root: TreeNode, values: list[Any]) -> str | None:
+    """For a run with no root span: the agent that its steps name, or else its service."""
+    named = (node.facts["agent"] for node in preorder(root) if "agent" in node.facts)
+    return next(named, None) or service_of(values[root.origin]["resource"])

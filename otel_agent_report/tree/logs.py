@@ -1,4 +1,4 @@
-"""Joining what log records said to the steps that they are about."""
+"""Adding the content of log records to the steps that they describe."""
 
 from typing import cast
 
@@ -27,7 +27,7 @@ def apply_logs(by_id: dict[str, TreeNode], logs: list[Step]) -> None:
         target.data = target.data | log.data if whole_input else log.data | target.data
         facts = {**target.facts, **log.facts} if whole_input else {**log.facts, **target.facts}
         if "reply" not in target.facts:
-            facts.pop("reply", None)  # Each choice is a record of its own; they are gathered above.
+            facts.pop("reply", None)  # Each choice is a record of its own; the choices are gathered above.
         target.facts = cast(Facts, facts)
         if events:
             target.data["events"] = events

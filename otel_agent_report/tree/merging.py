@@ -1,17 +1,18 @@
-"""The operations that fold one node into another."""
+"""Finding the nodes that trace one call, and folding one into another."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 from ..model.fields import TOKEN_FIELDS
 from ..model.step import PROVIDER_CLIENT, Facts
 from .node import TreeNode, start_order
 
-NEIGHBOURS = 64  # How far a twin is looked for, which keeps the search linear.
-CLOCK_SLACK_NS = 2_000_000  # Layers read the clock apart, some to the millisecond.
+NEIGHBOURS = 64  # How far a duplicate is looked for, which keeps the search linear.
+CLOCK_SLACK_NS = 2_000_000  # Instrumentations read the clock separately, some only to the millisecond.
 
 
 def absorb(node: TreeNode, duplicate: TreeNode) -> None:
-    """Make *twin* a part of *node*: what only the twin knows is kept, and so are the fullest counts."""
+    """Fold *duplicate* into *node*, keeping the fields that only one has and the larger counts."""
     data = duplicate.data | node.data
     for field in (*TOKEN_FIELDS, "attempts"):
         if field in duplicate.data and field in node.data:
@@ -45,7 +46,7 @@ def take_failure(node: TreeNode, failed: TreeNode, data: dict[str, Any]) -> None
 
 
 def enclosing(node: TreeNode) -> TreeNode | None:
-    """The nearest node above that is more than a plain step."""
+    """The nearest ancestor of any kind but `step`."""
     above = node.parent
     for _ in range(NEIGHBOURS):
         if above is None or above.kind != "step":
@@ -55,7 +56,7 @@ def enclosing(node: TreeNode) -> TreeNode | None:
 
 
 def directly_below(node: TreeNode, kind: str) -> list[TreeNode]:
-    """The nodes of *kind* that only plain steps part from *node*."""
+    """The descendants of *kind* with only `step` nodes between them and *node*."""
     found, stack = [], list(node.children)
     while stack:
         below = stack.pop()
@@ -79,3 +80,54 @@ def demote_to_attempt(node: TreeNode) -> None:
         field: node.data[field] for field in node.data.keys() & {"errorType", "stackTrace", "events"}
     }
     node.data["retried"] = True
+
+
+def merge_overlapping(
+    calls: list[TreeNode],
+    values: list[Any],
+    are_duplicates: Callable[[TreeNode, TreeNode, list[Any]], bool],
+    id_field: str,
+) -> None:
+    """Merge duplicates that overlap in time without being nested.
+
+    *calls* are of one kind and in start order. Two with different ids in *id_field* never merge.
+    """
+    pairs: list[tuple[bool, int, int, TreeNode, TreeNode]] = []
+    live: list[TreeNode] = []
+    for call in calls:
+        if call.parent is None:
+            continue
+        live = [other for other in live[-NEIGHBOURS:] if other.stop_ns >= call.start_ns]
+        for other in live:
+            if are_duplicates(other, call, values):
+                distance = call.start_ns - other.start_ns + abs(call.stop_ns - other.stop_ns)
+                differ = other.data.get("completionTokens") != call.data.get("completionTokens")
+                pairs.append((differ, distance, len(pairs), other, call))
+        live.append(call)
+
+    # Merge the closest pairs first, and one span from each scope, so that concurrent samples pair off.
+    kept_in: dict[TreeNode, TreeNode] = {}
+    scopes: dict[TreeNode, set[int]] = {}
+    for *_, one, other in sorted(pairs):
+        while one in kept_in:
+            one = kept_in[one]
+        while other in kept_in:
+            other = kept_in[other]
+        ours, theirs = (scopes.get(each, {values[each.origin]["scope"]}) for each in (one, other))
+        ids = {one.data.get(id_field), other.data.get(id_field)}
+        if one is other or len(ids - {None}) > 1 or (ours & theirs and None in ids):
+            continue
+        if is_above(one, other) or is_above(other, one):
+            continue
+        outer, inner = (
+            (other, one) if other.stop_ns - other.start_ns > one.stop_ns - one.start_ns else (one, other)
+        )
+        absorb(outer, inner)
+        kept_in[inner], scopes[outer] = outer, ours | theirs
+
+
+def is_above(outer: TreeNode, inner: TreeNode) -> bool:
+    above = inner.parent
+    while above is not None and above is not outer:
+        above = above.parent
+    return above is outer

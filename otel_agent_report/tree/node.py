@@ -14,10 +14,10 @@ _start = attrgetter("start_ns")
 
 class TreeNode:
     __slots__ = """id parent_id name kind start_ns end_ns last_ns error origin data facts attributes
-        children parent merged prompt agent workflow turn_scope tokens cost""".split()  # noqa: SIM905
+        children parent merged prompt agent workflow turn_scope tokens cost changed_args""".split()  # noqa: SIM905
 
     workflow: "TreeNode"  # The nearest workflow above; the root's is itself.
-    turn_scope: "TreeNode"  # The nearest workflow or tool call above.
+    turn_scope: "TreeNode"  # The nearest workflow or tool call above; turns are numbered within it.
 
     def __init__(self, step: Step) -> None:
         self.id = step.id
@@ -26,7 +26,7 @@ class TreeNode:
         self.kind = step.kind
         self.start_ns = step.start_ns
         self.end_ns = step.end_ns
-        self.last_ns = step.end_ns or step.start_ns  # In the end, the latest time in its subtree.
+        self.last_ns = step.end_ns or step.start_ns  # After totals: the latest time in its subtree.
         self.error = step.error
         self.origin = step.origin
         self.data: dict[str, Any] = step.data.copy()
@@ -39,6 +39,7 @@ class TreeNode:
         self.agent: TreeNode | None = None  # The nearest agent above, unless a tool call lies between.
         self.tokens: int | None = None
         self.cost: float | None = None
+        self.changed_args: list[str] | None = None  # Against the previous call of the same tool.
 
     @property
     def stop_ns(self) -> int:
@@ -64,8 +65,8 @@ class TreeNode:
         self.data["notes"] = [*self.data.get("notes", ()), text]
 
 
-def made_up(node_id: str, name: str, kind: str, children: list[TreeNode]) -> TreeNode:
-    """A node that no span stands for, around *children*."""
+def placeholder(node_id: str, name: str, kind: str, children: list[TreeNode]) -> TreeNode:
+    """A node around *children* that has no span of its own."""
     start = min(child.start_ns for child in children)
     end = max(child.end_ns or child.start_ns for child in children)
     node = TreeNode(Step(node_id, None, name, kind, start, end, None, children[0].origin, {}, {}, None))

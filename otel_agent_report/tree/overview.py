@@ -1,23 +1,25 @@
-"""What the root says of the whole run: outcome, signals, time split, and its first and last words."""
+"""The root's summary of the run: outcome, signals, time split, and previews of the request and answer."""
 
 from typing import Any
 
 from .._json import dumps
+from ..model.step import OPEN_OUTCOMES
 from .assemble import Tree
 from .errors import outcome_of
+from .link import service_of
 from .node import TreeNode
 from .totals import busy_ms
 
 _PREVIEW_CHARS = 200
-_STATES = ("running", "interrupted", "paused", "cancelled")
+_STATES = (*OPEN_OUTCOMES, "paused", "cancelled")
 
 
-def fill_overview(run: Tree) -> None:
+def fill_overview(run: Tree, awaiting: str | None) -> None:
     root, data = run.root, run.root.data
-    data["outcome"], focus = outcome_of(root, run.nodes, run.errors)
+    data["outcome"], focus = outcome_of(root, run.nodes, run.errors, awaiting)
     if data["outcome"] in _STATES:
         data["state"] = data["outcome"]
-    root.end_ns = None if data["outcome"] in ("running", "interrupted") else root.last_ns
+    root.end_ns = None if data["outcome"] in OPEN_OUTCOMES else root.last_ns
     chats = [call for call in run.calls if call.kind != "tool"]
     values = run.contents.values
     resource = values[root.origin]["resource"]
@@ -35,11 +37,6 @@ def fill_overview(run: Tree) -> None:
     data["modelMs"] = model_ms
     data["toolMs"] = round(busy_ms(run.calls) - model_ms, 3)  # A tool that waits for a model is model time.
     data["signals"] = _signals(run, chats)
-
-
-def service_of(resource: dict[str, Any]) -> str | None:
-    name = resource.get("service.name")
-    return name if isinstance(name, str) and not name.startswith("unknown_service") else None
 
 
 def _signals(run: Tree, chats: list[TreeNode]) -> dict[str, list[str]]:

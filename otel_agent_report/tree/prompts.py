@@ -20,7 +20,7 @@ class _Conversation:
 
 def fill_content(calls: list[TreeNode], contents: Contents) -> None:
     """Put prompts, replies, results and tool definitions into the nodes; *calls* are in start order."""
-    filler = _Filler(contents)
+    filler = _ContentFiller(contents)
     for call in calls:
         if call.kind == "tool":
             filler.fill_tool(call)
@@ -28,15 +28,15 @@ def fill_content(calls: list[TreeNode], contents: Contents) -> None:
             filler.fill_chat(call)
 
 
-class _Filler:
+class _ContentFiller:
     def __init__(self, contents: Contents) -> None:
         self._values = contents.values
         self._encoded = contents.encoded
         self._results: dict[int, str] = {}
-        self._silent_tools: dict[str, TreeNode] = {}  # By call id: those whose span has no result.
+        self._tools_without_result: dict[str, TreeNode] = {}  # By call id.
         self._definitions: dict[int, str] = {}
         self._system_prompts: dict[int, dict[str, Any]] = {}
-        self._holding: dict[int, _Conversation] = {}  # The latest conversation to bring each message.
+        self._latest_with: dict[int, _Conversation] = {}  # By message: the latest conversation to add it.
         self._latest: dict[str | None, _Conversation] = {}  # By agent name.
 
     def fill_tool(self, tool: TreeNode) -> None:
@@ -45,7 +45,7 @@ class _Filler:
             if len(self._encoded[position]) > _SHARED_RESULT_BYTES:
                 self._results[position] = tool.id
         elif "callId" in tool.data and tool.error is None:
-            self._silent_tools[tool.data["callId"]] = tool
+            self._tools_without_result[tool.data["callId"]] = tool
 
     def fill_chat(self, chat: TreeNode) -> None:
         data, prompt, reply = chat.data, chat.prompt or [], chat.facts.get("reply", [])
@@ -62,7 +62,7 @@ class _Filler:
             self._fill_prompt(conversation, self._latest.get(agent))
             self._latest[agent] = conversation
             for position in (prompt[-1], *reply):
-                self._holding[position] = conversation
+                self._latest_with[position] = conversation
 
     def message(self, position: int) -> dict[str, Any]:
         message: dict[str, Any] = self._values[position]
@@ -76,7 +76,7 @@ class _Filler:
             return part
         part = part.copy()
         position = part.pop(RESPONSE_AT)
-        if (tool := self._silent_tools.pop(part.get("id", ""), None)) is not None:
+        if (tool := self._tools_without_result.pop(part.get("id", ""), None)) is not None:
             tool.facts = {**tool.facts, "output": position}
             self.fill_tool(tool)
         if position in self._results:
@@ -116,7 +116,7 @@ class _Filler:
 
     def _new(self, conversation: _Conversation, index: int) -> dict[str, Any]:
         position = conversation.prompt[index]
-        self._holding[position] = conversation
+        self._latest_with[position] = conversation
         if self._values[position]["role"] == "system":
             if position in self._system_prompts:
                 return self._system_prompts[position]
@@ -132,7 +132,7 @@ class _Filler:
         for position in reversed(prompt):
             if len(candidates) > _CANDIDATES:
                 break
-            if (holder := self._holding.get(position)) is not None:
+            if (holder := self._latest_with.get(position)) is not None:
                 candidates.append(holder)
         matches = [(candidate, _shared(prompt, candidate.messages)) for candidate in candidates]
         return max(matches, key=lambda match: sum(span[2] for span in match[1]), default=(None, []))

@@ -1,14 +1,14 @@
 """A call as its JSONL record."""
 
 import time
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from ..model.fields import FORMAT_VERSION
-from ..model.step import Facts
 from .assemble import Tree
+from .link import service_of
 from .node import TreeNode, milliseconds
-from .overview import service_of
 
 Record = dict[str, Any]
 _MODEL_FIELDS = {
@@ -26,45 +26,23 @@ _MODEL_FIELDS = {
     "reportedByAgent": "reported_by_agent",
     "state": "state",
 }
-_TOOL_FIELDS = {"callId": "tool_use_id", "costUsd": "cost_usd", "state": "state"}
+_TOOL_FIELDS = {"callId": "tool_use_id", "repeatOf": "repeat_of", "costUsd": "cost_usd", "state": "state"}
 _MAX_ERROR_CHARS = 1000
 _MILLISECONDS = [f".{str(number)[1:]}Z" for number in range(1000, 2000)]
 
 
-class ToolHistory:
-    """A run's earlier tool calls, as far as later records need them."""
-
-    def __init__(self) -> None:
-        self._previous: dict[str, Facts] = {}
-        self._first: dict[tuple[str, int], str] = {}
-
-    def note(self, step_id: str, tool: str, facts: Facts, record: Record) -> None:
-        """Remember this call, and tell its *record* how it differs from those before."""
-        if "arguments" not in facts:
-            return
-        before = self._previous.get(tool)
-        self._previous[tool] = facts
-        if before is not None and before["digest_key"] == facts["digest_key"]:
-            now, then = facts["arguments"], before["arguments"]
-            record["changed_args"] = [name for name in sorted(now | then) if now.get(name) != then.get(name)]
-        if (first := self._first.setdefault((tool, facts["digest"]), step_id)) != step_id:
-            record["repeat_of"] = first
-
-
-def make_records(
-    run: Tree, calls: list[TreeNode], history: ToolHistory, *, with_content: bool
-) -> list[Record]:
+def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Iterator[Record]:
+    """The records of *calls*, which have ended."""
     values = run.contents.values
     inherited = _inherited_meta(run)
     sessions = _own_sessions(run)
     services = {origin: service_of(values[origin]["resource"]) for origin in {call.origin for call in calls}}
     run_id, is_single = run.id, len(run.calls) == 1
-    records = []
     for call in calls:
         data, facts, parent = call.data, call.facts, call.parent
         assert call.end_ns is not None and parent is not None
         is_tool = call.kind == "tool"
-        is_orphan = parent.id == run_id and call.parent_id is not None and "remote" not in facts
+        is_orphan = parent.id == run_id and call.parent_id in run.awaited
         start_ms = call.start_ns // 10**6
         record: Record = {
             "ts": _second(start_ms // 1000) + _MILLISECONDS[start_ms % 1000],
@@ -84,7 +62,7 @@ def make_records(
             record["service"] = service
         if is_tool:
             record["tool"] = call.name
-            _add_tool_fields(record, call, history, values if with_content else None)
+            _add_tool_fields(record, call, values if with_content else None)
         keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
         for field in filter(data.__contains__, keys):
             record[keys[field]] = data[field]
@@ -95,17 +73,17 @@ def make_records(
         if call.error is not None:
             record["error"] = call.error[:_MAX_ERROR_CHARS]
         record["v"] = FORMAT_VERSION
-        records.append(record)
-    return records
+        yield record
 
 
-def _add_tool_fields(record: Record, call: TreeNode, history: ToolHistory, values: list[Any] | None) -> None:
+def _add_tool_fields(record: Record, call: TreeNode, values: list[Any] | None) -> None:
     facts = call.facts
     if "input_bytes" in facts:
         record["input_bytes"] = facts["input_bytes"]
     if "output_bytes" in facts:
         record["output_bytes"] = facts["output_bytes"]
-    history.note(call.id, call.name, facts, record)
+    if call.changed_args is not None:
+        record["changed_args"] = call.changed_args
     if values is not None:
         if "input" in call.data:
             record["tool_input"] = call.data["input"]

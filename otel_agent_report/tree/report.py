@@ -1,44 +1,59 @@
-"""A run as the document that report.json holds and the pages show, and as a row of the index."""
+"""A tree as the document that report.json holds and the pages show, and that document as an index row."""
 
 from typing import Any
 
-from ..limits import MAX_STEPS, MAX_TREE_DEPTH
+from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
 from .assemble import Tree
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
 from .prompts import fill_content
-from .totals import Totals, add_up
+from .totals import add_up
 
 Report = dict[str, Any]
-ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
+_ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost models lostSpans""".split()  # noqa: SIM905
 _BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
-_NO_TOP = "The trace's top span never arrived, so there may have been more to this run."
+_INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
 
 
-def make_report(run: Tree, *, content: bool, unfinished: str | None, lost: int, cut: Totals) -> Report:
-    """*unfinished* is the state of a run whose top span is still to come. This uses *run* up."""
+def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> Report:
+    """Mutates *run*, so make its records first. *expects_root*: a missing root span may yet arrive."""
     root = run.root
     root.start_ns = min([node.start_ns for node in run.nodes])
-    if unfinished:
-        root.data["state"] = unfinished
-    elif not run.has_top and len(root.children) > 1 and root.id == run.id:
-        root.note(_NO_TOP)
-    add_up(run.nodes, run.calls, cut)
+    add_up(run.nodes, run.calls)
+    fill_overview(run, None if not run.awaited else "running" if expects_root else "incomplete")
+    if root.data["outcome"] == "incomplete":
+        root.note(_INCOMPLETE)
+    if lost:
+        root.data["lostSpans"] = lost
+        root.note(f"{lost:,} spans could not be written; the figures leave them out.")
+    if len(run.nodes) > MAX_REPORT_STEPS:
+        run = _cut(run)
     if content:
         fill_content(run.calls, run.contents)
         _describe_content(run)
     else:
         root.data["contentOff"] = True
-    fill_overview(run)
-    if lost:
-        root.data["lostSpans"] = lost
-        root.note(f"{lost:,} spans could not be written; the figures leave them out.")
-    if "cutSteps" in cut:
-        root.note(f"The tree stops at {MAX_STEPS:,} steps. The totals and the records cover the rest too.")
     return {"version": FORMAT_VERSION, "runId": run.id, **_documents(root)}
+
+
+def _cut(run: Tree) -> Tree:
+    """Keep the first steps, and the one to look at first. The totals are complete by now."""
+    root, kept = run.root, set(run.nodes[:MAX_REPORT_STEPS])
+    focus = next((node for node in run.nodes if node.id == root.data.get("focus")), None)
+    while focus is not None:
+        kept.add(focus)
+        focus = focus.parent
+    for node in kept:
+        node.children = [child for child in node.children if child in kept]
+    kept_ids = {node.id for node in kept}
+    signals = {name: [*filter(kept_ids.__contains__, ids)] for name, ids in root.data["signals"].items()}
+    root.data["signals"] = {name: ids for name, ids in signals.items() if ids}
+    root.data["cutSteps"] = len(run.nodes) - len(kept)
+    root.note(f"The tree stops at {MAX_REPORT_STEPS:,} steps. The totals and the records cover the rest too.")
+    return run._replace(nodes=preorder(root), calls=[call for call in run.calls if call in kept])
 
 
 def _describe_content(run: Tree) -> None:
@@ -90,13 +105,11 @@ def _document(node: TreeNode) -> Report:
         "name": node.name,
         "kind": node.kind,
         "status": "ok",
-        "startedAt": (node.start_ns + 500)
-        // 1000
-        / 1000,  # milliseconds(), inlined: this runs for every span.
+        "startedAt": milliseconds(node.start_ns),
     }
     if node.end_ns is not None:
-        document["endedAt"] = (node.end_ns + 500) // 1000 / 1000
-        document["durationMs"] = (node.end_ns - node.start_ns + 500) // 1000 / 1000
+        document["endedAt"] = milliseconds(node.end_ns)
+        document["durationMs"] = milliseconds(node.end_ns - node.start_ns)
     if node.error is not None:
         document["status"], document["error"] = "error", node.error
     document["data"], document["children"] = data, []
@@ -114,31 +127,33 @@ def _add_attributes(node: TreeNode) -> None:
         data[name] = value
 
 
-def index_row(run: Tree, report: Report, files: str, revision: int) -> dict[str, Any]:
-    """What the index and the commands know of a run without opening it; *files* is its `format`."""
+def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
+    """What the index and the commands know of a run without opening it.
+
+    *files* is the run's `format` option. Of two rows of a run, the higher *revision* is the current one.
+    """
     data = report["data"]
-    row = {
-        "id": run.id,
-        "name": report["name"],
-        "startedAt": report["startedAt"],
-        "durationMs": data["elapsedMs"],
-    }
-    row.update({field: data[field] for field in ROW_FIELDS if field in data})
+    row = {"id": report["runId"], "name": report["name"], "startedAt": report["startedAt"]}
+    row["durationMs"] = data["elapsedMs"]
+    row.update({field: data[field] for field in _ROW_FIELDS if field in data})
     if data["signals"]:
         row["signals"] = {name: len(ids) for name, ids in data["signals"].items()}
-    focus = next((node for node in run.nodes if node.id == data["focus"]), None) if "focus" in data else None
-    if focus is not None:
-        row["focus"] = {
-            "id": focus.id,
-            "kind": focus.kind,
-            "name": focus.name,
-            "startedAt": milliseconds(focus.start_ns),
-        }
-    failed = focus if data["outcome"] == "failed" else run.errors[0] if run.errors else None
-    if failed is not None:
-        row["error"] = (failed.error or "")[:300]
-    # An agent under a request or a made-up root is where meta for the whole run gets set.
-    outer = [node for node in (*run.root.children[:1], run.root) if "meta" in node.data]
-    if outer:
-        row["meta"] = {name: value for node in outer for name, value in node.data["meta"].items()}
+    if focus := _find(report, data.get("focus")):
+        row["focus"] = {field: focus[field] for field in ("id", "kind", "name", "startedAt")}
+    first_error = next(iter(data["signals"].get("errors", ())), None)
+    if failed := (focus if data["outcome"] == "failed" else _find(report, first_error)):
+        row["error"] = failed.get("error", "")[:300]
+    # Under a request or a placeholder root, the first child is where meta for the whole run gets set.
+    outer = [node["data"].get("meta", {}) for node in (*report["children"][:1], report)]
+    if meta := {name: value for each in outer for name, value in each.items()}:
+        row["meta"] = meta
     return row | {"format": files, "revision": revision}
+
+
+def _find(report: Report, node_id: str | None) -> Report | None:
+    stack = [report] if node_id else []
+    while stack:
+        if (node := stack.pop())["id"] == node_id:
+            return node
+        stack += node["children"]
+    return None

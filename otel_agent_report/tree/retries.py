@@ -1,65 +1,70 @@
-"""Attempts at one model call, seen as failed siblings or as HTTP requests beneath it."""
+"""Folding the attempts at one call into that call: retried model calls, and resumed tool calls."""
 
-from collections.abc import Set
+from collections import deque
+from collections.abc import Iterable
+from itertools import chain, islice
 
 from ..model.step import HTTP_CLIENT
 from .merging import NEIGHBOURS, demote_to_attempt, directly_below
-from .node import TreeNode, start_order
+from .node import TreeNode
 
 _MAX_BACKOFF_NS = 120 * 10**9
+_FailuresByPrompt = dict[tuple[int, ...] | None, deque[TreeNode]]
 
 
-def may_be_retried(chat: TreeNode) -> bool:
-    """Whether *chat* failed in a way that a client tries again, with nothing billed."""
-    data = chat.data
-    return chat.error is not None and chat.facts.get("transient", True) and "promptTokens" not in data
-
-
-def merge_retries(chats: list[TreeNode], recorded: Set[str]) -> None:
-    """*chats* are in start order. A failure that has been *recorded* as a call stays one."""
-    failed: dict[TreeNode, list[TreeNode]] = {}  # By parent.
-    attempts: dict[TreeNode, list[TreeNode]] = {}  # By the call that followed them.
+def merge_retries(chats: list[TreeNode]) -> None:
+    """Fold each failed chat into the sibling that repeats it. *chats* are in start order."""
+    failed: dict[TreeNode, _FailuresByPrompt] = {}  # By parent.
+    attempts: dict[TreeNode, list[TreeNode]] = {}  # By the chat that followed them.
     for chat in chats:
         if chat.kind != "chat" or chat.parent is None:
             continue
         if chat.children:
             _count_requests(chat)
-        if failed and (earlier := failed.get(chat.parent)):
-            attempt = next((each for each in earlier if _is_repeated_by(each, chat)), None)
-            if attempt is not None:
-                earlier.remove(attempt)
-                attempts[chat] = attempts.pop(attempt, [])
-                attempts[chat].append(attempt)
-            else:  # A later call that is something else shows that the rest were given up.
-                earlier[:] = [each for each in earlier[-NEIGHBOURS:] if each.stop_ns > chat.start_ns]
-        if chat.error is not None and may_be_retried(chat) and recorded.isdisjoint((chat.id, *chat.merged)):
-            failed.setdefault(chat.parent, []).append(chat)
-    for chat, before in attempts.items():
-        _fold(before, chat)
+        if chat.parent in failed and (attempt := _take_repeated(failed[chat.parent], chat)):
+            attempts[chat] = attempts.pop(attempt, [])
+            attempts[chat].append(attempt)
+        # A failure that was billed is a call of its own.
+        if chat.error is not None and chat.facts.get("transient", True) and "promptTokens" not in chat.data:
+            failed.setdefault(chat.parent, {}).setdefault(_prompt_key(chat), deque()).append(chat)
+    for chat, earlier in attempts.items():
+        chat.data["attempts"] = sum(each.data.get("attempts", 1) for each in (*earlier, chat))
+        chat.start_ns = earlier[
+            0
+        ].start_ns  # As with a client's hidden retries, the duration covers them all.
+        for attempt in earlier:
+            demote_to_attempt(attempt)
+        chat.adopt(earlier)
     for parent in {chat.parent for chat in attempts if chat.parent is not None}:
-        parent.children = sorted(
-            (child for child in parent.children if child.parent is parent), key=start_order
-        )
+        children, parent.children = parent.children, []
+        parent.adopt(child for child in children if child.parent is parent)
 
 
-def _is_repeated_by(attempt: TreeNode, chat: TreeNode) -> bool:
-    models = {each.facts.get("request_model") or each.data.get("model") for each in (attempt, chat)} - {None}
-    return (
-        0 <= chat.start_ns - attempt.stop_ns <= _MAX_BACKOFF_NS
-        and len(models) <= 1
-        and (attempt.prompt is None or chat.prompt is None or attempt.prompt == chat.prompt)
+def _prompt_key(chat: TreeNode) -> tuple[int, ...] | None:
+    return None if chat.prompt is None else tuple(chat.prompt)
+
+
+def _take_repeated(failures: _FailuresByPrompt, chat: TreeNode) -> TreeNode | None:
+    """Remove and return the earliest failure that *chat* repeats. An unknown prompt matches any."""
+    keys: Iterable[tuple[int, ...] | None] = (
+        (_prompt_key(chat), None) if chat.prompt is not None else [*islice(reversed(failures), NEIGHBOURS)]
     )
-
-
-def _fold(attempts: list[TreeNode], chat: TreeNode) -> None:
-    chat.data["attempts"] = sum(each.data.get("attempts", 1) for each in (*attempts, chat))
-    chat.start_ns = attempts[0].start_ns  # As with a client's hidden retries, the duration covers them all.
-    for attempt in attempts:
-        demote_to_attempt(attempt)
-    chat.adopt(attempts)
+    queues = [failures[key] for key in keys if key in failures]
+    for queue in queues:
+        while queue and chat.start_ns - queue[0].stop_ns > _MAX_BACKOFF_NS:
+            queue.popleft()
+    for attempt in chain.from_iterable(islice(queue, NEIGHBOURS) for queue in queues):
+        models = {each.facts.get("request_model") or each.data.get("model") for each in (attempt, chat)}
+        if attempt.stop_ns <= chat.start_ns and len(models - {None}) <= 1:
+            failures[key := _prompt_key(attempt)].remove(attempt)
+            if not failures[key]:
+                del failures[key]
+            return attempt
+    return None
 
 
 def _count_requests(chat: TreeNode) -> None:
+    """Count the failed HTTP requests beneath a chat as its attempts."""
     requests = [node for node in directly_below(chat, "step") if node.facts.get("role") == HTTP_CLIENT]
     # An HTTP client can be traced at two levels; only the outer request is an attempt.
     requests = [
@@ -70,3 +75,27 @@ def _count_requests(chat: TreeNode) -> None:
         request.data["retried"] = True
     if retried:
         chat.data["attempts"] = max(len(retried) + 1, chat.data.get("attempts", 0))
+
+
+def merge_resumed(tools: list[TreeNode]) -> None:
+    """A tool that paused and then ran again is one call. The pause stays in its place, as a plain step."""
+    paused: dict[str, list[TreeNode]] = {}  # By tool name.
+    for tool in tools:
+        if tool.parent is None:
+            continue
+        for earlier in paused.get(tool.name, [])[-NEIGHBOURS:] if paused else ():
+            if earlier.stop_ns <= tool.start_ns and _is_same_request(earlier, tool):
+                paused[tool.name].remove(earlier)
+                earlier.kind, earlier.name = "step", f"{earlier.name} (paused)"
+                earlier.data = {
+                    field: earlier.data[field] for field in earlier.data.keys() & {"events", "meta"}
+                }
+                break
+        if tool.data.get("state") == "paused":
+            paused.setdefault(tool.name, []).append(tool)
+
+
+def _is_same_request(one: TreeNode, other: TreeNode) -> bool:
+    if "callId" in one.data and "callId" in other.data:
+        return bool(one.data["callId"] == other.data["callId"])
+    return one.facts.get("digest") == other.facts.get("digest")

@@ -17,8 +17,8 @@ _BUDGETS = {
 }
 
 
-def totals_of(calls: Iterable[TreeNode]) -> Totals:
-    """Only calls that have ended count, which are those that have a record."""
+def _totals_of(calls: Iterable[TreeNode]) -> Totals:
+    """Only calls that have ended count, as in the records."""
     ended = [call for call in calls if call.end_ns is not None]
     models = [call.data for call in ended if call.kind != "tool"]
     tools = [call for call in ended if call.kind == "tool"]
@@ -32,35 +32,35 @@ def totals_of(calls: Iterable[TreeNode]) -> Totals:
         figures = [data[field] for data in models if field in data]
         totals[field], known[field] = sum(figures), len(figures)
     if paid := [tool.data["costUsd"] for tool in tools if "costUsd" in tool.data]:
-        add_totals(totals, {"costUsd": sum(paid)})
+        _add_totals(totals, {"costUsd": sum(paid)})
     for field, lacking in (("tokens", "callsWithoutUsage"), ("costUsd", "callsWithoutCost")):
         if number := len(models) - known[field]:
             totals[lacking] = number
     return totals
 
 
-def add_totals(totals: Totals, more: Totals) -> None:
+def _add_totals(totals: Totals, more: Totals) -> None:
     for field, figure in more.items():
         totals[field] = totals.get(field, 0) + figure
 
 
-def add_up(nodes: list[TreeNode], calls: list[TreeNode], cut: Totals) -> None:
-    """Fill in every container's figures. *nodes* are in pre-order; *cut* covers steps past the limit."""
+def add_up(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
+    """Fill in every container's figures. *nodes* are in pre-order."""
     root = nodes[0]
     own: dict[TreeNode, list[TreeNode]] = {}
     for call in calls:
         own.setdefault(call.workflow, []).append(call)
         call.tokens, call.cost = call.data.get("tokens"), call.data.get("costUsd")
-    nested: dict[TreeNode, Totals] = {root: cut.copy()}
+    nested: dict[TreeNode, Totals] = {}
     for node in reversed(nodes):
         if node.children:
             _roll_up(node)
         if node.kind == "workflow":
-            totals = totals_of(own.get(node, ()))
-            add_totals(totals, nested.get(node, {}))
+            totals = _totals_of(own.get(node, ()))
+            _add_totals(totals, nested.get(node, {}))
             _finish_workflow(node, totals)
             if node is not root:
-                add_totals(nested.setdefault(node.workflow, {}), totals)
+                _add_totals(nested.setdefault(node.workflow, {}), totals)
 
 
 def _roll_up(node: TreeNode) -> None:
@@ -72,7 +72,7 @@ def _roll_up(node: TreeNode) -> None:
         if child.cost is not None:
             cost = child.cost + (cost or 0)
         if child.kind != "step":
-            # Clocks with a coarse tick make neighbours overlap by a hair.
+            # Clocks with a coarse tick make neighbours overlap slightly.
             if previous is not None and child.start_ns + 1_000_000 < reach:
                 child.data["concurrent"] = previous.data["concurrent"] = True
             if (end := child.end_ns or child.start_ns) > reach:

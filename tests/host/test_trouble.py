@@ -17,9 +17,9 @@ from support import (
     wait_until,
 )
 
-from otel_agent_report.ingest.sdk import queues as inbox
-from otel_agent_report.ingest.sdk import writer
+from otel_agent_report.ingest.sdk import queues, writer
 from otel_agent_report.recorder import admission, recorder, run_writer
+from otel_agent_report.recorder.flush_mode import FlushMode
 from otel_agent_report.store import folder as layout
 from otel_agent_report.store.index_rows import read_rows
 
@@ -78,7 +78,7 @@ def test_what_cannot_be_kept_while_the_disk_refuses_is_counted(
 
 def test_a_stuck_disk_stops_nobody_and_the_loss_is_shown(app, monkeypatch, notices_logged):
     monkeypatch.setattr(writer, "_STUCK_SECONDS", 0.2)
-    monkeypatch.setattr(inbox, "MAX_QUEUED_SPANS", 50)
+    monkeypatch.setattr(queues, "MAX_QUEUED_SPANS", 50)
     entered, release, write = threading.Event(), threading.Event(), run_writer.replace_file
     monkeypatch.setattr(
         run_writer, "replace_file", lambda *given: (entered.set(), release.wait(), write(*given))
@@ -94,7 +94,7 @@ def test_a_stuck_disk_stops_nobody_and_the_loss_is_shown(app, monkeypatch, notic
 
 
 def test_a_slow_writer_makes_producers_wait_rather_than_lose_spans(app, monkeypatch):
-    monkeypatch.setattr(inbox, "MAX_QUEUED_SPANS", 40)
+    monkeypatch.setattr(queues, "MAX_QUEUED_SPANS", 40)
     for trace in range(1, 151):
         app.send(*one_run(trace))
     assert len(app.records()) == 150
@@ -173,6 +173,7 @@ def test_a_strangers_index_is_never_overwritten(make_app, tmp_path, notices_logg
 @pytest.mark.parametrize("way", ["processor", "simple"])
 def test_an_idle_run_is_written_leaves_memory_and_is_picked_up_again(make_app, monkeypatch, way):
     monkeypatch.setattr(recorder, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(run_writer, "IDLE_SECONDS", 0.3)
     app = make_app(way)
     with app.span("a", agent_attributes()):
         with app.span("t", tool_attributes()):
@@ -187,7 +188,7 @@ def test_an_idle_run_is_written_leaves_memory_and_is_picked_up_again(make_app, m
 
 
 def test_a_slow_writer_is_not_taken_for_a_stuck_one_at_exit(make_app, monkeypatch):
-    monkeypatch.setitem(writer._GIVE_UP_SECONDS, "finish", 1.0)
+    monkeypatch.setitem(writer._GIVE_UP_SECONDS, FlushMode.FINAL, 1.0)
     app = make_app(redact=lambda field, text: time.sleep(0.02) or text)
     for trace in range(1, 81):
         app.send(span(1, None, "t", 0, 1, tool_attributes(result="text"), trace=trace))
@@ -197,6 +198,7 @@ def test_a_slow_writer_is_not_taken_for_a_stuck_one_at_exit(make_app, monkeypatc
 
 def test_an_abandoned_span_does_not_keep_its_run_running(app, monkeypatch):
     monkeypatch.setattr(recorder, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(run_writer, "IDLE_SECONDS", 0.3)
     with app.span("a", agent_attributes()):
         app.tracer.start_span("stream", attributes=tool_attributes())
     wait_until(lambda: [report["data"]["outcome"] for report in app.disk.reports()] == ["interrupted"])

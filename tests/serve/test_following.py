@@ -139,7 +139,7 @@ def test_a_follower_of_changes_always_has_the_rows_on_disk(folder):
             rewrite_index_rows(folder, generator)
         else:
             row = {"id": run_id(generator.randrange(12)), "startedAt": generator.random()}
-            add_rows(folder, [row | {"revision": generator.randrange(5), "format": "both"}], draw=False)
+            add_rows(folder, [row | {"revision": generator.randrange(5), "format": "both"}], with_page=False)
         if generator.random() < 0.6:
             follower = generator.choice(followers)
             answer = index.since(follower[0])

@@ -169,7 +169,7 @@ def test_what_was_answered_survives_a_kill(start_server):
 
     second = start_server()
     wait_until(lambda: len(second.records()) == 4 and len(second.reports()) == 2)
-    assert [report["data"]["outcome"] for report in second.reports()] == ["ok", "interrupted"]
+    assert [report["data"]["outcome"] for report in second.reports()] == ["ok", "incomplete"]
 
     second.send(*small_run(1), *small_run(2, at=100), *small_run(3))
     wait_until(lambda: len(second.records()) == 6)
@@ -214,7 +214,7 @@ def test_a_signal_finishes_the_reports(server, number):
         idle.request("GET", "/live")
         idle.getresponse().read()
         assert server.stop(number) == 0
-    assert server.report()["data"]["outcome"] == "ok"
+    assert server.report()["data"]["outcome"] == "incomplete"
     assert len(server.records()) == 2
     assert run_id(1).encode() in (server.path / "index.html").read_bytes()
     assert "receiving 2 spans" in server.stdout()

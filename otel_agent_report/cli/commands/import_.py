@@ -106,7 +106,7 @@ def _import_file(
 ) -> tuple[bool, list[str]]:
     """Return whether the file held any span or log record, and what could not be read."""
     from ...ingest.files import read_file
-    from ...recorder.context import JOURNAL_ONLY
+    from ...recorder.flush_mode import FlushMode
 
     found, items, committed, problems = False, 0, 0, []
 
@@ -124,7 +124,7 @@ def _import_file(
             position = stream.tell() if seekable else 0
             if items >= _COMMIT_ITEMS or position - committed >= _COMMIT_BYTES:
                 # Pages and records wait for the end, since a later line or file may add to any run.
-                if not recorder.commit(JOURNAL_ONLY) and recorder.failure is not None:
+                if not recorder.commit(FlushMode.JOURNAL) and recorder.failure is not None:
                     raise recorder.failure
                 items, committed = 0, position
                 update(before + position)

@@ -5,7 +5,6 @@ Running runs, and files that are not ours, always stay. It is safe beside runnin
 """
 
 import argparse
-import os
 import time
 
 from ..failure import CannotRun
@@ -27,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..._format import one_line, plural
     from ...model.ages import age_seconds
-    from ...recorder.maintenance import prune, rebuild, recover, select_for_pruning
+    from ...recorder.maintenance import prune, recover, select_for_pruning
 
     age = None if arguments.older_than is None else age_seconds(arguments.older_than)
     if age is None and arguments.older_than is not None:
@@ -37,16 +36,14 @@ def run(arguments: argparse.Namespace) -> int:
     if (age is None and arguments.keep is None) or (arguments.keep or 0) < 0:
         raise CannotRun("say what to remove, with --older-than 30d or --keep 100")
     folder = existing_folder(arguments.dir or arguments.dir_flag or default_dir())
-    if not os.path.exists(folder.rows):  # Our working files were deleted, and the runs are still there.
-        rebuild(folder, folder.run_ids(), warn)
     recover(folder, warn)
     before_ms = None if age is None else (time.time() - age) * 1000
-    rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep)
+    rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep, on_problem=warn)
     if arguments.dry_run:
         for row in rows:
             started = time.strftime("%Y-%m-%d %H:%M", time.gmtime(row["startedAt"] / 1000))
             print(f"{row['id']}  {started} UTC  {one_line(row['name'], 60)}")
-    elif rows:
+    else:
         prune(folder, [row["id"] for row in rows])
     print(f"{'Would remove' if arguments.dry_run else 'Removed'} {plural(len(rows), 'run')}.")
     return 0

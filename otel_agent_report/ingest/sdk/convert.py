@@ -1,9 +1,10 @@
-"""Snapshots of the SDK's spans as plain ones."""
+"""Snapshots of SDK spans as plain spans, and what can be told of a snapshot before converting it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ...model.span import Event, Span
+from ...steps.dialects.registry import dialects_of, read_span
 from .snapshot import Snapshot
 
 
@@ -13,37 +14,52 @@ class Converter:
         # Nearly every span has the resource of the one before.
         self._resource: tuple[object, dict[str, Any] | None] = (None, None)
 
-    def convert(self, trace_id: str, snapshots: list[Snapshot]) -> list[Span]:
-        spans = []
-        for (
-            _, span_id, parent_id, remote, attributes, name, scope, start, end,
-            resource, failure, events, dropped,
-        ) in snapshots:  # fmt: skip
+    def convert(self, trace_id: str, snapshots: Iterable[Snapshot]) -> Iterator[Span]:
+        for taken in snapshots:
             try:
-                if resource is not self._resource[0]:
+                if (resource := taken.resource) is not self._resource[0]:
                     self._resource = (resource, dict(resource.attributes) if resource else None)
-                spans.append(
-                    Span(
-                        trace_id,
-                        span_id.to_bytes(8).hex(),
-                        parent_id.to_bytes(8).hex() if parent_id else None,
-                        str(name),
-                        int(start or 0),
-                        None if end is None else int(end),
-                        attributes,
-                        str(scope.name) if scope else "",
-                        self._resource[1],
-                        failure is not None,
-                        failure and failure.description,
-                        events and tuple(map(_event, events)),
-                        remote,
-                        dropped,
-                    )
-                )
+                span = _span(trace_id, taken, self._resource[1])
             except Exception as error:
                 self._on_unreadable(trace_id, error)
-        return spans
+            else:
+                yield span
+
+
+def _span(trace_id: str, taken: Snapshot, resource: dict[str, Any] | None) -> Span:
+    return Span(
+        trace_id,
+        taken.span_id.to_bytes(8).hex(),
+        taken.parent_id.to_bytes(8).hex() if taken.parent_id else None,
+        str(taken.name),
+        int(taken.start_ns or 0),
+        None if taken.end_ns is None else int(taken.end_ns),
+        taken.attributes,
+        _scope_name(taken),
+        resource,
+        taken.failure is not None,
+        taken.failure.description if taken.failure else None,
+        tuple(map(_event, taken.events)) if taken.events else (),
+        taken.parent_is_remote,
+        taken.dropped_attributes,
+    )
 
 
 def _event(event: Any) -> Event:
     return Event(str(event.name), int(event.timestamp), dict(event.attributes or ()))
+
+
+def _scope_name(taken: Snapshot) -> str:
+    return str(taken.scope.name) if taken.scope else ""
+
+
+def has_dialect(taken: Snapshot) -> bool:
+    """A span with no dialect is never an agent step."""
+    return bool(dialects_of(str(taken.name), _scope_name(taken), taken.attributes))
+
+
+def is_agent_span(taken: Snapshot) -> bool:
+    if not has_dialect(taken):
+        return False
+    copy = taken._replace(attributes=taken.attributes.copy())  # Dialects consume the attributes.
+    return read_span(_span("", copy, None)).kind != "step"

@@ -7,6 +7,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from ...options import OptionArguments, resolve_options
+from ...recorder.flush_mode import FlushMode
+from .snapshot import snapshot
 from .writer import Writer
 
 _EXPORT_SECONDS = 30.0
@@ -26,15 +28,15 @@ class ReportExporter(SpanExporter):
             return SpanExportResult.FAILURE
         for span in spans:
             try:
-                self.writer.put(span)
+                self.writer.put(snapshot(span))
             except Exception as error:
                 self.writer.refuse(error)
         # The SDK's force_flush never reaches an exporter, so the files must exist when this returns.
-        written = self.writer.flush("export", _EXPORT_SECONDS)
+        written = self.writer.flush(FlushMode.EXPORT, _EXPORT_SECONDS)
         return SpanExportResult.SUCCESS if written else SpanExportResult.FAILURE
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        return self.writer.closed or self.writer.flush("flush", timeout_millis / 1000)
+        return self.writer.closed or self.writer.flush(FlushMode.FLUSH, timeout_millis / 1000)
 
     def shutdown(self, timeout_millis: float = 30_000) -> None:
         self.writer.close(max(timeout_millis / 1000, 1.0))

@@ -9,6 +9,7 @@ from opentelemetry.trace import get_current_span
 from ..._log import describe, warn_once
 from ...model.span import Log
 from ...options import OptionArguments, resolve_options
+from ...recorder.flush_mode import FlushMode
 from .exporter import ReportExporter
 from .processor import ReportProcessor
 from .writer import Writer
@@ -72,11 +73,11 @@ class ReportLogProcessor(_Processor):
     emit = on_emit  # Its name up to SDK 1.34.
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
-        return self._writer.closed or self._writer.flush("flush", timeout_millis / 1000)
+        return self._writer.closed or self._writer.flush(FlushMode.FLUSH, timeout_millis / 1000)
 
     def shutdown(self, timeout_millis: float = 30_000) -> None:  # SDK 1.46 passes it.
         if not self._writer.closed:
-            self._writer.flush("export", timeout_millis / 1000)
+            self._writer.flush(FlushMode.EXPORT, timeout_millis / 1000)
 
 
 class ReportLogExporter(_Exporter):
@@ -89,7 +90,7 @@ class ReportLogExporter(_Exporter):
         for item in batch:
             _put(self._writer, item)
         results = getattr(_export, "LogRecordExportResult", None) or _export.LogExportResult
-        return results.SUCCESS if self._writer.flush("export", 30) else results.FAILURE
+        return results.SUCCESS if self._writer.flush(FlushMode.EXPORT, 30) else results.FAILURE
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return True  # export() has written all that it was given.

@@ -1,4 +1,4 @@
-"""Spans that have started and not ended: what a crash would otherwise leave unknown."""
+"""Watching the spans that have started and not ended, so that a crash leaves them in the journal."""
 
 import weakref
 from collections import OrderedDict
@@ -9,52 +9,53 @@ from opentelemetry.sdk.trace import ReadableSpan
 
 from ..._json import json_of
 from ...limits import MAX_WATCHED_TRACES
-from .snapshot import END, Snapshot, snapshot
+from .snapshot import Snapshot, snapshot
+
+# By span id: the span, which the application may drop, and its last fingerprint.
+_Watched = dict[int, tuple[weakref.ref[ReadableSpan], int | None]]
 
 
 class OpenSpans:
-    """Attributes are often set after the start, so each span is looked at again while its trace moves."""
+    """Attributes are often set after the start, so each open span is read again when its trace changes."""
 
     def __init__(self) -> None:
-        # By trace and span: how it looked when last passed on. An abandoned span is not kept alive.
-        self._traces: OrderedDict[int, dict[weakref.ref[ReadableSpan], int | None]] = OrderedDict()
-        self._alive: weakref.WeakValueDictionary[int, ReadableSpan] = weakref.WeakValueDictionary()
-        self.young: set[int] = set()  # Traces with a span that has been looked at only once.
+        self._traces: OrderedDict[int, _Watched] = OrderedDict()
+        self.just_started: set[int] = set()  # Traces with a span that has been read only once.
 
-    def changed(self, started: Iterable[ReadableSpan], moved: set[int]) -> Iterator[Snapshot]:
-        """The open spans that are new or look different, given the ids of the traces that *moved*."""
-        moved, self.young = moved | self.young, set()
+    def changed(self, started: Iterable[ReadableSpan], active: set[int]) -> Iterator[Snapshot]:
+        """The open spans that are new or different, given the ids of the traces that were *active*."""
+        active, self.just_started = active | self.just_started, set()
         for span in started:
-            if span.end_time is None:
-                context: Any = span.context
-                self._traces.setdefault(context.trace_id, {})[weakref.ref(span)] = None
-                self.young.add(context.trace_id)
-                self._alive[context.span_id] = span
-        for trace_id in (moved | self.young) & self._traces.keys():
-            watched = self._traces.pop(trace_id)
-            for reference, before in list(watched.items()):
-                live = reference()
-                if live is None or live.end_time is not None:
-                    del watched[reference]
-                elif (now := _looks(live)) != before:
-                    watched[reference] = now
-                    # One that ends while it is copied may lack its last attributes; its own end has them.
-                    if (taken := snapshot(live))[END] is None:
+            context: Any = span.context
+            self._traces.setdefault(trace_id := context.trace_id, {})[context.span_id] = (
+                weakref.ref(span),
+                None,
+            )
+            self.just_started.add(trace_id)
+        for trace_id in (active | self.just_started) & self._traces.keys():
+            watched: _Watched = {}
+            for span_id, (reference, before) in self._traces.pop(trace_id).items():
+                # The end is read after the attributes: a span that ends meanwhile arrives whole by `on_end`.
+                if (live := reference()) is not None and (taken := snapshot(live)).end_ns is None:
+                    watched[span_id] = (reference, now := _fingerprint(taken))
+                    if now != before:
                         yield taken
             if watched:
                 self._traces[trace_id] = watched
         while len(self._traces) > MAX_WATCHED_TRACES:
             self._traces.popitem(last=False)
 
-    def is_abandoned(self, span_id: str) -> bool:
-        """Whether a span that was passed on as open has been dropped by the application."""
-        return int(span_id, 16) not in self._alive
+    def is_abandoned(self, trace_id: str, span_id: str) -> bool:
+        """Whether the application has dropped a span that was passed on as open."""
+        watched = self._traces.get(int(trace_id, 16), {}).get(int(span_id, 16))
+        return watched is None or watched[0]() is None
 
     def all_traces(self) -> set[int]:
         return set(self._traces)
 
 
-def _looks(span: ReadableSpan) -> int:
-    attributes: Any = span.attributes
-    values = (value if type(value) is str else json_of(value) for value in attributes.copy().values())
-    return hash((span.name, *values))
+def _fingerprint(taken: Snapshot) -> int:
+    try:
+        return hash((taken.name, *taken.attributes.values()))
+    except TypeError:  # From SDK 1.45, a value can be a mapping.
+        return hash((taken.name, json_of(taken.attributes)))

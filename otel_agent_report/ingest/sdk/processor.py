@@ -8,12 +8,12 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
 from ...limits import MAX_QUEUED_SPANS
 from ...options import OptionArguments, resolve_options
+from ...recorder.flush_mode import FlushMode
 from .lifetime import must_write_now
-from .snapshot import ATTRIBUTES, PARENT_ID, PARENT_IS_REMOTE, SPAN_ID, Snapshot
+from .snapshot import Snapshot, snapshot
 from .writer import Writer
 
 _LAST_WRITE_SECONDS = 2.0
-_PLAIN_PREFIXES = ("http.", "url.", "db.", "net.", "network.", "server.", "client.", "user_agent.", "asgi.")
 
 
 class ReportProcessor(SpanProcessor):
@@ -23,14 +23,17 @@ class ReportProcessor(SpanProcessor):
     """
 
     def __init__(self, **options: Unpack[OptionArguments]) -> None:
+        from .convert import is_agent_span  # Here, so that importing the package does not load the dialects.
+
         self.writer = Writer(resolve_options(**options), sees_starts=True)
+        self._is_agent_span = is_agent_span
         self._has_agent_work = False
-        self._written_in = 0
+        self._written_in = 0  # The process in which a run's end last waited for the writer.
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         writer = self.writer
-        started = writer.inbox.started
-        # A start that finds no room is no loss: its span's end says it all again.
+        started = writer.queues.started
+        # If the queue is full, skip the start; `on_end` delivers the whole span.
         if not writer.closed and len(started) < MAX_QUEUED_SPANS:
             started[span.get_span_context()[1]] = span  # Its id, without the cost of a property.
             if writer.asleep:
@@ -41,8 +44,11 @@ class ReportProcessor(SpanProcessor):
         if writer.closed:
             return
         try:
-            taken = writer.put(span)
-            writer.inbox.started.pop(taken[SPAN_ID], None)
+            taken = snapshot(span)
+            if writer.may_vanish and not self._has_agent_work:
+                self._has_agent_work = self._is_agent_span(taken)
+            writer.put(taken)
+            writer.queues.started.pop(taken.span_id, None)
             if writer.may_vanish:
                 self._write_if_last(taken)
         except Exception as error:
@@ -51,16 +57,14 @@ class ReportProcessor(SpanProcessor):
     def _write_if_last(self, taken: Snapshot) -> None:
         """This process may be gone, with no exit hook, before the writer's next tick."""
         writer = self.writer
-        if not self._has_agent_work:
-            self._has_agent_work = not all(key.startswith(_PLAIN_PREFIXES) for key in taken[ATTRIBUTES])
-        is_outermost = taken[PARENT_IS_REMOTE] or taken[PARENT_ID] in (0, writer.inherited_span_id)
+        is_outermost = taken.parent_is_remote or taken.parent_id in (0, writer.inherited_span_id)
         if is_outermost and self._has_agent_work and must_write_now(first=self._written_in != os.getpid()):
             self._has_agent_work, self._written_in = False, os.getpid()
-            writer.flush("export", _LAST_WRITE_SECONDS)
+            writer.flush(FlushMode.EXPORT, _LAST_WRITE_SECONDS)
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Return once all that has been seen is in the files; False if that could not be done in time."""
-        return self.writer.closed or self.writer.flush("flush", timeout_millis / 1000)
+        return self.writer.closed or self.writer.flush(FlushMode.FLUSH, timeout_millis / 1000)
 
     def shutdown(self, timeout_millis: float | None = None) -> None:
         """Finish every run, marking open steps as interrupted. It is bounded in time and can be repeated."""

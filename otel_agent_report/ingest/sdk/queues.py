@@ -7,8 +7,7 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from ...limits import MAX_QUEUED_BYTES, MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
-from ...model.span import text_size
-from .snapshot import ATTRIBUTES, Snapshot
+from .snapshot import Snapshot
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -16,22 +15,19 @@ if TYPE_CHECKING:
     from ...model.span import Log
 
 
-class Inbox:
+class Queues:
     def __init__(self) -> None:
         self.started: dict[int, ReadableSpan] = {}  # By span id, until it ends or the writer takes it.
         self.ended: deque[Snapshot] = deque()
         self.logs: deque[Log] = deque()
-        self.weight = 0  # Roughly the characters of text in `ended`.
+        self.text_chars = 0  # Of the spans in `ended`.
         self._dropped: dict[int | None, int] = {}
 
     def __bool__(self) -> bool:
         return bool(self.started or self.ended or self.logs or self._dropped)
 
-    def weigh(self, taken: Snapshot, stands_for: int) -> None:
-        self.weight += text_size(taken[ATTRIBUTES]) * stands_for
-
     def is_full(self) -> bool:
-        return len(self.ended) + len(self.logs) >= MAX_QUEUED_SPANS or self.weight >= MAX_QUEUED_BYTES
+        return len(self.ended) + len(self.logs) >= MAX_QUEUED_SPANS or self.text_chars >= MAX_QUEUED_BYTES
 
     def count_dropped(self, trace_id: int | None) -> None:
         if trace_id not in self._dropped and len(self._dropped) >= MAX_WATCHED_TRACES:

@@ -1,104 +1,110 @@
-"""What the writer thread does with the queues."""
+"""One round of the writer thread: from the queues to the recorder."""
 
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
+from math import inf
 from typing import TypeVar
 
 from ..._log import describe, warn_once
-from ...limits import MAX_LINGERING_SPANS, TICK_SECONDS
+from ...limits import MAX_TICK_SECONDS, TICK_SECONDS
+from ...model.span import text_size
 from ...options import Options
-from ...recorder import maintenance, recorder
-from ...recorder.context import EXPORT, FLUSH, PARTIAL, ROUTINE
-from ...recorder.shelf import Shelf
-from .convert import Converter
+from ...recorder.flush_mode import FlushMode
+from ...recorder.maintenance import recover
+from ...recorder.recorder import Recorder
+from .convert import Converter, has_dialect
 from .open_spans import OpenSpans
-from .plain_traces import plain_size
-from .queues import Inbox
-from .snapshot import END, PARENT_ID, START, TRACE_ID, Snapshot
+from .queues import Queues
+from .snapshot import Snapshot
 
 _CHUNK = 100  # Spans between commits: few enough to stay in cache, and seldom to set off garbage collection.
-# No other process runs and writes an agent within a quicker request. Asking the disk about each of those
-# would put the writer behind a busy application, since every such call can cost it this long a wait.
+_TICK_SECONDS_A_RUN = 0.02
+# No other process starts and writes a run within a quicker request, so the disk is not asked about it.
 _SHORTEST_REMOTE_RUN_NS = 5_000_000
-_URGENCIES = {
-    "routine": ROUTINE,
-    "export": EXPORT,
-    "flush": FLUSH,
-    "last": ROUTINE,
-}
 _Item = TypeVar("_Item")
 
 
 class Worker:
     def __init__(
-        self, options: Options, inbox: Inbox, on_progress: Callable[[], None], *, sees_starts: bool
+        self, options: Options, queues: Queues, on_progress: Callable[[], None], *, sees_starts: bool
     ) -> None:
-        self._inbox = inbox
+        self._queues = queues
         self._open = OpenSpans()
-        self.recorder = recorder.Recorder(
+        self.recorder = Recorder(
             options, sees_starts=sees_starts, on_progress=on_progress, is_abandoned=self._open.is_abandoned
         )
         self._converter = Converter(self._count_unreadable)
-        # Plain traces are kept a while, since an agent may yet start as a background task.
-        self._plain = Shelf[int, Snapshot](MAX_LINGERING_SPANS)
         self.spans_seen = 0
-        self._sees_starts = sees_starts
         self._recovered = False
+
+    def tick_seconds(self) -> float:
+        """How long to gather spans. A round costs the same for each active run, so many runs get fewer."""
+        return min(max(self.recorder.runs_going_on * _TICK_SECONDS_A_RUN, TICK_SECONDS), MAX_TICK_SECONDS)
 
     def due(self) -> float | None:
         due = self.recorder.due()
-        if self._open.young:
-            return min(due or float("inf"), time.monotonic() + TICK_SECONDS)
-        return due
+        return min(due or inf, time.monotonic() + self.tick_seconds()) if self._open.just_started else due
 
-    def work(self, urgency: str) -> bool:
-        """Write what is queued now; more may keep coming, and waits for the next call."""
-        inbox = self._inbox
-        # Starts first: a span that has left them by ending is then among the ends.
-        started = inbox.started.copy()
-        for span_id in started:
-            inbox.started.pop(span_id, None)
-        traces: dict[int, list[Snapshot]] = {}
-        inbox.weight = 0
-        self.spans_seen += len(inbox.ended)
-        for taken in _take(inbox.ended):
-            traces.setdefault(taken[TRACE_ID], []).append(taken)
-        moved = self._open.all_traces() if urgency in ("flush", "last") else set(traces)
-        for taken in self._open.changed(started.values(), moved):
-            traces.setdefault(taken[TRACE_ID], []).insert(0, taken)
-        self.recorder.add((), logs := _take(inbox.logs))
-        for trace_id in {int(log.trace_id, 16) for log in logs} & self._plain.traces.keys():
-            traces.setdefault(trace_id, [])  # A log record can show that a span was a model call.
-        for lost_from, lost in inbox.take_dropped():
-            self.recorder.count_lost(None if lost_from is None else f"{lost_from:032x}", lost)
+    def work(self, mode: FlushMode) -> bool:
+        """Write what is queued now. After a final round, the caller closes the recorder."""
+        queues, recorder = self._queues, self.recorder
+        traces = self._take_spans(read_all_open=mode >= FlushMode.FLUSH)
+        recorder.add((), _take(queues.logs))
+        for lost_from, lost in queues.take_dropped():
+            recorder.count_lost(None if lost_from is None else f"{lost_from:032x}", lost)
         uncommitted = 0
-        for trace_id in list(traces):  # Whole traces at a time, so that a finished run is written once.
-            spans = self._plain.take(trace_id) + traces.pop(trace_id)
-            in_hex = f"{trace_id:032x}"
-            if (size := plain_size(spans)) is not None and self._is_whole(in_hex, spans[-1]):
-                self._plain.add(trace_id, spans, size)
+        for number in list(traces):  # Whole traces at a time, so that a finished run is written once.
+            trace_id, snapshots = f"{number:032x}", traces.pop(number)
+            spans = self._converter.convert(trace_id, snapshots)
+            if self._is_non_agent(trace_id, snapshots):
+                text_chars = sum([text_size(taken.attributes) for taken in snapshots])
+                recorder.admission.add_non_agent(trace_id, spans, len(snapshots), text_chars)
                 continue
-            self.recorder.add(self._converter.convert(in_hex, spans))
-            uncommitted += len(spans)
+            recorder.add(spans)
+            uncommitted += len(snapshots)
             if uncommitted >= _CHUNK and traces:
-                self.recorder.commit(PARTIAL)
+                recorder.commit(more_follows=True)
                 uncommitted = 0
-        written = self.recorder.commit(_URGENCIES[urgency])
-        if not self._recovered and self.recorder.run_count and self.recorder.folder and written:
+        written = recorder.commit(FlushMode.TICK if mode is FlushMode.FINAL else mode)
+        if not self._recovered and recorder.run_count and recorder.folder and recorder.failure is None:
             self._recovered = True
-            try:
-                maintenance.recover(self.recorder.folder)
-            except OSError:
-                pass  # The commands try again, and say why.
+            with suppress(OSError):  # The commands try again, and say why.
+                recover(recorder.folder)
         return written
 
-    def _is_whole(self, trace_id: str, top: Snapshot) -> bool:
-        """Whether nothing of this trace came in an earlier batch, or was written by another process."""
-        if not self._sees_starts or self.recorder.has_seen(trace_id):
+    def _take_spans(self, *, read_all_open: bool) -> dict[int, list[Snapshot]]:
+        """By trace: its new or changed open spans, and then its ended ones."""
+        queues = self._queues
+        # Starts first: a span that ends meanwhile is then among the ends.
+        started = queues.started.copy()
+        for span_id in started:
+            queues.started.pop(span_id, None)
+        traces: dict[int, list[Snapshot]] = {}
+        queues.text_chars = 0
+        for taken in _take(queues.ended):
+            traces.setdefault(taken.trace_id, []).append(taken)
+            self.spans_seen += 1
+        for taken in self._open.changed(
+            started.values(), self._open.all_traces() if read_all_open else {*traces}
+        ):
+            traces.setdefault(taken.trace_id, []).insert(0, taken)
+        return traces
+
+    def _is_non_agent(self, trace_id: str, snapshots: list[Snapshot]) -> bool:
+        """Whether this is an ended trace, such as a web request, that can be buffered without being read."""
+        root = snapshots[-1]
+        if (
+            (root.parent_id and not root.parent_is_remote)
+            or root.end_ns is None
+            or snapshots[0].end_ns is None
+        ):
             return False
-        may_be_shared = top[PARENT_ID] or top[END] - (top[START] or 0) >= _SHORTEST_REMOTE_RUN_NS
-        return not (may_be_shared and self.recorder.is_on_disk(trace_id))
+        if any(map(has_dialect, snapshots)) or self.recorder.has_run(trace_id):
+            return False
+        may_be_shared = root.parent_id or root.end_ns - (root.start_ns or 0) >= _SHORTEST_REMOTE_RUN_NS
+        return not (may_be_shared and self.recorder.admission.is_on_disk(trace_id))
 
     def _count_unreadable(self, trace_id: str, error: Exception) -> None:
         warn_once("unreadable", f"a span could not be read and is counted as lost ({describe(error)})")

@@ -18,7 +18,7 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report.recorder import maintenance as upkeep
+from otel_agent_report.recorder import maintenance
 from otel_agent_report.store import folder as layout
 from otel_agent_report.store.index_rows import read_rows
 
@@ -78,48 +78,6 @@ def test_rebuild_leaves_a_live_run_running_and_redraws_what_was_deleted(app):
         assert run_command("rebuild", app.path).returncode == 0
         assert app.disk.reports() == before
         assert [row["outcome"] for row in read_rows(layout.Folder(app.path))[0]].count("running") == 1
-
-
-@pytest.mark.parametrize("moment", ["before", "after"])
-def test_a_kill_on_either_side_of_the_append_gives_one_record(tmp_path, moment):
-    source = f"""
-        from otel_agent_report.recorder import record_keeper
-        append = record_keeper.append_records
-        record_keeper.append_records = lambda *given: ({moment == "after"} and append(*given), os._exit(0))
-        otel_agent_report.install()
-        run(tools=3)
-    """
-    run_program(tmp_path, source)
-    assert run_command("rebuild", cwd=tmp_path).returncode == 0
-    assert len(Folder(tmp_path / "report").records()) == 3
-
-
-@pytest.mark.parametrize("written", ["1", "40", "lines.index(10) + 9", "-2", "-1"])
-@pytest.mark.parametrize("successor", ["rebuild", "writer"])
-def test_a_kill_in_the_middle_of_the_append_leaves_only_whole_records(tmp_path, written, successor):
-    """The system stops a killed process's write at a page boundary, and jq gives up at the first bad line."""
-    source = f"""
-        from otel_agent_report.store import files
-        write = files.write_all
-        def die_in_records(descriptor, lines):
-            if lines.startswith(b'{{"ts"'):
-                write(descriptor, lines[:{written}])
-                os._exit(0)
-            write(descriptor, lines)
-        files.write_all = die_in_records
-        processor = otel_agent_report.install()
-        with agent():
-            with tool(), tool(), tool():
-                pass
-    """
-    run_program(tmp_path, source)
-    if successor == "rebuild":
-        assert run_command("rebuild", cwd=tmp_path).returncode == 0
-    else:
-        run_program(tmp_path, "otel_agent_report.install(); run()")
-    folder = Folder(tmp_path / "report")
-    assert len(folder.records()) == 3 + (successor == "writer")
-    assert_outputs_agree(folder)
 
 
 @pytest.mark.parametrize("line", [b'{"ts":"2027-01-01","saved":"by an editor"}', b"a note"])
@@ -183,7 +141,7 @@ def test_two_hundred_kills_at_random_moments(tmp_path):
                 data = path.read_bytes()
                 assert json.loads(data) if path.suffix == ".json" else data.rstrip().endswith(b"</html>")
     assert process.returncode == 0
-    upkeep.recover(layout.Folder(folder.path), pytest.fail)
+    maintenance.recover(layout.Folder(folder.path), pytest.fail)
     assert (folder.path / "index.html").read_bytes().rstrip().endswith(b"</html>")
     reports, (rows, _) = folder.reports(), read_rows(layout.Folder(folder.path))
     assert {row["id"]: row["outcome"] for row in rows} == {

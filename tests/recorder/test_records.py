@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from opentelemetry import trace
 from support import agent_attributes, assert_outputs_agree, chat_attributes, span, tool_attributes, wait_until
 
@@ -87,14 +88,16 @@ def test_records_and_the_page_appear_with_no_flush_while_the_run_goes_on(app):
     assert len(app.disk.records()) == 1
 
 
-def test_a_retry_after_a_long_backoff_is_still_one_record(app):
+@pytest.mark.parametrize("error", ["429", "ThrottlingException", "boom"])
+def test_a_retry_replaces_the_record_of_its_failed_attempt(app, error):
     with app.span("a", agent_attributes()):
         with app.span("c", chat_attributes()) as failed:
-            failed.set_status(trace.StatusCode.ERROR, "429")
-        assert app.records() == []
+            failed.set_status(trace.StatusCode.ERROR, error)
+        assert [record["error"] for record in app.records()] == [error]
         with app.span("c", chat_attributes(5, 1)):
             pass
-        assert [record["attempts"] for record in app.records()] == [2]
+        assert [(record["attempts"], "error" in record) for record in app.records()] == [(2, False)]
+    assert (app.report()["data"]["chatCalls"], app.report()["data"]["outcome"]) == (1, "ok")
 
 
 def test_a_long_run_is_recorded_as_it_goes_with_the_same_result(app):
@@ -115,17 +118,6 @@ def test_a_long_run_is_recorded_as_it_goes_with_the_same_result(app):
         (f"c{n}", "s1") for n in range(200)
     ]
     assert all(tool["changed_args"] == ["page"] for tool in tools[1:])
-    assert_outputs_agree(app)
-
-
-def test_a_failure_that_is_recorded_stays_a_call_in_the_report_too(app):
-    with app.span("a", agent_attributes()):
-        with app.span("c", chat_attributes()) as failed:
-            failed.set_status(trace.StatusCode.ERROR, "boom")
-        assert wait_until(app.disk.records)[0]["error"] == "boom"
-        with app.span("c", chat_attributes(5, 1)):
-            pass
-    assert app.report()["data"]["chatCalls"] == 2
     assert_outputs_agree(app)
 
 

@@ -15,7 +15,7 @@ from support import (
 )
 
 from otel_agent_report.recorder import recorder
-from otel_agent_report.recorder import run_state as ledger
+from otel_agent_report.tree import report as report_module
 
 
 def test_a_fifty_megabyte_attribute(app):
@@ -45,7 +45,7 @@ def test_a_chain_fifteen_thousand_deep(app, attributes):
 
 @pytest.mark.parametrize("way", ["processor", "batch"])
 def test_steps_past_the_limit_stay_in_the_totals_and_the_records(make_app, monkeypatch, way):
-    monkeypatch.setattr(ledger, "MAX_STEPS", 300)
+    monkeypatch.setattr(report_module, "MAX_REPORT_STEPS", 300)
     app = make_app(way)
     with app.span("job"):
         for turn in range(500):

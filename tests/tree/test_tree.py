@@ -162,7 +162,7 @@ def test_turns_under_one_parent_that_never_arrives_share_a_report(make_app, way,
         app.send(span(number, 99, "c", number * 10, number * 10 + 5, chat_attributes(5, 1), remote=remote))
         assert len(nodes(app.report(), "chat")) == number
     app.provider.shutdown()
-    assert app.disk.report()["data"]["outcome"] == "ok"
+    assert app.disk.report()["data"]["outcome"] == ("ok" if remote else "incomplete")
     assert_outputs_agree(app.disk)
 
 

@@ -33,7 +33,7 @@ from otel_agent_report.cli.main import main
 from otel_agent_report.model.span import Span
 from otel_agent_report.options import resolve_options
 from otel_agent_report.recorder import index
-from otel_agent_report.recorder.context import FLUSH, JOURNAL_ONLY, ROUTINE
+from otel_agent_report.recorder.flush_mode import FlushMode
 from otel_agent_report.recorder.maintenance import select_for_pruning
 from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.store import folder as layout
@@ -41,6 +41,7 @@ from otel_agent_report.store.index_rows import read_rows
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these copy files that are open and locked")
 
+FLUSH = FlushMode.FLUSH
 DAY_MS = 86_400_000
 PAGE_ROW = re.compile(rb"\t(\[[^\t\n]*)\t\n")
 
@@ -129,11 +130,11 @@ def three_runs(path, flushed):
     """Run 1 stays open, and goes past midnight, while the others come and go."""
     recorder, added = Recorder(resolve_options(dir=path, quiet=True), sees_starts=True), []
 
-    def write(urgency, *spans):
+    def write(mode, *spans):
         added.extend((each.trace_id, each.id) for each in spans if each.end_ns)
         recorder.add(spans)
-        assert recorder.commit(urgency)
-        if urgency is FLUSH:
+        assert recorder.commit(mode)
+        if mode is FLUSH:
             flushed[:] = added
 
     write(
@@ -143,7 +144,7 @@ def three_runs(path, flushed):
         step(1, 3, 1, 3, 4, tool_attributes(arguments={"q": 1})),
         step(1, 4, 1, 5, None, tool_attributes()),
     )
-    write(ROUTINE, step(1, 5, 1, 6, 7, tool_attributes(arguments={"q": 2})))
+    write(FlushMode.TICK, step(1, 5, 1, 6, 7, tool_attributes(arguments={"q": 2})))
     # This agent's usage gets a record, which is taken out again when its model call arrives.
     write(FLUSH, step(2, 1, None, 10, 19, agent_attributes(**{"gen_ai.usage.input_tokens": 7})))
     write(FLUSH, step(2, 2, 1, 11, 12, chat_attributes(7)))
@@ -187,7 +188,7 @@ def outcomes_on_index(path):
     if not (path / "index.html").exists():
         return {}
     page = (path / "index.html").read_bytes()
-    assert page.endswith(b"</html>\n")
+    assert page.endswith(b"</html>")
     rows = sorted(map(json.loads, PAGE_ROW.findall(page)), key=lambda row: row[1])  # By revision.
     return {row[0]: row[3] for row in rows}
 
@@ -314,12 +315,10 @@ def test_records_of_a_run_deleted_by_hand_go_once_enough_runs_are_newer(root, de
             assert runs_in(path) == [run for run in left if run != deleted]
 
 
-def test_records_of_a_run_deleted_by_hand_go_by_the_end_of_the_run(app):
-    """Its only record is from its first day."""
-    app.send(span(2, 1, "t", 0, 1, tool_attributes()), span(1, None, "a", 0, DAY_MS, agent_attributes()))
+def test_records_of_a_run_deleted_by_hand_go_by_the_end_of_the_last(app):
+    app.send(span(2, 1, "t", 0, 1, tool_attributes()), span(3, 1, "t", 2, DAY_MS, tool_attributes()))
     app.provider.shutdown()
     shutil.rmtree(app.path / f"{1:032x}")
-    rebuild(app.path)
     for days, selected in ((0.5, 0), (1.5, 1)):
         before_ms = START_NS / 10**6 + days * DAY_MS
         rows = select_for_pruning(layout.Folder(app.path), ended_before_ms=before_ms, keep=None)
@@ -332,7 +331,7 @@ def test_a_new_run_with_the_id_of_a_deleted_one_is_not_pruned(root):
     rebuild(path)
     recorder = Recorder(resolve_options(dir=path, quiet=True), sees_starts=True)
     recorder.add([step(1, 7, None, 0, None, agent_attributes())])
-    recorder.commit(JOURNAL_ONLY)
+    recorder.commit(FlushMode.JOURNAL)
     prune(path, "--keep", "0")
     assert runs_in(path) == [1]
     recorder.close()

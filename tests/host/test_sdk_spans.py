@@ -104,15 +104,16 @@ def test_a_plain_request_joins_the_run_that_it_started_in_another_process(make_a
 def test_a_span_that_ends_while_it_is_copied_keeps_its_last_attributes(app, monkeypatch):
     copying, ended = threading.Event(), threading.Event()
 
-    def start_time(span):
-        """The writer has the attributes, and is about to read the end."""
+    def events(span):
+        """The writer has read the attributes, and not yet passed the copy on."""
         if threading.current_thread() is not threading.main_thread():
             copying.set()
             ended.wait(20)
-        return span._start_time
+        return ()
 
-    monkeypatch.setattr(ReadableSpan, "start_time", property(start_time))
+    monkeypatch.setattr(ReadableSpan, "events", property(events))
     with app.span("c", chat_attributes()) as chat:
+        chat.add_event("sent")
         assert copying.wait(20)
         chat.set_attributes(chat_attributes(10, 2))
     ended.set()
@@ -160,8 +161,8 @@ def test_a_secret_in_a_call_is_masked_wherever_it_comes_again(app):
 
 
 def test_a_run_among_many_is_redrawn_less_often(app, monkeypatch):
-    monkeypatch.setattr(run_writer, "_CHECKPOINT_SECONDS", 0.01)
-    monkeypatch.setattr(run_writer, "_RUNS_PER_SECOND", 0.001)
+    monkeypatch.setattr(run_writer, "_REPORT_SECONDS", 0.01)
+    monkeypatch.setattr(run_writer, "_REPORT_SECONDS_A_RUN", 1000)
     opened = [app.tracer.start_span("first", attributes=agent_attributes("first"))]
     wait_until(app.disk.reports)
     opened.append(app.tracer.start_span("second", attributes=agent_attributes("second")))

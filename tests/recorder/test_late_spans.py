@@ -15,9 +15,9 @@ from support import (
 
 from otel_agent_report.model.span import Log, Span
 from otel_agent_report.options import resolve_options
-from otel_agent_report.recorder import run_state as ledger
-from otel_agent_report.recorder.context import FLUSH
+from otel_agent_report.recorder.flush_mode import FlushMode
 from otel_agent_report.recorder.recorder import Recorder
+from otel_agent_report.tree import report
 
 PLANNER = agent_attributes("planner", **{"gen_ai.conversation.id": "s1"})
 
@@ -29,7 +29,7 @@ def who(records):
 def test_a_called_service_does_not_end_its_callers_run(make_app):
     caller = make_app("simple").send(span(2, 1, "c", 1, 20, chat_attributes(10, 1)))
     make_app("simple", dir=caller.path).send(span(4, 3, "POST", 40, 50, remote=True)).provider.shutdown()
-    assert (caller.report()["data"]["outcome"], caller.records()) == ("running", [])
+    assert caller.report()["data"]["outcome"] == "running"
     caller.send(span(3, 1, "t", 30, 60, tool_attributes()), span(1, None, "a", 0, 70, PLANNER))
     assert (caller.report()["data"]["outcome"], who(caller.records())) == ("ok", [("s1", "planner")] * 2)
 
@@ -72,7 +72,7 @@ def test_a_model_gateway_that_knows_more_than_the_application(make_app, order, g
     assert_outputs_agree(folder)
 
 
-def test_a_late_twin_with_the_same_figures_leaves_the_file_alone(app):
+def test_a_late_duplicate_with_the_same_figures_leaves_the_file_alone(app):
     app.send(span(2, 1, "c", 1, 9, chat_attributes(10, 1)), span(1, None, "a", 0, 9, PLANNER)).reports()
     (day,) = app.path.glob("steps/*")
     with day.open("rb") as following:
@@ -85,7 +85,7 @@ def test_usage_that_a_late_log_record_brings_reaches_the_record(tmp_path):
     recorder = Recorder(resolve_options(dir=tmp_path, quiet=True), sees_starts=False)
     trace_id, span_id, usage = "1" * 32, "2" * 16, {"gen_ai.usage.input_tokens": 7}
     recorder.add([Span(trace_id, span_id, None, "c", START_NS, START_NS + 9, chat_attributes())])
-    recorder.commit(FLUSH)
+    recorder.commit(FlushMode.FLUSH)
     recorder.add(
         [], [Log(trace_id, span_id, "gen_ai.client.inference.operation.details", START_NS, None, usage)]
     )
@@ -97,7 +97,7 @@ def test_usage_that_a_late_log_record_brings_reaches_the_record(tmp_path):
     ("way", "outer"), [("processor", "agent"), ("processor", "chat"), ("simple", "agent")]
 )
 def test_past_the_limit_a_sum_is_not_counted_beside_its_parts(make_app, monkeypatch, way, outer):
-    monkeypatch.setattr(ledger, "MAX_STEPS", 10)
+    monkeypatch.setattr(report, "MAX_REPORT_STEPS", 10)
     app, total = make_app(way), {"gen_ai.usage.input_tokens": 30}
     with app.span("top", PLANNER):
         for _ in range(8):

@@ -1,0 +1,82 @@
+"""Making the day files agree with a run's tree. New records, late spans, recovery and rebuild all use it."""
+
+import time
+from collections.abc import Callable
+from zlib import crc32
+
+from .._json import NEWLINE, compact, dumps
+from ..store.day_files import DayFiles, Place
+from ..store.journal import Entry
+from ..tree.assemble import Tree
+from ..tree.node import TreeNode
+from ..tree.records import make_records
+from .run_state import RunState
+
+_DAY_SECONDS = 86_400
+
+
+def sync_records(
+    day_files: DayFiles, state: RunState, tree: Tree, append: Callable[[Entry], None], *, correct: bool
+) -> None:
+    """Add the missing records and remove those of steps that are no longer calls. It can be repeated.
+
+    With *correct*, also replace each record that differs from the tree. *append* writes to the journal,
+    whose lock the caller holds.
+    """
+    if not (state.places_checked or day_files.are_intact(state.places.values())):
+        state.places_known = False
+    state.places_checked = False  # Until the write below has succeeded.
+    for _ in range(3):
+        if _sync(day_files, state, tree, append, correct):
+            state.places_known = state.places_checked = True
+            return
+        state.places_known = False  # `prune` or compaction has moved the lines.
+    raise TimeoutError("the day files keep being rewritten")
+
+
+def _sync(
+    day_files: DayFiles, state: RunState, tree: Tree, append: Callable[[Entry], None], correct: bool
+) -> bool:
+    places, stale = (state.places, []) if state.places_known else _search(day_files, state)
+    calls = {call.id: call for call in tree.calls if call.end_ns is not None}
+    new: dict[str, dict[str, bytes]] = {}  # By day and step id.
+
+    def compare(chosen: list[TreeNode], *, rewrite: bool = False) -> None:
+        for record in make_records(tree, chosen, with_content=state.settings["records"] == "content"):
+            line, place = dumps(record, option=NEWLINE), places.get(record["step_id"])
+            if place is None or rewrite or place[2:] != (len(line), crc32(line)):
+                new.setdefault(record["ts"][:10], {})[record["step_id"]] = compact(line)
+                if place is not None:
+                    stale.append(place)
+
+    withdrawn = places.keys() - calls.keys()
+    stale += map(places.__getitem__, withdrawn)
+    if chosen := [call for call in calls.values() if correct or call.id not in places]:
+        compare(chosen)
+    if stale and calls and not new:
+        # Blanking a file's last line would truncate the file under its followers, so a record follows it.
+        compare([*calls.values()][-1:], rewrite=True)
+
+    def note_places(appended: dict[str, Place]) -> None:
+        written: dict[str, Place | None] = dict.fromkeys(withdrawn)
+        if places is not state.places:  # What the search found.
+            written = dict.fromkeys(state.places.keys() - places.keys()) | places | written
+        if changes := {
+            key: place for key, place in (written | appended).items() if state.places.get(key) != place
+        }:
+            append({"written": changes})
+
+    if new or stale:
+        return day_files.replace(stale, new, note_places)
+    if places is not state.places:
+        note_places({})
+    return True
+
+
+def _search(day_files: DayFiles, state: RunState) -> tuple[dict[str, Place], list[Place]]:
+    """Each step's last record in the day files, and any earlier records of the same steps."""
+    numbers = {step.start_ns // (_DAY_SECONDS * 10**9) for step in state.steps.values()}
+    days = {time.strftime("%Y-%m-%d", time.gmtime(number * _DAY_SECONDS)) for number in numbers}
+    found = day_files.find(state.id, days)
+    places = dict(found)
+    return places, [place for step_id, place in found if places[step_id] != place]
