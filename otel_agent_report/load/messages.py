@@ -13,6 +13,8 @@ class Message:
 
     role: str
     parts: list[dict[str, Any]]
+    name: str | None = None
+    sent_role: str | None = None  # `developer`, for a system message that was sent under that role.
 
     @property
     def text(self) -> str:
@@ -90,7 +92,8 @@ class Conversations:
         return self._items[chat_id]
 
     def _message(self, stored: dict[str, Any]) -> Message:
-        return Message(stored["role"], [self._part(part) for part in stored["parts"]])
+        parts = [self._part(part) for part in stored["parts"]]
+        return Message(stored["role"], parts, stored.get("name"), stored.get("sentRole"))
 
     def _part(self, part: dict[str, Any]) -> dict[str, Any]:
         if part["type"] != "tool_call_response" or "responseFrom" not in part:
