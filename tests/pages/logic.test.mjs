@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { parseQuery } from "../../otel_agent_report/render/viewer/index/query.js";
 import { readRows } from "../../otel_agent_report/render/viewer/index/runs.js";
 import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render/viewer/index/series.js";
 import { buildGraph, placeRows } from "../../otel_agent_report/render/viewer/run/graph.js";
@@ -170,6 +171,13 @@ test("every run falls in the bucket of its time, over any span", () => {
       50,
     );
   }
+});
+
+test("day bars begin at midnight on both sides of a clock change", () => {
+  process.env.TZ = "Europe/Paris";
+  const rows = Array.from({ length: 30 }, (_, day) => ({ startedAt: Date.UTC(2027, 3, 10 - day, 9) }));
+  const starts = timeBuckets(rows).map(({ from }) => new Date(from).getHours());
+  assert.deepEqual(starts, Array(30).fill(0));
 });
 
 test("percentiles are interpolated, and leave out runs that have not ended", () => {

@@ -79,11 +79,16 @@ def test_search_words_phrases_and_fields(index):
         "tenant=acme": "old",
         'meta.tenant="acme corp"': "busy",
         "user=107505301260286111": "old",
-        'session="s 1" model=m': "plain",
+        'session_id="s 1" model=m': "plain",
+        "outcome=failed outcome=recovered": "chat,refund",
+        "tenant!=acme cost_usd > 0.1": "killed",
+        "tenant=acme*": "busy,old",
         f"{2:032x}": "refund",
     }.items():
         page.get_by_role("searchbox").fill(query)
         expect_listed(page, names)
+    page.get_by_role("searchbox").fill("tool=search")
+    expect(page.locator(".empty")).to_contain_text("tool belongs to a run's calls")
     page.get_by_role("searchbox").fill('constructor=( "')
     expect(page.get_by_text("No run matches.")).to_be_visible()
     page.get_by_role("button", name="Clear filters").click()
@@ -141,6 +146,39 @@ def test_grouping_by_session(index):
     expect(page.locator(".session .at-duration")).to_have_text("7.0 s")
     page.locator(".session").click()
     expect_listed(page, "busy,killed,s 1,refund,old")
+    page.get_by_role("searchbox").fill("name=chat")
+    expect(page.locator(".session")).to_contain_text("Session of 2 runs, 1 listed")
+    expect(page.locator(".session .at-duration")).to_have_text("7.0 s")
+
+
+def test_only_a_clean_end_is_green(index):
+    limits = {"signals": {"exhausted": 1, "overBudget": 1}}
+    rows = [row(1, "fine", 3), row(2, "stopped", 2, **limits), row(3, "silent", 1, outcome="incomplete")]
+    page = index(index_page(rows, 0))
+    expect(run(page, "stopped").locator(".at-outcome")).to_have_text(
+        "hit a limitloop ran out, budget exceeded"
+    )
+    expect(run(page, "silent")).to_contain_text("incomplete≥3.0 s")
+    colours = page.locator(".outcome").evaluate_all("all => all.map((pill) => getComputedStyle(pill).color)")
+    assert colours.count(colours[-1]) == 1
+
+
+def test_choosing_a_day_in_the_readers_zone(index):
+    midnight = 1_801_436_400_000  # 2027-02-01T00:00+01:00
+    starts = {"before": -1, "first": 0, "last": 24 * HOUR_MS - 1, "after": 24 * HOUR_MS}
+    rows = [row(at, name, 0, startedAt=midnight + ms) for at, (name, ms) in enumerate(starts.items())]
+    page = index(index_page(rows, 0), timezone_id="Europe/Paris")
+    page.get_by_label("Day").fill("2027-02-01")
+    expect_listed(page, "last,first")
+
+
+def test_meta_stays_in_sight_and_its_menu_says_what_it_leaves_out(index):
+    rows = [row(n, "a", 200 - n, firstMessage="word " * 40, meta={"name": f"u{n}"}) for n in range(130)]
+    page = index(index_page(rows, 0), width=900)
+    expect(page.get_by_text("name=u129", exact=True)).to_be_in_viewport(ratio=1)
+    expect(page.get_by_label("Meta").locator("option").last).to_contain_text("30 rarer values of name")
+    page.get_by_label("Meta").select_option("meta.name=u100")
+    expect(page.get_by_role("status")).to_contain_text("1 of 130")
 
 
 @pytest.mark.parametrize("name", ["index.html", "agent-report-index.html"])

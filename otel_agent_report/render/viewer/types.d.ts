@@ -250,13 +250,18 @@ export interface Row extends Totals {
   models?: string[];
   signals?: Record<string, number>;
   meta?: Record<string, unknown>;
+  /** Other values of each meta, set deeper in the run. */
+  moreMeta?: Record<string, unknown[]>;
+  scores?: Record<string, boolean | number | string>;
   format?: string;
   lostSpans?: number;
   focus?: { id: string; kind: string; name: string };
 }
 /** The heading of a session's runs, with their sums. */
 export interface Group extends Row {
+  /** Those that pass the filter, of how many `turns`. */
   runs: Row[];
+  turns: number;
 }
 
 export interface Filter {

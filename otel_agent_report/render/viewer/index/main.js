@@ -8,6 +8,7 @@ import { virtualList } from "../shared/list.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
 import { chartsOf } from "./charts.js";
 import { filterBar } from "./filters.js";
+import { parseQuery } from "./query.js";
 import { groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
 import { columnHeads, runRow, sessionRow } from "./table.js";
 
@@ -42,6 +43,10 @@ function openIndex() {
   /** @type {Map<string, Row[]> | undefined} */
   let sessions;
   let sessionsAreStale = true;
+  function currentSessions() {
+    if (sessionsAreStale || !sessions) [sessions, sessionsAreStale] = [sessionsOf(all), false];
+    return sessions;
+  }
   let chartTimer = 0;
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
@@ -86,7 +91,7 @@ function openIndex() {
     const rows = filter.status ? matching.filter((row) => statuses.includes(row.outcome)) : matching;
     const sort = filter.sort || NEWEST_FIRST;
     listed = filter.group
-      ? groupedRows(rows, sort, closed)
+      ? groupedRows(rows, currentSessions(), sort, closed)
       : sort === NEWEST_FIRST
         ? rows
         : sortedRows(rows, sort);
@@ -103,7 +108,7 @@ function openIndex() {
     );
     nothing.hidden = rows.length > 0;
     nothing.textContent = all.length
-      ? "No run matches."
+      ? (parseQuery(filter.q).problem ?? "No run matches.")
       : "No runs yet. They appear here once an agent has been traced.";
     bar.render(matching);
     refill(
@@ -123,11 +128,12 @@ function openIndex() {
   }
 
   /**
-   * The charts, and each run's turn in its session.
+   * What needs every row parsed: the charts, the Meta menu, and each run's turn in its session.
    * @param {Row[]} rows
    */
   function renderCharts(rows) {
-    if (sessionsAreStale) [sessions, sessionsAreStale] = [sessionsOf(all), false];
+    currentSessions();
+    bar.renderMeta(rows);
     refill(
       charts,
       chartsOf(rows, settings, (time) => change({ time })),

@@ -1,7 +1,7 @@
 // The index's rows: reading them, and choosing, ordering and grouping them.
 /** @import { Filter, Group, Row } from "../types.js" */
-import { literalPattern } from "../shared/format.js";
-import { asText, findIn, parseExact } from "../shared/json.js";
+import { parseExact } from "../shared/json.js";
+import { OUTCOMES, parseQuery } from "./query.js";
 
 /** @type {Record<string, [string, number]>} */
 export const PERIODS = {
@@ -13,8 +13,6 @@ export const PERIODS = {
 // JSON between two tabs, which a torn line lacks. A run's begins with its id, revision, start and outcome.
 const WHOLE_LINE = /\t((?:\["([\w-]+)",(\w+),([\d.e+-]+),"(\w+)"|\{)[^\t\n]*)\t\n/g;
 const EAGER_COLUMNS = 4;
-/** From the worst. */
-export const OUTCOMES = ["failed", "interrupted", "running", "paused", "cancelled", "recovered", "ok"];
 const SUMMED = /** @type {const} */ ([
   "durationMs",
   "chatCalls",
@@ -67,65 +65,12 @@ export function readRows(text, columns) {
   return { runs, lost };
 }
 
-/**
- * A query's term that selects one value.
- * @param {string} name @param {string} value
- */
-export function termFor(name, value) {
-  const quoted = (/** @type {string} */ text) => (/^[^\s"=]+$/.test(text) ? text : JSON.stringify(text));
-  return `${quoted(name)}=${quoted(value)}`;
-}
+/** @param {string} time */
+export const isDay = (time) => /^\d{4}-\d\d-\d\d$/.test(time);
 
-/** @type {Map<string, (row: Row) => unknown>} */
-const NAMED_FIELDS = new Map(
-  Object.entries({
-    session: (/** @type {Row} */ row) => row.sessionId,
-    service: (/** @type {Row} */ row) => row.service,
-    model: (/** @type {Row} */ row) => row.models,
-    name: (/** @type {Row} */ row) => row.name,
-  }),
-);
-
-/** @param {string} term */
-function unquoted(term) {
-  try {
-    return term.startsWith('"') ? String(JSON.parse(term)) : term;
-  } catch {
-    return term.replaceAll('"', "");
-  }
-}
-
-/**
- * Words and "phrases" are looked for anywhere; `name=value` selects by meta or a named field.
- * @param {string} query @returns {((row: Row) => unknown)[]}
- */
-function queryTests(query) {
-  return [...query.matchAll(/(?:("(?:\\.|[^"\\])*"|[^\s"=]+)=)?("(?:\\.|[^"\\])*"?|\S+)/g)].map(
-    ([term, left, right]) => {
-      const pattern = literalPattern(left ? term : unquoted(right));
-      /** @param {Row} row */
-      const inText = (row) =>
-        pattern.test(row.firstMessage ?? "") || pattern.test(row.name) || pattern.test(row.error ?? "");
-      const value = unquoted(right);
-      if (!left) {
-        // A short word of hex digits would match some id or other.
-        return (row) =>
-          inText(row) ||
-          (value.length > 5 && row.id.startsWith(value)) ||
-          findIn([row.sessionId, row.service, row.models, row.meta], pattern);
-      }
-      const name = unquoted(left);
-      const [field, key] = [NAMED_FIELDS.get(name), name.replace(/^meta\./, "")];
-      /** @param {unknown} held @returns {boolean} */
-      const equals = (held) =>
-        held !== undefined && (asText(held) === value || (Array.isArray(held) && held.some(equals)));
-      return (row) => equals(field?.(row)) || equals(row.meta?.[key]) || inText(row);
-    },
-  );
-}
-
-/** @param {string} time a period's name, or two times in epoch ms @param {number} now */
+/** @param {string} time a period's name, a day in the reader's zone, or two times in epoch ms @param {number} now */
 export function timeRange(time, now) {
+  if (isDay(time)) return [0, 24].map((hours) => new Date(`${time}T12:00`).setHours(hours));
   if (Object.hasOwn(PERIODS, time)) return [now - PERIODS[time][1], Infinity];
   return /^\d+-\d+$/.test(time) ? time.split("-").map(Number) : [-Infinity, Infinity];
 }
@@ -135,7 +80,7 @@ export function timeRange(time, now) {
  * @param {Row[]} rows @param {Filter} filter @param {number} now
  */
 export function matchingRows(rows, { q, signal, time }, now) {
-  const tests = queryTests(q);
+  const { tests } = parseQuery(q);
   const [from, to] = timeRange(time, now);
   if (signal) tests.unshift((row) => row.signals?.[signal]);
   return rows.filter(
@@ -206,19 +151,22 @@ export function sumRows(rows) {
 }
 
 /**
- * A heading for each session, sorted by its sums, with its turns beneath.
- * @param {Row[]} rows newest first @param {string} sort @param {Set<string>} closed
+ * A heading for each session, sorted by its sums, with its listed turns beneath. The sums cover all its turns.
+ * @param {Row[]} rows newest first @param {Map<string, Row[]>} sessions @param {string} sort
+ * @param {Set<string>} closed
  * @returns {(Row | Group)[]}
  */
-export function groupedRows(rows, sort, closed) {
+export function groupedRows(rows, sessions, sort, closed) {
   const groups = [...sessionsOf(rows)].map(([sessionId, runs]) => {
-    const { startedAt, outcome } = runs[runs.length - 1];
-    return Object.assign(sumRows(runs), {
+    const turns = sessions.get(sessionId) ?? runs;
+    const { startedAt, outcome } = turns[turns.length - 1];
+    return Object.assign(sumRows(turns), {
       id: `session ${sessionId}`,
       name: sessionId,
       startedAt,
       outcome,
       runs,
+      turns: turns.length,
     });
   });
   const outermost = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);

@@ -1,28 +1,36 @@
-// Runs in equal stretches of time, for the charts.
+// Runs in stretches of time, for the charts.
 /** @import { Row } from "../types.js" */
+import { hasEnded } from "../shared/format.js";
 
 const MAX_BUCKETS = 40;
+const [HOUR_MS, DAY_MS] = [3600e3, 86400e3];
 const WIDTHS_MS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, 86400].map(
   (seconds) => seconds * 1000,
 );
 
 /**
- * Buckets begin on the reader's round hours and days.
+ * Buckets begin on the reader's round hours and days, also after the clocks change.
  * @param {Row[]} rows newest first, at least one
  */
 export function timeBuckets(rows) {
   const [oldest, newest] = [rows[rows.length - 1].startedAt, rows[0].startedAt];
   const least = (newest - oldest) / (MAX_BUCKETS - 1);
-  const width = WIDTHS_MS.find((each) => each >= least) ?? Math.ceil(least / 86400e3) * 86400e3;
-  const offset = new Date(oldest).getTimezoneOffset() * 60e3;
-  const round = Math.min(width, 86400e3);
-  const start = Math.floor((oldest - offset) / round) * round + offset;
-  const buckets = Array.from({ length: Math.floor((newest - start) / width) + 1 }, (_, at) => ({
-    from: start + at * width,
-    to: start + (at + 1) * width,
-    rows: /** @type {Row[]} */ ([]),
-  }));
-  for (const row of rows) buckets[Math.floor((row.startedAt - start) / width)].rows.push(row);
+  const width = WIDTHS_MS.find((each) => each >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;
+  /** @param {number} hours by the clock, from the midnight before the oldest run */
+  const clockTime = (hours) => new Date(oldest).setHours(hours, 0, 0, 0);
+  /** @param {number} number */
+  const edge = (number) =>
+    width > HOUR_MS ? clockTime((number * width) / HOUR_MS) : clockTime(0) + number * width;
+  let number = Math.max(Math.floor((oldest - clockTime(0)) / width) - 1, 0);
+  while (edge(number + 1) <= oldest) number++;
+  const buckets = [];
+  for (let end = rows.length; end > 0; number++) {
+    const [from, to] = [edge(number), edge(number + 1)];
+    let start = end;
+    while (start > 0 && rows[start - 1].startedAt < to) start--;
+    buckets.push({ from, to, rows: rows.slice(start, end) });
+    end = start;
+  }
   return buckets;
 }
 
@@ -31,7 +39,7 @@ export function timeBuckets(rows) {
  * @param {Row[]} rows
  */
 export function durationPercentiles(rows) {
-  const ended = rows.filter(({ outcome }) => outcome !== "running" && outcome !== "interrupted");
+  const ended = rows.filter(({ outcome }) => hasEnded(outcome));
   const sorted = new Float64Array(ended.map((row) => row.durationMs)).sort();
   return [0.5, 0.95].map((share) => {
     const rank = (sorted.length - 1) * share;

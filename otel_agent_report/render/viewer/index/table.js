@@ -1,6 +1,6 @@
 // The list's column heads and its rows.
 /** @import { Child, Group, Row, Settings } from "../types.js" */
-import { icon, outcomePill, partialSum } from "../shared/controls.js";
+import { icon, limitsHit, outcomePill, partialSum } from "../shared/controls.js";
 import { classes, el } from "../shared/dom.js";
 import {
   compact,
@@ -98,7 +98,8 @@ export function runRow(row, settings, turns, grouped) {
   const meta = Object.entries(row.meta ?? {})
     .map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`)
     .join("  ");
-  const detail = outcome !== "failed" && focus ? `in ${focus.name}` : error;
+  const limits = limitsHit(row.signals).map((name) => settings.signals[name][0]);
+  const detail = outcome !== "failed" && focus ? `in ${focus.name}` : (error ?? limits.join(", "));
   const turn = turns.length > 1 && el("span", "muted", `turn ${turns.indexOf(row) + 1}`);
   return el(
     "a",
@@ -117,21 +118,23 @@ export function runRow(row, settings, turns, grouped) {
     cell(
       "message",
       dotted(firstMessage, meta),
-      el("span", "clip", oneLine(firstMessage, 200), meta && el("span", "meta", meta)),
+      firstMessage && el("span", "clip", oneLine(firstMessage, 200)),
+      meta && el("span", "clip meta", meta),
     ),
-    cell("outcome", detail, outcomePill(outcome), el("span", "clip why", oneLine(detail ?? ""))),
+    cell("outcome", detail, outcomePill(outcome, row.signals), el("span", "clip why", oneLine(detail))),
     figureCells(row, settings, settings.live && outcome === "running"),
   );
 }
 
 /** @param {Group} group @param {Settings} settings @param {boolean} open @param {() => void} onclick */
 export function sessionRow(group, settings, open, onclick) {
+  const listed = group.runs.length < group.turns ? `, ${whole(group.runs.length)} listed` : "";
   return el(
     "button",
     { class: "run session", "aria-expanded": open, onclick },
     cell("time", "Its latest run", icon("right"), moment(group.startedAt, false)),
     cell("name", group.name, el("b", "clip", group.name)),
-    cell("message", "", el("span", "muted", `Session of ${plural(group.runs.length, "run")}`)),
+    cell("message", "", el("span", "clip muted", `Session of ${plural(group.turns, "run")}${listed}`)),
     cell("outcome", "Of its latest run", outcomePill(group.outcome)),
     figureCells(group, settings),
   );

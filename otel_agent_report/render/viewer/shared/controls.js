@@ -18,6 +18,8 @@ const ICONS = {
   failed: `${RING}M6 6l4 4M10 6l-4 4`,
   running: "M8 2.5A5.5 5.5 0 1 1 2.5 8",
   interrupted: "M9 2L4 9h4l-1 5 5-7H8z",
+  incomplete: "M6 2.3a6 6 0 0 1 4 0M13.7 6a6 6 0 0 1 0 4M10 13.7a6 6 0 0 1-4 0M2.3 10a6 6 0 0 1 0-4",
+  alert: "M8 2.5l6 10.5H2zM8 6.5V9M8 11v0",
   paused: "M6 4v8M10 4v8",
   cancelled: `${RING}M4 12l8-8`,
   right: "M6 4l4 4-4 4",
@@ -48,8 +50,20 @@ export const iconButton = (name, label, onclick) =>
 export const toggleButton = (label, pressed, onclick, title) =>
   el("button", { class: "toggle", "aria-pressed": pressed, title, onclick }, label);
 
-/** @param {string} outcome */
-export const outcomePill = (outcome) => el("span", `pill outcome ${outcome}`, icon(outcome), outcome);
+/**
+ * The signals of a run that stopped at, or passed, a limit that its author set.
+ * @param {Record<string, unknown> | undefined} signals
+ */
+export const limitsHit = (signals) => ["exhausted", "overBudget"].filter((name) => signals?.[name]);
+
+/**
+ * A run that hit a limit raised no error, but gets no green tick either.
+ * @param {string} outcome @param {Record<string, unknown>} [signals]
+ */
+export const outcomePill = (outcome, signals) =>
+  outcome === "ok" && limitsHit(signals).length
+    ? el("span", { class: "pill outcome warn", title: "It ended with no error" }, icon("alert"), "hit a limit")
+    : el("span", `pill outcome ${outcome}`, icon(outcome), outcome);
 
 /**
  * A sum in a narrow column, marked where it leaves calls out.

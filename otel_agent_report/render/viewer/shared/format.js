@@ -74,13 +74,17 @@ export const signalLabel = (settings, name, count) =>
   `${whole(count)} ${settings.signals[name][+(count !== 1)]}`;
 
 /**
- * Finds these very characters, in either case.
+ * Finds these very characters, in either case. White space matches any white space.
  * @param {string} text
  */
-export const literalPattern = (text) => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+export const literalPattern = (text) =>
+  new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"), "i");
+
+/** @param {string | undefined} outcome */
+export const hasEnded = (outcome = "") => !["running", "interrupted", "incomplete"].includes(outcome);
 
 /**
- * A run's duration. Nobody knows how long a killed one spent in its last step.
+ * A run's duration, marked if its end is not known.
  * @param {number} ms @param {string | undefined} outcome
  */
-export const elapsed = (ms, outcome) => (outcome === "interrupted" ? "≥" : "") + duration(ms);
+export const elapsed = (ms, outcome) => (hasEnded(outcome) || outcome === "running" ? "" : "≥") + duration(ms);

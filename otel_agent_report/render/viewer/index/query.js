@@ -1,0 +1,175 @@
+// The search box's language: words and "phrases", and the conditions of the commands' `--where`.
+// analysis/records/selection.py defines the conditions; tests/filter_cases.json holds the two equal.
+/** @import { Row } from "../types.js" */
+import { literalPattern } from "../shared/format.js";
+import { asText, findIn } from "../shared/json.js";
+
+/** From the worst. */
+export const OUTCOMES = "failed interrupted incomplete running paused cancelled recovered ok".split(" ");
+
+const QUOTED = String.raw`"(?:\\.|[^"\\])*"`;
+const OPERATOR = "(?:!=|==?|[<>]=?)";
+const TERM = new RegExp(
+  String.raw`(?:(${QUOTED}|[^\s"=!<>]+)(${OPERATOR}|\s+${OPERATOR}\s+)(${QUOTED}?|\S*))|${QUOTED}?|\S+`,
+  "g",
+);
+const NUMBER = /^-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i;
+
+/** @type {Record<string, (one: number, other: number) => boolean>} */
+const COMPARISONS = {
+  "<": (one, other) => one < other,
+  "<=": (one, other) => one <= other,
+  ">": (one, other) => one > other,
+  ">=": (one, other) => one >= other,
+};
+
+/** @type {Record<string, (row: Row) => unknown>} */
+const RUN_FIELDS = {
+  prompt_id: (row) => row.id,
+  name: (row) => row.name,
+  outcome: (row) => row.outcome,
+  session_id: (row) => row.sessionId,
+  service: (row) => row.service,
+  first_message: (row) => row.firstMessage,
+  model: (row) => row.models,
+  models: (row) => row.models,
+  duration_ms: (row) => row.durationMs,
+  cost_usd: (row) => row.costUsd,
+  tokens: (row) => row.tokens,
+  input_tokens: (row) => row.promptTokens,
+  output_tokens: (row) => row.completionTokens,
+  cached_tokens: (row) => row.cachedTokens,
+  model_calls: (row) => row.chatCalls,
+  tool_calls: (row) => row.toolCalls,
+  errors: (row) => row.signals?.errors ?? 0,
+  retried_calls: (row) => row.signals?.retries ?? 0,
+  exhausted_loops: (row) => row.signals?.exhausted ?? 0,
+  calls_without_usage: (row) => row.callsWithoutUsage,
+  calls_without_cost: (row) => row.callsWithoutCost,
+  ts: (row) => new Date(row.startedAt).toISOString(),
+  day: (row) => new Date(row.startedAt).toISOString().slice(0, 10),
+  hour: (row) => `${new Date(row.startedAt).toISOString().slice(0, 13)}:00Z`,
+};
+
+/** The commands know these of each call. The index has only runs. */
+export const CALL_FIELDS = `type step_id parent_id workflow agent request_model tool retriever evaluation error
+  state stop_reason tool_call_source response_id tool_use_id repeat_of cache_write_tokens reasoning_tokens
+  embedding_tokens documents attempts input_bytes output_bytes dropped_attributes v reported_by_agent solo
+  tool_input tool_response changed_args`.split(/\s+/);
+
+/** @param {Record<string, any> | undefined} values @param {string} name */
+const own = (values, name) => (values && Object.hasOwn(values, name) ? values[name] : undefined);
+
+/** @param {string} field @returns {(row: Row) => unknown} */
+function readerOf(field) {
+  if (field.startsWith("score.")) return (row) => own(row.scores, field.slice("score.".length));
+  const name = field.replace(/^meta\./, "");
+  return own(RUN_FIELDS, field) ?? ((row) => metaValues(row, name));
+}
+
+/**
+ * The run's own value of a meta, and those that its steps set.
+ * @param {Row} row @param {string} name @returns {unknown[]}
+ */
+export const metaValues = (row, name) =>
+  [own(row.meta, name), own(row.moreMeta, name)].flat(2).filter((value) => value !== undefined);
+
+/**
+ * The term that selects one value of a field.
+ * @param {string} field @param {string} value
+ */
+export function termFor(field, value) {
+  const quoted = (/** @type {string} */ text) => (/^[^\s"=!<>]+$/.test(text) ? text : JSON.stringify(text));
+  return `${quoted(field)}=${quoted(value)}`;
+}
+
+/** @param {string} name */
+export const metaField = (name) =>
+  own(RUN_FIELDS, name) || CALL_FIELDS.includes(name) || /^(meta|score)\./.test(name) ? `meta.${name}` : name;
+
+/** @param {string} term */
+function unquoted(term) {
+  try {
+    return term.startsWith('"') ? String(JSON.parse(term)) : term;
+  } catch {
+    return term.replaceAll('"', "");
+  }
+}
+
+/**
+ * Whether `text` fits a pattern in which only `*` is special. A regular expression could take exponential time.
+ * @param {string} text @param {string} pattern
+ */
+function fits(text, pattern) {
+  const [first, ...pieces] = pattern.split("*");
+  const last = pieces.pop();
+  if (last === undefined) return text === pattern;
+  let at = first.length;
+  for (const piece of pieces) {
+    if ((at = text.indexOf(piece, at)) < 0) return false;
+    at += piece.length;
+  }
+  return text.startsWith(first) && text.slice(at).endsWith(last);
+}
+
+/** @param {unknown} value @param {string} operator @param {string} wanted @returns {boolean} */
+function matches(value, operator, wanted) {
+  if (Array.isArray(value) && value.length) return value.some((item) => matches(item, operator, wanted));
+  if (value === undefined || value === null || Array.isArray(value)) return wanted === "";
+  const text = asText(value);
+  if (operator in COMPARISONS) {
+    const number = typeof value === "boolean" ? +value : NUMBER.test(text) ? Number(text) : NaN;
+    return COMPARISONS[operator](number, Number(wanted));
+  }
+  if (typeof value === "boolean") return fits(text, wanted.toLowerCase());
+  return (typeof value === "number" && NUMBER.test(wanted) && value === Number(wanted)) || fits(text, wanted);
+}
+
+/** @param {string} words */
+function textTest(words) {
+  const pattern = literalPattern(words);
+  // A short word of hex digits would match some id or other.
+  return (/** @type {Row} */ row) =>
+    (words.length > 5 && row.id.startsWith(words)) ||
+    findIn([row.firstMessage, row.name, row.error, row.sessionId, row.service, row.models], pattern) ||
+    findIn([row.meta, row.moreMeta], pattern);
+}
+
+/** @param {string} field @param {string} operator @param {string} value */
+function problemWith(field, operator, value) {
+  if (operator in COMPARISONS && !NUMBER.test(value))
+    return `${operator} takes a number, as in cost_usd${operator}0.5.`;
+  if (field === "outcome" && !OUTCOMES.some((outcome) => fits(outcome, value)))
+    return `An outcome is one of ${OUTCOMES.join(", ")}.`;
+  if (CALL_FIELDS.includes(field))
+    return `${field} belongs to a run's calls, which this page does not hold. Ask the list command.`;
+}
+
+/**
+ * `conditions` are as `--where` takes them. With a `problem`, the query selects nothing.
+ * @param {string} query
+ */
+export function parseQuery(query) {
+  /** @type {((row: Row) => unknown)[]} */
+  const tests = [];
+  /** @type {string[]} */
+  const conditions = [];
+  /** @type {Map<string, string[]>} */
+  const alternatives = new Map();
+  let problem;
+  for (const [term, left, sign, right] of query.matchAll(TERM)) {
+    if (!left) {
+      if (/^!?=./.test(term)) problem ??= "A condition starts with its field, as in tenant=acme.";
+      tests.push(textTest(unquoted(term)));
+      continue;
+    }
+    const [field, operator, value] = [unquoted(left), sign.trim().replace("==", "="), unquoted(right)];
+    const [read, values] = [readerOf(field), [value]];
+    conditions.push(field + operator + value);
+    problem ??= problemWith(field, operator, value);
+    if (operator === "=" && alternatives.get(field)?.push(value)) continue;
+    if (operator === "=") alternatives.set(field, values);
+    tests.push((row) => values.some((each) => matches(read(row), operator, each)) !== (operator === "!="));
+  }
+  return { tests: problem ? [() => false] : tests, conditions, problem };
+}
