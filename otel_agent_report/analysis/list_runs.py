@@ -1,41 +1,20 @@
 """`list`: one entry for each run, from a folder's index or else from the records."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._times import stamp_of_ms
-from ..store.index_rows import Row
 from .records.batch import RecordBatch
 from .records.by_run import RunCalls, by_run
+from .records.fields import Entry as Entry
+from .records.fields import entry_of as entry_of
+from .records.fields import is_call_only, meta_name
+from .records.parse import MODEL_CALL
 from .records.selection import Selection, When, Where, select
-from .records.source import RUN_FIELDS, Source, Sources, as_source
+from .records.source import Source, Sources, as_source
 from .stats.tally import round_ms
 
-Entry = dict[str, Any]
-_RENAMED = {
-    "id": "prompt_id",
-    "name": "name",
-    "outcome": "outcome",
-    "sessionId": "session_id",
-    "service": "service",
-    "durationMs": "duration_ms",
-    "chatCalls": "model_calls",
-    "toolCalls": "tool_calls",
-    "tokens": "tokens",
-    "promptTokens": "input_tokens",
-    "completionTokens": "output_tokens",
-    "cachedTokens": "cached_tokens",
-    "costUsd": "cost_usd",
-    "callsWithoutUsage": "calls_without_usage",
-    "callsWithoutCost": "calls_without_cost",
-    "models": "models",
-    "firstMessage": "first_message",
-    "error": "error",
-    "meta": "meta",
-    "folder": "folder",
-}
-_OF_RUNS_ALONE = frozenset((*RUN_FIELDS, "first_message", "exhausted_loops", "retried_calls"))
-_OF_BOTH = ("prompt_id", "session_id", "service", "day", "hour")
+MAX_META_VALUES = 20
 
 
 def list_runs(
@@ -50,60 +29,81 @@ def list_runs(
 
 
 def select_runs(source: Source, selection: Selection) -> list[Entry]:
-    """Oldest first. The records are read only if the index cannot tell."""
+    """Oldest first. The records are read only for what the index does not hold."""
     source.require_real_outcomes(selection)
-    of_runs = tuple(each for each in selection.conditions if each.field in {*_OF_RUNS_ALONE, *_OF_BOTH})
-    of_calls = Selection(conditions=tuple(each for each in selection.conditions if each not in of_runs))
-    entries = [entry_of(row) for row in source.rows.values()]
-    matched: set[str] = set()
-    if source.has_bare_files or (of_calls.conditions and source.has_records):
-        batches = _noting(source.batches(of_calls.within(selection.since, None)), of_calls, matched)
+    entries = list(source.runs.values())
+    search = _RecordSearch(selection)
+    needs_meta = selection.on_fields(meta_name).conditions and not all(
+        map(_has_all_meta, source.rows.values())
+    )
+    if source.has_bare_files or search.of_calls.conditions or (needs_meta and source.has_records):
+        batches = search.through(source.batches(search.of_calls.within(selection.since, None)))
         if source.has_bare_files:
             entries += [_summary(run) for run in by_run(batches) if run.id not in source.rows]
         for _ in batches:
             pass
-    if of_calls.conditions:
-        # A run may have no record, or its meta may have been set after the last one.
-        if all(
-            each.field.startswith("meta.") and not each.negated and all(each.values)
-            for each in of_calls.conditions
-        ):
-            matched.update(of_calls.apply(RecordBatch(entries)).runs())
-        elif not source.has_records:
-            source.require_records()
-        entries = RecordBatch(entries).only([key in matched for key in RecordBatch(entries).runs()]).records
-    chosen = Selection(selection.since, selection.until, of_runs).apply(RecordBatch(entries)).records
-    return sorted(chosen, key=lambda entry: (entry.get("ts", ""), str(entry["prompt_id"])))
+    runs = RecordBatch(entries)
+    source.report_unseen(search.unseen(runs))
+    return sorted(search.select(runs), key=lambda entry: (entry.get("ts", ""), str(entry["prompt_id"])))
 
 
-def _noting(batches: Iterable[RecordBatch], selection: Selection, matched: set[str]) -> Iterable[RecordBatch]:
-    for batch in batches:
-        matched.update(selection.apply(batch).runs())
-        yield batch
+def _has_all_meta(row: Entry) -> bool:
+    return "moreMeta" in row and all(len(values) < MAX_META_VALUES for values in row["moreMeta"].values())
 
 
-def entry_of(row: Row) -> Entry:
-    signals = row.get("signals", {})
-    return {
-        "prompt_id": row["id"],
-        "ts": stamp_of_ms(row["startedAt"]),
-        **{name: row[field] for field, name in _RENAMED.items() if field in row},
-        "errors": signals.get("errors", 0),
-        "retried_calls": signals.get("retries", 0),
-        "exhausted_loops": signals.get("exhausted", 0),
-    }
+class _RecordSearch:
+    """Collects what a selection of runs needs from their records."""
+
+    def __init__(self, selection: Selection) -> None:
+        self.of_calls = selection.within(None, None).on_fields(is_call_only)
+        self._of_runs = selection.on_fields(lambda field: not is_call_only(field))
+        self._meta_fields = {each.field for each in selection.conditions if meta_name(each.field)}
+        self._with_matching_call: set[str] = set()
+        self._meta: defaultdict[str, defaultdict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        self._seen: set[str] = set()
+
+    def through(self, batches: Iterable[RecordBatch]) -> Iterator[RecordBatch]:
+        for batch in batches:
+            self._with_matching_call.update(self.of_calls.apply(batch).runs())
+            for field in filter(batch.has, self._meta_fields):
+                self._seen.add(field)
+                keys = zip(batch.runs(), batch.labels(field), strict=True)
+                for (run, _), value in dict(zip(keys, batch.column(field), strict=True)).items():
+                    if value is not None:
+                        self._meta[run][field.removeprefix("meta.")].append(value)
+            yield batch
+
+    def unseen(self, runs: RecordBatch) -> list[str]:
+        """The meta and scores that are asked about and that no run has, which may be misspelt."""
+        fields = {each.field for each in self._of_runs.conditions} - self._seen
+        return [f for f in fields if (meta_name(f) or f.startswith("score.")) and runs and not runs.has(f)]
+
+    def select(self, runs: RecordBatch) -> list[Entry]:
+        if self.of_calls.conditions:
+            # A run's own error counts as well, since it may have failed outside any call.
+            if all(each.field == "error" for each in self.of_calls.conditions):
+                self._with_matching_call.update(self.of_calls.apply(runs.only(runs.column("error"))).runs())
+            runs = runs.only([run in self._with_matching_call for run in runs.runs()])
+        entries = [
+            entry | {"more_meta": entry.get("more_meta", {}) | self._meta[run]}
+            if run in self._meta
+            else entry
+            for run, entry in zip(runs.runs(), runs.records, strict=True)
+        ]
+        wanted = set(self._of_runs.apply(RecordBatch(entries)).runs())
+        return runs.only([run in wanted for run in runs.runs()]).records
 
 
 def _summary(run: RunCalls) -> Entry:
     calls = run.calls
-    models = [call for call in calls if not call.is_tool]
+    models = [call for call in calls if call.type == MODEL_CALL]
     entry: Entry = {"prompt_id": run.id, "session_id": run.session_id}
     if timed := [call for call in calls if call.ts]:
         entry["ts"] = timed[0].ts
         entry["duration_ms"] = round_ms(round(max(call.end_ms for call in timed) - timed[0].start_ms, 3))
     if name := calls[0].workflow or calls[0].agent:
         entry["name"] = str(name)
-    entry |= {"model_calls": len(models), "tool_calls": len(calls) - len(models)}
+    entry |= {"model_calls": len(models), "tool_calls": sum(call.is_tool for call in calls)}
     for field in ("tokens", "input_tokens", "output_tokens", "cached_tokens", "cost_usd"):
         if figures := [figure for call in calls if (figure := getattr(call, field)) is not None]:
             entry[field] = round(sum(figures), 8)

@@ -1,6 +1,7 @@
 """`sql`: DuckDB over the same records and runs that the other commands read."""
 
 import os
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
@@ -10,33 +11,19 @@ from typing import Any
 from .._json import NEWLINE, dumps, writable
 from .._times import stamp
 from .list_runs import select_runs
+from .records.fields import CALL_FIELDS, RUN_FIELDS, Entry
 from .records.selection import When, Where, select
 from .records.source import Sources, as_source
 
-
-def _columns(**names_by_type: str) -> dict[str, str]:
-    return {name: kind for kind, names in names_by_type.items() for name in names.split()}
-
-
-STEP_COLUMNS = _columns(
-    TIMESTAMP="ts",
-    VARCHAR="""type session_id prompt_id step_id parent_id workflow agent service model tool error state
-        stop_reason tool_call_source response_id tool_use_id repeat_of""",
-    DOUBLE="duration_ms cost_usd",
-    BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens attempts
-        input_bytes output_bytes v""",
-    BOOLEAN="reported_by_agent solo",
-    JSON="meta tool_input tool_response",
-) | {"changed_args": "VARCHAR[]"}
-RUN_COLUMNS = _columns(
-    TIMESTAMP="ts",
-    VARCHAR="prompt_id session_id name outcome service first_message error folder",
-    DOUBLE="duration_ms cost_usd",
-    BIGINT="""model_calls tool_calls errors retried_calls exhausted_loops tokens input_tokens output_tokens
-        cached_tokens calls_without_usage calls_without_cost""",
-    JSON="meta",
-) | {"models": "VARCHAR[]"}
 _MAX_EXTRA_COLUMNS = 100
+_STRUCTS = {"meta": "meta", "score": "scores"}  # The name in a query, and the field that holds the values.
+_SQL_TYPES: dict[frozenset[type], str] = {
+    frozenset({bool}): "BOOLEAN",
+    frozenset({int}): "HUGEINT",
+    frozenset({float}): "DOUBLE",
+    frozenset({int, float}): "DOUBLE",
+    frozenset({list}): "VARCHAR[]",
+}
 
 
 def sql(
@@ -61,9 +48,9 @@ def sql(
             wanted = query.lower()
             skips_steps = "runs" in wanted and "steps" not in wanted
             steps = () if skips_steps else (batch.records for batch in source.selected(selection))
-            _add_view(database, scratch, "steps", STEP_COLUMNS, steps)
+            _add_view(database, scratch, "steps", CALL_FIELDS, steps, wanted)
             runs = [select_runs(source, selection)] if "runs" in wanted else []
-            _add_view(database, scratch, "runs", RUN_COLUMNS, runs)
+            _add_view(database, scratch, "runs", RUN_FIELDS, runs, wanted)
             try:
                 answer = database.sql(query)
                 columns, rows = ([], []) if answer is None else (answer.columns, _fetch(answer))
@@ -95,20 +82,56 @@ def _fetch(answer: Any) -> list[tuple[Any, ...]]:
 
 
 def _add_view(
-    database: Any, scratch: str, name: str, known: dict[str, str], lists: Iterable[list[dict[str, Any]]]
+    database: Any, scratch: str, name: str, known: dict[str, str], lists: Iterable[list[Entry]], query: str
 ) -> None:
+    """Where the lowercase *query* has `meta.NAME` or `score.NAME`, that column is a struct, not JSON."""
     path = os.path.join(scratch, f"{name}.jsonl")
     fields: set[str] = set()
+    structs = {
+        column: _Struct(query, column)
+        for column in _STRUCTS
+        if _STRUCTS[column] in known and f"{column}." in query
+    }
     with open(path, "wb") as file:
         for records in lists:
+            for column, struct in structs.items():
+                records = [record | {column: struct.pick(record.get(_STRUCTS[column]))} for record in records]
             fields.update(*records)
             file.writelines(dumps(record, option=NEWLINE) for record in records)
     # Another program's own fields come as text. DuckDB's names ignore case.
     extra = {field.lower(): field for field in sorted(fields) if field and field.lower() not in known}
     columns = known | dict.fromkeys(list(extra.values())[:_MAX_EXTRA_COLUMNS], "VARCHAR")
+    columns |= {column: struct.sql_type() for column, struct in structs.items()}
     database.execute(
         f"CREATE TABLE _{name} AS FROM read_json(?, columns = ?, format = 'newline_delimited', "
         "ignore_errors = true, maximum_object_size = 134217728)",
         [path, columns],
     )
     database.execute(f"CREATE VIEW {name} AS FROM _{name}")
+
+
+class _Struct:
+    """The entries of `meta` or `scores` that a query names, with the types of their values."""
+
+    def __init__(self, query: str, column: str) -> None:
+        self._query = query
+        named = re.findall(rf'\b{column}\.(?:(\w+)|"([^"]+)")', query)
+        self._types: dict[str, set[type]] = {bare or quoted: set() for bare, quoted in named}
+        self._spellings: dict[str, str] = {}
+
+    def pick(self, values: Any) -> Entry:
+        picked = {}
+        for key, value in values.items() if isinstance(values, dict) else ():
+            if key and (folded := key.lower()) in self._query and value is not None:
+                self._types.setdefault(folded, set()).add(type(value))
+                picked[self._spellings.setdefault(folded, key)] = value
+        return picked
+
+    def sql_type(self) -> str:
+        fields = (
+            '"{}" {}'.format(
+                self._spellings.get(key, key).replace('"', '""'), _SQL_TYPES.get(frozenset(types), "VARCHAR")
+            )
+            for key, types in self._types.items()
+        )
+        return f"STRUCT({', '.join(fields)})" if self._types else "JSON"

@@ -4,7 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-Entry = dict[str, Any]
+from .._format import dollars
+from .records.fields import Entry as Entry
+
+_LACKING = {
+    **dict.fromkeys(("cost_usd", "cost_per_run"), "calls_without_cost"),
+    **dict.fromkeys(("tokens", "input_tokens", "output_tokens", "tokens_per_run"), "calls_without_usage"),
+}
 
 
 class Cell(NamedTuple):
@@ -12,6 +18,7 @@ class Cell(NamedTuple):
     tone: str = ""  # "error", "warn", "ok" or "muted".
     run: str | None = None  # The run, and maybe the step, that the cell links to.
     step: str | None = None
+    number: float | None = None  # What a page sorts the column by.
 
 
 class Column(NamedTuple):
@@ -19,6 +26,7 @@ class Column(NamedTuple):
     read: Callable[[Entry], Cell | str | None]
     is_figure: bool = True
     spare: int = 0  # If above 0, a narrow terminal may drop the column; the highest goes first.
+    wraps: bool = True  # If not, a narrow terminal cuts its text short.
 
 
 @dataclass(slots=True)
@@ -46,7 +54,19 @@ def table(
 
 
 def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format) -> Column:
-    return Column(title, lambda entry: None if entry.get(field) is None else show(entry[field]))
+    """A column of a field. A sum of tokens or cost that lacks some calls is marked as a lower bound."""
+
+    def read(entry: Entry) -> Cell | None:
+        if (value := entry.get(field)) is None:
+            return None
+        mark = "≥" if field in _LACKING and (entry.get(_LACKING[field]) or entry.get("lost_spans")) else ""
+        return Cell(mark + show(value), number=value if isinstance(value, int | float) else None)
+
+    return Column(title, read)
+
+
+def cost(title: str = "est. cost", field: str = "cost_usd") -> Column:
+    return figure(title, field, dollars)
 
 
 def spare(column: Column, rank: int) -> Column:

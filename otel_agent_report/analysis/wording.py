@@ -17,7 +17,12 @@ def moment(stamp: str) -> str:
 
 def call_name(entry: Mapping[str, Any]) -> str:
     """The tool or the model of a record, or of anything with a record's fields."""
-    return str(entry.get("tool") or entry.get("model") or str(entry.get("type") or "").replace("_", " "))
+    return str(
+        entry.get("tool")
+        or entry.get("model")
+        or entry.get("retriever")
+        or str(entry.get("type") or "").replace("_", " ")
+    )
 
 
 def as_text(value: Any, *, indented: bool = False) -> str:

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 Part = str | tuple[str, str]  # Text, or text and its tone.
 _STYLES = {"error": "red", "warn": "yellow", "ok": "green", "muted": "dim", "strong": "bold", "": ""}
-_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">="})
+_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">=", "×": "x"})
 _FORMULA = re.compile(r"(?:^|[;\t\n])(?=[\s\"]*[=+@＝＋＠－-])")
 _CSV_AS_IS = frozenset((int, float, type(None)))
 _SHORT_ID = 8
 _TERMINAL_ROWS = 50
 _TERMINAL_CELL_CHARS = 200
-_NARROWEST_TEXT = 20
+_NARROWEST_TEXT = 17
 
 
 def print_json(value: Any) -> None:
@@ -136,21 +136,26 @@ class Printer:
             width if column.is_figure or any(row[at].run for row in rows) else min(width, _NARROWEST_TEXT)
             for at, (column, width) in enumerate(zip(table.columns, widths, strict=True))
         ]
-        kept = list(range(len(widths)))
+        kept = [at for at, column in enumerate(table.columns) if not column.spare]
 
         def across(sizes: list[int]) -> int:
             return sum(sizes[at] + 2 for at in kept) - 2
 
-        for at in sorted(kept, key=lambda at: -table.columns[at].spare):
-            if table.columns[at].spare and across(least) > self._console.width:
-                kept.remove(at)
+        for _, at in sorted((column.spare, at) for at, column in enumerate(table.columns) if column.spare):
+            if across(least) + 2 + least[at] <= self._console.width:
+                kept = sorted([*kept, at])
         for at in sorted(kept, key=lambda at: -widths[at]):
             widths[at] = max(widths[at] - max(across(widths) - self._console.width, 0), least[at])
         grid = Grid.grid(padding=(0, 2))
         grid.width = across(widths)
         for at in kept:
-            is_figure = table.columns[at].is_figure
-            grid.add_column(justify="right" if is_figure else "left", width=widths[at], overflow="fold")
+            column = table.columns[at]
+            grid.add_column(
+                justify="right" if column.is_figure else "left",
+                width=widths[at],
+                no_wrap=not column.wraps,
+                overflow="fold" if column.wraps else "ellipsis",
+            )
         for row, words in zip(rows, texts, strict=True):
             grid.add_row(*(Text(words[at], _STYLES[row[at].tone]) for at in kept))
         self._console.print(grid, crop=False)

@@ -41,7 +41,7 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
         "--where",
         action="append",
         metavar="FIELD=VALUE",
-        help="also FIELD!=VALUE; * is any text; may be repeated",
+        help="also !=, and <, <=, >, >= for numbers (quote those); * is any text; may be repeated",
     )
 
 

@@ -1,10 +1,10 @@
-"""Record files as people and programs save them, and the selection that all commands share."""
+"""Record files as people and programs save them."""
 
 import codecs
 import gzip
 import json
 import random
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from step_records import answer, command, refusal
@@ -49,6 +49,7 @@ FORMS = {
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
     "cr": lambda data: data.replace(b"\n", b"\r"),
     "blank lines": lambda data: b"\n" + data.replace(b"\n", b"\n \t\n"),
+    "corrected in place": lambda data: data.replace(b"\n{", b"\n" + b" " * 400 + b"{") + b" " * 400,
     "no last newline": bytes.rstrip,
     "gzip": gzip.compress,
     "gzip twice joined": lambda data: gzip.compress(data[:500]) + gzip.compress(data[500:]),
@@ -199,51 +200,6 @@ def test_records_with_next_to_no_fields(tmp_path):
         ["findings"],
     ):
         assert command(words[0], path, *words[1:]).returncode == 0
-
-
-@pytest.mark.parametrize(
-    ("selection", "runs"),
-    [
-        ({"since": "2027-03-06"}, "bc"),
-        ({"until": "2027-03-06"}, "ab"),
-        ({"since": date(2027, 3, 6), "until": "20270306"}, "b"),
-        ({"until": "2027-03-06T15:03+01:00"}, "a"),
-        ({"since": datetime(2027, 3, 6, 14, 3, tzinfo=UTC)}, "bc"),
-        ({"where": "meta.tier=2"}, "b"),
-        ({"where": {"meta.tier": [1, 2]}}, "ab"),
-        ({"where": ["meta.app.beta=true"]}, "a"),
-        ({"where": ["meta.tier="]}, "c"),
-        ({"where": ["tool = x", "tool=y*", "meta.tier!=1"]}, "b"),
-        ({"where": "error!="}, "c"),
-        ({"where": "day=2027-03-07"}, "c"),
-    ],
-)
-def test_selection(log, saved, selection, runs):
-    log.run("a", meta={"tier": 1, "app.beta": True}).tool("x")
-    log.run("b", day=1, meta={"tier": 2.0}).tool("yes")
-    log.run("c", day=2).tool("z", error="no")
-    groups = stats(saved(), by="prompt_id", **selection)["groups"]
-    assert "".join(group["prompt_id"] for group in groups) == runs
-    assert "".join(run["prompt_id"] for run in list_runs(saved(), **selection)["runs"]) == runs[::-1]
-
-
-def test_an_age_counts_back_from_now(log, saved):
-    for days in (3, 10):
-        log.tool(f"{days} days", ts=(datetime.now(UTC) - timedelta(days=days)).isoformat())
-    assert [group["tool"] for group in stats(saved(), since="7d")["groups"]] == ["3 days"]
-    assert [group["tool"] for group in stats(saved(), until="1 week")["groups"]] == ["10 days"]
-
-
-def test_mistakes_are_named(clean, tmp_path):
-    assert "there is no folder or file" in refusal("stats", tmp_path / "nowhere")
-    assert "2027-01-31" in refusal("stats", clean, "--since", "03/05/2027")
-    assert "field=value" in refusal("stalled", clean, "--where", "duration_ms>5")
-    assert "window is empty" in refusal("list", clean, "--since", "1d", "--until", "7d")
-    assert "no record has the field 'tol'" in command("stalled", clean, "--where", "tol=x").stderr
-    assert "no record has the field 'modle'" in command("stats", clean, "--by", "modle").stderr
-    before = clean.read_bytes()
-    assert "ending in .html" in refusal("stats", "--html", clean)
-    assert clean.read_bytes() == before
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="no samples beside the checkout")

@@ -1,21 +1,24 @@
 """`check`: judging runs by the user's limits, or against a baseline. What cannot be judged does not pass."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from math import isfinite
+from statistics import fmean
 from typing import Any
 
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
-from ..list_runs import entry_of
 from ..records.batch import RecordBatch
-from ..records.selection import Selection, When, Where, select
-from ..records.source import RUN_FIELDS, Source, Sources, as_source, should_have_records
+from ..records.fields import is_call_only
+from ..records.selection import When, Where, select
+from ..records.source import Sources, as_source, should_have_records
+from ..scores import number_text, score_values
 from ..significance import quantile
 from ..stats.tally import merged
 from ..wording import percent
 from .regression import regressions
-from .verdicts import SPENDING, Sample, Verdict
+from .verdicts import Sample, Verdict
 
-_RUN_FIELDS = (*RUN_FIELDS, "prompt_id", "session_id", "service", "meta.")
+_AMOUNTS = ("duration_ms", "cost_usd", "tokens")  # Conditions on these are about single calls here.
 
 
 def check(
@@ -28,6 +31,8 @@ def check(
     max_error_rate: float | None = None,
     max_p95_ms: float | None = None,
     max_exhausted: int | None = None,
+    min_score: Mapping[str, float] | None = None,
+    max_score: Mapping[str, float] | None = None,
     baseline: Sources | None = None,
     tolerance: float | None = None,
     since: When = None,
@@ -38,20 +43,31 @@ def check(
 
     The other statuses are `failed` and `unknown`. *max_error_rate* and *tolerance* are fractions. With no
     *tolerance*, a figure has regressed from *baseline* if it is a tenth worse, and not by chance.
+    *min_score* and *max_score* bound each named score's mean, which for booleans is the pass rate.
     Raises ValueError if there is no limit or no data.
     """
     limits = (max_cost, max_run_cost, max_tokens, max_run_tokens, max_error_rate, max_p95_ms, max_exhausted)
-    if baseline is None and all(limit is None for limit in limits):
+    if baseline is None and not (min_score or max_score) and all(limit is None for limit in limits):
         raise ValueError("there are no default limits: give one, such as --max-cost 5, or a --baseline")
     if not all(limit is None or 0 <= limit < float("inf") for limit in (*limits, tolerance)):
         raise ValueError("a limit must be a number from 0 up")
+    bounds = {"min_score": min_score or {}, "max_score": max_score or {}}
+    if not all(isfinite(bound) for each in bounds.values() for bound in each.values()):
+        raise ValueError("a bound on a score must be a number")
     if (max_error_rate or 0) > 1:
         raise ValueError("an error rate cannot be above 100%, which is 1.0")
     if tolerance is not None and baseline is None:
         raise ValueError("a tolerance needs a baseline")
     source, selection = as_source(source), select(since, until, where)
-    data = Sample(source, selection, "there are no calls to check, and no data is not a pass")
-    checks = list(_missing_records(source, selection, data))
+    data, recorded = Sample(source, selection), set[str | None]()
+    for batch in source.batches(selection):
+        recorded.update(batch.column("prompt_id"))
+        data.add(selection.apply(batch))
+    if not (data.tally.runs or (data.runs and all(limit is None for limit in limits))):
+        raise ValueError("there are no calls to check, and no data is not a pass")
+    checks = list(_missing_data(data, recorded | source.duplicate_runs))
+    for kind, by_name in bounds.items():
+        checks += [_score(data, kind, name, bound) for name, bound in by_name.items()]
     for name, total, each in (("cost", max_cost, max_run_cost), ("tokens", max_tokens, max_run_tokens)):
         checks += _spending(data, name, total, each)
     if max_error_rate is not None:
@@ -63,49 +79,84 @@ def check(
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)
     if max_exhausted is not None:
-        checks.append(_exhausted(source, selection, data, max_exhausted))
+        checks.append(_exhausted(data, max_exhausted))
     if baseline is not None:
-        other = source.beside(baseline)
-        before = Sample(other, selection.within(None, None), "the baseline has no calls")
-        checks += regressions(before, data, tolerance)
+        before = Sample(source.beside(baseline), selection.within(None, None))
+        for batch in before.source.baseline_batches(source, data.run_ids, selection):
+            before.add(batch)
+        if not before.run_ids:
+            raise ValueError("the baseline has no calls")
+        checks += regressions(before, data, tolerance, bounds["max_score"])
     ok = all(each["status"] == "passed" for each in checks)
-    return {"ok": ok, "checks": checks, "runs": len(data.run_ids), "bad_lines": source.bad_lines}
+    runs = {*data.run_ids, *(run["prompt_id"] for run in data.runs)}
+    return {"ok": ok, "checks": checks, "runs": len(runs), "bad_lines": source.bad_lines}
 
 
-def _missing_records(source: Source, selection: Selection, data: Sample) -> Iterator[Verdict]:
-    """Runs that lost spans or were recorded with records=False, which every figure would understate."""
-    rows = (source.rows[run_id] for run_id in data.run_ids.values() if run_id in source.rows)
-    if lost := {row["id"]: row["lostSpans"] for row in rows if row.get("lostSpans")}:
+def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
+    """Runs that every figure would understate: they never ended, lost spans, or have no records."""
+    rows, selection = data.source.rows, data.selection
+    # What such a run would have called is unknown, so only the conditions on runs can exclude it.
+    of_runs = selection.on_fields(lambda field: not is_call_only(field) and not field.endswith(_AMOUNTS))
+    candidates = of_runs.apply(RecordBatch(list(data.source.runs.values()))).column("prompt_id")
+    selected = [rows[run_id] for run_id in {*candidates, *(run["prompt_id"] for run in data.runs)}]
+    for outcome in ("interrupted", "incomplete"):
+        if unfinished := [row["id"] for row in selected if row["outcome"] == outcome]:
+            cause = f"{plural(len(unfinished), outcome + ' run')} cannot be judged; `stalled` says more"
+            yield data.verdict("outcomes", "unknown", cause, dict.fromkeys(unfinished, 1))
+    if lost := {row["id"]: row["lostSpans"] for row in selected if row.get("lostSpans")}:
         cause = f"{plural(sum(lost.values()), 'span')} could not be written, so the figures are incomplete"
         yield data.verdict("records", "unknown", cause, lost)
-    seen = data.recorded | source.duplicate_runs
-    unseen = [
-        entry_of(row)
-        for run_id, row in source.rows.items()
+    if missing := [
+        row["id"]
+        for row in selected
         if should_have_records(row)
-        and run_id not in seen
+        and row["id"] not in recorded
         and stamp_of_ms(row["startedAt"] + row["durationMs"]) < (selection.until or "~")
-    ]
-    # Such a run's calls are unknown, so only conditions on runs can exclude it.
-    of_runs = tuple(each for each in selection.conditions if each.field.startswith(_RUN_FIELDS))
-    if missing := Selection(selection.since, None, of_runs).apply(RecordBatch(unseen)).column("prompt_id"):
+    ]:
         cause = (
             f"{plural(len(missing), 'run')} with no step records cannot be judged: record with records=True"
         )
         yield data.verdict("records", "unknown", cause, dict.fromkeys(missing, 1))
 
 
-def _spending(data: Sample, name: str, total: float | None, each: float | None) -> Iterator[Verdict]:
-    spent, show = data.spent[name], SPENDING[name].show
-    if total is not None:
-        verdict = data.judge(
-            f"max_{name}", f"{SPENDING[name].title} of all runs", sum(spent.values()), total, show, spent
+def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
+    """A mean that lacks some runs can fail, but cannot pass: the runs that crashed are often unscored."""
+    if not (scores := data.scores(name)):
+        hint = f"; they have {', '.join(names)}" if (names := score_values(data.runs)) else ""
+        return data.verdict(kind, "unknown", f"score {name}: no run has it as a number or a boolean{hint}")
+    is_rate = all(isinstance(value, bool) for value in scores.values())
+    if is_rate and not 0 <= bound <= 1:
+        raise ValueError(f"{name} is a pass rate, so its bound is from 0% to 100% (0 to 1); got {bound:g}")
+    show, mean = percent if is_rate else number_text, round(fmean(scores.values()), 8)
+    sign, side = (1, "minimum") if kind == "min_score" else (-1, "maximum")
+    holds = sign * (mean - bound) >= 0
+    about = f"{'pass rate' if is_rate else 'mean'} of {name}"
+    unscored = {*data.run_ids, *(run["prompt_id"] for run in data.runs)} - scores.keys()
+    if holds and unscored:
+        cause = (
+            f"{about}: {plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
         )
-        yield data.unless_partial(verdict, name)
+        return data.verdict(kind, "unknown", cause, dict.fromkeys(unscored, 1))
+    word = "meeting" if holds else "under" if sign > 0 else "over"
+    message = f"{about} ({plural(len(scores), 'run')}): {show(mean)}, {word} the {side} of {show(bound)}"
+    blame = {run: gap for run, score in scores.items() if (gap := sign * (bound - score)) > 0}
+    return data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
+
+
+def _spending(data: Sample, name: str, total: float | None, each: float | None) -> Iterator[Verdict]:
+    own, judging = data.spent[name], data.judging[name]
+    title, show = own.kind.title, own.kind.show
+    if total is not None:  # A limit on the bill, which judging is part of.
+        of_judges = sum(judging.amounts.values())
+        about = f"{title} of all runs" + (f" (judging is {show(of_judges)} of it)" if of_judges else "")
+        verdict = data.judge(
+            f"max_{name}", about, sum(own.amounts.values()) + of_judges, total, show, own.amounts
+        )
+        yield data.unless_partial(verdict, own, judging)
     if each is not None:
-        over = {run: amount for run, amount in spent.items() if round(amount, 8) > each}
-        about, most = f"{SPENDING[name].title} of the largest run", max(spent.values(), default=0)
-        yield data.unless_partial(data.judge(f"max_run_{name}", about, most, each, show, over), name)
+        over = {run: amount for run, amount in own.amounts.items() if round(amount, 8) > each}
+        about, most = f"{title} of the largest run", max(own.amounts.values(), default=0)
+        yield data.unless_partial(data.judge(f"max_run_{name}", about, most, each, show, over), own)
 
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
@@ -121,18 +172,12 @@ def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
         yield verdict
 
 
-def _exhausted(source: Source, selection: Selection, data: Sample, limit: int) -> Verdict:
-    runs = [entry_of(source.rows[run_id]) for run_id in data.run_ids.values() if run_id in source.rows]
-    is_all_known = len(runs) == len(data.run_ids)
-    idle = [
-        entry_of(row) for row in source.rows.values() if not (row.get("chatCalls") or row.get("toolCalls"))
-    ]
-    runs += selection.apply(RecordBatch(idle)).records
-    loops = {run["prompt_id"]: run["exhausted_loops"] for run in runs}
+def _exhausted(data: Sample, limit: int) -> Verdict:
+    loops = {run["prompt_id"]: run["exhausted_loops"] for run in data.runs}
     verdict = data.judge(
         "max_exhausted", "loops that ran out", sum(loops.values()), limit, "{:,}".format, loops
     )
-    if verdict["status"] == "passed" and not is_all_known:
+    if verdict["status"] == "passed" and data.has_unknown_runs:
         cause = "loops that ran out: records do not tell of loops, so give the report folder"
         return data.verdict("max_exhausted", "unknown", cause)
     return verdict

@@ -1,38 +1,65 @@
 """Verdicts on whether runs got worse than those of a baseline."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from statistics import fmean
 
 from ..._format import duration, plural
 from ..baseline_change import MIN_RATIO, NOISE_MS, mean_rose, moves
+from ..scores import SCORE_LEVEL, numbers_in, score_values, summarise, summary_text, unpaired_p
 from ..significance import quantile
-from ..stats.counting import OVERVIEW_FIELDS
-from ..stats.tally import Group, Key
+from ..stats.tally import OVERVIEW_FIELDS, Group, Key
 from ..wording import percent
 from .verdicts import SPENDING, Blame, Sample, Verdict
 
 
-def regressions(before: Sample, after: Sample, tolerance: float | None) -> Iterator[Verdict]:
-    """Tokens and cost a run and the error rate of all calls; then, where worse, each tool and model."""
+def regressions(
+    before: Sample, after: Sample, tolerance: float | None, lower_is_better: Collection[str]
+) -> Iterator[Verdict]:
+    """Judge scores, spending a run and all calls together; then each tool and model, if it got worse."""
     judge = _Judge(after, tolerance)
+    yield from _scores(before, after, tolerance, lower_is_better)
     for name, spending in SPENDING.items():
-        if not before.spent[name]:
+        if not before.spent[name].amounts:
             continue
-        old, new = (sorted(sample.spent[name].values()) for sample in (before, after))
+        old, new = (sorted(sample.spent[name].amounts.values()) for sample in (before, after))
         about = f"{spending.title} a run"
         if not new:
             yield after.verdict("baseline", "unknown", f"{about}: the baseline has it and these runs do not")
             continue
         usual = quantile(old, 0.5)
-        blame = {run: amount for run, amount in after.spent[name].items() if amount > usual}
+        blame = {run: amount for run, amount in after.spent[name].amounts.items() if amount > usual}
         verdict = judge(about, fmean(old), fmean(new), spending.show, mean_rose(old, new), blame)
-        yield after.unless_partial(verdict, name)
+        yield after.unless_partial(verdict, after.spent[name])
     for fields in ((), ("type",), OVERVIEW_FIELDS):
         olds, news = (sample.tally.by(*fields) for sample in (before, after))
         for key in sorted(olds.keys() & news.keys(), key=str):
             for verdict in judge.calls(key, olds[key], news[key]):
                 if len(key) < 2 or verdict["status"] != "passed":
                     yield verdict
+
+
+def _scores(
+    before: Sample, after: Sample, tolerance: float | None, lower_is_better: Collection[str]
+) -> Iterator[Verdict]:
+    news = score_values(after.runs)
+    for name, values in score_values(before.runs).items():
+        if not (old := numbers_in(values)):
+            continue
+        if not (new := numbers_in(news.get(name, ()))):
+            yield after.verdict(
+                "baseline", "unknown", f"score {name}: the baseline has it and these runs do not"
+            )
+            continue
+        was, now, sign = fmean(old), fmean(new), -1 if name in lower_is_better else 1
+        drop = round(sign * (was - now) - abs(was) * (tolerance or 0), 8)
+        is_worse = drop > 0 and (tolerance is not None or unpaired_p(old, new) < SCORE_LEVEL)
+        message = (
+            f"score {name}: {summary_text(summarise(new), len(after.runs))}, "
+            f"against {summary_text(summarise(old), 0)} in the baseline"
+        ) + ", which chance can explain" * (drop > 0 and not is_worse)
+        blame = {run: gap for run, score in after.scores(name).items() if (gap := sign * (was - score)) > 0}
+        status = "failed" if is_worse else "passed"
+        yield after.verdict("baseline", status, message, blame, value=round(now, 8), baseline=round(was, 8))
 
 
 class _Judge:

@@ -2,73 +2,97 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..._format import dollars, plural
 from ..findings.evidence import MAX_EXAMPLES
 from ..records.batch import RecordBatch
-from ..records.parse import MODEL_CALL
+from ..records.fields import Entry
+from ..records.parse import EMBEDDING_CALL, MODEL_CALL
 from ..records.selection import Selection
 from ..records.source import Source
-from ..stats.counting import OVERVIEW_FIELDS
-from ..stats.tally import Key, Tally
+from ..stats.tally import OVERVIEW_FIELDS, Key, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
 
 
 class Spending(NamedTuple):
+    field: str
     title: str
     show: Callable[[float], str]
-    lack: str
+    stated_by: tuple[str, ...]  # The types of call that should have the figure.
+    if_lacking: str
 
 
 SPENDING = {
-    "cost": Spending("estimated cost", dollars, "no cost; record with prices"),
-    "tokens": Spending("tokens", "{:,.0f}".format, "no token counts"),
+    "cost": Spending(
+        "cost_usd", "estimated cost", dollars, (MODEL_CALL, EMBEDDING_CALL), "no cost; give --prices"
+    ),
+    "tokens": Spending("tokens", "tokens", "{:,.0f}".format, (MODEL_CALL,), "no token counts"),
 }
-_COLUMNS = ("prompt_id", "duration_ms", "error", "cost_usd", "tokens")
+
+
+class Spent:
+    """One kind of spending, by run key."""
+
+    def __init__(self, name: str) -> None:
+        self.kind = SPENDING[name]
+        self.amounts: defaultdict[str, float] = defaultdict(int)
+        self.lacking: Counter[str] = Counter()  # Calls that should have the figure and do not.
+
+    def add(self, batch: RecordBatch) -> None:
+        columns = map(batch.column, (self.kind.field, "type", "tokens", "error"))
+        for run, amount, kind, tokens, error in zip(batch.runs(), *columns, strict=True):
+            if amount is not None:
+                self.amounts[run] += amount
+            elif kind in self.kind.stated_by and (tokens is not None or error is None):
+                self.lacking[run] += 1  # A refused request, with an error and no usage, is not billed.
 
 
 class Sample:
-    """The selected calls of a source. Raises ValueError with *if_empty* if there are none."""
+    """The selected calls of a source, and their runs. The calls of judges count only in `judging`."""
 
-    def __init__(self, source: Source, selection: Selection, if_empty: str) -> None:
+    def __init__(self, source: Source, selection: Selection) -> None:
+        self.source, self.selection = source, selection
         self.tally = Tally(OVERVIEW_FIELDS)
         self.run_ids: dict[str, str | None] = {}  # By run key.
-        self.recorded: set[str | None] = set()  # The runs that have any record, selected or not.
-        self.spent = {name: defaultdict[str, float](int) for name in SPENDING}
-        self.lacking = {name: Counter[str]() for name in SPENDING}  # Model calls without the figure.
+        self.spent = {name: Spent(name) for name in SPENDING}
+        self.judging = {name: Spent(name) for name in SPENDING}
         self._slowest: defaultdict[Key, dict[str, float]] = defaultdict(dict)
         self._errors: defaultdict[Key, Counter[str]] = defaultdict(Counter)
-        selection = source.for_records(selection)
-        for batch in source.batches(selection):
-            self.recorded.update(batch.column("prompt_id"))
-            self._add(selection.apply(batch))
-        if not self.run_ids:
-            raise ValueError(if_empty)
 
-    def _add(self, batch: RecordBatch) -> None:
-        self.tally.add(batch)
-        keys = zip(*map(batch.column, OVERVIEW_FIELDS), strict=True)
-        for run, key, run_id, ms, error, cost, tokens in zip(
-            batch.runs(), keys, *map(batch.column, _COLUMNS), strict=True
+    @cached_property
+    def runs(self) -> list[Entry]:
+        """The entries of the selected runs that a report folder knows."""
+        known = filter(None, map(self.source.runs.get, self.run_ids))
+        return [*known, *self.source.runs_without_calls(self.selection)]
+
+    @property
+    def has_unknown_runs(self) -> bool:
+        return not self.run_ids.keys() <= self.source.rows.keys()
+
+    def add(self, batch: RecordBatch) -> None:
+        self.run_ids.update(zip(batch.runs(), batch.column("prompt_id"), strict=True))
+        own, judging = batch.split_judging()
+        for name in SPENDING:
+            self.spent[name].add(own)
+            self.judging[name].add(judging)
+        self.tally.add(own)
+        keys = zip(*map(own.column, OVERVIEW_FIELDS), strict=True)
+        for run, key, ms, error in zip(
+            own.runs(), keys, *map(own.column, ("duration_ms", "error")), strict=True
         ):
-            self.run_ids[run] = run_id
             if ms is not None and ms > self._slowest[key].get(run, -1):
                 self._slowest[key][run] = ms
             if error is not None:
                 self._errors[key][run] += 1
-            has_usage = tokens is not None
-            if has_usage:
-                self.spent["tokens"][run] += tokens
-            if cost is not None:
-                self.spent["cost"][run] += cost
-            if key[0] == MODEL_CALL and (has_usage or error is None):  # A refused request is not billed.
-                if cost is None:
-                    self.lacking["cost"][run] += 1
-                if not has_usage:
-                    self.lacking["tokens"][run] += 1
+
+    def scores(self, name: str) -> dict[str, float]:
+        """A score by run id, for the runs where it is a number or a boolean."""
+        values = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in self.runs)
+        return {run_id: value for run_id, value in values if isinstance(value, int | float)}
 
     def slower_than(self, ms: float, prefix: Key) -> Blame:
         blame: dict[str, float] = {}
@@ -103,10 +127,11 @@ class Sample:
         message = f"{about}: {show(value)}, {word} the limit of {show(limit)}"
         return self.verdict(name, status, message, blame, value=value, limit=limit)
 
-    def unless_partial(self, verdict: Verdict, spending: str) -> Verdict:
+    def unless_partial(self, verdict: Verdict, *parts: Spent) -> Verdict:
         """A sum that lacks some calls can fail, but cannot pass."""
-        if verdict["status"] != "passed" or not (lacking := self.lacking[spending]):
+        lacking = sum((part.lacking for part in parts), Counter[str]())
+        if verdict["status"] != "passed" or not lacking:
             return verdict
         about = verdict["message"].partition(":")[0]
-        cause = f"{about}: {plural(lacking.total(), 'model call')} with {SPENDING[spending].lack}"
+        cause = f"{about}: {plural(lacking.total(), 'call')} with {parts[0].kind.if_lacking}"
         return self.verdict(verdict["check"], "unknown", cause, lacking)

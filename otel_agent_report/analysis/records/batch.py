@@ -1,18 +1,24 @@
 """Records in batches of some hundreds. Operations on whole columns run in C, which makes `stats` quick."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress, repeat
 from typing import Any
 
-from ..._json import SORT_KEYS, dumps
-from .parse import CORE_FIELDS, DETAIL_FIELDS, Core, Record, columns_of, details_of, parse_line
+from ..._json import SORT_KEYS, json_of
+from .fields import Entry, is_run_only, meta_name
+from .parse import CORE_FIELDS, Core, Record, columns_of, columns_with, parse_line
 
 _TIME_PARTS = {"day": (10, ""), "hour": (13, ":00Z")}
 _GLOBAL_ID_CHARS = 32
 
 
 class RecordBatch:
+    """Records of calls, or entries of runs."""
+
+    # Gives the runs' entries by id. A function, so that the index is read only if a run's field is needed.
+    load_runs: Callable[[], Mapping[str, Entry]] | None = None
+
     def __init__(self, records: list[Record]) -> None:
         self._items: list[Any] = records
         self._columns: dict[str, Sequence[Any]] = {}
@@ -29,21 +35,44 @@ class RecordBatch:
         return record
 
     def column(self, field: str) -> Sequence[Any]:
-        """Each record's *field*, or None. The field may be `day`, `hour` or a path such as `meta.x`."""
+        """Each record's value of any field that `--by` and `--where` take, or None."""
         if field not in self._columns:
-            self._columns[field] = self._extract(field)
+            self._columns[field] = self._derive(field)
         return self._columns[field]
 
-    def _extract(self, field: str) -> Sequence[Any]:
+    def _derive(self, field: str) -> Sequence[Any]:
         if field in _TIME_PARTS:
             width, suffix = _TIME_PARTS[field]
             return [ts and ts[:width] + suffix for ts in self.column("ts")]
         if field == "tokens":
             usage = zip(self.column("input_tokens"), self.column("output_tokens"), strict=True)
             return [sent if received is None else (sent or 0) + received for sent, received in usage]
-        if "." in field:
-            return [_nested(record, field) for record in self.records]
+        if self.load_runs is not None and is_run_only(field):
+            runs, ids = self.load_runs(), enumerate(self.column("prompt_id"))
+            return RecordBatch([runs.get(run_id) or self.record(at) for at, run_id in ids]).column(field)
+        if field.startswith("score."):
+            return _lookup(self.column("scores"), field.removeprefix("score."))
+        if (name := meta_name(field)) is None:
+            return self._stored(field)
+        in_meta = _lookup(self.column("meta"), name)
+        if name != field:
+            return in_meta
+        # Another program's log may have a field of this name.
+        own = _lookup(self.records, field) if "." in field else self._stored(field)
+        return [fallback if value is None else value for value, fallback in zip(own, in_meta, strict=True)]
+
+    def _stored(self, field: str) -> Sequence[Any]:
         return list(map(dict.get, self.records, repeat(field)))
+
+    def all_values(self, field: str) -> Sequence[Any]:
+        """The column, with a list where a run has several values of this meta."""
+        if (name := meta_name(field)) is None or self.load_runs is not None:
+            return self.column(field)
+        others = _lookup(self._stored("more_meta"), name)
+        return [
+            first if more is None else more if first is None else [first, *more]
+            for first, more in zip(self.column(field), others, strict=True)
+        ]
 
     def has(self, field: str) -> bool:
         """Whether any record has the field."""
@@ -56,7 +85,7 @@ class RecordBatch:
         if field in CORE_FIELDS or {list, dict}.isdisjoint(map(type, column)):
             return column
         return [
-            dumps(value, option=SORT_KEYS).decode() if isinstance(value, list | dict) else value
+            json_of(value, SORT_KEYS).decode() if isinstance(value, list | dict) else value
             for value in column
         ]
 
@@ -75,7 +104,20 @@ class RecordBatch:
 
     def only(self, wanted: Sequence[Any]) -> "RecordBatch":
         """The records for which *wanted* is true."""
-        return self if all(wanted) else RecordBatch(list(compress(self._items, wanted)))
+        if all(wanted):
+            return self
+        batch = self._subset(wanted)
+        batch.load_runs = self.load_runs
+        return batch
+
+    def _subset(self, wanted: Sequence[Any]) -> "RecordBatch":
+        return RecordBatch(list(compress(self._items, wanted)))
+
+    def split_judging(self) -> tuple["RecordBatch", "RecordBatch"]:
+        """The agents' own calls, and the calls made under `evaluation()`."""
+        if not any(names := self.column("evaluation")):
+            return self, RecordBatch([])
+        return self.only([not name for name in names]), self.only(names)
 
 
 class LazyRecordBatch(RecordBatch):
@@ -91,21 +133,27 @@ class LazyRecordBatch(RecordBatch):
             record["ts"] = ts  # The line may have another time zone or precision.
         return record
 
-    def _extract(self, field: str) -> Sequence[Any]:
-        parsed = self._items if field in CORE_FIELDS else field in DETAIL_FIELDS and details_of(self._lines)
-        if not parsed:
-            return super()._extract(field)
-        self._columns |= columns_of(parsed)
-        return self._columns[field]
+    def _stored(self, field: str) -> Sequence[Any]:
+        if not self._items:
+            return []
+        columns = columns_of(self._items) if field in CORE_FIELDS else columns_with(field, self._lines)
+        if columns is None:
+            return super()._stored(field)
+        self._columns |= columns
+        return columns[field]
 
-    def only(self, wanted: Sequence[Any]) -> RecordBatch:
-        if all(wanted):
-            return self
+    def _subset(self, wanted: Sequence[Any]) -> RecordBatch:
         return LazyRecordBatch(list(compress(self._items, wanted)), list(compress(self._lines, wanted)))
 
 
-def _nested(record: Record, path: str) -> Any:
-    value: Any = record
+def _lookup(objects: Sequence[Any], path: str) -> list[Any]:
+    """The value at *path* in each of *objects*."""
+    if "." in path:
+        return [_nested(value, path) for value in objects]
+    return [value.get(path) if isinstance(value, dict) else None for value in objects]
+
+
+def _nested(value: Any, path: str) -> Any:
     while isinstance(value, dict):
         if path in value:  # A name may have dots of its own.
             return value[path]

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import iadd
 from typing import Annotated, Any, Literal
 
@@ -13,7 +13,7 @@ from ..._json import DecodeError, dumps, json_of, loads, loads_foreign, writable
 from ..._times import parse_moment, stamp
 
 Record = dict[str, Any]
-MODEL_CALL, TOOL_CALL = "model_call", "tool_call"
+MODEL_CALL, TOOL_CALL, EMBEDDING_CALL, RETRIEVAL = "model_call", "tool_call", "embedding_call", "retrieval"
 _LARGEST = 10**12  # Thirty years of milliseconds. Sums then stay within the range of JSON readers.
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)] | None
 _Count = Annotated[int, msgspec.Meta(ge=0, le=_LARGEST)] | None
@@ -25,7 +25,7 @@ class Core(msgspec.Struct, gc=False):
     msgspec validates these and skips the rest of a line in a third of the time it takes to build a dict.
     """
 
-    type: Literal["model_call", "tool_call"]
+    type: Literal["model_call", "tool_call", "embedding_call", "retrieval"]
     ts: str | None = None
     session_id: str | None = None
     prompt_id: str | None = None
@@ -33,23 +33,25 @@ class Core(msgspec.Struct, gc=False):
     model: str | None = None
     agent: str | None = None
     response_id: str | None = None
+    evaluation: str | None = None
+    state: str | None = None
     error: Annotated[str, msgspec.Meta(min_length=1)] | None = None
     duration_ms: _Amount = None
     cost_usd: _Amount = None
     input_tokens: _Count = None
     output_tokens: _Count = None
     cached_tokens: _Count = None
+    embedding_tokens: _Count = None
     attempts: _Count = None
     output_bytes: _Count = None
     solo: bool | None = None
 
 
-class Details(msgspec.Struct, gc=False):
-    """Further fields, parsed in a second pass for the questions that follow a run call by call."""
+class _Details(msgspec.Struct, gc=False):
+    """The further fields that `by_run` needs, parsed together in a second pass."""
 
     step_id: str | None = None
     workflow: str | None = None
-    state: str | None = None
     tool_call_source: str | None = None
     repeat_of: str | None = None
     changed_args: list[str] | None = None
@@ -57,10 +59,8 @@ class Details(msgspec.Struct, gc=False):
 
 
 CORE_FIELDS = frozenset(Core.__struct_fields__)
-DETAIL_FIELDS = frozenset(Details.__struct_fields__)
 _SAFE_DEPTH = 200  # orjson reads deeper nesting than it can write again.
 _decode_core = msgspec.json.Decoder(Core).decode
-_decode_details = msgspec.json.Decoder(Details).decode
 
 
 def cores_of(lines: list[bytes]) -> list[Core] | None:
@@ -75,18 +75,27 @@ def cores_of(lines: list[bytes]) -> list[Core] | None:
     return cores
 
 
-def details_of(lines: list[bytes]) -> list[Details] | None:
-    """None if any line has a field of another type."""
+def columns_with(field: str, lines: list[bytes]) -> dict[str, Sequence[Any]] | None:
+    """Parse *field*, and any that are usually wanted with it. None if the lines must be parsed whole."""
     try:
-        return list(map(_decode_details, lines))
+        return columns_of(list(map(_decoder(field), lines)))
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
+
+
+@lru_cache(maxsize=64)
+def _decoder(field: str) -> Callable[[bytes], Any]:
+    if field in _Details.__struct_fields__:
+        return msgspec.json.Decoder(_Details).decode
+    return msgspec.json.Decoder(
+        msgspec.defstruct("One", [("value", Any, None)], rename={"value": field})
+    ).decode
 
 
 def columns_of(parsed: Sequence[msgspec.Struct]) -> dict[str, Sequence[Any]]:
     # Concatenating all the values and slicing takes half the time of reading each attribute.
     values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, parsed), [])
-    names = parsed[0].__struct_fields__
+    names = parsed[0].__struct_encode_fields__
     return {name: values[offset :: len(names)] for offset, name in enumerate(names)}
 
 
@@ -122,8 +131,8 @@ def repaired(record: Record) -> Record:
 
 
 def _type(value: Any) -> str:
-    if value not in (MODEL_CALL, TOOL_CALL):
-        raise ValueError(f"is neither {MODEL_CALL} nor {TOOL_CALL}")
+    if value not in (MODEL_CALL, TOOL_CALL, EMBEDDING_CALL, RETRIEVAL):
+        raise ValueError(f"is neither {MODEL_CALL}, {TOOL_CALL}, {EMBEDDING_CALL} nor {RETRIEVAL}")
     return str(value)
 
 
@@ -176,8 +185,10 @@ _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "type": _type,
     "ts": _stamp,
     **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent", "response_id"), _text),
+    **dict.fromkeys(("evaluation", "state"), _text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
-    **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "attempts", "output_bytes"), _count),
+    **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),
+    **dict.fromkeys(("attempts", "output_bytes"), _count),
     "solo": bool,
 }

@@ -1,13 +1,18 @@
-"""Which records and runs a question is about: `since`, `until` and `where`."""
+"""The filter language: `since`, `until` and `where`.
+
+The index page implements the same rules; tests/filter_cases.json holds both to them.
+"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from fnmatch import fnmatchcase
 from functools import cached_property
+from operator import ge, gt, le, lt
 from typing import Any
 
-from ..._json import dumps
+from ..._json import json_of
 from ..._times import in_utc, parse_moment, stamp
 from ...model.ages import age_seconds
 from .batch import RecordBatch
@@ -15,47 +20,75 @@ from .batch import RecordBatch
 When = str | date | datetime | None
 Where = str | Iterable[str] | Mapping[str, object] | None
 _DAY = re.compile(r"\d{4}-?\d\d-?\d\d")
-_CONDITION = re.compile(r"\s*([^=!<>\s][^=!<>]*?)\s*(!=|==?)\s*(.*?)\s*", re.DOTALL)
+_CONDITION = re.compile(r"\s*([^=!<>\s][^=!<>]*?)\s*(!=|==?|<=?|>=?)\s*(.*?)\s*", re.DOTALL)
+_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_COMPARISONS = {"<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A field has one of these values or, if *negated*, none. `*` is any text, and "" is no value."""
+    """With `=` the field has one of *values*, and with `!=` none. A comparison has one value, a number.
+
+    In a value, `*` is any text, and "" stands for an absent field. A list matches if any of its items does.
+    """
 
     field: str
-    negated: bool
-    values: frozenset[str]
+    operator: str
+    values: tuple[str, ...]
 
-    @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        globs = [".*".join(map(re.escape, value.split("*"))) for value in self.values if "*" in value]
-        return re.compile("|".join(globs) or "(?!)", re.DOTALL)
+    def __str__(self) -> str:
+        return f"{self.field}{self.operator}{' or '.join(self.values)}"
+
+    @property
+    def negated(self) -> bool:
+        return self.operator == "!="
 
     def holds(self, batch: RecordBatch) -> list[bool]:
-        absent = "" in self.values
-
-        def matches(value: Any) -> bool:
-            if isinstance(value, list):
-                return any(map(matches, value)) if value else absent
-            return (
-                absent
-                if value is None
-                else any(each in self.values or self._pattern.fullmatch(each) for each in _spellings(value))
-            )
-
-        column = batch.column(self.field)
+        column = batch.all_values(self.field)
         if set(map(type, column)) <= {str, type(None)}:
-            verdicts = {value: matches(value) != self.negated for value in set(column)}
+            verdicts = {value: self._matches(value) != self.negated for value in set(column)}
             return list(map(verdicts.__getitem__, column))
-        return [matches(value) != self.negated for value in column]
+        return [self._matches(value) != self.negated for value in column]
+
+    def _matches(self, value: Any) -> bool:
+        if value is None or value == []:
+            return "" in self.values
+        if isinstance(value, list):
+            return any(map(self._matches, value))
+        if compare := _COMPARISONS.get(self.operator):
+            is_number = isinstance(value, int | float) or _NUMBER.fullmatch(str(value))
+            return bool(is_number and compare(float(value), float(self.values[0])))
+        if isinstance(value, bool):
+            return any(_fits(str(value).lower(), wanted.lower()) for wanted in self.values)
+        if isinstance(value, int | float) and value in self._numbers:
+            return True
+        text = _as_text(value)
+        return text in self._texts or any(_fits(text, wanted) for wanted in self._patterns)
+
+    @cached_property
+    def _numbers(self) -> set[float]:
+        # Not floats throughout, which would confuse long ids that differ in their last digits.
+        return {
+            int(each) if each.isdecimal() else float(each) for each in filter(_NUMBER.fullmatch, self.values)
+        }
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        return set(self.values)
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [value for value in self.values if "*" in value]
 
 
-def _spellings(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [value]
-    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
-        return [str(int(value)), str(float(value))]
-    return [dumps(value).decode(), str(value)]
+def _fits(text: str, pattern: str) -> bool:
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))  # Only `*` is special.
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json_of(value).decode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,9 +108,13 @@ class Selection:
     def within(self, since: str | None, until: str | None) -> "Selection":
         return replace(self, since=since, until=until)
 
+    def on_fields(self, is_wanted: Callable[[str], object]) -> "Selection":
+        """The same window, with only the conditions on the wanted fields."""
+        return replace(self, conditions=tuple(each for each in self.conditions if is_wanted(each.field)))
+
 
 def select(since: When = None, until: When = None, where: Where = None) -> Selection:
-    """Raises ValueError, naming the right forms."""
+    """Raises ValueError with a message that shows the accepted forms."""
     first, last = _moment("since", since, ends=False), _moment("until", until, ends=True)
     if first and last and first >= last:
         raise ValueError(f"the window is empty: since is {first} and until is {last}")
@@ -104,14 +141,24 @@ def _moment(name: str, when: When, *, ends: bool) -> str | None:
 
 
 def _conditions(where: Where) -> tuple[Condition, ...]:
-    values: dict[tuple[str, bool], list[str]] = {}
+    values: dict[tuple[str, str], list[str]] = {}
+    comparisons = []
     if isinstance(where, Mapping):
-        for name, wanted in where.items():
+        for field, wanted in where.items():
             options = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-            values[name, False] = ["" if each is None else _spellings(each)[0] for each in options]
+            values[field, "="] = ["" if each is None else _as_text(each) for each in options]
     else:
         for text in [where] if isinstance(where, str) else where or ():
             if (match := _CONDITION.fullmatch(text)) is None:
-                raise ValueError(f"where takes field=value or field!=value; got {text!r}")
-            values.setdefault((match[1], match[2] == "!="), []).append(match[3])
-    return tuple(Condition(name, negated, frozenset(each)) for (name, negated), each in values.items())
+                raise ValueError(f"where takes field=value, field!=value or 'field>number'; got {text!r}")
+            field, operator, value = match.groups()
+            if operator not in _COMPARISONS:
+                values.setdefault((field, operator.replace("==", "=")), []).append(value)
+            elif _NUMBER.fullmatch(value):
+                comparisons.append(Condition(field, operator, (value,)))
+            else:
+                raise ValueError(f"{operator} takes a number, as in 'cost_usd{operator}0.5'; got {text!r}")
+    return (
+        *(Condition(field, operator, tuple(each)) for (field, operator), each in values.items()),
+        *comparisons,
+    )

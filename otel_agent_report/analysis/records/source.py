@@ -4,9 +4,8 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import BinaryIO
@@ -20,12 +19,12 @@ from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
 from .duplicates import without_duplicates
+from .fields import Entry, entry_of, is_call_only, meta_name
 from .lines import read_batches
 from .parse import Record
-from .selection import Condition, Selection
+from .selection import Selection
 
 STANDARD_INPUT = "-"
-RUN_FIELDS = ("name", "outcome")
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
 _MAX_NAMED_LINES = 100
@@ -104,6 +103,18 @@ class Source:
         ]
         return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
 
+    @cached_property
+    def runs(self) -> dict[str, Entry]:
+        """The same, under the field names of the commands."""
+        return {run_id: entry_of(row) for run_id, row in self.rows.items()}
+
+    def runs_without_calls(self, selection: Selection) -> list[Entry]:
+        """The selected runs that have no record to show for them, such as one that failed at its start."""
+        rows = (row for row in self.rows.values() if not (row.get("chatCalls") or row.get("toolCalls")))
+        if selection.on_fields(is_call_only).conditions:
+            return []
+        return selection.apply(RecordBatch(list(map(entry_of, rows)))).records
+
     @property
     def has_records(self) -> bool:
         return bool(self._files)
@@ -145,23 +156,16 @@ class Source:
 
     def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
         """Every call once, in no order. *windows* only spare the reading of files; they select nothing."""
+        for window in windows:
+            self.require_real_outcomes(window)
         unseen = {condition.field for window in windows for condition in window.conditions}
         is_empty = True
         for batch in without_duplicates(self._read(windows), self._note_duplicate):
+            batch.load_runs = lambda: self.runs
             unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
             yield batch
         if not is_empty:
             self.report_unseen(unseen)
-
-    def for_records(self, selection: Selection) -> Selection:
-        """*selection* with what only the index knows, such as a run's outcome, turned into run ids."""
-        of_runs = tuple(each for each in selection.conditions if each.field in RUN_FIELDS)
-        if not of_runs or self.has_bare_files:
-            return selection
-        self.require_real_outcomes(selection)
-        run_ids = Selection(conditions=of_runs).apply(RecordBatch(list(self.rows.values()))).column("id")
-        others = (each for each in selection.conditions if each not in of_runs)
-        return replace(selection, conditions=(Condition("prompt_id", False, frozenset(run_ids)), *others))
 
     def require_real_outcomes(self, selection: Selection) -> None:
         """`outcome=error` would match nothing, and so say that all is well. Other logs have their own."""
@@ -171,12 +175,38 @@ class Source:
             raise ValueError(f"an outcome is one of {', '.join(OUTCOMES)}; got {min(unreal)!r}")
 
     def selected(self, selection: Selection) -> Iterator[RecordBatch]:
-        selection = self.for_records(selection)
         return filter(None, map(selection.apply, self.batches(selection)))
+
+    def baseline_batches(
+        self, tested: "Source", runs: Collection[str], selection: Selection
+    ) -> Iterator[RecordBatch]:
+        """The selected calls of any time, less the *runs* under test. Raises ValueError if none is left."""
+        if self._files.keys().isdisjoint(tested._files):  # It may still be a copy of the folder.
+            starts = {run: row["startedAt"] for run, row in self.rows.items()}
+            runs = {
+                run for run in runs if run in tested.rows and tested.rows[run]["startedAt"] == starts.get(run)
+            }
+        read = kept = 0
+        for batch in self.selected(selection.within(None, None)):
+            others = batch.only([run not in runs for run in batch.runs()])
+            read, kept = read + len(batch), kept + len(others)
+            yield others
+        if read and not kept:
+            raise ValueError(
+                "the baseline is the runs under test, since --where selects from both. "
+                "Give a folder of other runs; for variants in one folder, use `compare --by FIELD`"
+            )
 
     def report_unseen(self, fields: Iterable[str]) -> None:
         for field in sorted(fields):
-            self.on_problem(f"no record has the field {field!r}")
+            kind, prefix = ("scores", "score.") if field.startswith("score.") else ("meta", "meta.")
+            names = sorted({prefix + name for row in self.rows.values() for name in row.get(kind, ())})
+            hint = (
+                f"; the runs have {', '.join(names[:20])}"
+                if names and (kind == "scores" or meta_name(field))
+                else ""
+            )
+            self.on_problem(f"no record has the field {field!r}{hint}")
 
     def _note_duplicate(self, record: Record) -> None:
         self.duplicate_runs.add(record.get("prompt_id"))

@@ -1,109 +1,154 @@
 """Collecting the statistics of a stream of records, and building the result of `stats`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
 from ..baseline_change import moves
 from ..findings.error_signature import error_signature
 from ..records.batch import RecordBatch
+from ..records.fields import Entry
 from ..records.parse import MODEL_CALL
+from ..records.selection import Selection
 from ..records.source import Source
-from .tally import Group, Key, Tally, merged
+from ..scores import FAILED_OUTCOMES, score_summaries
+from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
-OVERVIEW_FIELDS = ("type", "tool", "model")
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
+_FIGURES = {"calls", "errors", "retries", "tokens", "slowest", "against", "moved", "runs", "scores"}
 _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
 
 
 class Counting:
-    def __init__(self, by: str | Sequence[str]) -> None:
+    """The statistics of one selection of a source. The judges' calls are counted apart from the agents'."""
+
+    def __init__(self, source: Source, selection: Selection, by: str | Sequence[str]) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
         self._asked = tuple(dict.fromkeys(filter(None, names)))
-        if clash := {"calls", "errors", "retries", "tokens", "slowest", "against", "moved"} & set(
-            self._asked
-        ):
-            raise ValueError(f"cannot group by {clash.pop()}, which is one of the figures")
+        if clash := _FIGURES.intersection(self._asked):
+            raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
+        self._source, self._selection = source, selection
         self._by = self._asked or OVERVIEW_FIELDS
-        self._tally = Tally(self._asked or (*OVERVIEW_FIELDS, "agent"))
-        self._failures: dict[Key, dict[str, Any]] = {}
+        self._tally = Tally(self._asked or (*OVERVIEW_FIELDS, "agent"), with_runs=bool(self._asked))
+        self._judges = Tally(("evaluation",))
+        self._failures: dict[Key, Entry] = {}
+
+    @property
+    def runs(self) -> set[str]:
+        """The keys of the runs that have a counted call."""
+        return {*self._tally.runs, *self._judges.runs}
 
     def add(self, batch: RecordBatch) -> RecordBatch:
-        self._tally.add(batch)
-        for record in batch.only(batch.column("error")).records:
+        own, judging = batch.split_judging()
+        if judging:
+            self._judges.add(judging)
+        self._tally.add(batch if "evaluation" in self._asked else own)
+        for record in own.only(own.column("error")).records:
             failure = {field: record.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
             key = (*map(record.get, OVERVIEW_FIELDS), error_signature(record["error"]))
             self._note_failure(key, failure | {"count": 1})
         return batch
 
-    def _note_failure(self, key: Key, failure: dict[str, Any]) -> None:
+    def _note_failure(self, key: Key, failure: Entry) -> None:
         """Keep the latest failure of each kind as its example."""
         if (known := self._failures.get(key)) is not None:
             latest = max(
                 known, failure, key=lambda each: (each["ts"] or "", each["prompt_id"] or "", each["error"])
             )
-            self._failures[key] = latest | {"count": known["count"] + failure["count"]}
+            self._failures[key] = latest | {"count": known["count"] + 1}
         elif len(self._failures) < _MAX_ERROR_KINDS:
             self._failures[key] = failure
 
-    def result(self, source: Source, baseline: "Counting | None" = None) -> dict[str, Any]:
-        tally = self._tally
-        types, agents = tally.by("type"), {} if self._asked else tally.by("type", "agent")
-        groups = _entries(
-            self._by, tally.by(*self._by).items(), baseline._tally.by(*self._by) if baseline else {}
-        )
+    def result(self, baseline: "Counting | None" = None) -> dict[str, Any]:
+        tally, source = self._tally, self._source
+        types, judges = tally.by("type"), self._judges.by("evaluation")
+        result: Entry = {"by": list(self._by), **self._extent(), "bad_lines": source.bad_lines}
+        result["groups"] = self._entries(self._by, self._groups(), baseline._groups() if baseline else {})
+        result["types"] = self._entries(("type",), types, baseline._tally.by("type") if baseline else {})
+        uncounted = () if "evaluation" in self._asked else judges.values()
+        result["total"] = merged([*types.values(), *uncounted]).figures()
+        if judges:
+            result["judging"] = merged(list(judges.values())).figures()
+            result["judging"]["evaluations"] = self._entries(("evaluation",), judges, {})
+        if runs := self._known(self._run_keys()):
+            result["outcomes"] = dict(Counter(sorted(run["outcome"] for run in runs)).most_common())
+            result["scores"] = score_summaries(runs)
         if types:
-            source.report_unseen(
-                name for name in self._asked if all(each[name] is None for each in groups if each["calls"])
-            )
-        result: dict[str, Any] = {"by": list(self._by), **tally.extent(), "bad_lines": source.bad_lines}
-        result["groups"] = groups
-        result["types"] = _entries(("type",), types.items(), baseline._tally.by("type") if baseline else {})
-        result["total"] = merged(list(types.values())).figures()
+            groups = [group for group in result["groups"] if group["calls"]]
+            source.report_unseen(name for name in self._asked if all(each[name] is None for each in groups))
         if not self._asked:
             spent = [
-                {"agent": key[1], "calls": group.calls, **group.usage()}
-                for key, group in agents.items()
-                if key[0] == MODEL_CALL
+                {"agent": agent, "calls": group.calls, **group.usage()}
+                for (kind, agent), group in tally.by("type", "agent").items()
+                if kind == MODEL_CALL
             ]
             result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
         failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
         result["failures"] = failures[:_SHOWN_ERROR_KINDS]
         result["slowest"] = tally.slowest()
         if baseline is not None:
-            result["against"] = baseline._tally.extent()
-            if not result["against"]["runs"]:
+            if not baseline.runs:
                 raise ValueError("there are no records to set the figures against")
+            result["against"] = baseline._extent()
         return result
 
+    def _run_keys(self) -> set[str]:
+        return self.runs | {run["prompt_id"] for run in self._source.runs_without_calls(self._selection)}
 
-def _entries(
-    by: Sequence[str], groups: Iterable[tuple[Key, Group]], baseline: dict[Key, Group]
-) -> list[dict[str, Any]]:
-    # Sort by time and type where they are among the fields, then by total duration, longest first.
-    leading = [at for at, name in enumerate(by) if name in ("day", "hour", "type")]
-    entries = []
-    for key, group, before in _paired(groups, baseline):
-        figures, labels = group.figures(), dict(zip(by, key, strict=True))
-        entry = {**labels, **figures, **labels}  # A label comes first, and wins over a figure of its name.
-        if before is not None:
-            entry["against"] = before.figures()
-            entry["moved"] = moves(before, group)
-        took = figures["duration_ms"]["total"] if "duration_ms" in figures else 0
-        words = _order(key)
-        entries.append(((*map(words.__getitem__, leading), -took, -group.calls, *words), entry))
-    return [entry for _, entry in sorted(entries, key=itemgetter(0))]
+    def _known(self, keys: Iterable[str]) -> list[Entry]:
+        """The entries of those runs that a report folder knows."""
+        return list(filter(None, map(self._source.runs.get, keys)))
 
+    def _extent(self) -> Entry:
+        stamps = sorted(self._tally.first_and_last + self._judges.first_and_last)
+        return {"runs": len(self._run_keys()), **({"first": stamps[0], "last": stamps[-1]} if stamps else {})}
 
-def _paired(
-    groups: Iterable[tuple[Key, Group]], baseline: dict[Key, Group]
-) -> Iterator[tuple[Key, Group, Group | None]]:
-    left = dict(baseline)
-    for key, group in groups:
-        yield key, group, left.pop(key, None)
-    for key, before in left.items():
-        yield key, Group(), before
+    def _groups(self) -> dict[Key, Group]:
+        groups = self._tally.by(*self._by)
+        if self._asked:
+            # A run that made no call of its own still belongs to its variant, day or session.
+            runs = RecordBatch(self._known(self._run_keys() - self._tally.runs.keys()))
+            idle: defaultdict[Key, Group] = defaultdict(Group)
+            for run, *key in zip(runs.runs(), *map(runs.labels, self._by), strict=True):
+                if any(label is not None for label in key):
+                    idle[tuple(key)].runs.add(run)
+            groups |= {key: merged([groups.get(key, Group()), group]) for key, group in idle.items()}
+        return groups
+
+    def _entries(
+        self, by: Sequence[str], groups: dict[Key, Group], baseline: dict[Key, Group]
+    ) -> list[Entry]:
+        # Sort by time and type where they are among the fields, then by total duration, longest first.
+        leading = [at for at, name in enumerate(by) if name in ("day", "hour", "type")]
+        entries = []
+        for key in groups.keys() | baseline.keys():
+            group = groups.get(key) or Group()
+            figures, labels = group.figures(), dict(zip(by, key, strict=True))
+            figures |= self._of_runs(group.runs, figures.get("cost_usd"))
+            entry = {
+                **labels,
+                **figures,
+                **labels,
+            }  # A label comes first, and wins over a figure of its name.
+            if key in baseline:
+                entry["against"] = baseline[key].figures()
+                entry["moved"] = moves(baseline[key], group)
+            took = figures["duration_ms"]["total"] if "duration_ms" in figures else 0
+            words = _order(key)
+            entries.append(((*map(words.__getitem__, leading), -took, -group.calls, *words), entry))
+        return [entry for _, entry in sorted(entries, key=itemgetter(0))]
+
+    def _of_runs(self, keys: Collection[str], cost: float | None) -> Entry:
+        figures: Entry = {"runs": len(keys)} if keys else {}
+        if keys and cost is not None:
+            figures["cost_per_run"] = round(cost / len(keys), 8)
+        if runs := self._known(keys):
+            figures["failed_runs"] = sum(run["outcome"] in FAILED_OUTCOMES for run in runs)
+            if scores := score_summaries(runs):
+                figures["scores"] = scores
+        return figures
 
 
 def _order(values: Iterable[Any]) -> list[str]:

@@ -38,25 +38,24 @@ def figure_out(
     drain: Callable[[Iterator[RecordBatch]], object] = lambda batches: deque(batches, 0),
 ) -> dict[str, Any]:
     """*drain* must take all the selected batches. The source is read once, as it may be a pipe."""
-    counter, baseline = Counting(by), Counting(by)
     if isinstance(against, str) and not os.path.exists(against) and (window := _window(against, selection)):
         if not (selection.since or selection.until):
             selection = selection.within(window.until, None if window.until else window.since)
-
-        selection, window = source.for_records(selection), source.for_records(window)
+        counter, baseline = Counting(source, selection, by), Counting(source, window, by)
 
         def count_both(batch: RecordBatch) -> RecordBatch:
             baseline.add(window.apply(batch))
             return counter.add(selection.apply(batch))
 
         drain(map(count_both, source.batches(selection, window)))
-        return counter.result(source, baseline)
-    other = None if against is None else source.beside(against)
+        return counter.result(baseline)
+    counter, other = Counting(source, selection, by), None if against is None else source.beside(against)
     drain(map(counter.add, source.selected(selection)))
     if other is None:
-        return counter.result(source)
-    deque(map(baseline.add, other.selected(selection.within(None, None))), 0)
-    return counter.result(source, baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
+        return counter.result()
+    baseline = Counting(other, selection.within(None, None), by)
+    deque(map(baseline.add, other.baseline_batches(source, counter.runs, selection)), 0)
+    return counter.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
 
 
 def _window(text: str, selection: Selection) -> Selection | None:

@@ -1,19 +1,56 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
-from ..records.parse import MODEL_CALL, TOOL_CALL
-from ..table import Cell, Column, Entry, Table, figure, run_column, spare, table, text
+from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
+from ..scores import summary_text
+from ..table import Cell, Column, Entry, Table, cost, figure, run_column, spare, table, text
 from ..wording import as_text, call_name, moment, percent
 
 _WORDS = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
+_MIN_CALLS = {"p50": 5, "p95": 20, "p99": 100}  # A percentile of fewer calls says nothing.
+_MAX_SCORE_COLUMNS = 8
 
 
-def _errors(entry: Entry) -> Cell | str:
-    return Cell(f"{entry['errors']:,} ({percent(entry['error_rate'])})", "error") if entry["errors"] else "0"
+def _errors(entry: Entry) -> Cell:
+    if not entry["errors"]:
+        return Cell("0", number=0)
+    return Cell(f"{entry['errors']:,} ({percent(entry['error_rate'])})", "error", number=entry["errors"])
 
 
-def _time(name: str) -> Column:
-    return figure(name, "duration_ms", lambda times: duration(times[name]))
+def _count(title: str, field: str, tone: str) -> Column:
+    """A count that is coloured unless it is 0."""
+
+    def read(entry: Entry) -> Cell | None:
+        number = entry.get(field)
+        return None if number is None else Cell(f"{number:,}", tone if number else "", number=number)
+
+    return Column(title, read)
+
+
+def _time(name: str, min_calls: int | None = None) -> Column:
+    def read(entry: Entry) -> Cell | None:
+        if "duration_ms" not in entry or entry["calls"] < (min_calls or _MIN_CALLS.get(name, 1)):
+            return None
+        return Cell(duration(ms := entry["duration_ms"][name]), number=ms)
+
+    return Column(name, read)
+
+
+def score_columns(entries: list[Entry], field: str = "scores") -> list[Column]:
+    """A column for each score that the entries have a summary of in *field*."""
+
+    def column(name: str) -> Column:
+        def read(entry: Entry) -> Cell | None:
+            if (summary := entry.get(field, {}).get(name)) is None:
+                return None
+            return Cell(
+                summary_text(summary, entry["runs"]), number=summary.get("pass_rate", summary.get("mean"))
+            )
+
+        return Column(name, read)
+
+    names = sorted({name for entry in entries for name in entry.get(field, ())})
+    return list(map(column, names[:_MAX_SCORE_COLUMNS]))
 
 
 def _name(title: str) -> Column:
@@ -21,11 +58,11 @@ def _name(title: str) -> Column:
 
 
 _CALLS = figure("calls", "calls")
-_RETRIES = Column("retries", lambda entry: Cell(f"{entry['retries']:,}", "warn" if entry["retries"] else ""))
+FAILED_RUNS = _count("failed runs", "failed_runs", "error")
 _TIMES = [
     _CALLS,
     Column("errors", _errors),
-    spare(_RETRIES, 2),
+    spare(_count("retries", "retries", "warn"), 2),
     _time("total"),
     _time("p50"),
     spare(_time("p95"), 1),
@@ -39,7 +76,8 @@ _USAGE = [
     figure("output", "output_tokens"),
     spare(_PER_CALL._replace(title="per call"), 2),
     spare(figure("cache share", "cache_share", percent), 1),
-    figure("est. cost", "cost_usd", dollars),
+    spare(figure("embedded", "embedding_tokens"), 3),
+    cost(),
 ]
 _STEP = Column("step", call_name, False)
 _SPENDER = Column("model", lambda entry: entry["tool"] or _name("model").read(entry), False)
@@ -49,15 +87,22 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
     """The totals: a figure, what it counts, and the name of its metric."""
     total = result["total"]
     counts = {entry["type"]: entry["calls"] for entry in result["types"]}
+    judging = result.get("judging", {}).get("calls")
     numbers = (
         (counts.get(MODEL_CALL, 0), "model call", "model calls", "calls"),
         (counts.get(TOOL_CALL, 0), "tool call", "tool calls", "calls"),
+        (counts.get(EMBEDDING_CALL), "embedding call", "embedding calls", "calls"),
+        (counts.get(RETRIEVAL), "retrieval", "retrievals", "calls"),
+        (None if "evaluation" in result["by"] else judging, "judging call", "judging calls", "calls"),
         (total["errors"], "error", "errors", "errors"),
         (total["retries"], "retry", "retries", "retries"),
         (total.get("tokens"), "token", "tokens", "tokens"),
     )
     found = [(f"{n:,}", one if n == 1 else many, metric) for n, one, many, metric in numbers if n is not None]
-    return found + ([(dollars(total["cost_usd"]), "estimated cost", "cost")] if "cost_usd" in total else [])
+    if "cost_usd" in total:
+        found.append((dollars(total["cost_usd"]), "estimated cost", "cost"))
+    lacking = {"tokens": total.get("calls_without_usage"), "cost": total.get("calls_without_cost")}
+    return [("≥" * bool(lacking.get(metric)) + number, noun, metric) for number, noun, metric in found]
 
 
 def headline(result: Entry) -> list[str]:
@@ -71,7 +116,8 @@ def headline(result: Entry) -> list[str]:
 
 def extent(result: Entry) -> str:
     when = f", {moment(result['first'])} to {moment(result['last'])} UTC" if "first" in result else ""
-    return plural(result["runs"], "run") + when
+    outcomes = ", ".join(f"{count:,} {outcome}" for outcome, count in result.get("outcomes", {}).items())
+    return plural(result["runs"], "run") + (f" ({outcomes})" if outcomes else "") + when
 
 
 def stats_tables(result: Entry) -> list[Table]:
@@ -80,28 +126,58 @@ def stats_tables(result: Entry) -> list[Table]:
     lacking = _lacking(result["total"])
     if "agents" in result:
         names = [_STEP]
-        tools, models = (
-            [each for each in groups if each["type"] == kind] for kind in (TOOL_CALL, MODEL_CALL)
+        tools, models, embeddings, retrievals = (
+            [each for each in groups if each["type"] == kind]
+            for kind in (TOOL_CALL, MODEL_CALL, EMBEDDING_CALL, RETRIEVAL)
         )
+        scores = [
+            {"score": name, "runs": summary["runs"], "result": summary_text(summary, 0)}
+            for name, summary in result.get("scores", {}).items()
+        ]
         agents = result["agents"] if any(entry["agent"] for entry in result["agents"]) else []
-        spending = sorted(_with_usage(models + tools), key=lambda entry: -entry.get("tokens", 0))
+        spending = sorted(_with_usage(models + embeddings + tools), key=lambda entry: -entry.get("tokens", 0))
         tables = [
+            table(
+                "Scores",
+                [text("score", "score"), figure("runs", "runs"), figure("result", "result", str)],
+                scores,
+            ),
             table("Tools", [_name("tool"), *_TIMES, _RETURNED], tools),
             table("Model requests", [_name("model"), *_TIMES], models),
+            table("Embeddings and retrieval", [_STEP, *_TIMES], embeddings + retrievals),
             table("Tokens by model", [_SPENDER, _CALLS, *_USAGE], spending, lacking),
             table("Tokens by agent", [_name("agent"), _CALLS, *_USAGE], _with_usage(agents)),
         ]
     else:
         names = list(map(_label, result["by"]))
         by = ", ".join(result["by"])
+        with_runs = [group for group in result["groups"] if "runs" in group]
+        of_runs = [
+            figure("runs", "runs"),
+            FAILED_RUNS,
+            *score_columns(with_runs),
+            cost("cost a run", "cost_per_run"),
+        ]
         tables = [
+            table(f"Runs by {by}", [*names, *of_runs], with_runs),
             table(f"Calls by {by}", [*names, *_TIMES, _RETURNED], groups),
             table(f"Tokens by {by}", [*names, *_USAGE], _with_usage(groups), lacking),
         ]
+    if "judging" in result and "evaluation" not in result["by"]:
+        columns = [
+            text("evaluation", "evaluation"),
+            *_TIMES[:2],
+            _time("total"),
+            figure("tokens", "tokens"),
+            cost(),
+        ]
+        note = "Judging is in the totals at the top, and in no other table."
+        tables.append(table("Judging", columns, result["judging"]["evaluations"], [note]))
     if "against" in result:
         tables[:0] = _comparison(result, names)
     failures = [figure("errors", "count"), _STEP, run_column("latest run"), text("error", "error")]
-    untold = result["total"]["errors"] - sum(entry["count"] for entry in result["failures"])
+    own_errors = result["total"]["errors"] - result.get("judging", {}).get("errors", 0)
+    untold = own_errors - sum(entry["count"] for entry in result["failures"])
     slowest = [
         figure("duration", "duration_ms", duration),
         _STEP,
@@ -128,7 +204,7 @@ def _label(field: str) -> Column:
 
 
 def _with_usage(entries: list[Entry]) -> list[Entry]:
-    return [entry for entry in entries if "tokens" in entry or "cost_usd" in entry]
+    return [entry for entry in entries if entry.keys() & {"tokens", "embedding_tokens", "cost_usd"}]
 
 
 def _lacking(total: Entry) -> list[str]:
@@ -136,7 +212,7 @@ def _lacking(total: Entry) -> list[str]:
     if number := total.get("calls_without_usage"):
         notes.append(f"The tokens leave out {plural(number, 'model call')} with no usage.")
     if "cost_usd" in total and (number := total.get("calls_without_cost")):
-        notes.append(f"The cost leaves out {plural(number, 'model call')} with no price.")
+        notes.append(f"The cost leaves out {plural(number, 'call')} with no price.")
     return notes
 
 
@@ -152,7 +228,7 @@ def _comparison(result: Entry, names: list[Column]) -> list[Table]:
 
         return Column(column.title, read)
 
-    times = [*names, *map(both, (_CALLS, _time("p50"), _time("p95"))), Column("moved", _verdict, False)]
+    times = [*names, *map(both, (_CALLS, _time("p50", 1), _time("p95"))), Column("moved", _verdict, False)]
     outcomes = [*names, *map(both, (*_TIMES[1:3], _PER_CALL))]
     whole = [
         f"{call_name(entry).capitalize()}s as a whole: {what_moved(entry) or 'no change beyond chance'}."

@@ -11,13 +11,14 @@ from operator import itemgetter
 from typing import Any
 
 from ..records.batch import RecordBatch
-from ..records.parse import MODEL_CALL, Record
+from ..records.parse import EMBEDDING_CALL, MODEL_CALL, Record
 from ..significance import quantile
 
+OVERVIEW_FIELDS = ("type", "tool", "model")
 Key = tuple[Any, ...]
 _SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
 _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error", "step_id")
-_TOKENS = ("input_tokens", "output_tokens", "cached_tokens")
+_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens")
 _SUMS = (*_TOKENS, "cost_usd", "output_bytes")
 _COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
 _SLOWEST = 5
@@ -30,9 +31,10 @@ class Group:
     calls: int = 0
     errors: int = 0
     retries: int = 0
-    model_calls: int = 0
-    with_usage: int = 0
-    with_cost: int = 0
+    with_usage: int = 0  # Of the model calls.
+    without_usage: int = 0
+    without_cost: int = 0  # Of the model and embedding calls.
+    runs: set[str] = field(default_factory=set)  # Run keys, if the tally keeps them.
     sums: dict[str, float] = field(default_factory=dict)
     _durations: "array[float]" = field(default_factory=lambda: array("d"))
     _sorted_count: int = 0
@@ -64,13 +66,13 @@ class Group:
             self.retries += sum(each - 1 for each in attempts if each)
         for name, values in compress(zip(_SUMS, amounts, strict=True), amounts):
             self.sums[name] = self.sums.get(name, 0) + sum(values)
-        if batch.column("type")[first] == MODEL_CALL:
-            inputs, _, _, costs, _ = amounts
-            self.model_calls += count
-            self.with_cost += len(costs)
-            self.with_usage += count
-            if len(inputs) < count:
-                self.with_usage -= pick(batch.column("tokens")).count(None)
+        inputs, _, _, _, costs, _ = amounts
+        if (kind := batch.column("type")[first]) in (MODEL_CALL, EMBEDDING_CALL):
+            self.without_cost += count - len(costs)
+        if kind == MODEL_CALL:
+            lacking = pick(batch.column("tokens")).count(None) if len(inputs) < count else 0
+            self.with_usage += count - lacking
+            self.without_usage += lacking
         if durations:
             self._durations.fromlist(list(durations))
             longest = max(durations)
@@ -84,9 +86,10 @@ class Group:
         self.calls += other.calls
         self.errors += other.errors
         self.retries += other.retries
-        self.model_calls += other.model_calls
         self.with_usage += other.with_usage
-        self.with_cost += other.with_cost
+        self.without_usage += other.without_usage
+        self.without_cost += other.without_cost
+        self.runs |= other.runs
         for name, figure in other.sums.items():
             self.sums[name] = self.sums.get(name, 0) + figure
         self._durations.extend(other.durations)  # Sorted stretches make the next sort a quick merge.
@@ -108,10 +111,10 @@ class Group:
             figures["cache_share"] = round(figures["cached_tokens"] / figures["input_tokens"], 6)
         if "cost_usd" in self.sums:
             figures["cost_usd"] = round(self.sums["cost_usd"], 8)
-        if self.with_usage < self.model_calls:
-            figures["calls_without_usage"] = self.model_calls - self.with_usage
-        if self.with_cost < self.model_calls:
-            figures["calls_without_cost"] = self.model_calls - self.with_cost
+        if self.without_usage:
+            figures["calls_without_usage"] = self.without_usage
+        if self.without_cost:
+            figures["calls_without_cost"] = self.without_cost
         return figures
 
     def figures(self) -> dict[str, Any]:
@@ -132,24 +135,27 @@ class Group:
 
 
 class Tally:
-    """Groups calls by *fields* and by `type`."""
+    """Groups calls by *fields* and by `type`. With *with_runs*, each group knows its runs."""
 
-    def __init__(self, fields: Sequence[str]) -> None:
+    def __init__(self, fields: Sequence[str], *, with_runs: bool = False) -> None:
         self.fields = tuple(dict.fromkeys((*fields, "type")))
         self._slowest: list[_SlowCall] = []
         self._groups: defaultdict[Key, Group] = defaultdict(Group)
-        self._runs: set[str] = set()
-        self._first_and_last: list[str] = []
+        self._with_runs = with_runs
+        self.runs: dict[str, str] = {}  # Each run key to itself, so that the groups share one copy.
+        self.first_and_last: list[str] = []  # The earliest and the latest `ts`.
 
     def add(self, batch: RecordBatch) -> None:
         places: defaultdict[Key, list[int]] = defaultdict(list)
         for place, key in enumerate(zip(*map(batch.labels, self.fields), strict=True)):
             places[key].append(place)
+        runs = list(map(self.runs.setdefault, keys := batch.runs(), keys))
         for key, members in places.items():
             self._groups[key].add(batch, members)
-        self._runs.update(batch.runs())
-        if stamps := [*filter(None, batch.column("ts")), *self._first_and_last]:
-            self._first_and_last = [min(stamps), max(stamps)]
+            if self._with_runs:
+                self._groups[key].runs.update(map(runs.__getitem__, members))
+        if stamps := [*filter(None, batch.column("ts")), *self.first_and_last]:
+            self.first_and_last = [min(stamps), max(stamps)]
         floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
         durations = batch.column("duration_ms")
         if max(filter(None, durations), default=0) >= floor:
@@ -168,10 +174,6 @@ class Tally:
         for key, group in self._groups.items():
             members[tuple(map(key.__getitem__, places))].append(group)
         return {key: merged(groups) for key, groups in members.items()}
-
-    def extent(self) -> dict[str, Any]:
-        """The number of runs, and when the first and the last call started."""
-        return {"runs": len(self._runs), **dict(zip(("first", "last"), self._first_and_last, strict=False))}
 
 
 def merged(groups: Sequence[Group]) -> Group:

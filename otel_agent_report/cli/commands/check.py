@@ -1,15 +1,18 @@
 """Fail if the runs pass a limit or are worse than a baseline, and name the runs at fault.
 
 There are no default limits. The exit code is 0 if all hold and 1 if any does not. It is 2 with no data,
-or if the data cannot answer for a limit, as with a cost limit and calls that have no price.
+or if the data cannot answer for a limit, as with a cost limit and calls that have no price,
+or with a run that was interrupted or is incomplete.
 """
 
 import argparse
 import re
+from typing import Any
 
 from ..queries import add_format_flags, add_source_arguments, count, reading, selection_of
 
 EXAMPLE = """otel-agent-report check --max-run-cost 0.50 --max-error-rate 5% --max-p95 8s --max-exhausted 0
+otel-agent-report check --min-score correct=90%
 otel-agent-report check report --baseline report-of-main"""
 _LIMITS = """max_cost max_run_cost max_tokens max_run_tokens max_error_rate max_p95_ms max_exhausted baseline
     tolerance"""
@@ -34,7 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of model calls, and of tool calls: 800ms, 8s",
     )
     add("--max-exhausted", type=count, metavar="N", help="loops that ran out of iterations")
-    add("--baseline", metavar="PATH", help="fail if tokens, cost, errors or durations are worse than there")
+    bound: dict[str, Any] = {"type": _bound, "action": "append", "default": [], "metavar": "NAME=VALUE"}
+    add("--min-score", **bound, help="a score's pass rate or mean: correct=90%%, helpful=4.2")
+    add("--max-score", **bound, help="likewise, for a score where lower is better")
+    add(
+        "--baseline",
+        metavar="PATH",
+        help="fail if scores, tokens, cost, errors or durations are worse than there",
+    )
     add(
         "--tolerance",
         type=_share,
@@ -57,6 +67,12 @@ def _share(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, or a fraction below 1; got {text!r}")
 
 
+def _bound(text: str) -> tuple[str, float]:
+    if match := re.fullmatch(rf"(?:score\.)?(.+?) ?= ?(-?){_NUMBER} ?(%?)", text.strip()):
+        return match[1], float(match[2] + match[3]) / (100 if match[4] else 1)
+    raise argparse.ArgumentTypeError(f"expected a score and its bound, such as correct=90%; got {text!r}")
+
+
 def _milliseconds(text: str) -> float:
     from ...model.ages import age_seconds
 
@@ -74,6 +90,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     with reading(arguments) as source:
         limits = {name: getattr(arguments, name) for name in _LIMITS.split()}
+        limits |= {"min_score": dict(arguments.min_score), "max_score": dict(arguments.max_score)}
         result = check(source, **limits, **selection_of(arguments))
     statuses = {verdict["status"] for verdict in result["checks"]}
     code = 1 if "failed" in statuses else 2 if "unknown" in statuses else 0

@@ -1,6 +1,7 @@
 """List the runs, newest first.
 
---where takes a field of a run, such as outcome, name or session_id, or of any one of its calls, such as tool.
+--where takes a field of a run, such as outcome, cost_usd, meta.NAME or score.NAME,
+or of any one of its calls, such as tool.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import argparse
 from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
 
 EXAMPLE = "otel-agent-report list --since 24h --where outcome=failed"
+_REQUEST_CHARS = 60
 _TONES = {"ok": "ok", "failed": "error", "interrupted": "error"}
 
 
@@ -18,10 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import dollars, duration
+    from ..._format import duration, one_line
     from ...analysis import list_runs
-    from ...analysis.sql import RUN_COLUMNS
-    from ...analysis.table import Cell, Column, Entry, figure, run_column, spare, table, text
+    from ...analysis.records.fields import RUN_FIELDS
+    from ...analysis.scores import value_text
+    from ...analysis.table import Cell, Column, Entry, cost, figure, run_column, spare, table, text
     from ...analysis.wording import moment
     from ...model.step import OPEN_OUTCOMES
     from ..printing import Printer, print_csv, print_json
@@ -34,27 +37,40 @@ def run(arguments: argparse.Namespace) -> int:
             return None
         return "≥" * (entry.get("outcome") in OPEN_OUTCOMES) + duration(entry["duration_ms"])
 
+    def scores(entry: Entry) -> Cell | None:
+        values = entry.get("scores", {})
+        words = ", ".join(f"{name} {value_text(value)}" for name, value in values.items())
+        return (
+            Cell(words, "error" if any(value is False for value in values.values()) else "")
+            if words
+            else None
+        )
+
     with reading(arguments) as source:
         result = list_runs(source, **selection_of(arguments))
     runs = result["runs"][: arguments.limit or None]
     if arguments.json:
         print_json(result | {"runs": runs})
     elif arguments.csv:
-        print_csv(list(RUN_COLUMNS), runs)
+        print_csv(list(RUN_FIELDS), runs)
     elif not runs:
         print("No runs match." if any(selection_of(arguments).values()) else "There are no runs.")
     else:
+        request = text("request", "first_message", lambda message: one_line(message, _REQUEST_CHARS))
         columns = [
             run_column(),
             text("started (UTC)", "ts", moment),
             Column("outcome", outcome, False),
-            spare(Column("duration", elapsed), 1),
-            spare(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 4),
-            spare(figure("errors", "errors"), 3),
-            spare(figure("retried", "retried_calls"), 5),
-            spare(figure("tokens", "tokens"), 2),
-            figure("est. cost", "cost_usd", dollars),
+            spare(Column("duration", elapsed), 4),
+            spare(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 6),
+            spare(figure("errors", "errors"), 7),
+            spare(figure("retried", "retried_calls"), 8),
+            spare(figure("tokens", "tokens"), 5),
+            spare(cost(), 1),
             text("name", "name"),
+            Column("scores", scores, False),
+            spare(text("session", "session_id"), 3),
+            request._replace(spare=2, wraps=False),
         ]
         Printer(source.run_ids, rows=arguments.limit).table(table("", columns, result["runs"]))
     return 0

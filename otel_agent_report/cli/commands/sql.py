@@ -8,7 +8,7 @@ import argparse
 from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
 
 EXAMPLE = """otel-agent-report sql "select tool, max(output_bytes) from steps group by all"
-otel-agent-report sql "select meta->>'customer', sum(cost_usd) from runs group by all" --csv"""
+otel-agent-report sql "select meta.customer, avg(score.helpful) from runs group by all" --csv"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,6 +1,6 @@
-"""Runs that stopped on an error which nothing followed, and runs whose process died inside a step.
+"""Runs that stopped on an error which nothing followed, runs whose process died, and runs that fell silent.
 
-Running and paused runs are not stalled. The exit code is 1 if any run is.
+Running and paused runs are not stalled. The exit code is 1 if any run is stalled or silent.
 """
 
 import argparse
@@ -28,18 +28,25 @@ def run(arguments: argparse.Namespace) -> int:
         result = stalled(source, **selection_of(arguments))
     if result["bad_lines"] and not result["runs"]:  # In CI, the wrong file must not pass for a good one.
         raise CannotRun("no line is a step record")
-    found = result["stalled"]
+    found, silent = result["stalled"], result["silent"]
+    printer, run_columns = (
+        Printer(source.run_ids, rows=arguments.limit),
+        [run_column(), text("session", "session_id")],
+    )
     if arguments.json:
         print_json(result)
-    elif found:
-        step = Column(
-            "step", lambda entry: call_name(entry) or entry.get("agent") or entry.get("step"), False
-        )
-        columns = [run_column(), text("session", "session_id"), text("started (UTC)", "ts", moment), step]
-        title = plural(len(found), "stalled run")
-        Printer(source.run_ids, rows=arguments.limit).table(
-            table(title, [*columns, text("error", "error")], found)
-        )
-    else:
+    elif not (found or silent):
         print("No run is stalled." if result["runs"] else "There are no runs.")
-    return 1 if found else 0
+    else:
+        if found:
+            step = Column(
+                "step", lambda entry: call_name(entry) or entry.get("agent") or entry.get("step"), False
+            )
+            columns = [*run_columns, text("started (UTC)", "ts", moment), step, text("error", "error")]
+            printer.table(table(plural(len(found), "stalled run"), columns, found))
+        if silent:
+            columns = [*run_columns, text("silent since (UTC)", "silent_since", moment), text("name", "name")]
+            note = "The span around each never arrived: it hung, was killed, or is in a long step."
+            print(end="\n" * bool(found))
+            printer.table(table(plural(len(silent), "incomplete run"), columns, silent, [note]))
+    return 1 if found or silent else 0

@@ -1,6 +1,6 @@
 """Which tools were called, how long model requests took, where the tokens went, and what failed.
 
---by takes any fields: type, tool, model, agent, session_id, prompt_id, day, hour, meta.NAME.
+--by takes any fields: tool, model, agent, session_id, name, outcome, day, hour, meta.NAME, score.NAME.
 --against sets other data beside it, and says what moved by more than chance.
 """
 
@@ -15,7 +15,7 @@ otel-agent-report stats --by day,model --where type=model_call --csv
 otel-agent-report stats --since 7d --against previous --html week.html"""
 _CSV_FIGURES = """calls errors error_rate retries total_ms p50_ms p95_ms p99_ms max_ms input_tokens
     output_tokens cached_tokens tokens tokens_per_call cache_share cost_usd calls_without_usage
-    calls_without_cost output_bytes slowest_run""".split()  # noqa: SIM905
+    calls_without_cost output_bytes slowest_run runs failed_runs cost_per_run""".split()  # noqa: SIM905
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,9 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
         print_json(result)
     elif arguments.csv:
         columns = [*result["by"], *_CSV_FIGURES]
+        columns += [f"score.{name}" for name in result.get("scores", ()) if "agents" not in result]
         columns += [*(f"against_{name}" for name in _CSV_FIGURES), "moved"] if "against" in result else []
         print_csv(list(dict.fromkeys(columns)), map(_flat, result["groups"]))
-    elif not result["total"]["calls"]:
+    elif not result["runs"]:
         print("No calls match." if any(selection_of(arguments).values()) else "There are no records.")
     elif not page:
         printer = Printer(source.run_ids, rows=arguments.limit)
@@ -85,7 +86,11 @@ def _explain(arguments: argparse.Namespace) -> int:
 def _flat(group: dict[str, Any]) -> dict[str, Any]:
     from ...analysis.stats.tables import what_moved
 
-    flat = group | {f"{name}_ms": ms for name, ms in group.get("duration_ms", {}).items()}
+    scores = group.get("scores", {}).items()
+    flat = {
+        f"score.{name}": each.get("pass_rate", each.get("mean", each.get("labels"))) for name, each in scores
+    }
+    flat |= group | {f"{name}_ms": ms for name, ms in group.get("duration_ms", {}).items()}
     flat["slowest_run"] = group.get("slowest", {}).get("prompt_id")
     if "against" in group:
         flat |= {f"against_{name}": value for name, value in _flat(group["against"]).items()}

@@ -1,0 +1,95 @@
+"""The fields of a call and of a run as the commands name them, with their SQL types."""
+
+from typing import Any
+
+from ..._times import stamp_of_ms
+from ...store.index_rows import Row
+
+Entry = dict[str, Any]
+
+
+def _typed(**names_by_type: str) -> dict[str, str]:
+    return {name: kind for kind, names in names_by_type.items() for name in names.split()}
+
+
+CALL_FIELDS = _typed(
+    TIMESTAMP="ts",
+    VARCHAR="""type session_id prompt_id step_id parent_id workflow agent service model request_model tool
+        retriever evaluation error state stop_reason tool_call_source response_id tool_use_id repeat_of""",
+    DOUBLE="duration_ms cost_usd",
+    BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens embedding_tokens
+        documents attempts input_bytes output_bytes dropped_attributes v""",
+    BOOLEAN="reported_by_agent solo",
+    JSON="meta tool_input tool_response",
+) | {"changed_args": "VARCHAR[]"}
+RUN_FIELDS = _typed(
+    TIMESTAMP="ts",
+    VARCHAR="prompt_id session_id name outcome service first_message error folder",
+    DOUBLE="duration_ms cost_usd",
+    BIGINT="""model_calls tool_calls errors retried_calls exhausted_loops tokens input_tokens output_tokens
+        cached_tokens calls_without_usage calls_without_cost lost_spans""",
+    JSON="meta",
+) | {"models": "VARCHAR[]", "scores": "JSON", "judging": "JSON"}
+_BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, "day", "hour"))
+_RUN_ONLY = RUN_FIELDS.keys() - CALL_FIELDS.keys() - {"tokens"}
+_ROW_NAMES = {
+    "id": "prompt_id",
+    "name": "name",
+    "outcome": "outcome",
+    "sessionId": "session_id",
+    "service": "service",
+    "durationMs": "duration_ms",
+    "chatCalls": "model_calls",
+    "toolCalls": "tool_calls",
+    "tokens": "tokens",
+    "promptTokens": "input_tokens",
+    "completionTokens": "output_tokens",
+    "cachedTokens": "cached_tokens",
+    "costUsd": "cost_usd",
+    "callsWithoutUsage": "calls_without_usage",
+    "callsWithoutCost": "calls_without_cost",
+    "lostSpans": "lost_spans",
+    "elapsedMs": "duration_ms",
+    "models": "models",
+    "firstMessage": "first_message",
+    "error": "error",
+    "meta": "meta",
+    "scores": "scores",
+    "folder": "folder",
+}
+
+
+def is_run_only(field: str) -> bool:
+    """Whether a call gets this field from its run."""
+    return field in _RUN_ONLY or field.startswith("score.")
+
+
+def is_call_only(field: str) -> bool:
+    return field == "error" or (field in CALL_FIELDS and field not in RUN_FIELDS)
+
+
+def meta_name(field: str) -> str | None:
+    """The meta that *field* stands for: `meta.tenant`, or a bare `tenant`, which is no built-in field."""
+    return None if field in _BUILT_IN or field.startswith("score.") else field.removeprefix("meta.")
+
+
+def entry_of(row: Row) -> Entry:
+    """An index row under the names of RUN_FIELDS."""
+    signals = row.get("signals", {})
+    entry = {
+        "prompt_id": row["id"],
+        "ts": stamp_of_ms(row["startedAt"]),
+        **_renamed(row),
+        "errors": signals.get("errors", 0),
+        "retried_calls": signals.get("retries", 0),
+        "exhausted_loops": signals.get("exhausted", 0),
+    }
+    if row.get("moreMeta"):
+        entry["more_meta"] = row["moreMeta"]
+    if "judging" in row:
+        entry["judging"] = _renamed(row["judging"])
+    return entry
+
+
+def _renamed(row: Row) -> Entry:
+    return {name: row[field] for field, name in _ROW_NAMES.items() if field in row}
