@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ..._format import dollars, duration, plural
 from ..table import Cell, Column, Entry, Table, table
 from ..wording import as_text, moment
-from .excerpts import Piece, excerpt
+from .excerpts import Piece, excerpts
 
 _CONTEXT_STEPS = 2
 _SHORT_TREE_STEPS = 60
@@ -32,6 +32,14 @@ _FIGURES: dict[str, Callable[[Any], str]] = {
 }
 
 
+class Side(NamedTuple):
+    """A field as one run has it. Red is kept for failures, so that a colour never says which run it is."""
+
+    name: str
+    pieces: list[Piece]
+    tone: str
+
+
 class Line(NamedTuple):
     state: str  # "same", "changed", "removed", "added", or "skipped" for a stretch of equal steps.
     step: Entry
@@ -39,7 +47,8 @@ class Line(NamedTuple):
     is_first: bool = False
     figures: Mapping[str, str] = MappingProxyType({})
     detail: str = ""
-    changes: Sequence[tuple[str, list[Piece], list[Piece]]] = ()  # A field, as it is in A and in B.
+    changes: Sequence[tuple[str, list[Side]]] = ()
+    has_failed: bool = False  # In B, or in A if B lacks the step.
 
 
 def totals(result: Entry) -> Table:
@@ -53,9 +62,8 @@ def totals(result: Entry) -> Table:
         if not isinstance(old, int | float) or not isinstance(new, int | float) or old == new:
             return ""
         share = f" ({(new - old) / old:+.0%})" if old and row["field"] in _FIGURES else ""
-        return Cell(
-            f"{'+' if new > old else '-'}{row['show'](abs(new - old))}{share}", "warn" if new > old else "ok"
-        )
+        # A fall is not praised: a run that fails early is quick and cheap too.
+        return Cell(f"{'+' if new > old else '-'}{row['show'](abs(new - old))}{share}", "warn" * (new > old))
 
     rows = [
         {"field": field, "title": title, "show": show}
@@ -66,39 +74,42 @@ def totals(result: Entry) -> Table:
     return table("", [*columns, Column("change", change)], rows)
 
 
+def first_difference(result: Entry) -> str | None:
+    """Where the runs part, in one sentence."""
+    if result["first_difference"] is None:
+        return None
+    step = result["steps"][result["first_difference"]]
+    fields = [change["field"] for change in step["changes"] if not change["field"].startswith("meta ")]
+    how = f"differs in {', '.join(fields)}" if fields else f"is only in {'A' if 'a' in step else 'B'}"
+    return f"They part at {_title(step)}: it {how}."
+
+
 def summary(result: Entry) -> list[str]:
-    steps, first, unmatched = result["steps"], result["first_difference"], result["first_unmatched"]
-    said = ["The runs took the same steps, and only their figures differ."]
-    if first is not None:
-        fields = [
-            change["field"] for change in steps[first]["changes"] if not change["field"].startswith("meta ")
-        ]
-        how = (
-            f"it differs in {', '.join(fields)}"
-            if fields
-            else f"it is only in {'A' if 'a' in steps[first] else 'B'}"
-        )
-        said = [f"They part at {_title(steps[first])}: {how}."]
+    steps, unmatched = result["steps"], result["first_unmatched"]
+    said = [first_difference(result) or "The runs took the same steps, and only their figures differ."]
     if unmatched is not None:
-        start = f", starting with {_title(steps[unmatched])}" if unmatched != first else ""
+        start = f", starting with {_title(steps[unmatched])}" * (unmatched != result["first_difference"])
         said.append(
             f"{plural(result['only_in_a'], 'step')} only in A and {result['only_in_b']:,} only in B{start}."
         )
+    for side in "ab":
+        if resumed := result[side].get("resumed_by"):
+            said.append(f"{side.upper()} paused, and is taken together with {' and '.join(resumed)}.")
+    if noisy := sum(bool(step["noise"]) for step in steps):
+        said.append(f"Ids and times that differ in {plural(noisy, 'step')} do not count; --all shows them.")
     if not result["content_compared"]:
         said.append("Prompts and arguments are not compared, as a run was recorded with content=False.")
     return said
 
 
 def lines(result: Entry, *, everything: bool) -> Iterator[Line]:
-    """Unless *everything* is wanted, a long tree keeps only what differs, its parents and its neighbours."""
+    """Unless *everything* is wanted, noise is left out, and so are the equal steps of a long tree."""
     steps = result["steps"]
-    shown = (
-        set(range(len(steps))) if everything or len(steps) <= _SHORT_TREE_STEPS else _near_differences(steps)
-    )
+    shown = range(len(steps)) if everything or len(steps) <= _SHORT_TREE_STEPS else _near_differences(steps)
     skipped = 0
     for at, step in enumerate(steps):
         if at in shown:
-            yield _line(step, at == result["first_difference"])
+            yield _line(step, at == result["first_difference"], with_noise=everything)
             continue
         skipped += 1
         if at + 1 in shown or at + 1 == len(steps):
@@ -126,7 +137,7 @@ def _title(step: Entry) -> str:
     return f"{step['kind']} {step['name']}"
 
 
-def _line(step: Entry, is_first: bool) -> Line:
+def _line(step: Entry, is_first: bool, *, with_noise: bool) -> Line:
     figures = {}
     for field, show in _FIGURES.items():
         unknown = "1" if field == "attempts" else "-"
@@ -136,9 +147,21 @@ def _line(step: Entry, is_first: bool) -> Line:
             figures[field] = " → ".join(dict.fromkeys(texts))
     detail = [as_text(step["input"])] if "input" in step else []
     detail += [f"failed: {step['error']}"] if "error" in step else []
-    changes = []
-    for change in step["changes"]:
-        pieces = excerpt(change["before"] or "", change["after"] or "")
-        old, new = ([piece for piece in pieces if piece[0] != other] for other in ("added", "removed"))
-        changes.append((change["field"], old, new))
-    return Line(_state(step), step, _title(step), is_first, figures, " ".join(detail), changes)
+    changes = [(change["field"], _sides(step, change, is_noise=False)) for change in step["changes"]]
+    if with_noise:
+        changes += [(f"{each['field']} (noise)", _sides(step, each, is_noise=True)) for each in step["noise"]]
+    has_failed = _has_failed(step.get("b") or step["a"])
+    return Line(_state(step), step, _title(step), is_first, figures, " ".join(detail), changes, has_failed)
+
+
+def _sides(step: Entry, change: Entry, *, is_noise: bool) -> list[Side]:
+    texts = excerpts(change["before"] or "", change["after"] or "", ignore_noise=not is_noise)
+    is_outcome = change["field"] in ("status", "error", "output")
+    return [
+        Side(side.upper(), pieces, "error" if is_outcome and _has_failed(step[side]) else "warn")
+        for side, pieces in zip("ab", texts, strict=True)
+    ]
+
+
+def _has_failed(figures: Entry) -> bool:
+    return figures["status"] in ("error", "failed") or "error_result" in figures

@@ -7,25 +7,39 @@ from typing import Any
 from ..._times import stamp_of_ms
 from ...load.nodes import Node, Run
 from ...load.runs import StrPath, load_run
+from ..sessions import legs_of
 from .alignment import align
-from .aspects import CONTAINERS, RESULTS, STANDING, Aspects, aspects_of, figures_of
+from .aspects import CONTAINERS, RESULTS, Judge, aspects_of, comparable, status_of
 
 Step = dict[str, Any]
+_FIGURES = {"tokens": "tokens", "costUsd": "cost_usd", "attempts": "attempts"}
+_TOTALS = {
+    "elapsedMs": "duration_ms",
+    "tokens": "tokens",
+    "costUsd": "cost_usd",
+    "chatCalls": "model_calls",
+    "toolCalls": "tool_calls",
+    "toolErrors": "tool_errors",
+}
 
 
 def diff(a: Run | StrPath, b: Run | StrPath) -> dict[str, Any]:
-    """Compare two runs, given as `load_run` returns or takes them.
+    """Compare two runs, given as `load_run` returns or takes them. A paused run includes its resumption.
 
     `steps` is the common tree, parents first. Each has its figures under `a` and `b`, or under one of them
-    if the other run lacks it, and its `changes`. `first_difference` is the index of the step where the
-    runs part, and `first_unmatched` that of the first one in a single run; None where there is none.
+    if the other run lacks it, its `changes`, and under `noise` the differences that do not matter.
+    `first_difference` is the index of the step where the runs part, and `first_unmatched` that of the
+    first one in a single run; None where there is none.
     """
-    runs = [run if isinstance(run, Run) else load_run(run) for run in (a, b)]
-    comparison = _Comparison(runs[0], runs[1])
+    old, new = (run if isinstance(run, Run) else load_run(run) for run in (a, b))
+    olds, news = legs_of(old), legs_of(new)
+    if olds[0].path == news[0].path:  # Two legs of the same work were asked for.
+        olds, news = [old], [new]
+    comparison = _Comparison(olds, news)
     steps = comparison.steps
     return {
-        "a": _summary(runs[0]),
-        "b": _summary(runs[1]),
+        "a": _summary(olds),
+        "b": _summary(news),
         "first_difference": comparison.first_difference,
         "first_unmatched": next((at for at, step in enumerate(steps) if not {"a", "b"} <= step.keys()), None),
         "only_in_a": sum("b" not in step for step in steps),
@@ -35,112 +49,141 @@ def diff(a: Run | StrPath, b: Run | StrPath) -> dict[str, Any]:
     }
 
 
-def _summary(run: Run) -> dict[str, Any]:
-    retries = sum(chat.attempts - 1 for chat in run.find("chat"))
-    about = {"id": run.run_id, "ts": stamp_of_ms(run.start_ms), "errors": len(run.errors), "retries": retries}
-    return figures_of(run) | about | {"path": str(run.path)}
+def _summary(legs: list[Run]) -> dict[str, Any]:
+    first = legs[0]
+    summary = {"id": first.run_id, "name": first.name, "status": legs[-1].outcome}
+    totals = {
+        name: round(sum(figures), 12)
+        for field, name in _TOTALS.items()
+        if (figures := [leg.data[field] for leg in legs if field in leg.data])
+    }
+    return {
+        **summary,
+        **totals,
+        "ts": stamp_of_ms(first.start_ms),
+        "errors": sum(len(leg.errors) for leg in legs),
+        "retries": sum(chat.attempts - 1 for leg in legs for chat in leg.find("chat")),
+        "path": str(first.path),
+        **({"resumed_by": [leg.run_id for leg in legs[1:]]} if legs[1:] else {}),
+    }
+
+
+def _figures(node: Node) -> dict[str, Any]:
+    figures: dict[str, Any] = {"id": node.id, "run": node.run.run_id, "name": node.name}
+    figures["status"] = status_of(node)
+    if (ms := node.elapsed_ms if isinstance(node, Run) else node.duration_ms) is not None:
+        figures["duration_ms"] = ms
+    if node.kind != "step":  # There, these names would be attributes of the user's.
+        figures |= {name: node.data[field] for field, name in _FIGURES.items() if field in node.data}
+    if node.kind == "tool" and "errorResult" in node.data:
+        figures["error_result"] = node.data["errorResult"]
+    return figures
 
 
 class _Comparison:
-    def __init__(self, a: Run, b: Run) -> None:
+    def __init__(self, olds: list[Run], news: list[Run]) -> None:
         self.steps: list[Step] = []
         self.first_difference: int | None = None
-        self.has_content = not (a.data.get("contentOff") or b.data.get("contentOff"))
-        self._with_results = not (a.tool_calls or b.tool_calls)
-        self._told: set[tuple[str, str | None, str | None]] = set()
-        # In the order of the calls, each prompt is the one before it and a little more.
-        self._aspects = {node: self._aspects_of(node) for run in (a, b) for node in run.walk()}
+        runs = olds + news
+        self.has_content = not any(run.data.get("contentOff") for run in runs)
+        with_results = not any(run.tool_calls for run in runs)
+        self._judge = Judge()
+        self._aspects = {
+            node: aspects_of(node, with_content=self.has_content, with_results=with_results)
+            for run in runs
+            for node in run.walk()
+        }
         # An index stands for the end of that step, which is when its results differ.
-        stack: list[tuple[Node | None, Node | None, int] | int] = [(a, b, 0)]
+        stack: list[tuple[Node | None, Node | None, int] | int] = [
+            (olds[at] if at < len(olds) else None, news[at] if at < len(news) else None, 0)
+            for at in reversed(range(max(len(olds), len(news))))
+        ]
         while stack:
             if isinstance(item := stack.pop(), int):
                 self._part_at(item)
                 continue
             old, new, depth = item
-            if self._add(old, new, depth):
+            self.steps.append(step := self._step(old, new, depth))
+            fields = {change["field"] for change in step["changes"]}
+            # Meta labels a run. It is worth showing, but the runs have not parted by it.
+            if old is None or new is None or any(not each.startswith("meta ") for each in fields - RESULTS):
+                self._part_at(len(self.steps) - 1)
+            if fields & RESULTS:
                 stack.append(len(self.steps) - 1)
             stack += [(*pair, depth + 1) for pair in reversed(self._pairs(_children(old), _children(new)))]
-
-    def _aspects_of(self, node: Node) -> Aspects:
-        aspects = aspects_of(node, with_results=self._with_results)
-        kept = ("name", "model", "status", "stop reason", "iterations", "ran out", "meta ")
-        return (
-            aspects
-            if self.has_content
-            else {name: aspects[name] for name in aspects if name.startswith(kept)}
-        )
 
     def _part_at(self, index: int) -> None:
         if self.first_difference is None:
             self.first_difference = index
 
-    def _add(self, old: Node | None, new: Node | None, depth: int) -> bool:
-        """Return whether the step has changes."""
+    def _step(self, old: Node | None, new: Node | None, depth: int) -> Step:
         node = new or old
         assert node is not None
-        step: Step = {"depth": depth, "kind": node.kind, "name": node.name, "changes": []}
-        step |= {side: figures_of(each) for side, each in (("a", old), ("b", new)) if each is not None}
+        step: Step = {"depth": depth, "kind": node.kind, "name": node.name, "changes": [], "noise": []}
+        step |= {side: _figures(each) for side, each in (("a", old), ("b", new)) if each is not None}
         if old is not None and new is not None:
-            step["changes"] = self._changes(self._aspects[old], self._aspects[new])
+            step["changes"], step["noise"] = self._judge.differences(self._aspects[old], self._aspects[new])
         else:
             aspects = self._aspects[node]
             step |= {"error": aspects["error"]} if "error" in aspects else {}
             step |= {"input": node.input} if node.kind == "tool" and node.input is not None else {}
-        self.steps.append(step)
-        causes = (change for change in step["changes"] if change["field"] not in RESULTS)
-        # Meta labels a run. It is worth showing, but the runs have not parted by it.
-        if old is None or new is None or any(not change["field"].startswith("meta ") for change in causes):
-            self._part_at(len(self.steps) - 1)
-        return any(change["field"] in RESULTS for change in step["changes"])
-
-    def _changes(self, old: Aspects, new: Aspects) -> list[dict[str, Any]]:
-        changes = []
-        for field in sorted(old | new, key=lambda name: name in RESULTS):
-            change = (field, old.get(field), new.get(field))
-            if change[1] != change[2] and change not in self._told:
-                changes.append(dict(zip(("field", "before", "after"), change, strict=True)))
-                if field.startswith(STANDING):
-                    self._told.add(change)
-        return changes
+        return step
 
     def _pairs(self, olds: list[Node], news: list[Node]) -> list[tuple[Node | None, Node | None]]:
         olds, news = self._in_order(olds), self._in_order(news)
-        exact = (list(map(self._exact, olds)), list(map(self._exact, news)))
-        # The only agent on each side is the same one renamed, and what is inside it should be compared.
-        counts = [Counter[str](node.kind for node in nodes) for nodes in (olds, news)]
-        lone = {kind for kind in CONTAINERS if counts[0][kind] == counts[1][kind] == 1}
+        rough = _rough_keys(olds, news), _rough_keys(news, olds)
         old_keys, new_keys = (
-            [node.kind if node.kind in lone else _rough(node) for node in nodes] for nodes in (olds, news)
+            [(key, self._work(node)) for key, node in zip(keys, nodes, strict=True)]
+            for keys, nodes in zip(rough, (olds, news), strict=True)
         )
         return [
             (None if a is None else olds[a], None if b is None else news[b])
-            for a, b in align(exact, (old_keys, new_keys))
+            for a, b in align((old_keys, new_keys), rough)
         ]
 
-    def _exact(self, node: Node) -> Hashable:
-        """What the step did. A turn of a loop is known by the calls in it."""
-        own = self._aspects[node]
-        if node.kind == "tool":
-            return _rough(node), *sorted(item for item in own.items() if item[0].startswith(("arg", "input")))
-        if node.kind == "chat":
-            return "chat", own.get("reply")
-        calls = (child for child in _children(node) if child.kind in ("chat", "tool"))
-        return _rough(node), *map(self._exact, calls)
+    def _work(self, node: Node) -> tuple[Any, ...]:
+        """What the step did. Any other step is known by the calls in it."""
+        if node.kind in ("chat", "tool"):
+            fields = ("reply",) if node.kind == "chat" else ("argument ", "input")
+            given = sorted(item for item in self._aspects[node].items() if item[0].startswith(fields))
+            return _name(node), *(comparable(field, text) for field, text in given)
+        calls = [child for child in _children(node) if child.kind in ("chat", "tool")]
+        return tuple(map(self._work, self._in_order(calls)))
 
     def _in_order(self, nodes: list[Node]) -> list[Node]:
-        """Steps that ran side by side go by name, since which of them started first is chance."""
-        keys = []
-        stretch, reach = 0, float("-inf")
+        """Steps that overlapped, or that one reply asked for, are sorted: which came first is chance."""
+        groups: list[list[Node]] = []
+        reach, asker = float("-inf"), None
         for node in nodes:
-            stretch += not node.data.get("concurrent") or node.start_ms >= reach
-            reach = max(reach, node.end_ms or node.start_ms)
-            work = repr(self._exact(node)) if node.data.get("concurrent") else ""
-            keys.append((stretch, node.kind, node.name, work))
-        return [nodes[place] for place in sorted(range(len(nodes)), key=keys.__getitem__)]
+            overlaps = node.data.get("concurrent") and node.start_ms < reach
+            asked_by = node.data.get("askedBy") if node.kind == "tool" else None
+            if not overlaps and (asked_by is None or asked_by != asker):
+                groups.append([])
+            groups[-1].append(node)
+            reach, asker = max(reach, node.end_ms or node.start_ms), asked_by
+        for group in groups:
+            if len(group) > 1:
+                group.sort(key=lambda node: (node.kind, node.name, repr(self._work(node))))
+        return [node for group in groups for node in group]
 
 
-def _rough(node: Node) -> tuple[str, str]:
-    return node.kind, "" if node.kind == "chat" else node.name  # A chat is named for its model.
+def _name(node: Node) -> str:
+    return "" if node.kind == "chat" else node.name  # A chat is named for its model, which may change.
+
+
+def _rough_keys(nodes: list[Node], others: list[Node]) -> list[Hashable]:
+    """What two steps must share to be paired at all."""
+    kinds, other_kinds = (Counter[str](node.kind for node in each) for each in (nodes, others))
+    keys: list[Hashable] = []
+    pauses = 0  # What follows a pause is a resumption, which must not be paired with a first leg.
+    for node in nodes:
+        # The only agent on each side is the same one renamed, and what is inside it should be compared.
+        is_lone = node.kind in CONTAINERS and kinds[node.kind] == other_kinds[node.kind] == 1
+        leg = pauses if node.kind in CONTAINERS and not is_lone else 0
+        keys.append((node.kind, "" if is_lone else _name(node), leg))
+        if node.kind in CONTAINERS and node is not nodes[-1]:
+            pauses += any(each.state == "paused" for each in node.walk())
+    return keys
 
 
 def _children(node: Node | None) -> list[Node]:

@@ -1,10 +1,11 @@
 """Compare two runs as one aligned tree.
 
 It shows the first step where they part, the steps that only one has, the figures before and after,
-and what changed in prompts, arguments and results.
+and what changed in prompts, arguments and results. Generated ids and timestamps do not count.
 """
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 from ..flags import warn
@@ -18,14 +19,15 @@ from ..queries import (
 )
 
 if TYPE_CHECKING:
-    from ...analysis.diff.lines import Line
+    from ...analysis.diff.lines import Line, Side
     from ..printing import Printer
 
 EXAMPLE = """otel-agent-report diff 4bf92f35 a3ce929d
 otel-agent-report diff --where name=refund-order --html"""
-_MARKS = {"added": ("+", "ok"), "removed": ("-", "error"), "changed": ("~", "warn")}
+_MARKS = {"added": "+", "removed": "-", "changed": "~"}
 _UNITS = {"tokens": " tokens", "attempts": " attempts"}
 _MAX_INDENT = 16
+_SHORT_CHANGE_CHARS = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("b", nargs="?", metavar="B", help="likewise (default: the latest)")
     add_dir_flag(parser)
     parser.add_argument(
-        "--all", action="store_true", help="in a long tree, show the steps that are the same too"
+        "--all", action="store_true", help="also show ids and times that differ, and every equal step"
     )
     parser.add_argument(
         "--html", nargs="?", const="diff.html", metavar="FILE", help="write a page (default: diff.html)"
@@ -74,25 +76,28 @@ def _print_step(printer: "Printer", line: "Line") -> None:
     from ..._format import one_line
 
     indent = "  " * min(line.step["depth"], _MAX_INDENT)
-    mark, tone = _MARKS.get(line.state, (" ", "muted" if line.state == "skipped" else ""))
+    tone = "error" if line.has_failed else {"skipped": "muted", "same": ""}.get(line.state, "warn")
     figures = ", ".join(
         text + _UNITS.get(name, "") for name, text in line.figures.items() if name != "cost_usd"
     )
     printer.line(
-        (f"{mark} {indent}{line.title}", tone),
+        (f"{_MARKS.get(line.state, ' ')} {indent}{line.title}", tone),
         f" {one_line(line.detail, 160)}" if line.detail else "",
         (f"  {figures}", "muted"),
         ("  ← they part here" * line.is_first, "strong"),
     )
-    for field, old, new in line.changes:
-        sides = [
-            [(text, "" if tag == "same" else _MARKS[tag][1]) for tag, text in side] or [("(none)", "muted")]
-            for side in (old, new)
-        ]
+    for field, sides in line.changes:
         label = (f"      {indent}{field}: ", "muted")
-        if sum(len(text) for side in sides for text, _ in side) <= 60:
-            printer.line(label, *sides[0], " → ", *sides[1])
-        else:
-            printer.line(label)
-            for name, side in zip("AB", sides, strict=True):
-                printer.line((f"        {indent}{name}: ", "muted"), *side)
+        if sum(len(piece.text) for side in sides for piece in side.pieces) <= _SHORT_CHANGE_CHARS:
+            printer.line(label, *_parts(sides[0], "{}"), " → ", *_parts(sides[1], "{}"))
+            continue
+        printer.line(label)
+        for side, marks in zip(sides, ("[-{}-]", "[+{}+]"), strict=True):
+            has_colour = printer.is_terminal and not os.environ.get("NO_COLOR")
+            parts = _parts(side, "{}" if has_colour or len(side.pieces) == 1 else marks)
+            printer.line((f"        {indent}{side.name}: ", "muted"), *parts)
+
+
+def _parts(side: "Side", marks: str) -> list[tuple[str, str]]:
+    parts = [(marks.format(text), side.tone) if changed else (text, "") for changed, text in side.pieces]
+    return parts or [("(none)", "muted")]

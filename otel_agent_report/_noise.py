@@ -1,0 +1,32 @@
+"""Noise: the values that differ each time the same work is done, such as timestamps and generated ids."""
+
+import re
+
+_FIELD = r"""(?:
+    (?:session|request|req|trace|span|thread|run|call|correlation|conversation|response|checkpoint)[ _-]?id
+    | session | idempotency[_-]?key | nonce | etag | timestamp | ts | pid
+    | (?:created|fetched|generated|retrieved|received|started|finished)[_-]?at
+    | (?:elapsed|latency|took)(?:_?(?:ms|s|seconds))? | duration_?ms
+)"""
+NOISE = re.compile(
+    rf"""\b(?:
+    {_FIELD} \\?["']? [ ]?[:=][ ]? \\?["']? \w+ (?: (?:[-.:+]|(?<=\d)[ ](?=\d\d:)) \w+ )*
+    | (?=\d) (?:
+        \d{{4}}[-/]\d\d[-/]\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)?)? (?:Z|[+-]\d\d:?\d\d)?
+        | \d\d?:\d\d:\d\d (?:[.,]\d+)?
+        | 1[6-9]\d{{8}} (?:\.\d+|\d{{3}}\b)  # Epoch seconds with a fraction, or milliseconds.
+        | \d+\.\d+ [ ]?(?:s|ms|secs?|seconds)\b
+        | 0x[0-9a-f]{{8,}}
+    )
+    | (?:in|took) [ ]\d+[ ]?ms\b
+    | [0-9a-f]{{8}} (?:-[0-9a-f]{{4}}){{3}} -[0-9a-f]{{12}}
+    | (?=\d*[a-f]) [0-9a-f]{{16,}}\b
+    | (?:req|call|toolu|msg|resp|run|sess|chatcmpl) [_-] (?=[a-z]*\d) [a-z0-9]{{6,}}
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+PLACEHOLDER = "\ufffc"
+
+
+def without_noise(text: str) -> str:
+    return NOISE.sub(PLACEHOLDER, text)
