@@ -8,12 +8,15 @@ if TYPE_CHECKING:
     from .check.limits import check as check
     from .diff.runs import diff as diff
     from .findings.ranking import findings as findings
+    from .grep import grep as grep
     from .list_runs import list_runs as list_runs
     from .open_run import open_run as open_run
     from .pages import diff_page as diff_page
     from .pages import stats_page as stats_page
     from .records.source import Source as Source
+    from .sessions import session as session
     from .show import show as show
+    from .show import show_session as show_session
     from .sql import sql as sql
     from .stalled import stalled as stalled
     from .stats.summary import stats as stats
@@ -25,9 +28,12 @@ _MODULES = {
     "diff": ".diff.runs",
     "diff_page": ".pages",
     "findings": ".findings.ranking",
+    "grep": ".grep",
     "list_runs": ".list_runs",
     "open_run": ".open_run",
+    "session": ".sessions",
     "show": ".show",
+    "show_session": ".show",
     "sql": ".sql",
     "stalled": ".stalled",
     "stats": ".stats.summary",

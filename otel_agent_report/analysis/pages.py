@@ -82,8 +82,13 @@ def stats_page(
 
 
 def diff_page(result: Entry, path: StrPath, *, everything: bool = False) -> None:
-    """Write the *result* of `diff` to the page *path*. With *everything*, no step is folded away."""
+    """Write the *result* of `diff` to the page *path*. *everything* adds noise and equal steps."""
     lines = list(diff_lines.lines(result, everything=everything))
+    folders = {
+        f"{side} {run_id}": os.path.join(os.path.dirname(result[side]["path"]), run_id)
+        for side in "ab"
+        for run_id in result[side].get("resumed_by", ())
+    } | {f"{side} {result[side]['id']}": result[side]["path"] for side in "ab"}
     _write(
         path,
         "diff.html",
@@ -92,7 +97,7 @@ def diff_page(result: Entry, path: StrPath, *, everything: bool = False) -> None
         totals=diff_lines.totals(result),
         lines=lines[:_MAX_DIFF_LINES],
         more_lines=max(len(lines) - _MAX_DIFF_LINES, 0),
-        link=_linker(path, {side: result[side]["path"] for side in "ab"}),
+        link=_linker(path, folders),
     )
 
 

@@ -1,11 +1,16 @@
 """Runs that belong together: those of one session, and a paused run with the runs that resumed it."""
 
+import os
 from collections.abc import Iterable
+from typing import Any
 
+from .._times import stamp_of_ms
 from ..load.nodes import Run
 from ..load.runs import current_rows, load_run
 from ..store.folder import Folder
 from ..store.index_rows import Row
+from .records.source import Sources, as_source
+from .wording import as_text
 
 
 def resumptions(rows: Iterable[Row]) -> dict[str, str]:
@@ -41,3 +46,77 @@ def leg_ids(run: Run) -> list[str]:
 
 def legs_of(run: Run) -> list[Run]:
     return [run if each == run.run_id else load_run(run.path.parent / each) for each in leg_ids(run)]
+
+
+def session(source: Sources, session_id: str) -> dict[str, Any]:
+    """The runs of a session, oldest first, each with what was asked and answered.
+
+    *session_id* may also be the start of one, or of the id of one of its runs.
+    """
+    rows = [row for row in as_source(source).rows.values() if row.get("sessionId") is not None]
+    session_id = _find_session(rows, session_id.strip())
+    rows = [row for row in rows if row["sessionId"] == session_id]
+    resumes = resumptions(rows)
+    resumed_by = {paused: resumed for resumed, paused in resumes.items()}
+    entries = []
+    for row in rows:
+        run = load_run(os.path.join(row["folder"], row["id"]))
+        entry = {
+            "prompt_id": run.run_id,
+            "ts": stamp_of_ms(run.start_ms),
+            "name": run.name,
+            "outcome": run.outcome,
+            "path": str(run.path),
+            "request": None if run.run_id in resumes else request_of(run),
+            "tools": [call.name for call in run.find("tool")],
+            "answer": answer_of(run),
+            "error": run.focus.error if run.focus and run.outcome == "failed" else None,
+            "waits_for": waits_for(run) if run.outcome == "paused" else None,
+            "resumes": resumes.get(run.run_id),
+            "resumed_by": resumed_by.get(run.run_id),
+        }
+        entries.append({name: value for name, value in entry.items() if value is not None})
+    return {"session_id": session_id, "runs": entries}
+
+
+def _find_session(rows: list[Row], given: str) -> str:
+    ids = {str(row["sessionId"]) for row in rows}
+    if given in ids:
+        return given
+    found = {each for each in ids if each.startswith(given)}
+    found = found or {row["sessionId"] for row in rows if row["id"].startswith(given.lower())}
+    if len(found) != 1:
+        raise ValueError(f"{len(found) or 'no'} sessions start with {given!r}")
+    return found.pop()
+
+
+def request_of(run: Run) -> str | None:
+    """The whole text of which the root's `firstMessage` is a preview."""
+    chats = run.find("chat")
+    asked = [message.text for message in chats[0].prompt if message.role == "user"] if chats else []
+    return (asked[-1] if asked else None) or run.data.get("firstMessage")
+
+
+def answer_of(run: Run) -> str | None:
+    """The text of the last reply, or else what the run returned, unless that is a framework's state."""
+    chats = [chat for chat in run.find("chat") if "evaluation" not in chat.data]
+    said = "\n".join(message.text for message in chats[-1].reply).strip() if chats else ""
+    returned = run.data.get("lastReply", "")
+    return said or (None if returned.startswith('{"messages":') else returned) or None
+
+
+def waits_for(run: Run) -> str:
+    """The step at which *run* paused, with its input and the reason that the framework gave."""
+    paused = [node for node in run.walk() if node.state == "paused" and node is not run]
+    node = next((each for each in reversed(paused) if each.kind == "tool"), paused[-1] if paused else run)
+    text = f"{node.kind} {node.name}"
+    if node.kind == "tool" and node.input is not None:
+        text += f"({as_text(node.input)})"
+    reasons = (
+        event["attributes"].get("exception.message")
+        for each in (node, *reversed(paused))
+        for event in each.data.get("events", ())
+        if event.get("attributes")
+    )
+    reason = next(filter(None, reasons), None)
+    return f"{text}: {reason}" if reason else text

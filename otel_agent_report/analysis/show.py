@@ -1,53 +1,63 @@
-"""`show`: a run or one step as Markdown that fits a size, with what went wrong first."""
+"""`show`: a run, some of its turns, one step or a whole session as Markdown, with what went wrong first."""
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
-from .._format import dollars, duration, inert, one_line, plural
+from .._compare import common_start
+from .._format import dollars, duration, plural
 from .._times import stamp_of_ms
 from ..load.nodes import AgentNode, ChatNode, Node, Run
 from ..load.runs import StrPath, load_run
 from ..model.step import OPEN_OUTCOMES
-from ..render.fallback import SIGNALS
+from ..render.metrics import SIGNALS
+from .markdown import Size, code, fenced, fitted, titled
+from .records.source import Sources
+from .sessions import answer_of, leg_ids, request_of, session, waits_for
+from .turns import Outline
 from .wording import as_text, message_text, moment
 
 DEFAULT_LIMIT = 8_000
-SMALLEST_LIMIT = 500
-_MAX_INDENT = 12
-# How many characters a text gets and how many items a list, tried in this order until the whole fits.
-_SIZES = (
-    (10**9, 10**9),
-    (20_000, 2_000),
-    (6_000, 400),
-    (2_500, 200),
-    (1_200, 100),
-    (700, 60),
-    (400, 30),
-    (240, 16),
-    (120, 8),
-    (60, 3),
+_RANGE = re.compile(r"(\d*) *(?:\.\.|-|:) *(\d*)|(\d+)")
+_LIBRARY = r"(?:site-packages|dist-packages|node_modules|node:internal|[/\\][Ll]ib[/\\]python|<frozen )"
+_LIBRARY_FRAMES = re.compile(
+    rf'(?m)(?:^([ |]*)File "[^"\n]*{_LIBRARY}.*\n(?:\1  .*\n)*|^ +at .*{_LIBRARY}.*(?:\n|\Z))+'
 )
 
 
-def show(run: Run | StrPath = "report", step: str | None = None, *, limit: int = DEFAULT_LIMIT) -> str:
-    """A run, or its step whose id starts with *step*, in at most *limit* bytes of UTF-8."""
-    if limit < SMALLEST_LIMIT:
-        raise ValueError(f"the limit must be at least {SMALLEST_LIMIT} bytes")
-    run = run if isinstance(run, Run) else load_run(run)
-    node = None if step is None else find_step(run, step)
-    for chars, items in _SIZES:
-        writer = _Writer(run, min(chars, limit), min(items, limit // 20))
-        blocks = list(map(inert, writer.of_run() if node is None else writer.of_step(node)))
-        if _size(blocks) <= limit:
-            break
-    while _size(blocks) > limit:  # Whole blocks go, so that no fence is left open.
-        blocks[-2:] = [f"(Cut to {limit:,} bytes.)"]
-    return "\n\n".join(blocks) + "\n"
+def show(
+    run: Run | StrPath = "report",
+    step: str | None = None,
+    *,
+    steps: str | None = None,
+    limit: int | None = None,
+) -> str:
+    """A run; or its step whose id starts with *step*; or its turns in the range *steps*, such as "12..18".
+
+    The text has at most *limit* bytes of UTF-8. The default is 8,000, but a range is given in full.
+    """
+    outline = Outline(run if isinstance(run, Run) else load_run(run))
+    if steps is not None:
+        if step is not None:
+            raise ValueError("give either one step or a range of turns")
+        return fitted(partial(_turns, outline, _range(steps, len(outline.turns))), limit)
+    limit = DEFAULT_LIMIT if limit is None else limit
+    if step is not None:
+        return fitted(partial(_step, outline, _find_step(outline.run, step)), limit)
+    return fitted(partial(_run, outline, leg_ids(outline.run)), limit)
 
 
-def find_step(run: Run, prefix: str) -> Node:
+def show_session(source: Sources, session_id: str, *, limit: int | None = None) -> dict[str, Any]:
+    """What `session` returns, with the conversation as `markdown` of at most *limit* bytes."""
+    result = session(source, session_id)
+    outlines = [Outline(load_run(entry["path"])) for entry in result["runs"]]
+    write = partial(_session, result, outlines)
+    return result | {"markdown": fitted(write, DEFAULT_LIMIT if limit is None else limit)}
+
+
+def _find_step(run: Run, prefix: str) -> Node:
     prefix = prefix.strip().lower()
     found = [node for node_id, node in run.nodes.items() if node_id.startswith(prefix)]
     if prefix in run.nodes or len(found) == 1:
@@ -55,154 +65,214 @@ def find_step(run: Run, prefix: str) -> Node:
     raise ValueError(f"{len(found) or 'no'} steps of run {run.run_id} start with {prefix!r}")
 
 
-def _size(blocks: list[str]) -> int:
-    return len("\n\n".join(blocks).encode()) + 1
+def _range(text: str, count: int) -> slice:
+    if (match := _RANGE.fullmatch(text.strip())) is None:
+        raise ValueError(f"steps takes a range of turns, such as 12..18, 12.. or 14; got {text!r}")
+    first, last = max(int(match[1] or match[3] or 1), 1), int(match[2] or match[3] or count)
+    if first > min(last, count):
+        raise ValueError(f"no turn is in {text!r}; the run has {plural(count, 'turn')}")
+    return slice(first - 1, last)
 
 
-def _ticks(text: str, least: int) -> str:
-    return "`" * max(least, 1 + max(map(len, re.findall("`+", text)), default=0))
+def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
+    run = outline.run
+    yield f"# {code(run.name)}: {run.outcome}"
+    retries = sum(chat.attempts - 1 for chat in run.find("chat"))
+    about = [f"Run {run.run_id}", f"{moment(stamp_of_ms(run.start_ms))} UTC"]
+    about += [f"session {code(run.session_id)}"] if run.session_id else []
+    counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
+    counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
+    yield f"{', '.join(about)}\n{', '.join([*counts, *_figures(run)])}"
+    place = legs.index(run.run_id)
+    yield from _pause(run, legs[place - 1] if place else None, next(iter(legs[place + 1 :]), None))
+    focus = [run.focus] if run.focus and run.outcome != "paused" else []
+    failures = list(dict.fromkeys([*focus, *run.errors]))
+    most = max(size.lines // 20, 1)
+    if failures:
+        yield "## Failures" if any(node.error is not None for node in failures) else "## Where it stands"
+    for node in failures[:most]:
+        yield f"### {_title(outline, node)}\n{_place(node)}".rstrip()
+        yield from _failure(node, size, whole_stack=False)
+        yield from titled("Input", node.input if node.kind == "tool" else None, size.chars // 2)
+    if len(failures) > most:
+        yield f"And {plural(len(failures) - most, 'more failure')}."
+    yield from _warnings(outline, size)
+    for call, before in list(outline.changed.items())[: min(most, 3)]:
+        yield from _changed_result(outline, before, call, min(size.chars, 4_000))
+    yield from titled("## Request", request_of(run), size.chars)
+    yield from titled(f"## {_answer_title(run)}", answer_of(run), size.chars)
+    yield f"## Steps\n{fenced(outline.text(run, size))}"
+    yield f"In full: `otel-agent-report show {run.run_id} --steps FIRST..LAST`, or give a step's id."
 
 
-def _code(text: str, width: int = 80) -> str:
-    """Trace text is always code, so that it cannot become a link, an image or a heading."""
-    text = one_line(text, width) or " "
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
-    return f"{ticks}{space}{text}{space}{ticks}"
+def _changed_result(outline: Outline, before: Node, call: Node, chars: int) -> Iterator[str]:
+    first, last = (outline.turn_of[each].number for each in (before, call))
+    yield f"## Same input, another result: {_title(outline, call)}"
+    yield f"See what came between with `--steps {first}..{last}`."
+    old, new = (
+        _without_library_frames(each.error or _readable(each.output)).splitlines() for each in (before, call)
+    )
+    shared = common_start(old[:-1], new[:-1])
+    title = "Turn {}" + f", after {plural(shared, 'line')} that both have" * (shared > 0)
+    yield from titled(title.format(first), "\n".join(old[shared:]), chars // 3, start_share=0.25)
+    yield from titled(title.format(last), "\n".join(new[shared:]), chars, start_share=0.25)
 
 
-def _fenced(text: str) -> str:
-    return f"{_ticks(text, 3)}\n{text}\n{_ticks(text, 3)}"
+def _pause(run: Run, resumes: str | None, resumed_by: str | None) -> Iterator[str]:
+    said = [f"It resumes run {resumes}."] if resumes else []
+    if run.outcome == "paused":
+        said.append(f"It paused to wait for {code(waits_for(run), 300)}.")
+        said.append(f"Run {resumed_by} resumed it." if resumed_by else "No run is known to have resumed it.")
+    if said:
+        yield " ".join(said)
 
 
-class _Writer:
-    def __init__(self, run: Run, chars: int, items: int) -> None:
-        self._run, self._chars, self._items = run, chars, items
-        self._id_length = 8 if len({node_id[:8] for node_id in run.nodes}) == len(run.nodes) else 32
+def _warnings(outline: Outline, size: Size) -> Iterator[str]:
+    run, lines = outline.run, []
+    for name, ids in run.data["signals"].items():
+        if name not in SIGNALS or name == "errors":
+            continue
+        nodes = [run.nodes[each] for each in ids if each in run.nodes]
+        firsts: dict[str, Node] = {}
+        for node in nodes:
+            firsts.setdefault(node.data.get("warnings", {}).get(name, ""), node)
+        line = f"- {len(ids):,} {SIGNALS[name][len(ids) > 1]}"
+        if "" in firsts:
+            lines.append(f"{line}: {', '.join(_where(outline, node) for node in nodes[:3])}")
+            continue
+        lines.append(line)
+        for warning, node in list(firsts.items())[: min(max(size.lines // 20, 1), 5)]:
+            lines.append(f"  - {_where(outline, node)}: {code(warning, max(size.chars, 200))}")
+    if lines := lines + [f"- {note}" for note in run.data.get("notes", ())]:
+        yield "## Warnings\n" + "\n".join(lines)
 
-    def of_run(self) -> Iterator[str]:
-        run, data = self._run, self._run.data
-        yield f"# {_code(run.name)}: {run.outcome}"
-        retries = sum(chat.attempts - 1 for chat in run.find("chat"))
-        about = [f"Run {run.run_id}", f"{moment(stamp_of_ms(run.start_ms))} UTC"]
-        about += [f"session {_code(run.session_id)}"] if run.session_id else []
-        counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
-        counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
-        yield f"{', '.join(about)}\n{', '.join([*counts, *_figures(run)])}"
-        failures = list(dict.fromkeys([*filter(None, [run.focus]), *run.errors]))
-        shown = max(self._items // 10, 1)
-        if failures:
-            yield "## Failures" if any(node.error is not None for node in failures) else "## Where it stands"
-        for node in failures[:shown]:
-            yield f"### {self._title(node)}\n{self._place(node)}".rstrip()
-            yield from self._failure(node)
-            yield from self._text("Input", node.input if node.kind == "tool" else None, self._chars // 2)
-        if len(failures) > shown:
-            yield f"And {plural(len(failures) - shown, 'more failure')}."
-        warnings = [
-            f"- {len(ids):,} {SIGNALS[name][len(ids) > 1]}: "
-            + ", ".join(each[: self._id_length] for each in ids[:3])
-            for name, ids in data["signals"].items()
-            if name in SIGNALS and name != "errors"
-        ]
-        if warnings := warnings + [f"- {note}" for note in data.get("notes", ())]:
-            yield "## Warnings\n" + "\n".join(warnings)
-        chats = run.find("chat")
-        asked = [message.text for message in chats[0].prompt if message.role == "user"] if chats else []
-        answer = "\n".join(message.text for message in chats[-1].reply) if chats else ""
-        yield from self._text("## Request", (asked and asked[-1]) or data.get("firstMessage"), self._chars)
-        title = "## Answer" if run.outcome in ("ok", "recovered") else "## Last reply"
-        yield from self._text(title, answer or data.get("lastReply"), self._chars)
-        yield f"## Steps\n{self._outline(run)}"
-        yield f"One step in full: `otel-agent-report show {run.run_id} STEP`"
 
-    def of_step(self, node: Node) -> Iterator[str]:
-        yield f"# {self._title(node)}"
-        about = [f"Run {self._run.run_id}", f"{moment(stamp_of_ms(node.start_ms))} UTC", *_figures(node)]
-        yield f"{', '.join(about)}\n{self._place(node)}".rstrip()
-        yield from self._failure(node)
-        if isinstance(node, ChatNode | AgentNode):
-            prompt, shown = node.prompt, max(self._items // 4, 2)
-            yield from self._text("## Reply", "\n".join(map(message_text, node.reply)), self._chars)
-            if prompt:
-                yield f"## Prompt ({plural(len(prompt), 'message')})"
-            for place, message in enumerate(prompt):
-                if place == 0 or place >= len(prompt) - shown:
-                    yield from self._text(_code(message.role), message_text(message), self._chars)
-                elif place == 1:
-                    yield f"({plural(len(prompt) - shown - 1, 'message')} left out.)"
-        yield from self._text("## Input", node.input, self._chars)
-        yield from self._text("## Output", node.output, self._chars)
-        yield from self._text("## Meta and attributes", node.attributes or None, self._chars // 2)
-        yield from (f"Note: {_code(note, 400)}" for note in node.data.get("notes", ()))
-        if node.children:
-            yield f"## Steps\n{self._outline(node)}"
-
-    def _title(self, node: Node) -> str:
-        state = node.state or ("failed" if node.error is not None else "ok")
-        return f"{node.kind} {_code(node.name)} ({node.id[: self._id_length]}): {state}"
-
-    def _place(self, node: Node) -> str:
-        names = (each.name for each in node.ancestors() if not each.is_plumbing)
-        above = [_code(name, 40) for name, _ in groupby(names)][:4]  # A root can have its agent's name.
-        return f"In {' > '.join(reversed(above))}" if above else ""
-
-    def _failure(self, node: Node) -> Iterator[str]:
-        yield from self._text("Error", node.error, max(self._chars, 100))
-        if (stack := node.data.get("stackTrace")) and self._chars >= 240:
-            extra = len(stack := str(stack).rstrip()) > self._chars  # Its end says most.
-            yield f"Stack trace\n{_fenced('…' * extra + stack[-self._chars :])}"
-
-    def _text(self, title: str, value: Any, chars: int) -> Iterator[str]:
-        if value is not None and (text := as_text(value)):
-            if (extra := len(text) - chars) > 40:
-                text = (
-                    f"{text[: chars - chars // 4]}\n[{extra:,} characters left out]\n{text[-(chars // 4) :]}"
-                )
-            yield f"{title}\n{_fenced(text)}"
-
-    def _outline(self, root: Node) -> str:
-        depths = {root: -1}
-        nodes = []
-        for node in root.walk():
-            if node.parent is not None and node is not root:
-                depths[node] = depths[node.parent] + (not node.is_plumbing)
-                nodes += [] if node.is_plumbing else [node]
-        kept = set(nodes)
-        if len(nodes) > self._items:
-            troubled = [node for node in nodes if node.error is not None or node.state][: self._items // 3]
-            ends = max((self._items - len(troubled)) // 2, 1)
-            kept = {*nodes[:ends], *troubled, *nodes[-ends:]}
-        lines = []
-        for is_kept, stretch in groupby(nodes, kept.__contains__):
-            if is_kept:
-                lines += [self._line(node, depths[node]) for node in stretch]
+def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
+    turns = outline.turns[wanted]
+    yield f"# {code(outline.run.name)}: turns {turns[0].number}..{turns[-1].number} of {len(outline.turns)}"
+    for turn in turns:
+        yield f"## Turn {turn.number}"
+        for node in turn.calls:
+            yield "\n".join([f"### {_title(outline, node)}", ", ".join(_figures(node))]).rstrip()
+            yield from _problems(node, size, whole_stack=False)
+            if turn.chat is not None and node is turn.chat:
+                roles = ("user",) if turn.number == 1 or "continues" not in node.data else ("user", "system")
+                new = [message_text(each) for each in turn.chat.new_messages if each.role in roles]
+                reply = turn.said if turn.tools else "\n".join(map(message_text, turn.chat.reply))
+                yield from titled("New in the prompt", "\n".join(new), size.chars)
+                yield from titled("Reply", reply, size.chars)
             else:
-                lines.append(f"… {plural(len(list(stretch)), 'step')} left out")
-        return _fenced("\n".join(lines))
-
-    def _line(self, node: Node, depth: int) -> str:
-        indent = "  " * min(depth, _MAX_INDENT)
-        words = [f"{node.id[: self._id_length]} {indent}{node.kind} {one_line(node.name, 60)}"]
-        if node.kind == "tool" and node.input is not None:
-            words.append(one_line(as_text(node.input), min(max(self._chars // 8, 24), 100)))
-        words.append(f"({', '.join(_figures(node, brief=True))})")
-        if node.state or node.error is not None:
-            words.append((node.state or ("retried" if "retried" in node.data else "failed")).upper())
-        return " ".join(word for word in words if word != "()")
+                yield from titled("Input", _readable(node.input), size.chars)
+                yield from titled("Output", _readable(node.output), size.chars, start_share=0.25)
 
 
-def _figures(node: Node, *, brief: bool = False) -> list[str]:
-    data = node.data
+def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
+    yield f"# {_title(outline, node)}"
+    about = [f"Run {outline.run.run_id}", f"{moment(stamp_of_ms(node.start_ms))} UTC", *_figures(node)]
+    yield f"{', '.join(about)}\n{_place(node)}".rstrip()
+    yield from _problems(node, size, whole_stack=size.is_whole)
+    if isinstance(node, ChatNode | AgentNode):
+        prompt, shown = node.prompt, max(size.lines // 4, 2)
+        yield from titled("## Reply", "\n".join(map(message_text, node.reply)), size.chars)
+        if prompt:
+            yield f"## Prompt ({plural(len(prompt), 'message')})"
+        for place, message in enumerate(prompt):
+            if place == 0 or place >= len(prompt) - shown:
+                yield from titled(code(message.role), message_text(message), size.chars)
+            elif place == 1:
+                yield f"({plural(len(prompt) - shown - 1, 'message')} left out.)"
+    yield from titled("## Input", _readable(node.input), size.chars)
+    yield from titled("## Output", _readable(node.output), size.chars, start_share=0.25)
+    if size.is_whole:  # A framework's metadata is the first thing to go.
+        yield from titled("## Meta and attributes", node.attributes or None, size.chars)
+    else:
+        yield from titled("## Meta", node.meta or None, size.chars // 2)
+    yield from (f"Note: {code(note, 400)}" for note in node.data.get("notes", ()))
+    if steps := outline.text(node, size):
+        yield f"## Steps\n{fenced(steps)}"
+
+
+def _session(result: dict[str, Any], outlines: list[Outline], size: Size) -> Iterator[str]:
+    count = len(outlines)
+    yield f"# Session {code(result['session_id'])}: {plural(count, 'run')}"
+    left_out = range(1, max(count - size.lines + 1, 1))
+    each_run = size._replace(lines=size.lines // count)
+    for at, (entry, outline) in enumerate(zip(result["runs"], outlines, strict=True)):
+        if at in left_out:
+            yield from [f"({plural(len(left_out), 'run')} left out.)"] * (at == 1)
+            continue
+        run = outline.run
+        yield f"## {at + 1}. {code(run.name)}: {run.outcome}\nRun {run.run_id}, {moment(entry['ts'])} UTC"
+        yield from titled("Request", entry.get("request"), size.chars)
+        if each_run.lines > 1 and (run.tool_calls or run.errors or len(outline.turns) > 1):
+            yield fenced(outline.text(run, each_run))
+        yield from _pause(run, entry.get("resumes"), entry.get("resumed_by"))
+        yield from titled("Error", entry.get("error"), size.chars)
+        yield from titled(_answer_title(run), entry.get("answer"), size.chars)
+
+
+def _answer_title(run: Run) -> str:
+    return "Answer" if run.outcome in ("ok", "recovered") else "Last reply"
+
+
+def _where(outline: Outline, node: Node) -> str:
+    turn = outline.turn_of.get(node)
+    return f"turn {turn.number} ({outline.short_id(node)})" if turn else outline.short_id(node)
+
+
+def _title(outline: Outline, node: Node) -> str:
+    state = node.state or ("failed" if node.error is not None else "ok")
+    state = "error in the result" if state == "ok" and "errorResults" in _warnings_of(node) else state
+    return f"{node.kind} {code(node.name)} ({outline.short_id(node)}): {state}"
+
+
+def _warnings_of(node: Node) -> dict[str, str]:
+    return node.data.get("warnings", {}) if node.kind in ("chat", "tool") else {}
+
+
+def _place(node: Node) -> str:
+    names = (each.name for each in node.ancestors() if not each.is_plumbing)
+    above = [code(name, 40) for name, _ in groupby(names)][:4]  # A root can have its agent's name.
+    return f"In {' > '.join(reversed(above))}" if above else ""
+
+
+def _problems(node: Node, size: Size, *, whole_stack: bool) -> Iterator[str]:
+    yield from (f"Warning: {code(warning, 600)}" for warning in _warnings_of(node).values())
+    yield from _failure(node, size, whole_stack=whole_stack)
+
+
+def _failure(node: Node, size: Size, *, whole_stack: bool) -> Iterator[str]:
+    yield from titled("Error", node.error, max(size.chars, 100))
+    if (stack := node.data.get("stackTrace")) and size.chars >= 240:
+        stack = str(stack) if whole_stack else _without_library_frames(str(stack))
+        yield from titled("Stack trace", stack.rstrip(), size.chars, start_share=0)
+
+
+def _without_library_frames(text: str) -> str:
+    return _LIBRARY_FRAMES.sub("  [library frames]\n", text)
+
+
+def _readable(value: Any) -> str:
+    """An object with text of several lines, such as a file or a program's output, keeps those lines."""
+    if isinstance(value, dict) and any(isinstance(each, str) and "\n" in each for each in value.values()):
+        texts = sorted(
+            ((name, as_text(each)) for name, each in value.items()), key=lambda item: "\n" in item[1]
+        )
+        return "\n".join(f"{name}:" + ("\n" if "\n" in text else " ") + text.rstrip() for name, text in texts)
+    return "" if value is None else as_text(value)
+
+
+def _figures(node: Node) -> list[str]:
     ms = node.elapsed_ms if isinstance(node, Run) else node.duration_ms
     is_open = isinstance(node, Run) and node.outcome in OPEN_OUTCOMES
     figures = [] if ms is None else ["at least " * is_open + duration(ms)]
-    if node.kind != "step" and node.tokens is not None and (node.kind == "chat" or not brief):
+    if node.kind != "step" and node.tokens is not None:
         figures.append(plural(node.tokens, "token"))
-    if node.kind != "step" and node.cost_usd is not None and not brief:
+    if node.kind != "step" and node.cost_usd is not None:
         figures.append(f"an estimated {dollars(node.cost_usd)}")
     if isinstance(node, ChatNode):
         figures += [f"{node.attempts} attempts"] * (node.attempts > 1)
-        figures += [f"stop reason {_code(node.stop_reason)}"] if node.stop_reason and not brief else []
-    if node.kind == "loop" and "iterations" in data:
-        figures.append(plural(data["iterations"], "iteration") + ", ran out" * bool(data.get("exhausted")))
+        figures += [f"stop reason {code(node.stop_reason)}"] if node.stop_reason else []
+    if node.kind == "loop" and "iterations" in node.data:
+        figures.append(plural(node.data["iterations"], "iteration"))
     return figures

@@ -16,12 +16,13 @@ COMMAND_GROUPS = {
         "demo": "record a few scripted runs to look at",
         "list": "list the runs",
         "open": "open a run's page in the browser",
-        "show": "print a run or one step as Markdown",
+        "show": "print a run, some of its turns or a session as Markdown",
         "serve": "watch runs live, and receive OTLP/HTTP",
     },
     "find what went wrong": {
-        "findings": "patterns that waste time or tokens, with fixes",
+        "findings": "quiet failures, and what wastes time or tokens, with fixes",
         "stalled": "runs that stopped on an error or were killed",
+        "grep": "search prompts, replies and results across runs",
         "diff": "compare two runs step by step",
     },
     "measure and judge": {

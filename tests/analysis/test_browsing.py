@@ -1,17 +1,16 @@
-"""`list`, `open`, `show` and `sql`."""
+"""`list`, `open` and `sql`."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 
 import pytest
 from step_records import answer, command, refusal
-from support import agent_attributes, chat_attributes, message, run_command, span, tool_attributes
+from support import agent_attributes, run_command, span
 
-from otel_agent_report import load_run, load_runs
-from otel_agent_report.analysis import list_runs, show, sql, stats
+from otel_agent_report import load_runs
+from otel_agent_report.analysis import list_runs, sql, stats
 
 
 def test_list_is_newest_first_and_filters_by_runs_or_calls(demo_folder):
@@ -66,63 +65,6 @@ def test_open_says_why_there_is_no_page(make_app):
     app.send(span(1, 0, "a", 0, 1, agent_attributes())).reports()
     assert "format=json" in refusal("open", "--dir", app.path, "--no-browser")
     assert "no run in" in refusal("open", "fff", "--dir", app.path, "--no-browser")
-
-
-def test_show_puts_the_failure_first(demo_folder):
-    text = command("show", "--dir", demo_folder, "--where", "outcome=failed").stdout
-    assert text.startswith("# `refund-order`: failed\n")
-    assert text.index("GatewayTimeoutError") < text.index("## Request") < text.index("## Steps")
-    run_id, step_id = re.search(r"Run (\w+)", text)[1], re.search(r"(\w+) +tool get_order", text)[1]
-    step = answer("show", run_id[:8], step_id, "--dir", demo_folder)["markdown"]
-    assert step.startswith("# tool `get_order`") and "## Input" in step and "## Output" in step
-    assert "no steps of run" in refusal("show", run_id, "zz", "--dir", demo_folder)
-
-
-def test_a_run_with_no_end_has_no_answer_and_no_exact_duration(tmp_path):
-    script = (
-        "import os; from otel_agent_report import *; reports = install()\n"
-        "with agent('bot'):\n"
-        "    with chat('m', 'hi') as call: call.response('One moment.')\n"
-        "    with tool('slow'): reports.force_flush(); os._exit(0)"
-    )
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    text = show(tmp_path / "report")
-    assert "interrupted\nIn `bot`\n" in text and ", at least " in text
-    assert "## Last reply\n```\nOne moment." in text and "## Answer" not in text
-    assert re.search(r"interrupted +(≥|>=)\d", command("list", tmp_path / "report").stdout)
-
-
-def test_show_keeps_to_any_limit_and_closes_its_fences(app):
-    history = [message("user", "```\n# 注文 ![x](http://example.com/a.png) " * 400)]
-    for turn in range(300):
-        error = "boom " * 900 if turn % 50 == 25 else None
-        app.send(
-            span(
-                1000 + turn,
-                1,
-                "t",
-                turn * 10,
-                turn * 10 + 4,
-                tool_attributes("`t`", {"n": "é" * 999}),
-                error=error,
-            )
-        )
-        history.append(message("user", f"and {turn}"))
-    app.send(
-        span(2, 1, "c", 4000, 4001, chat_attributes(1, 1, prompt=history)),
-        span(1, 0, "a", 0, 5000, agent_attributes()),
-    )
-    app.reports()
-    run = load_run(app.path)
-    for limit in (500, 700, 1500, 4000, 8000, 50_000):
-        for step in (None, f"{2:016x}"):
-            text = show(run, step, limit=limit)
-            assert step or len(text.encode()) > limit / 4
-            assert len(text.encode()) <= limit
-            outside = re.sub(r"(?ms)^(`{3,})$.*?^\1$", "", text)
-            assert "```" not in outside and "example.com" not in outside
-            assert step or "boom" in text
-    assert "and 299" in show(run, f"{2:016x}") and "steps left out" in show(run)
 
 
 def test_sql_sees_what_stats_sees(demo_folder):

@@ -3,14 +3,17 @@
 import json
 import random
 
+import conversations
 import pytest
-from step_records import answer, refusal
-from support import agent_attributes, chat_attributes, message, run_command, span, tool_attributes
+from conversations import Call, Turn, paused_and_resumed
+from step_records import answer, command, refusal
+from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
 from otel_agent_report import load_run, load_runs
 from otel_agent_report.analysis import diff
 from otel_agent_report.analysis.diff.alignment import align
-from otel_agent_report.analysis.diff.excerpts import excerpt
+from otel_agent_report.analysis.diff.excerpts import excerpts
+from otel_agent_report.analysis.diff.lines import lines
 
 
 def record(app, trace, tools, *, system="Be brief.", model="m", together=False, agent="helper"):
@@ -125,11 +128,11 @@ def test_the_command_folds_a_long_tree(app):
     tools = [("page", {"n": n}) for n in range(150)]
     record(app, 1, tools)
     record(app, 2, [*tools[:70], *tools[71:]], system="Be very brief.")
-    lines = run_command("diff", "--dir", app.path).stdout.splitlines()
-    assert "They part at chat m: it differs in system prompt." in lines
-    assert any("system prompt: Be brief. → Be very brief." in line for line in lines)
-    assert any(line.startswith("- ") and '{"n":70}' in line for line in lines)
-    assert len(lines) < 40 < 300 < len(run_command("diff", "--dir", app.path, "--all").stdout.splitlines())
+    printed = command("diff", "--dir", app.path).stdout.splitlines()
+    assert "They part at chat m: it differs in system prompt." in printed
+    assert any("system prompt: Be brief. → Be very brief." in line for line in printed)
+    assert any(line.startswith("- ") and '{"n":70}' in line for line in printed)
+    assert len(printed) < 40 < 300 < len(command("diff", "--dir", app.path, "--all").stdout.splitlines())
     assert (
         answer("diff", f"{2:032x}", app.path / f"{1:032x}" / "report.json", "--dir", app.path)["only_in_b"]
         == 2
@@ -147,8 +150,105 @@ def test_an_alignment_has_every_item_once_and_in_order(seed):
     assert all(a[x] % 7 == b[y] % 7 for x, y in pairs if x is not None and y is not None)
 
 
-def test_an_excerpt_finds_one_word_in_a_long_text():
-    filler = " ".join(f"word{n}" for n in range(9000))
-    pieces = excerpt(f"{filler} never refund {filler}", f"{filler} always refund {filler}")
-    assert [piece for piece in pieces if piece[0] != "same"] == [("removed", " never"), ("added", " always")]
-    assert sum(len(text) for _, text in pieces) < 150
+def changed(before, after):
+    return [[text for is_changed, text in side if is_changed] for side in excerpts(before, after)]
+
+
+def test_one_change_is_found_in_a_long_text_full_of_timestamps():
+    def log(second, word):
+        rows = [f"2027-01-01T10:{n % 60:02}:{second}Z item {n} is fine" for n in range(3000)]
+        return "\n".join([*rows[:2000], f"{word} refund", *rows[2000:]])
+
+    assert changed(log(11, "never"), log(12, "always")) == [["never"], ["always"]]
+    assert sum(len(text) for _, text in excerpts(log(11, "never"), log(12, "always"))[0]) < 150
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ("a b", "a  b", [["·"], ["··"]]),
+        ("end", "end\n", [[], ["\\n"]]),
+        ("a\tb", "a\u00a0b", [["\\t"], ["\\u00a0"]]),
+    ],
+)
+def test_a_change_of_white_space_is_visible(before, after, expected):
+    assert changed(before, after) == expected
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "matters"),
+    [
+        ({"request_id": "a1", "n": 1}, {"request_id": "b2", "n": 1}, False),
+        ("{'session_id': 'ann-1'}", "{'session_id': 'bob-2'}", False),
+        ("at 2027-01-01 10:00:01.5", "at 2027-01-02 11:00:02.25", False),
+        ("3 passed in 0.12s", "3 passed in 0.31s", False),
+        ("<A object at 0x7f12ab34cd56>", "<A object at 0x7f99ab00cd11>", False),
+        ({"request_id": "a1", "n": 1}, {"request_id": "b2", "n": 2}, True),
+        ({"order_id": "A-1"}, {"order_id": "A-2"}, True),
+        ("arrives 2027-01-05", "arrives 2027-01-09", True),
+        ("card 4111111111111111", "card 4111111111111112", True),
+    ],
+)
+def test_which_differences_of_a_result_matter(app, before, after, matters):
+    a, b = (
+        conversations.record(app, [Turn("", Call("t", {}, result)), Turn("Done.")], trace=trace)
+        for trace, result in ((1, before), (2, after))
+    )
+    assert (diff(a, b)["first_difference"] is not None) is matters
+    assert ("output:" in command("diff", a.path, b.path).stdout) is matters
+    assert "output" in command("diff", a.path, b.path, "--all").stdout
+
+
+def test_an_id_in_an_argument_matters_unless_it_passes_on_noise(app):
+    def run(trace, made, used):
+        turns = [Turn("", Call("open", {}, {"id": made * 16})), Turn("", Call("close", {"id": used * 16}))]
+        return conversations.record(app, turns, trace=trace)
+
+    first = run(1, "a1", "a1")
+    assert differences(diff(first, run(2, "b2", "b2"))) == []
+    assert differences(diff(first, run(3, "b2", "c3"))) == [("~", "close", ["argument id"])]
+
+
+def test_the_order_of_the_calls_in_one_reply_is_no_difference(app):
+    calls = [Call("find", {"id": 1}, "one"), Call("find", {"id": 2}, "two"), Call("read")]
+    a, b = (
+        conversations.record(app, [Turn("", *order), Turn("Done.")], trace=trace)
+        for trace, order in ((1, calls), (2, calls[::-1]))
+    )
+    assert differences(diff(a, b)) == []
+
+
+def test_a_paused_run_is_compared_together_with_its_resumption(app):
+    first_leg, resumption = paused_and_resumed(app, 1, "a")
+    other, _ = paused_and_resumed(app, 3, "b", system="Be curt.")
+    assert differences(diff(resumption, other)) == [("~", "m", ["system prompt"])]
+    assert answer("diff", "--dir", app.path)["a"]["id"] == first_leg.run_id
+    assert diff(first_leg, resumption)["only_in_a"] == 1
+
+
+def test_a_resumption_within_a_run_is_not_paired_with_a_first_leg(app):
+    for trace, replies in ((1, ("Asking.", "Done.")), (2, ("Done.", "Thanks."))):
+        for leg, said in enumerate(replies):
+            prompt = [message("system", f"Rules {trace}.")]
+            chat = chat_attributes(1, 1, "m", prompt, [message("assistant", said)])
+            error = None if leg else "GraphInterrupt()"
+            app.send(
+                span(4 + leg, 2 + leg, "chat", 10 * leg, 10 * leg + 5, chat, trace=trace),
+                span(
+                    2 + leg, 1, "agent", 10 * leg, 10 * leg + 6, agent_attributes(), trace=trace, error=error
+                ),
+            )
+        app.send(span(1, 0, "job", 0, 20, trace=trace)).reports()
+    assert differences(diff(*load_runs(app.path))) == [
+        ("~", "m", ["system prompt", "reply"]),
+        ("~", "m", ["reply"]),
+    ]
+
+
+def test_only_a_failure_is_red_and_nothing_is_green(app):
+    result = diff(record(app, 1, STEPS[:1]), record(app, 2, [("find", {"id": 1}, "down")]))
+    line = list(lines(result, everything=False))[-1]
+    assert line.has_failed and {field: [side.tone for side in sides] for field, sides in line.changes} == {
+        "status": ["warn", "error"],
+        "error": ["warn", "error"],
+    }

@@ -27,7 +27,8 @@ def home(demo_folder, tmp_path, log):
 def test_the_commands(home):
     pytest.importorskip("duckdb")
     commands = [
-        shlex.split(line) for line in re.findall(r"(?m)^\$ otel-agent-report (.*)", page("questions.md"))
+        shlex.split(line)
+        for line in re.findall(r"(?m)^\$ otel-agent-report (.*)", page("questions.md") + page("debugging.md"))
     ]
     assert len(commands) >= 10 and {words[0] for words in commands} <= set(COMMANDS)
     for words in commands:

@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Any
 
-from ..._noise import NOISE, without_noise
+from ..._compare import NOISE, without_noise
 from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run
 from ..wording import as_text, message_text
@@ -50,7 +50,7 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
 
 def _text(messages: list[Message], with_results: bool) -> str:
     """Tool calls and their results come last and sorted, because the order of parallel ones is chance."""
-    said, unordered = [], []
+    said, unordered = list[str](), list[str]()
     for message in messages:
         for part in message.parts:
             if text := message_text(Message(message.role, [part]), results=with_results):

@@ -1,11 +1,10 @@
 """Two texts as the words that differ, with a little of what lies around them."""
 
 import re
-from itertools import groupby, takewhile
-from operator import eq
+from itertools import groupby
 from typing import NamedTuple
 
-from ..._noise import NOISE, PLACEHOLDER
+from ..._compare import NOISE, PLACEHOLDER, common_start
 from .alignment import matches
 
 _WORD = re.compile(r"\w{1,40}|\s+|.", re.DOTALL)
@@ -68,21 +67,19 @@ def _words(text: str, ignore_noise: bool) -> tuple[list[str], list[str]]:
 
 
 def _equal_words(old: list[str], new: list[str]) -> list[tuple[int, int]]:
-    head = _common_start(old, new)
-    tail = _common_start(old[head:][::-1], new[head:][::-1])
+    head = common_start(old, new)
+    tail = common_start(old[head:][::-1], new[head:][::-1])
     middles = [words[head : len(words) - tail][:_MAX_WORDS] for words in (old, new)]
     shared = matches(middles[0], middles[1])
-    if 3 * sum(middles[0][a] != " " for a, _ in shared) < min(len(each) - each.count(" ") for each in middles):
+    if 3 * sum(middles[0][a] != " " for a, _ in shared) < min(
+        len(each) - each.count(" ") for each in middles
+    ):
         shared = []  # Unrelated texts share a few words by chance, and showing those would shred both.
     return [
         *((n, n) for n in range(head)),
         *((head + a, head + b) for a, b in shared),
         *((len(old) - n, len(new) - n) for n in range(tail, 0, -1)),
     ]
-
-
-def _common_start(old: list[str], new: list[str]) -> int:
-    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _visible(text: str) -> str:

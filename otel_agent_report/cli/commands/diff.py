@@ -15,7 +15,7 @@ from ..queries import (
     add_selection_flags,
     chosen_runs,
     page_path,
-    plain_failures,
+    selection_of,
 )
 
 if TYPE_CHECKING:
@@ -49,11 +49,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ... import analysis
     from ...analysis.diff.lines import lines, summary, totals
+    from ...analysis.sessions import leg_ids
+    from ...load.runs import load_run
     from ..printing import Printer, print_json
 
     page = page_path(arguments.html)
-    with plain_failures():
-        result = analysis.diff(*chosen_runs(arguments, [arguments.a, arguments.b]))
+    a, b = chosen_runs(arguments, [arguments.a, arguments.b])
+    if arguments.a is None and a.run_id in (legs := leg_ids(b)):  # The run before may be the same work.
+        runs = analysis.list_runs(b.path.parent, **selection_of(arguments))["runs"]
+        a = next(
+            (load_run(b.path.parent / each["prompt_id"]) for each in runs if each["prompt_id"] not in legs), a
+        )
+    result = analysis.diff(a, b)
     if page:
         analysis.diff_page(result, page, everything=arguments.all)
         (warn if arguments.json else print)(f"Wrote {page.as_uri()}")

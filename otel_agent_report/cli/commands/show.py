@@ -1,14 +1,19 @@
-"""Print a run or one step as compact Markdown, failures first.
+"""Print a run as compact Markdown: what went wrong, and then a line for each turn.
 
 It keeps within a size, and is fit to paste into a bug report or to hand to a coding agent.
 """
 
 import argparse
+import os
+import sys
 
-from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, count, plain_failures
+from ..flags import default_dir, warn
+from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, count
 
 EXAMPLE = """otel-agent-report show --where outcome=failed
-otel-agent-report show 4bf92f35 00f067aa --limit 20k"""
+otel-agent-report show 4bf92f35 --steps 12..18
+otel-agent-report show 4bf92f35 00f067aa --limit 20k
+otel-agent-report show --session chat-19d6e0"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,29 +22,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("step", nargs="?", metavar="STEP", help="the start of a step's id")
     parser.add_argument("--step", dest="step_flag", help=argparse.SUPPRESS)
+    parser.add_argument("--steps", metavar="FIRST..LAST", help="print these turns in full")
+    parser.add_argument("--session", metavar="ID", help="print a conversation across its runs")
     add_dir_flag(parser)
     parser.add_argument(
-        "--limit", type=count, default=8000, metavar="BYTES", help="the most to print (default: 8000)"
+        "--limit", type=count, metavar="BYTES", help="the most to print (default: 8000; all of --steps)"
     )
     add_selection_flags(parser)
     add_format_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import sys
-
-    from ...analysis import show
+    from ...analysis import Source, show, show_session
     from ..printing import print_json
 
-    with plain_failures():
+    step = arguments.step or arguments.step_flag
+    if arguments.session is not None:
+        folder = arguments.dir or default_dir()
+        if arguments.name and os.path.isdir(arguments.name):
+            folder = arguments.name
+        elif arguments.name:
+            raise ValueError("give either a run or --session")
+        if step or arguments.steps:
+            raise ValueError("a step or --steps belongs to one run, not to --session")
+        result = show_session(Source(folder, on_problem=warn), arguments.session, limit=arguments.limit)
+    else:
         (chosen,) = chosen_runs(arguments, [arguments.name])
-        markdown = show(chosen, arguments.step or arguments.step_flag, limit=arguments.limit)
+        markdown = show(chosen, step, steps=arguments.steps, limit=arguments.limit)
+        result = {"prompt_id": chosen.run_id, "outcome": chosen.outcome, "path": chosen.path}
+        result["markdown"] = markdown
     if arguments.json:
-        print_json(
-            {"prompt_id": chosen.run_id, "outcome": chosen.outcome, "path": chosen.path, "markdown": markdown}
-        )
+        print_json(result)
         return 0
     if hasattr(sys.stdout, "reconfigure") and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # The limit is in these bytes.
-    sys.stdout.write(markdown)
+    sys.stdout.write(result["markdown"])
     return 0

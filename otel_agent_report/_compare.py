@@ -1,6 +1,12 @@
-"""Noise: the values that differ each time the same work is done, such as timestamps and generated ids."""
+"""Comparing recorded texts.
+
+Noise is what differs each time that the same work is done, such as a timestamp or a generated id.
+"""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 
 _FIELD = r"""(?:
     (?:session|request|req|trace|span|thread|run|call|correlation|conversation|response|checkpoint)[ _-]?id
@@ -30,3 +36,8 @@ PLACEHOLDER = "\ufffc"
 
 def without_noise(text: str) -> str:
     return NOISE.sub(PLACEHOLDER, text)
+
+
+def common_start(old: Sequence[object], new: Sequence[object]) -> int:
+    """How many items both begin with."""
+    return sum(takewhile(bool, map(eq, old, new)))

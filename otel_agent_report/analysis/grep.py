@@ -1,0 +1,137 @@
+"""`grep`: the lines of recorded content that hold a text, across runs."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from .._json import dumps
+from ..load.nodes import Node, Run
+from ..load.runs import load_run
+from ..store.folder import REPORT
+from .list_runs import Entry, select_runs
+from .records.selection import When, Where, select
+from .records.source import Source, Sources, as_source
+
+_CONTEXT_CHARS = 100
+
+
+def grep(
+    source: Sources,
+    text: str,
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    ignore_case: bool = False,
+    regex: bool = False,
+    limit: int | None = None,
+) -> dict[str, Any]:
+    """The lines of prompts, replies, inputs, results and errors that hold *text*, newest run first.
+
+    A line counts where it arose, and not again in each prompt that resends it.
+    With *limit*, the search stops after that many matches, and `more` says whether there are others.
+    """
+    source, search = as_source(source), _Search(text, ignore_case, regex)
+    if not source.folders:
+        raise ValueError(f"{source.paths[0]} holds no runs; records alone do not have the content")
+    entries = [each for each in select_runs(source, select(since, until, where))[::-1] if "folder" in each]
+    found = (match for entry in entries for match in _matches(source, entry, search))
+    matches = list(islice(found, limit or None))
+    return {"matches": matches, "more": next(found, None) is not None, "runs": len(entries)}
+
+
+class _Search:
+    def __init__(self, text: str, ignore_case: bool, regex: bool) -> None:
+        if not text or "\n" in text:
+            raise ValueError("the text to look for must be one line, and not empty")
+        # JSON is found with or without a space after a colon.
+        pattern = text if regex else '": ?'.join(map(re.escape, re.split('": ?', text)))
+        try:
+            self.pattern = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
+        except re.error as error:
+            raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+        # JSON spells these characters as they are, so a file that lacks the word need not be parsed.
+        words = [] if regex else re.findall(r"[\w .-]+", text, re.ASCII if ignore_case else 0)
+        self._word = max((word.strip() for word in words), key=len, default="").encode()
+        self._ignore_case = ignore_case
+
+    def may_be_in(self, encoded: bytes) -> bool:
+        return self._word.lower() in encoded.lower() if self._ignore_case else self._word in encoded
+
+
+def _matches(source: Source, entry: Entry, search: _Search) -> list[Entry]:
+    path = os.path.join(entry["folder"], entry["prompt_id"])
+    try:
+        if entry["outcome"] != "running" and os.path.isfile(report := os.path.join(path, REPORT)):
+            with open(report, "rb") as file:
+                if not search.may_be_in(file.read()):
+                    return []
+        run = load_run(path)
+    except FileNotFoundError:  # Pruned meanwhile.
+        return []
+    except ValueError as error:
+        source.on_problem(str(error))
+        return []
+    matches: list[tuple[float, Entry]] = []
+    seen: set[str] = set()
+    for node, field, value, is_source in sorted(_content(run), key=lambda each: not each[3]):
+        if value is None or not search.may_be_in(dumps(value)):
+            continue
+        for line in dict.fromkeys(_lines(value)):
+            if (found := search.pattern.search(line)) and (is_source or line not in seen):
+                seen.add(line)
+                step = {"step_id": node.id, "kind": node.kind, "name": node.name, "field": field}
+                matches.append((node.start_ms, {"prompt_id": run.run_id, **step, "line": _around(found)}))
+    return [match for _, match in sorted(matches, key=lambda each: each[0])]
+
+
+def _content(run: Run) -> Iterator[tuple[Node, str, Any, bool]]:
+    """Each piece of content, with whether it arose there. Any other piece may be a copy."""
+    tools = [node for node in run.nodes.values() if node.kind == "tool"]
+    with_input = {tool.data.get("callId") for tool in tools if tool.input is not None} - {None}
+    with_result = {tool.data.get("callId") for tool in tools if tool.output is not None} - {None}
+    for node in run.nodes.values():
+        data = node.data
+        if "errorFrom" not in data:
+            yield node, "error", node.error, True
+        for field in ("input", "output"):
+            value = data.get(field)
+            if node.kind != "tool" and run.chat_calls and isinstance(value, dict) and "messages" in value:
+                value = {name: each for name, each in value.items() if name != "messages"}
+            yield node, field, value, node.kind == "tool"
+        if node.kind not in ("chat", "agent"):
+            continue
+        yield node, "tool definitions", data.get("toolDefinitions"), False
+        for field in ("promptDelta", "reply"):
+            for message in data.get(field, ()):
+                name = "reply" if field == "reply" else f"{message.get('role')} message"
+                for part in message.get("parts", ()):
+                    if part["type"] == "tool_call":
+                        value = None if part.get("id") in with_input else part.get("arguments")
+                    elif part["type"] == "tool_call_response":
+                        value = None if part.get("id") in with_result else part.get("response")
+                    else:
+                        value = None if part["type"] == "blob" else part.get("content")
+                    yield node, name, value, field == "reply"
+
+
+def _lines(value: Any, name: str | None = None) -> Iterator[str]:
+    """Text by its lines, and JSON by its values, each after its name."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _lines(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _lines(item, name)
+    elif isinstance(value, str) and (name is None or "\n" in value):
+        yield from value.splitlines()
+    else:
+        shown = f'"{value}"' if isinstance(value, str) else dumps(value).decode()
+        yield shown if name is None else f'"{name}": {shown}'
+
+
+def _around(found: re.Match[str]) -> str:
+    line, start, end = found.string, max(found.start() - _CONTEXT_CHARS, 0), found.end() + _CONTEXT_CHARS
+    return "…" * (start > 0) + line[start:end].strip() + "…" * (end < len(line))

@@ -1,0 +1,242 @@
+"""A run as numbered turns, and as the outline that `show` prints: a line for each turn."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from .._compare import without_noise
+from .._format import duration, one_line, plural
+from ..load.nodes import AgentNode, ChatNode, Node, Run
+from .markdown import Size
+from .wording import as_text
+
+_TELLING = re.compile(r"path|file|url|command|cmd|query|pattern|name|(?:^|_)id$", re.IGNORECASE)
+_MAX_INDENT = 12
+_SLOW_MS = 1_000
+_LEAD_UP_TURNS = 6
+
+
+@dataclass(slots=True, eq=False)
+class Turn:
+    """A model call with the tool calls that it asked for, or a tool call that no model call asked for."""
+
+    number: int
+    chat: ChatNode | AgentNode | None
+    tools: list[Node] = field(default_factory=list)
+
+    @property
+    def calls(self) -> list[Node]:
+        return [self.chat, *self.tools] if self.chat else self.tools
+
+    @property
+    def said(self) -> str:
+        return "\n".join(message.text for message in self.chat.reply).strip() if self.chat else ""
+
+
+class Outline:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.turns: list[Turn] = []
+        self.turn_of: dict[Node, Turn] = {}
+        self.changed: dict[Node, Node] = {}  # Calls that first gave another result, and the call before.
+        self._id_length = 8 if len({node_id[:8] for node_id in run.nodes}) == len(run.nodes) else 32
+        self._number_turns()
+        self._find_changed_results()
+
+    def _number_turns(self) -> None:
+        latest: dict[Node | None, Turn] = {}  # By agent.
+        for node in self.run.walk():
+            if isinstance(node, ChatNode | AgentNode) and _is_model_call(node):
+                self.turns.append(turn := Turn(len(self.turns) + 1, node))
+                self.turn_of[node] = latest[_agent_of(node)] = turn
+            elif node.kind == "tool":
+                asker = self.run.nodes.get(node.data.get("askedBy", ""))
+                found = self.turn_of.get(asker) if asker else latest.get(_agent_of(node))
+                if found is None or (asker is None and found.tools):
+                    self.turns.append(found := Turn(len(self.turns) + 1, None))
+                found.tools.append(node)
+                self.turn_of[node] = found
+
+    def _find_changed_results(self) -> None:
+        previous: dict[str, Node | None] = {}  # By the first call with the input; None once it has changed.
+        for call in self.run.find("tool"):
+            if (first := call.data.get("repeatOf")) in self.run.nodes and call.state is None:
+                before = previous.get(first, self.run.nodes[first])
+                if before is not None and before.state is None and _differs(before, call):
+                    self.changed[call], previous[first] = before, None
+                elif before is not None:
+                    previous[first] = call
+
+    def short_id(self, node: Node) -> str:
+        return node.id[: self._id_length]
+
+    def text(self, root: Node, size: Size) -> str:
+        """The steps beneath *root*. Where not all fit, the ends stay, and what went wrong."""
+        rows = list(self._rows(root))
+        kept = set(range(len(rows)))
+        if len(rows) > size.lines:
+            wanted = [at for at, (node, _, note) in enumerate(rows) if note or self._stands_out(node)]
+            first_change = next((at for at in wanted if rows[at][0] in self.changed), 0)
+            lead_up = range(first_change - 1, max(first_change - _LEAD_UP_TURNS, 0) - 1, -1)
+            kept = set([*wanted[: size.lines // 3 + 1], *lead_up][: size.lines * 2 // 3])
+            ends = max((size.lines - len(kept)) // 2, 1)
+            kept |= {*range(ends), *range(len(rows) - ends, len(rows))}
+        lines = []
+        for is_kept, places in groupby(range(len(rows)), kept.__contains__):
+            if is_kept:
+                lines += [self._line(*rows[at], size.width) for at in places]
+            else:
+                lines.append(f"… {plural(len(list(places)), 'step')} left out")
+        return "\n".join(lines)
+
+    def _rows(self, root: Node) -> Iterator[tuple[Node, int, str]]:
+        """Each step that gets a line, with its depth. With a note, the line stands for a cycle's repeats."""
+        depths, folded, cycles = {root: -1}, set[Node](), set[str]()
+        for node in root.walk():
+            if node is root or node.parent is None:
+                continue
+            is_hidden = node.is_plumbing or "retried" in node.data
+            depth = depths[node.parent] + 1
+            depths[node] = depth - is_hidden
+            turn = self.turn_of.get(node)
+            if node.parent in folded:
+                folded.add(node)
+            elif node.kind == "tool" and (first := node.data.get("cycleOf")) in self.run.nodes:
+                folded.add(node)
+                if first not in cycles:
+                    cycles.add(first)
+                    yield node, depth, self._cycle_note(self.run.nodes[first])
+            elif turn and turn.chat is node and turn.tools:
+                depths[node] = depth - 1  # Its first tool's line tells of it.
+            elif not is_hidden and not self._only_holds_repeats(node):
+                yield node, depth, ""
+
+    def _only_holds_repeats(self, node: Node) -> bool:
+        if node.kind in ("chat", "tool") or node.error is not None:
+            return False
+        turns = [self.turn_of[child] for child in node.children if child in self.turn_of]
+        return bool(turns) and all(
+            turn.tools and all("cycleOf" in tool.data for tool in turn.tools) for turn in turns
+        )
+
+    def _cycle_note(self, first: Node) -> str:
+        repeats = [call for call in self.turn_of if call.data.get("cycleOf") == first.id]
+        calls, times = first.data["cycle"]["calls"], first.data["cycle"]["times"]
+        what = "the call" if calls == 1 else f"the {calls} calls"
+        return (
+            f"x{times}: {what} from turn {self.turn_of[first].number} again, with the same "
+            f"result{'s' * (calls > 1)}, in turns {self.turn_of[repeats[0]].number}"
+            f"..{self.turn_of[repeats[-1]].number}"
+        )
+
+    def _stands_out(self, node: Node) -> bool:
+        return node.error is not None or bool(node.state or self._warnings(node)) or node in self.changed
+
+    def _warnings(self, node: Node) -> list[str]:
+        """Those of the step, and of the model call that shares its line."""
+        turn = self.turn_of.get(node)
+        shares_line = turn and turn.chat and turn.tools[:1] == [node]
+        return [
+            word
+            for each in ([turn.chat, node] if turn and turn.chat and shares_line else [node])
+            for word in _marks(each)
+        ]
+
+    def _line(self, node: Node, depth: int, note: str, width: int) -> str:
+        turn = self.turn_of.get(node)
+        opens_turn = turn is not None and node is (turn.tools or turn.calls)[0]
+        number = turn.number if turn and opens_turn and not note else ""
+        start = f"{number:>{len(str(len(self.turns)))}} {'  ' * min(depth, _MAX_INDENT)}"
+        if note:
+            return start + note
+        said = f'"{one_line(turn.said, width)}"' if turn and opens_turn and turn.said else ""
+        name = f"{self.short_id(node)} {node.kind} {one_line(node.name, 60)}"
+        if node.kind == "tool":
+            words = [said, f"{name}({_arguments(node.input, width)})", _result(node, width)]
+        else:
+            asked = _asked(turn.chat, width) if turn and turn.chat else []
+            words = [name, said, *asked, _result(node, width) if node.kind == "step" else ""]
+        if "iterations" in node.data and node.kind == "loop":
+            words.append(f"({plural(node.data['iterations'], 'iteration')})")
+        if (node.duration_ms or 0) >= _SLOW_MS:
+            words.append(f"({duration(node.duration_ms or 0)})")
+        words += [node.state.upper()] if node.state else ["FAILED"] * (node.error is not None)
+        words += self._warnings(node)
+        if node in self.changed:
+            words.append(f"RESULT DIFFERS FROM TURN {self.turn_of[self.changed[node]].number}")
+        return start + " ".join(filter(None, words))
+
+
+def _is_model_call(node: Node) -> bool:
+    return "retried" not in node.data and (node.kind == "chat" or "reportedByAgent" in node.data)
+
+
+def _agent_of(node: Node) -> Node | None:
+    return next((each for each in node.ancestors() if each.kind in ("agent", "tool")), None)
+
+
+def _differs(before: Node, call: Node) -> bool:
+    if call.data.get("sameResult"):
+        return False
+    old, new = (without_noise(as_text([each.error, each.output])) for each in (before, call))
+    if before.output is None or call.output is None:  # A result that was not recorded may be any.
+        return (before.error is None) != (call.error is None) or call.data.get("sameResult") is False
+    return old != new
+
+
+def _marks(node: Node) -> list[str]:
+    if node.kind == "step":  # There, these names would be attributes of the user's.
+        return []
+    data = node.data
+    marks = {
+        "ERROR IN RESULT": "errorResult" in data,
+        "UNANSWERED CALL": "unanswered" in data,
+        "EMPTY REPLY": "emptyReply" in data,
+        "CACHE BREAK": "cacheBreak" in data,
+        "SYSTEM PROMPT CHANGED": "systemChanged" in data and "cacheBreak" not in data,
+        "CUT OFF": data.get("stopReason") == "length",
+        "RAN OUT": data.get("exhausted"),
+        f"{data.get('attempts')} ATTEMPTS": "attempts" in data,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def _arguments(given: Any, width: int) -> str:
+    """Those that say what the call is about come first, and then the shortest."""
+    if not isinstance(given, dict):
+        return "" if given is None else one_line(as_text(given), width)
+    texts = {name: as_text(value) for name, value in given.items()}
+    order = sorted(
+        texts, key=lambda name: (not _TELLING.search(name) or "\n" in texts[name], len(texts[name]))
+    )
+    shown: list[str] = []
+    for name in order:
+        room = width + 20 - len(", ".join(shown))
+        if room < 12:
+            return ", ".join([*shown, "…"])
+        # The end of a path says more than its start.
+        is_path = "/" in texts[name] and " " not in texts[name]
+        value = _end(texts[name], room) if is_path else one_line(texts[name], room)
+        shown.append(f"{one_line(name, 30)}={value}")
+    return ", ".join(shown)
+
+
+def _asked(chat: ChatNode | AgentNode, width: int) -> list[str]:
+    calls = (part for message in chat.reply for part in message.parts if part["type"] == "tool_call")
+    return [
+        f"asks for {one_line(str(call.get('name')), 60)}({_arguments(call.get('arguments'), width)})"
+        for call in calls
+    ]
+
+
+def _result(node: Node, width: int) -> str:
+    if problem := node.error or (node.kind == "tool" and node.data.get("errorResult")):
+        return f"→ {one_line(problem, 2 * width)}"
+    return "" if node.output is None else f"→ {_end(as_text(node.output), width) or '(empty)'}"
+
+
+def _end(text: str, width: int) -> str:
+    line = " ".join(text[-4 * width :].split())
+    return line if len(line) <= width and len(text) <= 4 * width else f"…{line[1 - width :]}"

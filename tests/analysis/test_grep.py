@@ -1,0 +1,65 @@
+"""`grep`: content across runs."""
+
+import random
+
+import pytest
+from conversations import Call, Turn, record
+from step_records import answer, command, refusal
+
+from otel_agent_report.analysis import grep
+
+
+def places(result):
+    return [
+        (int(each["prompt_id"], 16), each["name"], each["field"], each["line"]) for each in result["matches"]
+    ]
+
+
+@pytest.fixture(params=["both", "html"])
+def folder(make_app, request):
+    app = make_app(format=request.param)
+    for trace, days in ((1, 30), (2, 14)):
+        found = {"hits": [{"text": f"Heading\nReturn within {days} days."}], "error": "Größe \\ 503"}
+        turns = [
+            Turn("", Call("search", {"q": "returns"}, found)),
+            Turn("", Call("note")),
+            Turn(f"{days} days."),
+        ]
+        record(app, turns, trace=trace, session=f"s{trace}")
+    return app.path
+
+
+def test_a_line_is_found_where_it_arose_and_not_in_each_prompt(folder):
+    assert places(answer("grep", "14 days", folder)) == [
+        (2, "search", "output", "Return within 14 days."),
+        (2, "m", "reply", "14 days."),
+    ]
+    assert [each[:3] for each in places(grep(folder, "brief"))] == [
+        (n, "m", "system message") for n in (2, 1)
+    ]
+    assert command("grep", "returns", "--dir", folder, "--where", "session_id=s1").stdout == (
+        f'{1:032x} {3:016x} tool search input: "q": "returns"\n'
+    )
+
+
+def test_case_patterns_and_json_as_it_is_pasted(folder):
+    for words in (["-i", "GRÖßE"], ["-E", r"Gr.ße \\ 5\d\d"], ['"error":"Größe \\'], ['"error": "Gr']):
+        assert len(answer("grep", *words, folder)["matches"]) == 2, words
+    assert "not a regular expression" in refusal("grep", "-E", "(", folder)
+
+
+def test_no_match_exits_with_1_and_a_limit_says_that_there_is_more(folder):
+    done = command("grep", "Gr.ße", folder)
+    assert (done.returncode, done.stdout, done.stderr) == (1, "", "No match in 2 runs.\n")
+    assert grep(folder, "days", limit=3)["more"] and not grep(folder, "days", limit=4)["more"]
+    assert "records alone" in refusal("grep", "days", folder / "steps")
+
+
+def test_any_part_of_a_recorded_line_is_found(app):
+    generator = random.Random(1)
+    lines = ["".join(generator.choices('aB "\\/é注\t.:{<', k=40)) for _ in range(60)]
+    record(app, [Turn("", Call("t", {}, "x\n" + "\n".join(lines))), Turn("Done.")])
+    for line in lines:
+        start = generator.randrange(30)
+        text = line[start : start + generator.randint(1, 10)]
+        assert grep(app.path, text)["matches"] and grep(app.path, text.upper(), ignore_case=True)["matches"]

@@ -1,0 +1,158 @@
+"""`show`: a run, a range of turns, a step and a session."""
+
+import re
+import subprocess
+import sys
+
+from conversations import Call, Turn, paused_and_resumed, record
+from step_records import answer, command, refusal
+from support import agent_attributes, chat_attributes, message, span, tool_attributes
+
+from otel_agent_report import load_run
+from otel_agent_report.analysis import session, show
+
+LIBRARY_FRAME = (
+    '  File "/venv/lib/python3.12/site-packages/pytest/run.py", line 7, in call\n    return hook()\n'
+)
+TRACEBACK = (
+    f"Traceback (most recent call last):\n{LIBRARY_FRAME * 40}"
+    '  File "app/settings.py", line 9, in load\n    url = config["database"]\nKeyError: \'database\'\n'
+)
+
+
+def coding_run(app):
+    """It breaks its configuration in turn 14, and goes in circles from there to turn 60."""
+
+    def tests(turn, output):
+        return Turn("Testing.", Call("shell", {"command": "pytest"}, f"{output}Ran in 1.{turn}s"))
+
+    turns = [
+        tests(n, "120 passed\n")
+        if n in (3, 9)
+        else Turn(f"Read {n}.", Call("read", {"path": f"m{n}.py"}, "x" * 900))
+        for n in range(1, 14)
+    ]
+    turns.append(Turn("Tidying.", Call("write", {"content": "db: x\n" * 99, "path": "config.yaml"})))
+    for n in range(15):
+        turns += [
+            tests(n, TRACEBACK),
+            Turn("", Call("read", {"path": "a.py"})),
+            Turn("", Call("edit", {"n": 1})),
+        ]
+    return record(app, [*turns, Turn("I give up.")])
+
+
+def test_a_turn_is_one_line_with_the_path_first_and_the_end_of_the_result(app):
+    write = Call(
+        "write", {"content": "a line\n" * 200, "path": "src/config.yaml"}, "." * 900 + "wrote 9 bytes"
+    )
+    text = show(record(app, [Turn("Tidying\nup.", write), Turn("Done.")]))
+    (line,) = re.findall("(?m)^1 .*", text)
+    assert re.fullmatch(
+        r'1 +"Tidying up." \w+ tool write\(path=src/config.yaml, content=a line .*9 bytes', line
+    )
+    assert re.search(r'(?m)^2 +\w+ chat m "Done."$', text)
+
+
+def test_a_long_run_shows_where_the_same_input_first_gave_another_result(app):
+    text = show(coding_run(app))
+    assert text.count("RESULT DIFFERS") == 1 and re.search("(?m)^15 .*RESULT DIFFERS FROM TURN 9$", text)
+    assert "KeyError: 'database'" in text and "app/settings.py" in text and "site-packages" not in text
+    assert re.search(r"(?m)^14 .*write\(path=config.yaml", text) and "--steps 9..15" in text
+
+
+def test_a_range_of_turns_is_given_in_full(app):
+    run = coding_run(app)
+    text = command("show", run.path, "--steps", "12..18").stdout
+    assert re.findall(r"## Turn (\d+)", text) == list(map(str, range(12, 19)))
+    assert text.count("db: x\n") == 99 and text.count(TRACEBACK) == 2 and "left out" not in text
+    assert len(show(run, steps="12..18", limit=3000).encode()) <= 3000
+    assert show(run, steps="60") == show(run, steps="60..") == show(run, steps="60-99")
+    assert "has 60 turns" in refusal("show", run.path, "--steps", "61..70")
+    assert "12..18" in refusal("show", run.path, "--steps", "some")
+
+
+def test_a_paused_run_and_its_resumption_point_to_each_other(app):
+    first, second = paused_and_resumed(app, 1, "chat-7")
+    assert 'wait for `tool approve({"amount":40})' in show(first)
+    assert f"Run {second.run_id} resumed it." in show(first) and f"resumes run {first.run_id}" in show(second)
+    assert "resume" not in show(record(app, [Turn("Bye.")], trace=3, session="chat-7"))
+
+
+def test_a_session_reads_as_one_conversation(app):
+    record(app, [Turn("Hello.")], trace=1, session="chat-7", ask="Hi")
+    record(app, [Turn("Elsewhere.")], trace=2, session="chat-8")
+    first, second = paused_and_resumed(app, 3, "chat-7", ask="Refund me")
+    text = command("show", "--session", "chat-7", "--dir", app.path).stdout
+    assert re.search("(?s)3 runs.*Hi.*Hello.*Refund me.*approve.*resumed it.*Refunded", text)
+    assert "Elsewhere" not in text and text.count("Refund me") == 1
+    assert [run.get("resumed_by") for run in session(app.path, first.run_id)["runs"]] == [
+        None,
+        second.run_id,
+        None,
+    ]
+    assert "2 sessions start with" in refusal("show", "--session", "chat", "--dir", app.path)
+
+
+def test_a_long_session_keeps_its_start_and_its_end(app):
+    for trace in range(1, 31):
+        record(app, [Turn(f"Answer {trace}.")], trace=trace, session="s")
+    text = answer("show", app.path, "--session", "s", "--limit", "2k")["markdown"]
+    assert len(text) <= 2000 and re.search(r"(?s)Answer 1\..*runs left out.*Answer 30\.", text)
+
+
+def test_show_puts_the_failure_first(demo_folder):
+    text = command("show", "--dir", demo_folder, "--where", "outcome=failed").stdout
+    assert text.startswith("# `refund-order`: failed\n")
+    assert text.index("GatewayTimeoutError") < text.index("## Request") < text.index("## Steps")
+    run_id, step_id = re.search(r"Run (\w+)", text)[1], re.search(r"(\w+) +tool get_order", text)[1]
+    step = answer("show", run_id[:8], step_id, "--dir", demo_folder)["markdown"]
+    assert step.startswith("# tool `get_order`") and "## Input" in step and "## Output" in step
+    assert "no steps of run" in refusal("show", run_id, "zz", "--dir", demo_folder)
+
+
+def test_a_run_with_no_end_has_no_answer_and_no_exact_duration(tmp_path):
+    script = (
+        "import os; from otel_agent_report import *; reports = install()\n"
+        "with agent('bot'):\n"
+        "    with chat('m', 'hi') as call: call.response('One moment.')\n"
+        "    with tool('slow'): reports.force_flush(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    text = show(tmp_path / "report")
+    assert "interrupted\nIn `bot`\n" in text and ", at least " in text
+    assert "## Last reply\n```\nOne moment." in text and "## Answer" not in text
+    assert re.search(r"interrupted +(≥|>=)\d", command("list", tmp_path / "report").stdout)
+
+
+def test_show_keeps_to_any_limit_and_closes_its_fences(app):
+    history = [message("user", "```\n# 注文 ![x](http://example.com/a.png) " * 400)]
+    for turn in range(300):
+        error = "boom " * 900 if turn % 50 == 25 else None
+        app.send(
+            span(
+                1000 + turn,
+                1,
+                "t",
+                turn * 10,
+                turn * 10 + 4,
+                tool_attributes("`t`", {"n": "é" * 999}),
+                error=error,
+            )
+        )
+        history.append(message("user", f"and {turn}"))
+    app.send(
+        span(2, 1, "c", 4000, 4001, chat_attributes(1, 1, prompt=history)),
+        span(1, 0, "a", 0, 5000, agent_attributes()),
+    )
+    app.reports()
+    run = load_run(app.path)
+    for limit in (500, 700, 1500, 4000, 8000, 50_000):
+        for step in (None, f"{2:016x}"):
+            text = show(run, step, limit=limit)
+            assert step or len(text.encode()) > limit / 4
+            assert len(text.encode()) <= limit
+            outside = re.sub(r"(?ms)^(`{3,})$.*?^\1$", "", text)
+            assert "```" not in outside and "example.com" not in outside
+            assert step or "boom" in text
+    assert "and 299" in show(run, f"{2:016x}") and "steps left out" in show(run)
