@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .helpers.containers import loop as loop
     from .helpers.containers import parallel as parallel
     from .helpers.containers import workflow as workflow
+    from .helpers.evaluations import Evaluation as Evaluation
+    from .helpers.evaluations import evaluation as evaluation
     from .helpers.tools import Tool as Tool
     from .helpers.tools import current_tool as current_tool
     from .helpers.tools import tool as tool
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from .load.runs import load_run as load_run
     from .load.runs import load_runs as load_runs
     from .prices import Price as Price
+    from .scores import score as score
 
 # Names load on first use, so that the command does not pay for the SDK, nor an application for the command.
 _MODULES = {
@@ -67,6 +70,9 @@ _MODULES = {
     "loop": ".helpers.containers",
     "parallel": ".helpers.containers",
     "workflow": ".helpers.containers",
+    "Evaluation": ".helpers.evaluations",
+    "evaluation": ".helpers.evaluations",
+    "score": ".scores",
     "Tool": ".helpers.tools",
     "current_tool": ".helpers.tools",
     "tool": ".helpers.tools",

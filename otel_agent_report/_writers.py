@@ -1,24 +1,12 @@
-"""The writers of this process, so that code which reads a folder can flush them first."""
+"""The SDK writers of this process, so that code which reads a folder can flush them first."""
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Any
 from weakref import WeakSet
 
-if TYPE_CHECKING:
-    from .options import Options
+writers: WeakSet[Any] = WeakSet()  # Of ingest.sdk.writer.Writer, which readers must not import.
 
 
-class Writer(Protocol):
-    options: "Options"
-    closed: bool
-
-    def catch_up(self) -> None:
-        """Write all that the application has recorded so far."""
-
-
-writers: WeakSet[Writer] = WeakSet()
-
-
-def open_writers() -> list[Writer]:
+def open_writers() -> list[Any]:
     return [writer for writer in list(writers) if not writer.closed]
 
 

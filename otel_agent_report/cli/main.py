@@ -26,6 +26,7 @@ COMMAND_GROUPS = {
         "diff": "compare two runs step by step",
     },
     "measure and judge": {
+        "score": "add scores to a run",
         "stats": "calls, durations, tokens, cost and failures",
         "check": "fail on a limit or a regression, for CI",
         "sql": "query steps and runs with DuckDB",

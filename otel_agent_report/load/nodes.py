@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar, overload
 
 from ..model.fields import FIELDS
+from ..model.scores import ScoreValue
 from .messages import Conversations, Message
 
 Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
@@ -201,6 +202,11 @@ class WorkflowNode(_Usage):
     elapsed_ms = _Field[float]("elapsedMs")
     exceeded = _Field[bool]("exceeded")
 
+    @property
+    def scores(self) -> dict[str, ScoreValue]:
+        """The latest value of each score that was given in it."""
+        return dict(self.data.get("scores", {}))
+
 
 class Run(WorkflowNode):
     """The root of a report. `nodes` has every node by id, and `path` is the run's folder."""
@@ -213,6 +219,7 @@ class Run(WorkflowNode):
         self.run_id: str = report["runId"]
         self.outcome: str = self.data["outcome"]
         self.path = path
+        self._report = report
         self.nodes: dict[str, Node] = {self.id: self}
         stack: list[tuple[dict[str, Any], Node]] = [(child, self) for child in reversed(report["children"])]
         while stack:
@@ -223,6 +230,12 @@ class Run(WorkflowNode):
             parent.children.append(node)
             stack += [(child, node) for child in reversed(document["children"])]
         self.conversations = Conversations({node.id: node.data for node in self.nodes.values()})
+
+    def _repr_html_(self) -> str:
+        """The run's page, for Jupyter."""
+        from .notebook import page_frame
+
+        return page_frame(self._report, self.path)
 
     @property
     def errors(self) -> list[Node]:

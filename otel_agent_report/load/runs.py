@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._json import loads_foreign
+from .._writers import flush_writers
 from ..model.fields import FORMAT_VERSION
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder, list_names
 from ..store.index_rows import Row, read_rows, rows_of_folder
@@ -21,6 +22,7 @@ def load_run(path: StrPath = "report", run: str | None = None) -> Run:
     Given a report folder, load the run whose id starts with *run*, or else the latest.
     Raises FileNotFoundError if there is no such run, and ValueError if it is ambiguous or damaged.
     """
+    flush_writers()
     path = Path(path)
     if path.name == PAGE and path.is_file():
         path = path.parent
@@ -35,6 +37,7 @@ def load_run(path: StrPath = "report", run: str | None = None) -> Run:
 
 def load_runs(dir: StrPath = "report") -> list[Run]:
     """Load every run of a report folder, oldest first. Unfinished runs come as they stand."""
+    flush_writers()
     _require_folder(dir)
     runs = []
     for run_id in _matches(dir, ""):
@@ -54,10 +57,12 @@ def find_run(dir: StrPath, prefix: str | None) -> str:
             return str(rows[-1]["id"])
         raise FileNotFoundError(f"there are no runs in {dir}")
     prefix = str(prefix).strip().lower()
+    if RUN_ID.fullmatch(prefix) and os.path.isdir(Folder(dir).run(prefix)):
+        return prefix  # Without listing a large folder.
     found = _matches(dir, prefix)
     if not found:
         raise FileNotFoundError(f"no run in {dir} starts with {prefix!r}")
-    if len(found) > 1 and prefix not in found:
+    if len(found) > 1:
         raise ValueError(f"{len(found):,} runs start with {prefix!r}, such as {found[0]} and {found[1]}")
     return found[0]
 

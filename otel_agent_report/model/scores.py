@@ -10,6 +10,7 @@ EVENT = "gen_ai.evaluation.result"
 NAME, VALUE, LABEL, COMMENT = (
     f"gen_ai.evaluation.{key}" for key in ("name", "score.value", "score.label", "explanation")
 )
+RESPONSE_ID = "gen_ai.response.id"  # Names what was scored, where the event has no span to point at.
 MAX_LABEL_CHARS = 100
 
 

@@ -39,4 +39,7 @@ def without_judging(totals: Totals) -> dict[str, Any]:
     for field, judging in totals.get("judging", {}).items():
         if field in own:
             own[field] = round(own[field] - judging, 12)
+    for field, lacking in _LACKING.items():
+        if own.get(field) == 0 and own.get(lacking, 0) == own.get("chatCalls"):
+            del own[field]  # Only the judge's figure was known.
     return own

@@ -5,12 +5,14 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from math import inf
 
 from ..limits import MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
+from ..model.scores import EVENT
 from ..model.span import Log, Span
 from ..steps.dialects.base import ParsedSpan
 from ..steps.dialects.registry import read_log, read_span
 from ..store.folder import JOURNAL, Folder
 from ..store.index_rows import decode_rows
 from .pending import PendingTraces
+from .responses import ResponseScores
 from .run_writer import Arrivals
 
 _LATEST_TIME_NS = 2**63 - 1
@@ -21,11 +23,16 @@ class Admission:
     """Keeps what has arrived for the next commit, by trace id."""
 
     def __init__(
-        self, folder: Folder | None, pending: PendingTraces | None, clock: Callable[[], float]
+        self,
+        folder: Folder | None,
+        pending: PendingTraces | None,
+        scores: ResponseScores,
+        clock: Callable[[], float],
     ) -> None:
         """With no *pending*, traces that have no agent step yet are left in `non_agent` for the caller."""
         self._folder = folder
         self._pending = pending
+        self._scores = scores
         self._clock = clock
         self._unsorted: dict[str, Arrivals] = {}
         self.admitted: dict[str, Arrivals] = {}
@@ -41,7 +48,11 @@ class Admission:
                 arrivals = unsorted[parsed.span.trace_id] = Arrivals([])
             arrivals.spans.append(parsed)
         for log in logs:
-            if 0 <= log.time_ns < _LATEST_TIME_NS and (addition := read_log(log)) is not None:
+            if not 0 <= log.time_ns < _LATEST_TIME_NS or (addition := read_log(log)) is None:
+                continue
+            if addition.scores and addition.response_id:
+                self._scores.new.append(addition)
+            elif log.trace_id:
                 unsorted.setdefault(log.trace_id, Arrivals()).spans.append(addition)
 
     def _parse(self, spans: Iterable[Span]) -> Iterator[ParsedSpan]:
@@ -72,6 +83,12 @@ class Admission:
     def sort(self, is_run: Callable[[str], bool]) -> None:
         """Admit the traces that have an agent step, or that continue a run."""
         unsorted, self._unsorted, pending = self._unsorted, {}, self._pending
+        if self._scores.new or self._scores.waiting:
+            arriving = (
+                each for arrivals in (*unsorted.values(), *self.admitted.values()) for each in arrivals.spans
+            )
+            for trace_id, score in self._scores.route(arriving):
+                unsorted.setdefault(trace_id, Arrivals()).spans.append(score)
         if pending is not None and self.recheck_at < inf:
             for trace_id in filter(pending.__contains__, self._newly_listed_runs()):
                 unsorted.setdefault(trace_id, Arrivals())
@@ -124,8 +141,8 @@ class Admission:
 
 
 def is_agent_step(parsed: ParsedSpan) -> bool:
-    """Whether it makes its trace a run. A log record that a dialect knows does too; it has no id."""
-    return parsed.kind != "step" or not parsed.span.id
+    """Whether it makes its trace a run. A log record, which has no id, does too unless it is a score."""
+    return parsed.kind != "step" or not (parsed.span.id or parsed.span.name == EVENT)
 
 
 def _repair_times(span: Span) -> None:

@@ -3,7 +3,7 @@
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from itertools import islice
+from itertools import chain, islice
 from math import inf
 
 from .._log import describe, say, warn_once
@@ -23,6 +23,7 @@ from .admission import Admission
 from .flush_mode import FlushMode
 from .index import add_rows, index_path
 from .pending import PendingJournals, PendingTraces
+from .responses import ResponseScores
 from .reused_ids import next_run_id
 from .run_writer import Arrivals, RunWriter, WriterContext
 
@@ -68,7 +69,9 @@ class Recorder:
         in_memory = PendingTraces(
             MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS
         )  # Files have no order.
-        self.admission = Admission(folder, None if self._on_disk else in_memory, clock)
+        runs = (self._runs.values(), self._finished.values())
+        scores = ResponseScores(folder, lambda: (run.state for run in chain(*runs)))
+        self.admission = Admission(folder, None if self._on_disk else in_memory, scores, clock)
         self._closing = False
         self._lost = 0  # Spans that the index has yet to hear of.
         self._retry_at = inf

@@ -192,7 +192,9 @@ class RunWriter:
                 continue
             if step.end_ns is None:
                 step.facts["writer"] = context.writer
-            elif step.kind == LOG and (step.id in state.logs or not (step.data or len(step.facts) > 1)):
+            elif step.kind == LOG and (
+                step.id in state.logs or not (step.data or step.facts.keys() - {"target"})
+            ):
                 continue
             if step.parent_id is None or "remote" in step.facts or step.id in self._awaited:
                 self._may_have_root = True

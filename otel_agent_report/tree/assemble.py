@@ -14,6 +14,7 @@ from .link import link
 from .logs import apply_logs
 from .node import TreeNode, in_start_order, preorder
 from .retries import merge_resumed, merge_retries
+from .scores import mark_judging
 
 
 class Tree(NamedTuple):
@@ -22,6 +23,7 @@ class Tree(NamedTuple):
     nodes: list[TreeNode]  # In pre-order.
     calls: list[TreeNode]  # Model and tool calls, in start order.
     errors: list[TreeNode]  # One for each exception.
+    judging: list[TreeNode]  # The evaluations and all below them, in start order.
     awaited: set[str]  # Ids of spans around the run that have not arrived. Empty if the run is complete.
     session: str | None
     contents: Contents
@@ -41,19 +43,22 @@ def assemble(
     """
     root, by_id, awaited = link(run_id, steps, contents.values)
     if logs:
-        apply_logs(by_id, logs)
-    chats, tools = [], []
+        apply_logs(root, by_id, logs)
+    chats, tools, evaluations = [], [], []
     for node in by_id.values():
         if node.kind == "chat":
             chats.append(node)
         elif node.kind == "tool":
             tools.append(node)
+        elif "evaluation" in node.data:
+            evaluations.append(node)
         if "prompt" in node.facts:
             node.prompt = contents.prompts[node.facts["prompt"]]
     merge_layers(by_id.values(), tools, contents.values)
     merge_duplicates(chats, contents.values)
     merge_retries(chats)
     merge_resumed(tools)
+    judging = mark_judging(evaluations) if evaluations else []
 
     nodes = preorder(root)
     calls = _find_calls(nodes, is_alive)
@@ -68,7 +73,7 @@ def assemble(
     errors = place_errors(nodes)
     link_tools(calls, contents.values)
     mark_repeats(calls)
-    return Tree(run_id, root, nodes, calls, errors, awaited, _session(nodes), contents)
+    return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
 
 
 def _find_calls(nodes: list[TreeNode], is_alive: Callable[[str], bool]) -> list[TreeNode]:
@@ -86,8 +91,12 @@ def _find_calls(nodes: list[TreeNode], is_alive: Callable[[str], bool]) -> list[
             agents_with_usage.append(node)
         if node.children:
             workflow = node if kind == "workflow" else node.workflow
-            turn_scope = node if kind == "workflow" or kind == "tool" else node.turn_scope
-            agent = node if kind == "agent" else None if kind == "tool" else node.agent
+            # The model calls of a tool or a judge are not turns of the agent around it.
+            is_apart = kind == "tool" or (
+                "evaluation" in node.data and "evaluation" not in node.turn_scope.data
+            )
+            turn_scope = node if is_apart or kind == "workflow" else node.turn_scope
+            agent = node if kind == "agent" else None if is_apart else node.agent
             for child in node.children:
                 child.workflow, child.turn_scope, child.agent = workflow, turn_scope, agent
     if agents_with_usage:

@@ -3,10 +3,11 @@
 from typing import cast
 
 from ..model.step import Facts, Step
+from .merging import add_scores
 from .node import TreeNode
 
 
-def apply_logs(by_id: dict[str, TreeNode], logs: list[Step]) -> None:
+def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step]) -> None:
     """A log record only fills gaps, so that usage stated in both places counts once."""
     named: dict[tuple[str, str], list[TreeNode]] = {}
     for node in by_id.values():
@@ -15,7 +16,10 @@ def apply_logs(by_id: dict[str, TreeNode], logs: list[Step]) -> None:
     prompts: dict[TreeNode, list[int]] = {}
     replies: dict[TreeNode, list[int]] = {}
     for log in sorted(logs, key=lambda log: log.start_ns):
-        if (target := _target(log, by_id, named)) is None:
+        target = _target(log, by_id, named)
+        if "scores" in log.facts:  # Of the whole run, unless they name one of its steps.
+            add_scores(target or root, log.facts)
+        if target is None or "scores" in log.facts:
             continue
         if "message" in log.facts:
             prompts.setdefault(target, []).append(log.facts["message"])

@@ -31,6 +31,8 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
         if node.data.get("model") == node.facts.get("request_model"):
             data["model"] = duplicate.data.get("model", data["model"])
         node.name = data["model"]
+    if "scores" in duplicate.facts:
+        add_scores(node, duplicate.facts)
     facts = {**duplicate.facts, **node.facts}
     node.data, node.facts = data, cast(Facts, facts)
     node.attributes = (duplicate.attributes or {}) | (node.attributes or {})
@@ -38,6 +40,10 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
     node.merged += (duplicate.id, *duplicate.merged)
     duplicate.detach()
     node.adopt(duplicate.children)
+
+
+def add_scores(node: TreeNode, facts: Facts) -> None:
+    node.facts = {**node.facts, "scores": [*node.facts.get("scores", ()), *facts["scores"]]}
 
 
 def take_failure(node: TreeNode, failed: TreeNode, data: dict[str, Any]) -> None:

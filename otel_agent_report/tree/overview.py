@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._json import dumps
-from ..model.step import OPEN_OUTCOMES
+from ..model.step import HAS_ANSWER, OPEN_OUTCOMES
 from .assemble import Tree
 from .errors import outcome_of
 from .link import service_of
@@ -24,14 +24,15 @@ def fill_overview(run: Tree, awaiting: str | None) -> None:
     values = run.contents.values
     resource = values[root.origin]["resource"]
     model_ms = busy_ms(chats)
+    own_chats = [chat for chat in chats if "evaluation" not in chat.data] if run.judging else chats
     found = {
         "focus": focus,
         "sessionId": run.session,
         "service": service_of(resource),
         "resource": resource,
         "models": sorted({chat.data["model"] for chat in chats if "model" in chat.data}),
-        "firstMessage": _first_message(run, chats),
-        "lastReply": _last_reply(run, chats),
+        "firstMessage": _first_message(run, own_chats or chats),
+        "lastReply": _last_reply(run, own_chats),
     }
     data.update({field: value for field, value in found.items() if value})
     data["modelMs"] = model_ms
@@ -73,12 +74,25 @@ def _first_message(run: Tree, chats: list[TreeNode]) -> str | None:
 
 
 def _last_reply(run: Tree, chats: list[TreeNode]) -> str | None:
+    # A workflow that ends before the agent's last model call has answered only a part.
+    last_ns = chats[-1].stop_ns if chats else 0
+    workflows = [node for node in run.nodes if node.kind == "workflow" and node.stop_ns >= last_ns]
+    if stated := [node for node in workflows if _states_answer(node)]:
+        answering = max(stated, key=lambda node: node.stop_ns)
+        run.root.data["answerFrom"] = answering.id
+        return _preview(answering.data["output"])
     said = text_in(chats[-1].facts.get("reply"), "assistant", run.contents.values) if chats else None
     return _preview(said or _of_outer_steps(run, "output"))
 
 
+def _states_answer(node: TreeNode) -> bool:
+    return node.facts.get("role") == HAS_ANSWER and "output" in node.data and "evaluation" not in node.data
+
+
 def _of_outer_steps(run: Tree, field: str) -> Any:
-    outer = (node for node in run.nodes[:8] if node.kind in ("workflow", "agent"))
+    outer = (
+        node for node in run.nodes[:8] if node.kind in ("workflow", "agent") and "evaluation" not in node.data
+    )
     return next((node.data[field] for node in outer if field in node.data), None)
 
 

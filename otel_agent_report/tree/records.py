@@ -9,6 +9,7 @@ from ..model.fields import FORMAT_VERSION
 from .assemble import Tree
 from .link import service_of
 from .node import TreeNode, milliseconds
+from .totals import lost_usage
 
 Record = dict[str, Any]
 _MODEL_FIELDS = {
@@ -25,8 +26,15 @@ _MODEL_FIELDS = {
     "responseId": "response_id",
     "reportedByAgent": "reported_by_agent",
     "state": "state",
+    "evaluation": "evaluation",
 }
-_TOOL_FIELDS = {"callId": "tool_use_id", "repeatOf": "repeat_of", "costUsd": "cost_usd", "state": "state"}
+_TOOL_FIELDS = {
+    "callId": "tool_use_id",
+    "repeatOf": "repeat_of",
+    "costUsd": "cost_usd",
+    "state": "state",
+    "evaluation": "evaluation",
+}
 _MAX_ERROR_CHARS = 1000
 _MILLISECONDS = [f".{str(number)[1:]}Z" for number in range(1000, 2000)]
 
@@ -66,6 +74,8 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
         keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
         for field in filter(data.__contains__, keys):
             record[keys[field]] = data[field]
+        if "dropped" in facts and lost_usage(call):
+            record["dropped_attributes"] = facts["dropped"]
         if is_single and parent.id == run_id and not (is_tool or is_orphan):
             record["solo"] = True  # It may be a second trace of a call in another run.
         if call in inherited:

@@ -8,11 +8,13 @@ from .assemble import Tree
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
 from .prompts import fill_content
+from .scores import fill_scores
 from .totals import add_up
 
 Report = dict[str, Any]
 _ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
-    completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost models lostSpans""".split()  # noqa: SIM905
+    completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost callsOverLimit models lostSpans
+    scores judging""".split()  # noqa: SIM905
 _BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
@@ -22,7 +24,8 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
     """Mutates *run*, so make its records first. *expects_root*: a missing root span may yet arrive."""
     root = run.root
     root.start_ns = min([node.start_ns for node in run.nodes])
-    add_up(run.nodes, run.calls)
+    add_up(run.nodes, run.calls, run.judging)
+    fill_scores(run.nodes)
     fill_overview(run, None if not run.awaited else "running" if expects_root else "incomplete")
     if root.data["outcome"] == "incomplete":
         root.note(_INCOMPLETE)

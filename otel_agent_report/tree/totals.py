@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ..model.fields import TOKEN_FIELDS
+from ..model.sums import without_judging
 from .cost import round_cost
 from .node import TreeNode, milliseconds
 
@@ -33,10 +34,18 @@ def _totals_of(calls: Iterable[TreeNode]) -> Totals:
         totals[field], known[field] = sum(figures), len(figures)
     if paid := [tool.data["costUsd"] for tool in tools if "costUsd" in tool.data]:
         _add_totals(totals, {"costUsd": sum(paid)})
+    if cut := [call.data for call in ended if "dropped" in call.facts and lost_usage(call)]:
+        totals["callsOverLimit"] = len(cut)
     for field, lacking in (("tokens", "callsWithoutUsage"), ("costUsd", "callsWithoutCost")):
-        if number := len(models) - known[field]:
+        if number := len(models) - known[field] + sum(field in data for data in cut):
             totals[lacking] = number
     return totals
+
+
+def lost_usage(call: TreeNode) -> bool:
+    """Whether the SDK's attribute limit took some or all of a model call's token counts."""
+    is_whole = "promptTokens" in call.data and "completionTokens" in call.data
+    return "dropped" in call.facts and call.kind == "chat" and call.error is None and not is_whole
 
 
 def _add_totals(totals: Totals, more: Totals) -> None:
@@ -44,9 +53,10 @@ def _add_totals(totals: Totals, more: Totals) -> None:
         totals[field] = totals.get(field, 0) + figure
 
 
-def add_up(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
+def add_up(nodes: list[TreeNode], calls: list[TreeNode], judging: list[TreeNode]) -> None:
     """Fill in every container's figures. *nodes* are in pre-order."""
     root = nodes[0]
+    _add_up_judging(root, judging)
     own: dict[TreeNode, list[TreeNode]] = {}
     for call in calls:
         own.setdefault(call.workflow, []).append(call)
@@ -61,6 +71,22 @@ def add_up(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
             _finish_workflow(node, totals)
             if node is not root:
                 _add_totals(nested.setdefault(node.workflow, {}), totals)
+
+
+def _add_up_judging(root: TreeNode, judging: list[TreeNode]) -> None:
+    """State the share of each workflow's totals that was spent on judging."""
+    below: dict[TreeNode, list[TreeNode]] = {}
+    for node in judging:
+        workflow = node
+        while workflow is not root:
+            below.setdefault(workflow := workflow.workflow, []).append(node)
+    for workflow, nodes in below.items():
+        if workflow is root or "evaluation" not in workflow.data:
+            totals = _totals_of(node for node in nodes if node.kind == "tool" or node.is_model_call)
+            totals.pop("costApproximate", None)
+            if "costUsd" in totals:
+                totals["costUsd"] = round_cost(totals["costUsd"])
+            workflow.data["judging"] = totals | {"elapsedMs": busy_ms(nodes)}
 
 
 def _roll_up(node: TreeNode) -> None:
@@ -96,7 +122,8 @@ def _finish_workflow(node: TreeNode, totals: Totals) -> None:
     if "costApproximate" in data:
         data["costApproximate"] = True
     if "budget" in data:
-        over = [name for name, limit in data["budget"].items() if data.get(_BUDGETS[name], 0) > limit]
+        own = without_judging(data)
+        over = [name for name, limit in data["budget"].items() if own.get(_BUDGETS[name], 0) > limit]
         data["exceeded"] = bool(over) or data.get("exceeded", False)
         if over:
             data["exceededLimits"] = over

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from ...model.scores import RESPONSE_ID
 from ...model.span import Event, Log, Span
 from . import fields
 
@@ -150,10 +151,10 @@ def _event(value: Any) -> Event:
 
 def _log(record: dict[str, Any]) -> Log | None:
     get = record.get
-    trace_id = fields.trace_id(get("traceId"))
-    if not trace_id:
-        return None
+    trace_id = fields.trace_id(get("traceId")) or ""
     attributes = fields.attributes(get("attributes"))
+    if not (trace_id or RESPONSE_ID in attributes):
+        return None
     return Log(
         trace_id=trace_id,
         span_id=fields.span_id(get("spanId")),

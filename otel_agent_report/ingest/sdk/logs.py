@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from opentelemetry.trace import get_current_span
 
 from ..._log import describe, warn_once
+from ...model.scores import RESPONSE_ID
 from ...model.span import Log
 from ...options import OptionArguments, resolve_options
 from ...recorder.flush_mode import FlushMode
@@ -38,17 +39,18 @@ else:
 def _put(writer: Writer, item: Any) -> None:
     try:
         record = item.log_record
-        if not (
-            record.trace_id
-            and record.span_id
-            and (record.trace_flags.sampled or get_current_span().is_recording())
-        ):
-            return
         attributes = record.attributes or {}
+        if record.trace_id and record.span_id:
+            if not (record.trace_flags.sampled or get_current_span().is_recording()):
+                return
+            ids = f"{record.trace_id:032x}", f"{record.span_id:016x}"
+        elif RESPONSE_ID in attributes:
+            ids = "", ""
+        else:
+            return
         name = getattr(record, "event_name", None) or attributes.get("event.name")
         if name:  # The application's ordinary log lines are none of our business.
             time_ns = int(record.timestamp or record.observed_timestamp or 0)
-            ids = f"{record.trace_id:032x}", f"{record.span_id:016x}"
             writer.put_log(Log(*ids, str(name), time_ns, record.body, dict(attributes)))
     except Exception as error:
         warn_once("log hook", f"a log record could not be queued ({describe(error)})")

@@ -56,6 +56,6 @@ class OpenSpans:
 
 def _fingerprint(taken: Snapshot) -> int:
     try:
-        return hash((taken.name, *taken.attributes.values()))
+        return hash((taken.name, len(taken.events), *taken.attributes.values()))
     except TypeError:  # From SDK 1.45, a value can be a mapping.
-        return hash((taken.name, json_of(taken.attributes)))
+        return hash((taken.name, len(taken.events), json_of(taken.attributes)))

@@ -3,13 +3,13 @@
 import os
 import threading
 import time
-import weakref
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from opentelemetry.trace import get_current_span
+from opentelemetry.trace import get_current_span, get_tracer_provider
 
 from ..._log import describe, warn_once
+from ..._writers import writers
 from ...limits import TICK_SECONDS
 from ...model.span import text_size
 from ...options import Options
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _HURRY_SPANS = 1024
 _STUCK_SECONDS = 5.0  # With no progress for this long, nobody waits for the writer any more.
 _PRODUCER_WAIT_SECONDS = 10.0
+_CATCH_UP_SECONDS = 30.0
 _CLOSE_SECONDS = 120.0  # While it makes progress.
 _GIVE_UP_SECONDS = {FlushMode.EXPORT: _STUCK_SECONDS, FlushMode.FINAL: 2 * _STUCK_SECONDS}
 _NO_AGENT_STEP = (
@@ -56,7 +57,7 @@ class Writer:
         self.inherited_span_id = 0  # After a fork, the span that this process began in.
         self._saw_run = False
         self._reset()
-        _writers.add(self)
+        writers.add(self)
 
     def _reset(self) -> None:
         self.queues = Queues()
@@ -145,6 +146,13 @@ class Writer:
                 return False
         return request.written
 
+    def catch_up(self) -> None:
+        """Write all that the application has recorded, because it is about to read the folder."""
+        # An exporter's spans wait in the batch processor's queue, which only the provider can reach.
+        if not self._sees_starts and hasattr(provider := get_tracer_provider(), "force_flush"):
+            provider.force_flush()
+        self.flush(FlushMode.FLUSH, _CATCH_UP_SECONDS)
+
     def finish(self, timeout_seconds: float = _CLOSE_SECONDS) -> None:
         """The process is ending: finish every run. Spans that still come are written too."""
         if not self.closed and not self.flush(FlushMode.FINAL, timeout_seconds):
@@ -219,17 +227,16 @@ class Writer:
         self._busy_since = time.monotonic()
 
 
-_writers: weakref.WeakSet[Writer] = weakref.WeakSet()
 _paused: dict[int, list[Writer]] = {}  # By the thread that forks.
 
 
 def _before_fork() -> None:
-    for writer in _writers:
+    for writer in writers:
         if writer.queues.started and not writer.closed:
             writer.flush(FlushMode.EXPORT, 2)  # The child's steps need their parents in the journal.
     # A child must not inherit a file lock, or a module that the writer is half-way through importing.
     _paused[threading.get_ident()] = [
-        writer for writer in _writers if writer._working.acquire(timeout=0 if writer._is_stuck() else 2)
+        writer for writer in writers if writer._working.acquire(timeout=0 if writer._is_stuck() else 2)
     ]
 
 
@@ -240,7 +247,7 @@ def _after_fork_in_parent() -> None:
 
 def _after_fork_in_child() -> None:
     _paused.clear()
-    for writer in _writers:
+    for writer in writers:
         if writer._worker is not None:
             writer._worker.recorder.disown()
         writer._reset()

@@ -1,0 +1,65 @@
+"""What pytest loads in every project. It imports the rest only when the flag or a fixture asks for it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from .recording import AgentRun, Recording
+
+_FLAG = "--agent-report"
+_RECORDING = "agent_report_recording"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("otel-agent-report").addoption(
+        _FLAG,
+        nargs="?",
+        const="",
+        metavar="DIR",
+        help="record each test that has an agent step as a run in DIR (default: report)",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
+    """In `pytest --agent-report tests/`, the path names the tests and not the folder to write to."""
+    for index, word in enumerate(args[:-1]):
+        path = Path(args[index + 1].partition("::")[0])
+        if word == _FLAG and (os.path.isfile(path) or (os.path.isdir(path) and any(path.rglob("*.py")))):
+            args[index] += "="
+            early_config.known_args_namespace.file_or_dir.append(args[index + 1])
+
+
+def recording(config: pytest.Config) -> "Recording":
+    if (found := config.pluginmanager.get_plugin(_RECORDING)) is None:
+        from .recording import Recording
+
+        config.pluginmanager.register(found := Recording(config), _RECORDING)
+    return found
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    asked = any("agent_run" in getattr(item, "fixturenames", ()) for item in session.items)
+    if asked or session.config.getoption(_FLAG) is not None:
+        recording(session.config)
+
+
+@pytest.fixture
+def agent_run(request: pytest.FixtureRequest) -> "AgentRun":
+    """This test's run so far: `tool_names`, `tokens`, `cost_usd` and `run`."""
+    return recording(request.config).begin(request.node)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    # From the tests' reports, since under xdist other processes did the recording.
+    reports = (report for group in terminalreporter.stats.values() for report in group)
+    runs = [report.agent_run for report in reports if hasattr(report, "agent_run")]
+    if runs or (config.getoption(_FLAG) is not None and not config.option.collectonly):
+        from .summary import summary_lines
+
+        terminalreporter.section("agent runs")
+        for line in summary_lines(runs):
+            terminalreporter.line(line)
