@@ -6,6 +6,7 @@ MAX_VALUE_DEPTH = 40  # With MAX_TREE_DEPTH, this stays inside the 254 container
 MAX_TREE_DEPTH = 100
 MAX_REPORT_STEPS = 200_000  # In the tree of report.json and the page. Totals and records cover the rest.
 MAX_STEPS = 2_000_000
+MAX_SPAN_ATTRIBUTES = 100_000  # OpenInference sets about four for each message of a prompt.
 
 MAX_QUEUED_SPANS = 20_000
 MAX_QUEUED_BYTES = 256 * 2**20

@@ -1,12 +1,16 @@
 """Set-up in one line."""
 
+import os
+from random import Random
 from typing import Any, Unpack
 from weakref import finalize
 
 from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import SpanLimits, TracerProvider
+from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from ..._log import describe, warn_once
+from ...limits import MAX_SPAN_ATTRIBUTES
 from ...options import OptionArguments
 from .processor import ReportProcessor
 
@@ -20,7 +24,7 @@ def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
     """
     processor = ReportProcessor(**options)
     if from_scratch := isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace.set_tracer_provider(TracerProvider())
+        trace.set_tracer_provider(TracerProvider(id_generator=_OwnIds(), span_limits=_span_limits()))
     provider: Any = trace.get_tracer_provider()
     if not hasattr(provider, "add_span_processor"):
         warn_once(
@@ -51,6 +55,37 @@ def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
     except Exception as error:
         warn_once("logs", f"content that is sent as log records will be missing ({describe(error)})")
     return processor
+
+
+def _span_limits() -> SpanLimits:
+    """The SDK's 128 attributes and events are too few for a long prompt. A variable still decides."""
+
+    def unless_set(*names: str) -> int | None:
+        return (
+            None if any(f"OTEL_{name}_COUNT_LIMIT" in os.environ for name in names) else MAX_SPAN_ATTRIBUTES
+        )
+
+    return SpanLimits(
+        max_span_attributes=unless_set("ATTRIBUTE", "SPAN_ATTRIBUTE"), max_events=unless_set("SPAN_EVENT")
+    )
+
+
+class _OwnIds(IdGenerator):
+    """The SDK's ids come from the global `random`, which alters a seeded program and repeats after a seed."""
+
+    def __init__(self) -> None:
+        self._random = Random()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._random.seed)
+
+    def generate_span_id(self) -> int:
+        return self._random.getrandbits(64) or 1
+
+    def generate_trace_id(self) -> int:
+        return self._random.getrandbits(128) or 1
+
+    def is_trace_id_random(self) -> bool:
+        return True
 
 
 def _join_logs(processor: ReportProcessor, *, create: bool) -> None:

@@ -10,7 +10,7 @@ from ...limits import MAX_QUEUED_SPANS
 from ...options import OptionArguments, resolve_options
 from ...recorder.flush_mode import FlushMode
 from .lifetime import must_write_now
-from .snapshot import Snapshot, snapshot
+from .snapshot import Snapshot, keep_dropped_attributes, snapshot
 from .writer import Writer
 
 _LAST_WRITE_SECONDS = 2.0
@@ -32,9 +32,12 @@ class ReportProcessor(SpanProcessor):
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
         writer = self.writer
+        if writer.closed:
+            return
+        keep_dropped_attributes(span)
         started = writer.queues.started
         # If the queue is full, skip the start; `on_end` delivers the whole span.
-        if not writer.closed and len(started) < MAX_QUEUED_SPANS:
+        if len(started) < MAX_QUEUED_SPANS:
             started[span.get_span_context()[1]] = span  # Its id, without the cost of a property.
             if writer.asleep:
                 writer.wake()
