@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..tree.dimensions import MAX_MORE_VALUES
 from .records.batch import RecordBatch
 from .records.by_run import RunCalls, by_run
 from .records.fields import Entry as Entry
@@ -13,8 +14,6 @@ from .records.parse import MODEL_CALL
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
 from .stats.tally import round_ms
-
-MAX_META_VALUES = 20
 
 
 def list_runs(
@@ -48,7 +47,8 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
 
 
 def _has_all_meta(row: Entry) -> bool:
-    return "moreMeta" in row and all(len(values) < MAX_META_VALUES for values in row["moreMeta"].values())
+    """Whether no value is left out. A row with no `moreMeta` has only the meta of its outermost steps."""
+    return "moreMeta" in row and all(len(values) < MAX_MORE_VALUES for values in row["moreMeta"].values())
 
 
 class _RecordSearch:

@@ -14,6 +14,8 @@ from ..._log import logger
 from ..._times import parse_moment, stamp
 from ...load.runs import OnProblem, StrPath, current_rows
 from ...model.step import OUTCOMES
+from ...store.corrections import open_snapshot
+from ...store.day_files import DAY_FILE
 from ...store.folder import RUN_ID, Folder, list_names
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
@@ -26,7 +28,6 @@ from .selection import Selection
 
 STANDARD_INPUT = "-"
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
-_DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
 _MAX_NAMED_LINES = 100
 
 
@@ -52,7 +53,7 @@ class Source:
         self.folders: list[Folder] = []
         self.has_bare_files = False  # Whether some records come from outside a report folder.
         self._files: dict[str, str] = {}  # By real path, so that none is read twice.
-        self._days: dict[str, str] = {}
+        self._days: dict[str, tuple[Folder, str]] = {}  # The folder and the day of each day file.
         self._copies: dict[str, str] = {}
         self._bad: dict[str, int] = {}  # The last bad line of each file, so that none is named twice.
         for path in self.paths:
@@ -65,7 +66,9 @@ class Source:
             finish_killed_runs(folder, self.on_problem)
             files = _record_files(os.path.join(path, "steps"))
             self._days |= {
-                file: day[1] for file in files if (day := _DAY_FILE.fullmatch(os.path.basename(file)))
+                file: (folder, day[1])
+                for file in files
+                if (day := DAY_FILE.fullmatch(os.path.basename(file)))
             }
         elif path == STANDARD_INPUT or os.path.exists(path):
             files = [path]
@@ -129,6 +132,8 @@ class Source:
                 self._copies[path] = copy
 
     def _open(self, path: str) -> AbstractContextManager[BinaryIO]:
+        if path in self._days and not path.endswith(".gz"):
+            return open_snapshot(self._days[path][0], path)
         path = self._copies.get(path, path)
         return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
 
@@ -151,7 +156,7 @@ class Source:
             for path in self._files.values()
             if not windows
             or path not in self._days
-            or any(_touches(each, self._days[path]) for each in windows)
+            or any(_touches(each, self._days[path][1]) for each in windows)
         ]
 
     def batches(self, *windows: Selection) -> Iterator[RecordBatch]:

@@ -1,0 +1,156 @@
+"""The application's own attributes and metadata as meta, for filtering and grouping runs and calls.
+
+This reads steps that are masked already, so under `content=False` it sees numbers and booleans only.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from .._json import maybe_json
+from .node import TreeNode
+
+Meta = dict[str, Any]
+MAX_MORE_VALUES = 20  # Of one name in an index row's `moreMeta`.
+_MAX_TEXT_CHARS = 120
+_MAX_NAMES = 50  # On one step.
+_KINDS = ("workflow", "agent", "chat", "tool")
+
+# Attributes that hold the application's metadata: as one object, or flattened under a prefix.
+_OBJECTS = ("metadata", "logfire.metadata", "langfuse.trace.metadata", "langfuse.observation.metadata")
+_PREFIXES = (
+    *(f"{name}." for name in _OBJECTS),
+    "ai.settings.context.",
+    "ai.telemetry.metadata.",
+    "langsmith.metadata.",
+    "pydantic_ai.run.metadata.",
+    "traceloop.association.properties.",
+)
+# What each convention calls a user, tags and a prompt.
+_ALIASES = {
+    attribute: name
+    for name, attributes in {
+        "user_id": "user.id enduser.id gen_ai.user.id langfuse.user.id",
+        "tags": "tags tag.tags langfuse.trace.tags langsmith.span.tags",
+        "prompt_name": "gen_ai.prompt.name langfuse.observation.prompt.name traceloop.prompt.key",
+        "prompt_version": """gen_ai.prompt.version langfuse.observation.prompt.version
+            traceloop.prompt.version llm.prompt_template.version""",
+    }.items()
+    for attribute in attributes.split()
+}
+
+# Attributes of OpenTelemetry's conventions and of frameworks, by the first part of their names.
+_INTERNAL_NAMESPACES = frozenset(
+    """agent_report agno ai anthropic asgi autogen aws az azure client cloud code codex container crewai db
+    dspy embedding error event exception faas gcp gen_ai genkit github graph haystack host http input
+    jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm logfire mastra mcp
+    messaging mlflow monocle_apptrace net network openai openinference os otel output peer process
+    pydantic_ai reranker retrieval rpc server service session smolagents span spring strands telemetry
+    thread tool traceloop url user_agent""".split()  # noqa: SIM905
+)
+_INTERNAL_NAMES = frozenset(
+    """agent_name all_messages_events async events final_result model_name model_request_parameters
+    request_data response_data system_prompt tools""".split()  # noqa: SIM905
+)
+_CLAUDE_CODE_MARK = "terminal.type"  # It sets many bare names, and takes no attributes from its users.
+_INTERNAL_METADATA = (
+    *("_", "langgraph_", "ls_", "lc_", "checkpoint_", "LANGSMITH_", "LANGCHAIN_", "is_langchain_root"),
+    *("revision_id", "thread_id", "session_id", "conversation_id", "usage_metadata"),
+    *("user_api_key", "requester_", "spend_logs_", "applied_guardrails"),  # LiteLLM's.
+)
+_INTERNAL_TAGS = ("seq:", "graph:", "map:", "branch:", "langsmith:")  # LangChain's.
+
+
+def add_dimensions(nodes: list[TreeNode]) -> None:
+    """Add to each node's meta what it does not inherit already. `meta()` wins, here or above."""
+    found = {
+        node: dimensions
+        for node in nodes
+        if node.attributes and node.kind in _KINDS and (dimensions := _dimensions(node.attributes))
+    }
+    if not found:
+        return
+    scopes: dict[TreeNode | None, tuple[Meta, Meta]] = {None: ({}, {})}  # From `meta()`, and from attributes.
+    for node in nodes:
+        explicit, inferred = scopes[node.parent]
+        if "meta" in node.data:
+            explicit = explicit | node.data["meta"]
+        if node in found and (
+            new := {
+                name: value
+                for name, value in found[node].items()
+                if name not in explicit and inferred.get(name) != value
+            }
+        ):
+            inferred = inferred | new
+            node.data["meta"] = new | node.data.get("meta", {})
+        scopes[node] = explicit, inferred
+
+
+def _dimensions(attributes: dict[str, Any]) -> Meta:
+    found: Meta = {}
+    for name, value in _candidates(attributes):
+        if name == "tags":
+            tags = value.split(",") if isinstance(value := maybe_json(value), str) else value
+            tags = (
+                [tag.strip() for tag in tags if isinstance(tag, str)]
+                if isinstance(tags, list | tuple)
+                else []
+            )
+            if tags := [tag for tag in tags if _is_short(tag) and not tag.startswith(_INTERNAL_TAGS)]:
+                found[name] = tags[:_MAX_NAMES]
+        elif _is_short(value) and len(found) < _MAX_NAMES:
+            found[name] = value
+    return found
+
+
+def _candidates(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key in () if _CLAUDE_CODE_MARK in attributes else filter(_name_of, attributes):
+        if key not in _OBJECTS:
+            yield _name_of(key), attributes[key]
+        elif isinstance(metadata := maybe_json(attributes[key]), dict):
+            yield from ((name, metadata[name]) for name in filter(_is_own_metadata, metadata))
+
+
+@lru_cache(maxsize=4096)
+def _name_of(key: str) -> str:
+    """The meta name of an attribute, or "" for a framework's own."""
+    if key in _ALIASES or key in _OBJECTS:
+        return _ALIASES.get(key, key)
+    if prefix := next(filter(key.startswith, _PREFIXES), None):
+        return name if _is_own_metadata(name := key.removeprefix(prefix)) else ""
+    namespace, dot, _ = key.replace(":", ".").partition(".")
+    is_internal = namespace in _INTERNAL_NAMESPACES if dot else key in _INTERNAL_NAMES
+    return "" if is_internal or not _is_short(key) else key
+
+
+@lru_cache(maxsize=4096)
+def _is_own_metadata(name: str) -> bool:
+    return _is_short(name) and not name.startswith(_INTERNAL_METADATA)
+
+
+def _is_short(value: Any) -> bool:
+    """Whether *value* is a number, a boolean, or one short line of text that is not JSON."""
+    if isinstance(value, str):
+        return (
+            0 < len(value) <= _MAX_TEXT_CHARS
+            and "\n" not in value
+            and not value.startswith(("{", '["', "[{", "[]"))
+        )
+    return isinstance(value, int | float)
+
+
+def meta_of_run(report: dict[str, Any]) -> tuple[Meta, dict[str, list[Any]]]:
+    """The outermost value of each name in a report's tree, and the other values that the name has."""
+    first: Meta = {}
+    more: dict[str, list[Any]] = {}
+    level = [report]
+    while level:
+        for node in level:
+            for name, value in node["data"]["meta"].items() if "meta" in node["data"] else ():
+                if first.setdefault(name, value) != value:
+                    others = more.setdefault(name, [])
+                    if len(others) < MAX_MORE_VALUES and value not in others:
+                        others.append(value)
+        level = [child for node in level for child in node["children"]]
+    return first, more
