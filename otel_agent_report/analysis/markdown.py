@@ -38,6 +38,13 @@ _SIZES = (
 )
 
 
+class Markdown(str):
+    """Text that a notebook displays as Markdown."""
+
+    def _repr_markdown_(self) -> str:
+        return str(self)
+
+
 def fitted(write: Callable[[Size], Iterable[str]], limit: int | None) -> str:
     """The blocks that *write* gives at the largest size that fits *limit* bytes of UTF-8."""
     if limit is not None and limit < SMALLEST_LIMIT:
@@ -52,7 +59,7 @@ def fitted(write: Callable[[Size], Iterable[str]], limit: int | None) -> str:
 
 
 def _joined(blocks: list[str]) -> str:
-    return "\n\n".join(blocks) + "\n"
+    return Markdown("\n\n".join(blocks) + "\n")
 
 
 def _ticks(text: str, least: int) -> str:

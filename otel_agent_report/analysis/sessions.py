@@ -98,7 +98,9 @@ def request_of(run: Run) -> str | None:
 
 
 def answer_of(run: Run) -> str | None:
-    """The text of the last reply, or else what the run returned, unless that is a framework's state."""
+    """A workflow's stated result, else the last reply, else any output that is not a framework's state."""
+    if (stating := run.nodes.get(run.data.get("answerFrom", ""))) is not None:
+        return as_text(stating.output)
     chats = [chat for chat in run.find("chat") if "evaluation" not in chat.data]
     said = "\n".join(message.text for message in chats[-1].reply).strip() if chats else ""
     returned = run.data.get("lastReply", "")

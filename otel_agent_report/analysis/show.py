@@ -12,6 +12,7 @@ from .._times import stamp_of_ms
 from ..load.nodes import AgentNode, ChatNode, Node, Run
 from ..load.runs import StrPath, load_run
 from ..model.step import OPEN_OUTCOMES
+from ..model.sums import marked_sum, why_incomplete
 from ..render.metrics import SIGNALS
 from .markdown import Size, code, fenced, fitted, titled
 from .records.source import Sources
@@ -83,6 +84,9 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
     counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
     yield f"{', '.join(about)}\n{', '.join([*counts, *_figures(run)])}"
+    if (judging := run.data.get("judging", {})).get("chatCalls"):
+        yield f"Of that, judging: {', '.join([plural(judging['chatCalls'], 'model call'), *_sums(judging)])}"
+    yield from _scores(run, size)
     place = legs.index(run.run_id)
     yield from _pause(run, legs[place - 1] if place else None, next(iter(legs[place + 1 :]), None))
     focus = [run.focus] if run.focus and run.outcome != "paused" else []
@@ -103,6 +107,20 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     yield from titled(f"## {_answer_title(run)}", answer_of(run), size.chars)
     yield f"## Steps\n{fenced(outline.text(run, size))}"
     yield f"In full: `otel-agent-report show {run.run_id} --steps FIRST..LAST`, or give a step's id."
+
+
+def _scores(run: Run, size: Size) -> Iterator[str]:
+    lines = []
+    for name, value in list(run.scores.items())[: max(size.lines, 8)]:
+        details = run.data["scoreDetails"].get(name, {})
+        text = ("pass" if value else "fail") if isinstance(value, bool) else code(str(value))
+        text += f" over {details['cases']} cases" if "cases" in details else ""
+        said = [
+            code(details[field], min(size.chars, 2_000)) for field in ("label", "comment") if field in details
+        ]
+        lines.append(", ".join([f"- {code(name)}: {text}", *said]))
+    if lines:
+        yield "## Scores\n" + "\n".join(lines)
 
 
 def _changed_result(outline: Outline, before: Node, call: Node, chars: int) -> Iterator[str]:
@@ -143,7 +161,8 @@ def _warnings(outline: Outline, size: Size) -> Iterator[str]:
         lines.append(line)
         for warning, node in list(firsts.items())[: min(max(size.lines // 20, 1), 5)]:
             lines.append(f"  - {_where(outline, node)}: {code(warning, max(size.chars, 200))}")
-    if lines := lines + [f"- {note}" for note in run.data.get("notes", ())]:
+    notes = dict.fromkeys([*run.data.get("notes", ()), *why_incomplete(run.data)])
+    if lines := lines + [f"- {note}" for note in notes]:
         yield "## Warnings\n" + "\n".join(lines)
 
 
@@ -262,14 +281,19 @@ def _readable(value: Any) -> str:
     return "" if value is None else as_text(value)
 
 
+def _sums(totals: dict[str, Any]) -> list[str]:
+    tokens, cost = (
+        marked_sum(totals, "tokens", partial(plural, noun="token")),
+        marked_sum(totals, "costUsd", dollars),
+    )
+    return [each for each in (tokens, cost and f"an estimated {cost}") if each]
+
+
 def _figures(node: Node) -> list[str]:
     ms = node.elapsed_ms if isinstance(node, Run) else node.duration_ms
     is_open = isinstance(node, Run) and node.outcome in OPEN_OUTCOMES
     figures = [] if ms is None else ["at least " * is_open + duration(ms)]
-    if node.kind != "step" and node.tokens is not None:
-        figures.append(plural(node.tokens, "token"))
-    if node.kind != "step" and node.cost_usd is not None:
-        figures.append(f"an estimated {dollars(node.cost_usd)}")
+    figures += _sums(node.data) if node.kind != "step" else []
     if isinstance(node, ChatNode):
         figures += [f"{node.attempts} attempts"] * (node.attempts > 1)
         figures += [f"stop reason {code(node.stop_reason)}"] if node.stop_reason else []

@@ -4,6 +4,7 @@ import time
 from typing import Any
 
 from .._format import dollars, duration, one_line, plural
+from ..model.sums import marked_sum
 from .metrics import SIGNALS as SIGNALS
 from .shell import template
 
@@ -61,15 +62,12 @@ def _outline(report: dict[str, Any]) -> str:
 
 
 def _figures(data: dict[str, Any], signals: dict[str, int]) -> str:
-    tokens = f"{data['tokens']:,} tokens" if "tokens" in data else "tokens unknown"
-    cost = f"estimated cost {dollars(data['costUsd'])}" if "costUsd" in data else "cost unknown"
-    if "tokens" in data and "callsWithoutUsage" in data:
-        tokens += f" (lacks {plural(data['callsWithoutUsage'], 'call')})"
-    if "costUsd" in data and "callsWithoutCost" in data:
-        cost += f" (lacks {plural(data['callsWithoutCost'], 'call')})"
+    tokens = marked_sum(data, "tokens", "{:,} tokens".format) or "tokens unknown"
+    cost = f"estimated cost {marked_sum(data, 'costUsd', dollars)}" if "costUsd" in data else "cost unknown"
     calls = f"{plural(data['chatCalls'], 'model call')}, {plural(data['toolCalls'], 'tool call')}"
     found = "".join([f", {count:,} {SIGNALS[name][count != 1]}" for name, count in signals.items()])
-    return f"{calls}, {tokens}, {cost}{found}."
+    scores = "".join([f", {name}: {value}" for name, value in data.get("scores", {}).items()])
+    return f"{calls}, {tokens}, {cost}{found}{scores}."
 
 
 def _time(epoch_ms: float) -> str:

@@ -34,4 +34,6 @@ def summary_lines(runs: list[dict[str, Any]]) -> list[str]:
 
 def _figures(totals: Counter[str]) -> str:
     tokens, cost = marked_sum(totals, "tokens", "{:,} tokens".format), marked_sum(totals, "costUsd", dollars)
-    return ", ".join(filter(None, (plural(totals["chatCalls"], "model call"), tokens, cost)))
+    return ", ".join(
+        filter(None, (plural(totals["chatCalls"], "model call"), tokens, cost or "cost unknown"))
+    )

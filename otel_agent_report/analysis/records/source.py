@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from ..._log import logger
 from ..._times import parse_moment, stamp
+from ..._writers import flush_writers
 from ...load.runs import OnProblem, StrPath, current_rows
 from ...model.step import OUTCOMES
 from ...store.corrections import open_snapshot
@@ -44,6 +45,7 @@ class Source:
         on_problem: OnProblem = logger.warning,
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
+        flush_writers()
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.paths = [os.fspath(path) for path in given]
         self.on_problem = on_problem

@@ -1,6 +1,7 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
+from ...model.sums import why_incomplete
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
 from ..table import Cell, Column, Entry, Table, cost, figure, run_column, spare, table, text
@@ -9,6 +10,12 @@ from ..wording import as_text, call_name, moment, percent
 _WORDS = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
 _MIN_CALLS = {"p50": 5, "p95": 20, "p99": 100}  # A percentile of fewer calls says nothing.
 _MAX_SCORE_COLUMNS = 8
+_SUM_FIELDS = {
+    "costUsd": "cost_usd",
+    "callsWithoutUsage": "calls_without_usage",
+    "callsWithoutCost": "calls_without_cost",
+    "callsOverLimit": "calls_over_limit",
+}
 
 
 def _errors(entry: Entry) -> Cell:
@@ -208,12 +215,7 @@ def _with_usage(entries: list[Entry]) -> list[Entry]:
 
 
 def _lacking(total: Entry) -> list[str]:
-    notes = []
-    if number := total.get("calls_without_usage"):
-        notes.append(f"The tokens leave out {plural(number, 'model call')} with no usage.")
-    if "cost_usd" in total and (number := total.get("calls_without_cost")):
-        notes.append(f"The cost leaves out {plural(number, 'call')} with no price.")
-    return notes
+    return why_incomplete({field: total.get(name) for field, name in _SUM_FIELDS.items()})
 
 
 def _comparison(result: Entry, names: list[Column]) -> list[Table]:

@@ -33,6 +33,7 @@ class Group:
     retries: int = 0
     with_usage: int = 0  # Of the model calls.
     without_usage: int = 0
+    over_limit: int = 0  # Of those, the calls whose usage the SDK's attribute limit dropped.
     without_cost: int = 0  # Of the model and embedding calls.
     runs: set[str] = field(default_factory=set)  # Run keys, if the tally keeps them.
     sums: dict[str, float] = field(default_factory=dict)
@@ -71,6 +72,11 @@ class Group:
             self.without_cost += count - len(costs)
         if kind == MODEL_CALL:
             lacking = pick(batch.column("tokens")).count(None) if len(inputs) < count else 0
+            if any(dropped := pick(batch.column("dropped_attributes"))):
+                cut = list(compress(places, dropped))  # Some keep a part of their usage, which is too low.
+                self.over_limit += len(cut)
+                lacking += sum(batch.column("tokens")[place] is not None for place in cut)
+                self.without_cost += sum(batch.column("cost_usd")[place] is not None for place in cut)
             self.with_usage += count - lacking
             self.without_usage += lacking
         if durations:
@@ -88,6 +94,7 @@ class Group:
         self.retries += other.retries
         self.with_usage += other.with_usage
         self.without_usage += other.without_usage
+        self.over_limit += other.over_limit
         self.without_cost += other.without_cost
         self.runs |= other.runs
         for name, figure in other.sums.items():
@@ -113,6 +120,8 @@ class Group:
             figures["cost_usd"] = round(self.sums["cost_usd"], 8)
         if self.without_usage:
             figures["calls_without_usage"] = self.without_usage
+        if self.over_limit:
+            figures["calls_over_limit"] = self.over_limit
         if self.without_cost:
             figures["calls_without_cost"] = self.without_cost
         return figures

@@ -20,6 +20,7 @@ export interface Settings {
   columns: string[];
 }
 
+export type Scores = Record<string, boolean | number | string>;
 export type Child = Node | string | number | false | null | undefined | Child[];
 export type Kind = "workflow" | "loop" | "parallel" | "agent" | "chat" | "tool" | "step";
 
@@ -92,6 +93,11 @@ export interface Facts extends Totals {
   resource?: Record<string, unknown>;
   firstMessage?: string;
   lastReply?: string;
+  scores?: Scores;
+  scoreDetails?: Record<string, { comment?: string; label?: string; step?: string; cases?: number }>;
+  judging?: Record<string, number>;
+  evaluation?: string;
+  callsOverLimit?: number;
   contentOff?: boolean;
   lostSpans?: number;
   cutSteps?: number;
@@ -252,7 +258,7 @@ export interface Row extends Totals {
   meta?: Record<string, unknown>;
   /** Other values of each meta, set deeper in the run. */
   moreMeta?: Record<string, unknown[]>;
-  scores?: Record<string, boolean | number | string>;
+  scores?: Scores;
   format?: string;
   lostSpans?: number;
   focus?: { id: string; kind: string; name: string };

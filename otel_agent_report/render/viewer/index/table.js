@@ -15,6 +15,7 @@ import {
 } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { clock } from "../shared/live.js";
+import { scorePills } from "../shared/scores.js";
 
 const NEAR_TURNS = 25;
 const COLUMN_HEADS = {
@@ -121,7 +122,13 @@ export function runRow(row, settings, turns, grouped) {
       firstMessage && el("span", "clip", oneLine(firstMessage, 200)),
       meta && el("span", "clip meta", meta),
     ),
-    cell("outcome", detail, outcomePill(outcome, row.signals), el("span", "clip why", oneLine(detail))),
+    cell(
+      "outcome",
+      detail,
+      outcomePill(outcome, row.signals),
+      scorePills(row.scores),
+      el("span", "clip why", oneLine(detail)),
+    ),
     figureCells(row, settings, settings.live && outcome === "running"),
   );
 }

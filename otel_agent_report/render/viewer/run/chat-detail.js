@@ -115,7 +115,8 @@ function costSection(data) {
     el("tr", "total", el("td", "", "Total"), el("td", "number", whole(data.tokens) || "unknown"), total),
   ];
   const stated = `An estimate of ${dollars(costUsd)}, as the span states it`;
-  const unpriced = "The cost is unknown: the prices option has no row for this model";
+  const lack = data.tokens === undefined ? "the call has no usage" : "the prices option has no row for this model";
+  const unpriced = `The cost is unknown: ${lack}`;
   const source = price
     ? `An estimate from your prices for ${price.row}`
     : costUsd === undefined

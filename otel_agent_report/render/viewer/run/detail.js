@@ -5,7 +5,7 @@ import { el, marked, refill } from "../shared/dom.js";
 import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
 import { chatDetail } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
-import { budgetSection, callTable, runOverview } from "./overview.js";
+import { budgetSection, callTable, runOverview, scoreSection } from "./overview.js";
 import { attributesOf, isModelCall, stepsBeneath } from "./steps.js";
 import {
   copyButton,
@@ -144,6 +144,7 @@ function detailBody(app, step) {
       ),
     notes.map((note) => note && el("div", "notice neutral", note)),
     data.exceeded && budgetSection(step),
+    step.kind === "workflow" && scoreSection(app, step),
     !step.parent && runOverview(app),
     isModelCall(step) && chatDetail(app, step),
     valueSection(id, isTool ? "Arguments" : "Input", data.input, textClass),

@@ -29,7 +29,7 @@ export function stepLink(app, step, label) {
 }
 
 /** @param {Step} step */
-export function stepBadges({ data, failed }) {
+export function stepBadges({ data, failed, parent }) {
   const badges = [
     [failed && !data.errorFrom && "error", "error"],
     [data.state, data.state],
@@ -42,6 +42,7 @@ export function stepBadges({ data, failed }) {
     [data.exhausted && "ran out"],
     [data.exceeded && "over budget"],
     [data.handoff && "handoff", "neutral"],
+    [data.evaluation && !parent?.data.evaluation && "judging", "neutral"],
     [data.gap && "missing"],
   ];
   return badges.map(([text, tone = "warn"]) => text && el("span", `pill ${tone}`, text));

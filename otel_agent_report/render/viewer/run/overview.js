@@ -1,8 +1,9 @@
 // The detail of a workflow: what was asked and answered, what failed, and where time and tokens went.
 /** @import { App, Child, Step } from "../types.js" */
 import { el } from "../shared/dom.js";
-import { compact, dollars, duration, lacks, oneLine, whole } from "../shared/format.js";
+import { compact, dollars, dotted, duration, lacks, oneLine, plural, whole } from "../shared/format.js";
 import { asText } from "../shared/json.js";
+import { scoreText } from "../shared/scores.js";
 import { buildGraph } from "./graph.js";
 import { kindIcon, stepLink } from "./labels.js";
 import { textOf } from "./messages.js";
@@ -24,10 +25,27 @@ const BUDGET_LIMITS = {
 export function budgetSection({ data }) {
   const lines = Object.entries(data.budget ?? {}).map(([name, limit]) => {
     const [label, field, format] = BUDGET_LIMITS[name];
-    const used = el("td", "number", `${format(data[field]) || "unknown"} of ${format(limit)}`);
+    const used = el("td", "number", `${format(data[field] && data[field] - (data.judging?.[field] ?? 0)) || "unknown"} of ${format(limit)}`);
     return el("tr", data.exceededLimits?.includes(name) ? "toned error" : "", el("td", "", label), used);
   });
   return lines.length > 0 && section("Budget", el("table", "", lines));
+}
+
+/** @param {App} app @param {Step} workflow */
+export function scoreSection(app, { data }) {
+  const lines = Object.entries(data.scores ?? {}).map(([name, value]) => {
+    const { comment, label, step = "", cases } = data.scoreDetails?.[name] ?? {};
+    const given = app.run.byId.get(step);
+    return el(
+      "tr",
+      "",
+      el("td", "", name),
+      el("td", value === false ? "toned error" : "", dotted(scoreText(value), label)),
+      el("td", "comment", cases ? `Over ${plural(cases, "case")}` : comment),
+      el("td", "", given && stepLink(app, given)),
+    );
+  });
+  return lines.length > 0 && section("Scores", el("table", "scores", lines));
 }
 
 /** @param {App} app @returns {Child} */
@@ -38,8 +56,10 @@ export function runOverview(app) {
   const errorLine = (step) =>
     el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
   const { firstMessage, lastReply, input, output } = run.root.data;
-  const request = unclipped(app, firstMessage, run.steps.find(isModelCall));
-  const reply = unclipped(app, lastReply, run.steps.findLast(isModelCall));
+  /** @param {Step} step */
+  const isOwnCall = (step) => isModelCall(step) && !step.data.evaluation;
+  const request = unclipped(app, firstMessage, run.steps.find(isOwnCall));
+  const reply = unclipped(app, lastReply, run.steps.findLast(isOwnCall));
   /** @param {unknown} value @param {string} text */
   const says = (value, text) => asText(value).startsWith(text.replace(/…$/, ""));
   return [
