@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..model.contents import RESPONSE_AT, Contents
+from .conversation import new_messages
+from .exchanges import Exchanges
 from .node import TreeNode
 
 _SHARED_RESULT_BYTES = 200  # A longer tool result is stored in its tool node alone.
@@ -16,16 +18,21 @@ class _Conversation:
     chat: TreeNode
     prompt: list[int]
     messages: list[int]  # The prompt, then the reply.
+    agent: str | None
 
 
 def fill_content(calls: list[TreeNode], contents: Contents) -> None:
     """Put prompts, replies, results and tool definitions into the nodes; *calls* are in start order."""
-    filler = _ContentFiller(contents)
+    filler, exchanges = _ContentFiller(contents), Exchanges(contents.values)
     for call in calls:
         if call.kind == "tool":
             filler.fill_tool(call)
-        else:
-            filler.fill_chat(call)
+            exchanges.add_tool(call)
+            continue
+        filler.fill_chat(call)
+        for index in call.data.get("newMessages", ()):
+            exchanges.add_message(call, index, (call.prompt or [])[index])
+        exchanges.add_reply(call)
 
 
 class _ContentFiller:
@@ -38,6 +45,7 @@ class _ContentFiller:
         self._system_prompts: dict[int, dict[str, Any]] = {}
         self._latest_with: dict[int, _Conversation] = {}  # By message: the latest conversation to add it.
         self._latest: dict[str | None, _Conversation] = {}  # By agent name.
+        self._instructed: set[tuple[str | None, int]] = set()  # The system messages that each agent has had.
 
     def fill_tool(self, tool: TreeNode) -> None:
         if (position := tool.facts.get("output")) is not None:
@@ -58,7 +66,7 @@ class _ContentFiller:
             data["reply"] = [self.message(position) for position in reply]
         if prompt:
             agent = chat.agent.name if chat.agent else None
-            conversation = _Conversation(chat, prompt, prompt + reply)
+            conversation = _Conversation(chat, prompt, prompt + reply, agent)
             self._fill_prompt(conversation, self._latest.get(agent))
             self._latest[agent] = conversation
             for position in (prompt[-1], *reply):
@@ -68,7 +76,7 @@ class _ContentFiller:
         message: dict[str, Any] = self._values[position]
         for part in message["parts"]:
             if RESPONSE_AT in part:
-                return {"role": message["role"], "parts": [self._part(part) for part in message["parts"]]}
+                return {**message, "parts": [self._part(part) for part in message["parts"]]}
         return message
 
     def _part(self, part: dict[str, Any]) -> dict[str, Any]:
@@ -89,27 +97,50 @@ class _ContentFiller:
         data, prompt = conversation.chat.data, conversation.prompt
         source, spans = self._best_source(prompt, latest)
         delta: list[dict[str, Any]] = []
+        added: list[int] = []
         index = 0
         for at, start, length in (*spans, (len(prompt), 0, 0)):
+            added += range(index, at)
             delta += [self._new(conversation, new) for new in range(index, at)]
             if source is not None and length:
                 delta.append({"from": source.chat.id, "start": start, "count": length})
             index = at + length
         data["promptDelta"] = delta
-        if source is None or not any(
-            start < len(source.prompt) <= start + length for _, start, length in spans
+        # Agents side by side may start from the same messages, but share no conversation.
+        is_parallel = (
+            source is not None and source.chat.stop_ns > conversation.chat.start_ns + _CLOCK_SLACK_NS
+        )
+        last_reply = None
+        if (
+            source
+            and not is_parallel
+            and any(at < len(source.prompt) <= at + length for _, at, length in spans)
         ):
-            return
-        if source.chat.stop_ns > conversation.chat.start_ns + _CLOCK_SLACK_NS:
-            return  # Agents side by side may start from the same message.
-        data["continues"] = source.chat.id
-        if spans[0][:2] != (0, 0) or spans[0][2] < len(source.prompt):
-            kept = set(prompt)
-            dropped = [self._values[position]["role"] for position in source.prompt if position not in kept]
-            if self._system(prompt) != self._system(source.prompt):
-                data["systemChanged"] = True
-            if trimmed := len(dropped) - dropped.count("system"):
-                data["trimmedMessages"] = trimmed
+            data["continues"], last_reply = source.chat.id, source.messages[len(source.prompt) :]
+            if spans[0][:2] != (0, 0) or spans[0][2] < len(source.prompt):
+                self._compare(conversation, source)
+        new = new_messages(prompt, added, last_reply, self._values, is_parallel=is_parallel)
+        data["newMessages"] = sorted(self._new_instructions(conversation, [0, *added]) + new)
+
+    def _compare(self, conversation: _Conversation, source: _Conversation) -> None:
+        data, kept = conversation.chat.data, set(conversation.prompt)
+        dropped = [self._values[position]["role"] for position in source.prompt if position not in kept]
+        if trimmed := len(dropped) - dropped.count("system"):
+            data["trimmedMessages"] = trimmed
+        # Another agent has another system prompt, which is no change.
+        if conversation.agent == source.agent and self._system(conversation.prompt) != self._system(
+            source.prompt
+        ):
+            data["systemChanged"] = True
+
+    def _new_instructions(self, conversation: _Conversation, indexes: list[int]) -> list[int]:
+        new = []
+        for index in indexes:
+            key = (conversation.agent, position := conversation.prompt[index])
+            if self._values[position]["role"] == "system" and key not in self._instructed:
+                self._instructed.add(key)
+                new.append(index)
+        return new
 
     def _system(self, prompt: list[int]) -> list[int]:
         return [position for position in prompt if self._values[position]["role"] == "system"]

@@ -8,6 +8,7 @@ from .assemble import Tree
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
 from .prompts import fill_content
+from .relations import add_relations
 from .scores import fill_scores
 from .totals import add_up
 
@@ -39,6 +40,7 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
         _describe_content(run)
     else:
         root.data["contentOff"] = True
+    add_relations(run.nodes, run.calls)
     return {"version": FORMAT_VERSION, "runId": run.id, **_documents(root)}
 
 

@@ -1,0 +1,95 @@
+"""What a reader of one node needs to know of the nodes above and beneath it."""
+
+from collections.abc import Container
+
+from .cost import round_cost
+from .node import TreeNode
+from .totals import lost_usage
+
+_CALLERS = ("agent", "workflow", "tool")
+_CLOCK_SLACK_NS = 1_000_000
+_LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
+
+
+def add_relations(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
+    """*nodes* are in pre-order and have their totals; *calls* are in start order."""
+    callers: dict[TreeNode, TreeNode] = {}  # Only where the parent is not the caller.
+    for node in nodes:
+        if node.children and node.kind not in _CALLERS:
+            caller = callers.get(node) or node.parent or node
+            for child in node.children:
+                callers[child], child.data["calledBy"] = caller, caller.id
+        if node.error is not None:
+            _mark_error_path(node)
+    chats = [call for call in calls if call.kind == "chat"]
+    _add_nested_totals(nodes)
+    _assign_lanes(chats)
+    _point_to_requests(chats)
+
+
+def _mark_error_path(failed: TreeNode) -> None:
+    path: list[TreeNode] = []
+    node = failed
+    while "retried" not in node.data:  # An error inside an attempt that was retried is no error.
+        if node.parent is None or "errorInside" in node.data:
+            for above in path:
+                above.data["errorInside"] = True
+            return
+        node = node.parent
+        path.append(node)
+
+
+def _add_nested_totals(nodes: list[TreeNode]) -> None:
+    """Say how many calls each sum lacks, and give sums to the tools and steps that have calls beneath."""
+    lacking: dict[TreeNode, dict[str, int]] = {}
+    for node in reversed(nodes):
+        counts, data = lacking.pop(node, {}), node.data
+        if node.is_model_call:
+            for field, name in _LACKING.items():
+                if node.end_ns is not None and (field not in data or lost_usage(node)):
+                    counts[name] = counts.get(name, 0) + 1
+        elif node.kind in ("tool", "step"):
+            if node.tokens is not None or node.cost not in (None, data.get("costUsd")):
+                sums = {"tokens": node.tokens, "costUsd": node.cost and round_cost(node.cost)}
+                known = {field: figure for field, figure in sums.items() if figure is not None}
+                data["nestedTotals"] = known | _counts_for(known, counts)
+        elif counts and node.kind != "workflow":
+            data.update(_counts_for(data, counts))
+        if counts and node.parent is not None:
+            above = lacking.setdefault(node.parent, {})
+            for name, count in counts.items():
+                above[name] = above.get(name, 0) + count
+
+
+def _counts_for(sums: Container[str], counts: dict[str, int]) -> dict[str, int]:
+    return {name: counts[name] for field, name in _LACKING.items() if field in sums and name in counts}
+
+
+def _assign_lanes(chats: list[TreeNode]) -> None:
+    """Number the agents of one name that run at the same time, since each has a context of its own."""
+    lanes: dict[str, list[TreeNode]] = {}  # By name: the latest agent in each lane.
+    lane_of: dict[str, int] = {}  # By the id of an agent or a chat.
+    for chat in chats:
+        if (agent := chat.agent) is None:
+            continue
+        if agent.id not in lane_of:
+            agents = lanes.setdefault(agent.name, [])
+            free = [
+                at for at, other in enumerate(agents) if other.stop_ns <= agent.start_ns + _CLOCK_SLACK_NS
+            ]
+            continued = lane_of.get(chat.data.get("continues", ""))
+            lane = lane_of[agent.id] = min(free, key=lambda at: at != continued, default=len(agents))
+            agents[lane : lane + 1] = [agent]
+        lane_of[chat.id] = lane = lane_of[agent.id]
+        if lane:
+            chat.data["parallelLane"] = lane + 1
+
+
+def _point_to_requests(chats: list[TreeNode]) -> None:
+    """Where prompts are not recorded, an agent's input still says what its first call was asked."""
+    seen = set()
+    for chat in chats:
+        if (agent := chat.agent) is not None and agent not in seen:
+            seen.add(agent)
+            if not chat.prompt and isinstance(agent.data.get("input"), str):
+                chat.data["requestIn"] = agent.id

@@ -1,0 +1,85 @@
+"""What the report says for the transcript, the graph and the context chart."""
+
+import json
+
+import pytest
+from support import agent_attributes, chat_attributes, message, nodes, span, tool_attributes
+
+SYSTEM, QUESTION = message("system", "Be brief."), message("user", "Is it raining?")
+
+
+def asks(name, arguments, **id):
+    return {"role": "assistant", "parts": [{"type": "tool_call", "name": name, "arguments": arguments, **id}]}
+
+
+def told(response, **id):
+    return {"role": "tool", "parts": [{"type": "tool_call_response", "response": response, **id}]}
+
+
+def chat(number, parent, start, prompt=None, reply=None, tokens=10):
+    return span(
+        number, parent, "c", start, start + 5, chat_attributes(tokens, 1, "m", prompt, reply and [reply])
+    )
+
+
+def data_of(app, kind, *spans):
+    return [node["data"] for node in nodes(app.send(*spans, span(1, None, "w", 0, 99)).report(), kind)]
+
+
+def test_question_that_is_asked_again_is_new(app):
+    prompts = [[SYSTEM, QUESTION], [SYSTEM, message("user", "Is it cold?")], [SYSTEM, QUESTION]]
+    chats = [chat(at + 2, 1, at * 10, each, message("assistant", f"{at}")) for at, each in enumerate(prompts)]
+    assert [data["newMessages"] for data in data_of(app, "chat", *chats)] == [[0, 1], [1], [1]]
+
+
+def test_assistant_message_is_history_only_if_it_echoes_the_last_reply(app):
+    echo, other = message("assistant", "Hello  there"), message("assistant", "Put in by the framework")
+    first = chat(2, 1, 0, [QUESTION], message("assistant", "Hello there"))
+    assert data_of(app, "chat", first, chat(3, 1, 10, [QUESTION, echo, other]))[1]["newMessages"] == [2]
+
+
+def test_another_agents_system_prompt_is_new_and_no_change(app):
+    reply = message("assistant", "Ask billing.")
+    chats = [
+        chat(4, 2, 0, [SYSTEM, QUESTION], reply),
+        chat(5, 3, 10, [message("system", "Bill."), QUESTION, reply]),
+    ]
+    agents = [
+        span(2, 1, "a", 0, 6, agent_attributes("triage")),
+        span(3, 1, "a", 9, 16, agent_attributes("billing")),
+    ]
+    second = data_of(app, "chat", *chats, *agents)[1]
+    assert (second["newMessages"], "systemChanged" in second, "continues" in second) == ([0], False, True)
+
+
+@pytest.mark.parametrize("id", [{"id": "c1"}, {}], ids=["by id", "by order"])
+@pytest.mark.parametrize(
+    ("asked", "heard", "marks"),
+    [
+        ({"city": "Oslo"}, '{"mm": 3, "wind": 9}', set()),
+        ({"city": "Oslo"}, {"result": {"mm": 3, "wind": 9}}, set()),
+        ({"city": "Oslo"}, "{'mm': 3, 'wind': 9}", set()),
+        ({"city": "oslo!"}, '{"mm": 3, "wi…', {"argumentsDiffer", "resultDiffers"}),
+    ],
+)
+def test_tool_points_to_what_the_model_said_and_heard(app, id, asked, heard, marks):
+    call = asks("rain", asked, **id)
+    tool = span(3, 1, "t", 6, 7, tool_attributes("rain", {"city": "Oslo"}, json.dumps({"mm": 3, "wind": 9})))
+    chats = [chat(2, 1, 0, [QUESTION], call), chat(4, 1, 10, [QUESTION, call, told(heard, **id)])]
+    (data,) = data_of(app, "tool", tool, *chats)
+    assert (data["callAt"], data["answeredIn"], data["answerAt"]) == (0, f"{4:016x}", [2, 0])
+    assert data.keys() & {"argumentsDiffer", "resultDiffers"} == marks
+
+
+def test_tool_around_a_sub_agent_has_its_totals(app):
+    inside = [chat(4, 3, 1), chat(5, 3, 10, tokens=None), span(6, 3, "c", 20, 21, chat_attributes())]
+    (tool,) = data_of(app, "tool", *inside, span(3, 2, "s", 0, 30), span(2, 1, "t", 0, 30, tool_attributes()))
+    assert tool["nestedTotals"] == {"tokens": 12, "callsWithoutUsage": 1}
+    assert {node["data"]["calledBy"] for node in nodes(app.report(), "chat")} == {f"{2:016x}"}
+
+
+def test_agents_of_one_name_share_a_lane_only_one_after_another(app):
+    spans = []
+    for number, start in ((2, 0), (4, 2), (6, 20)):
+        spans += [span(number, 1, "a", start, start + 9, agent_attributes()), chat(number + 1, number, start)]
+    assert [data.get("parallelLane") for data in data_of(app, "chat", *spans)] == [None, 2, None]
