@@ -1,6 +1,7 @@
 """Secrets, and with content off all text, reach no file and no terminal."""
 
 import json
+from urllib.parse import quote
 
 import pytest
 from opentelemetry.sdk.resources import Resource
@@ -108,6 +109,30 @@ def test_ordinary_values_come_through(app):
         "logprobs": [{"token": "Hello", "logprob": -0.5}],
     }
     assert tool_data(app, **{"gen_ai.tool.call.arguments": json.dumps(ordinary)})["input"] == ordinary
+
+
+def test_the_values_of_secret_variables_go_wherever_they_appear(make_app, monkeypatch):
+    token, password = "q8Zr" + "41mXv0Lp7Tn2", 'p"ß' + "w0rd/x9!"
+    build = "b7Yk" + "93nWc1Mq8Uo3"
+    monkeypatch.setenv("DATABASE_URL", f"postgres://app:{quote(password, safe='')}@db/shop")
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    monkeypatch.setenv("BUILD_ID", build)
+    app = make_app()
+    app.send(span(2, 1, "first", 0, 1, tool_attributes(result="a"))).report()
+    monkeypatch.setenv("ACME_KEY", token)  # As by a late load_dotenv().
+    text = f"x{token}x {token[:4]}\x1b[0m{token[4:]} {json.dumps(password)} postgres {build}"
+    report = app.send(span(3, 1, "second", 1, 2, tool_attributes(result=text))).report()
+    expected = f'x[redacted]x [redacted]\x1b[0m "[redacted]" postgres {build}'
+    assert nodes(report, "tool")[-1]["data"]["output"] == expected
+    assert token.encode() not in app.all_bytes()
+
+
+@pytest.mark.parametrize("name", ["555-01-2345", "山田太郎の診断書", "ssn_555012345"])
+def test_content_off_keeps_no_argument_name_that_is_data(make_app, name):
+    app = make_app(content=False)
+    tool_data(app, **{"gen_ai.tool.call.arguments": json.dumps({name: 1, "sha256": 2}), name: 3})
+    assert name.encode() not in app.all_bytes()
+    assert b"sha256" in app.all_bytes()
 
 
 def test_identity_attributes_are_left_out(app):

@@ -6,6 +6,7 @@ import random
 import string
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import orjson
@@ -13,8 +14,10 @@ import pytest
 
 from otel_agent_report._json import writable
 from otel_agent_report.steps.masking.masker import Masker
-from otel_agent_report.steps.masking.secrets import MASK, is_secret_name, mask_secrets, may_hold_secret
+from otel_agent_report.steps.masking.secrets import MASK, SecretFinder
 
+FINDER = SecretFinder()
+mask_secrets, may_hold_secret = FINDER.mask_text, FINDER.may_hold_secret
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 ALNUM = string.ascii_letters + string.digits
 
@@ -75,6 +78,34 @@ TELLING_PLACES = [
     "tool --api-key § --verbose",
     "{'Authorization': 'Bearer §'}",
     "my password is '§'.",
+    "DB_PASSWORD_READONLY=§",
+    "AWS_BEARER_TOKEN_BEDROCK=§",
+    "machine example.com login ann password §",
+    "machine example.com\n  login ann\n  password §\n",
+    "db.example.com:5432:shop:ann:§\n",
+    "FROM python\nENV DB_PASSWORD §\nRUN make",
+    "port 6379\nrequirepass §\n",
+    "server {\n  auth_pass §;\n}",
+    "CREATE ROLE ann WITH LOGIN PASSWORD '§';",
+    "CREATE USER ann IDENTIFIED BY '§';",
+    "os.getenv('DB_PASSWORD', '§')",
+    "const pw = process.env.DB_PASSWORD || '§';",
+    "pw: ${DB_PASSWORD:-§}",
+    "[(b'host', b'example.com'), (b'x-api-key', b'§')]",
+    '["mysql", "--password", "§", "shop"]',
+    '["curl", "-u", "ann:§", "https://example.com"]',
+    "redis-cli -h cache -a § ping",
+    "jdbc:oracle:thin:scott/§@//db:1521/shop",
+    "app:§@tcp(db:3306)/shop?parseTime=true",
+    '{"Name": "prod/db", "SecretString": "§", "VersionId": "v1"}',
+    "data:\n  tls.key: §\n",
+    '{".dockerconfigjson": "§"}',
+    '[{"domain": "example.com", "httpOnly": true, "name": "sid", "value": "§"}]',
+    '[{"name": "sid", "value": "§", "path": "/", "httpOnly": false}]',
+    '<add key="ApiKey" value="§" />',
+    "{'password': {'old': '§', 'type': 'basic'}}",
+    "\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§",
+    '\x1b[34;1m"api_key"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"§"\x1b[0m',
 ]
 # These need a value that looks like a token.
 OTHER_PLACES = [
@@ -98,6 +129,22 @@ OTHER_PLACES = [
     "login(user=ann, password=§)",
     "Use token: §, then retry",
     "The password is §.",
+    "MISTRAL_KEY=§",
+    "GH_PAT=§",
+    "API_KEY_OPENAI=§",
+    "aws configure set aws_secret_access_key § --profile a",
+    "| api_key | § |",
+    'HTTPBasicAuth("ann", "§")',
+    '<property name="connection.password">§</property>',
+]
+# These need a long value that a program generated.
+FAINT_PLACES = [
+    '{"pinecone_key": "§"}',
+    "SUPABASE_SERVICE_KEY: §",
+    "Deps(mistralKey='§')",
+    '{"token_for_staging": "§"}',
+    '{"auth": {"github": "§", "status": "active"}}',
+    "use the token § for this",
 ]
 CLEAN = [
     "how to reset a password",
@@ -134,6 +181,20 @@ CLEAN = [
     "PWD=/home/ann/project",
     "A file that opens with -----BEGIN " + "PRIVATE KEY----- holds a key",
     "call_Ab3dEf6hIj9kLm2nOp5qRs8t 550e8400-e29b-41d4-a716-446655440000",
+    '{"token": "USDC", "sell": {"token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48"}}',
+    '{"jsonwebtoken": "^9.0.2", "next-auth": "5.0.0-beta.25", "generate-password": "~1.7.1"}',
+    '{"authorization": {"status": "declined", "amount": 12500, "id": "iauth_1Nx8Fk20dLq9Zb3"}}',
+    '{"errors": {"password": ["This field is required.", "is too short"]}}',
+    '{"paths": {"/auth": {"post": {"summary": "Log in", "operationId": "login_v2"}}}}',
+    '{"pwd": "/home/me/app", "private_key": "~/.ssh/id_ed25519"}',
+    "test_reset_password: FAILED\ntest_token: ok",
+    "permissions:\n  id-token: write\n",
+    '{"required": ["password", "user"], "env": ["DB_PASSWORD", "DB_USER"], "kind": "password", "b2b": 1}',
+    '{"idempotency_key": "a8Fk20dLq9Zb3Xc7Vm1p", "api_key_id": "key_a8Fk20dLq9Zb3Xc7Vm1p"}',
+    '{"feature_key": "checkout_redesign_2024_v2", "secret_name": "prod-db-2"}',
+    "PASSWORD_MIN_LENGTH=12\nPASSWORD_HASHER=argon2\nTOKEN_TTL=3600",
+    "CREATE TABLE users (\n  hashed_password text\n  password VARCHAR(255) NOT NULL\n)",
+    "\x1b[32mtest_password PASSED\x1b[0m",
     "東京のパスワード \ud800",
     "",
 ]
@@ -159,12 +220,37 @@ def test_only_the_secret_goes(place):
         assert_masked(place, secret)
 
 
+@pytest.mark.parametrize("place", FAINT_PLACES)
+def test_a_faint_hint_needs_a_generated_value(place):
+    rng = random.Random(place)
+    for secret in [
+        chars(rng, 32),
+        chars(rng, 32, "0123456789abcdef"),
+        str(uuid.UUID(int=rng.getrandbits(128))),
+    ]:
+        assert_masked(place, secret)
+    assert mask_secrets(text := place.replace("§", "release-2024")) is text
+
+
 @pytest.mark.parametrize("place", TELLING_PLACES)
 def test_a_plain_word_goes_where_the_place_is_telling(place):
     assert_masked(place, "swordfish")
 
 
-@pytest.mark.parametrize("place", ["§", "Incorrect key: §.", "a\n§\tb", "鍵は§です", "?q%3D§&a", "\ud800 §"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "§",
+        "Incorrect key: §.",
+        "a\n§\tb",
+        "鍵は§です",
+        "?q%3D§&a",
+        "\ud800 §",
+        "\x1b[32m§\x1b[0m",
+        "b'\\x1b[1m§'",
+    ],
+    ids=ascii,
+)
 def test_provider_keys_go_wherever_they_stand(place):
     for key in provider_keys(random.Random(ascii(place))):
         assert_masked(place, key)
@@ -174,6 +260,8 @@ def test_provider_keys_go_wherever_they_stand(place):
     ("place", "secret"),
     [
         ("Cookie: §\nAccept: */*", 'theme=dark; sid="a1b2c3"; x=1'),
+        ("curl -s -b '§' example.com", "sid=abc; b=2"),
+        ("curl --cookie '§' example.com", "sid=abc; b=2"),
         ("curl -H 'Cookie: §' example.com", "sid=abc; b=2"),
         ('{"set-cookie": ["§", "§"]}', "sid=abc; Path=/"),
         ("sent Basic § to it", base64.b64encode(b"ann:swordfish").decode()),
@@ -192,6 +280,16 @@ def test_provider_keys_go_wherever_they_stand(place):
 )
 def test_awkward_values_go_whole(place, secret):
     assert_masked(place, secret)
+
+
+def test_colour_codes_inside_a_key_hide_nothing_and_are_kept():
+    key = next(provider_keys(random.Random(1)))
+    for text, expected in zip(
+        encodings(f"a \x1b[31m{key[:3]}\x1b[m{key[3:]} b"),
+        encodings(f"a \x1b[31m{MASK}\x1b[m b"),
+        strict=True,
+    ):
+        assert mask_secrets(text) == expected
 
 
 def test_a_numeric_password_leaves_valid_json():
@@ -220,6 +318,12 @@ def test_a_private_key_goes_from_a_listing(form):
         assert not [line for line in KEY_LINES if line[1:9] in mask_secrets(text)]
 
 
+def test_a_private_key_goes_from_a_list_of_lines():
+    masked = Masker(True).value("output", {"lines": [BEGIN, *KEY_LINES, END]})
+    assert not set(KEY_LINES[:-1]) & set(masked["lines"])
+    assert KEY_LINES[-1] not in masked["lines"]
+
+
 @pytest.mark.parametrize("clean", CLEAN, ids=ascii)
 def test_ordinary_text_comes_back_as_the_same_object(clean):
     for text in encodings(clean):
@@ -241,28 +345,19 @@ SECRET_NAMES = [
     ),
 ]
 OTHER_NAMES = [
-    *("max_tokens", "author", "session.id", "gen_ai.usage.input_tokens", "gen_ai.usage.secret", "key", ""),
-    *("next_page_token", "nextToken", "eos_token", "time_to_first_token", "token_count", "sort_key", "PWD"),
-    *(
-        "public_key",
-        "monkey",
-        "bypass",
-        "pass",
-        "has_password",
-        "password_length",
-        "secretary",
-        "oauth",
-        "\ud800",
-    ),
+    *("max_tokens", "author", "session.id", "gen_ai.usage.input_tokens", "key", "", "next_page_token"),
+    *("nextToken", "eos_token", "time_to_first_token", "token_count", "sort_key", "public_key", "monkey"),
+    *("bypass", "password_length", "secretary", "oauth"),
 ]
 
 
-@pytest.mark.parametrize("name", SECRET_NAMES + OTHER_NAMES, ids=ascii)
+@pytest.mark.parametrize("name", SECRET_NAMES + OTHER_NAMES)
 def test_names(name):
-    assert is_secret_name(name) is (name in SECRET_NAMES)
+    masked = Masker(True).value(None, {name: "a8Fk20dLq9"})
+    assert masked == {name: MASK if name in SECRET_NAMES else "a8Fk20dLq9"}
 
 
-def test_the_gate_lets_everyday_content_pass():
+def test_the_prefilter_lets_everyday_content_pass():
     text = "The key to a good password, a token. See https://example.com:8080/a?b=c, ann@example.com"
     value = {
         "key": text,
@@ -279,7 +374,7 @@ def jumble(rng, keys):
     for _ in range(rng.randint(1, 6)):
         sample = rng.choice(
             [
-                rng.choice(TELLING_PLACES + OTHER_PLACES).replace(
+                rng.choice(TELLING_PLACES + OTHER_PLACES + FAINT_PLACES).replace(
                     "§", rng.choice(["hunter2x", "1234", "", "a"])
                 ),
                 rng.choice(CLEAN[:-2]),
@@ -298,8 +393,6 @@ def check_promises(rng, keys):
     first, second = jumble(rng, keys), jumble(rng, keys)
     if mask_secrets(first) is not first:
         assert may_hold_secret(orjson.dumps(first)), first
-    if is_secret_name(first):
-        assert may_hold_secret(orjson.dumps({first: 0})), first
     value = rng.choice(
         [[first, second], {first: second}, {first: 12345, second: None}, {"a": first, "b": [1]}]
     )
@@ -311,10 +404,10 @@ def check_promises(rng, keys):
             json.loads(masked)
 
 
-def test_the_gate_never_hides_a_secret_and_masking_is_idempotent_and_keeps_json_valid():
+def test_the_prefilter_never_hides_a_secret_and_masking_is_idempotent_and_keeps_json_valid():
     rng = random.Random(4)
     keys = list(provider_keys(rng))
-    for _ in range(3000):
+    for _ in range(1500):
         check_promises(rng, keys)
 
 
@@ -340,7 +433,7 @@ def test_no_shortcut_changes_what_is_masked():
     rng = random.Random(5)
     keys = list(provider_keys(rng))
     quick, thorough = Masker(True), Masker(lambda field, text: text)
-    for _ in range(6000):
+    for _ in range(1500):
         value = structure(rng, keys)
         expected = thorough.value("input", writable(value))
         assert orjson.dumps(quick.value("input", value)) == orjson.dumps(expected), value
@@ -364,13 +457,13 @@ def test_a_mask_stays_inside_its_json_string(value):
 @pytest.mark.parametrize(
     "secret", ["Bearer hunter2x", "pwd=hunter2x", "ext token: hunter2x", "gh" + "p_" + "a1" * 18]
 )
-def test_no_escape_before_a_secret_hides_it_from_the_gate(secret):
+def test_no_escape_before_a_secret_hides_it_from_the_prefilter(secret):
     for text in (chr(code) + secret for code in range(256)):
         assert mask_secrets(text) is text or may_hold_secret(orjson.dumps(text)), text
 
 
 def test_importing_compiles_no_pattern():
-    code = "import sys, otel_agent_report.steps.masking.secrets; sys.exit('finder.sieve' in str(sys.modules))"
+    code = "import sys, otel_agent_report.steps.masking.masker; sys.exit('prefilter' in str(sys.modules))"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

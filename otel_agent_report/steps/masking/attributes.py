@@ -20,7 +20,8 @@ _STRUCTURAL = frozenset(
         "gen_ai.operation.name",
     )
 )
-_IDENTIFIER = re.compile(r"[\w.$:-]{1,120}")
+# ASCII, and too few digits for a date or a person's number. Three digits alone are an HTTP status.
+_IDENTIFIER = re.compile(r"(?!(?:\D*+\d){4})[A-Za-z_$][\w.$:-]{0,119}|\d{3}", re.ASCII)
 
 
 def allowed_attributes(attributes: dict[str, Any], content: bool) -> dict[str, Any]:

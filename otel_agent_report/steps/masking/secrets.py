@@ -1,67 +1,85 @@
-"""Finding credentials in text, and masking them. The patterns are in `finder`, which loads on first need."""
+"""Running the finders over a text, and putting a mask in place of what they find."""
 
-from collections.abc import Callable
-from functools import cache, lru_cache
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 
-from .finder.names import MAX_NAME_CHARS, Kind, kind_of
+from . import prefilter
+from .environment import EnvironmentSecrets
+from .fields import Found, find_named_values
+from .key_blocks import find_key_blocks
+from .shapes import find_by_place, find_provider_keys
 
 MASK = "[redacted]"
 
 _MAX_PASSES = 8
-_QUOTE = ord('"')
+# A terminal's colour codes: raw, in JSON, or in a repr.
+_COLOURS = re.compile(rb"((?>(?:(?:\x1b|(?<!\\)\\++(?:u001[bB]|x1[bB]|033))(?:\[[\d;:?]*+[A-Za-z]|\(B))+))")
 
 
-@cache
-def _gate() -> Callable[[bytes, bool], bool]:
-    from .finder import sieve
+class SecretFinder:
+    def __init__(self) -> None:
+        self.environment = EnvironmentSecrets()
+        self.environment.refresh()
 
-    return sieve.may_hold_secret
+    def may_hold_secret(self, data: bytes) -> bool:
+        """False promises that nothing would be masked in *data*, nor, if it is JSON, in any string of it."""
+        for needle in self.environment.needles:
+            if data.find(needle) >= 0:
+                return True
+        return prefilter.may_hold_secret(data)
+
+    def mask_text(self, text: str) -> str:
+        """*text* with MASK in place of each secret; the same object if it has none."""
+        data = str.encode(text, "utf-8", "surrogatepass")
+        if not self.may_hold_secret(data):
+            return text
+        masked = _mask_patterns(_mask(data, self.environment.find) if self.environment.needles else data)
+        return text if masked == data else masked.decode("utf-8", "surrogatepass")
+
+    def mask_json(self, encoded: bytes) -> bytes:
+        """The JSON stays valid, so the environment's values, which may match outside a string, are left."""
+        return _mask_patterns(encoded)
 
 
-def may_hold_secret(json_bytes: bytes) -> bool:
-    """False promises that `mask_secrets` changes no string in this JSON, and that no name marks a value."""
-    return _gate()(json_bytes, json_bytes[0] != _QUOTE)
-
-
-def is_secret_name(name: str) -> bool:
-    """Whether the value of a key or attribute called *name* is a secret."""
-    return _ends_as_secret_name(name[-MAX_NAME_CHARS:])
-
-
-@lru_cache(4096)
-def _ends_as_secret_name(name: str) -> bool:
-    from .finder import sieve
-
-    # Asking the sieve too keeps the gate's promise, whatever the name.
-    is_sieved = sieve.NAME.match(sieve.folded(name.encode(errors="replace") + b":"))
-    return is_sieved is not None and kind_of(name) not in (None, Kind.IN_CONTEXT)
-
-
-def mask_secrets(text: str) -> str:
-    """*text* with MASK in place of each secret; the same object if it has none. JSON stays valid JSON."""
-    original = data = str.encode(text, "utf-8", "surrogatepass")
-    # A mask can change how its neighbours read, so the result is looked at again until it stands.
+def _mask_patterns(data: bytes) -> bytes:
+    # A mask can change how its neighbours read, so repeat until nothing changes.
     for _ in range(_MAX_PASSES):
-        if not _gate()(data, False) or (masked := _mask_once(data)) == data:
+        if (masked := _mask(data, _find_patterns)) == data:
             break
         data = masked
-    return text if data is original else data.decode("utf-8", "surrogatepass")
+    return data
 
 
-def _mask_once(data: bytes) -> bytes:
-    from .finder import fields, key_blocks, shapes, sieve
+def _find_patterns(data: bytes) -> Iterator[Found]:
+    candidates = prefilter.find_candidates(data)
+    yield from find_named_values(data, candidates.hint_words)
+    if candidates.has_shape:
+        yield from find_provider_keys(data, candidates.key_starts)
+        yield from find_by_place(data)
+        yield from find_key_blocks(data)
 
-    view = sieve.folded(data)
-    found = [*fields.find_fields(data, view), *fields.find_told_passwords(data, view)]
-    found += shapes.find_url_passwords(data)
-    if sieve.has_shape(data, view):
-        found += shapes.find_prefixed_keys(data, sieve.shape_starts(view))
-        found += [*shapes.find_by_context(data), *key_blocks.find_key_blocks(data)]
 
-    pieces: list[bytes] = []
+def _mask(data: bytes, find: Callable[[bytes], Iterable[Found]]) -> bytes:
+    """Search *data* without its colour codes, and mask what is found with the codes back in place."""
+    is_coloured = any(data.find(code) >= 0 for code in (b"\x1b", b"1b[", b"1B[", b"033["))
+    pieces = _COLOURS.split(data) if is_coloured else [data]
+    texts, codes = pieces[::2], pieces[1::2]
+    code_places = list(accumulate(map(len, texts[:-1])))
+    shifts = [0, *accumulate(map(len, codes))]
+
+    masked: list[bytes] = []
     reached = 0
-    for start, end, *quote in sorted(found):
-        if start >= reached:
-            pieces += [data[reached:start], *quote, MASK.encode(), *quote]
-        reached = max(reached, end)
-    return b"".join([*pieces, data[reached:]])
+    for start, end, *quote in sorted(find(b"".join(texts))):
+        first, last = bisect_right(code_places, start), bisect_left(code_places, end)
+        if start + shifts[first] >= reached:
+            masked += [
+                data[reached : start + shifts[first]],
+                *quote,
+                MASK.encode(),
+                *quote,
+                *codes[first:last],
+            ]
+        reached = max(reached, end + shifts[last])
+    return b"".join([*masked, data[reached:]])

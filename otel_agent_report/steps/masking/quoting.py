@@ -3,6 +3,7 @@
 import re
 
 OPENING = rb"""\\*+["']"""
+SPACE = rb"(?>(?:\s++|\\++[nrt])*)"
 
 _STOP = re.compile(rb"""["'\r\n]""")
 _AFTER_JSON_STRING = re.compile(rb"(?>(?:\s++|\\++n)*)(?:[,:}\]]|\Z)")

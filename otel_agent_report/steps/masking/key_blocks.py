@@ -6,7 +6,7 @@ from collections.abc import Iterator
 _MARKER = re.compile(rb"---- ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?----")
 _RUN = re.compile(rb"((?>(?:[A-Za-z0-9+/=]++|\\++(?:/|u00(?:2[bB]|3[dD])))+))|\\++(?:u[0-9a-fA-F]{4}|.)?")
 _LINE_BREAK = re.compile(rb"(?>(?:\s++|\\++[nr])*)")
-_NEWLINE = re.compile(rb"\s|\\n")
+_NEWLINE = re.compile(rb"""\s|\\n|["'],""")  # Or the next item of a list.
 _NO_LETTERS = re.compile(rb"(?>(?:\\++[nrt]|[^A-Za-z\[\]])*)")
 _JSON_LITERAL = re.compile(rb"true|false|null|NaN|Infinity|[\deE+]+")
 _CUT = re.compile(rb"""\Z|\\*+["']|\.\.\.|\xe2\x80\xa6""")

@@ -1,0 +1,105 @@
+"""The quick scan that all text gets, for places where a secret might be.
+
+A regular expression is fast only if it starts with a fixed, rare byte. So the scan reads a folded copy of
+the text, lower-cased and with a "-" in every key prefix, and each pattern starts on its rarest byte and
+looks behind. A pattern that matches a text must also match that text's JSON form.
+"""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from .shapes import KEY_PREFIXES, URL_PASSWORD
+
+# The capitals and the 9 stand in for the dash that these lack: Bearer, SG., AKIA, AIza, eyJ, ya29.
+_FOLD = bytes.maketrans(b"_=[BGIJ9", b"--------").lower()
+_ESCAPE, _AT_SIGN, _DASH = b"\x1b@-"
+
+# In prose, a word such as "token" is a name only if a separator follows, or what could be its value.
+_AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
+_SPACE = r"(?: is)?(?>(?:[ \t|]|\\++t)+)"
+_VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
+_LAST_WORD = r"""(?<=password) [a-z]++(?![ ,.:])"""  # As in .netrc.
+
+
+def _word(before: str, rest: str, exceptions: str = "") -> str:
+    """The pattern for a hint word, from after its anchor: *before* ends in the anchor, and *rest* follows."""
+    word = before + rest
+    follows = rf"(?<! {word})|{_AS_NAME}|[a-z]*+(?:{_SPACE}(?:{_VALUE})|{_LAST_WORD})"
+    return rf"{rest}(?<={word}){exceptions}(?:{follows})"
+
+
+_KEY = r"ey(?!word|[b-]oard)(?:(?<=[-.a-z\d]key)|(?=-[a-z])|(?<=(?:ap[i-]|ess|ret|ate|nse) key))"
+_WEBHOOK = r"s(?<=hooks)(?:\.slack|/[-\d]{9})"  # Slack's and Discord's.
+_HINT_WORDS = [
+    re.compile(f"{anchor}(?:{'|'.join(branches)})".encode())
+    for anchor, *branches in (
+        (
+            "k",
+            _KEY,
+            _word("tok", "en", "(?!s|[i-]z)"),
+            _word("cook", "[i-]e"),
+            r"er(?<=docker)c(?:on)?f",
+            _WEBHOOK,
+        ),
+        ("p", _word("p", "ass", "(?!e|age|ing|ive)"), "wd", "at(?![a-z])", "only"),
+        ("cre", _word("secre", "t", "(?!ar)"), _word("cre", "dent")),
+        ("uth", _word("auth", "", "(?!or(?![i-]z)|ent)")),
+    )
+]
+
+
+def _key_prefixes() -> str:
+    """For each prefix, a group that looks behind from its last "-" to where the key starts."""
+    heads = defaultdict(list)
+    for prefix in " ".join(KEY_PREFIXES).split():
+        head, _, rest = prefix.encode().translate(_FOLD).decode().rpartition("-")
+        heads[len(head), re.escape(rest)].append(head)
+    longest_first = sorted(heads.items(), reverse=True)  # gsk_ before sk_
+    groups = (f"{rest}(?<=({'|'.join(each)})-{rest})" for (_, rest), each in longest_first)
+    return rf"(?=[-.a-z\d]{{16}})(?:{'|'.join(groups)})"
+
+
+_KEY_START = re.compile(f"-(?:{_key_prefixes()})".encode())
+_SHAPE = re.compile(
+    rf"""-(?: earer\  | asic\  | vate\ key | dent-f-ed\  # Bearer, Basic, PRIVATE KEY, IDENTIFIED BY
+        | (?<=[ "']-)(?:[abpuw]|-user)(?P<option>)  # A command's option.
+        | (?<=01b-|x1b-|033-|key-|sig-|ure-) (?:(?<=[3b]-)|(?<=[?&;6]...-)|(?<=gnature-))  # Colour, a query.
+        | {_key_prefixes()} )""".encode(),
+    re.VERBOSE,
+)
+_PGPASS = re.compile(rb":(?:[56]\d{3}|\*):")
+_LOGIN_WORDS = (b"@tcp(", b"@unix(", b":oracle:", b"sqlplus ")
+
+
+class Candidates(NamedTuple):
+    hint_words: list[int]  # An offset inside each.
+    key_starts: list[int]
+    has_shape: bool
+
+
+def may_hold_secret(data: bytes) -> bool:
+    """False promises that nothing would be masked in *data*, nor, if it is JSON, in any string of it."""
+    folded = data.translate(_FOLD)
+    for pattern in _HINT_WORDS:
+        if pattern.search(folded):
+            return True
+    return _has_shape(data, folded)
+
+
+def find_candidates(data: bytes) -> Candidates:
+    folded = data.translate(_FOLD)
+    hint_words = sorted(match.start() for pattern in _HINT_WORDS for match in pattern.finditer(folded))
+    if not _has_shape(data, folded) and b"hooks" not in data:
+        return Candidates(hint_words, [], False)
+    starts = (match.start(match.lastindex) for match in _KEY_START.finditer(folded) if match.lastindex)
+    return Candidates(hint_words, sorted(starts), True)
+
+
+def _has_shape(data: bytes, folded: bytes) -> bool:
+    match = _SHAPE.search(folded)
+    while match and match.lastgroup and data[match.start()] != _DASH:  # "But" folds to the option -u.
+        match = _SHAPE.search(folded, match.start() + 1)
+    if match or _ESCAPE in data or _PGPASS.search(data):
+        return True
+    return _AT_SIGN in data and bool(URL_PASSWORD.search(data) or any(word in data for word in _LOGIN_WORDS))
