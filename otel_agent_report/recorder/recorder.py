@@ -125,6 +125,8 @@ class Recorder:
         refused, work, admission.admitted = self.refused_count, admission.admitted, {}
         idle = set() if more_follows or mode is FlushMode.JOURNAL else self._add_due_runs(work, mode)
         if self._prepare(work):
+            if work:
+                self._context.masker.read_environment()
             for trace_id, arrivals in work.items():
                 self._commit_trace(trace_id, arrivals, FlushMode.FINAL if trace_id in idle else mode)
             if not more_follows:

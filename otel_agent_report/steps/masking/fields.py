@@ -265,5 +265,5 @@ def _is_directive(field: _Field) -> bool:
     """Whether a name and a space are a flag, a line of a Dockerfile, a .netrc or the like, and not prose."""
     if field.is_flag or _DIRECTIVE.search(field.before):
         return True
-    is_one_word = re.fullmatch(rb"(?i)password|secret|token|auth|\w+ \w+", field.name)
+    is_one_word = re.fullmatch(rb"(?i)pass(?:word)?|secret|token|auth|cookie|\w+ \w+", field.name)
     return not is_one_word and _LINE_START.search(field.before) is not None

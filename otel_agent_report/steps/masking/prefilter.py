@@ -19,34 +19,32 @@ _ESCAPE, _AT_SIGN, _DASH = b"\x1b@-"
 _AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
 _SPACE = r"(?: is)?(?>(?:[ \t|]|\\++t)+)"
 _VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
-_LAST_WORD = r"""(?<=password) [a-z]++(?![ ,.:])"""  # As in .netrc.
+_LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)"""  # As in .netrc.
 
 
 def _word(before: str, rest: str, exceptions: str = "") -> str:
     """The pattern for a hint word, from after its anchor: *before* ends in the anchor, and *rest* follows."""
     word = before + rest
-    follows = rf"(?<! {word})|{_AS_NAME}|[a-z]*+(?:{_SPACE}(?:{_VALUE})|{_LAST_WORD})"
+    not_in_prose = rf'(?<=[^ "]{word})|(?<="{word})[a-z]*+[\\"]'
+    follows = rf"{not_in_prose}|{_AS_NAME}|[a-z]*+(?:{_SPACE}(?:{_VALUE})|{_LAST_WORD})"
     return rf"{rest}(?<={word}){exceptions}(?:{follows})"
 
 
 _KEY = r"ey(?!word|[b-]oard)(?:(?<=[-.a-z\d]key)|(?=-[a-z])|(?<=(?:ap[i-]|ess|ret|ate|nse) key))"
 _WEBHOOK = r"s(?<=hooks)(?:\.slack|/[-\d]{9})"  # Slack's and Discord's.
-_HINT_WORDS = [
-    re.compile(f"{anchor}(?:{'|'.join(branches)})".encode())
-    for anchor, *branches in (
-        (
-            "k",
-            _KEY,
-            _word("tok", "en", "(?!s|[i-]z)"),
-            _word("cook", "[i-]e"),
-            r"er(?<=docker)c(?:on)?f",
-            _WEBHOOK,
-        ),
-        ("p", _word("p", "ass", "(?!e|age|ing|ive)"), "wd", "at(?![a-z])", "only"),
-        ("cre", _word("secre", "t", "(?!ar)"), _word("cre", "dent")),
-        ("uth", _word("auth", "", "(?!or(?![i-]z)|ent)")),
-    )
-]
+_BY_ANCHOR = {
+    "k": [
+        _KEY,
+        _word("tok", "en", "(?!s|[i-]z)"),
+        _word("cook", "[i-]e"),
+        "er(?<=docker)c(?:on)?f",
+        _WEBHOOK,
+    ],
+    "p": [_word("p", "ass", "(?!e|age|ing|ive)"), "wd", "at(?![a-z])", "only"],  # The last ends httpOnly.
+    "cre": [_word("secre", "t", "(?!ar)"), _word("cre", "dent")],
+    "uth": [_word("auth", "", "(?!or(?![i-]z)|ent)")],
+}
+_HINT_WORDS = [re.compile(f"{anchor}(?:{'|'.join(each)})".encode()) for anchor, each in _BY_ANCHOR.items()]
 
 
 def _key_prefixes() -> str:
