@@ -4,13 +4,22 @@ from typing import Any
 
 from .._json import compact, encode, json_of, loads_foreign, maybe_json
 from ..model.contents import RESPONSE_AT, Contents
+from ..model.json_text import describe_text
 from .masking.masker import Masker
-from .messages.parse import Message, as_list, is_same_reply, read_message, read_parts, read_tool_definitions
+from .messages.parse import (
+    Message,
+    Part,
+    as_list,
+    is_same_reply,
+    read_message,
+    read_parts,
+    read_tool_definitions,
+)
 from .messages.payloads import read_payload
 
 _RECENT_PROMPTS = 16  # Parallel agents each extend a prompt of their own.
 _MIN_CACHE_BYTES = 2**22
-_SIMPLE_RESPONSE = frozenset(("type", "id", "response"))
+_RESPONSE = frozenset(("type", "id", RESPONSE_AT, "sentAs"))
 _WITHHELD = ("<REDACTED>", "__REDACTED__", "<elided>")
 
 
@@ -23,6 +32,7 @@ class ContentDeduper:
         self._cached_bytes = 0
         self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
+        self._markers: list[tuple[int, int, Any]] = []  # The last prompt's: (message, part, cache_control)
 
     def value(self, field: str, value: Any, *, in_every_run: bool = False) -> int:
         value, encoded = encode(value)
@@ -32,12 +42,17 @@ class ContentDeduper:
             return position
         if self._masker.passes(encoded, recurs=in_every_run):
             return self._contents.add(value, encoded)
-        masked = (
-            self._masker.message(field, value)
-            if field in ("prompt", "reply")
-            else self._masker.value(field, value)
-        )
-        return self._remember(("masked", encoded), self._contents.add(masked))
+        mask = self._mask_message if field in ("prompt", "reply") else self._masker.value
+        return self._remember(("masked", encoded), self._contents.add(mask(field, value)))
+
+    def _mask_message(self, field: str, message: Message) -> Message:
+        masked = message | self._masker.message(field, message)
+        if "name" in message:
+            masked["name"] = self._masker.name(field, message["name"])
+        for part, original in zip(masked["parts"], message["parts"], strict=True):
+            if "sentAs" in original and original["type"] in ("tool_call", "tool_call_response"):
+                part["sentAs"] = original["sentAs"]  # `_sent_as` has checked it.
+        return masked
 
     def _remember(self, key: tuple[str, str | bytes], position: int) -> int:
         # Cap the cache separately from the run's size: a large image is cached here but not stored.
@@ -63,25 +78,57 @@ class ContentDeduper:
         return position
 
     def message(self, field: str, message: Message) -> int:
-        parts = message["parts"]
-        if message["role"] == "tool" and len(parts) == 1 and parts[0].keys() == _SIMPLE_RESPONSE:
-            part = parts[0]
-            if part["type"] == "tool_call_response":  # Both are masked already: skip a second scan.
-                call_id, result = self._masker.name(field, part["id"]), self.result(part["response"])
-                message["parts"] = [{"type": "tool_call_response", "id": call_id, RESPONSE_AT: result}]
-                return self._contents.add(message)
-        for index, part in enumerate(parts):
-            kind = part["type"]
-            if kind == "text":
-                if part.get("content") in _WITHHELD:
-                    parts[index] = {"type": "text"}
-            elif kind == "tool_call_response":
-                if "response" in part:
-                    part = parts[index] = part.copy()
-                    part[RESPONSE_AT] = self.result(part.pop("response"))
-            elif kind == "blob":  # Only the masker knows which data may stay.
-                parts[index] = self._masker.message(field, {**message, "parts": [part]})["parts"][0]
-        return self.value(field, message, in_every_run=message["role"] == "system")
+        # An application moves its cache markers on at every call. Kept in the messages, they would make
+        # resent history look new.
+        markers = [
+            (at, part["cache_control"]) for at, part in enumerate(message["parts"]) if "cache_control" in part
+        ]
+        parts = [self._part(field, part) for part in message["parts"]]
+        message = {**message, "parts": parts}
+        if message["role"] == "tool" and len(parts) == 1 and _is_bare_response(parts[0]):
+            parts[0]["id"] = self._masker.name(field, parts[0]["id"])
+            position = self._contents.add(message)  # All of it is masked already: skip a second scan.
+        else:
+            position = self.value(field, message, in_every_run=message["role"] == "system")
+        self._markers += [(position, at, marker) for at, marker in markers]
+        return position
+
+    def _part(self, field: str, part: Part) -> Part:
+        kind, part = part["type"], part.copy()
+        part.pop("cache_control", None)
+        if kind == "text" and part.get("content") in _WITHHELD:
+            return {"type": "text"}
+        if kind == "tool_call" and type(text := part.get("arguments")) is str:
+            part["arguments"] = encode(maybe_json(text))[0]
+            part |= self._sent_as(field, text, part["arguments"])
+        elif kind == "tool_call_response" and "response" in part:
+            part[RESPONSE_AT] = position = self.result(text := part.pop("response"))
+            if type(text) is str:
+                part |= self._sent_as("output", text, self._contents.values[position])
+        elif kind == "blob":  # Only the masker knows which data may stay.
+            part = self._masker.message(field, {"role": "user", "parts": [part]})["parts"][0]
+        return part
+
+    def _sent_as(self, field: str, text: str, value: Any) -> dict[str, str]:
+        """The field that gives *text* back from *value*. Text that masking would change is not kept."""
+        if not text.startswith(("{", "[", '"')) or (sent_as := describe_text(text, value)) is None:
+            return {}
+        if sent_as is text:
+            parsed, _ = encode(read_payload(text))
+            if self._masker.text(field, text) != text or self._masker.value(field, parsed) != parsed:
+                return {}
+        return {"sentAs": sent_as}
+
+    def cache_markers(self, prompt: int) -> list[dict[str, Any]]:
+        """Where *prompt*, the one just stored, had a `cache_control`."""
+        if not self._markers:
+            return []
+        indexes = {position: index for index, position in enumerate(self._contents.prompts[prompt])}
+        return [
+            {"message": indexes[position], "part": part, "value": self._masker.value("prompt", marker)}
+            for position, part, marker in self._markers
+            if position in indexes
+        ]
 
     def reply(self, raw: Any, message: Message) -> int:
         position = self.message("reply", message)
@@ -96,7 +143,9 @@ class ContentDeduper:
         return position if raw == reply else self.message("prompt", read_message(raw))
 
     def prompt(self, system: Any, raw: Any) -> int:
+        self._markers = []
         system_at = -1 if system is None else self._system(system)
+        system_markers = len(self._markers)
         if type(raw) is not str:
             raw = as_list(raw)
         for index, (earlier_system, earlier, base) in enumerate(self._recent):
@@ -113,7 +162,8 @@ class ContentDeduper:
             if system_at >= 0 and more[:1] != [system_at]:
                 more.insert(0, system_at)
         position = self._contents.add_prompt(base, self._join_replies(more))
-        if raw and (type(raw) is not str or (raw[0] == "[" and raw[-1] == "]" and more)):
+        is_list = raw and (type(raw) is not str or (raw[0] == "[" and raw[-1] == "]" and more))
+        if is_list and len(self._markers) == system_markers:  # A prefix match would miss the markers.
             self._recent.insert(0, (system_at, raw[:-1] if type(raw) is str else raw, position))
             del self._recent[_RECENT_PROMPTS:]
         return position
@@ -126,11 +176,10 @@ class ContentDeduper:
         joined, values = positions[:1], self._contents.values
         for position in positions[1:]:
             if self._is_one_reply(joined[-1], position):
-                reply = {
-                    "role": "assistant",
-                    "parts": values[joined[-1]]["parts"] + values[position]["parts"],
-                }
-                joined[-1] = self._contents.add(reply)
+                reply = values[joined[-1]]
+                joined[-1] = self._contents.add(
+                    {**reply, "parts": reply["parts"] + values[position]["parts"]}
+                )
             else:
                 joined.append(position)
         return joined
@@ -140,18 +189,26 @@ class ContentDeduper:
             blocks = maybe_json(raw)
             if isinstance(blocks, dict):
                 blocks = blocks.get("parts", raw)
-            message = {"role": "system", "parts": read_parts(blocks)}
-            position = self._remember(key, self.message("prompt", message))
+            position = self._new_message(key, {"role": "system", "parts": read_parts(blocks)})
         return position
+
+    def _new_message(self, key: tuple[str, str | bytes], message: Message) -> int:
+        markers = len(self._markers)
+        position = self.message("prompt", message)
+        return self._remember(key, position) if len(self._markers) == markers else position
 
     def _all_messages(self, raw: Any) -> list[int]:
         # A changed first message or a sliding window defeats the prefix match, so look up each message.
         positions = []
         for item in as_list(raw):
             if (position := self._positions.get(key := ("message", compact(json_of(item))))) is None:
-                position = self._remember(key, self.message("prompt", read_message(item)))
+                position = self._new_message(key, read_message(item))
             positions.append(position)
         return positions
+
+
+def _is_bare_response(part: Part) -> bool:
+    return part["type"] == "tool_call_response" and "id" in part and part.keys() <= _RESPONSE
 
 
 def _key(raw: Any) -> str | bytes:
