@@ -11,6 +11,7 @@ from recording import HERE, Line
 
 from otel_agent_report.recorder.index import rewrite_index
 from otel_agent_report.store.folder import Folder
+from otel_agent_report.store.index_rows import read_rows
 
 _FINISH = """
 import sys, time
@@ -40,7 +41,8 @@ def _fill(path: Path, count: int) -> None:
     ids = [os.urandom(16).hex() for _ in range(count)]
     for run_id in ids:
         (path / run_id).mkdir()
-    rewrite_index(Folder(path), lambda rows: [rows[0] | {"id": run_id} for run_id in ids])
+    (row,), _ = read_rows(Folder(path))
+    rewrite_index(Folder(path), [row | {"id": run_id} for run_id in ids])
 
 
 def _cpu_seconds(*words: object) -> float:
@@ -67,7 +69,7 @@ def measure() -> Iterator[Line]:
         short, long = (_finish(scratch / f"long{turns}", turns, 2)[1] / turns for turns in (3_000, 30_000))
         yield "CPU a step in a run of 90,000 steps, against 9,000", f"{long / short:.2f}x", "linear: 1x"
 
-        for work, spans in (("one run", 31), ("standard", 18_600)):
+        for work, spans in (("start-up", 31), ("standard", 6_200)):
             dump, report = scratch / f"dump {work}", scratch / f"report {work}"
             _cpu_seconds("trial.py", "peer", work, dump)
             size = f"{spans:,} spans, {(dump / 'spans.jsonl').stat().st_size / 1e6:.1f} MB"

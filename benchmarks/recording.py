@@ -22,7 +22,7 @@ Line = tuple[str, str, str]
 HERE = Path(__file__).parent
 _TRIES = 5
 # These are close enough to their targets for noise to decide.
-_MORE_TRIES = dict.fromkeys(("standard", "no content", "no agent step"), 21)
+_MORE_TRIES = dict.fromkeys(("standard", "no content", "no agent step"), 15) | {"real pace": 3}
 
 _STALL = """
 import asyncio, sys, time
@@ -62,8 +62,8 @@ def in_process(*words: str) -> str:
 def trials(work: str, sinks: tuple[str, ...] = ("processor", "peer")) -> dict[str, dict[str, float]]:
     """Each sink's figures. They take turns, so that a slow spell of the machine falls on all."""
     results: dict[str, list[dict[str, float]]] = {sink: [] for sink in ("bare", *sinks)}
-    pauses = work in WORK and WORK[work][2]
-    for _ in range(1 if pauses else _MORE_TRIES.get(work, _TRIES)):
+    is_paced = work in WORK and WORK[work][2]
+    for _ in range(_MORE_TRIES.get(work, 1 if is_paced else _TRIES)):
         for sink, tries in results.items():
             tries.append(json.loads(in_process("trial.py", sink, work)))
     # A ratio of the best times goes to whichever side met a quiet spell. The few µs that the hooks add are
@@ -87,16 +87,17 @@ def against_peer(what: str, work: str, target: str = "", sink: str = "processor"
 
 
 def measure() -> Iterator[Line]:
-    yield against_peer("standard work", "standard", "0.75x; goal 0.5x")
+    yield against_peer("100 runs at once at a real pace", "real pace", "2x; goal 1x")
+    yield against_peer("one 20-turn run at a real pace", "one run at a real pace")
+    yield against_peer("standard work in a burst", "standard", "0.75x; goal 0.5x")
     yield against_peer("100 turns", "100 turns", "0.75x; goal 0.5x")
     yield against_peer("no content on the spans", "no content", "0.75x; goal 0.5x")
     yield against_peer("traces with no agent step", "no agent step", "0.15x")
     yield against_peer("OpenInference's flattened messages", "flattened")
     yield against_peer("the same at 300 turns", "flattened, 300 turns")
     yield against_peer("standard work through `ReportExporter`", "standard", sink="exporter")
-    yield against_peer("a process with a single run, imports included", "one run")
-    yield against_peer("one 30-turn run at 0.3 s a call, imports included", "trickle")
-    yield against_peer("100 runs side by side at 0.5 s a call", "side by side")
+    ours, theirs = (trials("start-up")[sink]["cpu_us"] * 31 / 1000 for sink in ("processor", "peer"))
+    yield "Start-up: imports and the first run", f"{ours:.0f} ms (the exporter: {theirs:.0f})", ""
     ours, theirs = (trials("standard")[sink]["thread_us"] for sink in ("processor", "peer"))
     yield "Time a span in the application's thread", f"{ours:.1f} µs (the exporter: {theirs:.1f})", "5 µs"
     stall = min(float(in_process("-c", _STALL)) for _ in range(_TRIES))

@@ -1,39 +1,38 @@
 """One measurement in a process of its own: `trial.py SINK WORK FOLDER` prints its figures as JSON."""
 
+import asyncio
 import gc
 import json
 import os
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from operator import call
 from pathlib import Path
 
 from opentelemetry.sdk.trace import SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-from replay import emit_trace, load_traces
-from work import emit_request, emit_run, make_run
+from opentelemetry.trace import Tracer
+from saved_traces import emit_trace, load_traces
+from work import Turn, emit_at_pace, emit_request, emit_run, make_run
 
-# Runs, the keywords of make_run, and the pause inside each call in seconds. Runs that pause go on at once.
+# Runs, the keywords of make_run, and the speed against a real agent's: 0 is a burst, and others go on at once.
 WORK = {
-    "standard": (600, {}, 0),
+    "real pace": (100, {}, 1),
+    "one run at a real pace": (1, {"turns": 20}, 1),
+    "standard": (200, {}, 0),
     "100 turns": (30, {"turns": 100}, 0),
-    "no content": (600, {"content": False}, 0),
-    "flattened": (300, {"flattened": True}, 0),
+    "no content": (200, {"content": False}, 0),
+    "flattened": (200, {"flattened": True}, 0),
     "flattened, 300 turns": (1, {"turns": 300, "flattened": True}, 0),
     "no agent step": (6000, None, 0),
-    "one run": (1, {}, 0),
-    "trickle": (1, {"turns": 30}, 0.3),
-    "side by side": (100, {}, 0.5),
-    "100 turns, checkpointed": (1, {"turns": 100}, 0.005),
-    "1,000 turns, checkpointed": (1, {"turns": 1000}, 0.005),
+    "start-up": (1, {}, 0),
+    "100 turns, checkpointed": (1, {"turns": 100}, 120),
+    "1,000 turns, checkpointed": (1, {"turns": 1000}, 120),
 }
 
 
 def make_sink(name: str, folder: Path) -> SpanProcessor:
-    """Each imports what it needs here, inside the measured time."""
     if name == "bare":
         return SpanProcessor()
     if name == "processor":
@@ -58,7 +57,7 @@ def plan(work: str, provider: TracerProvider) -> tuple[list[Callable[[], int]], 
         tracers: dict = {}
         traces = load_traces(work.split(os.pathsep), spans_wanted=10_000)
         return [partial(emit_trace, provider, tracers, trace) for trace in traces], None, 0
-    count, shape, pause = WORK[work]
+    count, shape, speed = WORK[work]
     tracer = provider.get_tracer("benchmark")
     if shape is None:
         return [partial(emit_request, tracer)] * count, 0, 0
@@ -66,17 +65,26 @@ def plan(work: str, provider: TracerProvider) -> tuple[list[Callable[[], int]], 
     runs = [make_run(seed, **shape) for seed in range(count)]
     turns = [turn for run in runs for turn in run]
     emitted = sum(len(str(value)) for turn in turns for value in (turn.chat | turn.tool).values())
-    wait = partial(time.sleep, pause) if pause else lambda: None
-    emitters = [partial(emit_run, tracer, run, wait) for run in runs]
-    return [partial(_side_by_side, emitters)] if pause else emitters, 2 * len(turns), emitted
+    if speed:
+        return [lambda: asyncio.run(_at_once(tracer, runs, speed))], 2 * len(turns), emitted
+    return [partial(emit_run, tracer, run) for run in runs], 2 * len(turns), emitted
 
 
-def _side_by_side(emitters: list[Callable[[], int]]) -> int:
-    with ThreadPoolExecutor(len(emitters)) as pool:
-        return sum(pool.map(call, emitters))
+async def _at_once(tracer: Tracer, runs: list[list[Turn]], speed: float) -> int:
+    return sum(await asyncio.gather(*(emit_at_pace(tracer, run, seed, speed) for seed, run in enumerate(runs))))
+
+
+def _warm_up(sink: str, folder: Path) -> None:
+    """Take each sink's imports and first-use costs out of the measured time."""
+    provider = TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(make_sink(sink, folder))
+    emit_run(provider.get_tracer("benchmark"), make_run(-1))
+    provider.shutdown()
 
 
 def main(sink: str, work: str, folder: Path) -> None:
+    if work != "start-up":
+        _warm_up(sink, folder.with_name(f"{folder.name} warm-up"))
     provider = TracerProvider(span_limits=SpanLimits(max_span_attributes=10_000))
     emitters, records_due, emitted_bytes = plan(work, provider)
     gc.collect()

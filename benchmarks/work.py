@@ -4,9 +4,10 @@ The standard run is a workflow over 10 turns; a turn is an agent with a chat and
 Each chat resends the whole history: 2 KB of system prompt, then about 2 KB more a turn.
 """
 
+import asyncio
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from opentelemetry.trace import Tracer
@@ -17,6 +18,7 @@ _WORDS = """the of and to in a is that for it as with was on be by at this from 
     order customer invoice shipment refund warehouse policy token key: password session cache usage
     https://example.com/docs für ação naïve 注文 2027 42 1,204 (see "notes")""".split()  # noqa: SIM905
 
+_SECONDS = {"chat": (0.5, 1.5), "tool": (0.02, 0.4)}
 Attributes = dict[str, object]
 
 
@@ -70,18 +72,32 @@ def make_run(seed: int, turns: int = 10, *, content: bool = True, flattened: boo
     return made
 
 
-def emit_run(tracer: Tracer, run: list[Turn], pause: Callable[[], None] = lambda: None) -> int:
-    """Emit *run*, and return how many spans that was."""
+def emit_run(tracer: Tracer, run: list[Turn]) -> int:
+    """Emit *run* as fast as possible, and return how many spans that was."""
+    for _ in _calls(tracer, run):
+        pass
+    return 1 + 3 * len(run)
+
+
+async def emit_at_pace(tracer: Tracer, run: list[Turn], seed: int, speed: float) -> int:
+    """The same, with model calls of 0.5 to 1.5 s and tools of 20 to 400 ms, divided by *speed*."""
+    generator = random.Random(seed)
+    for kind in _calls(tracer, run):
+        await asyncio.sleep(generator.uniform(*_SECONDS[kind]) / speed)
+    return 1 + 3 * len(run)
+
+
+def _calls(tracer: Tracer, run: list[Turn]) -> Iterator[str]:
+    """Yield inside each call's span."""
     workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": "research"}
     agent = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "researcher"}
     with tracer.start_as_current_span("invoke_workflow research", attributes=workflow):
         for turn in run:
             with tracer.start_as_current_span("invoke_agent researcher", attributes=agent):
                 with tracer.start_as_current_span("chat gpt-test", attributes=turn.chat):
-                    pause()
+                    yield "chat"
                 with tracer.start_as_current_span("execute_tool search", attributes=turn.tool):
-                    pause()
-    return 1 + 3 * len(run)
+                    yield "tool"
 
 
 def emit_request(tracer: Tracer) -> int:
