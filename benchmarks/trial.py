@@ -71,7 +71,9 @@ def plan(work: str, provider: TracerProvider) -> tuple[list[Callable[[], int]], 
 
 
 async def _at_once(tracer: Tracer, runs: list[list[Turn]], speed: float) -> int:
-    return sum(await asyncio.gather(*(emit_at_pace(tracer, run, seed, speed) for seed, run in enumerate(runs))))
+    return sum(
+        await asyncio.gather(*(emit_at_pace(tracer, run, seed, speed) for seed, run in enumerate(runs)))
+    )
 
 
 def _warm_up(sink: str, folder: Path) -> None:

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -159,3 +160,53 @@ def test_a_forked_job_that_runs_an_event_loop_and_skips_exit_hooks(tmp_path):
     preloaded = "" if sys.platform == "linux" else "\n        import otel_agent_report.ingest.sdk.lifetime"
     run_program(tmp_path, preloaded + source)
     assert len(Folder(tmp_path / "report").records()) == 1
+
+
+@forks
+def test_a_forked_worker_does_not_wait_for_a_request_with_no_agent_step(tmp_path):
+    source = """
+        processor = otel_agent_report.install()
+        if (child := os.fork()) == 0:
+            waits = []
+            processor.writer.flush = lambda *given: waits.append(given)
+            tracer.start_span("GET /", attributes={"enduser.id": "u1", "session.id": "s1"}).end()
+            before_agent = len(waits)
+            run()
+            os._exit(10 * before_agent + len(waits))
+        assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 1
+    """
+    run_program(tmp_path, source)
+
+
+@forks
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="it changes user")
+@pytest.mark.parametrize(("mode", "umask"), [(0o777, 0o022), (0o1777, 0o022), (0o777, 0o077)])
+def test_two_users_of_a_folder_that_all_may_write(tmp_path, mode, umask):
+    """A user whose umask keeps files private shares nothing, and still costs the other no span."""
+    source = f"""
+        import otel_agent_report.ingest.sdk.worker
+        from opentelemetry.sdk.trace import TracerProvider
+        os.umask({umask})
+        for user in (0, 1001, 1002):  # Root first, which loads the files that the others may not read.
+            if user and (child := os.fork()):
+                os.waitpid(child, 0)
+                continue
+            os.setuid(user)
+            provider = TracerProvider(shutdown_on_exit=False)
+            provider.add_span_processor(otel_agent_report.ReportProcessor(dir=sys.argv[1] if user else "own"))
+            tracer = provider.get_tracer("program")
+            run()
+            provider.shutdown()
+            if user:
+                os._exit(0)
+    """
+    with tempfile.TemporaryDirectory() as shared:  # pytest's own folders are private.
+        os.chmod(shared, mode)
+        errors = run_program(tmp_path, source.replace("sys.argv[1]", repr(shared)))
+        folder = Folder(shared)
+        assert [report["data"]["outcome"] for report in folder.reports()] == ["ok", "ok"]
+        if umask == 0o022:
+            assert (errors, len(folder.records())) == ("", 2)
+            assert all(each["runId"] in (folder.path / "index.html").read_text() for each in folder.reports())
+        else:
+            assert "rebuild" in errors and "lost" not in errors

@@ -17,6 +17,7 @@ from support import (
     wait_until,
 )
 
+from otel_agent_report.cli.main import main
 from otel_agent_report.ingest.sdk import queues, writer
 from otel_agent_report.recorder import admission, recorder, run_writer
 from otel_agent_report.recorder.flush_mode import FlushMode
@@ -209,3 +210,19 @@ def test_one_bad_span_does_not_cost_an_export_the_rest(make_app, notices_logged)
     app.sink.export([None, *one_run(1)])
     assert (len(app.records()), read_rows(layout.Folder(app.path))[1]) == (1, 1)
     notices_logged.pop()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="this needs a limit on file size")
+def test_when_only_the_pages_do_not_fit_no_span_is_said_to_be_lost(tmp_path):
+    source = """
+        import resource
+        otel_agent_report.install()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
+        run(tools=3)
+    """
+    errors = run_program(tmp_path, source)
+    assert "rebuild" in errors and "lost" not in errors
+    folder = Folder(tmp_path / "report")
+    assert len(folder.records()) == 3
+    assert main(["rebuild", str(folder.path)]) == 0
+    assert len(list(folder.path.glob("*/index.html"))) == 1

@@ -65,9 +65,9 @@ def copy_of(root):
 
 def torn(old, new):
     """What is left if the write that made *new* of *old* stops early."""
-    start = len(old) if new.startswith(old) else list(map(eq, old, new)).index(False)
+    start = [*map(eq, old, new), False].index(False)
     first_line_end = new.find(b"\n", start) + 1
-    cuts = {start + 1, first_line_end, len(new) - 9, len(new) - 1}
+    cuts = {start + 1, start + 30, first_line_end, len(new) - 9, len(new) - 1}
     return [new[:cut] + old[cut:] for cut in sorted(cuts) if start < cut < len(new)]
 
 
@@ -126,15 +126,16 @@ def step(trace, number, parent, start_ms, end_ms, attributes):
     return Span(*ids, "step", START_NS + start_ms * 10**6, end_ns, attributes)
 
 
-def three_runs(path, flushed):
+def three_runs(path, flushed, way="processor"):
     """Run 1 stays open, and goes past midnight, while the others come and go."""
-    recorder, added = Recorder(resolve_options(dir=path, quiet=True), sees_starts=True), []
+    options = resolve_options(dir=path, quiet=True)
+    recorder, added = Recorder(options, sees_starts=way == "processor", durable=way == "serve"), []
 
     def write(mode, *spans):
         added.extend((each.trace_id, each.id) for each in spans if each.end_ns)
-        recorder.add(spans)
-        assert recorder.commit(mode)
-        if mode is FLUSH:
+        recorder.add(each for each in spans if each.end_ns or way == "processor")
+        assert recorder.commit({"exporter": FlushMode.EXPORT, "serve": FlushMode.TICK}.get(way, mode))
+        if mode is FLUSH or way != "processor":  # These two answer only once the spans are stored.
             flushed[:] = added
 
     write(
@@ -148,6 +149,7 @@ def three_runs(path, flushed):
     # This agent's usage gets a record, which is taken out again when its model call arrives.
     write(FLUSH, step(2, 1, None, 10, 19, agent_attributes(**{"gen_ai.usage.input_tokens": 7})))
     write(FLUSH, step(2, 2, 1, 11, 12, chat_attributes(7)))
+    write(FLUSH, step(2, 3, 2, 11, 12, chat_attributes(7, 1)))  # An inner span corrects that call's record.
     write(
         FLUSH,
         step(1, 4, 1, 5, 8, tool_attributes()),
@@ -199,7 +201,7 @@ def assert_promises_hold(path, flushed=()):
     assert_outputs_agree(folder)
     reports, records = folder.reports(), folder.records()
     outcomes = {report["runId"]: report["data"]["outcome"] for report in reports}
-    assert set(outcomes.values()) <= {"ok", "interrupted"}
+    assert set(outcomes.values()) <= {"ok", "interrupted", "incomplete"}
     assert {page.parent.name for page in path.glob("*/index.html")} == outcomes.keys()
     assert {run.name for run in path.glob("0*")} == outcomes.keys()
     assert {row["id"]: row["outcome"] for row in read_rows(layout.Folder(path))[0]} == outcomes
@@ -224,18 +226,18 @@ def root(tmp_path):
     return tmp_path / "root"
 
 
-def kills_of_a_writer(root):
+def kills_of_a_writer(root, way="processor"):
     flushed = []
-    return kills_during(lambda: three_runs(root / "report", flushed), root, flushed)
+    return kills_during(lambda: three_runs(root / "report", flushed, way), root, flushed)
 
 
 @pytest.mark.parametrize(
-    ("successor", "index_size"),
-    [(next_writer, "large"), (any_command, "small"), (rebuild, "small")],
+    ("way", "successor", "index_size"),
+    [("processor", any_command, "small"), ("exporter", rebuild, "small"), ("serve", next_writer, "large")],
     indirect=["index_size"],
 )
-def test_a_writer_killed_anywhere(root, successor):
-    kills = kills_of_a_writer(root)
+def test_a_writer_killed_anywhere(root, way, successor):
+    kills = kills_of_a_writer(root, way)
     assert len(kills) > 100, "the operations were not seen"
     for kill in kills:
         with left_by(kill, root) as path:

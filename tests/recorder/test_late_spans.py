@@ -109,3 +109,15 @@ def test_past_the_limit_a_sum_is_not_counted_beside_its_parts(make_app, monkeypa
     data = app.disk.report()["data"]
     assert (data["chatCalls"], data["promptTokens"], data["cutSteps"] > 10) == (24, 240, True)
     assert_outputs_agree(app.disk)
+
+
+@pytest.mark.parametrize("way", ["processor", "simple"])
+def test_a_gateway_joins_a_run_that_is_written_after_its_request_has_ended(make_app, way):
+    gateway = make_app(way).send(span(1, None, "POST /ask", 0, 3, error="deadlock"))
+    gateway.provider.force_flush()
+    make_app(dir=gateway.path).send(span(2, 1, "a", 1, 2, PLANNER, remote=True)).provider.shutdown()
+    gateway.provider.shutdown()
+    assert (gateway.disk.report()["name"], gateway.disk.report()["data"]["outcome"]) == (
+        "POST /ask",
+        "failed",
+    )

@@ -4,7 +4,22 @@ import time
 
 import pytest
 from opentelemetry import trace
-from support import agent_attributes, assert_outputs_agree, chat_attributes, span, tool_attributes, wait_until
+from support import (
+    START_NS,
+    Folder,
+    agent_attributes,
+    assert_outputs_agree,
+    chat_attributes,
+    span,
+    tool_attributes,
+    wait_until,
+)
+
+from otel_agent_report.ingest.sdk.queues import Queues
+from otel_agent_report.ingest.sdk.worker import Worker
+from otel_agent_report.model.span import Span
+from otel_agent_report.options import resolve_options
+from otel_agent_report.recorder.recorder import Recorder
 
 
 def test_the_fields_of_both_types(app):
@@ -158,3 +173,25 @@ def test_a_rate_limit_that_was_given_up_has_its_record_when_the_run_ends(app):
         span(2, 1, "c", 1, 2, chat_attributes(), error="429"), span(1, None, "a", 0, 9, agent_attributes())
     )
     assert [record["error"] for record in app.records()] == ["429"]
+
+
+@pytest.mark.parametrize(("runs", "steps"), [(1, 10), (100, 10), (1, 10_000)])
+def test_a_record_is_due_within_a_second(tmp_path, runs, steps):
+    """On a clock that the test moves: the writer's wait for a batch, plus the recorder's own delay."""
+    now = 0.0
+    worker = Worker(resolve_options(dir=tmp_path, quiet=True), Queues(), lambda: None, sees_starts=True)
+    worker.recorder = recorder = Recorder(resolve_options(dir=tmp_path), sees_starts=True, clock=lambda: now)
+
+    def step(trace, number):
+        ids = f"{trace:032x}", f"{number:016x}", f"{1:016x}" if number > 1 else None
+        attributes, end_ns = (tool_attributes(), START_NS + number) if ids[2] else (agent_attributes(), None)
+        return Span(*ids, "step", START_NS + number, end_ns, attributes)
+
+    recorder.add(step(trace, number) for trace in range(1, runs + 1) for number in range(1, steps))
+    recorder.commit()
+    recorder.add([step(1, steps)])  # The worst case: it ends just after a round.
+    while len(Folder(tmp_path).records()) <= runs * (steps - 2):
+        now += worker.tick_seconds()
+        recorder.commit()
+    assert now < 1
+    recorder.disown()

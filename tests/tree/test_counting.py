@@ -283,3 +283,39 @@ def test_a_tool_that_two_instrumentations_trace_is_one_call(totals, nested):
     totals(ROOT, *outer, *inner)
     tools = nodes(totals.app.disk.report(), "tool")
     assert [tool["data"]["mergedSpans"] for tool in tools] == [[f"{4:016x}"], [f"{5:016x}"]]
+
+
+@pytest.mark.parametrize("content", [True, False])
+def test_retries_are_found_although_other_calls_start_between(make_app, content):
+    """100 calls, five at a time, of which every tenth is refused once and then waits for its turn again."""
+    app, spans = make_app(content=content), [ROOT]
+    for slot, number in enumerate([*range(100), *range(0, 100, 10)]):
+        start, prompt = slot // 5 * 10, [message("user", f"question {number}")]
+        is_refused = slot < 100 and number % 10 == 0
+        attributes = chat_attributes(*(() if is_refused else (5, 1)), prompt=prompt)
+        spans.append(
+            span(slot + 2, 1, "c", start, start + 9, attributes, error="429" if is_refused else None)
+        )
+    data = app.send(*spans).report()["data"]
+    assert (data["chatCalls"], data["outcome"], len(data["signals"]["retries"])) == (100, "ok", 10)
+    assert_outputs_agree(app)
+
+
+@pytest.mark.parametrize("identified", [{}, {"gen_ai.tool.call.id": "c1"}])
+def test_a_tool_that_pauses_and_resumes_is_one_call(app, identified):
+    refund = tool_attributes("refund", {"order": 1}, **identified)
+    app.send(ROOT, span(2, 1, "t", 1, 2, refund, error="GraphInterrupt"), span(3, 1, "t", 500, 501, refund))
+    data = app.report()["data"]
+    assert (data["toolCalls"], data["outcome"], data["signals"]) == (1, "ok", {})
+    assert [node["name"] for node in nodes(app.report(), "step")] == ["refund (paused)"]
+
+
+def test_overlapping_repeats_point_the_same_way_in_the_report_and_the_records(app):
+    search = tool_attributes("search", {"q": "a"})
+    app.send(ROOT, span(3, 1, "t", 2, 3, search)).reports()
+    app.send(span(2, 1, "t", 1, 9, search))
+    assert [tool["data"].get("repeatOf") for tool in nodes(app.report(), "tool")] == [None, f"{2:016x}"]
+    assert {record["step_id"][-1]: record.get("repeat_of") for record in app.records()} == {
+        "2": None,
+        "3": f"{2:016x}",
+    }

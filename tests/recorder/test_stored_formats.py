@@ -1,0 +1,43 @@
+"""What a released version stored opens whole. `version_1` has a finished run, and one that was killed."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from support import Folder, assert_outputs_agree, nodes, span, tool_attributes
+
+from otel_agent_report import analysis, load_runs
+from otel_agent_report.cli.main import main
+
+
+@pytest.fixture
+def old(tmp_path):
+    return Folder(shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "report"))
+
+
+def test_it_is_read_as_it_is(old):
+    runs = load_runs(old.path)
+    assert [(run.name, run.outcome, run.tokens) for run in runs] == [
+        ("finished", "ok", 220),
+        ("killed", "interrupted", 110),
+    ]
+    assert runs[1].focus.name == "stuck"
+    assert [analysis.stats(old.path)["total"][field] for field in ("calls", "tokens")] == [6, 330]
+
+
+def test_a_rebuild_keeps_every_stored_field(old):
+    (before,), records = old.reports(), old.records()
+    assert main(["rebuild", str(old.path)]) == 0
+    for stored, rebuilt in zip(nodes(before), nodes(old.reports()[0]), strict=True):
+        assert rebuilt["data"].items() >= stored["data"].items()
+    rebuilt = {record["step_id"]: record for record in old.records()}
+    assert all(rebuilt[record["step_id"]].items() >= record.items() for record in records)
+    assert_outputs_agree(old)
+
+
+def test_it_takes_new_runs_and_late_spans(old, make_app):
+    (finished,) = old.reports()
+    late = span(5, int(finished["id"], 16), "t", 0, 1, tool_attributes(), trace=int(finished["runId"], 16))
+    make_app(dir=old.path).send(span(1, None, "t", 2, 3, tool_attributes()), late).provider.shutdown()
+    assert [report["data"]["toolCalls"] for report in old.reports()] == [3, 1, 1]
+    assert_outputs_agree(old)
