@@ -29,7 +29,7 @@ def on_index(path):
 
 
 def listed(path):
-    return sorted(int(run["id"], 16) for run in analysis.list_runs(path))
+    return sorted(int(run["prompt_id"], 16) for run in analysis.list_runs(path)["runs"])
 
 
 def visible(path):

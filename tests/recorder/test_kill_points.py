@@ -207,7 +207,11 @@ def assert_promises_hold(path, flushed=()):
     assert {row["id"]: row["outcome"] for row in read_rows(layout.Folder(path))[0]} == outcomes
     assert outcomes_on_index(path) == outcomes
     ended = {
-        (report["runId"], node["id"]) for report in reports for node in nodes(report) if "endedAt" in node
+        (report["runId"], step_id)
+        for report in reports
+        for node in nodes(report)
+        if "endedAt" in node
+        for step_id in (node["id"], *node["data"].get("mergedSpans", ()))
     }
     assert ended >= {*flushed, *((record["prompt_id"], record["step_id"]) for record in records)}
     assert not path.exists() or (path / ".gitignore").read_text() == "*\n"
