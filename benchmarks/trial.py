@@ -16,7 +16,7 @@ from opentelemetry.trace import Tracer
 from saved_traces import emit_trace, load_traces
 from work import Turn, emit_at_pace, emit_request, emit_run, make_run
 
-# Runs, the keywords of make_run, and the speed against a real agent's: 0 is a burst, and others go on at once.
+# Runs, the keywords of make_run, and the speed against a real agent's. At 0 the runs are a burst, one by one.
 WORK = {
     "real pace": (100, {}, 1),
     "one run at a real pace": (1, {"turns": 20}, 1),
