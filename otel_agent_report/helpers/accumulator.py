@@ -41,8 +41,11 @@ class _Choice(_Pieces):
         for field in _TEXT_FIELDS:
             self.add(field, delta.get(field))
         for piece in delta.get("tool_calls") or ():
-            function, call_id = piece.get("function") or {}, piece.get("id")
-            arguments, call = function.get("arguments"), self.by_index.get(piece.get("index"))
+            function, call_id = piece.get("function") or piece.get("custom") or {}, piece.get("id")
+            arguments, call = (
+                function.get("arguments", function.get("input")),
+                self.by_index.get(piece.get("index")),
+            )
             # Ollama sends each call whole, and some servers give every call the same index.
             if call is None or isinstance(arguments, dict) or (call_id and call_id != call.fields["id"]):
                 call = self.by_index[piece.get("index")] = _Pieces({"id": call_id, "arguments": arguments})

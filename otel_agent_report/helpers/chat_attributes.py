@@ -15,6 +15,7 @@ from ..steps.messages.parse import (
     read_tool_definitions,
 )
 from ..steps.messages.responses import Response, read_request, read_response
+from ..steps.messages.usage import SPECIAL, Counts, names_special_tier, reconcile
 from .values import Copier, simplify
 
 USAGE_KEYS = {
@@ -61,6 +62,8 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
         for name, value in arguments.items()
         if name in _SETTINGS and isinstance(value, int | float)
     }
+    if names_special_tier(arguments):
+        attributes["agent_report.chat.special_rate"] = True
     # The clients' "not given" markers are false. An iterator is left for the client to read.
     given = {name: v for name in _CONTENT if (v := arguments.get(name)) and not isinstance(v, Iterator)}
     request = read_request({"prompt": [], **client_json(given)})
@@ -89,7 +92,8 @@ def read_reply(raw: Any) -> Response:
     return read_response(client_json(raw))
 
 
-def response_attributes(response: Response) -> dict[str, Any]:
+def response_attributes(response: Response, stated_usage: Counts) -> dict[str, Any]:
+    usage = reconcile(response.counts, response.model) | stated_usage
     reason = response.stop_reason
     if reason in (None, "stop") and asks_for_tool(response):
         reason = "tool_call"  # Ollama and the Responses API say only that they finished.
@@ -103,7 +107,9 @@ def response_attributes(response: Response) -> dict[str, Any]:
         "gen_ai.response.id": response.id,
         "gen_ai.response.finish_reasons": reason and (reason,),
         "gen_ai.output.messages": _json(messages) if messages else None,
-        **{USAGE_KEYS[field]: tokens for field, tokens in response.usage.items()},
+        "gen_ai.usage.cost": response.cost,
+        "agent_report.chat.special_rate": True if usage.pop(SPECIAL, 0) else None,
+        **{USAGE_KEYS[field]: tokens for field, tokens in usage.items()},
     }
     return {key: value for key, value in attributes.items() if value is not None}
 

@@ -186,11 +186,10 @@ class Chat(Helper):
                 self._fail(accumulator.error)
             elif error is None and response.stop_reason is None and self._stream not in ("none", "complete"):
                 self._set("agent_report.state", "cancelled")  # The stream was abandoned.
-        response.usage |= self._stated_usage
         if calls := [call for call in self._rescued if "name" in call]:
             response.messages = response.messages or [{"role": "assistant", "parts": []}]
             response.messages[0]["parts"] += calls
-        self.span.set_attributes(response_attributes(response))
+        self.span.set_attributes(response_attributes(response, self._stated_usage))
         if asked := bool(self._rescued) or asks_for_tool(response):
             self._set("agent_report.chat.tool_call_source", "rescued" if self._rescued else "native")
         if error is None and self._outer is not None:

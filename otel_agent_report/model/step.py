@@ -7,6 +7,8 @@ KINDS = ("workflow", "loop", "parallel", "agent", "chat", "tool", "step")
 # Of a run with no end, whose duration is only a lower bound.
 OPEN_OUTCOMES = ("running", "interrupted", "incomplete")
 OUTCOMES = ("ok", "recovered", "failed", "paused", "cancelled", *OPEN_OUTCOMES)
+# Calls that have a record, but are nodes of the kind `step`. A node's `data.operation` says which.
+OPERATIONS = EMBEDDING, RETRIEVAL = ("embedding", "retrieval")
 LOG = "log"  # The kind of a step that came from a log record and only adds to another.
 
 # Roles: how a span relates to its neighbours, where the shape of the tree does not tell.
@@ -19,6 +21,8 @@ PROVIDER_CLIENT = "provider_client"  # The provider's own client, whose counts b
 STREAM_REQUEST = "stream_request"  # A chat whose reply comes in a later span...
 STREAM_RESULT = "stream_result"  # ...this one.
 ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a parallel step.
+UNLABELLED = "unlabelled"  # Taken for a call only because it states usage or names a tool.
+RUNNING_TOTAL = "running_total"  # A tool after which the next chat states the usage of the whole loop.
 HAS_ANSWER = "has_answer"  # A workflow whose output is the result that the application stated.
 COVERS_SIBLINGS = "covers_siblings"  # An evaluation whose calls are its siblings, within its time.
 
@@ -37,6 +41,7 @@ class Facts(TypedDict, total=False):
     price: dict[str, Any]
     stated_cost: float
     special_rate: bool  # A tier that one price row cannot express.
+    omits_cache: bool  # The producer never states cache reads.
     stream_ns: int
     asked: list[list[Any]]  # [call id, tool name] for each tool call in the reply.
     digest: int  # Of a tool's whole input.
@@ -44,6 +49,7 @@ class Facts(TypedDict, total=False):
     arguments: dict[str, int]  # A digest for each argument.
     input_bytes: int
     output_bytes: int
+    documents: int  # How many a retrieval found.
     scores: list[list[Any]]  # The fields of each Score.
     dropped: int  # How many of its attributes the SDK's limit dropped.
     target: str  # Of a log: the kind of step that it belongs to.

@@ -141,8 +141,8 @@ class Admission:
 
 
 def is_agent_step(parsed: ParsedSpan) -> bool:
-    """Whether it makes its trace a run. A log record, which has no id, does too unless it is a score."""
-    return parsed.kind != "step" or not (parsed.span.id or parsed.span.name == EVENT)
+    """Whether it makes its trace a run. A log record, which has no id, does too unless it is incidental."""
+    return parsed.kind != "step" or not (parsed.span.id or parsed.incidental or parsed.span.name == EVENT)
 
 
 def _repair_times(span: Span) -> None:

@@ -5,8 +5,7 @@ from zlib import crc32
 
 from .._json import SORT_KEYS, dumps, json_of
 from ..model.contents import Contents
-from ..model.span import Span
-from ..model.step import ENTRY, HTTP_CLIENT, LOG, Facts, Step
+from ..model.step import EMBEDDING, ENTRY, HTTP_CLIENT, LOG, OPERATIONS, Facts, Step
 from ..options import Options
 from .dedupe import ContentDeduper
 from .dialects.base import ParsedSpan
@@ -14,11 +13,13 @@ from .digests import KEY_TAG, digests
 from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
+from .messages.documents import read_documents, read_texts
 from .messages.parse import as_list, read_message
-from .messages.payloads import read_payload, without_history
+from .messages.payloads import read_payload, without_history, without_vectors
 from .messages.responses import read_stop_reason
 from .messages.usage import count
 from .pricing import PriceLookup, amount
+from .scores import masked_scores
 
 _DROPPED_NOTE = (
     "The SDK dropped {} of this span's attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT to keep them."
@@ -26,6 +27,7 @@ _DROPPED_NOTE = (
 _CUT_JSON_NOTE = (
     "The messages were cut mid-JSON and are shown as text. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
 )
+_SERVER_TOOLS = ("server_tool_call", "server_tool_use")  # The provider runs them, and may charge by the use.
 _ASGI_MESSAGES = (" http send", " http receive", " websocket send", " websocket receive")
 
 
@@ -56,11 +58,11 @@ class StepBuilder:
             span.id,
             span.parent_id,
             "",
-            parsed.kind if span.id else LOG,
+            LOG if not span.id else "step" if parsed.kind in OPERATIONS else parsed.kind,
             span.start_ns,
             span.end_ns,
             None,
-            self._origin(span, parsed.hint),
+            self._origin(parsed),
             data,
             facts,
             None,
@@ -71,6 +73,8 @@ class StepBuilder:
         elif kind == "tool":
             name = parsed.tool or parsed.name
             self._add_tool_call(parsed, step)
+        elif kind in OPERATIONS:
+            name = self._add_operation(parsed, step) or parsed.name
         else:
             name = parsed.name
             self._add_container(parsed, step)
@@ -90,7 +94,12 @@ class StepBuilder:
             data["meta"] = self._masker.value(None, parsed.meta)
         if parsed.plumbing or (kind == "step" and span.name.endswith(_ASGI_MESSAGES)):
             data["plumbing"] = True
+        if parsed.evaluation is not None:
+            data["evaluation"] = self._name("name", parsed.evaluation)
+        if parsed.scores and (scores := masked_scores(parsed.scores, self._masker, self._content)):
+            facts["scores"] = scores
         if span.dropped_attributes:
+            facts["dropped"] = span.dropped_attributes
             data["notes"] = [*data.get("notes", ()), _DROPPED_NOTE.format(span.dropped_attributes)]
         if parsed.attributes or parsed.events or span.failed or parsed.failed:
             self._add_unconsumed(parsed, step)
@@ -98,16 +107,20 @@ class StepBuilder:
             self._identify_log(parsed, step)
         return step
 
-    def _origin(self, span: Span, hint: str | None) -> int:
-        key = (id(span.resource), span.scope, hint)
+    def _origin(self, parsed: ParsedSpan) -> int:
+        span, hint = parsed.span, parsed.hint
+        # Some exports have no scopes. The first word of a call's name then tells instrumentations apart.
+        scope = span.scope or ("" if parsed.kind == "step" else span.name.partition(" ")[0])
+        key = (id(span.resource), scope, hint)
         if (known := self._origins.get(key)) is None:
             resource = self._masker.value(None, allowed_attributes(span.resource or {}, self._content))
-            origin = {"scope": crc32(json_of(span.scope)), "resource": resource, "hint": hint}
+            origin = {"scope": crc32(json_of(scope)), "resource": resource, "hint": hint}
             # Keep the resource alive, so that its id() is not reused.
             known = self._origins[key] = (self._contents.add(origin), span.resource)
         return known[0]
 
-    def _add_model_call(self, parsed: ParsedSpan, step: Step) -> Any:
+    def _add_model(self, parsed: ParsedSpan, step: Step) -> Any:
+        """Add the model, its usage and its price, and return the model's name."""
         data, facts = step.data, step.facts
         model = parsed.model or parsed.request_model
         self._prices.add(parsed, step)
@@ -119,6 +132,27 @@ class StepBuilder:
             facts["request_model"] = self._name("model", parsed.request_model)
         if parsed.provider is not None:
             data["provider"] = self._name("provider", parsed.provider)
+        return model
+
+    def _add_operation(self, parsed: ParsedSpan, step: Step) -> Any:
+        data, is_embedding = step.data, parsed.kind == EMBEDDING
+        data["operation"] = parsed.kind
+        if self._content and (texts := read_texts(parsed.input) or read_texts(parsed.prompt)):
+            data["input"] = self._masker.value("input", texts)
+        if parsed.output is not None and not is_embedding:
+            step.facts["documents"] = len(documents := read_documents(parsed.output))
+            if self._content:
+                data["output"] = self._masker.value("output", documents)
+        if is_embedding:
+            return self._add_model(parsed, step)
+        self._prices.add(parsed, step)
+        return None
+
+    def _add_model_call(self, parsed: ParsedSpan, step: Step) -> Any:
+        data, facts = step.data, step.facts
+        model = self._add_model(parsed, step)
+        if parsed.omits_cache:
+            facts["omits_cache"] = True
         if parsed.response_id is not None:
             data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
         if parsed.attempts is not None and (attempts := count(parsed.attempts) or 0) > 1:
@@ -148,6 +182,8 @@ class StepBuilder:
                 if part["type"] == "tool_call":
                     call_id = part.get("id") and self._name("callId", part["id"])
                     facts.setdefault("asked", []).append([call_id, self._name("name", part.get("name", ""))])
+                elif part["type"] in _SERVER_TOOLS:
+                    facts["special_rate"] = True
 
     def _add_prompt(self, parsed: ParsedSpan, step: Step) -> None:
         facts, raw = step.facts, parsed.prompt
@@ -188,22 +224,24 @@ class StepBuilder:
             data["description"] = self._name("description", parsed.description)
 
     def _add_container(self, parsed: ParsedSpan, step: Step) -> None:
-        data = step.data
-        if parsed.kind == "agent" and (parsed.usage or parsed.cost is not None):
-            step.facts["usage"] = parsed.usage or {}
-            self._prices.add(parsed, step)
-            if (model := parsed.model or parsed.request_model) is not None:
-                step.facts["request_model"] = self._name("model", model)
-        elif parsed.usage and parsed.kind == "step":
-            model = parsed.model or parsed.request_model
-            data["usage"] = {**parsed.usage, "model": self._name("model", model)} if model else parsed.usage
+        data, facts = step.data, step.facts
+        if (model := parsed.model or parsed.request_model) is not None:
+            facts["request_model"] = self._name("model", model)
+        if parsed.kind == "agent":
+            if parsed.usage or parsed.cost is not None:
+                facts["usage"] = parsed.usage or {}
+                self._prices.add(parsed, step)
+        elif parsed.usage or parsed.cost or (model and parsed.kind == "step"):
+            stated = {"model": facts.get("request_model"), "costUsd": amount(parsed.cost)}
+            data["usage"] = (parsed.usage or {}) | {key: value for key, value in stated.items() if value}
         if not self._content:
             return
-        if parsed.kind in ("agent", "workflow"):
-            if parsed.prompt is not None:
-                step.facts["prompt"] = self._deduper.prompt(parsed.system, parsed.prompt)
-            if parsed.reply is not None:
-                self._add_reply(as_list(parsed.reply), step)
+        if parsed.prompt is not None or (parsed.system is not None and parsed.kind == "step"):
+            facts["prompt"] = self._deduper.prompt(parsed.system, parsed.prompt)
+        if parsed.reply is not None:
+            self._add_reply(as_list(parsed.reply), step)
+        if parsed.tools and step.kind == "step" and not parsed.plumbing:
+            facts["tools"] = self._deduper.tools(parsed.tools)
         if parsed.input is not None or parsed.output is not None:
             for field, raw in (("input", parsed.input), ("output", parsed.output)):
                 if raw is not None:
@@ -224,12 +262,14 @@ class StepBuilder:
                 {
                     "name": self._name("name", event.name),
                     "at": event.time_ns // 1000 / 1000,
-                    "attributes": self._masker.value(None, allowed_attributes(event.attributes, True)),
+                    "attributes": self._masker.value(
+                        None, allowed_attributes(without_vectors(event.attributes), True)
+                    ),
                 }
                 for event in events
             ]
         if attributes := allowed_attributes(attributes, self._content):
-            step.attributes = self._masker.value(None, attributes)
+            step.attributes = self._masker.value(None, without_vectors(attributes))
 
     def _identify_log(self, parsed: ParsedSpan, step: Step) -> None:
         if parsed.target:
@@ -238,7 +278,12 @@ class StepBuilder:
             step.data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
         step.data.pop("spanName", None)
         # A log record has no id; derive one that is the same on every import.
-        content = [step.data, step.facts.get("message"), step.facts.get("reply")]
+        content = [
+            step.data,
+            step.facts.get("message", step.facts.get("prompt")),
+            step.facts.get("reply"),
+            *step.facts.get("scores", ()),
+        ]
         step.id = f"{step.parent_id}:{step.start_ns}:{crc32(dumps([step.name, content], option=SORT_KEYS))}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..model.contents import Contents
-from ..model.step import Step
+from ..model.step import UNLABELLED, Step
 from .calls import link_tools, mark_repeats, number_turns
 from .cost import price_call
 from .duplicates import merge_duplicates
@@ -15,13 +15,14 @@ from .logs import apply_logs
 from .node import TreeNode, in_start_order, preorder
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
+from .wrappers import above_chats, merge_operations, undo_running_totals
 
 
 class Tree(NamedTuple):
     id: str
     root: TreeNode
     nodes: list[TreeNode]  # In pre-order.
-    calls: list[TreeNode]  # Model and tool calls, in start order.
+    calls: list[TreeNode]  # Model calls, tool calls, embeddings and retrievals, in start order.
     errors: list[TreeNode]  # One for each exception.
     judging: list[TreeNode]  # The evaluations and all below them, in start order.
     awaited: set[str]  # Ids of spans around the run that have not arrived. Empty if the run is complete.
@@ -44,24 +45,28 @@ def assemble(
     root, by_id, awaited = link(run_id, steps, contents.values)
     if logs:
         apply_logs(root, by_id, logs)
-    chats, tools, evaluations = [], [], []
+    chats, tools, operations, evaluations = [], [], [], []
     for node in by_id.values():
         if node.kind == "chat":
             chats.append(node)
         elif node.kind == "tool":
             tools.append(node)
+        elif "operation" in node.data:
+            operations.append(node)
         elif "evaluation" in node.data:
             evaluations.append(node)
         if "prompt" in node.facts:
             node.prompt = contents.prompts[node.facts["prompt"]]
     merge_layers(by_id.values(), tools, contents.values)
     merge_duplicates(chats, contents.values)
+    undo_running_totals(tools)
+    merge_operations(operations, contents.values)
     merge_retries(chats)
     merge_resumed(tools)
     judging = mark_judging(evaluations) if evaluations else []
 
     nodes = preorder(root)
-    calls = _find_calls(nodes, is_alive)
+    calls = _find_calls(nodes, by_id, is_alive)
     for call in calls:
         data = call.data
         if "promptTokens" in data or "completionTokens" in data:
@@ -76,7 +81,9 @@ def assemble(
     return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
 
 
-def _find_calls(nodes: list[TreeNode], is_alive: Callable[[str], bool]) -> list[TreeNode]:
+def _find_calls(
+    nodes: list[TreeNode], by_id: dict[str, TreeNode], is_alive: Callable[[str], bool]
+) -> list[TreeNode]:
     """Return the calls. The same walk gives each node its state, workflow, turn scope and agent."""
     calls, agents_with_usage = [], []
     root = nodes[0]
@@ -85,8 +92,10 @@ def _find_calls(nodes: list[TreeNode], is_alive: Callable[[str], bool]) -> list[
         if node.end_ns is None:
             node.data["state"] = "running" if is_alive(node.facts.get("writer", "")) else "interrupted"
         kind = node.kind
-        if kind == "chat" or kind == "tool":
+        if kind == "chat" or kind == "tool" or "operation" in node.data:
             calls.append(node)
+            if kind == "chat" and "model" not in node.data:
+                _take_agents_model(node)
         elif kind == "agent" and "usage" in node.facts:
             agents_with_usage.append(node)
         if node.children:
@@ -100,25 +109,30 @@ def _find_calls(nodes: list[TreeNode], is_alive: Callable[[str], bool]) -> list[
             for child in node.children:
                 child.workflow, child.turn_scope, child.agent = workflow, turn_scope, agent
     if agents_with_usage:
-        calls += _agents_that_count(agents_with_usage, [call for call in calls if call.kind == "chat"])
+        chats = in_start_order(call for call in calls if call.kind == "chat")
+        traced = above_chats(agents_with_usage, chats, by_id)
+        calls += _agents_that_count([agent for agent in agents_with_usage if agent not in traced])
     return in_start_order(calls)
 
 
-def _agents_that_count(agents: list[TreeNode], chats: list[TreeNode]) -> list[TreeNode]:
-    """An agent's usage is the sum of its model calls, so it counts only if none of them was traced."""
-    counted: set[TreeNode] = set()
+def _take_agents_model(chat: TreeNode) -> None:
+    """A span that states nothing but usage is a call of the model that its agent names."""
+    if chat.facts.get("role") == UNLABELLED and chat.agent and "request_model" in chat.agent.facts:
+        chat.data["spanName"] = chat.name
+        chat.name = chat.data["model"] = chat.agent.facts["request_model"]
+        if "price" in chat.agent.facts:
+            chat.facts = {**chat.facts, "price": chat.agent.facts["price"]}
 
-    def mark_with_ancestors(node: TreeNode | None) -> None:
-        while node is not None and node not in counted:
-            counted.add(node)
-            node = node.parent
 
-    for chat in chats:
-        mark_with_ancestors(chat)
-    found = []
+def _agents_that_count(agents: list[TreeNode]) -> list[TreeNode]:
+    """Of agents that state usage and have no traced model call, the innermost count as a call each."""
+    found, counted = [], set()
     for agent in reversed(agents):
         if agent not in counted and agent.end_ns is not None:
-            mark_with_ancestors(agent)
+            above = agent.parent
+            while above is not None and above not in counted:
+                counted.add(above)
+                above = above.parent
             agent.data.update(agent.facts["usage"], reportedByAgent=True)
             if "request_model" in agent.facts:
                 agent.data["model"] = agent.facts["request_model"]

@@ -27,31 +27,44 @@ def number_turns(chats: list[TreeNode]) -> None:
 
 def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
     """Give each tool its call id and the chat that asked for it; *calls* are in start order."""
-    by_id: dict[str, TreeNode] = {}
+    by_id: dict[str | tuple[TreeNode | None, str], TreeNode] = {}  # The latest, and each agent's latest.
     unanswered: dict[str, list[_Ask]] = {}
+    failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # Since each agent's last chat.
     for node in calls:
         if node.kind != "tool":
+            if failed and node.kind == "chat":
+                failed.pop(node.agent, None)
             for call_id, name in node.facts.get("asked", ()):
-                unanswered.setdefault(name, []).append((node, call_id))
-                if call_id is not None:
-                    by_id[call_id] = node
+                unanswered.setdefault(name, []).append((node, call_id or None))
+                if call_id:
+                    by_id[call_id] = by_id[node.agent, call_id] = node
             continue
         data = node.data
         data["isError"] = node.error is not None
         asks = unanswered.get(node.name, [])
         del asks[:-NEIGHBOURS]
-        if (call_id := data.get("callId")) in by_id:
-            ask: _Ask | None = (by_id[call_id], call_id)
+        call_id = data.get("callId")
+        if call_id in by_id:
+            # Some models number their calls from zero in every reply, so an id may have several askers.
+            latest = (by_id.get((node.agent, call_id)) or by_id[call_id], call_id)
+            candidates = [each for each in asks if each[1] == call_id and each != latest] + [latest]
         else:
-            ask = _best_ask(node, [each for each in asks if call_id is None or each[1] is None], values)
-        if ask is not None:
-            if ask in asks:
-                asks.remove(ask)
-            data["askedBy"] = ask[0].id
-            if ask[1] is not None:
-                data["callId"] = ask[1]
-            if not isinstance(data.get("input"), dict) and (arguments := _arguments(ask, values)) is not None:
-                _complete_input(data, arguments)
+            candidates = [each for each in asks if call_id is None or each[1] is None]
+            if failed and (attempt := failed.get(node.agent, {}).pop(node.name, None)):
+                is_same = "digest" in node.facts and node.facts["digest"] == attempt[0].facts.get("digest")
+                if is_same or all(each[0].agent is not node.agent for each in candidates):
+                    candidates = [attempt[1]]  # The application is trying again.
+        if (ask := _best_ask(node, candidates, values)) is None:
+            continue
+        if ask in asks:
+            asks.remove(ask)
+        if node.error is not None:
+            failed.setdefault(node.agent, {})[node.name] = (node, ask)
+        data["askedBy"] = ask[0].id
+        if ask[1] is not None:
+            data["callId"] = ask[1]
+        if not isinstance(data.get("input"), dict) and (arguments := _arguments(ask, values)) is not None:
+            _complete_input(data, arguments)
 
 
 def mark_repeats(calls: list[TreeNode]) -> None:
@@ -76,10 +89,10 @@ def _best_ask(tool: TreeNode, asks: list[_Ask], values: list[Any]) -> _Ask | Non
         return asks[0] if asks else None
     given = tool.data.get("input")
 
-    def fit(ask: _Ask) -> tuple[bool, bool, int]:
+    def fit(ask: _Ask) -> tuple[bool, bool, bool, int]:
         arguments = _arguments(ask, values)
         same = given is not None and (arguments == given or _only_value(arguments) == given)
-        return ask[0].agent is tool.agent, same, ask[0].start_ns
+        return ask[0].agent is tool.agent, same, ask[0].parent is tool.parent, ask[0].start_ns
 
     return max(asks, key=fit)
 

@@ -1,31 +1,32 @@
 """What one call cost."""
 
+from ..prices import cost_usd
 from .node import TreeNode
 
 _LONG_CONTEXT_TOKENS = 200_000  # Several providers charge more from here on.
+_CACHEABLE_TOKENS = 1024  # No shorter prompt is cached.
 
 
 def price_call(node: TreeNode) -> None:
     """The user's price wins over a cost that the span states; the two are never added."""
     data, facts = node.data, node.facts
     price = facts.get("price")
-    if price is not None and ("promptTokens" in data or "completionTokens" in data):
-        prompt, read, written = (
-            data.get(name, 0) for name in ("promptTokens", "cachedTokens", "cacheWriteTokens")
-        )
-        per_million = (
-            max(prompt - read - written, 0) * price["input"]
-            + read * price.get("cacheRead", price["input"])
-            + written * price.get("cacheWrite", price["input"])
-            + data.get("completionTokens", 0) * price["output"]
-        )
-        data.update(costUsd=round_cost(per_million / 1e6), costSource="prices", price=price)
-        if (
-            (read and "cacheRead" not in price)
-            or (written and "cacheWrite" not in price)
-            or prompt > _LONG_CONTEXT_TOKENS
-            or "special_rate" in facts
-            or not ("promptTokens" in data and "completionTokens" in data)
+    embedded = data.get("embeddingTokens")
+    prompt, completion = data.get("promptTokens", embedded), data.get("completionTokens")
+    read, written = data.get("cachedTokens"), data.get("cacheWriteTokens")
+    if price is not None and (cost := cost_usd(price, prompt, completion, read, written)) is not None:
+        data.update(costUsd=cost, costSource="prices", price=price)
+        may_be_cached = "omits_cache" in facts and read is None and (prompt or 0) >= _CACHEABLE_TOKENS
+        if "special_rate" in facts or (
+            embedded is None
+            and (
+                (read and "cacheRead" not in price)
+                or (written and "cacheWrite" not in price)
+                or (may_be_cached and "cacheRead" in price)
+                or prompt is None
+                or prompt > _LONG_CONTEXT_TOKENS
+                or completion is None
+            )
         ):
             data["costApproximate"] = True
     elif "stated_cost" in facts:

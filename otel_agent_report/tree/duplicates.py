@@ -5,6 +5,7 @@ from typing import Any
 from ..model.step import HOLDS_TOOLS, STREAM_REQUEST, STREAM_RESULT
 from .merging import absorb, contains, demote_to_attempt, directly_below, is_above, merge_overlapping
 from .node import TreeNode
+from .wrappers import demote, wraps_agent
 
 _NEAR_NS = 50_000_000
 
@@ -15,7 +16,7 @@ def merge_duplicates(chats: list[TreeNode], values: list[Any]) -> None:
     merge_overlapping(chats, values, _are_duplicates, "responseId")
     for chat in reversed(chats):
         if chat.children and chat.parent is not None:
-            _merge_nested(chat)
+            _merge_nested(chat, values)
 
 
 def _join_streams(chats: list[TreeNode]) -> None:
@@ -71,20 +72,11 @@ def _same_model(one: TreeNode, other: TreeNode) -> bool:
     return not ours or not theirs or any(a in b or b in a for a in map(str, ours) for b in map(str, theirs))
 
 
-def _merge_nested(chat: TreeNode) -> None:
+def _merge_nested(chat: TreeNode, values: list[Any]) -> None:
     inner = directly_below(chat, "chat")
     answered = [each for each in inner if each.error is None] or inner[-1:]
-    if len(answered) > 1:  # Not one call but a wrapper around several, whose counts are their sum.
-        chat.kind, chat.name = "step", chat.data.get("spanName", chat.name)
-        if (
-            chat.parent is not None
-            and chat.parent.parent is None
-            and chat.parent.name == chat.data.get("model")
-        ):
-            chat.parent.name = chat.name  # A placeholder root was named for the model.
-        chat.data = {
-            field: chat.data[field] for field in chat.data.keys() & {"meta", "events", "notes", "state"}
-        }
+    if len(answered) > 1 or (not inner and wraps_agent(chat)):  # Its counts are the sum of those beneath.
+        demote(chat, values)
         return
     holds_tools = chat.facts.get("role") == HOLDS_TOOLS
     for each in inner:

@@ -1,6 +1,6 @@
 """Counting each exception once, at its deepest step, and deciding the run's outcome."""
 
-from .node import TreeNode
+from .node import TreeNode, preorder
 
 
 def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
@@ -94,7 +94,25 @@ def outcome_of(
             break  # The run went on.
         state = node.data["state"]
         if state == "paused" or (
-            root in (node, node.parent) and (node.kind != "tool" or root.children == [node])
+            node is root or (node.parent is root and not _is_side_task(node, root, nodes))
         ):
             return state, node.id
     return "recovered" if errors else "ok", None
+
+
+def _is_side_task(node: TreeNode, root: TreeNode, nodes: list[TreeNode]) -> bool:
+    """Whether the run did its work although this child of the root was cancelled."""
+    if root.children == [node]:
+        return False
+    if node.kind == "tool":
+        return True
+    own = set(preorder(node))
+    has_calls = any(each.kind != "step" for each in own)
+    last = max((each for each in nodes if each.kind == "chat"), key=lambda chat: chat.stop_ns, default=None)
+    if last is None:
+        return not has_calls and any(
+            child.kind != "step" and child.stop_ns > node.start_ns for child in root.children
+        )
+    asks = "asked" in last.facts or last.data.get("stopReason") == "tool_call"
+    answered = last not in own and last.error is None and "state" not in last.data and not asks
+    return answered and (not has_calls or last.stop_ns >= node.stop_ns)

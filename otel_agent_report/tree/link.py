@@ -6,6 +6,7 @@ from typing import Any
 from ..model.step import ENTRY, Step
 from .merging import CLOCK_SLACK_NS
 from .node import TreeNode, in_start_order, placeholder, preorder
+from .wrappers import check_unlabelled
 
 
 def link(
@@ -25,12 +26,18 @@ def link(
                 may_have_cycle = True
     if may_have_cycle:
         parentless += _break_cycles(by_id, parentless)
+    check_unlabelled(by_id, values)  # Before the root is chosen, since a generic step can be the root.
     roots = _root_spans(parentless)
     awaited = _awaited_parents(parentless, roots) if len(roots) < len(parentless) else set()
     if len(roots) == 1 and len(parentless) > 1:
         _bridge_gaps(roots[0], parentless)
         parentless = roots
-    if roots and len(parentless) == 1 and parentless[0].kind in ("workflow", "step"):
+    if (
+        roots
+        and len(parentless) == 1
+        and parentless[0].kind in ("workflow", "step")
+        and "operation" not in parentless[0].data
+    ):
         return _as_workflow(parentless[0]), by_id, awaited
     root = placeholder(run_id, "", "workflow", parentless)
     root.name = _agent_name(root) or (None if roots else _stated_name(root, values)) or root.children[0].name

@@ -4,7 +4,7 @@ from typing import cast
 
 from ..model.step import Facts, Step
 from .merging import add_scores
-from .node import TreeNode
+from .node import TreeNode, milliseconds
 
 
 def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step]) -> None:
@@ -20,6 +20,9 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step]) -> 
         if "scores" in log.facts:  # Of the whole run, unless they name one of its steps.
             add_scores(target or root, log.facts)
         if target is None or "scores" in log.facts:
+            continue
+        if log.error is not None:
+            _add_exception(target, log)
             continue
         if "message" in log.facts:
             prompts.setdefault(target, []).append(log.facts["message"])
@@ -39,6 +42,24 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step]) -> 
         node.prompt = None if "prompt" in node.facts else prompt
     for node, reply in replies.items():
         node.facts = {"reply": reply, **node.facts}
+
+
+def _add_exception(node: TreeNode, log: Step) -> None:
+    """An exception that was only logged explains a span's failure, but does not make the span fail."""
+    thrown = {field: log.data[field] for field in ("errorType", "stackTrace") if field in log.data}
+    if node.error is not None or log.name != "exception":  # Such as gen_ai.client.operation.exception.
+        if node.error in (None, "error", node.data.get("errorType")) or str(node.error) in str(log.error):
+            node.error = log.error
+        node.data = thrown | node.data
+    else:
+        stated = {
+            "type": thrown.get("errorType"),
+            "message": log.error,
+            "stacktrace": thrown.get("stackTrace"),
+        }
+        attributes = {f"exception.{name}": value for name, value in stated.items() if value}
+        event = {"name": "exception", "at": milliseconds(log.start_ns), "attributes": attributes}
+        node.data["events"] = [*node.data.get("events", ()), event]
 
 
 def _target(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from ..model.step import Facts, Step
+from ..model.step import EMBEDDING, Facts, Step
 
 NEVER = 2**63  # The end of an open step, where ends are compared.
 _Timed = TypeVar("_Timed", "TreeNode", Step)
@@ -48,6 +48,10 @@ class TreeNode:
     @property
     def is_model_call(self) -> bool:
         return self.kind == "chat" or "reportedByAgent" in self.data
+
+    @property
+    def is_embedding(self) -> bool:
+        return self.data.get("operation") == EMBEDDING
 
     def adopt(self, nodes: Iterable["TreeNode"]) -> None:
         for node in nodes:

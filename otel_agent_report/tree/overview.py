@@ -20,7 +20,7 @@ def fill_overview(run: Tree, awaiting: str | None) -> None:
     if data["outcome"] in _STATES:
         data["state"] = data["outcome"]
     root.end_ns = None if data["outcome"] in OPEN_OUTCOMES else root.last_ns
-    chats = [call for call in run.calls if call.kind != "tool"]
+    chats = [call for call in run.calls if call.is_model_call]
     values = run.contents.values
     resource = values[root.origin]["resource"]
     model_ms = busy_ms(chats)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..model.fields import FORMAT_VERSION
+from ..model.step import EMBEDDING, RETRIEVAL
 from .assemble import Tree
 from .link import service_of
 from .node import TreeNode, milliseconds
@@ -14,6 +15,8 @@ from .totals import lost_usage
 Record = dict[str, Any]
 _MODEL_FIELDS = {
     "model": "model",
+    "provider": "provider",
+    "embeddingTokens": "embedding_tokens",
     "stopReason": "stop_reason",
     "promptTokens": "input_tokens",
     "completionTokens": "output_tokens",
@@ -35,6 +38,7 @@ _TOOL_FIELDS = {
     "state": "state",
     "evaluation": "evaluation",
 }
+_TYPES = {None: "model_call", EMBEDDING: "embedding_call", RETRIEVAL: "retrieval"}
 _MAX_ERROR_CHARS = 1000
 _MILLISECONDS = [f".{str(number)[1:]}Z" for number in range(1000, 2000)]
 
@@ -54,7 +58,7 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
         start_ms = call.start_ns // 10**6
         record: Record = {
             "ts": _second(start_ms // 1000) + _MILLISECONDS[start_ms % 1000],
-            "type": "tool_call" if is_tool else "model_call",
+            "type": "tool_call" if is_tool else _TYPES[data.get("operation")],
             "session_id": sessions.get(call, run.session),
             "prompt_id": run_id,
             "duration_ms": milliseconds(call.end_ns - call.start_ns),
@@ -71,12 +75,18 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
         if is_tool:
             record["tool"] = call.name
             _add_tool_fields(record, call, values if with_content else None)
+        elif record["type"] == "retrieval":
+            record["retriever"] = call.name
+            if "documents" in facts:
+                record["documents"] = facts["documents"]
+        elif (requested := facts.get("request_model")) and requested != data.get("model"):
+            record["request_model"] = requested
         keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
         for field in filter(data.__contains__, keys):
             record[keys[field]] = data[field]
         if "dropped" in facts and lost_usage(call):
             record["dropped_attributes"] = facts["dropped"]
-        if is_single and parent.id == run_id and not (is_tool or is_orphan):
+        if is_single and parent.id == run_id and call.is_model_call and not is_orphan:
             record["solo"] = True  # It may be a second trace of a call in another run.
         if call in inherited:
             record["meta"] = inherited[call]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
+from ..model.contents import RESPONSE_AT
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
 from .assemble import Tree
 from .node import TreeNode, milliseconds, preorder
@@ -63,17 +64,40 @@ def _cut(run: Tree) -> Tree:
 
 def _describe_content(run: Tree) -> None:
     values = run.contents.values
+    silent = []
+    recording = set()  # The instrumentations that recorded some content, so that no setting of theirs is off.
     for node in run.nodes:
         if node.kind == "chat":
-            if node.end_ns is not None and not (node.prompt and _has_content(values[node.prompt[-1]])):
-                node.note(f"{_NO_CONTENT} {values[node.origin]['hint'] or ''}".strip())
-        elif node.kind != "tool" and (node.prompt or "reply" in node.facts) and not node.is_model_call:
-            asked = text_in(node.prompt, "user", values)
-            answered = text_in(node.facts.get("reply"), "assistant", values)
-            node.data = {
-                **({"input": asked} if asked else {}),
-                **({"output": answered} if answered else {}),
-            } | node.data
+            has_prompt = bool(node.prompt and _has_content(values[node.prompt[-1]]))
+            if has_prompt or any(_has_content(values[position]) for position in node.facts.get("reply", ())):
+                recording.add(values[node.origin]["scope"])
+            if not has_prompt and node.end_ns is not None:
+                silent.append(node)
+        elif (node.prompt or "reply" in node.facts) and not node.is_model_call:
+            node.data = _shown_messages(node, values) | node.data
+        if node.kind == "step" and "tools" in node.facts:
+            node.data["toolDefinitions"] = values[node.facts["tools"]]
+    for node in silent:
+        origin = values[node.origin]
+        has_other_cause = origin["scope"] in recording or "notes" in node.data
+        node.note(_NO_CONTENT if has_other_cause or not origin["hint"] else f"{_NO_CONTENT} {origin['hint']}")
+
+
+def _shown_messages(node: TreeNode, values: list[Any]) -> dict[str, Any]:
+    """The request and the reply of a node that is not a model call."""
+    reply = node.facts.get("reply", [])
+    calls = [part for position in reply for part in values[position]["parts"] if part["type"] == "tool_call"]
+    shown = {
+        "input": text_in(node.prompt, "user", values),
+        "output": text_in(reply, "assistant", values) or (calls if node.kind == "step" else None),
+        "instructions": text_in(node.prompt, "system", values) if node.kind == "step" else None,
+    }
+    if node.kind == "tool" and node.prompt:  # From a log record, which has a tool's input as a message.
+        response_at = (
+            values[node.prompt[-1]]["parts"][0].get(RESPONSE_AT) if values[node.prompt[-1]]["parts"] else None
+        )
+        shown["input"] = shown["input"] if response_at is None else values[response_at]
+    return {field: value for field, value in shown.items() if value}
 
 
 def _has_content(message: dict[str, Any]) -> bool:

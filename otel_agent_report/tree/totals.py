@@ -21,7 +21,7 @@ _BUDGETS = {
 def _totals_of(calls: Iterable[TreeNode]) -> Totals:
     """Only calls that have ended count, as in the records."""
     ended = [call for call in calls if call.end_ns is not None]
-    models = [call.data for call in ended if call.kind != "tool"]
+    models = [call.data for call in ended if call.kind == "chat" or call.kind == "agent"]
     tools = [call for call in ended if call.kind == "tool"]
     totals: Totals = {
         "chatCalls": len(models),
@@ -39,7 +39,22 @@ def _totals_of(calls: Iterable[TreeNode]) -> Totals:
     for field, lacking in (("tokens", "callsWithoutUsage"), ("costUsd", "callsWithoutCost")):
         if number := len(models) - known[field] + sum(field in data for data in cut):
             totals[lacking] = number
+    if len(ended) > len(models) + len(tools):
+        for call in ended:
+            if call.kind == "step":
+                _add_totals(totals, _operation_totals(call))
     return totals
+
+
+def _operation_totals(call: TreeNode) -> Totals:
+    totals = {
+        field: call.data[field]
+        for field in ("embeddingTokens", "costUsd", "costApproximate")
+        if field in call.data
+    }
+    if not call.is_embedding:
+        return totals | {"retrievals": 1}
+    return totals | {"embeddingCalls": 1} | ({} if "costUsd" in totals else {"callsWithoutCost": 1})
 
 
 def lost_usage(call: TreeNode) -> bool:
@@ -82,7 +97,11 @@ def _add_up_judging(root: TreeNode, judging: list[TreeNode]) -> None:
             below.setdefault(workflow := workflow.workflow, []).append(node)
     for workflow, nodes in below.items():
         if workflow is root or "evaluation" not in workflow.data:
-            totals = _totals_of(node for node in nodes if node.kind == "tool" or node.is_model_call)
+            totals = _totals_of(
+                node
+                for node in nodes
+                if node.kind == "tool" or node.is_model_call or "operation" in node.data
+            )
             totals.pop("costApproximate", None)
             if "costUsd" in totals:
                 totals["costUsd"] = round_cost(totals["costUsd"])

@@ -208,7 +208,7 @@ def test_dspy(app):
     assert (only(report, "agent")["name"], only(report, "tool")["name"]) == ("ReAct", "weather")
     assert (figures(report), data["promptDelta"]) == ((90, 9, 40), ASKED)
     assert data["reply"][0]["parts"] == [{"type": "text", "content": "Rain <today>"}]
-    assert only(report, "step")["data"] == {"plumbing": True}
+    assert only(report, "step")["data"]["plumbing"] and "so far" not in J(report)
 
 
 def test_smolagents(app):

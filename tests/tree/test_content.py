@@ -155,11 +155,6 @@ def test_what_the_sdk_cut_is_kept_and_explained(app):
     assert "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT" in str(data["notes"])
 
 
-def test_a_chat_with_no_content_names_the_setting(app):
-    report = app.send(span(1, None, "c", 0, 1, chat_attributes(5, 1))).report()
-    assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in report["children"][0]["data"]["notes"][0]
-
-
 CALL = {"type": "tool_call", "id": "c1", "name": "f", "arguments": {"a": 1}}
 RESPONSE = {"type": "tool_call_response", "id": "c1", "response": "42"}
 

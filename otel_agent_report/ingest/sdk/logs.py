@@ -49,7 +49,9 @@ def _put(writer: Writer, item: Any) -> None:
         else:
             return
         name = getattr(record, "event_name", None) or attributes.get("event.name")
-        if name:  # The application's ordinary log lines are none of our business.
+        if not name and "exception.type" in attributes:
+            name = "exception"
+        if name:  # The application's other log lines are none of our business.
             time_ns = int(record.timestamp or record.observed_timestamp or 0)
             writer.put_log(Log(*ids, str(name), time_ns, record.body, dict(attributes)))
     except Exception as error:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ...model.scores import Score
 from ...model.span import Log, Span
 from ..messages.responses import Response, read_request
+from ..messages.usage import Counts, merge_counts
 
 
 class ParsedSpan:
@@ -16,12 +17,13 @@ class ParsedSpan:
     """
 
     # Class-level defaults make an instance cheap to create.
-    kind = "step"
+    kind = "step"  # One of KINDS or OPERATIONS in model/step.py.
     name: Any = None
     title: Any = None  # A name with content formatted into it, used only when content is on.
     role: str | None = None  # See model/step.py.
     plumbing = False  # A framework's internal step, which the page folds away.
     ignored = False  # Leave the span out of the report.
+    incidental = False  # Of a log record: it does not show that its trace is an agent's.
     session: Any = None
     agent: Any = None
     workflow: Any = None
@@ -35,7 +37,9 @@ class ParsedSpan:
     provider: Any = None
     response_id: Any = None
     stop_reason: Any = None
-    usage: dict[str, int] | None = None
+    counts: Counts = {}  # noqa: RUF012  # Every count that the span states; change it with `add_counts`.
+    usage: Counts | None = None  # The counts reconciled, once every dialect has read.
+    omits_cache = False  # The producer never states cache reads, so that none stated is not none made.
     cost: Any = None
     special_rate = False
     attempts: Any = None
@@ -98,6 +102,14 @@ class ParsedSpan:
             branch[leaf] = attributes.pop(key)
         return in_order(tree) or None
 
+    def add_counts(self, counts: Counts) -> None:
+        self.counts = merge_counts(self.counts, counts)
+
+    def add_cost_parts(self, *parts: Any) -> None:
+        """Take the sum of *parts* as the cost, unless a whole cost is stated."""
+        if self.cost is None and (numbers := [part for part in parts if isinstance(part, int | float)]):
+            self.cost = sum(numbers)
+
     def add_request(self, raw: Any) -> None:
         """Fill the fields that are still empty from a provider's whole request."""
         request = read_request(raw)
@@ -108,7 +120,8 @@ class ParsedSpan:
 
     def add_response(self, response: Response) -> None:
         self.reply = self.reply or response.messages or None
-        self.usage = response.usage | (self.usage or {})
+        self.add_counts(response.counts)
+        self.cost = response.cost if self.cost is None else self.cost
         self.model = self.model or response.model
         self.response_id = self.response_id or response.id
         self.stop_reason = self.stop_reason or response.stop_reason
@@ -122,7 +135,7 @@ class Dialect(NamedTuple):
     """A convention. It reads a span that has any of its attribute prefixes, name prefixes or scopes."""
 
     order: int  # Lower reads first; a later dialect fills gaps and corrects the kind.
-    read: Callable[[ParsedSpan], None]
+    read: Callable[[ParsedSpan], None] = lambda parsed: None
     attribute_prefixes: tuple[str, ...] = ()
     name_prefixes: tuple[str, ...] = ()
     scopes: tuple[str, ...] = ()

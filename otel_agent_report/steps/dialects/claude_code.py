@@ -3,7 +3,7 @@
 from ...model.span import Log
 from ...model.step import PHASE
 from ..messages.parse import first
-from ..messages.usage import USAGE_NAMES, read_usage
+from ..messages.usage import USAGE_NAMES, read_counts
 from .base import Dialect, ParsedSpan, is_true
 
 _PREFIX = "claude_code."
@@ -54,6 +54,8 @@ def _read(parsed: ParsedSpan) -> None:
             parsed.kind, parsed.role, parsed.plumbing = "step", PHASE, True
             if attributes.get("decision") in ("reject", "cancelled"):
                 parsed.set_data("state", "cancelled")
+        case _:
+            parsed.plumbing = parsed.tool is not None  # A hook names the tool that it ran for.
 
 
 def _drop_withheld(parsed: ParsedSpan) -> None:
@@ -65,7 +67,7 @@ def _read_request(parsed: ParsedSpan) -> None:
     attributes = parsed.attributes
     parsed.take(_REQUEST)
     counts = {key: attributes.pop(key) for key in list(attributes) if key in USAGE_NAMES}
-    parsed.usage = read_usage(counts, cache_apart=True) or parsed.usage
+    parsed.add_counts(read_counts(counts, cache_apart=True))
     parsed.special_rate = attributes.get("speed") == "fast" or attributes.get("cache_ttl") == "1h"
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.span import Log
-from ...model.step import PROVIDER_CLIENT
+from ...model.step import EMBEDDING, PROVIDER_CLIENT, RETRIEVAL
 from ..messages.parse import as_list, first, read_messages, unwrap_result
 from ..messages.payloads import read_payload
-from ..messages.usage import USAGE_NAMES, read_usage
+from ..messages.usage import USAGE_NAMES, is_special_tier, read_counts
 from .base import Dialect, ParsedSpan
 
 _KINDS = {
@@ -17,6 +17,23 @@ _KINDS = {
     "execute_tool": "tool",
     "invoke_agent": "agent",
     "invoke_workflow": "workflow",
+    "embeddings": EMBEDDING,
+    "retrieval": RETRIEVAL,
+    # Not in the conventions, but known even where a failed call states no usage.
+    "llm_call": "chat",
+    "call_llm": "chat",
+    "tool_call": "tool",
+    "agent_call": "agent",
+    "embedding": EMBEDDING,
+    "vector_db_retrieve": RETRIEVAL,
+}
+# Alibaba's `gen_ai.span.kind`, which Dify sends in place of an operation.
+_SPAN_KINDS = {
+    "LLM": "chat",
+    "TOOL": "tool",
+    "AGENT": "agent",
+    "EMBEDDING": EMBEDDING,
+    "RETRIEVER": RETRIEVAL,
 }
 _PLUMBING = ("agent_step", "execute_event_loop_cycle", "create_agent")
 _FIELDS = {
@@ -52,6 +69,16 @@ _TOOL_FIELDS = {
     "gen_ai.tool.call.result": "output",
     "gen_ai.tool.description": "description",
     "gen_ai.tool.json_schema": None,
+    "gen_ai.tool.args": "input",
+    "gen_ai.output": "output",
+    "input.value": "input",
+    "output.value": "output",
+}
+_RETRIEVAL_FIELDS = {
+    "gen_ai.retrieval.query.text": "input",
+    "gen_ai.retrieval.documents": "output",
+    "retrieval.query": "input",
+    "retrieval.document": "output",
 }
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _CHOICE_EVENT = "gen_ai.choice"
@@ -60,7 +87,21 @@ _ATTRIBUTE_EVENTS = (
     "gen_ai.content.prompt",
     "gen_ai.content.completion",
 )
-_TIER_KEYS = ("openai.response.service_tier", "gen_ai.openai.response.service_tier")
+_TIER_KEYS = (
+    "openai.response.service_tier",
+    "gen_ai.openai.response.service_tier",
+    "openai.request.service_tier",
+    "gen_ai.openai.request.service_tier",
+)
+_INSTRUMENTATION = "opentelemetry.instrumentation."
+# OpenTelemetry's own instrumentations. The others under its prefix are OpenLLMetry's.
+_OWN_SCOPES = (
+    *(_INSTRUMENTATION + name for name in ("genai.", "openai_v2", "botocore", "google_genai")),
+    "opentelemetry.util.genai",
+    "gcp.vertex.agent",
+)
+_BEDROCK_SCOPES = (_INSTRUMENTATION + "botocore", _INSTRUMENTATION + "bedrock")
+OPENLLMETRY_HINT = "Set TRACELOOP_TRACE_CONTENT=true."
 _HINT = (
     "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (older packages take true, and may "
     "send content as log records, which need ReportLogProcessor)."
@@ -73,62 +114,65 @@ def _read(parsed: ParsedSpan) -> None:
     if isinstance(operation, str) and operation in _KINDS:
         parsed.kind = _KINDS[attributes.pop("gen_ai.operation.name")]
         parsed.name = parsed.span.name.removeprefix(operation + " ")
-    elif operation is None and _is_unlabelled_model_call(parsed):
+    elif operation is None and _is_named_as_model_call(parsed):
         parsed.kind = "chat"
     else:
+        parsed.kind = _SPAN_KINDS.get(str(attributes.get("gen_ai.span.kind")), "step")
         parsed.plumbing = operation in _PLUMBING
     parsed.take(_FIELDS)
     if parsed.events:
         _read_events(parsed)
-    # OpenLIT names, on a chat span, the tools that the model asked for.
-    if parsed.kind == "tool" or (parsed.kind == "step" and "gen_ai.tool.name" in attributes):
-        parsed.take(_TOOL_FIELDS)
-        parsed.failed = attributes.get("gen_ai.tool.status") == "error"
-        if parsed.reply is not None and (result := _result_in(parsed.reply)) is not None:
-            parsed.output = result
+    # OpenLIT names, on a model's span, the tools that the model asked for.
+    names_tool = "gen_ai.tool.name" in attributes and "gen_ai.usage.input_tokens" not in attributes
+    if parsed.kind == "tool" or (parsed.kind == "step" and names_tool):
+        _read_tool_call(parsed)
+    elif parsed.kind == RETRIEVAL:
+        parsed.take(_RETRIEVAL_FIELDS)
     elif attributes:
         _read_model_call(parsed)
     if parsed.kind == "agent":
         parsed.name = parsed.agent or parsed.name
     elif parsed.kind == "workflow":
         parsed.name = parsed.workflow or parsed.name
-    parsed.hint = _HINT
 
 
-def _result_in(messages: Any) -> Any:
-    parts = (part for message in read_messages(messages, "tool") for part in message["parts"])
-    return next((part["response"] for part in parts if "response" in part), None)
+def _read_tool_call(parsed: ParsedSpan) -> None:
+    parsed.take(_TOOL_FIELDS)
+    parsed.failed = parsed.attributes.get("gen_ai.tool.status") == "error"
+    if parsed.input is None and isinstance(request := maybe_json(parsed.prompt), dict):
+        parsed.input = request.get("args", request)  # Gemini CLI records the call as the input message.
+    if parsed.reply is not None:
+        parts = (part for message in read_messages(parsed.reply, "tool") for part in message["parts"])
+        result = next((part["response"] for part in parts if "response" in part), parsed.output)
+        parsed.output = parsed.reply if result is None else result
 
 
-def _is_unlabelled_model_call(parsed: ParsedSpan) -> bool:
-    attributes = parsed.attributes
-    return (
-        ("gen_ai.request.model" in attributes or "gen_ai.response.model" in attributes)
-        and "embed" not in parsed.span.name.lower()
-        and (
-            parsed.span.name.partition(" ")[0] in ("chat", "generate_content", "text_completion")
-            or "gen_ai.usage.output_tokens" in attributes
-            or "gen_ai.usage.completion_tokens" in attributes
-        )
-    )
+def _is_named_as_model_call(parsed: ParsedSpan) -> bool:
+    has_model = "gen_ai.request.model" in parsed.attributes or "gen_ai.response.model" in parsed.attributes
+    return has_model and _KINDS.get(parsed.span.name.partition(" ")[0]) == "chat"
 
 
 def _read_model_call(parsed: ParsedSpan) -> None:
-    attributes = parsed.attributes
+    attributes, scope = parsed.attributes, parsed.span.scope
     parsed.take(_MODEL_FIELDS)
-    counts = parsed.take_prefixed("gen_ai.usage.")
-    if parsed.kind != "chat":
-        counts = counts or parsed.take_prefixed("gen_ai.aggregated_usage.")
-    if counts:
-        parsed.usage = read_usage(counts)
-        for name in counts:
-            if name not in USAGE_NAMES:
-                attributes[f"gen_ai.usage.{name}"] = counts[name]
-    if parsed.span.scope.startswith("com.anthropic.sdk"):
+    named = parsed.take_prefixed("gen_ai.usage.")
+    if parsed.kind in ("agent", "workflow"):
+        named = named or parsed.take_prefixed("gen_ai.aggregated_usage.")
+    if named:
+        # Both instrumentations of Bedrock pass on its input count, which leaves the cache out.
+        from_bedrock = scope.startswith(_BEDROCK_SCOPES) or attributes.get("rpc.system") == "aws-api"
+        parsed.add_counts(read_counts(named, cache_apart=from_bedrock))
+        parsed.add_cost_parts(named.get("input_cost"), named.get("output_cost"))
+        parsed.put_back("gen_ai.usage.", {name: named[name] for name in named if name not in USAGE_NAMES})
+    if scope.startswith("com.anthropic.sdk"):
         parsed.role = PROVIDER_CLIENT
         parsed.take({"anthropic.message.stop_reason": "stop_reason"})
+    elif scope.startswith(_OWN_SCOPES):
+        parsed.hint, parsed.omits_cache = _HINT, scope.endswith(".openai_v2")
+    elif scope.startswith(_INSTRUMENTATION):
+        parsed.hint = OPENLLMETRY_HINT
     if attributes:
-        parsed.special_rate = first(attributes, *_TIER_KEYS) not in (None, "default", "auto")
+        parsed.special_rate = is_special_tier(first(attributes, *_TIER_KEYS))
 
 
 def _read_events(parsed: ParsedSpan) -> None:
@@ -140,12 +184,12 @@ def _read_events(parsed: ParsedSpan) -> None:
             parsed.take(_FIELDS)
         elif event.name not in _MESSAGE_EVENTS and event.name != _CHOICE_EVENT:
             others.append(event)
-        elif parsed.kind == "tool":
+        elif parsed.kind == "tool" or (parsed.kind == "step" and "gen_ai.tool.name" in parsed.attributes):
             if event.name == _CHOICE_EVENT:
-                parsed.output = unwrap_result(read_payload(fields.get("message")))
+                parsed.output = unwrap_result(read_payload(first(fields, "message", "content")))
             else:
                 parsed.input = fields.get("content")
-        elif parsed.kind != "step":  # On a framework's internal steps, these events only repeat the history.
+        elif not parsed.plumbing:  # On a framework's internal steps, these events only repeat the history.
             body = maybe_json(first(fields, "gen_ai.event.content", "event.body")) or fields
             if event.name == _CHOICE_EVENT:
                 reply.append(_choice(body, parsed))
@@ -162,19 +206,20 @@ def _message(body: Any, role: str) -> dict[str, Any]:
     content = body.get("content")
     if isinstance(blocks := maybe_json(content), list) and all(isinstance(block, dict) for block in blocks):
         content = blocks
-    return {"role": role, **body, "content": content}
+    calls = list(map(maybe_json, as_list(body.get("tool_calls"))))  # An event's list holds only strings.
+    return {"role": role, **body, "content": content, "tool_calls": calls}
 
 
 def _choice(body: Any, parsed: ParsedSpan) -> dict[str, Any]:
     if not isinstance(body, dict):
         return _message(body, "assistant")
     parsed.stop_reason = parsed.stop_reason or body.get("finish_reason")
-    message = body.get("message")
+    message = first(body, "message", "content")
     if isinstance(whole := maybe_json(message), dict) and not whole.keys().isdisjoint(
         ("role", "content", "tool_calls")
     ):
         return _message(whole, "assistant")
-    return _message({"content": message or None, "tool_calls": as_list(body.get("tool_calls"))}, "assistant")
+    return _message({"content": message or None, "tool_calls": body.get("tool_calls")}, "assistant")
 
 
 def _read_log(log: Log, parsed: ParsedSpan) -> bool:

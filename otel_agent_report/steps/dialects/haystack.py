@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import as_list
 from ..messages.payloads import read_payload
 from ..messages.reprs import read_repr
@@ -17,6 +18,7 @@ _KINDS = {
     "haystack.chat_generator.run": "chat",
     "haystack.agent.step.tool": "tool",
 }
+_COMPONENTS = {"ImageGenerator": "step", "Generator": "chat", "Embedder": EMBEDDING, "Retriever": RETRIEVAL}
 _OWNERS = ("component", "agent", "agent.step.llm", "agent.step.tool")
 _FIELDS = {
     **{f"haystack.{owner}.{side}": side for owner in _OWNERS for side in ("input", "output")},
@@ -41,8 +43,8 @@ def _read(parsed: ParsedSpan) -> None:
         return
     parsed.take(_FIELDS)
     component = str(attributes.get("haystack.component.type"))
-    is_generator = component.endswith("Generator") and "Image" not in component
-    parsed.kind = "chat" if is_generator else _KINDS.get(name, parsed.kind)
+    by_type = (kind for ending, kind in _COMPONENTS.items() if component.endswith(ending))
+    parsed.kind = next(by_type, _KINDS.get(name, parsed.kind))
     parsed.plumbing = name == "haystack.agent.step"
     parsed.failed = is_true(attributes.pop("haystack.tool.error", False))
     parsed.hint = "Set HAYSTACK_CONTENT_TRACING_ENABLED=true; the token counts need it too."

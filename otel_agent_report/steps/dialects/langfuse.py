@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._json import maybe_json
+from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import as_list
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
@@ -10,7 +11,13 @@ from ..messages.usage import count, read_usage_object
 from . import langchain
 from .base import Dialect, ParsedSpan
 
-_KINDS = {"generation": "chat", "agent": "agent", "tool": "tool"}
+_KINDS = {
+    "generation": "chat",
+    "agent": "agent",
+    "tool": "tool",
+    "embedding": EMBEDDING,
+    "retriever": RETRIEVAL,
+}
 _FIELDS = {
     "langfuse.observation.input": "input",
     "langfuse.observation.output": "output",
@@ -33,12 +40,10 @@ def _read(parsed: ParsedSpan) -> None:
     if attributes.get("langfuse.observation.level") == "ERROR":
         parsed.failed = True
         parsed.take({"langfuse.observation.status_message": "error", "langfuse.observation.level": None})
-    parsed.usage = (
-        _usage(maybe_json(attributes.pop("langfuse.observation.usage_details", None))) or parsed.usage
-    )
+    parsed.add_counts(_counts(maybe_json(attributes.pop("langfuse.observation.usage_details", None))))
     if isinstance(costs := maybe_json(attributes.get("langfuse.observation.cost_details")), dict):
-        parts = [cost for cost in costs.values() if isinstance(cost, int | float)]
-        parsed.cost = costs.get("total", sum(parts))
+        parsed.cost = costs.get("total")
+        parsed.add_cost_parts(*costs.values())
     metadata = {key: read_payload(value) for key, value in parsed.take_prefixed(_METADATA).items()}
     from_langchain = not metadata.keys().isdisjoint(("ls_integration", "langgraph_node", "is_langchain_root"))
     parsed.put_back(_METADATA, langchain.without_bookkeeping(metadata) if from_langchain else metadata)
@@ -54,7 +59,6 @@ def _read(parsed: ParsedSpan) -> None:
             langchain.read_tool(parsed, metadata)
         elif stated in ("chain", "agent") and from_langchain:
             langchain.read_chain(parsed, parsed.span.name, metadata)
-    parsed.hint = "Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, or give the generation its input."
 
 
 def _take_tool_definitions(parsed: ParsedSpan) -> None:
@@ -71,7 +75,7 @@ def _take_tool_definitions(parsed: ParsedSpan) -> None:
         parsed.prompt, parsed.tools = prompt, tools[::-1]
 
 
-def _usage(details: Any) -> dict[str, int]:
+def _counts(details: Any) -> dict[str, int]:
     if isinstance(details, dict):
         # In Langfuse's own form each key is a separate share: `input` leaves out `input_cache_read`.
         for side in ("input", "output"):

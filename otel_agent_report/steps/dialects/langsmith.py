@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import first
 from ..messages.payloads import read_payload
 from ..messages.responses import read_response
@@ -9,7 +10,7 @@ from ..messages.usage import read_usage_object
 from . import langchain
 from .base import Dialect, ParsedSpan
 
-_KINDS = {"llm": "chat", "tool": "tool"}
+_KINDS = {"llm": "chat", "tool": "tool", "embedding": EMBEDDING, "retriever": RETRIEVAL}
 _METADATA = "langsmith.metadata."
 _FIELDS = {
     "gen_ai.prompt": "prompt",
@@ -30,17 +31,17 @@ def _read(parsed: ParsedSpan) -> None:
     given, result = _payload(parsed.prompt), _payload(parsed.reply)
     parsed.prompt = parsed.reply = None
     metadata = parsed.take_prefixed(_METADATA)
-    usage = read_usage_object(metadata.pop("usage_metadata", None), native=False)
+    parsed.add_counts(read_usage_object(metadata.pop("usage_metadata", None), native=False))
     parsed.put_back(_METADATA, langchain.without_bookkeeping(metadata))
     parsed.session = parsed.session or first(metadata, "session_id", "thread_id", "conversation_id")
     parsed.hint = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
     if parsed.kind == "chat":
-        parsed.usage = usage or parsed.usage
         parsed.request_model = parsed.request_model or metadata.get("ls_model_name")
         parsed.add_request(given)
         parsed.add_response(read_response(result))
         return
-    parsed.usage = None  # On a chain, the sum of what is beneath.
+    if parsed.kind != EMBEDDING:
+        parsed.counts = {}  # The sum of what is beneath.
     parsed.input, parsed.output = given, result
     if parsed.kind == "tool":
         langchain.read_tool(parsed, metadata)

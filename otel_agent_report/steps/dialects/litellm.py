@@ -1,7 +1,7 @@
 """LiteLLM's own `otel` callback."""
 
 from ..._json import maybe_json
-from ...model.step import PROVIDER_CLIENT
+from ...model.step import EMBEDDING, PROVIDER_CLIENT
 from ..messages.parse import read_messages
 from ..messages.reprs import read_repr
 from ..messages.responses import read_response
@@ -25,13 +25,13 @@ def _read(parsed: ParsedSpan) -> None:
     call_type = str(attributes.pop("llm.request.type", ""))
     if call_type in _CHATS or call_type.removeprefix("a") in _CHATS:  # `acompletion` is the async one.
         parsed.kind = "chat"
+    elif call_type.endswith("embedding"):
+        parsed.kind = EMBEDDING
     elif parsed.kind == "chat" and call_type:
         parsed.kind = "step"
     attributes.pop("hidden_params", None)  # The response's headers.
     metadata = parsed.take_prefixed("metadata.")
-    parsed.usage = (
-        read_usage_object(read_repr(maybe_json(metadata.pop("usage_object", None)))) or parsed.usage
-    )
+    parsed.add_counts(read_usage_object(read_repr(maybe_json(metadata.pop("usage_object", None)))))
     parsed.put_back("metadata.", {key: value for key, value in metadata.items() if value not in ("", "[]")})
     calls: list[dict[str, object]] = []
     while (prefix := f"gen_ai.completion.{len(calls)}.function_call.") + "name" in attributes:
@@ -44,7 +44,7 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.set_data("notes", [_OVERWRITTEN_NOTE])
         if parsed.kind == "chat" and parsed.span.name.startswith("invoke_agent "):
             parsed.kind, parsed.name = "agent", parsed.agent or parsed.span.name.partition(" ")[2]
-            parsed.usage = parsed.cost = parsed.prompt = parsed.reply = None
+            parsed.counts, parsed.cost, parsed.prompt, parsed.reply = {}, None, None, None
 
 
 def _read_raw_request(parsed: ParsedSpan) -> None:

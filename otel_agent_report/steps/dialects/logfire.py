@@ -1,7 +1,9 @@
 """Logfire's spans, and those of pydantic-ai, which writes the same attributes."""
 
+from typing import Any
+
 from ..._json import maybe_json
-from ...model.step import STREAM_REQUEST, STREAM_RESULT
+from ...model.step import EMBEDDING, STREAM_REQUEST, STREAM_RESULT
 from ..messages.parse import as_list
 from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan
@@ -33,7 +35,7 @@ def _read(parsed: ParsedSpan) -> None:
     if span_type == "pending_span":  # Announces a span that will arrive whole, under another id.
         parsed.ignored = True
         return
-    if span.scope == "pydantic-ai":
+    if span.scope == "pydantic-ai" or "pydantic_ai.all_messages" in attributes:
         _read_pydantic_ai(parsed)
         return
     if parsed.name in (None, span.name) or "{" in str(parsed.name):
@@ -41,7 +43,10 @@ def _read(parsed: ParsedSpan) -> None:
     level = attributes.get("logfire.level_num")
     if span_type == "log" and isinstance(level, int) and level >= _ERROR_LEVEL:
         parsed.failed, parsed.error = True, message
-    if "request_data" in attributes and "mbedding" not in span.name:
+    if "request_data" in attributes and "mbedding" in span.name:
+        parsed.kind, parsed.output = EMBEDDING, attributes.pop("response_data", None)
+        parsed.add_request(attributes.pop("request_data"))
+    elif "request_data" in attributes:
         parsed.kind = "chat" if parsed.kind == "step" else parsed.kind
         request = maybe_json(attributes.pop("request_data"))
         if isinstance(request, dict) and request.keys().isdisjoint(("messages", "input", "prompt")):
@@ -51,7 +56,7 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.add_response(read_response(attributes.pop("response_data", None)))
         if span_type == "log":
             parsed.role, parsed.stream_seconds = STREAM_RESULT, attributes.pop("duration", None)
-        elif not (parsed.usage or parsed.reply or span.failed):
+        elif not (parsed.counts or parsed.reply or span.failed):
             parsed.role = STREAM_REQUEST
 
 
@@ -59,9 +64,11 @@ def _read_pydantic_ai(parsed: ParsedSpan) -> None:
     name = parsed.span.name
     parsed.take(_PYDANTIC_AI_FIELDS)
     parsed.hint = "Pass include_content=True in pydantic-ai's InstrumentationSettings."
+    if str(parsed.output).startswith('{"calls":') and _awaits_application(maybe_json(parsed.output)):
+        parsed.set_data("state", "paused")
     # Older releases state no operation, and keep the messages in one attribute.
     if parsed.kind == "step":
-        parsed.kind = "tool" if parsed.tool else "agent" if name == "agent run" else "step"
+        parsed.kind = "tool" if parsed.tool else "agent" if name == "agent run" or parsed.output else "step"
         parsed.name = parsed.agent if parsed.kind == "agent" else None
         parsed.plumbing = name == "running tools"
     events = [event for event in as_list(parsed.attributes.pop("events", None)) if isinstance(event, dict)]
@@ -70,4 +77,9 @@ def _read_pydantic_ai(parsed: ParsedSpan) -> None:
         parsed.reply = [event["message"] for event in events if "message" in event]
 
 
-DIALECT = Dialect(20, _read, attribute_prefixes=("logfire.",))
+def _awaits_application(result: Any) -> bool:
+    """Whether an agent's result is a DeferredToolRequests: tools to approve, or to run elsewhere."""
+    return isinstance(result, dict) and "approvals" in result and bool(result["approvals"] or result["calls"])
+
+
+DIALECT = Dialect(20, _read, attribute_prefixes=("logfire.", "pydantic_ai.all_messages"))

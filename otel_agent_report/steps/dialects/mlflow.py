@@ -1,12 +1,21 @@
 """MLflow Tracing, where every attribute value is JSON, strings too."""
 
 from ..._json import loads_foreign
+from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from . import langchain
 from .base import Dialect, ParsedSpan
 
-_KINDS = {"CHAT_MODEL": "chat", "LLM": "chat", "TOOL": "tool", "AGENT": "agent", "WORKFLOW": "workflow"}
+_KINDS = {
+    "CHAT_MODEL": "chat",
+    "LLM": "chat",
+    "TOOL": "tool",
+    "AGENT": "agent",
+    "WORKFLOW": "workflow",
+    "EMBEDDING": EMBEDDING,
+    "RETRIEVER": RETRIEVAL,
+}
 _FIELDS = {
     "mlflow.spanInputs": "input",
     "mlflow.spanOutputs": "output",
@@ -31,17 +40,13 @@ def _read(parsed: ParsedSpan) -> None:
     stated = str(attributes.pop("mlflow.spanType", None))
     parsed.kind = _KINDS.get(stated, parsed.kind)
     parsed.take(_FIELDS)
-    parsed.usage = (
-        read_usage_object(attributes.pop("mlflow.chat.tokenUsage", None), native=False) or parsed.usage
-    )
+    parsed.add_counts(read_usage_object(attributes.pop("mlflow.chat.tokenUsage", None), native=False))
     if isinstance(costs := attributes.get("mlflow.llm.cost"), dict):
         parsed.cost = costs.get("total_cost")
     metadata = attributes["metadata"] if isinstance(attributes.get("metadata"), dict) else {}
     if parsed.kind == "chat":
         parsed.add_request(parsed.input)
-        response = read_response(parsed.output)
-        parsed.usage = response.usage or parsed.usage  # The provider's own object says what it includes.
-        parsed.add_response(response)
+        parsed.add_response(read_response(parsed.output))
         parsed.take({"tools": "tools", "model": "request_model"})
         if isinstance(settings := attributes.get("invocation_params"), dict):
             settings.pop("tools", None)

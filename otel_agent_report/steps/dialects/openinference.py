@@ -3,30 +3,35 @@
 from typing import Any
 
 from ..._json import maybe_json
-from ..messages.parse import first, join_replies, read_message
+from ...model.step import EMBEDDING, RETRIEVAL
+from ..messages.parse import Message, as_list, first, join_replies, read_message
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
-from ..messages.usage import read_usage
+from ..messages.usage import names_special_tier, read_counts
 from . import langchain
 from .base import Dialect, ParsedSpan, in_order
 
-_KINDS = {"LLM": "chat", "TOOL": "tool", "AGENT": "agent"}
+_KINDS = {"LLM": "chat", "TOOL": "tool", "AGENT": "agent", "EMBEDDING": EMBEDDING, "RETRIEVER": RETRIEVAL}
 _FIELDS = {
     "input.value": "input",
     "output.value": "output",
     "input.mime_type": None,
     "output.mime_type": None,
     "llm.model_name": "model",
+    "embedding.model_name": "model",
+    "llm.request.model_name": "request_model",
     "llm.provider": "provider",
     "llm.system": "provider",
     "llm.finish_reason": "stop_reason",
     "llm.cost.total": "cost",
+    "agent.name": "agent",
+}
+_TOOL_FIELDS = {
     "tool.name": "tool",
     "tool.description": "description",
     "tool.id": "call_id",
     "tool_call.id": "call_id",
     "tool.parameters": None,
-    "agent.name": "agent",
 }
 _HIDDEN = "__REDACTED__"
 _HINT = (
@@ -38,20 +43,23 @@ _RESENT_SETTINGS = ("tools", "functions", "messages", "instructions", "system", 
 def _read(parsed: ParsedSpan) -> None:
     attributes = parsed.attributes
     stated = attributes.pop("openinference.span.kind", None)
+    parsed.hint = _HINT if _HIDDEN in attributes.values() else None
     parsed.take(_FIELDS)
+    if stated is None or str(stated).upper() == "TOOL":
+        parsed.take(_TOOL_FIELDS)
     prompt = parsed.take_flattened("llm.input_messages.")
     reply = parsed.take_flattened("llm.output_messages.")
-    usage = read_usage(parsed.take_prefixed("llm.token_count."))
-    parsed.usage = usage | (parsed.usage or {})
+    parsed.add_counts(counts := read_counts(parsed.take_prefixed("llm.token_count.")))
+    parsed.add_cost_parts(attributes.get("llm.cost.prompt"), attributes.get("llm.cost.completion"))
     if stated is not None:
         parsed.kind = _KINDS.get(str(stated).upper(), "step")
-    elif parsed.kind == "step" and (reply or "completionTokens" in usage or (prompt and len(prompt) > 1)):
+    elif parsed.kind == "step" and (reply or (prompt and len(prompt) > 1)):
         parsed.kind = "chat"  # The attribute limit evicted the kind.
     if parsed.input == _HIDDEN:
         parsed.input = None
     if parsed.output == _HIDDEN:
         parsed.output = None
-    _correct_kind(parsed, stated, answered=bool(reply or usage))
+    _correct_kind(parsed, stated, answered=bool(reply or any(counts.values())))
     if parsed.kind == "chat":
         _read_chat(parsed, prompt, reply)
     elif parsed.kind == "tool":
@@ -60,11 +68,13 @@ def _read(parsed: ParsedSpan) -> None:
         if parsed.kind == "agent":
             parsed.name = parsed.name or parsed.agent
         parsed.take_prefixed("llm.tools.")
-        if documents := parsed.take_flattened("retrieval.documents."):
-            parsed.output = [item.get("document", item) for item in documents if isinstance(item, dict)]
-        for key in [key for key in attributes if key.endswith(".embedding.vector")]:
-            del attributes[key]
-    parsed.hint = _HINT
+        parsed.output = parsed.take_flattened("retrieval.documents.") or parsed.output
+        embedded = [
+            _inside(item, "embedding") for item in parsed.take_flattened("embedding.embeddings.") or ()
+        ]
+        parsed.input = [item["text"] for item in embedded if "text" in item] or parsed.input
+        parsed.prompt = parsed.prompt or [_message(item) for item in prompt or ()] or None
+        parsed.reply = parsed.reply or [_message(item) for item in reply or ()] or None
 
 
 def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
@@ -88,7 +98,7 @@ def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
             parsed.set_data("handoff", True)
         elif parsed.kind == "agent" and parsed.agent is None and "graph.node.id" not in parsed.attributes:
             parsed.kind = "workflow"
-        parsed.plumbing = stated == "CHAIN"
+        parsed.plumbing, parsed.omits_cache = stated == "CHAIN", name == "generation"
 
 
 def _correct_llama_index(parsed: ParsedSpan, stated: Any, answered: bool) -> None:
@@ -109,23 +119,35 @@ def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | 
     if prompt and not (parsed.span.dropped_attributes and parsed.input):
         parsed.prompt = parsed.prompt or [_message(item) for item in prompt]
     else:
-        parsed.add_request(parsed.input or attributes.pop("llm.prompts", None))
+        if not prompt:
+            parsed.prompt = parsed.prompt or _completion_prompts(parsed)
+        parsed.add_request(parsed.input)
         parsed.prompt = parsed.prompt or [_message(item) for item in prompt or ()] or None
-    if reply:
-        parsed.reply = parsed.reply or join_replies(
-            read_message(_message(item), "assistant") for item in reply
-        )
-    # The raw response has the id, and often counts that the attributes leave out.
-    parsed.add_response(read_response(parsed.output))
+    # The raw response has the id, and often counts and malformed tool calls that the attributes leave out.
+    response = read_response(parsed.output)
+    messages = join_replies(read_message(_message(item), "assistant") for item in reply or ())
+    if _count_calls(messages) >= _count_calls(response.messages):
+        parsed.reply = parsed.reply or messages
+    parsed.add_response(response)
     if tools := parsed.take_flattened("llm.tools."):
         parsed.tools = [_inside(item, "tool").get("json_schema") for item in tools]
     if isinstance(settings := maybe_json(attributes.get("llm.invocation_parameters")), dict):
         parsed.request_model = parsed.request_model or first(settings, "model", "model_name")
         parsed.tools = parsed.tools or settings.get("tools")
+        parsed.special_rate = parsed.special_rate or names_special_tier(settings)
         kept = {
             key: value for key, value in settings.items() if key not in _RESENT_SETTINGS and value is not None
         }
         attributes["llm.invocation_parameters"] = kept
+
+
+def _completion_prompts(parsed: ParsedSpan) -> list[Any] | None:
+    flattened = [_inside(item, "prompt").get("text") for item in parsed.take_flattened("llm.prompts.") or ()]
+    return flattened or as_list(parsed.attributes.pop("llm.prompts", None)) or None
+
+
+def _count_calls(messages: list[Message]) -> int:
+    return sum(part["type"] == "tool_call" for message in messages for part in message["parts"])
 
 
 def _inside(item: Any, key: str) -> dict[str, Any]:
@@ -136,9 +158,7 @@ def _inside(item: Any, key: str) -> dict[str, Any]:
 def _message(item: Any) -> dict[str, Any]:
     message = _inside(item, "message")
     if "contents" in message:
-        message["content"] = [
-            _part(_inside(part, "message_content")) for part in in_order(message.pop("contents"))
-        ]
+        message["content"] = [_part(part) for part in in_order(message.pop("contents"))]
     if "tool_calls" in message:
         message["tool_calls"] = [_inside(call, "tool_call") for call in in_order(message["tool_calls"])]
     elif "function_call_name" in message:
@@ -150,7 +170,10 @@ def _message(item: Any) -> dict[str, Any]:
     return message
 
 
-def _part(part: dict[str, Any]) -> dict[str, Any]:
+def _part(item: Any) -> dict[str, Any]:
+    if call := _inside(item, "tool_call"):
+        return {"type": "tool_call", **call}
+    part = _inside(item, "message_content")
     if "image" in part:
         return {"type": "image", "url": _inside(part["image"], "image").get("url")}
     return part
@@ -159,5 +182,11 @@ def _part(part: dict[str, Any]) -> dict[str, Any]:
 DIALECT = Dialect(
     10,
     _read,
-    attribute_prefixes=("openinference.", "llm.token_count.", "llm.input_messages.", "llm.output_messages."),
+    attribute_prefixes=(
+        "openinference.",
+        "llm.token_count.",
+        "llm.input_messages.",
+        "llm.output_messages.",
+        "tool.name",
+    ),
 )

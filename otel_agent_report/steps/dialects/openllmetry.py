@@ -3,13 +3,15 @@
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.step import LAYER
+from ...model.step import EMBEDDING, LAYER
 from ..messages.parse import join_replies, read_messages
 from ..messages.payloads import call_arguments, read_payload
+from ..messages.usage import read_counts
 from . import langchain
 from .base import Dialect, ParsedSpan, in_order
 
 _KINDS = {"workflow": "workflow", "agent": "agent", "tool": "tool"}
+_REQUEST_KINDS = {"chat": "chat", "completion": "chat", "embedding": EMBEDDING}
 _FIELDS = {
     "traceloop.entity.input": "input",
     "traceloop.entity.output": "output",
@@ -17,7 +19,6 @@ _FIELDS = {
     "gen_ai.task.output": "output",
     "traceloop.entity.path": None,
     "traceloop.workflow.name": None,
-    "llm.usage.total_tokens": None,
     "llm.response.finish_reason": "stop_reason",
     "llm.response.stop_reason": "stop_reason",
 }
@@ -35,14 +36,14 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.session = parsed.session or properties.pop("session_id", None) or properties.pop("thread_id", None)
     parsed.put_back(_PROPERTIES, langchain.without_bookkeeping(properties))
     if request_type is not None:
-        parsed.kind = "chat" if request_type in ("chat", "completion") else "step"
-    if parsed.kind == "chat":
+        parsed.kind = _REQUEST_KINDS.get(str(request_type), "step")
+    parsed.add_counts(read_counts(parsed.take_prefixed("llm.usage.")))
+    if parsed.kind in ("chat", EMBEDDING) or stated is None:
         _read_flattened_chat(parsed)
         if parsed.span.scope == _AGENTS_SDK and parsed.reply:
             parsed.reply = join_replies(read_messages(parsed.reply, "assistant"))
     elif stated is not None:
         _read_entity(parsed, str(stated), name, properties)
-    parsed.hint = "Set TRACELOOP_TRACE_CONTENT=true."
 
 
 def _read_entity(parsed: ParsedSpan, stated: str, name: Any, properties: dict[str, Any]) -> None:

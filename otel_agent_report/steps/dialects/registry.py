@@ -9,6 +9,7 @@ from ..._log import describe, warn_once
 from ...model.span import Log, Span
 from .. import dialects
 from .base import Dialect, ParsedSpan
+from .common import apply_common_rules
 from .evaluations import take_score_events
 
 
@@ -48,9 +49,10 @@ def _matching(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
 def read_span(span: Span) -> ParsedSpan:
     """Read *span*, consuming its attributes. A span that no dialect understands is a generic step."""
     parsed = ParsedSpan(span)
-    for dialect in dialects_of(span.name, span.scope, span.attributes):
+    readers = [dialect.read for dialect in dialects_of(span.name, span.scope, span.attributes)]
+    for read in (*readers, apply_common_rules) if readers else ():
         try:
-            dialect.read(parsed)
+            read(parsed)
         except Exception as error:
             warn_once("dialect", f"a span could be read only in part ({describe(error)})")
             parsed.set_data("notes", ["This span could be read only in part."])
@@ -65,6 +67,7 @@ def read_log(log: Log) -> ParsedSpan | None:
     parsed = ParsedSpan(span)
     try:
         if any(dialect.read_log(log, parsed) for dialect in _DIALECTS if dialect.read_log):
+            apply_common_rules(parsed)
             return parsed
     except Exception as error:
         warn_once("dialect", f"a log record could not be read ({describe(error)})")

@@ -11,7 +11,7 @@ _HINT = (
 
 def _read(parsed: ParsedSpan) -> None:
     parsed.plumbing = parsed.span.name == _LOOP
-    parsed.hint = _HINT
+    parsed.hint, parsed.omits_cache = _HINT, True
 
 
 DIALECT = Dialect(

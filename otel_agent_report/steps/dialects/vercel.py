@@ -1,8 +1,14 @@
 """The Vercel AI SDK's own `ai.*` attributes."""
 
-from ...model.step import HOLDS_TOOLS
-from ..messages.parse import as_list
-from ..messages.usage import read_usage
+import re
+from typing import Any
+
+from ..._json import maybe_json
+from ...model.step import EMBEDDING, HOLDS_TOOLS
+from ..messages.parse import as_list, first
+from ..messages.payloads import read_payload
+from ..messages.responses import stated_cost
+from ..messages.usage import UNCACHED, names_special_tier, read_counts, read_usage_object
 from .base import Dialect, ParsedSpan
 
 _AGENTS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
@@ -27,6 +33,7 @@ _FIELDS = {
     "ai.embedding": None,
     "ai.embeddings": None,
 }
+_RELEASE_6 = re.compile(r"\bai/(?:[6-9]|\d\d)\.")
 _CONTEXTS = ("ai.settings.context.", "ai.telemetry.metadata.")
 _SESSION_NAMES = ("sessionid", "conversationid", "threadid", "chatid")
 
@@ -40,12 +47,15 @@ def _read(parsed: ParsedSpan) -> None:
     if (operation := attributes.pop("ai.operationId", None)) is None:
         return
     parsed.take(_FIELDS)
-    parsed.usage = read_usage(parsed.take_prefixed("ai.usage.")) | (parsed.usage or {})
+    _read_usage(parsed)
     if operation == "ai.toolCall":
         parsed.kind = "tool"
     elif operation in _AGENTS:
         parsed.kind, parsed.name = "agent", parsed.agent
         parsed.add_request(attributes.pop("ai.prompt", None))
+    elif str(operation).startswith("ai.embed"):
+        values = as_list(attributes.pop("ai.values", None)) or [attributes.pop("ai.value", None)]
+        parsed.kind, parsed.input = EMBEDDING, list(map(read_payload, values))
     elif str(operation).endswith((".doGenerate", ".doStream")):
         parsed.kind, parsed.role = "chat", HOLDS_TOOLS
     text = attributes.pop("ai.response.text", None) or attributes.pop("ai.response.object", None)
@@ -55,6 +65,36 @@ def _read(parsed: ParsedSpan) -> None:
         reply = {"role": "assistant", "content": text, "reasoning": reasoning, "tool_calls": calls}
         parsed.reply = parsed.reply or [reply]
     parsed.hint = "Set recordInputs and recordOutputs to true in the call's telemetry settings."
+
+
+def _read_usage(parsed: ParsedSpan) -> None:
+    attributes, named = parsed.attributes, parsed.take_prefixed("ai.usage.")
+    parsed.add_counts(counts := read_counts(named))
+    by_provider = maybe_json(attributes.get("ai.response.providerMetadata"))
+    for metadata in by_provider.values() if isinstance(by_provider, dict) else ():
+        if isinstance(metadata, dict):
+            _read_provider_metadata(parsed, metadata)
+    # Releases 6 and later state the input's shares, and always include the cache in it.
+    agent = str(attributes.get("ai.request.headers.user-agent"))
+    if any(name.startswith("inputTokenDetails") for name in named) or _RELEASE_6.search(agent):
+        return
+    parsed.omits_cache = "promptTokens" in named  # generateText; streamText states the cache reads.
+    provider = str(parsed.provider)
+    if (
+        "promptTokens" in counts
+        and UNCACHED not in parsed.counts
+        and ("anthropic" in provider or "bedrock" in provider)
+    ):
+        parsed.add_counts({UNCACHED: counts["promptTokens"]})
+
+
+def _read_provider_metadata(parsed: ParsedSpan, metadata: dict[str, Any]) -> None:
+    usage = first(metadata, "usage", "usageMetadata")
+    parsed.add_counts(read_counts(metadata))
+    parsed.add_counts(read_usage_object(usage))
+    parsed.add_cost_parts(stated_cost(usage))
+    if names_special_tier(metadata) or metadata.get("groundingMetadata"):
+        parsed.special_rate = True
 
 
 DIALECT = Dialect(10, _read, attribute_prefixes=("ai.operationId", *_CONTEXTS))

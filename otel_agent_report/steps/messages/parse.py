@@ -23,18 +23,31 @@ _ROLES = {
 }
 _TEXT = frozenset(("text", "input_text", "output_text", "summary_text", "refusal"))
 _REASONING = frozenset(("reasoning", "thinking", "redacted_thinking"))
-_CALL = frozenset(("tool_call", "tool-call", "tool_use", "function_call", "function", "custom_tool_call"))
+_CALL = frozenset(
+    (
+        "tool_call",
+        "tool-call",
+        "tool_use",
+        "function_call",
+        "function",
+        "custom_tool_call",
+        "invalid_tool_call",
+    )
+)
 _RESPONSE = frozenset(
     ("tool_call_response", "tool-result", "tool_result", "function_call_output", "custom_tool_call_output")
 )
 _MEDIA = frozenset(
     ("blob", "uri", "file", "image", "image_url", "input_image", "input_file", "input_audio", "document")
 ) | {"binary", "image-url", "document-url", "audio-url", "video-url"}
-# Bedrock, Gemini and Haystack name a part by its only key.
+# Bedrock, Gemini, Genkit and Haystack name a part by its only key.
 _TYPE_BY_KEY = {
     "toolUse": "tool_call",
     "function_call": "tool_call",
     "functionCall": "tool_call",
+    "toolRequest": "tool_call",
+    "toolResponse": "tool_call_response",
+    "media": "file",
     "toolResult": "tool_call_response",
     "function_response": "tool_call_response",
     "functionResponse": "tool_call_response",
@@ -146,12 +159,20 @@ def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
         parts.insert(0, {"type": "reasoning", "content": text_of(thought)})
     parts += [_media({"data": image}, "image") for image in as_list(raw.get("images"))]
     known = {str(part["id"]) for part in parts if part["type"] == "tool_call" and "id" in part}
-    for item in as_list(first(raw, "tool_calls", "function_call")):
+    for item in _listed_calls(raw):
         if isinstance(item, dict) and str((call := _tool_call(item)).get("id")) not in known:
             parts.append(call)
     if not parts and raw.keys().isdisjoint(("role", "content", "tool_calls")) and raw:
         return [read_part(raw)]
     return parts
+
+
+def _listed_calls(raw: dict[str, Any]) -> list[Any]:
+    """LangChain lists apart the calls that it could not parse, and some releases have only the provider's."""
+    calls = as_list(first(raw, "tool_calls", "function_call")) + as_list(raw.get("invalid_tool_calls"))
+    if not calls and isinstance(extra := raw.get("additional_kwargs"), dict):
+        return as_list(first(extra, "tool_calls", "function_call"))
+    return calls
 
 
 def read_parts(raw: Any) -> list[Part]:
@@ -184,7 +205,9 @@ def read_part(raw: Any) -> Part:
 def _untyped_part(raw: dict[str, Any]) -> Part:
     if isinstance(raw.get("text"), str):
         return {"type": "reasoning" if raw.get("thought") else "text", "content": raw["text"]}
-    if "tool_name" in raw and "arguments" in raw:
+    if isinstance(raw.get("reasoning"), str):
+        return {"type": "reasoning", "content": raw["reasoning"]}
+    if ("tool_name" in raw and "arguments" in raw) or ("toolName" in raw and "toolCallId" in raw):
         return _tool_call(raw)
     if "origin" in raw and "result" in raw:
         return _tool_response(raw)
@@ -206,10 +229,10 @@ def _tool_part(kind: str, call_id: Any, name: Any) -> Part:
 
 
 def _tool_call(raw: dict[str, Any]) -> Part:
-    function = raw.get("function")
+    function = raw.get("function") or raw.get("custom")
     if not isinstance(function, dict):
         function = raw
-    call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId")
+    call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId", "ref")
     part = _tool_part("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
     if (arguments := first(function, "arguments", "input", "args")) is not None:
         part["arguments"] = maybe_json(arguments)
@@ -218,7 +241,7 @@ def _tool_call(raw: dict[str, Any]) -> Part:
 
 def _tool_response(raw: dict[str, Any]) -> Part:
     call = raw["origin"] if isinstance(raw.get("origin"), dict) else raw  # Haystack repeats the call.
-    call_id = first(call, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId")
+    call_id = first(call, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId", "ref")
     part = _tool_part("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
     if (response := first(raw, "response", "result", "content", "output")) is not None:
         part["response"] = unwrap_result(response)
@@ -238,7 +261,7 @@ def unwrap_result(result: Any) -> Any:
 def _media(raw: dict[str, Any], kind: str) -> Part:
     inner = first(raw, "source", "image_url", "input_audio", "file", "image")
     source = {**raw, **inner} if isinstance(inner, dict) else raw
-    mime_type = first(source, "mime_type", "media_type", "mediaType", "mimeType")
+    mime_type = first(source, "mime_type", "media_type", "mediaType", "mimeType", "contentType")
     data = first(source, "content", "data", "file_data", "bytes", "base64")
     address = first(source, "uri", "url", "file_uri", "fileUri", "file_url")
     if isinstance(inner, str):

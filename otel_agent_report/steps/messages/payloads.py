@@ -11,6 +11,7 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 _LONG_INTEGER = b"0" * 19
 _MESSAGE_REPR = re.compile(r"<?\w*Message\w*\(")
 _STATE_LIST_ITEMS = 3
+_VECTOR = "[vector, not stored]"
 _CONTAINERS = (dict, list)
 _ENVELOPE = frozenset(("args", "kwargs", "sanitize_inputs_outputs"))  # The last is smolagents'.
 
@@ -59,14 +60,19 @@ def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
 
     With *any_list*, other lists of objects are cut to their last few items. A framework's internal steps
     pass on everything so far, which would make the report quadratic in the number of turns.
+    Embedding vectors are left out too.
     """
     if depth < 8 and isinstance(value, dict):
         trimmed = value.copy()
         for key, item in value.items():
-            if isinstance(item, _CONTAINERS):
+            if _is_vector(item, key):
+                trimmed[key] = _VECTOR
+            elif isinstance(item, _CONTAINERS):
                 trimmed[key] = without_history(item, any_list=any_list, depth=depth + 1)
         return trimmed
     if depth < 8 and isinstance(value, list) and value:
+        if _is_vector(value):
+            return _VECTOR
         keep = len(value)
         if _is_message(value[-1]) or _is_message(value[0]):
             keep = 1
@@ -75,6 +81,22 @@ def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
         kept = [without_history(item, any_list=any_list, depth=depth + 1) for item in value[-keep:]]
         return [f"[{len(value) - keep:,} earlier, not repeated here]", *kept] if keep < len(value) else kept
     return value
+
+
+def without_vectors(attributes: dict[str, Any]) -> dict[str, Any]:
+    named = [key for key in attributes if "embedding" in key or "vector" in key]
+    return attributes | {key: _VECTOR for key in named if _is_vector(maybe_json(attributes[key]), key)}
+
+
+def _is_vector(value: Any, name: Any = "") -> bool:
+    """An embedding, or a list of them: known by its name, or by being long and scaled to unit length."""
+    if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple):
+        value = value[0]
+    if not isinstance(value, list | tuple) or len(value) < 4 or float not in map(type, value[:4]):
+        return False
+    if "embedding" in str(name) or "vector" in str(name):
+        return True
+    return len(value) >= 128 and all(isinstance(number, float) and -1 < number < 1 for number in value[:128])
 
 
 def _is_message(item: Any) -> bool:

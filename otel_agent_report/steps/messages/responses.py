@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..._json import maybe_json
 from .parse import Message, as_list, first, read_message, read_messages, read_parts
 from .reprs import read_repr
-from .usage import read_usage_object
+from .usage import SPECIAL, Counts, names_special_tier, read_usage_object
 
 _STOP_REASONS = {
     alias: reason
@@ -19,6 +19,9 @@ _STOP_REASONS = {
     }.items()
     for alias in aliases.split()
 }
+# Tools that the provider runs, and charges for by the use.
+_PAID_ITEMS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
+_NO_ID = "__fake_id__"  # What the Agents SDK gives every streamed Chat Completions response.
 
 
 class Request(NamedTuple):
@@ -33,10 +36,11 @@ class Request(NamedTuple):
 @dataclass(slots=True)
 class Response:
     messages: list[Message] = field(default_factory=list)
-    usage: dict[str, int] = field(default_factory=dict)  # Under the names in model.fields.TOKEN_FIELDS.
+    counts: Counts = field(default_factory=dict)
     model: Any = None
     id: Any = None
     stop_reason: str | None = None
+    cost: Any = None  # In dollars, where the provider states it.
 
 
 def read_stop_reason(raw: Any) -> str | None:
@@ -65,15 +69,17 @@ def read_request(raw: Any) -> Request:
 
 
 def read_response(raw: Any) -> Response:
-    """An OpenAI (either API), Anthropic, Gemini, Ollama, LangChain or Haystack response, or its messages."""
+    """An OpenAI (either API), Anthropic, Bedrock, Gemini, Ollama or framework's response, or its messages."""
     raw = maybe_json(raw)
+    if isinstance(raw, list) and len(raw) == 1 and isinstance(raw[0], dict) and "object" in raw[0]:
+        raw = raw[0]  # The Agents SDK records a streamed response in place of its messages.
     if not isinstance(raw, dict):
         return Response(read_messages(raw, "assistant"))
     if "generations" in raw:
         return _langchain_result(raw)
     if "replies" in raw:
         return _haystack_result(raw)
-    reasons = [first(raw, "stop_reason", "done_reason", "finish_reason", "stopReason")]
+    reasons = [first(raw, "stop_reason", "done_reason", "finish_reason", "stopReason", "finishReason")]
     choices = [item for item in as_list(first(raw, "choices", "candidates")) if isinstance(item, dict)]
     if choices:
         messages = [read_message(first(item, "message", "content", "text"), "assistant") for item in choices]
@@ -83,21 +89,47 @@ def read_response(raw: Any) -> Response:
         messages = [{"role": "assistant", "parts": parts}]
         incomplete = raw.get("incomplete_details")
         reasons = [incomplete.get("reason") if isinstance(incomplete, dict) else raw.get("status")]
-    elif isinstance(inner := first(raw, "message", "content"), dict) and (
-        "role" in inner or "parts" in inner
-    ):
+    elif (inner := _message_in(raw)) is not None:
         messages = [read_message(inner, "assistant")]
     elif isinstance(raw.get("response"), str):
         messages = [{"role": "assistant", "parts": read_parts(raw["response"])}]
     else:
         messages = [read_message(raw, "assistant")] if raw else []
     usage = first(raw, "usage", "usage_metadata", "usageMetadata")
+    counts = read_usage_object(raw if usage is None and "eval_count" in raw else usage)
+    if names_special_tier(raw) or _used_paid_tool(raw, choices):
+        counts[SPECIAL] = 1
+    response_id = first(raw, "id", "response_id", "responseId")
     return Response(
         messages,
-        read_usage_object(raw if usage is None and "eval_count" in raw else usage),
+        counts,
         first(raw, "model", "model_version", "modelVersion"),
-        first(raw, "id", "response_id", "responseId"),
+        None if response_id == _NO_ID else response_id,
         read_stop_reason(reasons),
+        stated_cost(usage),
+    )
+
+
+def stated_cost(usage: Any) -> float | None:
+    """The cost in OpenRouter's usage object. With the user's own key, the provider bills its part apart."""
+    if not isinstance(usage, dict) or not isinstance(cost := usage.get("cost"), int | float):
+        return None
+    details = usage.get("cost_details") if usage.get("is_byok") else None
+    upstream = details.get("upstream_inference_cost") if isinstance(details, dict) else None
+    return cost + upstream if isinstance(upstream, int | float) else cost
+
+
+def _message_in(raw: dict[str, Any]) -> dict[str, Any] | None:
+    inner = first(raw, "message", "content", "output")
+    if isinstance(inner, dict) and inner.keys() == {"message"}:  # Bedrock's.
+        inner = inner["message"]
+    return inner if isinstance(inner, dict) and ("role" in inner or "parts" in inner) else None
+
+
+def _used_paid_tool(raw: dict[str, Any], choices: list[dict[str, Any]]) -> bool:
+    items = raw["output"] if isinstance(raw.get("output"), list) else ()
+    return any(isinstance(item, dict) and item.get("type") in _PAID_ITEMS for item in items) or any(
+        first(choice, "grounding_metadata", "groundingMetadata") for choice in choices
     )
 
 
@@ -124,7 +156,7 @@ def _langchain_result(raw: dict[str, Any]) -> Response:
             response.messages.append(read_message(message, "assistant"))
             fields = message.get("kwargs", message) if isinstance(message, dict) else None
             if isinstance(fields, dict) and isinstance(about := fields.get("response_metadata"), dict):
-                response.usage = read_usage_object(fields.get("usage_metadata"))
+                response.counts = read_usage_object(fields.get("usage_metadata"))
                 response.model, response.id = first(about, "model_name", "model"), about.get("id")
                 response.stop_reason = read_stop_reason(first(about, "finish_reason", "stop_reason"))
     if response.id is None and isinstance(raw.get("llm_output"), dict):

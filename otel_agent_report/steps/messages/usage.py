@@ -1,10 +1,19 @@
-"""Token counts under every provider's names, brought to one meaning."""
+"""Token counts under every provider's names, reconciled into one usage.
+
+A span may state its counts several times: under two conventions, and again in the provider's raw response.
+Where two statements differ, the smaller has left something out, so `Counts` keeps the largest of each.
+"""
 
 from typing import Any
 
 from ..._json import maybe_json
+from ...model.fields import TOKEN_FIELDS
+from .parse import as_list
 
-# Ours first, then its aliases in order of trust. Aliases are never added together.
+Counts = dict[str, int]  # Under the keys of _ALIASES, and UNCACHED.
+UNCACHED = "uncached"  # An input count that is known to leave the cache out.
+SPECIAL = "special"  # Nonzero if the call used something that a price row cannot express.
+
 _ALIASES = {
     "promptTokens": "input_tokens prompt_tokens inputTokens promptTokens prompt input prompt_token_count"
     " promptTokenCount prompt_eval_count",
@@ -14,22 +23,30 @@ _ALIASES = {
     " prompt_details.cache_read prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens"
     " input_token_details.cache_read inputTokenDetails.cacheReadTokens cachedInputTokens cacheReadInputTokens"
     " cached_content_token_count cachedContentTokenCount prompt_cache_hit_tokens input_cached_tokens"
-    " input_cache_read input_tokens.cached cached_input_tokens details.cache_read_tokens"
-    " details.cache_read_input_tokens details.cached_content_tokens",
+    " input_cache_read input_tokens.cached cached_input_tokens details.cache_read_tokens cachedContentTokens"
+    " details.cache_read_input_tokens details.cached_content_tokens input_token_details.cached_tokens"
+    " cachedPromptTokens promptCacheHitTokens promptTokensDetails.cachedTokens",
     "cacheWriteTokens": "cache_write.input_tokens cache_creation.input_tokens cache_creation_input_tokens"
     " cache_write_input_tokens cache_write_tokens cache_creation_tokens prompt_details.cache_write"
     " prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens"
     " input_token_details.cache_creation inputTokenDetails.cacheWriteTokens cacheWriteInputTokens"
-    " input_cache_creation details.cache_write_tokens details.cache_creation_input_tokens",
+    " input_cache_creation details.cache_write_tokens details.cache_creation_input_tokens"
+    " cacheCreationInputTokens",
     "reasoningTokens": "reasoning.output_tokens reasoning_tokens reasoningTokens completion_details.reasoning"
     " completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens"
     " output_token_details.reasoning outputTokenDetails.reasoningTokens thoughts_token_count"
-    " thoughtsTokenCount output_reasoning_tokens output_reasoning details.reasoning_tokens",
-    "total": "total_tokens totalTokens total total_token_count totalTokenCount",
+    " thoughtsTokenCount output_reasoning_tokens output_reasoning details.reasoning_tokens thoughtsTokens"
+    " output_tokens_details.thinking_tokens reasoning_output_tokens completionTokensDetails.reasoningTokens",
+    "total": "total_tokens totalTokens total total_token_count totalTokenCount tokens",
+    # What Gemini's own tools fed to the model. It is billed as input, and is not in the prompt's count.
+    "toolPrompt": "tool_use_prompt_token_count toolUsePromptTokenCount tool_use_prompt_tokens",
 }
-USAGE_NAMES = {
-    alias: (field, rank) for field, aliases in _ALIASES.items() for rank, alias in enumerate(aliases.split())
-}
+USAGE_NAMES = {alias: field for field, aliases in _ALIASES.items() for alias in aliases.split()}
+_SPECIAL_COUNTS = ("audio", "_1h", "web_search", "image.output", "completion_details.image")
+_TIER_NAMES = ("service_tier", "serviceTier", "speed", "traffic_type", "trafficType", "inference_geo")
+_STANDARD_TIERS = ("default", "auto", "standard", "standard_only", "on_demand", "global", "not_available")
+_MODALITY_LISTS = ("prompt_tokens_details", "promptTokensDetails")
+_OUTPUT_MODALITY_LISTS = ("candidates_tokens_details", "candidatesTokensDetails")
 _MAX_COUNT = 10**12
 
 
@@ -45,44 +62,110 @@ def count(value: Any) -> int | None:
     return value if 0 <= value < _MAX_COUNT else None
 
 
-def read_usage(counts: dict[str, Any], *, cache_apart: bool = False) -> dict[str, int]:
-    """Counts under the names in TOKEN_FIELDS: the prompt includes the cache, the completion the reasoning.
-
-    *cache_apart* says that the emitter is known to leave the cache out of its input count.
-    """
-    usage: dict[str, int] = {}
-    ranks: dict[str, int] = {}
-    for name, value in counts.items():
-        if name in USAGE_NAMES and (number := count(value)) is not None:
-            field, rank = USAGE_NAMES[name]
-            if field not in usage or (rank < ranks[field] and number) or not usage[field]:
-                usage[field], ranks[field] = number, rank
-    total = usage.pop("total", None)
-    prompt, completion = usage.get("promptTokens", 0), usage.get("completionTokens", 0)
-    cache = usage.get("cachedTokens", 0) + usage.get("cacheWriteTokens", 0)
-    reasoning = usage.get("reasoningTokens", 0)
-    if not (prompt or completion or cache):
-        return {}  # No call is free: all zeros is how some emitters say that a stream had no usage.
-    if cache and (cache_apart or cache > prompt or _left_out(cache, total, prompt + completion, reasoning)):
-        prompt = usage["promptTokens"] = prompt + cache
-    if reasoning and (reasoning > completion or total == prompt + completion + reasoning):
-        usage["completionTokens"] = completion + reasoning
-    return usage
+def read_counts(named: dict[str, Any], *, cache_apart: bool = False) -> Counts:
+    """*cache_apart* says that the producer is known to leave the cache out of its input count."""
+    counts: Counts = {}
+    for name, value in named.items():
+        if (number := count(value)) is None:
+            continue
+        if (field := USAGE_NAMES.get(name)) is not None:
+            if number > counts.get(field, -1):
+                counts[field] = number
+        elif number and any(word in name for word in _SPECIAL_COUNTS):
+            counts[SPECIAL] = 1
+    if cache_apart and "promptTokens" in counts:
+        counts[UNCACHED] = counts["promptTokens"]
+    return counts
 
 
-def _left_out(cache: int, total: int | None, counted: int, reasoning: int) -> bool:
-    return total in (counted + cache, counted + cache + reasoning)
-
-
-def read_usage_object(raw: Any, *, native: bool = True) -> dict[str, int]:
-    """The same, from a usage object. A *native* one is the provider's own, not a framework's version."""
+def read_usage_object(raw: Any, *, native: bool = True) -> Counts:
+    """The counts in a usage object. A *native* one is the provider's own, not a framework's version."""
     raw = maybe_json(raw)
     if not isinstance(raw, dict):
         return {}
-    counts = dict(raw)
+    named = dict(raw)
     for name, details in raw.items():
         if isinstance(details, dict):
-            counts.update({f"{name}.{key}": value for key, value in details.items()})
+            named.update({f"{name}.{key}": value for key, value in details.items()})
     # Anthropic's own object is the one with these names and no total.
     anthropic = "input_tokens" in raw and "total_tokens" not in raw and "input_tokens_details" not in raw
-    return read_usage(counts, cache_apart=native and anthropic)
+    counts = read_counts(named, cache_apart=native and anthropic)
+    for iteration in as_list(raw.get("iterations")):
+        # Anthropic bills a compaction, and a call to an advisor model, on top of the counts above.
+        if isinstance(iteration, dict) and (kind := iteration.get("type")) in (
+            "compaction",
+            "advisor_message",
+        ):
+            for field, number in read_usage_object(iteration | {"iterations": None}).items():
+                counts[field] = counts.get(field, 0) + number
+            if kind == "advisor_message":
+                counts[SPECIAL] = 1
+    if names_special_tier(raw) or _has_special_modality(raw):
+        counts[SPECIAL] = 1
+    return counts
+
+
+def names_special_tier(fields: dict[str, Any]) -> bool:
+    """Whether a request, a response or its usage names a tier with rates of its own."""
+    return any(is_special_tier(fields[name]) for name in _TIER_NAMES if name in fields)
+
+
+def is_special_tier(tier: Any) -> bool:
+    tier = tier.get("type") if isinstance(tier, dict) else tier
+    if not isinstance(tier, str) or not tier:
+        return False
+    return not tier.lower().endswith((*_STANDARD_TIERS, "unspecified"))
+
+
+def _has_special_modality(usage: dict[str, Any]) -> bool:
+    """Gemini has rates of its own for audio, and for the images that it makes."""
+    return any(
+        isinstance(item, dict) and str(item.get("modality")).upper().endswith(modalities)
+        for names, modalities in ((_MODALITY_LISTS, "AUDIO"), (_OUTPUT_MODALITY_LISTS, ("AUDIO", "IMAGE")))
+        for name in names
+        for item in as_list(usage.get(name))
+    )
+
+
+def merge_counts(one: Counts, other: Counts) -> Counts:
+    return one | {field: max(number, one.get(field, 0)) for field, number in other.items()} if one else other
+
+
+def reconcile(counts: Counts, model: Any = None) -> Counts:
+    """The usage under the names in TOKEN_FIELDS: the prompt includes the cache, the completion the reasoning.
+
+    It has SPECIAL too if a priced cost can only be approximate.
+    """
+    usage = {field: counts[field] for field in (*TOKEN_FIELDS, SPECIAL) if field in counts}
+    prompt, completion = counts.get("promptTokens", 0), counts.get("completionTokens", 0)
+    cache = counts.get("cachedTokens", 0) + counts.get("cacheWriteTokens", 0)
+    reasoning, total = counts.get("reasoningTokens", 0), counts.get("total", 0)
+    if not (prompt or completion or cache):
+        return {}  # No call is free: all zeros is how some producers say that a stream had no usage.
+
+    if UNCACHED in counts:
+        prompt = max(prompt, counts[UNCACHED] + cache)
+    elif cache > prompt or total - prompt - completion - cache in (0, reasoning):
+        prompt += cache
+    if (tool_prompt := counts.get("toolPrompt", 0)) and not 0 < total < prompt + completion + tool_prompt:
+        prompt += tool_prompt
+    if reasoning > completion or total - prompt - completion >= reasoning:
+        completion += reasoning
+
+    if (remainder := total - prompt - completion) > 0:
+        if "promptTokens" not in counts:
+            prompt += remainder
+        elif "completionTokens" not in counts:
+            completion += remainder
+        elif any(family in str(model).lower() for family in ("claude", "nova")):
+            # Their output includes the thinking, so this is cache, and we cannot tell reads from writes.
+            prompt += remainder
+            usage[SPECIAL] = 1
+        else:
+            completion += remainder
+            usage["reasoningTokens"] = reasoning + remainder
+    if prompt:
+        usage["promptTokens"] = prompt
+    if completion:
+        usage["completionTokens"] = completion
+    return usage

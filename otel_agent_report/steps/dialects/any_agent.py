@@ -1,0 +1,22 @@
+"""Mozilla's any-agent, whose reply is its text or a list of tool calls."""
+
+from ..._json import maybe_json
+from .base import Dialect, ParsedSpan
+
+
+def _read(parsed: ParsedSpan) -> None:
+    if (output := parsed.attributes.pop("gen_ai.output", None)) is None:
+        return
+    items = maybe_json(output)
+    if (
+        isinstance(items, list)
+        and items
+        and all(isinstance(item, dict) and "tool.name" in item for item in items)
+    ):
+        calls = [{"name": item["tool.name"], "arguments": item.get("tool.args")} for item in items]
+        parsed.reply = [{"role": "assistant", "tool_calls": calls}]
+    else:
+        parsed.reply = [{"role": "assistant", "content": output}]
+
+
+DIALECT = Dialect(20, _read, name_prefixes=("call_llm ",))

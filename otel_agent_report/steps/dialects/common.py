@@ -1,0 +1,63 @@
+"""The rules that hold in every convention. They run after the dialects, on what those found."""
+
+import re
+
+from ...model.step import EMBEDDING, UNLABELLED
+from ..messages.parse import text_of
+from ..messages.payloads import read_payload
+from ..messages.usage import SPECIAL, read_usage_object, reconcile
+from .base import ParsedSpan
+
+_ERROR_IN_REPR = re.compile(r"\bis(?:Error|_error)=True\b")
+
+
+def apply_common_rules(parsed: ParsedSpan) -> None:
+    model = parsed.model or parsed.request_model
+    if parsed.counts:
+        parsed.usage = reconcile(parsed.counts, model)
+        parsed.special_rate = bool(parsed.usage.pop(SPECIAL, 0)) or parsed.special_rate
+    if parsed.kind == "step" and not parsed.plumbing and parsed.span.id:
+        _infer_kind(parsed)
+    if parsed.kind == "chat" and model and "embed" in str(model).lower():
+        parsed.kind, parsed.role = EMBEDDING, None
+    if parsed.kind == EMBEDDING:
+        _count_embedded(parsed)
+    elif parsed.kind == "tool" and parsed.output is not None:
+        _read_mcp_error(parsed)
+
+
+def _infer_kind(parsed: ParsedSpan) -> None:
+    """The tree makes it a generic step again if it turns out only to sum or wrap other calls."""
+    has_model = bool(parsed.model or parsed.request_model)
+    if has_model and "embed" in parsed.span.name.lower():
+        parsed.kind = EMBEDDING
+    elif parsed.usage or (
+        has_model and (parsed.reply or parsed.cost or (parsed.prompt and parsed.span.failed))
+    ):
+        parsed.kind, parsed.role = "chat", UNLABELLED
+    elif parsed.tool:
+        parsed.kind, parsed.role = "tool", UNLABELLED
+
+
+def _count_embedded(parsed: ParsedSpan) -> None:
+    counts = parsed.counts
+    if not counts and isinstance(response := read_payload(parsed.output), dict):
+        holder = response["meta"] if isinstance(response.get("meta"), dict) else response  # Haystack's.
+        counts = read_usage_object(holder.get("usage"))
+        parsed.model = parsed.model or holder.get("model")
+    tokens = counts.get("promptTokens") or counts.get("total")
+    parsed.usage = {"embeddingTokens": tokens} if tokens else None
+
+
+def _read_mcp_error(parsed: ParsedSpan) -> None:
+    """An MCP server reports a tool's failure in the result, which many clients do not check."""
+    result = parsed.output
+    if isinstance(result, str):
+        if "isError" not in result and "is_error" not in result:
+            return
+        result = read_payload(result)
+    if isinstance(result, dict):
+        if "content" in result and (result.get("isError") is True or result.get("is_error") is True):
+            parsed.failed, parsed.error = True, parsed.error or text_of(result["content"])
+    elif isinstance(result, str) and "content=[" in result[:100] and _ERROR_IN_REPR.search(result[-100:]):
+        parsed.failed = True

@@ -1,0 +1,197 @@
+"""Spans that look like calls but only wrap or sum other calls. Each becomes a generic step."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from ..model.fields import FIELDS, TOKEN_FIELDS
+from ..model.step import HOLDS_TOOLS, RUNNING_TOTAL, UNLABELLED
+from .merging import NEIGHBOURS, absorb, contains, enclosing, merge_overlapping
+from .node import TreeNode
+
+_CALL_FIELDS = (FIELDS["chat"] | FIELDS["tool"] | {"operation", "embeddingTokens"}) - FIELDS["loop"] | {
+    "costUsd"
+}
+_STATED = (*TOKEN_FIELDS, "embeddingTokens", "model")
+
+
+def demote(node: TreeNode, values: list[Any]) -> None:
+    """Make a call a generic step. What it stated stays in `usage`, which is in no total."""
+    usage = {field: node.data[field] for field in _STATED if field in node.data}
+    if "stated_cost" in node.facts:
+        usage["costUsd"] = node.facts["stated_cost"]
+    name = node.data.pop("spanName", node.name)
+    if node.parent is not None and node.parent.parent is None and node.parent.name == node.data.get("model"):
+        node.parent.name = name  # A placeholder root was named for the model.
+    node.kind, node.name = "step", name
+    node.data = {field: value for field, value in node.data.items() if field not in _CALL_FIELDS}
+    if usage:
+        node.data["usage"] = usage
+    if "output" in node.facts:
+        node.data["output"] = values[node.facts["output"]]
+
+
+def above_chats(
+    nodes: Iterable[TreeNode], chats: list[TreeNode], by_id: dict[str, TreeNode]
+) -> set[TreeNode]:
+    """Those of *nodes* that have one of *chats*, which are in start order, beneath them.
+
+    A chat whose ancestors were lost is taken to be beneath a node that covers its time and its input.
+    """
+    ancestors: set[TreeNode] = set()
+    for chat in chats:
+        above = chat.parent
+        while above is not None and above not in ancestors:
+            ancestors.add(above)
+            above = above.parent
+    lost: dict[TreeNode, str | None] = {}
+
+    def may_hold(node: TreeNode, chat: TreeNode) -> bool:
+        stated = node.facts.get("usage", node.data).get("promptTokens", 0)
+        return (
+            contains(node, chat)
+            and chat.data.get("promptTokens", 0) <= stated
+            and _lost_ancestor(chat, by_id, lost) not in (None, _lost_ancestor(node, by_id, lost))
+        )
+
+    def holds_orphan(node: TreeNode) -> bool:
+        first = bisect_left(chats, node.start_ns, key=lambda chat: chat.start_ns)
+        return any(may_hold(node, chat) for chat in chats[first : first + NEIGHBOURS])
+
+    return {node for node in nodes if node in ancestors or holds_orphan(node)}
+
+
+def _lost_ancestor(
+    node: TreeNode, by_id: dict[str, TreeNode], known: dict[TreeNode, str | None]
+) -> str | None:
+    """The id of the missing span at which *node*'s ancestors end, or None if none is missing."""
+    chain = []
+    while node not in known and (parent := by_id.get(node.parent_id or "")) is not None:
+        chain.append(node)
+        node = parent
+    found = known.get(node, node.parent_id)
+    known.update(dict.fromkeys(chain, found))
+    return found
+
+
+def check_unlabelled(by_id: dict[str, TreeNode], values: list[Any]) -> None:
+    """Demote the spans that were taken for calls only because they state usage or name a tool."""
+    guessed = [node for node in by_id.values() if node.facts.get("role") == UNLABELLED]
+    if not guessed:
+        return
+    chats = [node for node in by_id.values() if node.kind == "chat"]
+    for node in above_chats([node for node in guessed if node.kind == "chat"], chats, by_id):
+        # A model's span around one call and nothing else is a second trace of it, and is merged later.
+        if "model" not in node.data or [(child.kind, child.children) for child in node.children] != [
+            ("chat", [])
+        ]:
+            demote(node, values)
+    _demote_sums([node for node in chats if node.kind == "chat"], values)
+    _demote_tool_phases([node for node in by_id.values() if node.kind == "tool"], values)
+
+
+def _demote_sums(chats: list[TreeNode], values: list[Any]) -> None:
+    """A span beside the calls, such as a run's summary, that states the total of all the others."""
+
+    def figures(chat: TreeNode) -> tuple[int, int]:
+        return chat.data.get("promptTokens", 0), chat.data.get("completionTokens", 0)
+
+    def span_name(chat: TreeNode) -> Any:
+        return chat.data.get("spanName", chat.name)
+
+    totals = tuple(map(sum, zip(*map(figures, chats), strict=True)))
+    halves = [chat for chat in chats if any(totals) and tuple(2 * each for each in figures(chat)) == totals]
+    for chat in halves:
+        others = [other for other in chats if other is not chat and other.kind == "chat"]
+        is_one_of_them = any(span_name(other) == span_name(chat) for other in others)
+        is_traced_twice = len(others) == 1 and others[0].facts.get("role") == UNLABELLED
+        if chat.facts.get("role") == UNLABELLED and not (is_one_of_them or is_traced_twice or chat.children):
+            demote(chat, values)
+
+
+def _demote_tool_phases(tools: list[TreeNode], values: list[Any]) -> None:
+    """Approving, scheduling or wrapping a call of a tool also names it."""
+    labelled = {tool.name for tool in tools if tool.facts.get("role") != UNLABELLED}
+    phases = set()
+    previous: dict[tuple[TreeNode | None, str, str], TreeNode] = {}
+    for tool in tools:
+        if tool.facts.get("role") != UNLABELLED:
+            continue
+        if tool.name in labelled:
+            phases.add(tool)
+        if (outer := enclosing(tool)) is not None and outer.kind == "tool" and outer.name == tool.name:
+            phases.add(outer if outer.facts.get("role") == UNLABELLED else tool)
+        if "callId" in tool.data:
+            before = previous.get(key := (tool.parent, tool.name, tool.data["callId"]))
+            if before is not None and before.data.get("spanName") != tool.data.get("spanName"):
+                phases.add(before)
+            previous[key] = tool
+    for tool in phases:
+        demote(tool, values)
+
+
+def wraps_agent(chat: TreeNode) -> bool:
+    """Whether *chat* is only the caller's view of an agent beneath it, and not a call that handed over."""
+    if chat.facts.get("role") == HOLDS_TOOLS or "asked" in chat.facts:
+        return False
+    inner, claims, stack = [], [], list(chat.children)
+    while stack:
+        node = stack.pop()
+        if node.kind == "chat":
+            inner.append(node.data)
+        elif node.kind != "tool":
+            stack += node.children
+            claims += [node.facts["usage"]] if "usage" in node.facts else []
+    counts = [each.get("promptTokens", 0) for each in inner or claims]
+    ids = {each.get("responseId") for each in inner} - {None}
+    return bool(counts) and (
+        chat.data.get("promptTokens") in (None, sum(counts), max(counts))
+        or chat.data.get("responseId") in ids
+    )
+
+
+def merge_operations(operations: list[TreeNode], values: list[Any]) -> None:
+    """Count once an embedding or a retrieval that several layers traced. *operations* are in start order."""
+    inner: dict[TreeNode, list[TreeNode]] = {}
+    for node in operations:
+        above = node.parent
+        for _ in range(NEIGHBOURS):
+            if above is None or above.kind != "step":
+                break
+            if above.data.get("operation") == node.data["operation"]:
+                inner.setdefault(above, []).append(node)
+                break
+            above = above.parent
+    for node in reversed(operations):
+        if len(below := inner.get(node, [])) == 1 and "operation" in below[0].data:
+            absorb(node, below[0])
+        elif below:
+            demote(node, values)
+    embeddings = [node for node in operations if node.is_embedding]
+    merge_overlapping(embeddings, values, _are_one_embedding, "responseId")
+
+
+def _are_one_embedding(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
+    tokens = {one.data.get("embeddingTokens"), other.data.get("embeddingTokens")} - {None}
+    return (
+        values[one.origin]["scope"] != values[other.origin]["scope"]
+        and (contains(one, other) or contains(other, one))
+        and len(tokens) < 2
+    )
+
+
+def undo_running_totals(tools: Collection[TreeNode]) -> None:
+    """After one of its tools, Spring AI 1 states the usage of the whole loop so far. Keep each call's own."""
+    for parent in {tool.parent for tool in tools if tool.facts.get("role") == RUNNING_TOTAL}:
+        so_far: dict[str, int] = {}
+        last_prompt, in_loop = 0, False
+        for node in parent.children if parent else ():
+            in_loop = in_loop or node.facts.get("role") == RUNNING_TOTAL
+            if node.kind != "chat" or "promptTokens" not in node.data:
+                continue
+            stated = {field: node.data[field] for field in TOKEN_FIELDS if field in node.data}
+            own = {field: number - so_far.get(field, 0) for field, number in stated.items()}
+            # A call's own prompt holds the one before it.
+            if in_loop and own["promptTokens"] >= last_prompt and min(own.values()) >= 0:
+                node.data.update(own)
+            so_far, last_prompt, in_loop = stated, node.data["promptTokens"], False
