@@ -59,6 +59,16 @@ def test_a_process_with_no_agent_step_says_so_once(tmp_path):
     assert "none was an agent, model or tool step" in line
 
 
+@pytest.mark.parametrize(("more", "lines"), [("", 1), ("run()", 0)])
+def test_a_process_that_saw_no_span_says_so_once(tmp_path, more, lines):
+    source = f"""
+        otel_agent_report.install(quiet=False)
+        otel_agent_report.install(quiet=False, format="json")
+        {more}
+    """
+    assert run_program(tmp_path, source).count("saw no span") == lines
+
+
 def prompt_in(folder):
     return nodes(Folder(folder).report(), "chat")[0]["data"]["promptDelta"][0]["parts"][0]["content"]
 

@@ -28,6 +28,17 @@ def must_write_now(*, first: bool) -> bool:
     return first or _is_short_lived() or not in_event_loop
 
 
+def has_workers_or_is_one() -> bool:
+    """Whether multiprocessing has started this process or others, any of which may rightly stay idle."""
+    started = (
+        "multiprocessing.popen_spawn_posix",
+        "multiprocessing.popen_spawn_win32",
+        "multiprocessing.forkserver",
+    )
+    processes = sys.modules.get("multiprocessing.process")
+    return any(name in sys.modules for name in started) or bool(processes and processes.parent_process())
+
+
 def _was_forked_before_import() -> bool:
     try:
         with open("/proc/self/stat", "rb") as file:  # Only Linux tells.

@@ -14,7 +14,7 @@ from ...limits import TICK_SECONDS
 from ...model.span import text_size
 from ...options import Options
 from ...recorder.flush_mode import FlushMode
-from .lifetime import may_vanish, on_exit
+from .lifetime import has_workers_or_is_one, may_vanish, on_exit
 from .queues import Queues
 from .snapshot import Snapshot
 
@@ -31,6 +31,10 @@ _GIVE_UP_SECONDS = {FlushMode.EXPORT: _STUCK_SECONDS, FlushMode.FINAL: 2 * _STUC
 _NO_AGENT_STEP = (
     "of the spans seen ({:,}), none was an agent, model or tool step, so there is no report. "
     "Turn on your framework's tracing, or wrap the calls in otel_agent_report's helpers."
+)
+_NO_SPAN = (
+    "this process set up reports and saw no span, so there is none. Turn on your framework's tracing, and "
+    "check that it uses the same tracer provider, that traces are sampled, and that the SDK is not disabled."
 )
 
 
@@ -56,6 +60,7 @@ class Writer:
         self.may_vanish = False  # Whether the process may end with no exit hook.
         self.inherited_span_id = 0  # After a fork, the span that this process began in.
         self._saw_run = False
+        self.was_used = False
         self._reset()
         writers.add(self)
 
@@ -71,7 +76,7 @@ class Writer:
         self._hurried = False
 
     def wake(self) -> None:
-        self.asleep = False
+        self.asleep, self.was_used = False, True
         self._signals.put(False)
         if self._thread is None and self._starting.acquire(blocking=False):
             try:
@@ -164,6 +169,7 @@ class Writer:
         self.finish(timeout_seconds or _CLOSE_SECONDS)
         self.closed = True
         self._signals.put(True)
+        _warn_if_unused()
 
     def _run(self) -> None:
         round_began = time.monotonic()
@@ -230,8 +236,16 @@ class Writer:
 _paused: dict[int, list[Writer]] = {}  # By the thread that forks.
 
 
+def _warn_if_unused() -> None:
+    """Call when a writer closes. Only the last to close, and only as the process ends, has the answer."""
+    is_unused = all(writer.closed and not (writer.was_used or writer.options.quiet) for writer in writers)
+    if is_unused and not threading.main_thread().is_alive() and not has_workers_or_is_one():
+        warn_once("no span", _NO_SPAN)
+
+
 def _before_fork() -> None:
     for writer in writers:
+        writer.was_used = True  # The spans may all be the child's, as in a pre-forking server.
         if writer.queues.started and not writer.closed:
             writer.flush(FlushMode.EXPORT, 2)  # The child's steps need their parents in the journal.
     # A child must not inherit a file lock, or a module that the writer is half-way through importing.
