@@ -5,6 +5,7 @@ from typing import Any
 from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
 from ..model.contents import RESPONSE_AT
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
+from ..model.sums import why_incomplete
 from .assemble import Tree
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
@@ -34,6 +35,8 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
     if lost:
         root.data["lostSpans"] = lost
         root.note(f"{lost:,} spans could not be written; the figures leave them out.")
+    if "callsOverLimit" in root.data:
+        root.note(why_incomplete(root.data)[0])
     if len(run.nodes) > MAX_REPORT_STEPS:
         run = _cut(run)
     if content:
