@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from .protocol import error_response
 
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d+)?")
+_NO_GRPC = "this server takes OTLP over HTTP, not gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
 _NO_TOKEN = (
     "this server needs its token: open the link that it printed, or send the header "
     "`Authorization: Bearer <token>`"
@@ -37,6 +38,8 @@ class AuthMiddleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         try:
+            if request.method == "PRI":  # How HTTP/2, and so gRPC, opens a connection.
+                raise HTTPException(505, _NO_GRPC)
             self._check_host_and_origin(request)
             response = self._check_token(request, self._token) if self._token else None
         except HTTPException as error:

@@ -3,7 +3,6 @@
 A poll costs what was added since the last one, never the size of the folder.
 """
 
-import heapq
 import os
 import threading
 import time
@@ -27,13 +26,13 @@ class Listing:
         self._folder = folder
         self._views = views
         self._lock = threading.Lock()
+        self._arrived: dict[str, None] = {}  # Run ids as they were first seen, since senders' clocks differ.
         self._reset()
 
     def _reset(self) -> None:
         self._epoch = os.urandom(4).hex()  # A new epoch invalidates every cursor.
         self._changes = 0
         self._rows: dict[str, tuple[int, Row]] = {}  # (change number, row), oldest change first.
-        self._by_start: list[tuple[float, str]] = []  # A heap, newest first, with outdated entries.
         self._lost = 0
         self._unlisted: set[str] = set()  # Runs with no row on disk yet.
         self._followed: dict[str, float] = {}  # When each unfinished run was last read.
@@ -68,20 +67,19 @@ class Listing:
         return sorted((row for _, row in self._rows.values()), key=lambda row: (row["startedAt"], row["id"]))
 
     def _newest(self) -> str | None:
-        while self._by_start:
-            start, run_id = self._by_start[0]
-            if self._rows[run_id][1]["startedAt"] == -start:
-                return run_id
-            heapq.heappop(self._by_start)
-        return None
+        return next(reversed(self._arrived), None)
 
     def _refresh(self) -> None:
         unfinished = {run_id for _, run_ids in claims(self._folder) for run_id in run_ids}
         read = self._read_new_rows()
-        if not read or any(not self._journal_bytes(run_id) for run_id in self._unlisted - unfinished):
+        if is_replaced := not read or any(
+            not self._journal_bytes(run_id) for run_id in self._unlisted - unfinished
+        ):
             self._reset()  # Pruned, rebuilt or deleted.
             self._read_new_rows()
         self._follow(unfinished)
+        if is_replaced:
+            self._arrived = {run_id: None for run_id in self._arrived if run_id in self._rows}
 
     def _read_new_rows(self) -> bool:
         """Return False if the file is no longer the one that was read before."""
@@ -136,8 +134,7 @@ class Listing:
         _, old = self._rows.get(row["id"], (0, None))
         if old is not None and (row["revision"] < old["revision"] or row == old):
             return
-        if old is None or old["startedAt"] != row["startedAt"]:
-            heapq.heappush(self._by_start, (-row["startedAt"], row["id"]))
+        self._arrived.setdefault(row["id"])
         self._changes += 1
         self._rows.pop(row["id"], None)
         self._rows[row["id"]] = (self._changes, row)

@@ -29,7 +29,7 @@ _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}
 def error_response(request: Request, error: HTTPException) -> Response:
     """A google.rpc.Status for an exporter, and plain text for anybody else."""
     kind, status, message = _media_type(request), error.status_code, error.detail
-    if request.method == "POST":  # Many exporters keep quiet about an error, so the terminal shows it.
+    if request.method in ("POST", "PRI"):  # Many exporters keep quiet about an error.
         warn_once(f"answered {status}", f"answered {status} to a sender: {message}")
     if kind == PROTOBUF:  # Status needs another package. This message has the same field 2.
         body = ExportTracePartialSuccess(error_message=message).SerializeToString()

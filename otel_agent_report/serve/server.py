@@ -90,6 +90,7 @@ def serve(
     server = uvicorn.Server(
         uvicorn.Config(
             AuthMiddleware(app, token),
+            http="h11",  # httptools would drop a gRPC sender before we can tell it what to change.
             lifespan="off",
             ws="none",
             workers=1,  # Whatever WEB_CONCURRENCY says.

@@ -35,6 +35,16 @@ def test_every_name_of_loopback_is_let_in(server):
         assert "Access-Control-Allow-Origin" not in answer.headers
 
 
+def test_a_grpc_sender_is_told_which_protocol_to_use(start_server):
+    server = start_server("--token", TOKEN)
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        connection.recv(1024)
+    for said in (server.stdout(), server.stderr()):
+        assert "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf" in said
+    assert "token" not in server.stderr()
+
+
 @posix_only
 def test_nothing_but_pages_and_reports_is_served(server, make_app, tmp_path):
     server.send(*small_run(1))

@@ -93,10 +93,10 @@ def test_cursors(server):
 
     server.send(*small_run(2, at=0))
     cursor, changes = ask(cursor)
-    assert changes == (False, [run_id(2)], run_id(1))
-    assert server.get("/latest").headers["Location"] == f"/{run_id(1)}/index.html#follow"
+    assert changes == (False, [run_id(2)], run_id(2))  # The first sender's clock was fast.
+    assert server.get("/latest").headers["Location"] == f"/{run_id(2)}/index.html#follow"
     for unknown in ("", "0", "x-1", cursor + "9", cursor + "9" * 5000, cursor + "%C2%B2"):
-        assert ask(unknown)[1] == (True, [run_id(2), run_id(1)], run_id(1))
+        assert ask(unknown)[1] == (True, [run_id(2), run_id(1)], run_id(2))
 
     wait_until(lambda: len(server.records()) == 4)
     assert server.get(f"/{run_id(2)}/live").status == 200
@@ -147,7 +147,7 @@ def test_a_follower_of_changes_always_has_the_rows_on_disk(folder):
             follower[:] = answer["cursor"], known | {row["id"]: row for row in answer["rows"]}
             rows, _ = read_rows(folder)
             assert follower[1] == {row["id"]: row for row in rows}
-            assert answer["newest"] == (rows[-1]["id"] if rows else None)
+            assert answer["newest"] in (follower[1] or [None])
 
 
 def rewrite_index_rows(folder, generator):

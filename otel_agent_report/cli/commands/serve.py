@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         f"Serving {inert(options.dir)}\n"
         f"  All runs     {url}/{query}\n"
         f"  Newest run   {url}/latest{query}\n"
-        f"  Send to      OTEL_EXPORTER_OTLP_ENDPOINT={url}"
+        f"  Send to      OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf OTEL_EXPORTER_OTLP_ENDPOINT={url}"
     )
     recorder = serve(options, sockets, token, lambda: print(greeting, flush=True))
     if recorder.failure is not None:

@@ -8,7 +8,7 @@ const SEARCH_SLICE_MS = 30;
 
 /**
  * @param {Run} first @param {Settings} settings @param {RunState} state
- * @param {(reveal: boolean) => void} render called after each change
+ * @param {(reveal: boolean, isUpdate?: boolean) => void} render called after each change or live update
  * @returns {App & { start(): void, replaceRun(run: Run, reveal: boolean): void }}
  */
 export function createApp(first, settings, state, render) {
@@ -23,27 +23,30 @@ export function createApp(first, settings, state, render) {
   /**
    * In slices, so that the page answers while a large run is searched.
    * @param {boolean} reveal
+   * @param {boolean} [isUpdate] of a live run: the earlier matches stay listed while it is searched again
    */
-  function search(reveal) {
+  function search(reveal, isUpdate) {
     clearTimeout(searchTimer);
     const { run } = app;
     const pattern = (app.pattern = state.query.trim() ? literalPattern(state.query.trim()) : undefined);
-    const matches = (app.matches = pattern || state.errorsOnly || state.kinds.length ? new Set() : undefined);
+    const earlier = [...((isUpdate && app.matches) || [])].flatMap(({ id }) => run.byId.get(id) ?? []);
+    const isFiltered = pattern || state.errorsOnly || state.kinds.length;
+    const matches = (app.matches = isFiltered ? new Set(earlier) : undefined);
     let next = matches ? 0 : run.steps.length;
     let rendered = -Infinity;
     function slice() {
       const until = performance.now() + SEARCH_SLICE_MS;
       for (; next < run.steps.length && (!pattern || performance.now() < until); next++) {
         const step = run.steps[next];
-        if (!passesFilters(step, state)) continue;
-        if (pattern && !run.load(step)) break;
-        if (!pattern || matchIn(run, step, pattern)) matches?.add(step);
+        const passes = passesFilters(step, state);
+        if (passes && pattern && !run.load(step)) break;
+        matches?.[passes && (!pattern || matchIn(run, step, pattern)) ? "add" : "delete"](step);
       }
       app.searching = next < run.steps.length;
       if (app.searching) searchTimer = setTimeout(slice);
       if (app.searching && until - rendered < 300) return;
       layOut();
-      render(reveal && rendered < 0);
+      render(reveal && rendered < 0, isUpdate);
       rendered = until;
     }
     slice();
@@ -63,7 +66,7 @@ export function createApp(first, settings, state, render) {
     replaceRun(run, reveal) {
       app.run = run;
       app.selected = chosenStep();
-      search(reveal);
+      search(reveal, run !== first);
     },
     select({ id }) {
       Object.assign(state, { picked: id, sheet: true });

@@ -1,7 +1,7 @@
 // Puts the run page together, and keeps the reader's place in its URL and its history entry.
 /** @import { RunState, Settings, View } from "../types.js" */
 import { fragmentFields, iconButton, remember, themeButton } from "../shared/controls.js";
-import { blockText, el, refill } from "../shared/dom.js";
+import { blockText, el, fill, holdsSelection, refill } from "../shared/dom.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
 import { createApp } from "./app.js";
 import { contextView } from "./context-view.js";
@@ -65,7 +65,10 @@ function openRunPage() {
   const splitter = splitterOf(left, place.share);
   const panes = el("div", "panes", left, splitter.element, detail.element);
   const download = iconButton("download", "Download the run as JSON", () => downloadRun(app.run));
+  const newer = el("span");
+  let hasFollowed = state.follow;
   const actions = [
+    settings.live && newer,
     settings.live && badge,
     download,
     themeButton(),
@@ -75,17 +78,20 @@ function openRunPage() {
   const shownView = () => (state.view === "tree" ? tree.scroller : views[state.view].element);
   const focusable = [toolbar.input, ...scrollers];
 
-  /** @param {boolean} reveal */
-  function render(reveal) {
+  /** @param {boolean} reveal @param {boolean} [isUpdate] of a live run, which must not clear selected text */
+  function render(reveal, isUpdate) {
+    const isFree = (/** @type {Element} */ part) => !(isUpdate && holdsSelection(part));
     reading.pattern = app.pattern;
     document.title = `${app.run.root.name.slice(0, 80)} · ${app.run.root.data.outcome}`;
-    refill(title, titleOf(app, session, otherIndexName));
-    refill(summary, summaryOf(app));
+    if (isFree(title)) refill(title, titleOf(app, session, otherIndexName));
+    if (isFree(summary)) refill(summary, summaryOf(app));
+    hasFollowed &&= state.follow;
+    if (!state.follow) fill(newer);
     toolbar.render();
     panes.classList.toggle("with-sheet", state.sheet);
     for (const [name, view] of Object.entries(views)) view.element.hidden = name !== state.view;
-    views[state.view].render(reveal);
-    detail.render();
+    if (state.view === "transcript" || isFree(stage)) views[state.view].render(reveal);
+    if (isFree(detail.element)) detail.render();
     savePlace();
   }
 
@@ -105,13 +111,36 @@ function openRunPage() {
     remember(fields, { session, otherIndexName, ...rest }, { flags: state.follow ? "follow" : "", leaving });
   }
 
-  /** Until the reader picks a step or scrolls away, the tree keeps up with a run in progress. */
+  /** Whether the reader has turned to something: a step, a search, another view, or the details. */
+  function isReading() {
+    const inDetail = detail.element.scrollTop > 0 || detail.element.contains(document.activeElement);
+    return !!(state.picked || app.matches || state.view !== "tree" || inDetail || holdsSelection(panes));
+  }
+
+  /** Until the reader turns to something or scrolls away, the page keeps up with a run in progress. */
   function isWatching() {
     const row = document.getElementById(`step-${app.selected.id}`)?.getBoundingClientRect();
     const frame = tree.scroller.getBoundingClientRect();
-    return (
-      !state.picked && state.view === "tree" && !!row && row.bottom > frame.top && row.top < frame.bottom
-    );
+    return !isReading() && !!row && row.bottom > frame.top && row.top < frame.bottom;
+  }
+
+  /** Call before an update: the step that is being read stays selected. */
+  function keepStep() {
+    if (isReading()) state.picked = app.selected.id;
+  }
+
+  /** Move on to the newest run, or offer it to a reader who is busy. @param {string} text */
+  function followLatest(text) {
+    const { newest } = JSON.parse(text);
+    const wasFollowing = hasFollowed; // If not, the reader has just asked for the newest run.
+    hasFollowed = state.follow;
+    if (!state.follow || !RUN_ID.test(newest) || newest === opened.id) return;
+    const href = `../${newest}/index.html#follow`;
+    // Back returns to this run, which must not send the reader forward again.
+    const leave = () => app.change({ follow: false });
+    if (!isReading() || !wasFollowing) return (leave(), location.assign(href));
+    if (newer.querySelector("a")?.getAttribute("href") !== href)
+      fill(newer, el("a", { class: "toggle", href, onclick: leave }, "Newer run"));
   }
 
   function restoreScroll() {
@@ -131,6 +160,7 @@ function openRunPage() {
   if (place.caret) toolbar.input.setSelectionRange(place.caret, place.caret);
   listenToKeys(app, { tree: tree.scroller, shownView, detail: detail.element, search: toolbar.input, help });
   startClocks();
+  setInterval(() => app.run.root.data.state === "running" && tree.tick(), 500);
   addEventListener("beforeunload", () => savePlace(true));
   addEventListener("hashchange", () => {
     const { picked, ...rest } = stateInFragment();
@@ -140,25 +170,25 @@ function openRunPage() {
   if (document.readyState === "loading") {
     // The browser is still reading a large run's content: the first block comes soon, the last one at the end.
     setTimeout(render, 100, false);
+    let hasMoved = false;
+    for (const name of ["wheel", "keydown", "pointerdown"])
+      addEventListener(name, () => (hasMoved = true), { once: true, passive: true });
     addEventListener("DOMContentLoaded", () => {
       render(false);
-      // Its entries have only now got their height.
-      if (state.view === "transcript") restoreScroll();
+      restoreOnceSearched();
     });
+    /** The details, the transcript and a search's results get their height only with the content. */
+    const restoreOnceSearched = () => {
+      if (app.searching) setTimeout(restoreOnceSearched, 50);
+      else if (!hasMoved && (place.scrolls || state.view === "transcript")) restoreScroll();
+    };
   }
 
   if (settings.live) {
-    watchRun(settings, (run) => app.replaceRun(run, isWatching()), badge);
-    poll(
-      () => (state.follow ? "../live?cursor=now" : ""),
-      (text) => {
-        const { newest } = JSON.parse(text);
-        if (state.follow && RUN_ID.test(newest) && newest !== opened.id)
-          location.replace(`../${newest}/index.html#follow`);
-      },
-    );
+    watchRun(settings, (run) => (keepStep(), app.replaceRun(run, isWatching())), badge);
+    poll(() => (state.follow ? "../live?cursor=now" : ""), followLatest);
   } else if (opened.root.data.state === "running") {
-    reloadSoon(opened, () => savePlace(true));
+    reloadSoon(opened, () => (keepStep(), savePlace(true)));
   }
 }
 

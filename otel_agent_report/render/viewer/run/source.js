@@ -1,6 +1,6 @@
 // Where the run comes from: the page's own blocks, the server, or the file read again.
 /** @import { Run, Settings } from "../types.js" */
-import { blockText, el } from "../shared/dom.js";
+import { blockText, el, holdsSelection } from "../shared/dom.js";
 import { parseExact } from "../shared/json.js";
 import { isPressing, poll } from "../shared/live.js";
 import { createRun } from "./steps.js";
@@ -8,6 +8,8 @@ import { createRun } from "./steps.js";
 const RELOAD_MS = 2500;
 const RELOAD_MS_PER_STEP = 0.5;
 const QUIET_MS = 1500;
+
+const isSelecting = () => holdsSelection(document.body);
 
 /**
  * The text of each run that has all its content in it.
@@ -45,11 +47,17 @@ export function downloadRun(run) {
 /** @param {Settings} settings @param {(run: Run) => void} changed @param {HTMLElement} badge */
 export function watchRun(settings, changed, badge) {
   let revision = "0";
+  let wasSelecting = false;
   /** @param {string} text @param {Headers} headers */
   function received(text, headers) {
     revision = headers.get("X-Revision") ?? revision;
     changed(runFromText(text, settings));
   }
+  // Parts of the page that hold selected text are not updated, so they catch up once it is deselected.
+  document.addEventListener("selectionchange", () => {
+    if (wasSelecting && !isSelecting()) revision = "0";
+    wasSelecting = isSelecting();
+  });
   poll(() => `live?revision=${encodeURIComponent(revision)}`, received, badge);
 }
 
@@ -63,9 +71,8 @@ export function reloadSoon(run, beforehand) {
     addEventListener(name, () => (lastInput = performance.now()), { passive: true });
   }
   function attempt() {
-    const selecting = Boolean(getSelection()?.toString());
     const busy =
-      selecting ||
+      isSelecting() ||
       isPressing() ||
       performance.now() - lastInput < QUIET_MS ||
       document.querySelector("dialog[open]");

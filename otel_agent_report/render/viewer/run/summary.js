@@ -1,5 +1,5 @@
 // The top of the page: how the run came out, what it cost, and its signals.
-/** @import { App, Child } from "../types.js" */
+/** @import { App, Child, Step } from "../types.js" */
 import { icon } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import {
@@ -8,6 +8,7 @@ import {
   duration,
   elapsed,
   lacks,
+  moment,
   oneLine,
   plural,
   signalLabel,
@@ -17,11 +18,9 @@ import { clock } from "../shared/live.js";
 import { stepTitle } from "./labels.js";
 import { signalSteps } from "./steps.js";
 
-/** @type {Record<string, string>} */
+/** An unfinished run has none: its last step may have ended unseen. @type {Record<string, string>} */
 const FOCUS_LEADS = {
   failed: "Failed in",
-  running: "Now in",
-  interrupted: "The process went away in",
   paused: "Paused in",
   cancelled: "Cancelled in",
 };
@@ -131,10 +130,17 @@ function signalButtons(app) {
 
 /** @param {App} app */
 function focusLine(app) {
-  const { outcome = "", focus = "" } = app.run.root.data;
+  const { outcome = "", focus = "", elapsedMs = 0 } = app.run.root.data;
   const step = app.run.byId.get(focus);
   if (!step) return;
-  const attributes = { class: `notice banner line ${outcome}`, onclick: () => app.select(step) };
-  const lead = el("b", "toned clip", `${FOCUS_LEADS[outcome]} ${step.kind} ${stepTitle(step)}`);
-  return el("button", attributes, lead, el("span", "clip grow", oneLine(step.node.error ?? "", 400)));
+  function onclick() {
+    app.select(/** @type {Step} */ (step));
+    if (outcome === "running") app.change({ picked: undefined }); // Keep up with the run again.
+  }
+  const attributes = { class: `notice banner line ${outcome}`, onclick };
+  const lead = FOCUS_LEADS[outcome];
+  const when = lead ? "" : ` at ${moment(app.run.start + elapsedMs)}`;
+  const text = `${lead ?? "Last seen in"} ${step.kind} ${stepTitle(step)}${when}`;
+  const error = el("span", "clip grow", oneLine(step.node.error ?? "", 400));
+  return el("button", attributes, el("b", "toned clip", text), error);
 }

@@ -11,7 +11,7 @@ import { excerpt, matchIn } from "./search.js";
 export const TREE_ROW_PX = 28;
 const MAX_INDENT = 12;
 
-/** @param {App} app @returns {View & { scroller: HTMLElement }} */
+/** @param {App} app @returns {View & { scroller: HTMLElement, tick(): void }} */
 export function treeView(app) {
   const scroller = el("div", { class: "scroller rows", role: "tree", "aria-label": "Steps", tabindex: 0 });
   const heads = el("div", { class: "row heads", "aria-hidden": true });
@@ -23,15 +23,25 @@ export function treeView(app) {
     (/** @type {TreeRow} */ row) => treeRow(app, row),
     (row) => row.step.id,
   );
+  const extent = el("span");
+  /** Bars are sized in `--ms`, so the waterfall of a running run moves on with no row rendered again. */
+  function tick() {
+    const { start, end, root } = app.run;
+    const ms = Math.max(end, root.data.state === "running" ? Date.now() : 0) - start;
+    element.style.setProperty("--ms", `${100 / (ms || 1)}%`);
+    extent.textContent = duration(ms);
+  }
   return {
     element,
     scroller,
+    tick,
     render(reveal) {
       const { run, rows, settings } = app;
       /** @param {string} name @param {string} label */
       const head = (name, label) =>
         el("span", { class: `number ${name}`, title: settings.metrics[name] }, label);
-      const scale = el("span", "track", el("span", "", "0"), el("span", "", duration(run.end - run.start)));
+      const scale = el("span", "track", el("span", "", "0"), extent);
+      tick();
       fill(
         heads,
         el("span", "what", "Step"),
@@ -132,10 +142,10 @@ function guides(row) {
 
 /** @param {App} app @param {Step} step */
 function waterfallBar({ run }, { node, kind, failed, attempt }) {
-  const share = (/** @type {number} */ ms) => `${((ms / (run.end - run.start || 1)) * 100).toFixed(2)}%`;
+  const share = (/** @type {number} */ ms) => `calc(${ms.toFixed(3)} * var(--ms))`;
   const style = {
     left: share(node.startedAt - run.start),
-    width: share((node.endedAt ?? run.end) - node.startedAt),
+    ...(node.endedAt === undefined ? { right: "0" } : { width: share(node.endedAt - node.startedAt) }),
   };
   const tone = failed ? "error" : attempt ? "warn" : kind;
   return el("i", {

@@ -67,13 +67,24 @@ export function refill(element, ...children) {
 }
 
 /**
- * Replace only the children that differ, so that selected text in the others stays selected.
+ * Whether the reader has selected text in the element.
+ * @param {Element} element
+ */
+export function holdsSelection(element) {
+  const selection = getSelection();
+  return !!selection && !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(element);
+}
+
+/**
+ * Replace only the children that differ, and never that of a step whose text is selected.
  * @param {Element} element @param {Child[]} children
  */
 export function patchChildren(element, ...children) {
   const [old, wanted] = [[...element.children], [...el("div", "", children).children]];
+  const stepOf = (/** @type {Element} */ child) => child.getAttribute("data-step");
   wanted.forEach((child, at) => {
     if (!old[at]) element.append(child);
+    else if (stepOf(old[at]) === stepOf(child) && holdsSelection(old[at])) return;
     else if (!old[at].isEqualNode(child)) old[at].replaceWith(child);
   });
   for (const extra of old.slice(wanted.length)) extra.remove();

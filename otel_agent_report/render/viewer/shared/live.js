@@ -4,6 +4,9 @@ import { duration } from "./format.js";
 
 const POLL_MS = 400;
 const AWAY_POLL_MS = 1500;
+const PATIENCE_MS = 3000;
+/** What the badge says for a status. With 0, nothing answered. @type {Record<number, string>} */
+const TROUBLE = { 0: "Reconnecting", 401: "Needs the token", 404: "Run was removed" };
 let pointerIsDown = false;
 // A menu can swallow the release, so any later move says how the buttons stand.
 for (const name of ["pointerdown", "pointerup", "pointermove", "pointercancel", "blur"]) {
@@ -21,15 +24,15 @@ export const isPressing = () => pointerIsDown;
 export async function poll(address, changed, badge) {
   let wait = POLL_MS;
   if (!document.hidden && address()) {
-    const answer = await ask(address());
+    const patience = setTimeout(setBadge, PATIENCE_MS, badge, "warn", "Server not answering");
+    const { ok, status, text, headers } = await ask(address());
+    clearTimeout(patience);
     const began = performance.now();
-    if (answer?.text && !pointerIsDown) changed(answer.text, answer.headers);
+    if (ok && text && !pointerIsDown) changed(text, headers);
     // A run that takes long to render is rendered less often.
-    wait = answer ? Math.max(POLL_MS, 4 * (performance.now() - began)) : AWAY_POLL_MS;
-    if (badge) {
-      badge.className = `pill live ${answer ? "ok" : "warn"}`;
-      badge.textContent = answer ? "Live" : "Reconnecting";
-    }
+    wait = ok ? Math.max(POLL_MS, 4 * (performance.now() - began)) : AWAY_POLL_MS;
+    if (ok) setBadge(badge, "ok", "Live");
+    else setBadge(badge, status ? "error" : "warn", TROUBLE[status] ?? `Error ${status}`, text);
   }
   setTimeout(poll, wait, address, changed, badge);
 }
@@ -38,10 +41,17 @@ export async function poll(address, changed, badge) {
 async function ask(address) {
   try {
     const response = await fetch(address, { cache: "no-store", signal: AbortSignal.timeout(60_000) });
-    return response.ok ? { text: await response.text(), headers: response.headers } : undefined;
+    const { ok, status, headers } = response;
+    return { ok, status, headers, text: await response.text() };
   } catch {
-    return undefined;
+    return { ok: false, status: 0, headers: new Headers(), text: "" };
   }
+}
+
+/** @param {HTMLElement | undefined} badge @param {string} tone @param {string} label */
+function setBadge(badge, tone, label, title = "") {
+  if (badge && badge.textContent !== label)
+    Object.assign(badge, { className: `pill live ${tone}`, textContent: label, title });
 }
 
 export const liveBadge = () => el("span", "pill live ok", "Live");
