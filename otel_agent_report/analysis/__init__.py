@@ -6,11 +6,15 @@ from .._lazy import export_lazily
 
 if TYPE_CHECKING:
     from .check.limits import check as check
+    from .compare.variants import compare as compare
     from .diff.runs import diff as diff
     from .findings.ranking import findings as findings
+    from .flat_rows import runs as runs
+    from .flat_rows import steps as steps
     from .grep import grep as grep
     from .list_runs import list_runs as list_runs
     from .open_run import open_run as open_run
+    from .pages import compare_page as compare_page
     from .pages import diff_page as diff_page
     from .pages import stats_page as stats_page
     from .records.source import Source as Source
@@ -25,12 +29,15 @@ if TYPE_CHECKING:
 _MODULES = {
     "Source": ".records.source",
     "check": ".check.limits",
+    "compare": ".compare.variants",
+    "compare_page": ".pages",
     "diff": ".diff.runs",
     "diff_page": ".pages",
     "findings": ".findings.ranking",
     "grep": ".grep",
     "list_runs": ".list_runs",
     "open_run": ".open_run",
+    "runs": ".flat_rows",
     "session": ".sessions",
     "show": ".show",
     "show_session": ".show",
@@ -38,6 +45,7 @@ _MODULES = {
     "stalled": ".stalled",
     "stats": ".stats.summary",
     "stats_page": ".pages",
+    "steps": ".flat_rows",
 }
 
 export_lazily(__name__, _MODULES)

@@ -1,44 +1,76 @@
-"""The offline pages of `stats` and `diff`. They need no script."""
+"""The pages of `stats`, `compare` and `diff`. `*_html` gives a page as text, and `*_page` writes it."""
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .._format import duration, inert, one_line
+from .._format import duration, inert, one_line, plural
 from ..load.runs import StrPath
 from ..render import shell
 from ..render.metrics import METRICS
 from ..store.folder import PAGE
+from .compare import tables as compare_tables
+from .compare.variants import compare
 from .diff import lines as diff_lines
 from .findings.ranking import diagnose
 from .records.selection import When, Where, select
-from .records.source import Sources, as_source
+from .records.source import Source, Sources, as_source
 from .stats import tables as stats_tables
-from .stats.summary import figure_out
+from .stats.summary import compute_stats
 from .stats.timeline import Timeline
 from .table import Entry
+from .wording import as_text
 
+Link = Callable[..., str | None]  # From a run id, and maybe a step id, to the address of its page.
 _MAX_ROWS = 200
 _MAX_BARS = 10
+_MAX_GRID_CELLS = 6_000
 _MAX_DIFF_LINES = 5_000
 
 
-def stats_page(
+def stats_page(source: Sources, path: StrPath, **options: Any) -> Entry:
+    """Write the figures of `stats`, with charts and findings, to the page *path*, and return them."""
+    source = as_source(source)
+    html, result = stats_html(source, _linker(path, _run_folders(source)), **options)
+    _write(path, html)
+    return result
+
+
+def compare_page(source: Sources, path: StrPath, **options: Any) -> Entry:
+    """Write the result of `compare`, with a grid of cases by variants, to the page *path*, and return it."""
+    source = as_source(source)
+    html, result = compare_html(source, _linker(path, _run_folders(source)), **options)
+    _write(path, html)
+    return result
+
+
+def diff_page(result: Entry, path: StrPath, *, everything: bool = False) -> None:
+    """Write the *result* of `diff` to the page *path*. *everything* adds noise and equal steps."""
+    folders = {
+        f"{side} {run_id}": os.path.join(os.path.dirname(result[side]["path"]), run_id)
+        for side in "ab"
+        for run_id in result[side].get("resumed_by", ())
+    } | {f"{side} {result[side]['id']}": result[side]["path"] for side in "ab"}
+    _write(path, diff_html(result, _linker(path, folders), everything=everything))
+
+
+def stats_html(
     source: Sources,
-    path: StrPath,
+    link: Link,
     *,
     by: str | Sequence[str] = (),
     since: When = None,
     until: When = None,
     where: Where = None,
     against: Sources | None = None,
-) -> dict[str, Any]:
-    """Write the figures of `stats`, with charts and findings, to the page *path*, and return them."""
+) -> tuple[str, Entry]:
+    """The page, and the result of `stats`."""
     source, selection = as_source(source), select(since, until, where)
     timeline, found = Timeline(), dict[str, Any]()
-    result = figure_out(
+    result = compute_stats(
         source,
         selection,
         by,
@@ -58,66 +90,86 @@ def stats_page(
         )
         for group in timed
     ]
-    folders = {run_id: os.path.join(row["folder"], run_id) for run_id, row in source.rows.items()}
-    conditions = [
-        f"{each.field}{'!' * each.negated}={' or '.join(sorted(each.values))}"
-        for each in selection.conditions
-    ]
-    _write(
-        path,
+    html = _render(
         "stats.html",
+        link,
         result=result,
         headline=stats_tables.headline(result),
-        conditions=conditions,
+        conditions=list(map(str, selection.conditions)),
         tiles=stats_tables.tiles(result),
+        gaps=stats_tables.gaps(result["total"]),
         tables=stats_tables.stats_tables(result),
         charts=timeline.charts(),
         bars=bars,
         findings=found["findings"],
         stake=stats_tables.stake,
         metrics=METRICS,
-        link=_linker(path, folders),
     )
-    return result
+    return html, result
 
 
-def diff_page(result: Entry, path: StrPath, *, everything: bool = False) -> None:
-    """Write the *result* of `diff` to the page *path*. *everything* adds noise and equal steps."""
+def compare_html(source: Sources, link: Link, **options: Any) -> tuple[str, Entry]:
+    """The page, and the result of `compare` with these *options*."""
+    result = compare(source, **options)
+    variants, grid = result["variants"], compare_tables.grid(result)
+    counts = {"run": sum(each["runs"] for each in variants), "case": len(grid), "variant": len(variants)}
+    html = _render(
+        "compare.html",
+        link,
+        result=result,
+        extent=", ".join(plural(count, noun) for noun, count in counts.items() if count),
+        conditions=list(map(str, select(where=options.get("where")).conditions)),
+        conclusions=list(compare_tables.conclusions(result)),
+        tables=compare_tables.compare_tables(result),
+        variants=[as_text(variant["variant"]) for variant in variants],
+        grid=grid[: _MAX_GRID_CELLS // len(variants)],
+    )
+    return html, result
+
+
+def diff_html(result: Entry, link: Link, *, everything: bool = False) -> str:
+    """*link* gets each run's id after its side, as in "a 4bf9...", since the sides may share an id."""
     lines = list(diff_lines.lines(result, everything=everything))
-    folders = {
-        f"{side} {run_id}": os.path.join(os.path.dirname(result[side]["path"]), run_id)
-        for side in "ab"
-        for run_id in result[side].get("resumed_by", ())
-    } | {f"{side} {result[side]['id']}": result[side]["path"] for side in "ab"}
-    _write(
-        path,
+    return _render(
         "diff.html",
+        link,
         result=result,
         summary=diff_lines.summary(result),
         totals=diff_lines.totals(result),
         lines=lines[:_MAX_DIFF_LINES],
         more_lines=max(len(lines) - _MAX_DIFF_LINES, 0),
-        link=_linker(path, folders),
     )
 
 
-def _linker(path: StrPath, folders: dict[str, str]) -> Callable[..., str | None]:
-    def link(run: str | None, step: object = None) -> str | None:
-        """Relative, so that the page can travel with the report folder."""
-        if run not in folders or not os.path.isfile(page := os.path.join(folders[run], PAGE)):
-            return None
+def _render(template: str, link: Link, **values: Any) -> str:
+    values |= {"link": link, "duration": duration, "one_line": one_line, "max_rows": _MAX_ROWS}
+    return inert(shell.render(template, ["answers.css"], "answers/sort.js", **values))
+
+
+def _run_folders(source: Source) -> dict[str, str]:
+    return {run_id: os.path.join(row["folder"], run_id) for run_id, row in source.rows.items()}
+
+
+def _linker(path: StrPath, folders: dict[str, str]) -> Link:
+    """Links are relative to *path*, so that the page can travel with the report folder."""
+    start = os.path.dirname(os.path.realpath(path))
+
+    @cache
+    def address_of(folder: str) -> str:
         try:
-            start = os.path.dirname(os.path.realpath(path))
-            address = quote(os.path.relpath(os.path.realpath(page), start).replace(os.sep, "/"))
+            return quote(os.path.relpath(os.path.realpath(folder), start).replace(os.sep, "/"))
         except ValueError:  # On another drive.
-            address = Path(page).as_uri()
-        return f"{address}#step={quote(str(step))}" if step else address
+            return Path(folder).as_uri()
+
+    def link(run: str | None, step: object = None) -> str | None:
+        if run not in folders or not os.path.isfile(os.path.join(folders[run], PAGE)):
+            return None
+        parent, name = os.path.split(folders[run])
+        return f"{address_of(parent)}/{quote(name)}/{PAGE}" + (f"#step={quote(str(step))}" if step else "")
 
     return link
 
 
-def _write(path: StrPath, template: str, **values: Any) -> None:
-    values |= {"duration": duration, "one_line": one_line, "max_rows": _MAX_ROWS}
-    text = inert(shell.render(template, ["answers.css"], **values))
+def _write(path: StrPath, html: str) -> None:
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(text, encoding="utf-8", newline="\n")
+    Path(path).write_text(html, encoding="utf-8", newline="\n")

@@ -21,13 +21,14 @@ COMMAND_GROUPS = {
     },
     "find what went wrong": {
         "findings": "quiet failures, and what wastes time or tokens, with fixes",
-        "stalled": "runs that stopped on an error or were killed",
+        "stalled": "runs that stopped on an error, were killed or fell silent",
         "grep": "search prompts, replies and results across runs",
         "diff": "compare two runs step by step",
     },
     "measure and judge": {
         "score": "add scores to a run",
         "stats": "calls, durations, tokens, cost and failures",
+        "compare": "set variants against a baseline, case by case",
         "check": "fail on a limit or a regression, for CI",
         "sql": "query steps and runs with DuckDB",
     },

@@ -30,6 +30,13 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, default=str, allow_nan=False))
 
 
+def print_utf8(text: str) -> None:
+    """For a document that is piped on, whatever the console's encoding."""
+    if hasattr(sys.stdout, "reconfigure") and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
+    sys.stdout.write(text)
+
+
 def print_csv(columns: Sequence[str], entries: Iterable[dict[str, Any]]) -> None:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", newline="", write_through=False)

@@ -45,11 +45,12 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_format_flags(parser: argparse.ArgumentParser, *, csv: bool = False) -> None:
+def add_format_flags(parser: argparse.ArgumentParser, *, csv: bool = False) -> argparse._ActionsContainer:
     group = parser.add_mutually_exclusive_group()
     group.add_argument("--json", action="store_true", help="print JSON")
     if csv:
         group.add_argument("--csv", action="store_true", help="print CSV")
+    return group
 
 
 def add_dir_flag(parser: argparse.ArgumentParser) -> None:
@@ -58,15 +59,6 @@ def add_dir_flag(parser: argparse.ArgumentParser) -> None:
 
 def selection_of(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in ("since", "until", "where")}
-
-
-@contextmanager
-def plain_failures() -> Iterator[None]:
-    """The library says with ValueError that it was asked something that it cannot do."""
-    try:
-        yield
-    except (ValueError, ImportError) as error:
-        raise CannotRun(str(error)) from None
 
 
 @contextmanager

@@ -128,7 +128,7 @@ def test_the_pages_keep_text_as_text(nasty_folder, tmp_path, visit):  # noqa: F8
     diff_page(diff(*load_runs(nasty_folder)[:2]), tmp_path / "diff.html")
     for name in ("stats.html", "diff.html"):
         page = visit(tmp_path / name)
-        assert page.locator("img, script").count() == 0
+        assert page.locator("img, main script").count() == 0
         assert "<img src=x onerror=alert(1)>" in page.inner_text("main")
 
 

@@ -39,16 +39,12 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.field}{self.operator}{' or '.join(self.values)}"
 
-    @property
-    def negated(self) -> bool:
-        return self.operator == "!="
-
     def holds(self, batch: RecordBatch) -> list[bool]:
-        column = batch.all_values(self.field)
+        column, is_negated = batch.all_values(self.field), self.operator == "!="
         if set(map(type, column)) <= {str, type(None)}:
-            verdicts = {value: self._matches(value) != self.negated for value in set(column)}
+            verdicts = {value: self._matches(value) != is_negated for value in set(column)}
             return list(map(verdicts.__getitem__, column))
-        return [self._matches(value) != self.negated for value in column]
+        return [self._matches(value) != is_negated for value in column]
 
     def _matches(self, value: Any) -> bool:
         if value is None or value == []:

@@ -206,14 +206,14 @@ class Source:
 
     def report_unseen(self, fields: Iterable[str]) -> None:
         for field in sorted(fields):
-            kind, prefix = ("scores", "score.") if field.startswith("score.") else ("meta", "meta.")
-            names = sorted({prefix + name for row in self.rows.values() for name in row.get(kind, ())})
-            hint = (
-                f"; the runs have {', '.join(names[:20])}"
-                if names and (kind == "scores" or meta_name(field))
-                else ""
-            )
-            self.on_problem(f"no record has the field {field!r}{hint}")
+            self.on_problem(f"no record has the field {field!r}{self.similar_fields(field)}")
+
+    def similar_fields(self, field: str) -> str:
+        """For a message about an unknown score or meta: those that the runs do have."""
+        kind, prefix = ("scores", "score.") if field.startswith("score.") else ("meta", "meta.")
+        names = sorted({prefix + name for row in self.rows.values() for name in row.get(kind, ())})
+        is_relevant = names and (kind == "scores" or meta_name(field))
+        return f"; the runs have {', '.join(names[:20])}" if is_relevant else ""
 
     def _note_duplicate(self, record: Record) -> None:
         self.duplicate_runs.add(record.get("prompt_id"))

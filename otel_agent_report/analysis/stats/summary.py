@@ -27,10 +27,10 @@ def stats(
 
     *against* is other data, or a window of the same data: a day, "14d..7d" or "previous".
     """
-    return figure_out(as_source(source), select(since, until, where), by, against)
+    return compute_stats(as_source(source), select(since, until, where), by, against)
 
 
-def figure_out(
+def compute_stats(
     source: Source,
     selection: Selection,
     by: str | Sequence[str],

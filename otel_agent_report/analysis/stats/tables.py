@@ -130,7 +130,7 @@ def extent(result: Entry) -> str:
 def stats_tables(result: Entry) -> list[Table]:
     """Those with rows."""
     groups = [group for group in result["groups"] if group["calls"]]
-    lacking = _lacking(result["total"])
+    lacking = gaps(result["total"])
     if "agents" in result:
         names = [_STEP]
         tools, models, embeddings, retrievals = (
@@ -214,7 +214,8 @@ def _with_usage(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.keys() & {"tokens", "embedding_tokens", "cost_usd"}]
 
 
-def _lacking(total: Entry) -> list[str]:
+def gaps(total: Entry) -> list[str]:
+    """Why the sums that are marked with ≥ are lower bounds."""
     return why_incomplete({field: total.get(name) for field, name in _SUM_FIELDS.items()})
 
 

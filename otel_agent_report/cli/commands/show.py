@@ -5,7 +5,6 @@ It keeps within a size, and is fit to paste into a bug report or to hand to a co
 
 import argparse
 import os
-import sys
 
 from ..flags import default_dir, warn
 from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, count
@@ -34,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from ...analysis import Source, show, show_session
-    from ..printing import print_json
+    from ..printing import print_json, print_utf8
 
     step = arguments.step or arguments.step_flag
     if arguments.session is not None:
@@ -54,7 +53,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(result)
         return 0
-    if hasattr(sys.stdout, "reconfigure") and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # The limit is in these bytes.
-    sys.stdout.write(result["markdown"])
+    print_utf8(result["markdown"])  # The limit is in these bytes.
     return 0

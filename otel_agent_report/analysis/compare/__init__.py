@@ -1,0 +1,1 @@
+"""`compare`: variants of an agent, set against each other case by case."""
