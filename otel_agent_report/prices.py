@@ -60,16 +60,18 @@ class Price:
 PricesArgument = Mapping[str, Price] | str | os.PathLike[str] | None
 
 
-class PriceTable:
+class PriceTable(dict[str, Price]):
+    """Rows by model id. `rates` finds the row of a call."""
+
     def __init__(self, prices: Mapping[str, Price]) -> None:
-        self._prices = prices
+        super().__init__(prices)
         self._index = ModelIndex(prices)
         self.rates = lru_cache(_MAX_CACHED_MODELS)(self._rates)
 
     def _rates(self, model: str | None, request_model: str | None, provider: str | None) -> Rates | None:
         if (row := self._index.find(model, request_model, provider)) is None:
             return None
-        stated = vars(self._prices[row]).items()
+        stated = vars(self[row]).items()
         return {"row": row} | {_STORED_NAMES[name]: rate for name, rate in stated if rate is not None}
 
 
@@ -99,6 +101,11 @@ def resolve_prices(value: PricesArgument, source: str = "prices") -> dict[str, P
         return {str(model): price for model, price in table.items()}
     expected = '{"model": Price.per_1m(input=..., output=...)} or the path of a TOML file'
     raise ValueError(f"{source} must be {expected}; got {value!r}")
+
+
+def price_table(value: PricesArgument) -> PriceTable | None:
+    """The table for a `prices=` argument; None if it has no rows."""
+    return value if isinstance(value, PriceTable) else PriceTable(resolve_prices(value)) or None
 
 
 def load_prices(path: str | os.PathLike[str]) -> dict[str, Price]:

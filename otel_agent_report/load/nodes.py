@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, overload
 
 from ..model.fields import FIELDS
 from ..model.scores import ScoreValue
+from ..prices import PricesArgument
 from .messages import Conversations, Message
 
 Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
@@ -214,11 +215,12 @@ class Run(WorkflowNode):
     session_id = _Field[str]("sessionId")
     service = _Field[str]("service")
 
-    def __init__(self, report: dict[str, Any], path: Path) -> None:
+    def __init__(self, report: dict[str, Any], path: Path, prices: PricesArgument = None) -> None:
         super().__init__(report, None, self)
         self.run_id: str = report["runId"]
         self.outcome: str = self.data["outcome"]
         self.path = path
+        self.prices = prices  # The table that it was loaded with, if any.
         self._report = report
         self.nodes: dict[str, Node] = {self.id: self}
         stack: list[tuple[dict[str, Any], Node]] = [(child, self) for child in reversed(report["children"])]

@@ -8,41 +8,46 @@ from typing import Any
 from .._json import loads_foreign
 from .._writers import flush_writers
 from ..model.fields import FORMAT_VERSION
+from ..prices import PricesArgument, PriceTable, price_table
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder, list_names
 from ..store.index_rows import Row, read_rows, rows_of_folder
 from .nodes import Run
 
 StrPath = str | os.PathLike[str]
 OnProblem = Callable[[str], None]
+_NO_JOURNAL = "{} cannot be priced without its journal; use the run's whole folder, hidden files included"
 
 
-def load_run(path: StrPath = "report", run: str | None = None) -> Run:
+def load_run(path: StrPath = "report", run: str | None = None, *, prices: PricesArgument = None) -> Run:
     """Load one run from its folder, its report.json or its page.
 
     Given a report folder, load the run whose id starts with *run*, or else the latest.
+    With *prices*, the costs are worked out anew; no file changes.
     Raises FileNotFoundError if there is no such run, and ValueError if it is ambiguous or damaged.
     """
     flush_writers()
-    path = Path(path)
-    if path.name == PAGE and path.is_file():
+    path, table = Path(path), price_table(prices)
+    if (path.name == PAGE or (table and path.name == REPORT)) and path.is_file():
         path = path.parent
     if path.is_file():
+        if table:
+            raise ValueError(_NO_JOURNAL.format(path))
         return _parse(path)
     if holds_run(path):
-        return _load(path.resolve())
+        return _load(path.resolve(), table)
     if not path.exists() and run is None and path.name and _matches(path.parent, path.name):
         path, run = path.parent, path.name
-    return _load(Path(Folder(path).run(find_run(path, run))))
+    return _load(Path(Folder(path).run(find_run(path, run))), table)
 
 
-def load_runs(dir: StrPath = "report") -> list[Run]:
+def load_runs(dir: StrPath = "report", *, prices: PricesArgument = None) -> list[Run]:
     """Load every run of a report folder, oldest first. Unfinished runs come as they stand."""
     flush_writers()
     _require_folder(dir)
-    runs = []
+    runs, table = [], price_table(prices)
     for run_id in _matches(dir, ""):
         try:
-            runs.append(_load(Path(Folder(dir).run(run_id))))
+            runs.append(_load(Path(Folder(dir).run(run_id)), table))
         except FileNotFoundError:
             continue  # Pruned meanwhile, or its first step is not written yet.
     return sorted(runs, key=lambda run: (run.start_ms, run.run_id))
@@ -67,7 +72,7 @@ def find_run(dir: StrPath, prefix: str | None) -> str:
     return found[0]
 
 
-def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
+def current_rows(folder: Folder, on_problem: OnProblem, prices: PriceTable | None = None) -> list[Row]:
     """The index rows, oldest first. A stale or missing row is made from the run itself.
 
     Rows are missing for a run that has just begun, and in a folder copied without its hidden files.
@@ -76,9 +81,9 @@ def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
     def read_row(run_id: str) -> Row | None:
         from ..recorder import reader  # Slow to import, and seldom needed.
 
-        return reader.read_row(folder, run_id)
+        return reader.read_row(folder, run_id, prices)
 
-    cached = (row for row in read_rows(folder)[0] if row["outcome"] != "running")
+    cached = (row for row in read_rows(folder)[0] if row["outcome"] != "running" and not prices)
     return rows_of_folder(folder, cached, read_row, on_problem)
 
 
@@ -96,13 +101,15 @@ def holds_run(path: StrPath) -> bool:
     return any(os.path.isfile(os.path.join(path, name)) for name in (REPORT, JOURNAL))
 
 
-def _load(path: Path) -> Run:
-    run = _parse(path / REPORT) if (path / REPORT).is_file() else None
+def _load(path: Path, prices: PriceTable | None) -> Run:
+    run = _parse(path / REPORT) if (path / REPORT).is_file() and not prices else None
+    if prices and not (path / JOURNAL).is_file() and (path / REPORT).is_file():
+        raise ValueError(_NO_JOURNAL.format(path))
     if (run is None or run.outcome == "running") and (path / JOURNAL).is_file():
         from ..recorder.reader import read_report
 
-        if (report := read_report(Folder(path.parent), path.name)) is not None:
-            return Run(report, path)
+        if (report := read_report(Folder(path.parent), path.name, prices)) is not None:
+            return Run(report, path, prices)
     if run is None:
         raise FileNotFoundError(f"{path} holds neither a {REPORT} nor a journal with steps")
     return run

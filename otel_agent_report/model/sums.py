@@ -29,7 +29,7 @@ def why_incomplete(totals: Totals) -> list[str]:
         "The sums leave out {} whose usage the SDK's attribute limit dropped. "
         "Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=100000 in the traced program.": over_limit,
         "The sums leave out {} with no usage.": no_usage - over_limit,
-        "The cost leaves out {} with no price.": unpriced,
+        "The cost leaves out {} with no price; `otel-agent-report prices` starts a price file.": unpriced,
     }
     return [text.format(plural(count, "model call")) for text, count in reasons.items() if count > 0]
 

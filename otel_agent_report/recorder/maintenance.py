@@ -10,26 +10,32 @@ from functools import partial
 from .._json import loads
 from ..model.span import Log
 from ..options import Options
+from ..prices import PriceTable
 from ..steps.dialects.registry import read_log
 from ..store.day_files import day_file_names, read_lines, remove_runs, run_of_line
 from ..store.files import LockedFile, remove, temporary_for
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row, read_rows, rows_of_folder, start_order
-from ..store.journal import JournalError
+from ..store.journal import Journal, JournalError
 from ..store.writer_lock import WriterLock, claims, forget, is_alive
 from .flush_mode import FlushMode
 from .index import add_rows, rewrite_index
 from .reader import JournalReader, read_row
+from .run_state import RunState
 from .run_writer import Arrivals, RunWriter, WriterContext
 
 OnProblem = Callable[[str], None]
 
 
-def _write_from_journals(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
+def _write_from_journals(
+    folder: Folder, run_ids: Iterable[str], on_problem: OnProblem, prices: PriceTable | None = None
+) -> list[Row]:
     """Write each run's records and report again, with the options stored in its journal."""
     context = WriterContext(Options(), folder, partial(is_alive, folder), searches_records=True)
     for run_id in run_ids:
         try:
+            if prices is not None:
+                _store_prices(folder, run_id, prices)
             _write_run(context, run_id, Arrivals())
         except FileNotFoundError:
             continue  # Its writer was killed before the first entry, or it has been pruned.
@@ -38,6 +44,15 @@ def _write_from_journals(folder: Folder, run_ids: Iterable[str], on_problem: OnP
     assert context.day_files is not None
     context.day_files.finish()
     return context.rows
+
+
+def _store_prices(folder: Folder, run_id: str, prices: PriceTable) -> None:
+    journal, state = Journal(folder.run_file(run_id, JOURNAL)), RunState(run_id)
+    with journal.lock(create=False) as file:
+        for entry in journal.new_entries():
+            state.replay(entry)
+        if entry := state.prices_entry(prices):
+            journal.append(file, entry)
 
 
 def _write_run(context: WriterContext, run_id: str, arrivals: Arrivals) -> None:
@@ -89,11 +104,13 @@ def _clean_up_after(folder: Folder, writer: str, run_ids: list[str]) -> None:
     forget(folder, writer)
 
 
-def rebuild(folder: Folder, run_ids: Iterable[str], on_problem: OnProblem) -> list[Row]:
-    """Write these runs and the index again from the journals."""
+def rebuild(
+    folder: Folder, run_ids: Iterable[str], on_problem: OnProblem, prices: PriceTable | None = None
+) -> list[Row]:
+    """Write these runs and the index again from the journals, after storing any new *prices* there."""
     folder.create()
     dead = [(writer, claimed) for writer, claimed in claims(folder) if not is_alive(folder, writer)]
-    rows = _write_from_journals(folder, run_ids, on_problem)
+    rows = _write_from_journals(folder, run_ids, on_problem, prices)
     rewrite_index(folder, rows)
     for writer, claimed in dead:
         _clean_up_after(folder, writer, claimed)

@@ -4,6 +4,7 @@ import os
 from functools import cache, partial
 
 from .._json import loads
+from ..prices import PriceTable
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Journal
@@ -33,24 +34,26 @@ class JournalReader:
             self._journal.offset, self.state = 0, RunState(self.state.id)
         return self._journal.offset
 
-    def view(self) -> tuple[Report, Row] | None:
+    def view(self, prices: PriceTable | None = None) -> tuple[Report, Row] | None:
         """The run's report as it stands, and its index row; None if it has no steps."""
         revision, state = self.refresh(), self.state
         if not state.steps:
             return None
+        if prices is not None:
+            state.apply(state.prices_entry(prices))
         alive = cache(partial(is_alive, self._folder))
         report = state.report(state.assemble(alive), alive)
         return report, index_row(report, state.settings["format"], revision)
 
 
-def read_report(folder: Folder, run_id: str) -> Report | None:
+def read_report(folder: Folder, run_id: str, prices: PriceTable | None = None) -> Report | None:
     """A run as its journal has it now; None if it has no steps here."""
-    return view[0] if (view := JournalReader(folder, run_id).view()) else None
+    return view[0] if (view := JournalReader(folder, run_id).view(prices)) else None
 
 
-def read_row(folder: Folder, run_id: str) -> Row | None:
+def read_row(folder: Folder, run_id: str, prices: PriceTable | None = None) -> Row | None:
     """A run's index row, from its journal or else its report.json. Raises ValueError if that is damaged."""
-    if view := JournalReader(folder, run_id).view():
+    if view := JournalReader(folder, run_id).view(prices):
         return view[1]
     path = folder.run_file(run_id, REPORT)
     try:

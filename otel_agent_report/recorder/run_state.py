@@ -1,19 +1,28 @@
 """One run in memory: what its journal says."""
 
 from collections.abc import Callable, Iterable
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 from .._json import Encoded
 from ..model.contents import Contents
 from ..model.step import LOG, Step
+from ..prices import PriceTable
 from ..store.day_files import Place
 from ..store.journal import Entry
 from ..tree.assemble import Tree, assemble
 from ..tree.report import Report, make_report
 
+_Model = tuple[Any, ...]  # The model, the requested model and the provider.
 _fields = attrgetter(*Step.__slots__)
 _CONTENT_BYTES_A_STEP = 100  # Content is held in several forms, so this much weighs as much as a step.
+
+
+def _model_of(step: Step) -> _Model:
+    # A tool's attributes land in its data, and may have the same names.
+    names = (step.data.get("model"), step.facts.get("request_model"), step.data.get("provider"))
+    return tuple(name if isinstance(name, str) and step.kind != "tool" else None for name in names)
 
 
 class RunState:
@@ -26,6 +35,7 @@ class RunState:
         self.open: dict[str, str] = {}  # The writer of each open step.
         self.waiting: set[str] = set()  # The writers that still expect the root span.
         self.lost = 0
+        self._rates: dict[_Model, Any] = {}  # They replace the rates that the steps were recorded with.
         self.places: dict[str, Place] = {}  # Where each step's record was written.
         self.places_known = True  # If not, the day files must be searched.
         self.places_checked = True  # Whether the day files are known to match `places`.
@@ -47,6 +57,8 @@ class RunState:
         return known is None or known.end_ns is None or (end_ns or 0) > known.end_ns + 1_000_000
 
     def add(self, step: Step) -> None:
+        if self._rates:
+            self._price(step)
         if step.kind == LOG:
             self.logs[step.id] = step
             return
@@ -87,6 +99,10 @@ class RunState:
         """Apply what an entry says besides its steps and content."""
         self.settings = entry.get("settings", self.settings)
         self.lost += entry.get("lost", 0)
+        if "prices" in entry:
+            self._rates |= {tuple(model): rates for *model, rates in entry["prices"]}
+            for step in chain(self.steps.values(), self.logs.values()):
+                self._price(step)
         for writer, waits in entry.get("waiting", {}).items():
             (self.waiting.add if waits else self.waiting.discard)(writer)
         for step_id, place in entry.get("written", {}).items():
@@ -94,6 +110,19 @@ class RunState:
                 self.places.pop(step_id, None)
             else:
                 self.places[step_id] = tuple(place)
+
+    def _price(self, step: Step) -> None:
+        if rates := self._rates.get(_model_of(step)):
+            step.facts["price"] = rates
+
+    def prices_entry(self, table: PriceTable) -> Entry:
+        """An entry with the rates of *table* that would change a step's; empty if none would."""
+        changed = {}
+        for step in chain(self.steps.values(), self.logs.values()):
+            model = _model_of(step)
+            if (rates := table.rates(*model)) and rates != step.facts.get("price"):
+                changed[model] = rates
+        return {"prices": [[*model, rates] for model, rates in changed.items()]} if changed else {}
 
     def assemble(self, is_alive: Callable[[str], bool]) -> Tree:
         return assemble(self.id, self.steps.values(), list(self.logs.values()), self.contents, is_alive)

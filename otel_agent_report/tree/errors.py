@@ -80,8 +80,7 @@ def outcome_of(
     for state in ("running", "interrupted"):
         stuck = [node for node in with_state if node.data["state"] == state]
         if stuck:
-            leaves = [node for node in stuck if all(child.end_ns is not None for child in node.children)]
-            return state, max(leaves or stuck, key=lambda node: (node.kind != "step", node.start_ns)).id
+            return state, _silent_longest(stuck).id
     if awaiting:
         return awaiting, max(nodes[1:] or nodes, key=lambda node: node.end_ns or 0).id
     if root.error is not None:
@@ -96,8 +95,33 @@ def outcome_of(
         if state == "paused" or (
             node is root or (node.parent is root and not _is_side_task(node, root, nodes))
         ):
-            return state, node.id
+            return state, (node if state == "paused" else _cancelled_in(node)).id
     return "recovered" if errors else "ok", None
+
+
+def _silent_longest(unfinished: list[TreeNode]) -> TreeNode:
+    """Where a run is stuck: of its innermost unfinished steps, the one that has shown nothing for longest."""
+    members = set(unfinished)
+
+    def rank(node: TreeNode) -> tuple[bool, int]:
+        # A framework's own step may stay open for the whole run, so it counts only as a part of a call.
+        above: TreeNode | None = node
+        while above is not None and above.kind == "step":
+            above = above.parent
+        is_background = node.kind == "step" and (above is None or above.kind not in ("chat", "tool"))
+        return is_background, max([node.start_ns, *(child.stop_ns for child in node.children)])
+
+    return min((node for node in unfinished if members.isdisjoint(node.children)), key=rank)
+
+
+def _cancelled_in(node: TreeNode) -> TreeNode:
+    """The step that was going on when *node* was cancelled, rather than one cancelled earlier in the run."""
+    cancelled = [node]
+    for parent in cancelled:
+        last_start_ns = max((child.start_ns for child in parent.children), default=0)
+        at_end = (child for child in parent.children if child.stop_ns >= last_start_ns)
+        cancelled += [child for child in at_end if child.data.get("state") == "cancelled"]
+    return _silent_longest(cancelled)
 
 
 def _is_side_task(node: TreeNode, root: TreeNode, nodes: list[TreeNode]) -> bool:

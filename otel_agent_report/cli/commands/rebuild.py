@@ -15,10 +15,12 @@ EXAMPLE = "otel-agent-report rebuild report"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dir", nargs="?", metavar="DIR", help="the report folder (default: report)")
     parser.add_argument("--dir", dest="dir_flag", help=argparse.SUPPRESS)
+    parser.add_argument("--prices", metavar="FILE", help="a TOML price file; the new costs are stored")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from ..._format import plural
+    from ...prices import price_table
     from ...recorder.index import index_path
     from ...recorder.maintenance import rebuild
     from ..progress import progress
@@ -32,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
                 update(done)
                 yield run_id
 
-        rows = rebuild(folder, counted(), warn)
+        rows = rebuild(folder, counted(), warn, price_table(arguments.prices))
     interrupted = sum(row["outcome"] == "interrupted" for row in rows)
     aside = f", {interrupted:,} interrupted" if interrupted else ""
     print(f"Rebuilt {plural(len(rows), 'run')}{aside}: {index_path(folder)}")
