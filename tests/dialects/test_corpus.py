@@ -1,15 +1,10 @@
 """Every recording gives its true figures, through every way in."""
 
 import json
-import random
 
 import pytest
 from corpus import assert_matches_truth, every_case, files_of
-from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import Event, ReadableSpan
-from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
-from support import SHARED, WAYS, Folder
+from support import SHARED, Folder, as_sdk_span, nodes
 
 from otel_agent_report.cli.main import main
 from otel_agent_report.ingest.otlp.decode import decode_request
@@ -23,24 +18,6 @@ def read(case):
             spans += more_spans
             logs += more_logs
     return spans, logs
-
-
-def as_sdk_span(span):
-    def context(span_id, remote):
-        return SpanContext(int(span.trace_id, 16), int(span_id, 16), remote, TraceFlags(1))
-
-    return ReadableSpan(
-        span.name,
-        context(span.id, False),
-        span.parent_id and context(span.parent_id, span.remote_parent),
-        Resource(span.resource or {}),
-        span.attributes,
-        [Event(event.name, event.attributes, event.time_ns) for event in span.events],
-        instrumentation_scope=InstrumentationScope(span.scope),
-        status=Status(StatusCode.ERROR, span.status_message) if span.failed else Status(),
-        start_time=span.start_ns,
-        end_time=span.end_ns,
-    )
 
 
 @every_case
@@ -57,34 +34,15 @@ def test_import(case, content, tmp_path):
 
 
 @every_case
-@pytest.mark.parametrize("way", WAYS)
-def test_replay(case, way, make_app):
-    app = make_app(way)
+def test_the_processor(case, app):
     spans, logs = read(case)
     for log in logs:
         app.sink.writer.put_log(log)
     app.send(*map(as_sdk_span, spans))
     assert_matches_truth(case, app)
-
-
-@every_case
-def test_any_order_and_batching_gives_the_same_report(case, make_app):
-    results = []
-    for seed in range(2):
-        app, generator = make_app("batch"), random.Random(seed)
-        spans, logs = read(case)
-        if seed:
-            spans += read(case)[0][::3]
-            generator.shuffle(spans)
-        for span in spans:
-            app.send(as_sdk_span(span))
-            if seed and generator.random() < 0.3:
-                app.provider.force_flush()
-        for log in logs:
-            app.sink.writer.put_log(log)
-        app.provider.shutdown()
-        results.append(app.disk.reports())
-    assert results[0] == results[1]
+    replies = [chat["data"].get("reply", ()) for report in app.reports() for chat in nodes(report, "chat")]
+    types = {part["type"] for reply in replies for message in reply for part in message["parts"]}
+    assert types <= {"text", "reasoning", "tool_call"}
 
 
 @pytest.mark.skipif(not (SHARED / "samples").is_dir(), reason="no samples beside the checkout")

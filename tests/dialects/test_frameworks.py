@@ -9,6 +9,7 @@ from support import (
     outline,
     run_program,
     span,
+    tool_attributes,
 )
 from weather import (
     ARGUMENTS,
@@ -287,3 +288,118 @@ def test_claude_code(app):
     assert (data["lastReply"], data["sessionId"], len(data["signals"]["errors"])) == ("Done.", "s1", 1)
     assert [record.get("attempts") or record["error"] for record in app.records()] == [2, "no such file"]
     assert b"REDACTED" not in J(report).encode() and b"a@example" not in app.all_bytes()
+
+
+def assert_asks_for_the_weather(report, counts=(90, 9, 40)):
+    chat, tool = only(report, "chat"), only(report, "tool")["data"]
+    assert (figures(report), chat["data"]["promptDelta"]) == (counts, ASKED)
+    (call,) = chat["data"]["reply"][0]["parts"]
+    assert (call["name"], call["arguments"]) == ("weather", ARGUMENTS)
+    assert (tool["input"], tool["output"], tool["askedBy"]) == (ARGUMENTS, "rain", chat["id"])
+
+
+def test_genkit(app):
+    def action(subtype, name, given, result):
+        stated = {
+            "type": "action",
+            "metadata:subtype": subtype,
+            "name": name,
+            "input": J(given),
+            "output": J(result),
+        }
+        return {f"genkit:{key}": value for key, value in stated.items()}
+
+    request = {"messages": [{"role": "user", "content": [{"text": QUESTION["content"]}]}]}
+    reply = {
+        "role": "model",
+        "content": [{"toolRequest": {"name": "weather", "ref": "c1", "input": ARGUMENTS}}],
+    }
+    usage = {
+        "inputTokens": 90,
+        "outputTokens": 4,
+        "thoughtsTokens": 5,
+        "totalTokens": 99,
+        "cachedContentTokens": 40,
+    }
+    app.send(
+        span(2, 1, "m", 1, 2, action("model", "googleai/m", request, {"message": reply, "usage": usage}))
+    )
+    app.send(span(3, 1, "weather", 3, 4, action("tool", "weather", ARGUMENTS, "rain")))
+    assert_asks_for_the_weather(
+        app.send(span(1, None, "guide", 0, 9, action("flow", "guide", "", ""))).report()
+    )
+
+
+def test_monocle(app):
+    def send(number, kind, entities, given, result, **counts):
+        events = [
+            ("data.input", {"input": given}),
+            ("data.output", {"response": result}),
+            ("metadata", counts),
+        ]
+        stated = {"span.type": kind, **{f"entity.{key}": value for key, value in entities.items()}}
+        app.send(span(number, 1, "x", number, number + 1, stated, scope="monocle_apptrace", events=events))
+
+    reply = J({"assistant": [{"tool_id": "c1", "tool_name": "weather", "tool_arguments": J(ARGUMENTS)}]})
+    model = {"1.type": "inference.anthropic", "2.type": "model.llm.m", "2.name": "m"}
+    counts = {"prompt_tokens": 50, "completion_tokens": 9, "total_tokens": 59, "cache_read_input_tokens": 40}
+    send(2, "inference", model, [J({"user": QUESTION["content"]})], reply, **counts)
+    send(4, "agentic.tool.invocation", {"1.name": "weather"}, J(ARGUMENTS), "rain")
+    assert_asks_for_the_weather(app.send(span(1, None, "workflow", 0, 9)).report())
+
+
+def test_any_agent(app):
+    asked = J([{"tool.name": "weather", "tool.args": J(ARGUMENTS)}])
+    chat = chat_attributes(90, 9, prompt=[QUESTION]) | {
+        "gen_ai.operation.name": "call_llm",
+        "gen_ai.output": asked,
+    }
+    tool = tool_attributes("weather") | {"gen_ai.tool.args": J(ARGUMENTS), "gen_ai.output": "rain"}
+    app.send(span(2, 1, "call_llm m", 1, 2, chat), span(3, 1, "execute_tool weather", 3, 4, tool))
+    assert_asks_for_the_weather(
+        app.send(span(1, None, "a", 0, 9, agent_attributes())).report(), (90, 9, None)
+    )
+
+
+def test_livekit(app):
+    events = [
+        ("gen_ai.user.message", {"content": QUESTION["content"]}),
+        ("gen_ai.choice", {"tool_calls": [J(CALL)]}),
+    ]
+    tool = {
+        "lk.function_tool.name": "weather",
+        "lk.pii.function_tool.arguments": J(ARGUMENTS),
+        "lk.pii.function_tool.output": "rain",
+    }
+    app.send(
+        span(2, 1, "llm_request", 1, 2, chat_attributes(90, 9), events=events),
+        span(3, 1, "function_tool", 3, 4, tool),
+    )
+    assert_asks_for_the_weather(app.send(span(1, None, "agent_turn", 0, 9)).report(), (90, 9, None))
+
+
+def test_agentcores_log_records(app):
+    def send_content(number, given, result):
+        body = {
+            "input": {"messages": [given]},
+            "output": {"messages": [{"role": "assistant", "content": result}]},
+        }
+        send_log(app, number, "strands.telemetry.tracer", number, body)
+
+    call = J([{"toolUse": {"toolUseId": "c1", "name": "weather", "input": ARGUMENTS}}])
+    question = {"role": "user", "content": {"content": J([{"text": QUESTION["content"]}])}}
+    send_content(2, question, {"message": call, "finish_reason": "tool_use"})
+    arguments = {"role": "tool", "content": {"content": J(ARGUMENTS), "role": "tool", "id": "c1"}}
+    send_content(3, arguments, {"message": J([{"text": "rain"}]), "id": "c1"})
+    app.send(
+        span(2, 1, "chat", 1, 2, chat_attributes(90, 9)), span(3, 1, "t", 3, 4, tool_attributes("weather"))
+    )
+    assert_asks_for_the_weather(
+        app.send(span(1, None, "a", 0, 9, agent_attributes())).report(), (90, 9, None)
+    )
+
+
+def test_pipecats_messages(app):
+    stated = chat_attributes(90, 9) | {"input": J([QUESTION]), "output": "Rain."}
+    data = app.send(span(1, None, "llm", 0, 1, stated, scope="pipecat")).report()["data"]
+    assert (data["firstMessage"], data["lastReply"]) == (QUESTION["content"], "Rain.")

@@ -1,7 +1,7 @@
 """The figures that `check` judges, each traceable to its runs, and the form of a verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -96,13 +96,17 @@ class Sample:
 
     def slower_than(self, ms: float, prefix: Key) -> Blame:
         blame: dict[str, float] = {}
-        for key, runs in self._slowest.items():
-            if key[: len(prefix)] == prefix:
-                blame |= {run: took for run, took in runs.items() if took > max(ms, blame.get(run, 0))}
+        for key in self._under(prefix, self._slowest):
+            runs = self._slowest[key]
+            blame |= {run: took for run, took in runs.items() if took > max(ms, blame.get(run, 0))}
         return blame
 
     def failing(self, prefix: Key) -> Blame:
-        return sum((runs for key, runs in self._errors.items() if key[: len(prefix)] == prefix), Counter())
+        return sum(map(self._errors.__getitem__, self._under(prefix, self._errors)), Counter())
+
+    def _under(self, prefix: Key, keys: Iterable[Key]) -> list[Key]:
+        names = self.tally.dated_names()
+        return [key for key in keys if (*key[:-1], names.get(key[-1], key[-1]))[: len(prefix)] == prefix]
 
     def verdict(
         self, name: str, status: str, message: str, blame: Blame | None = None, **figures: Any

@@ -1,6 +1,7 @@
 """Adding up records by any fields, in one pass and about eight bytes a record."""
 
 import heapq
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens")
 _SUMS = (*_TOKENS, "cost_usd", "output_bytes")
 _COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
 _SLOWEST = 5
+_DATED = re.compile(r"(.+)[-@](?:\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d|00\d)")
 
 
 @dataclass(slots=True)
@@ -176,11 +178,25 @@ class Tally:
     def slowest(self) -> list[Record]:
         return list(map(_as_record, self._slowest))
 
+    def dated_names(self) -> dict[Any, str]:
+        """Each model's only dated name, by its undated one, which is all that a failed call has."""
+        if "model" not in self.fields:
+            return {}
+        releases: defaultdict[str, set[str]] = defaultdict(set)
+        for model in set(map(itemgetter(self.fields.index("model")), self._groups)):
+            if dated := _DATED.fullmatch(str(model)):
+                releases[dated[1]].add(model)
+        only = {name: next(iter(dated)) for name, dated in releases.items() if len(dated) == 1}
+        return only | {f"{name}-latest": dated for name, dated in only.items()}
+
     def by(self, *fields: str) -> dict[Key, Group]:
         """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
         places = list(map(self.fields.index, fields))
         members: defaultdict[Key, list[Group]] = defaultdict(list)
+        names, at = self.dated_names(), self.fields.index("model") if "model" in fields else None
         for key, group in self._groups.items():
+            if at is not None and key[at] in names:
+                key = (*key[:at], names[key[at]], *key[at + 1 :])
             members[tuple(map(key.__getitem__, places))].append(group)
         return {key: merged(groups) for key, groups in members.items()}
 

@@ -1,0 +1,146 @@
+"""A span that states usage or names a tool is a call, unless it sums or wraps others."""
+
+import pytest
+from support import (
+    agent_attributes,
+    assert_outputs_agree,
+    chat_attributes,
+    message,
+    nodes,
+    outline,
+    span,
+    tool_attributes,
+)
+from weather import J, figures, only
+
+from otel_agent_report import Price
+
+NAMES_TOOL = {"gen_ai.tool.name": "search"}
+
+
+def usage(tokens_in, tokens_out, **more):
+    return {"gen_ai.usage.input_tokens": tokens_in, "gen_ai.usage.output_tokens": tokens_out, **more}
+
+
+def test_the_applications_root_with_a_sum_stays_the_root(app):
+    app.send(span(2, 1, "ask", 1, 2, usage(10, 1)), span(3, 1, "ask", 3, 4, usage(20, 2)))
+    report = app.send(span(1, None, "job", 0, 9, usage(30, 3))).report()
+    assert (outline(report), figures(report)) == (["workflow job", "  chat ask", "  chat ask"], (30, 3, None))
+    assert_outputs_agree(app)
+
+
+@pytest.mark.parametrize(("name", "calls"), [("summary", 2), ("ask", 3)])
+def test_a_sum_beside_the_calls(app, name, calls):
+    app.send(span(2, 1, "ask", 1, 2, usage(10, 1)), span(3, 1, "ask", 3, 4, usage(20, 2)))
+    app.send(span(4, 1, name, 5, 6, usage(30, 3)), span(1, None, "job", 0, 9))
+    assert app.report()["data"]["chatCalls"] == calls
+
+
+def test_a_wrapper_keeps_what_it_stated(app):
+    stated = {
+        "gen_ai.usage.cost": 0.5,
+        "gen_ai.system_instructions": "Be brief.",
+        "gen_ai.output.messages": J([message("assistant", "Rain.")]),
+    }
+    app.send(
+        span(3, 2, "chat m", 2, 3, chat_attributes(10, 1)), span(2, 1, "turn", 1, 8, usage(10, 1) | stated)
+    )
+    data = only(app.send(span(1, None, "job", 0, 9)).report(), "step")["data"]
+    assert (data["instructions"], data["output"]) == ("Be brief.", "Rain.")
+    assert data["usage"] == {"promptTokens": 10, "completionTokens": 1, "costUsd": 0.5}
+
+
+def test_a_created_agent_keeps_its_instructions_and_model(app):
+    stated = {"gen_ai.system_instructions": "Be brief.", "gen_ai.request.model": "m"}
+    app.send(span(2, 1, "create_agent a", 1, 2, stated | {"gen_ai.operation.name": "create_agent"}))
+    data = only(app.send(span(1, None, "a", 0, 9, agent_attributes())).report(), "step")["data"]
+    assert (data["instructions"], data["usage"]) == ("Be brief.", {"model": "m"})
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [(2, 1, "dispatch", NAMES_TOOL), (3, 2, "run", NAMES_TOOL)],
+        [(2, 1, "approve", NAMES_TOOL), (3, 1, "run", tool_attributes())],
+        [(2, 1, "run", tool_attributes()), (3, 2, "sandbox", NAMES_TOOL)],
+        [
+            (number, 1, name, NAMES_TOOL | {"gen_ai.tool.call.id": "c1"})
+            for number, name in ((2, "approve"), (3, "run"))
+        ],
+    ],
+)
+def test_the_phases_of_a_tool_call_are_one_call(app, spans):
+    app.send(
+        *(span(number, parent, name, number, 8, attributes) for number, parent, name, attributes in spans)
+    )
+    assert only(app.send(span(1, None, "job", 0, 9)).report(), "tool")["data"]["spanName"] == "run"
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "expected"),
+    [
+        (chat_attributes(), chat_attributes(20, 2), (20, 2, None)),
+        (chat_attributes(20, 2), chat_attributes(20, 2), (20, 2, None)),
+        (chat_attributes(20, 2), {}, (20, 2, None)),  # The agent beneath reports the same usage.
+        (chat_attributes(7, 1), chat_attributes(20, 2), (27, 3, None)),  # A call that handed over.
+    ],
+)
+def test_a_model_span_above_an_agent(app, outer, inner, expected):
+    app.send(span(3, 2, "c", 2, 7, inner), span(2, 1, "a", 1, 8, agent_attributes() | usage(20, 2)))
+    assert figures(app.send(span(1, None, "c", 0, 9, outer)).report()) == expected
+
+
+@pytest.mark.parametrize(("start", "tokens_in"), [(2, 30), (20, 60)])
+def test_calls_whose_parent_was_lost_belong_to_the_agent_around_them_in_time(app, start, tokens_in):
+    app.send(span(3, 99, "chat m", start, start + 1, chat_attributes(30, 3)))
+    app.send(span(2, 1, "a", 1, 8, agent_attributes() | usage(30, 3)), span(1, None, "job", 0, 30))
+    assert app.report()["data"]["promptTokens"] == tokens_in
+
+
+@pytest.mark.parametrize(("operation", "own"), [("framework", [10, 15, 20]), ("execute_tool", [10, 25, 45])])
+def test_spring_ai_1_states_running_totals_and_2_does_not(app, operation, own):
+    tool = {
+        "gen_ai.operation.name": operation,
+        "spring.ai.kind": "tool_call",
+        "spring.ai.tool.definition.name": "f",
+    }
+    for number, tokens_in in ((2, 10), (4, 25), (6, 45)):
+        app.send(span(number, 1, "chat m", number, number + 0.5, chat_attributes(tokens_in, number)))
+        app.send(span(number + 1, 1, "tool_call f", number + 1, number + 1.5, tool))
+    report = app.send(span(1, None, "call", 0, 9, {"spring.ai.kind": "advisor"})).report()
+    assert [chat["data"]["promptTokens"] for chat in nodes(report, "chat")] == own
+    assert_outputs_agree(app)
+
+
+def test_spans_with_no_scope_are_told_apart_by_name(app):
+    for number, name in ((2, "ChatOpenAI"), (3, "ChatOpenAI"), (4, "ChatCompletion"), (5, "ChatCompletion")):
+        app.send(span(number, 1, name, number, 20 - number, chat_attributes(10, 1), scope=""))
+    assert app.send(span(1, None, "job", 0, 30, scope="")).report()["data"]["chatCalls"] == 2
+
+
+def test_codex_calls_take_their_turns_model_and_price(make_app):
+    turn = {"model": "m", "codex.turn.token_usage.input_tokens": 1000}
+    report = (
+        make_app(prices={"m": Price.per_1m(input=1, output=10)})
+        .send(
+            span(2, 1, "handle_responses", 1, 2, {"tool_name": "shell"}),
+            span(
+                3,
+                1,
+                "handle_responses",
+                2,
+                3,
+                usage(1000, 100, **{"codex.usage.reasoning_output_tokens": 40}),
+            ),
+            span(4, 1, "shell", 4, 5, {"tool_name": "shell", "call_id": "c1"}),
+            span(1, None, "session_task.turn", 0, 9, turn),
+        )
+        .report()
+    )
+    assert outline(report)[1:] == [
+        "  agent Codex",
+        "    step handle_responses",
+        "    chat m",
+        "    tool shell",
+    ]
+    assert (report["data"]["costUsd"], report["data"]["reasoningTokens"]) == (0.002, 40)
