@@ -65,6 +65,11 @@ def route_of(model: str | None, request_model: str | None, provider: str | None)
     return (host, *route) if host and host in HOSTS and host not in route else route
 
 
+def without_release(name: str) -> str:
+    """`gpt-4o` for `gpt-4o-2024-08-06` and for `gpt-4o-latest`."""
+    return _LAST_RELEASE.sub("", name)
+
+
 def _without_releases(name: str, route: tuple[str, ...]) -> Iterator[str]:
     """The name, and then the name with each release suffix taken off in turn."""
     release = _LAST_BEDROCK_RELEASE if "bedrock" in route else _LAST_RELEASE

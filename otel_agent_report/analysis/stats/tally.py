@@ -1,9 +1,8 @@
 """Adding up records by any fields, in one pass and about eight bytes a record."""
 
 import heapq
-import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -11,6 +10,7 @@ from math import fsum
 from operator import itemgetter
 from typing import Any
 
+from ...model_names import without_release
 from ..records.batch import RecordBatch
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, Record
 from ..significance import quantile
@@ -23,7 +23,6 @@ _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens")
 _SUMS = (*_TOKENS, "cost_usd", "output_bytes")
 _COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
 _SLOWEST = 5
-_DATED = re.compile(r"(.+)[-@](?:\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d|00\d)")
 
 
 @dataclass(slots=True)
@@ -182,12 +181,12 @@ class Tally:
         """Each model's only dated name, by its undated one, which is all that a failed call has."""
         if "model" not in self.fields:
             return {}
-        releases: defaultdict[str, set[str]] = defaultdict(set)
-        for model in set(map(itemgetter(self.fields.index("model")), self._groups)):
-            if dated := _DATED.fullmatch(str(model)):
-                releases[dated[1]].add(model)
-        only = {name: next(iter(dated)) for name, dated in releases.items() if len(dated) == 1}
-        return only | {f"{name}-latest": dated for name, dated in only.items()}
+        models = set(filter(None, map(itemgetter(self.fields.index("model")), self._groups)))
+        undated = {model: without_release(str(model)) for model in models}
+        dated = {model for model in models if model != undated[model] and not str(model).endswith("latest")}
+        releases = Counter(map(undated.get, dated))
+        only = {undated[model]: model for model in dated if releases[undated[model]] == 1}
+        return {model: only[undated[model]] for model in models - dated if undated[model] in only}
 
     def by(self, *fields: str) -> dict[Key, Group]:
         """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
