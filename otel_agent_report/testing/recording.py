@@ -106,7 +106,9 @@ class AgentRun:
                 score("passed", False, comment=reason, run=run)
             return
         if not report.skipped or hasattr(report, "wasxfail"):
-            emit_score(self._span, event_attributes("passed", passed, None if passed else reason))
+            emit_score(
+                self._span, event_attributes("passed", passed, None if passed else reason.partition("\n")[0])
+            )
             if not passed:
                 self._span.set_status(trace.StatusCode.ERROR, reason)
         self._span.end()

@@ -58,4 +58,4 @@ def _average_cases(data: dict[str, Any], name: str, values: list[Any]) -> None:
     if not any(isinstance(value, str) for value in values):
         data["scores"][name] = round(sum(values) / len(values), 12)
     elif len(set(values)) > 1:
-        data["scores"][name] = "(varies)"
+        del data["scores"][name], data["scoreDetails"][name]

@@ -12,14 +12,14 @@ from support import ROOT, nodes, run_command
 for module in ("duckdb", "fastapi", "langgraph", "openai", "openinference"):
     pytest.importorskip(module)
 
-PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider")
+PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "otel_agent_report.testing.plugin")
 
 
 @pytest.fixture
 def follow(run_example, tmp_path):
     """Runs a recipe and checks the output that it shows. Gives its first outcome, and all output."""
 
-    def run(heading):
+    def run(heading, code=0):
         page = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
         (section,) = [each for each in page.split("\n## ") if each.startswith(heading)]
         outcomes, output = [], ""
@@ -30,7 +30,9 @@ def follow(run_example, tmp_path):
                 assert (done.returncode, done.stderr) == (0, ""), done.stdout
             else:
                 before = {"python": (sys.executable,), "pytest": PYTEST}[program]
-                outcomes.append(done := run_example(first.removeprefix("examples/"), *rest, before=before))
+                outcomes.append(
+                    done := run_example(first.removeprefix("examples/"), *rest, before=before, code=code)
+                )
             output += done.stdout
         for shown in re.findall(r"```text\n(.*?)```", section, re.S):
             assert [line for line in shown.splitlines() if line not in output] == []
@@ -66,14 +68,14 @@ def test_the_tool_that_wastes_tokens(follow):
     assert "track_parcel nearly always follows search_policies" in output
 
 
-def test_a_suite_gated_on_cost(follow, run_example, tmp_path):
-    outcome, output = follow("Gate a pytest suite on cost")
+def test_a_suite_fails_on_a_wrong_order_of_tools(follow):
+    outcome, output = follow("Test an agent with pytest", code=1)
     outcome.assert_equals_ledger()
-    assert "2 passed" in output
-    assert run_command("check", "--max-cost", "0.0001", cwd=tmp_path).returncode == 1
-    over = run_example("test_cost_gate.py", before=PYTEST, code=1, LIMIT_USD="0.0001")
-    assert "2 failed" in over.stdout
-    assert re.search(r"it cost \$0\.\d+; see .*index\.html", over.stdout)
+    reports = outcome.folder.reports()
+    assert [report["data"]["scores"] for report in reports] == [
+        {"passed": each} for each in (True, True, False)
+    ]
+    assert str(outcome.folder.path / reports[2]["runId"] / "index.html") in output
 
 
 def test_one_file_shows_the_run_with_nothing_else(follow, visit, tmp_path):  # noqa: F811

@@ -15,7 +15,7 @@ import {
 } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { clock } from "../shared/live.js";
-import { scorePills } from "../shared/scores.js";
+import { fewScorePills } from "../shared/scores.js";
 
 const NEAR_TURNS = 25;
 const COLUMN_HEADS = {
@@ -126,7 +126,7 @@ export function runRow(row, settings, turns, grouped) {
       "outcome",
       detail,
       outcomePill(outcome, row.signals),
-      scorePills(row.scores),
+      fewScorePills(row.scores),
       el("span", "clip why", oneLine(detail)),
     ),
     figureCells(row, settings, settings.live && outcome === "running"),

@@ -1,6 +1,6 @@
 // The top of the page: how the run came out, what it cost, and its signals.
 /** @import { App, Child, Step } from "../types.js" */
-import { icon } from "../shared/controls.js";
+import { icon, partialSum } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import {
   dollars,
@@ -15,6 +15,7 @@ import {
   whole,
 } from "../shared/format.js";
 import { clock } from "../shared/live.js";
+import { scorePills } from "../shared/scores.js";
 import { stepTitle } from "./labels.js";
 import { signalSteps } from "./steps.js";
 
@@ -44,6 +45,8 @@ export function summaryOf(app) {
   const unknown = () => el("span", "muted", "unknown");
   /** @param {number | undefined} calls */
   const lacking = (calls) => calls && el("span", "toned warn", lacks(calls));
+  /** @param {string} text */
+  const judged = (text) => text && el("span", "", `${text} of it judging`);
   /** @param {string} tone @param {number} ms */
   const share = (tone, ms) => el("i", { class: tone, style: { width: `${(ms / (elapsedMs || 1)) * 100}%` } });
   /** @param {string} tone @param {string} name @param {number} ms */
@@ -60,7 +63,7 @@ export function summaryOf(app) {
   );
   const priced =
     costUsd === undefined
-      ? chatCalls && `no price for ${plural(chatCalls, "call")}`
+      ? chatCalls && `no ${tokens === undefined ? "usage" : "price"} for ${plural(chatCalls, "call")}`
       : lacking(data.callsWithoutCost);
   return [
     el(
@@ -76,15 +79,17 @@ export function summaryOf(app) {
       figureTile(
         "Tokens",
         `${metrics.tokens}\nCached: ${metrics["cached tokens"]}`,
-        whole(tokens) || unknown(),
+        partialSum(whole(tokens), data.callsWithoutUsage) || unknown(),
         flow && el("span", "", flow),
         lacking(data.callsWithoutUsage),
+        judged(whole(data.judging?.tokens)),
       ),
       figureTile(
         "Estimated cost",
         metrics.cost,
-        dollars(costUsd) || unknown(),
+        partialSum(dollars(costUsd), data.callsWithoutCost) || unknown(),
         priced,
+        judged(dollars(data.judging?.costUsd)),
         data.costApproximate && el("span", "", "approximate"),
       ),
       figureTile(
@@ -93,6 +98,13 @@ export function summaryOf(app) {
         whole(chatCalls + toolCalls),
         `${whole(chatCalls)} model · ${whole(toolCalls)} tool`,
       ),
+      data.scores &&
+        el(
+          "div",
+          { class: "figure signals", role: "group", "aria-label": "Scores" },
+          el("h3", "", "Scores"),
+          el("div", "line wrap", scorePills(data.scores)),
+        ),
       el(
         "div",
         { class: "figure signals", role: "group", "aria-label": "Signals" },
@@ -101,7 +113,8 @@ export function summaryOf(app) {
       ),
     ),
     focusLine(app),
-    (data.lostSpans || data.cutSteps) && el("div", "notice warn banner", data.notes?.join(" ")),
+    (data.lostSpans || data.cutSteps || data.callsOverLimit) &&
+      el("div", "notice warn banner", data.notes?.join(" ")),
   ];
 }
 
