@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
 
+from ._format import one_line
+
 _FIELD = r"""(?:
     (?:session|request|req|trace|span|thread|run|call|correlation|conversation|response|checkpoint)[ _-]?id
     | session | idempotency[_-]?key | nonce | etag | timestamp | ts | pid
@@ -32,6 +34,7 @@ NOISE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 PLACEHOLDER = "\ufffc"
+_EXCERPT_CHARS = 60
 
 
 def without_noise(text: str) -> str:
@@ -41,3 +44,17 @@ def without_noise(text: str) -> str:
 def common_start(old: Sequence[object], new: Sequence[object]) -> int:
     """How many items both begin with."""
     return sum(takewhile(bool, map(eq, old, new)))
+
+
+def differing_lines(old: str, new: str) -> tuple[int, str, str]:
+    """The number of the first line that differs, and that line of each text, cut to the difference."""
+    at = common_start(old, new)
+    line_start = old.rfind("\n", 0, at) + 1
+    start = max(line_start, at - _EXCERPT_CHARS)
+    before, after = (
+        "…" * (start > line_start) + one_line(text[start:].partition("\n")[0], 2 * _EXCERPT_CHARS)
+        for text in (old, new)
+    )
+    if before == after:  # Only white space differs.
+        before, after = (repr(text[start : at + 10])[1:-1] for text in (old, new))
+    return old.count("\n", 0, at) + 1, before, after

@@ -123,7 +123,7 @@ class Outline:
 
     def _cycle_note(self, first: Node) -> str:
         repeats = [call for call in self.turn_of if call.data.get("cycleOf") == first.id]
-        calls, times = first.data["cycle"]["calls"], first.data["cycle"]["times"]
+        calls, times = len(first.data["cycle"]["tools"]), first.data["cycle"]["times"]
         what = "the call" if calls == 1 else f"the {calls} calls"
         return (
             f"x{times}: {what} from turn {self.turn_of[first].number} again, with the same "

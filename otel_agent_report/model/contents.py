@@ -15,6 +15,7 @@ class Contents:
         self.positions: dict[bytes, int] = {}
         self.prompts: list[list[int]] = []
         self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
+        self.gists: dict[int, int] = {}  # A cache: for a result, a hash of it without its noise.
 
     def add(self, value: Any, encoded: bytes | None = None) -> int:
         """*encoded* is the JSON of *value*, if the caller has it."""

@@ -19,13 +19,13 @@ _BY_KIND = {
         embeddingCalls embeddingTokens retrievals
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
         firstMessage lastReply contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
-        answerFrom judging""",
+        answerFrom judging inputSplit""",
     "loop": f"{_SUMS} iterations maxIterations exhausted",
     "parallel": _SUMS,
     "agent": f"{_CALL} {_SUMS} turns reportedByAgent",
-    "chat": _CALL,
+    "chat": f"{_CALL} unanswered emptyReply cacheBreak warnings",
     "tool": """isError callId askedBy repeatOf description costUsd costSource nestedTotals callAt answeredIn
-        answerAt argumentsDiffer resultDiffers""",
+        answerAt argumentsDiffer resultDiffers errorResult sameResult cycle cycleOf warnings""",
     "step": "nestedTotals operation instructions toolDefinitions",
 }
 FIELDS = {kind: frozenset(f"{_ANY} {_BY_KIND[kind]}".split()) for kind in KINDS}

@@ -44,6 +44,9 @@ class Facts(TypedDict, total=False):
     omits_cache: bool  # The producer never states cache reads.
     stream_ns: int
     asked: list[list[Any]]  # [call id, tool name] for each tool call in the reply.
+    malformed: list[str]  # The tools that the reply asks for with arguments that are not valid JSON.
+    blank: bool  # The reply was recorded, and has neither text nor a tool call.
+    output_digest: int  # Only where content is off.
     digest: int  # Of a tool's whole input.
     digest_key: int
     arguments: dict[str, int]  # A digest for each argument.

@@ -90,7 +90,7 @@ class RunWriter:
         # Records made before the root span arrives would lack its agent and session, and need correcting.
         self._hold_records_until = now + IDLE_SECONDS
         self._assembled_at = -inf
-        self._records_due = self._report_due = inf
+        self._records_due = self._report_due = self._terminal_due = inf
         self._reported_at = now
         self._reported_end = False
         self._row: tuple[str, float] | None = None  # The outcome in the last row, and when it was made.
@@ -101,7 +101,7 @@ class RunWriter:
 
     def due(self) -> float:
         """When a commit has work to do even if nothing arrives."""
-        return min(self._records_due, self._report_due, self.last_active + IDLE_SECONDS)
+        return min(self._records_due, self._report_due, self._terminal_due, self.last_active + IDLE_SECONDS)
 
     def mark_stale(self) -> None:
         """Have the next commit write the records and the report, although no step is new."""
@@ -128,6 +128,15 @@ class RunWriter:
                 self.mark_stale()
             finally:
                 self._append({})  # Even after a fault of ours: a later release can rebuild from the steps.
+        if self._terminal is not None:
+            now, open_steps = (
+                self._context.clock(),
+                {each: self.state.steps[each] for each in self.state.open},
+            )
+            open_steps = open_steps if self._is_going_on else {}
+            self._terminal_due = now + self._terminal.name_long_open(
+                self.id, open_steps, now - self.last_active
+            )
         return Arrivals(others) if others else None
 
     def _read_journal(self) -> None:

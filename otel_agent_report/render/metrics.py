@@ -32,6 +32,19 @@ METRICS: dict[str, str] = {
 # For each signal: its label for one step and for several, and what it means.
 SIGNALS = {
     "errors": ("error", "errors", "Steps that failed; an error that was passed upwards counts once."),
+    "errorResults": ("error result", "error results", "A tool returned an error and raised none."),
+    "unanswered": (
+        "unanswered call",
+        "unanswered calls",
+        "The model asked for a tool that never ran, or with arguments that did not parse.",
+    ),
+    "emptyReplies": ("empty reply", "empty replies", "The model replied with no text and no tool call."),
+    "cycles": ("cycle", "cycles", "The same few tool calls gave the same results, three times or more."),
+    "cacheBreaks": (
+        "cache break",
+        "cache breaks",
+        "Less was read from the prompt cache than could have been.",
+    ),
     "retries": ("retried call", "retried calls", "Model calls that took more than one attempt."),
     "rescued": ("rescued call", "rescued calls", "The model wrote a tool call as text."),
     "truncated": ("reply cut off", "replies cut off", "The output was cut by the token limit."),

@@ -2,21 +2,26 @@
 
 import os
 import sys
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from .._format import dollars, duration, one_line, plural
 from .._json import dumps
 from .._log import say
+from ..model.step import Step
 from ..tree.assemble import Tree
 from ..tree.node import TreeNode, milliseconds
 from ..tree.overview import text_in
+from ..tree.signals.quiet import QUIET_SIGNALS, warnings_of
+from .metrics import SIGNALS
 
 _ASCII = str.maketrans(
     {"│": "|", "▸": ">", "✓": "+", "✗": "x", "·": "-", "…": "...", "→": "->", "←": "<-", "◦": "o"}
 )
 _DIM, _RED, _GREEN, _YELLOW, _BOLD = "2", "31", "32", "33", "1"
 _MAX_INDENT = 16
+_LONG_OPEN_SECONDS = 10.0  # An open step is named after this long, and again each time its age triples.
 
 
 class LiveTree:
@@ -26,11 +31,13 @@ class LiveTree:
         self._verbose = verbose
         self._opened: set[str] = set()
         self._closed: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
+        self._name_at: dict[str, float] = {}  # The age in seconds at which an open step is next named.
 
     def show(self, run: Tree, ready: Collection[TreeNode]) -> None:
         """Print what is new; of the calls, only those whose figures are final."""
         lines: list[str] = []
-        ready = set(ready)
+        ready, warnings = set(ready), warnings_of(run.calls, run.contents)
         stack: list[tuple[TreeNode, int, bool]] = [(run.root, 0, False)]
         while stack:
             node, depth, leaving = stack.pop()
@@ -54,7 +61,28 @@ class LiveTree:
                     lines += [
                         _line(run, depth + 1, text) for text in self._previews(node, run.contents.values)
                     ]
+            if leaving and node in warnings and node.id in self._closed:  # Some are known only later.
+                for signal, warning in warnings[node].items():
+                    if (node.id, signal) not in self._warned:
+                        self._warned.add((node.id, signal))
+                        lines.append(_line(run, depth + 1, _paint(_YELLOW, f"! {one_line(warning, 300)}")))
         _print(lines)
+
+    def name_long_open(self, run_id: str, open_steps: Mapping[str, Step], quiet_seconds: float) -> float:
+        """Name the innermost steps that have long been open, and return the seconds until one is next due."""
+        parents = {step.parent_id for step in open_steps.values()}
+        innermost = (_call_around(step, open_steps) for step in open_steps.values() if step.id not in parents)
+        wait = float("inf")
+        for step in {step.id: step for step in innermost}.values():
+            age = time.time() - step.start_ns / 1e9
+            # An agent is open for as long as it works, so only the time since anything happened counts.
+            stuck = age if step.kind in ("chat", "tool") else min(age, quiet_seconds)
+            if stuck >= self._name_at.get(step.id, _LONG_OPEN_SECONDS):
+                self._name_at[step.id] = 3 * stuck
+                text = f"{_paint(_YELLOW, '…')} {_title(step)}  still running after {duration(1000 * age)}"
+                _print([f"{_paint(_DIM, run_id[:6])} {text}"])
+            wait = min(wait, self._name_at.get(step.id, _LONG_OPEN_SECONDS) - stuck)
+        return wait
 
     def _previews(self, node: TreeNode, values: list[Any]) -> list[str]:
         if not self._verbose or node.kind not in ("chat", "tool"):
@@ -79,6 +107,16 @@ class LiveTree:
         ]
 
 
+def _call_around(step: Step, open_steps: Mapping[str, Step]) -> Step:
+    """An HTTP request or the like is known by the call that made it."""
+    above = step
+    for _ in open_steps:  # Bounded, in case the parent ids form a circle.
+        if above.kind != "step" or (parent := open_steps.get(above.parent_id or "")) is None:
+            break
+        above = parent
+    return above if above.kind in ("chat", "tool") else step
+
+
 def print_summary(run: Tree, page: str | None) -> None:
     data = run.root.data
     facts = [
@@ -87,12 +125,14 @@ def print_summary(run: Tree, page: str | None) -> None:
         plural(data["toolCalls"], "tool call"),
     ]
     facts += _figures(data) + [_paint(_YELLOW, "over budget")] * ("overBudget" in data["signals"])
+    counts = {name: len(ids) for name, ids in data["signals"].items() if name in QUIET_SIGNALS}
+    facts += [_paint(_YELLOW, f"{count:,} {SIGNALS[name][count > 1]}") for name, count in counts.items()]
     facts += [page] if page else []
     colour = {"ok": _GREEN, "failed": _RED}.get(data["outcome"], _YELLOW)
     _print([_line(run, 0, f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}")])
 
 
-def _title(node: TreeNode) -> str:
+def _title(node: TreeNode | Step) -> str:
     return f"{_paint(_DIM, node.kind)} {_paint(_BOLD, one_line(node.name, 60))}"
 
 

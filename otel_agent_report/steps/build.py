@@ -3,13 +3,15 @@
 from typing import Any
 from zlib import crc32
 
-from .._json import SORT_KEYS, dumps, json_of
+from .._format import one_line
+from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
 from ..model.step import EMBEDDING, ENTRY, HTTP_CLIENT, LOG, OPERATIONS, Facts, Step
 from ..options import Options
 from .dedupe import ContentDeduper
 from .dialects.base import ParsedSpan
 from .digests import KEY_TAG, digests
+from .error_results import error_in
 from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
@@ -21,6 +23,7 @@ from .messages.usage import count
 from .pricing import PriceLookup, amount
 from .scores import masked_scores
 
+_ERROR_RESULT_CHARS = 300
 _DROPPED_NOTE = (
     "The SDK dropped {} of this span's attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT to keep them."
 )
@@ -168,6 +171,8 @@ class StepBuilder:
             items = as_list(parsed.reply)
             reason = reason or [item.get("finish_reason") for item in items if isinstance(item, dict)]
             self._add_reply(items, step)
+            if "asked" not in facts and _is_blank(items, has_prompt=parsed.prompt is not None):
+                facts["blank"] = True
         if reason and (word := read_stop_reason(reason)) and (self._content or is_identifier(word)):
             data["stopReason"] = self._name("stopReason", word)
         return model
@@ -182,6 +187,8 @@ class StepBuilder:
                 if part["type"] == "tool_call":
                     call_id = part.get("id") and self._name("callId", part["id"])
                     facts.setdefault("asked", []).append([call_id, self._name("name", part.get("name", ""))])
+                    if type(given := part.get("arguments")) is str and _is_broken_json(given):
+                        facts.setdefault("malformed", []).append(facts["asked"][-1][1])
                 elif part["type"] in _SERVER_TOOLS:
                     facts["special_rate"] = True
 
@@ -216,8 +223,15 @@ class StepBuilder:
                 data["input"] = self._masker.value("input", given)
         if parsed.output is not None:
             if self._content:
-                facts["output"] = self._deduper.result(parsed.output)
+                facts["output"] = position = self._deduper.result(parsed.output)
+                result = self._contents.values[position]
+            else:
+                result = read_payload(parsed.output)
+                facts["output_digest"] = digests([parsed.output])[0]
             facts["output_bytes"] = _size(parsed.output)
+            if error := error_in(result, str(parsed.tool or parsed.name)):
+                detail = one_line(error.detail, _ERROR_RESULT_CHARS) if self._content else ""
+                data["errorResult"] = f"{error.kind}: {detail}" if detail else error.kind
         elif (size := count(parsed.output_bytes)) is not None:
             facts["output_bytes"] = size
         if parsed.description is not None and self._content:
@@ -294,6 +308,24 @@ def _add_http(step: Step, attributes: dict[str, Any]) -> None:
     elif step.kind == "step":
         served = not attributes.keys().isdisjoint(("http.route", "http.target", "url.path", "rpc.method"))
         step.facts["role"] = ENTRY if served and "url.full" not in attributes else HTTP_CLIENT
+
+
+def _is_blank(reply: list[Any], *, has_prompt: bool) -> bool:
+    """A reply with no parts may only have been withheld, unless the prompt shows that content is recorded."""
+    parts = [part for item in reply for part in read_message(item, "assistant")["parts"]]
+    said = [
+        part.get("content") if part["type"] == "text" else None
+        for part in parts
+        if part["type"] != "reasoning"
+    ]
+    return bool(said or (has_prompt and reply)) and all(
+        type(text) is str and not text.strip() for text in said
+    )
+
+
+def _is_broken_json(arguments: str) -> bool:
+    """Other text is the input of a free-form tool."""
+    return (text := arguments.strip()).startswith("{") and maybe_json(text) is text
 
 
 def _size(raw: Any) -> int:

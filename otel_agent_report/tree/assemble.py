@@ -15,6 +15,7 @@ from .logs import apply_logs
 from .node import TreeNode, in_start_order, preorder
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
+from .signals.quiet import mark_quiet_failures
 from .wrappers import above_chats, merge_operations, undo_running_totals
 
 
@@ -78,6 +79,7 @@ def assemble(
     errors = place_errors(nodes)
     link_tools(calls, contents.values)
     mark_repeats(calls)
+    mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
     return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
 
 

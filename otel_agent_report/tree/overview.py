@@ -8,6 +8,7 @@ from .assemble import Tree
 from .errors import outcome_of
 from .link import service_of
 from .node import TreeNode
+from .signals.quiet import warnings_of
 from .totals import busy_ms
 
 _PREVIEW_CHARS = 200
@@ -51,6 +52,10 @@ def _signals(run: Tree, chats: list[TreeNode]) -> dict[str, list[str]]:
         "exhausted": [node.id for node in containers if node.data.get("exhausted")],
         "overBudget": [node.id for node in containers if node.data.get("exceeded")],
     }
+    for call, warnings in warnings_of(run.calls, run.contents).items():
+        call.data["warnings"] = warnings
+        for name in warnings:
+            signals.setdefault(name, []).append(call.id)
     return {name: ids for name, ids in signals.items() if ids}
 
 

@@ -28,15 +28,25 @@ _MODEL_FIELDS = {
     "toolCallSource": "tool_call_source",
     "responseId": "response_id",
     "reportedByAgent": "reported_by_agent",
+    "unanswered": "unanswered",
+    "emptyReply": "empty_reply",
     "state": "state",
     "evaluation": "evaluation",
 }
 _TOOL_FIELDS = {
     "callId": "tool_use_id",
     "repeatOf": "repeat_of",
+    "sameResult": "same_result",
+    "cycleOf": "cycle_of",
+    "errorResult": "error_result",
     "costUsd": "cost_usd",
     "state": "state",
     "evaluation": "evaluation",
+}
+_CACHE_BREAK_FIELDS = {
+    "changed": "cache_break",
+    "lostTokens": "cache_lost_tokens",
+    "lostUsd": "cache_lost_usd",
 }
 _TYPES = {None: "model_call", EMBEDDING: "embedding_call", RETRIEVAL: "retrieval"}
 _MAX_ERROR_CHARS = 1000
@@ -86,6 +96,8 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
             record[keys[field]] = data[field]
         if "dropped" in facts and lost_usage(call):
             record["dropped_attributes"] = facts["dropped"]
+        if found := data.get("cacheBreak"):
+            record |= {name: found[field] for field, name in _CACHE_BREAK_FIELDS.items() if field in found}
         if is_single and parent.id == run_id and call.is_model_call and not is_orphan:
             record["solo"] = True  # It may be a second trace of a call in another run.
         if call in inherited:

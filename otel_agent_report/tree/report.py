@@ -7,6 +7,7 @@ from ..model.contents import RESPONSE_AT
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
 from ..model.sums import why_incomplete
 from .assemble import Tree
+from .input_split import split_input
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
 from .prompts import fill_content
@@ -17,7 +18,7 @@ from .totals import add_up
 Report = dict[str, Any]
 _ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost callsOverLimit models lostSpans
-    scores judging""".split()  # noqa: SIM905
+    scores judging inputSplit""".split()  # noqa: SIM905
 _BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
@@ -37,6 +38,8 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
         root.note(f"{lost:,} spans could not be written; the figures leave them out.")
     if "callsOverLimit" in root.data:
         root.note(why_incomplete(root.data)[0])
+    if content and (split := split_input(run.calls, run.contents)):
+        root.data["inputSplit"] = split
     if len(run.nodes) > MAX_REPORT_STEPS:
         run = _cut(run)
     if content:

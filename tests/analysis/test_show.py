@@ -59,6 +59,8 @@ def test_a_long_run_shows_where_the_same_input_first_gave_another_result(app):
     assert text.count("RESULT DIFFERS") == 1 and re.search("(?m)^15 .*RESULT DIFFERS FROM TURN 9$", text)
     assert "KeyError: 'database'" in text and "app/settings.py" in text and "site-packages" not in text
     assert re.search(r"(?m)^14 .*write\(path=config.yaml", text) and "--steps 9..15" in text
+    assert "x15: the 3 calls from turn 15 again, with the same results, in turns 18..59" in text
+    assert "steps left out" not in text and not re.search("(?m)^(18|59) ", text)
 
 
 def test_a_range_of_turns_is_given_in_full(app):

@@ -1,0 +1,97 @@
+"""Tool calls that come back: whether the result was the same, and cycles of such calls."""
+
+from ..._compare import PLACEHOLDER, without_noise
+from ...model.contents import Contents
+from ..node import TreeNode
+
+_LONGEST_CYCLE = 6
+_ROUNDS = 3
+
+
+def mark_cycles(calls: list[TreeNode], contents: Contents) -> None:
+    """*calls* are in start order, and the tools have their `repeatOf`."""
+    if not any("repeatOf" in call.data for call in calls):
+        return
+    previous: dict[str, TreeNode] = {}  # By the first call with the input.
+    for tool in (call for call in calls if call.kind == "tool"):
+        first = tool.data.get("repeatOf", tool.id)
+        if (before := previous.get(first)) is not None and None not in (_result(before), _result(tool)):
+            tool.data["sameResult"] = _result(before) == _result(tool)
+        previous[first] = tool
+    for work in _by_caller(calls):
+        tools = [call for call in work if call.kind == "tool"]
+        inputs = [tool.data.get("repeatOf", tool.id) for tool in tools]
+        start = 0
+        while start <= len(tools) - _ROUNDS:
+            recurs = inputs[start] in inputs[start + 1 : start + 1 + _LONGEST_CYCLE]
+            start += _mark_cycle(tools, inputs, start, contents) if recurs else 1
+
+
+def _by_caller(calls: list[TreeNode]) -> list[list[TreeNode]]:
+    """An agent that is started anew for each turn is one caller, until it gives an answer."""
+    sequences: list[list[TreeNode]] = []
+    of_caller: dict[TreeNode, list[TreeNode]] = {}
+    latest: dict[tuple[TreeNode, str], TreeNode] = {}
+    for call in calls:
+        if (caller := call.agent or call.turn_scope) not in of_caller:
+            before, latest[call.turn_scope, caller.name] = latest.get((call.turn_scope, caller.name)), caller
+            if before and before.stop_ns <= caller.start_ns and of_caller[before][-1].kind == "tool":
+                of_caller[caller] = of_caller[before]
+            else:
+                sequences.append(of_caller.setdefault(caller, []))
+        of_caller[caller].append(call)
+    return sequences
+
+
+def _mark_cycle(tools: list[TreeNode], inputs: list[str], start: int, contents: Contents) -> int:
+    """Mark the shortest cycle that begins at *start*, and return how many calls to move on by."""
+    first = tools[start]
+    for length in range(1, _LONGEST_CYCLE + 1):
+        end = start + length
+        while end < len(tools) and inputs[end] == inputs[end - length]:
+            if not _alike(tools[end], tools[end - length], contents):
+                break
+            end += 1
+        if (times := (end - start) // length) < _ROUNDS:
+            continue
+        repeats = tools[start + length : start + times * length]
+        # Calls that one reply asked for are no cycle: the model had not seen their results.
+        if "askedBy" not in first.data or first.data["askedBy"] != repeats[-1].data.get("askedBy"):
+            first.data["cycle"] = {
+                "tools": [tool.name for tool in tools[start : start + length]],
+                "times": times,
+            }
+            for tool in repeats:
+                tool.data["cycleOf"] = first.id
+        return times * length
+    return 1
+
+
+def _result(tool: TreeNode) -> tuple[str, str | int] | None:
+    """A value that is equal for equal results, or None if the result is unknown."""
+    if tool.error is not None:
+        return "error", tool.error
+    if "output" in tool.facts:
+        return "output", tool.facts["output"]
+    return ("digest", tool.facts["output_digest"]) if "output_digest" in tool.facts else None
+
+
+def _alike(one: TreeNode, other: TreeNode, contents: Contents) -> bool:
+    """Whether the results are known to be the same, apart from timestamps and generated ids."""
+    result = _result(one)
+    if result is None or result == _result(other):
+        return result is not None
+    if one.error is not None and other.error is not None:
+        return without_noise(one.error) == without_noise(other.error)
+    if one.error is None and other.error is None and "output" in one.facts and "output" in other.facts:
+        return _gist(one.facts["output"], contents) == _gist(other.facts["output"], contents)
+    return False
+
+
+def _gist(position: int, contents: Contents) -> int:
+    if (gist := contents.gists.get(position)) is None:
+        value = contents.values[position]
+        text = without_noise(value if isinstance(value, str) else contents.encoded[position].decode())
+        # A result that is only a time or an id, as from a clock, is not noise.
+        gist = contents.gists[position] = position if text.strip() == PLACEHOLDER else hash(text)
+    return gist

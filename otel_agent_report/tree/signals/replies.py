@@ -1,0 +1,122 @@
+"""Replies that led nowhere: empty ones, and those that asked for a tool which never ran."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ...model.contents import RESPONSE_AT, Contents
+from ..node import TreeNode
+
+NEVER_RAN, MALFORMED, LEFT_OUT = "never ran", "arguments did not parse", "left out of the reply"
+UNANSWERED = {
+    NEVER_RAN: "The model asked for {tool}, which never ran.",
+    MALFORMED: "The model asked for {tool} with arguments that are not valid JSON.",
+    LEFT_OUT: "The model asked for a tool, but the reply holds no call; its arguments may not have parsed.",
+}
+# A hand-off or a structured answer is a tool call that no tool answers. A schema's name is in CamelCase.
+_NOT_A_TOOL = re.compile(
+    r"(?i:transfer_?(?:back_?)?to|hand_?(?:off|over)|delegate|final_|structured_?output|json$|respond$|response_format)"
+    r"|(?:[A-Z][a-z0-9]+)+$"
+)
+_REFUSAL = re.compile(
+    r"error|invalid|unknown|not (?:a valid|found|available)|no such|does not exist", re.IGNORECASE
+)
+_EMPTY_REPLY_TOKENS = 20  # With more, the model said something that the instrumentation did not record.
+
+
+def mark_replies(
+    chats: list[TreeNode], tools: list[TreeNode], contents: Contents, has_ended: Callable[[], bool]
+) -> None:
+    """The calls are in start order. An agent's last reply is judged only once the run *has_ended*."""
+    is_over = None
+    answers: dict[str, list[TreeNode]] = {}
+    for tool in tools:
+        answers.setdefault(tool.data.get("askedBy", ""), []).append(tool)
+    following: dict[tuple[TreeNode, str | None], TreeNode] = {}
+    for chat in reversed(chats):
+        facts, key = chat.facts, (chat.turn_scope, chat.agent.name if chat.agent else None)
+        after, following[key] = following.get(key), chat
+        ran = answers.get(chat.id, ())
+        if "blank" not in facts and "malformed" not in facts and len(ran) >= len(facts.get("asked", ())):
+            continue
+        is_over = has_ended() if is_over is None else is_over
+        if chat.error is not None or "state" in chat.data or (after is None and not is_over):
+            continue
+        if "asked" in facts:
+            if unanswered := _unanswered(chat, after, list(ran), tools, contents):
+                chat.data["unanswered"] = unanswered
+        elif not _leads_to_a_tool(chat, after, answers.get("", [])):
+            _mark_blank(chat)
+
+
+def _leads_to_a_tool(chat: TreeNode, after: TreeNode | None, unasked: list[TreeNode]) -> bool:
+    return any(
+        chat.start_ns <= tool.start_ns and (after is None or tool.start_ns <= after.start_ns)
+        for tool in unasked
+    )
+
+
+def _mark_blank(chat: TreeNode) -> None:
+    data = chat.data
+    if data.get("stopReason") == "tool_call":  # LangChain drops a call whose arguments do not parse.
+        data["unanswered"] = [{"reason": LEFT_OUT}]
+    elif data.get("completionTokens", 0) - data.get("reasoningTokens", 0) <= _EMPTY_REPLY_TOKENS:
+        data["emptyReply"] = True
+
+
+def _unanswered(
+    chat: TreeNode, after: TreeNode | None, ran: list[TreeNode], tools: list[TreeNode], contents: Contents
+) -> list[dict[str, str]]:
+    found = []
+    for call_id, name in chat.facts["asked"]:
+        tool = next((each for each in ran if each.data.get("callId") == call_id), None)
+        if tool is not None:
+            ran.remove(tool)
+        if name in chat.facts.get("malformed", ()):
+            if tool is None or tool.error is not None or "errorResult" in tool.data:
+                found.append({"tool": name, "reason": MALFORMED})
+        elif tool is None and tools and _never_ran(chat, after, call_id, name, tools, contents):
+            found.append({"tool": name, "reason": NEVER_RAN})
+    return found
+
+
+def _never_ran(
+    chat: TreeNode,
+    after: TreeNode | None,
+    call_id: str | None,
+    name: str,
+    tools: list[TreeNode],
+    contents: Contents,
+) -> bool:
+    if _NOT_A_TOOL.match(name) and not any(tool.name == name for tool in tools):
+        return False
+    offered = contents.values[chat.facts["tools"]] if "tools" in chat.facts else None
+    is_made_up = offered is not None and all(each.get("name") != name for each in offered)
+    if after is None and (chat.agent or chat.turn_scope).error is not None:
+        return False  # The failure is what stopped it.
+    if after is None:
+        # The run may have ended to wait for an approval, or with this call as its answer.
+        return is_made_up or any(tool.name == name and tool.stop_ns <= chat.start_ns for tool in tools)
+    if not after.prompt:
+        return True
+    result = _result_in(after.prompt, call_id, name, contents)
+    if result is not None:  # The tool ran without a span, unless the framework answered in its place.
+        return _REFUSAL.search(result[:200]) is not None
+    return is_made_up or not set(chat.facts.get("reply", ())).isdisjoint(after.prompt)
+
+
+def _result_in(prompt: list[int], call_id: str | None, name: str, contents: Contents) -> str | None:
+    for position in reversed(prompt[-50:]):
+        part: dict[str, Any]
+        for part in contents.values[position]["parts"]:
+            if (
+                part["type"] == "tool_call_response"
+                and part.get("id") in (call_id, None)
+                and part.get("name", name) == name
+            ):
+                return (
+                    contents.encoded[part[RESPONSE_AT]][:200].decode(errors="ignore")
+                    if RESPONSE_AT in part
+                    else ""
+                )
+    return None
