@@ -75,7 +75,7 @@ def stats_html(
         selection,
         by,
         against,
-        lambda batches: found.update(diagnose(source, map(timeline.add, batches))),
+        lambda batches: found.update(diagnose(source, map(timeline.add, batches), selection)),
     )
     timed = sorted(
         (group for group in result["groups"] if "duration_ms" in group),

@@ -3,10 +3,11 @@
 import random
 
 import pytest
-from step_records import answer
-from support import agent_attributes, chat_attributes, run_command, span, tool_attributes
+from conversations import Call, Turn, record, usage
+from step_records import answer, command
+from support import agent_attributes, chat_attributes, span, tool_attributes
 
-from otel_agent_report.analysis import findings
+from otel_agent_report.analysis import findings, stats
 from otel_agent_report.analysis.findings.error_signature import error_signature
 
 
@@ -52,11 +53,13 @@ def test_five_runs(make_app, content):
     assert [
         (each["kind"], each["tool"], each["calls"], [int(run, 16) for run in each["runs"]]) for each in found
     ] == [
+        ("cycle", "read_file", 3, [4]),
         ("token_heavy", "dump", 16, [2]),
         ("paging", "search_docs", 28, [1]),
         ("error_cluster", "search_issues", 7, [3]),
         ("repeated_call", "read_file", 3, [4]),
     ]
+    del found[0]
     assert "806,000 tokens over 16 model calls" in found[0]["evidence"]
     assert (found[1]["argument"], found[2].get("parameter")) == ("offset", "date_range" if content else None)
     assert "page size" in found[1]["fix"] and "description" in found[2]["fix"]
@@ -151,7 +154,7 @@ def test_slow_tails_and_retries_are_ranked_by_their_time(log, saved):
 def test_loops_and_rescues_in_the_demo(demo_folder):
     assert {"exhausted_loop", "rescued_calls", "hidden_retries", "paging"} <= set(kinds(demo_folder))
     assert "exhausted_loop" not in kinds(demo_folder, where="workflow!=audit-catalog")
-    done = run_command("findings", demo_folder)
+    done = command("findings", demo_folder)
     assert done.returncode == 0 and done.stdout.count("Try first:") == len(kinds(demo_folder))
 
 
@@ -175,3 +178,110 @@ def test_a_result_that_is_large_in_every_run(log, saved, prompts, size, runs, at
                 log.tool("handbook", output_bytes=size).tool("order", output_bytes=4000)
     found = [(each["kind"], each["tool"], each["tokens_at_stake"]) for each in findings(saved())["findings"]]
     assert found == ([("large_result", "handbook", at_stake)] if at_stake else [])
+
+
+def test_one_quiet_failure_is_enough_and_comes_first(app):
+    pages = [Turn("", Call("list", {"page": n}, str(n))) for n in range(9)]
+    record(app, [*pages, Turn("", Call("track", {}, {"error": "carrier API 503"})), Turn("Soon.")], trace=1)
+    record(app, [Turn("", Call("track", '{"id": ', None, traced=False)), Turn("Sorry.")], trace=2)
+    *quiet, paging = findings(app.path)["findings"]
+    assert {each["kind"]: (each["tool"], each["runs"]) for each in quiet} == {
+        "error_result": ("track", [f"{1:032x}"]),
+        "unanswered_call": ("track", [f"{2:032x}"]),
+    }
+    assert paging["kind"] == "paging" and "carrier API 503" in command("findings", app.path).stdout
+
+
+def test_a_cycle_is_one_finding_that_quotes_its_error(app):
+    tests = Turn("", Call("shell", {"command": "pytest"}, {"exit_code": 1, "stderr": "KeyError: 'db'"}))
+    record(app, [tests, Turn("", Call("read", {"path": "a"}))] * 8)
+    found = {each["kind"]: each for each in findings(app.path)["findings"]}
+    assert found.keys() == {"cycle", "error_result"} and "KeyError: 'db'" in found["cycle"]["evidence"]
+    assert (found["cycle"]["tools"], found["cycle"]["calls"]) == (["read", "shell"], 14)
+
+
+@pytest.mark.parametrize("content", [True, False])
+@pytest.mark.parametrize(
+    ("tool", "results", "advice"),
+    [
+        ("lookup", ["a", "a", "a"], "cache it"),
+        ("lookup", ["a", "b", "c"], None),
+        ("lookup", ["a", "a", "a", "b"], "answers the question."),
+        ("lookup", [None, None, None], "answers the question."),
+        ("lookup", [{"error": "down"}] * 3, None),
+        ("sendEmail", ["a", "a", "a"], "is safe to"),
+    ],
+)
+def test_caching_is_advised_only_where_it_would_be_right(make_app, content, tool, results, advice):
+    app = make_app(content=content)
+    turns = [
+        Turn("", Call(tool, {"id": 1}, result), Call("other", {"n": n, "m": n}))
+        for n, result in enumerate(results)
+    ]
+    record(app, turns)
+    fixes = [each["fix"] for each in findings(app.path)["findings"] if each["kind"] == "repeated_call"]
+    assert [advice in fix for fix in fixes] == [True] * bool(advice)
+
+
+def test_runs_that_fail_outside_any_call_are_clustered(app):
+    for trace in range(1, 6):
+        error = f"JSONDecodeError: Expecting value: line 1 column {trace}" if trace < 5 else None
+        record(app, [Turn("Sure!")] * (trace > 1), trace=trace, error=error)
+    (found,) = findings(app.path)["findings"]
+    assert (found["kind"], found["run_count"]) == ("error_cluster", 4) and "4 of its 5 runs" in found[
+        "evidence"
+    ]
+    assert [each["count"] for each in stats(app.path)["run_failures"]] == [4]
+    assert "JSONDecodeError" in command("stats", app.path).stdout
+
+
+def test_stats_adds_up_where_the_input_went(app):
+    for trace, tool in ((1, "search"), (2, "note")):
+        turns = [
+            Turn("", Call(tool, {}, "r" * 4000 * trace), **usage(1000)),
+            Turn("Done.", **usage(1000 + 1000 * trace)),
+        ]
+        record(app, turns, trace=trace, system="s" * 4000, tools=["search", "note", "spare"])
+    split = stats(app.path)["input_split"]
+    assert [each.get("tool", each["part"]) for each in split["parts"][:3]] == [
+        "system prompt",
+        "note",
+        "search",
+    ]
+    assert sum(each["tokens"] for each in split["parts"]) == pytest.approx(7000, abs=5)
+    assert list(split["never_called"]) == ["spare"] and "never called" in command("stats", app.path).stdout
+
+
+def test_a_cache_break_shows_the_change(app):
+    turns = [
+        Turn("", Call("t", {"n": n}), system=f"Rules.\nIt is 10:00:0{n}.", **usage(3000, 0)) for n in range(3)
+    ]
+    record(app, turns)
+    (found,) = findings(app.path)["findings"]
+    assert (found["kind"], found["changed"], found["tokens_at_stake"]) == (
+        "cache_break",
+        "system prompt",
+        6000,
+    )
+    assert 'line 2 of the system prompt changed: "It is 10:00:00." → "It is 10:00:01."' in found["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("line", "sent", "cached", "expected"),
+    [
+        ("Now: 2027-01-01T10:00:0{}Z", 3000, 0, True),
+        ("It is Friday, 3:0{} PM.", 3000, None, True),
+        ("User id: u{}", 3000, 0, True),
+        ("Now: 2027-01-01T10:00:0{}Z", 3000, 2900, False),
+        ("Now: 2027-01-01T10:00:0{}Z", 300, 0, False),
+        ("List at most {} items.", 3000, 0, False),
+        ("Now: 2027-01-01", 3000, 0, False),
+    ],
+)
+def test_a_system_prompt_that_differs_between_runs_only_in_a_time_or_an_id(app, line, sent, cached, expected):
+    for trace in (1, 2, 3):
+        system = f"{line.format(trace)}\n{'Be kind. ' * 200}"
+        record(app, [Turn("Hi.", **usage(sent, cached))], trace=trace, system=system)
+    found = findings(app.path)["findings"]
+    assert [(each["kind"], each["run_count"]) for each in found] == [("cache_break", 3)] * expected
+    assert not expected or f'"{line.format(2)}" → "{line.format(3)}"' in found[0]["evidence"]

@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from ...store.index_rows import Row
+
 _PARAMETER = re.compile(
     r"""\b(?:param(?:eter)?|arg(?:ument)?|field|property)s?(?:\s*[:=]\s*['"`]?|\s+['"`]|\s+(?=[a-z]+_))"""
     r"""([A-Za-z_][\w.]*\w|[A-Za-z])|['"`]([A-Za-z_]\w*)['"`] is a required property""",
@@ -14,6 +16,12 @@ _STATUS_OR_VALUE = re.compile(
     re.IGNORECASE,
 )
 _MAX_CHARS = 300
+
+
+def error_outside_calls(row: Row) -> str | None:
+    """The error that failed a run, if it began in no model call or tool call, and so has no record."""
+    is_outside = row["outcome"] == "failed" and row.get("focus", {}).get("kind") not in ("chat", "tool")
+    return (row.get("error") or "error") if is_outside else None
 
 
 def parameter_in(message: str) -> str | None:

@@ -1,14 +1,18 @@
-"""Things that go wrong: errors that recur, tool calls written as text, and loops that run out."""
+"""Things that go wrong: errors that recur or that nothing raised, calls that go unanswered, and loops."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 from ..._format import one_line, plural
-from ..list_runs import Entry
-from ..records.by_run import Call
-from .error_signature import error_signature, parameter_in
-from .evidence import Evidence, Finding, RunView, Subject, name_of, subject_of
+from ...store.index_rows import Row
+from ...tree.signals.replies import NEVER_RAN, UNANSWERED
+from ..records.batch import RecordBatch
+from ..records.parse import TOOL_CALL
+from .error_signature import error_outside_calls, error_signature, parameter_in
+from .evidence import Evidence, Finding, Pattern, Subject, name_of, subjects_of
+from .runs import RunView
 
 _CLUSTER = 3
 _TRANSIENT = re.compile(
@@ -16,72 +20,117 @@ _TRANSIENT = re.compile(
 )
 
 
-class ErrorClusters:
+class _Cluster(Evidence):
+    """Errors that have one signature."""
+
+    example = ""
+    is_varied = False
+
+    def add_error(self, error: str, run_id: str | None, ms: float, tokens: float) -> None:
+        self.add(run_id, ms, tokens)
+        self.is_varied = self.is_varied or self.example not in ("", error)
+        self.example = min(self.example or error, error)
+
+    @property
+    def quoted(self) -> str:
+        return f'{"the like of " * self.is_varied}"{one_line(self.example, 160)}"'
+
+
+class Errors(Pattern):
+    """Errors that recur, and every error that a tool returned as its result."""
+
     def __init__(self) -> None:
         self._calls: Counter[Subject] = Counter()
-        self._cases: defaultdict[tuple[Subject, str], Evidence] = defaultdict(Evidence)
-        self._examples: dict[tuple[Subject, str], str] = {}
-        self._varied: set[tuple[Subject, str]] = set()
+        self._raised: defaultdict[tuple[Subject, str], _Cluster] = defaultdict(_Cluster)
+        self._returned: defaultdict[tuple[Subject, str], _Cluster] = defaultdict(_Cluster)
+
+    def add_batch(self, batch: RecordBatch) -> None:
+        self._calls.update(subjects := subjects_of(batch))
+        for at in compress(range(len(batch)), errors := batch.column("error")):
+            if batch.column("type")[at] != TOOL_CALL or not batch.column("tool")[at]:  # Else see `add_run`.
+                cluster = self._raised[subjects[at], error_signature(errors[at])]
+                cluster.add_error(errors[at], *_run_and_cost(batch, at))
 
     def add_run(self, run: RunView) -> None:
-        self._calls.update(run.subjects)
-        for use in run.uses:
-            if use.call.error is not None:
-                self._note(run, use.call, use.call.error, use.ms, use.turn_tokens)
-        for call in run.model_calls:
-            if call.error is not None:
-                self._note(run, call, call.error, call.duration_ms or 0, call.tokens or 0)
-
-    def _note(self, run: RunView, call: Call, error: str, ms: float, tokens: float) -> None:
-        key = (subject_of(call), error_signature(error))
-        self._cases[key].add(run.id, ms=ms, tokens=tokens)
-        if (example := self._examples.setdefault(key, error)) != error:
-            self._examples[key] = min(example, error)
-            self._varied.add(key)
+        for use in run.noted:
+            if error := use.notes.get("error") or use.notes.get("error_result"):
+                clusters = self._raised if "error" in use.notes else self._returned
+                cluster = clusters[(use.tool, None), error_signature(str(error))]
+                cluster.add_error(str(error), run.id, use.ms, use.turn_tokens)
 
     def findings(self) -> Iterator[Finding]:
-        for key, case in self._cases.items():
-            if case.calls < _CLUSTER:
-                continue
-            subject, error = key[0], self._examples[key]
-            name, parameter = name_of(subject), parameter_in(error)
-            if parameter and subject[0]:
-                fix = f"Say in the description of {name} what {parameter} takes, with an example."
-            elif _TRANSIENT.search(error):
-                fix = f"Look at the service behind {name}: retry with a backoff, or raise its limit."
-            elif subject[0]:
-                fix = f"Fix the description of {name}, and have the error tell the model what to do instead."
-            else:
-                fix = f"Read the request that {name} refused; `show RUN` has it."
-            yield case.finding(
-                "error_cluster",
-                f"{name} keeps failing" + (f" on {parameter}" if parameter else " in the same way"),
-                f"{case.calls:,} of its {plural(self._calls[subject], 'call')}, "
-                f"in {plural(len(case.runs), 'run')}, "
-                f'failed with {"the like of " * (key in self._varied)}"{one_line(error, 160)}".',
-                fix,
+        for (subject, _), cluster in self._raised.items():
+            if cluster.calls >= _CLUSTER:
+                parameter = parameter_in(cluster.example)
+                how = f"on {parameter}" if parameter else "in the same way"
+                yield cluster.finding(
+                    "error_cluster",
+                    f"{name_of(subject)} keeps failing {how}",
+                    f"{self._share(subject, cluster)} failed with {cluster.quoted}.",
+                    _fix(subject, cluster.example, parameter),
+                    tool=subject[0],
+                    model=subject[1],
+                    error=cluster.example,
+                    parameter=parameter,
+                )
+        for (subject, _), cluster in self._returned.items():
+            yield cluster.finding(
+                "error_result",
+                f"{subject[0]} returns an error and raises none",
+                f"{self._share(subject, cluster)} returned {cluster.quoted}.",
+                "See with `show RUN` what the model made of it. "
+                "If the tool itself failed, have it raise, so that it counts as an error.",
                 tool=subject[0],
-                model=subject[1],
-                error=error,
-                parameter=parameter,
+                error=cluster.example,
             )
 
+    def _share(self, subject: Subject, cluster: _Cluster) -> str:
+        calls, runs = plural(self._calls[subject], "call"), plural(len(cluster.runs), "run")
+        return f"{cluster.calls:,} of its {calls}, in {runs},"
 
-class RescuedCalls:
+
+def _run_and_cost(batch: RecordBatch, at: int) -> tuple[str | None, float, float]:
+    return (
+        batch.column("prompt_id")[at],
+        batch.column("duration_ms")[at] or 0,
+        batch.column("tokens")[at] or 0,
+    )
+
+
+def _fix(subject: Subject, error: str, parameter: str | None) -> str:
+    name = name_of(subject)
+    if parameter and subject[0]:
+        return f"Say in the description of {name} what {parameter} takes, with an example."
+    if _TRANSIENT.search(error):
+        return f"Look at the service behind {name}: retry with a backoff, or raise its limit."
+    if subject[0]:
+        return f"Fix the description of {name}, and have the error tell the model what to do instead."
+    return f"Read the request that {name} refused; `show RUN` has it."
+
+
+class Asking(Pattern):
+    """How models ask for tools: calls that were written as text, and calls that nothing answered."""
+
     def __init__(self) -> None:
-        self._asking: defaultdict[str | None, int] = defaultdict(int)
-        self._cases: defaultdict[str | None, Evidence] = defaultdict(Evidence)
+        self._asking: Counter[str | None] = Counter()
+        self._rescued: defaultdict[str | None, Evidence] = defaultdict(Evidence)
+        self._unanswered: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
 
-    def add_run(self, run: RunView) -> None:
-        for call in run.model_calls:
-            if call.tool_call_source is None:
-                continue
-            self._asking[call.model] += 1
-            if call.tool_call_source == "rescued":
-                self._cases[call.model].add(run.id, ms=call.duration_ms or 0, tokens=call.output_tokens or 0)
+    def add_batch(self, batch: RecordBatch) -> None:
+        sources = batch.column("tool_call_source")
+        self._asking.update(compress(batch.column("model"), sources))
+        if "rescued" in sources:
+            for record in batch.only([source == "rescued" for source in sources]).records:
+                cost = record.get("duration_ms") or 0, record.get("output_tokens") or 0
+                self._rescued[record.get("model")].add(record.get("prompt_id"), *cost)
+        for at in compress(range(len(batch)), unanswered := batch.column("unanswered")):
+            for call in unanswered[at] if isinstance(unanswered[at], list) else ():
+                if isinstance(call, dict):
+                    key = (str(call.get("tool", "")), str(call.get("reason")))
+                    self._unanswered[key].add(*_run_and_cost(batch, at))
 
     def findings(self) -> Iterator[Finding]:
-        for model, case in self._cases.items():
+        for model, case in self._rescued.items():
             yield case.finding(
                 "rescued_calls",
                 f"{name_of((None, model))} writes tool calls as text",
@@ -91,19 +140,65 @@ class RescuedCalls:
                 "otherwise choose a model that calls tools natively.",
                 model=model,
             )
-
-
-def exhausted_loops(runs: Iterable[Entry]) -> Iterator[Finding]:
-    """A loop has no record, so this reads the index."""
-    totals: Counter[str] = Counter()
-    cases: defaultdict[str, Evidence] = defaultdict(Evidence)
-    for run in runs:
-        totals[run["name"]] += 1
-        if loops := run["exhausted_loops"]:
-            cases[run["name"]].add(
-                run["prompt_id"], calls=loops, ms=run["duration_ms"], tokens=run.get("tokens", 0)
+        for (tool, reason), case in self._unanswered.items():
+            never_ran = reason == NEVER_RAN
+            yield case.finding(
+                "unanswered_call",
+                f"The model asks for {tool or 'a tool'} and gets no result",
+                f"{plural(case.calls, 'time')} in {plural(len(case.runs), 'run')}: "
+                + UNANSWERED[reason if reason in UNANSWERED else NEVER_RAN].format(tool=tool),
+                f"Check that {tool} exists under that name, and that the loop runs every call of a reply."
+                if never_ran
+                else "Read the arguments with `show RUN`. Use strict tool schemas, leave room for the whole "
+                "reply, and send the parse error back to the model.",
+                tool=tool or None,
+                reason=reason,
             )
-    for name, case in cases.items():
+
+
+class Cycles(Pattern):
+    def __init__(self) -> None:
+        self._cases: defaultdict[tuple[str, ...], Evidence] = defaultdict(Evidence)
+        self._errors: dict[tuple[str, ...], str] = {}
+
+    def add_run(self, run: RunView) -> None:
+        for repeats in run.cycles():
+            tools = tuple(sorted({use.tool for use in repeats}))
+            for use in repeats:
+                self._cases[tools].add(run.id, use.ms, use.turn_tokens)
+                if error := use.notes.get("error") or use.notes.get("error_result"):
+                    self._errors[tools] = min(self._errors.get(tools, str(error)), str(error))
+
+    def findings(self) -> Iterator[Finding]:
+        for tools, case in self._cases.items():
+            error = self._errors.get(tools)
+            yield case.finding(
+                "cycle",
+                f"The agent goes in circles with {', '.join(tools)}",
+                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} repeated the round before, "
+                "with the same inputs and results"
+                + (f', among them "{one_line(error, 160)}".' if error else "."),
+                "Read with `show RUN` the turns just before the cycle. "
+                "Stop the loop, or tell the model, when a round brings nothing new.",
+                tool=tools[0] if len(tools) == 1 else None,
+                tools=list(tools),
+                error=error,
+            )
+
+
+def run_failures(rows: Iterable[Row]) -> Iterator[Finding]:
+    """Loops that ran out, and errors outside any call. Neither has a record, so this reads the index."""
+    totals: Counter[str] = Counter()
+    exhausted: defaultdict[str, Evidence] = defaultdict(Evidence)
+    failed: defaultdict[tuple[str, str], _Cluster] = defaultdict(_Cluster)
+    for row in rows:
+        totals[name := row["name"]] += 1
+        cost = row["durationMs"], row.get("tokens", 0)
+        if loops := row.get("signals", {}).get("exhausted"):
+            exhausted[name].add(row["id"], *cost, calls=loops)
+        if error := error_outside_calls(row):
+            failed[name, error_signature(error)].add_error(error, row["id"], *cost)
+    for name, case in exhausted.items():
         finding = case.finding(
             "exhausted_loop",
             f"A loop in {name} runs out of iterations",
@@ -114,3 +209,15 @@ def exhausted_loops(runs: Iterable[Entry]) -> Iterator[Finding]:
         )
         finding["loops"] = finding.pop("calls")
         yield finding
+    for (name, _), cluster in failed.items():
+        if cluster.calls >= _CLUSTER:
+            finding = cluster.finding(
+                "error_cluster",
+                f"{name} keeps failing outside its model and tool calls",
+                f"{cluster.calls:,} of its {plural(totals[name], 'run')} failed with {cluster.quoted}.",
+                "Read with `show RUN` the stack trace, and the last reply before it.",
+                workflow=name,
+                error=cluster.example,
+            )
+            del finding["calls"]
+            yield finding

@@ -3,10 +3,12 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress
 
 from ..._format import duration, plural
+from ..records.batch import RecordBatch
 from ..significance import quantile
-from .evidence import Evidence, Finding, RunView, Subject, name_of
+from .evidence import Evidence, Finding, Pattern, Subject, name_of, subjects_of
 
 _SLOW_FACTOR = 5
 _CALLS_FOR_A_TAIL = 20
@@ -16,30 +18,36 @@ _JITTER_MS = 50
 class _Times:
     """The calls of one subject."""
 
-    __slots__ = ("calls", "durations", "retried", "run_ids")
+    __slots__ = ("durations", "retried", "run_ids", "untimed")
 
     def __init__(self) -> None:
-        self.calls = 0
+        self.untimed = 0  # Calls that are in neither list.
         self.durations = array("d")
         self.run_ids: list[str | None] = []  # One for each duration.
         self.retried: list[tuple[str | None, int, float | None]] = []
 
 
-class Timing:
+class Timing(Pattern):
     """Slow tails and hidden retries. A retried call counts only as a retry."""
 
     def __init__(self) -> None:
         self._times: defaultdict[Subject, _Times] = defaultdict(_Times)
+        self._run_ids: dict[str | None, str | None] = {}  # One copy of each, for memory's sake.
 
-    def add_run(self, run: RunView) -> None:
-        for call, times in zip(run.calls, map(self._times.__getitem__, run.subjects), strict=True):
-            times.calls += 1
-            if call.attempts and call.attempts > 1:
-                if call.error is None:
-                    times.retried.append((run.id, call.attempts - 1, call.duration_ms))
-            elif call.duration_ms is not None:
-                times.durations.append(call.duration_ms)
-                times.run_ids.append(run.id)
+    def add_batch(self, batch: RecordBatch) -> None:
+        ids = batch.column("prompt_id")
+        columns = map(batch.column, ("duration_ms", "attempts", "error"))
+        shared_ids = map(self._run_ids.setdefault, ids, ids)
+        for times, run_id, ms, attempts, error in zip(
+            map(self._times.__getitem__, subjects_of(batch)), shared_ids, *columns, strict=True
+        ):
+            if ms is not None and (not attempts or attempts == 1):
+                times.durations.append(ms)
+                times.run_ids.append(run_id)
+            elif attempts and attempts > 1 and error is None:
+                times.retried.append((run_id, attempts - 1, ms))
+            else:
+                times.untimed += 1
 
     def findings(self) -> Iterator[Finding]:
         for subject, times in self._times.items():
@@ -54,9 +62,8 @@ class Timing:
         # The first term is two interquartile ranges above the third quartile, on logarithms.
         threshold = max(high * (high / low) ** 2, usual * _SLOW_FACTOR, usual + _JITTER_MS)
         case, times = Evidence(), self._times[subject]
-        for ms, run_id in zip(times.durations, times.run_ids, strict=True):
-            if ms > threshold:
-                case.add(run_id, ms=ms - usual)
+        for at in compress(range(len(ordered)), map(threshold.__lt__, times.durations)):
+            case.add(times.run_ids[at], ms=times.durations[at] - usual)
         if case.calls > 1 and case.ms >= sum(ordered) / 10:  # Any large sample has a few stragglers.
             name = name_of(subject)
             yield case.finding(
@@ -71,7 +78,8 @@ class Timing:
             )
 
     def _hidden_retries(self, subject: Subject, usual_ms: float | None) -> Finding:
-        case, calls, retried = Evidence(), self._times[subject].calls, self._times[subject].retried
+        case, times = Evidence(), self._times[subject]
+        retried, calls = times.retried, len(times.retried) + len(times.durations) + times.untimed
         for run_id, retries, ms in retried:
             # With no call to compare with, every attempt is taken to be as long as the last.
             lost = (ms or 0) * retries / (retries + 1) if usual_ms is None else max((ms or 0) - usual_ms, 0)

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from math import exp, log
+from operator import attrgetter
 from statistics import median
 from typing import Any, NamedTuple
 
 from ..._format import plural
-from ..records.by_run import Call
-from .evidence import Evidence, Finding, RunView
+from .evidence import Evidence, Finding, Pattern
+from .runs import RunView, Turn
 
 _HEAVY_FACTOR = 3
 _SPREADS = 3 * 1.4826  # Three standard deviations, in median absolute deviations.
@@ -16,6 +18,7 @@ _RUNS_FOR_A_BASELINE = 4
 _LARGE_BYTES = 8_000
 _RUNS_WITH_LARGE_RESULTS = 3
 _SHARE_OF_TOKENS = 0.25
+_SIZE_AND_TOOL = attrgetter("output_bytes", "tool")
 
 
 class _Spending(NamedTuple):
@@ -26,16 +29,15 @@ class _Spending(NamedTuple):
     largest_result: tuple[float, str] | None  # Its bytes, and the tool.
 
 
-class TokenHeavy:
+class TokenHeavy(Pattern):
     def __init__(self) -> None:
         self._runs: defaultdict[Any, list[_Spending]] = defaultdict(list)  # By the kind of work.
 
     def add_run(self, run: RunView) -> None:
         if counts := run.token_counts:
-            sizes = [(size, use.tool) for use in run.uses if (size := use.call.output_bytes) is not None]
-            largest = max(sizes, default=None)
+            largest = max(map(_SIZE_AND_TOOL, run.uses), default=None)
             spending = _Spending(sum(counts) / len(counts), sum(counts), len(counts), run.id, largest)
-            self._runs[run.calls[0].workflow or run.calls[0].agent].append(spending)
+            self._runs[run.work].append(spending)
 
     def findings(self) -> Iterator[Finding]:
         everyone = [run for runs in self._runs.values() for run in runs]
@@ -84,7 +86,7 @@ class TokenHeavy:
         )
 
 
-class LargeResults:
+class LargeResults(Pattern):
     def __init__(self) -> None:
         self._cases: defaultdict[str, Evidence] = defaultdict(Evidence)
         self._bytes: Counter[str] = Counter()
@@ -92,39 +94,26 @@ class LargeResults:
 
     def add_run(self, run: RunView) -> None:
         self._tokens += sum(run.token_counts)
-        agents = {use.call.agent for use in run.uses if (use.call.output_bytes or 0) >= _LARGE_BYTES}
-        if agents:
-            by_agent: defaultdict[Any, list[Call]] = defaultdict(list)
-            for call in run.calls:
-                if call.agent in agents:
-                    by_agent[call.agent].append(call)
-            for calls in by_agent.values():
-                self._follow(run.id, calls)
+        for agent in {use.agent for use in run.uses if use.output_bytes >= _LARGE_BYTES}:
+            self._follow(run.id, [turn for turn in run.turns if turn.agent == agent and turn.input_tokens])
 
-    def _follow(self, run_id: str | None, calls: list[Call]) -> None:
+    def _follow(self, run_id: str | None, turns: list[Turn]) -> None:
         """A result costs its share of the prompt's growth, again in each call until the prompt shrinks."""
         in_prompt: dict[str, float] = {}
-        large: list[tuple[str, int]] = []
-        total, before = 0, None
-        for call in calls:
-            if call.is_tool:
-                total += (size := call.output_bytes or 0)
-                if size >= _LARGE_BYTES and call.tool is not None:
-                    large.append((call.tool, size))
-                continue
-            if call.input_tokens is None:
-                continue
-            if before is None or call.input_tokens < (before.input_tokens or 0):
+        for before, turn in pairwise(turns):
+            sent = turn.input_tokens or 0
+            if sent < (before.input_tokens or 0):
                 in_prompt.clear()
-            elif large and (growth := call.input_tokens - (before.tokens or 0)) > 0:
-                for tool, size in large:
-                    # A token has at least a byte; growth past that has another cause.
-                    in_prompt[tool] = in_prompt.get(tool, 0) + min(growth * size / total, size)
-                    self._bytes[tool] += size
-                    self._cases[tool].add(run_id)
+            elif (growth := sent - (before.tokens or 0)) > 0:
+                for use in before.uses:
+                    if (size := use.output_bytes) >= _LARGE_BYTES:
+                        share = size / sum(each.output_bytes for each in before.uses)
+                        # A token has at least a byte; growth past that has another cause.
+                        in_prompt[use.tool] = in_prompt.get(use.tool, 0) + min(growth * share, size)
+                        self._bytes[use.tool] += size
+                        self._cases[use.tool].add(run_id)
             for tool, tokens in in_prompt.items():
                 self._cases[tool].tokens += tokens
-            total, before, large = 0, call, []
 
     def findings(self) -> Iterator[Finding]:
         for tool, case in self._cases.items():

@@ -7,9 +7,15 @@ from functools import lru_cache
 from typing import Any
 
 from ..._format import plural
-from .evidence import Evidence, Finding, RunView, ToolUse
+from ..._times import ms_of_stamp
+from .evidence import Evidence, Finding, Pattern
+from .runs import RunView, ToolUse
 
 _PAGE_ARGUMENT = re.compile(r"offset|page|cursor|skip|start|after|before|from|next|marker|continu", re.I)
+_ACTS = re.compile(
+    r"(?:^|[^a-z])(?:write|edit|send|post|put|creat|add|insert|updat|set|save|delet|remov|cancel|book|pay|charg|refund"
+    r"|submit|deploy|apply|run|exec|shell|bash|command|terminal|click|wait|sleep|poll)"
+)
 _PAGES = 4
 _ONE_BY_ONE = 10
 _REPEATS = 2
@@ -18,12 +24,14 @@ _NEARLY_ALWAYS = 0.9
 _BY_CHANCE = 0.05
 
 
-class Paging:
+class Paging(Pattern):
     def __init__(self) -> None:
         self._cases: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
         self._longest: Counter[tuple[str, str]] = Counter()
 
     def add_run(self, run: RunView) -> None:
+        if len(run.uses) < _PAGES:
+            return
         streaks: dict[str, list[ToolUse]] = {}
         ended = []
         previous = None
@@ -46,7 +54,7 @@ class Paging:
                 self._note(run, streak)
 
     def _note(self, run: RunView, streak: list[ToolUse]) -> None:
-        key = (streak[0].tool, (streak[1].changed or [""])[0])
+        key = (streak[0].tool, str((streak[1].changed or [""])[0]))
         if len(streak) >= _ONE_BY_ONE or _is_page(key[1]):
             ms, tokens = sum(use.ms for use in streak[1:]), sum(use.turn_tokens for use in streak[1:])
             self._cases[key].add(run.id, calls=len(streak), ms=ms, tokens=tokens)
@@ -71,10 +79,10 @@ class Paging:
 
 
 def _follows(last: ToolUse, use: ToolUse, previous: ToolUse | None) -> bool:
-    if not use.changed or len(use.changed) > 1 or use.repeat_of is not None or last.call.error is not None:
+    if not use.changed or len(use.changed) > 1 or "repeat_of" in use.notes or "error" in last.notes:
         return False
     # Pages may be read between other calls. Any other argument must change in calls that come in a row.
-    return previous is last or _is_page(use.changed[0])
+    return previous is last or _is_page(str(use.changed[0]))
 
 
 @lru_cache(maxsize=1024)
@@ -82,41 +90,55 @@ def _is_page(argument: str) -> bool:
     return _PAGE_ARGUMENT.search(argument) is not None
 
 
-class Repeats:
+class Repeats(Pattern):
     def __init__(self) -> None:
         self._cases: defaultdict[str, Evidence] = defaultdict(Evidence)
         self._most: Counter[str] = Counter()
+        self._uncacheable: set[str] = set()  # Tools that failed or paused, or whose result may have changed.
 
     def add_run(self, run: RunView) -> None:
-        if all(use.repeat_of is None for use in run.uses):
-            return
-        failed: dict[tuple[str, Any], bool] = {}
-        last_failed: dict[str, bool] = {}
-        repeats: Counter[tuple[str, Any]] = Counter()
-        for use in run.uses:
-            key = (use.tool, use.call.step_id if use.repeat_of is None else use.repeat_of)
-            is_retry = failed.get(key, use.changed == [] and last_failed.get(use.tool))
-            if use.repeat_of is not None and not is_retry:
-                self._cases[use.tool].add(run.id, ms=use.ms, tokens=use.turn_tokens)
-                repeats[key] += 1
-                self._most[use.tool] = max(self._most[use.tool], repeats[key] + 1)
-            failed[key] = last_failed[use.tool] = use.call.error is not None
+        # Several calls that go round together are told of as a cycle.
+        in_cycles = {use for calls in run.cycles() if len({use.tool for use in calls}) > 1 for use in calls}
+        unfinished: set[tuple[str, Any]] = set()  # Inputs whose latest call failed or paused.
+        repeats: dict[tuple[str, Any], int] = {}
+        for use in run.noted:
+            notes = use.notes
+            key = (use.tool, notes.get("repeat_of", notes.get("step_id")))
+            if use.has_failed or "state" in notes:
+                unfinished.add(key)
+                if "repeat_of" in notes or "state" in notes:
+                    self._uncacheable.add(use.tool)
+            elif key in unfinished:
+                unfinished.remove(key)
+            elif "repeat_of" in notes:
+                if notes.get("same_result") is not True:
+                    self._uncacheable.add(use.tool)
+                if notes.get("same_result") is not False and use not in in_cycles:
+                    self._cases[use.tool].add(run.id, use.ms, use.turn_tokens)
+                    repeats[key] = repeats.get(key, 1) + 1
+                    self._most[use.tool] = max(self._most[use.tool], repeats[key])
 
     def findings(self) -> Iterator[Finding]:
         for tool, case in self._cases.items():
-            if case.calls >= _REPEATS:
-                yield case.finding(
-                    "repeated_call",
-                    f"{tool} is called again with the same input",
-                    f"{case.calls:,} calls in {plural(len(case.runs), 'run')} repeat one that had succeeded; "
-                    f"one input was sent {self._most[tool]:,} times.",
-                    f"Check that the result of {tool} stays in the context and answers the question; "
-                    "otherwise cache it for the run.",
-                    tool=tool,
-                )
+            if case.calls < _REPEATS:
+                continue
+            acts = _ACTS.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", tool).lower())
+            fix = f"Check that the result of {tool} stays in the context and answers the question"
+            if acts:
+                fix = f"Check that {tool} is meant to run again, and is safe to."
+            else:
+                fix += "." if tool in self._uncacheable else "; otherwise cache it for the run."
+            yield case.finding(
+                "repeated_call",
+                f"{tool} is called again with the same input",
+                f"{case.calls:,} calls in {plural(len(case.runs), 'run')} repeat one that had succeeded; "
+                f"one input was sent {self._most[tool]:,} times.",
+                fix,
+                tool=tool,
+            )
 
 
-class Sequences:
+class Sequences(Pattern):
     def __init__(self) -> None:
         self._calls: defaultdict[str, int] = defaultdict(int)
         self._cases: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
@@ -124,10 +146,14 @@ class Sequences:
     def add_run(self, run: RunView) -> None:
         latest: dict[Any, ToolUse] = {}  # By agent.
         for use in run.uses:
-            before = latest.get(use.call.agent)
-            if before is not None and before.tool != use.tool and use.call.start_ms >= before.call.end_ms - 1:
-                self._cases[before.tool, use.tool].add(run.id, ms=use.turn_ms, tokens=use.turn_tokens)
-            latest[use.call.agent] = use
+            before, latest[use.agent] = latest.get(use.agent), use
+            if (
+                before is not None
+                and before.tool != use.tool
+                and "cycle_of" not in use.notes
+                and _waited(before, use)
+            ):
+                self._cases[before.tool, use.tool].add(run.id, use.turn_ms, use.turn_tokens)
             self._calls[use.tool] += 1
 
     def findings(self) -> Iterator[Finding]:
@@ -145,3 +171,10 @@ class Sequences:
                     tool=first,
                     next_tool=then,
                 )
+
+
+def _waited(before: ToolUse, use: ToolUse) -> bool:
+    """Whether *use* came after *before*, and not beside it."""
+    if before.asker is not use.asker or not (before.ts and use.ts):
+        return True
+    return ms_of_stamp(use.ts) >= ms_of_stamp(before.ts) + before.duration_ms - 1

@@ -15,12 +15,13 @@ def _typed(**names_by_type: str) -> dict[str, str]:
 CALL_FIELDS = _typed(
     TIMESTAMP="ts",
     VARCHAR="""type session_id prompt_id step_id parent_id workflow agent service model request_model tool
-        retriever evaluation error state stop_reason tool_call_source response_id tool_use_id repeat_of""",
-    DOUBLE="duration_ms cost_usd",
+        retriever evaluation error state stop_reason tool_call_source response_id tool_use_id repeat_of
+        error_result cycle_of cache_break""",
+    DOUBLE="duration_ms cost_usd cache_lost_usd",
     BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens embedding_tokens
-        documents attempts input_bytes output_bytes dropped_attributes v""",
-    BOOLEAN="reported_by_agent solo",
-    JSON="meta tool_input tool_response",
+        documents attempts input_bytes output_bytes dropped_attributes cache_lost_tokens v""",
+    BOOLEAN="reported_by_agent solo same_result empty_reply",
+    JSON="meta unanswered tool_input tool_response",
 ) | {"changed_args": "VARCHAR[]"}
 RUN_FIELDS = _typed(
     TIMESTAMP="ts",

@@ -48,12 +48,14 @@ class Core(msgspec.Struct, gc=False):
 
 
 class _Details(msgspec.Struct, gc=False):
-    """The further fields that `by_run` needs, parsed together in a second pass."""
+    """The further fields that `findings` needs, parsed together in a second pass."""
 
-    step_id: str | None = None
     workflow: str | None = None
     tool_call_source: str | None = None
     repeat_of: str | None = None
+    error_result: str | None = None
+    cache_break: str | None = None
+    unanswered: list[dict[str, str]] | None = None
     changed_args: list[str] | None = None
     tool_input: None = None  # A line that has one fails to parse here, and is parsed whole instead.
 

@@ -6,13 +6,14 @@ from operator import itemgetter
 from typing import Any
 
 from ..baseline_change import moves
-from ..findings.error_signature import error_signature
+from ..findings.error_signature import error_outside_calls, error_signature
 from ..records.batch import RecordBatch
 from ..records.fields import Entry
 from ..records.parse import MODEL_CALL
 from ..records.selection import Selection
 from ..records.source import Source
 from ..scores import FAILED_OUTCOMES, score_summaries
+from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
@@ -75,6 +76,8 @@ class Counting:
         if runs := self._known(self._run_keys()):
             result["outcomes"] = dict(Counter(sorted(run["outcome"] for run in runs)).most_common())
             result["scores"] = score_summaries(runs)
+        if split := input_split(source.rows[run["prompt_id"]] for run in runs):
+            result["input_split"] = split
         if types:
             groups = [group for group in result["groups"] if group["calls"]]
             source.report_unseen(name for name in self._asked if all(each[name] is None for each in groups))
@@ -87,12 +90,26 @@ class Counting:
             result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
         failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
         result["failures"] = failures[:_SHOWN_ERROR_KINDS]
+        if failed := self._run_failures(runs):
+            result["run_failures"] = failed[:_SHOWN_ERROR_KINDS]
         result["slowest"] = tally.slowest()
         if baseline is not None:
             if not baseline.runs:
                 raise ValueError("there are no records to set the figures against")
             result["against"] = baseline._extent()
         return result
+
+    def _run_failures(self, runs: list[Entry]) -> list[Entry]:
+        """The errors outside any call that failed runs, each kind with its latest run."""
+        alike: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+        for run in runs:
+            if error := error_outside_calls(self._source.rows[run["prompt_id"]]):
+                example = {field: run[field] for field in ("ts", "prompt_id", "name")} | {"error": error}
+                alike[run["name"], error_signature(error)].append(example)
+        latest = [
+            max(each, key=itemgetter("ts", "prompt_id")) | {"count": len(each)} for each in alike.values()
+        ]
+        return sorted(latest, key=lambda each: (-each["count"], each["ts"], each["prompt_id"]))
 
     def _run_keys(self) -> set[str]:
         return self.runs | {run["prompt_id"] for run in self._source.runs_without_calls(self._selection)}

@@ -6,6 +6,7 @@ from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
 from ..table import Cell, Column, Entry, Table, cost, figure, run_column, spare, table, text
 from ..wording import as_text, call_name, moment, percent
+from .input_split import input_table
 
 _WORDS = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
 _MIN_CALLS = {"p50": 5, "p95": 20, "p99": 100}  # A percentile of fewer calls says nothing.
@@ -170,6 +171,8 @@ def stats_tables(result: Entry) -> list[Table]:
             table(f"Calls by {by}", [*names, *_TIMES, _RETURNED], groups),
             table(f"Tokens by {by}", [*names, *_USAGE], _with_usage(groups), lacking),
         ]
+    if "input_split" in result:
+        tables.append(input_table(result["input_split"]))
     if "judging" in result and "evaluation" not in result["by"]:
         columns = [
             text("evaluation", "evaluation"),
@@ -193,6 +196,11 @@ def stats_tables(result: Entry) -> list[Table]:
     ]
     tables += [
         table("Failures", failures, result["failures"], [f"And {untold:,} of other kinds."] * (untold > 0)),
+        table(
+            "Runs that failed outside any call",
+            [figure("runs", "count"), text("name", "name"), *failures[2:]],
+            result.get("run_failures", ()),
+        ),
         table("Slowest steps", slowest, result["slowest"]),
     ]
     return [each for each in tables if each.rows]

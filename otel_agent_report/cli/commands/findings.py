@@ -1,6 +1,6 @@
-"""Patterns that waste time or tokens, each with its evidence, example runs and the fix to try first.
+"""Quiet failures, and patterns that waste time or tokens, each with its evidence and the fix to try first.
 
-They come from the records alone, are judged against the data's own usual, and are ranked by what is at stake.
+The failures come first, and then the patterns with the most at stake.
 """
 
 import argparse

@@ -1,0 +1,159 @@
+"""Prompt caches that are not used: breaks within a run, and system prompts that change from run to run."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from typing import NamedTuple
+
+from ..._compare import PLACEHOLDER, differing_lines, without_noise
+from ..._format import dollars, plural
+from ...load.nodes import ChatNode, Run
+from ...load.runs import load_run
+from ...store.index_rows import Row
+from ...tree.signals import cache_breaks as breaks
+from ..records.batch import RecordBatch
+from ..wording import as_text, message_text
+from .evidence import Evidence, Finding, Pattern, name_of
+
+_MOVE_IT = "Keep the system prompt the same, and put what varies into the last message."
+_ADVICE = {
+    breaks.SYSTEM: ("A changing system prompt breaks the cache of {}", _MOVE_IT),
+    breaks.TOOLS: ("Changing tool definitions break the cache of {}", "Offer the same tools in every call."),
+    breaks.TOOL_ORDER: ("The order of the tools breaks the cache of {}", "Pass the tools in a fixed order."),
+    breaks.MESSAGE: (
+        "Changes to the history break the cache of {}",
+        "Only append to the history. If it must be trimmed, trim much at once, and seldom.",
+    ),
+    breaks.NOTHING: (
+        "{} misses the cache although the prompt did not change",
+        "Compare the time between the calls with how long the provider keeps a prompt.",
+    ),
+    breaks.UNKNOWN: ("{} stops reading from the cache", "Record a run with content to see what changed."),
+}
+# Beyond noise, a prompt may spell out a date, a clock time or a user's id.
+_VARYING = re.compile(
+    r"\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|\d\d?:\d\d(?: ?[AP]M)?|\d{4}-\d\d-\d\d)"
+    r"|(?<![\w-])[\w-]*\d{4}[\w-]*|(?<=[ _][Ii][Dd])(?:[:=]| is) ?[\w-]+"
+)
+# Reading a report takes a thousand times as long as reading a record, so only the latest are compared.
+_RUNS_OF_A_NAME = 50
+_MAX_CALLS = 10_000
+
+
+class CacheBreaks(Pattern):
+    def __init__(self, rows: dict[str, Row]) -> None:
+        self._rows = rows
+        self._cases: defaultdict[tuple[str | None, str], Evidence] = defaultdict(Evidence)
+        self._dollars: defaultdict[tuple[str | None, str], list[float]] = defaultdict(list)
+
+    def add_batch(self, batch: RecordBatch) -> None:
+        for at in compress(range(len(batch)), batch.column("cache_break")):
+            record = batch.record(at)
+            key, lost = (record.get("model"), str(record["cache_break"])), record.get("cache_lost_tokens")
+            if key[1] in _ADVICE and isinstance(lost, int):
+                self._cases[key].add(record.get("prompt_id"), tokens=lost)
+                if isinstance(cost := record.get("cache_lost_usd"), int | float):
+                    self._dollars[key].append(cost)
+
+    def findings(self) -> Iterator[Finding]:
+        for (model, changed), case in self._cases.items():
+            costs = self._dollars[model, changed]
+            cost = round(sum(costs), 12) if len(costs) == case.calls else None
+            title, fix = _ADVICE[changed]
+            yield case.finding(
+                "cache_break",
+                title.format(name_of((None, model))),
+                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} paid in full for "
+                f"{round(case.tokens):,} tokens that the cache could have served"
+                + (f", an estimated {dollars(cost)} too much." if cost else ".")
+                + self._example(case, model, changed),
+                fix,
+                model=model,
+                changed=changed,
+                lost_usd=cost,
+            )
+
+    def _example(self, case: Evidence, model: str | None, changed: str) -> str:
+        for run in _load(self._rows[each] for each in case.examples()[:1] if each and each in self._rows):
+            for chat in run.find("chat"):
+                if chat.model == model and chat.data.get("cacheBreak", {}).get("changed") == changed:
+                    return f" In one of them, {chat.data['warnings']['cacheBreaks']}"
+        return ""
+
+
+class _Opening(NamedTuple):
+    run_id: str
+    system: str
+    lost_tokens: int
+
+
+def varying_system_prompts(rows: Iterable[Row]) -> Iterator[Finding]:
+    """System prompts that differ only in a time or an id, so that no call finds its own in the cache."""
+    alike: defaultdict[tuple[str, str | None, str], list[_Opening]] = defaultdict(list)
+    for run in _load(_latest(rows)):
+        seen = set()
+        for chat in run.find("chat"):
+            # A run's own signals tell of a change within it, unless its spans have no cache figures.
+            is_judged = "continues" in chat.data and (
+                run.cached_tokens is not None or "systemChanged" not in chat.data
+            )
+            if not is_judged and "evaluation" not in chat.data and (opening := _opening(chat)):
+                if opening.system not in seen:
+                    alike[
+                        run.name, chat.model, _VARYING.sub(PLACEHOLDER, without_noise(opening.system))
+                    ].append(opening)
+                seen.add(opening.system)
+    for (name, model, _), openings in alike.items():
+        texts = list(dict.fromkeys(opening.system for opening in openings))
+        case = Evidence()
+        for opening in openings:
+            if opening.lost_tokens:
+                case.add(opening.run_id, tokens=opening.lost_tokens)
+        # A prompt that most calls share, as one with only the day's date, is cached well enough.
+        if 2 * len(texts) > len(openings) and len(texts) > 1 and case.calls > 1:
+            line, after, before = differing_lines(*texts[:2])
+            yield case.finding(
+                "cache_break",
+                f"The system prompt of {name} differs only in a time or an id",
+                f"In {plural(len(case.runs), 'recent run')}, it had {len(texts):,} versions, and none can "
+                f'be read whole from the cache of another. Line {line} changes: "{before}" → "{after}"',
+                _MOVE_IT,
+                model=model,
+                workflow=name,
+                changed=breaks.SYSTEM,
+            )
+
+
+def _opening(chat: ChatNode) -> _Opening | None:
+    prompt, sent = chat.prompt, chat.prompt_tokens or 0
+    system = "\n".join(message.text for message in prompt if message.role == "system")
+    if not system or sent < breaks.SMALLEST_CACHED_PROMPT:
+        return None
+    fixed = len(system) + len(as_text(chat.tool_definitions))
+    rest = sum(len(message_text(message)) for message in prompt if message.role != "system")
+    could, read = sent * fixed // (fixed + rest), chat.cached_tokens or 0
+    return _Opening(chat.run.run_id, system, could - read if breaks.is_loss(could, read) else 0)
+
+
+def _latest(rows: Iterable[Row]) -> Iterator[Row]:
+    taken: defaultdict[str, int] = defaultdict(int)
+    calls = 0
+    for row in sorted(rows, key=lambda row: -row["startedAt"]):
+        if (
+            row.get("promptTokens", 0) >= breaks.SMALLEST_CACHED_PROMPT
+            and taken[row["name"]] < _RUNS_OF_A_NAME
+        ):
+            yield row
+            taken[row["name"]] += 1
+            if (calls := calls + row.get("chatCalls", 0) + row.get("toolCalls", 0)) > _MAX_CALLS:
+                return
+
+
+def _load(rows: Iterable[Row]) -> Iterator[Run]:
+    for row in rows:
+        try:
+            yield load_run(os.path.join(row["folder"], row["id"]))
+        except (FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
+            continue
