@@ -3,6 +3,7 @@
 from typing import Any
 
 from .._json import json_of
+from ..prices import PricesArgument
 from .list_runs import select_runs
 from .records.fields import Entry
 from .records.selection import When, Where, select
@@ -12,10 +13,15 @@ _PREFIXES = {"meta": "meta.", "scores": "score.", "judging": "judging."}
 
 
 def steps(
-    source: Sources = "report", *, since: When = None, until: When = None, where: Where = None
+    source: Sources = "report",
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
 ) -> list[Entry]:
     """A row for each selected call, oldest first, with its run's `name`, `outcome` and scores."""
-    source = as_source(source)
+    source = as_source(source, prices)
     of_runs = {
         run_id: _flat({field: run[field] for field in ("name", "outcome", "scores") if field in run})
         for run_id, run in source.runs.items()
@@ -29,10 +35,15 @@ def steps(
 
 
 def runs(
-    source: Sources = "report", *, since: When = None, until: When = None, where: Where = None
+    source: Sources = "report",
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
 ) -> list[Entry]:
     """A row for each selected run, oldest first."""
-    return list(map(_flat, select_runs(as_source(source), select(since, until, where))))
+    return list(map(_flat, select_runs(as_source(source, prices), select(since, until, where))))
 
 
 def _flat(entry: Entry) -> Entry:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..prices import PricesArgument
 from ..tree.dimensions import MAX_MORE_VALUES
 from .records.batch import RecordBatch
 from .records.by_run import RunCalls, by_run
@@ -17,13 +18,18 @@ from .stats.tally import round_ms
 
 
 def list_runs(
-    source: Sources = "report", *, since: When = None, until: When = None, where: Where = None
+    source: Sources = "report",
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """The runs that started in the window, newest first.
 
     *where* may name a field of a run, such as `outcome`, or of any one of its calls, such as `tool`.
     """
-    source = as_source(source)
+    source = as_source(source, prices)
     return {"runs": select_runs(source, select(since, until, where))[::-1], "bad_lines": source.bad_lines}
 
 

@@ -45,7 +45,10 @@ def leg_ids(run: Run) -> list[str]:
 
 
 def legs_of(run: Run) -> list[Run]:
-    return [run if each == run.run_id else load_run(run.path.parent / each) for each in leg_ids(run)]
+    return [
+        run if each == run.run_id else load_run(run.path.parent / each, prices=run.prices)
+        for each in leg_ids(run)
+    ]
 
 
 def session(source: Sources, session_id: str) -> dict[str, Any]:

@@ -10,12 +10,13 @@ from .._compare import common_start
 from .._format import dollars, duration, plural
 from .._times import stamp_of_ms
 from ..load.nodes import AgentNode, ChatNode, Node, Run
-from ..load.runs import StrPath, load_run
+from ..load.runs import StrPath, as_run, load_run
 from ..model.step import OPEN_OUTCOMES
 from ..model.sums import marked_sum, why_incomplete
+from ..prices import PricesArgument
 from ..render.metrics import SIGNALS
 from .markdown import Size, code, fenced, fitted, titled
-from .records.source import Sources
+from .records.source import Sources, as_source
 from .sessions import answer_of, leg_ids, request_of, session, waits_for
 from .turns import Outline
 from .wording import as_text, message_text, moment
@@ -34,12 +35,13 @@ def show(
     *,
     steps: str | None = None,
     limit: int | None = None,
+    prices: PricesArgument = None,
 ) -> str:
     """A run; or its step whose id starts with *step*; or its turns in the range *steps*, such as "12..18".
 
     The text has at most *limit* bytes of UTF-8. The default is 8,000, but a range is given in full.
     """
-    outline = Outline(run if isinstance(run, Run) else load_run(run))
+    outline = Outline(as_run(run, prices))
     if steps is not None:
         if step is not None:
             raise ValueError("give either one step or a range of turns")
@@ -50,10 +52,13 @@ def show(
     return fitted(partial(_run, outline, leg_ids(outline.run)), limit)
 
 
-def show_session(source: Sources, session_id: str, *, limit: int | None = None) -> dict[str, Any]:
+def show_session(
+    source: Sources, session_id: str, *, limit: int | None = None, prices: PricesArgument = None
+) -> dict[str, Any]:
     """What `session` returns, with the conversation as `markdown` of at most *limit* bytes."""
+    source = as_source(source, prices)
     result = session(source, session_id)
-    outlines = [Outline(load_run(entry["path"])) for entry in result["runs"]]
+    outlines = [Outline(load_run(entry["path"], prices=source.prices)) for entry in result["runs"]]
     write = partial(_session, result, outlines)
     return result | {"markdown": fitted(write, DEFAULT_LIMIT if limit is None else limit)}
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._json import NEWLINE, dumps, writable
 from .._times import stamp
+from ..prices import PricesArgument
 from .list_runs import select_runs
 from .records.fields import CALL_FIELDS, RUN_FIELDS, Entry
 from .records.selection import When, Where, select
@@ -27,7 +28,13 @@ _SQL_TYPES: dict[frozenset[type], str] = {
 
 
 def sql(
-    query: str, source: Sources = "report", *, since: When = None, until: When = None, where: Where = None
+    query: str,
+    source: Sources = "report",
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """Run *query* over the views `steps` and `runs`. Returns `columns`, and `rows` as one dict each.
 
@@ -39,7 +46,7 @@ def sql(
         raise ImportError(
             'this needs the sql extra: in the project\'s folder, pip install ".[sql]"'
         ) from None
-    source, selection = as_source(source), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where)
     with TemporaryDirectory() as scratch:
         # DuckDB would download an extension that a query mentions, and spill into the current folder.
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}

@@ -5,6 +5,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from .._times import ms_of_stamp, stamp_of_ms
+from ..prices import PricesArgument
 from ..store.index_rows import Row
 from .records.batch import RecordBatch
 from .records.fields import Entry
@@ -20,7 +21,12 @@ _Start = tuple[str, int]  # A call's stamp, or ""; then its position in the inpu
 
 
 def stalled(
-    source: Sources = "report", *, since: When = None, until: When = None, where: Where = None
+    source: Sources = "report",
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """The `stalled` runs, oldest first, each with a `reason`; and the `silent` ones, which are incomplete.
 
@@ -28,7 +34,7 @@ def stalled(
     outside any call, and `interrupted` for one whose process died. The window and *where* apply to the step
     where a run stopped; whatever followed a failure counts, selected or not.
     """
-    source, selection = as_source(source), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where)
     endings = _Endings(selection)
     for batch in source.batches(selection.within(selection.since, None)):
         endings.add(batch)

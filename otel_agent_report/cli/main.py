@@ -33,7 +33,8 @@ COMMAND_GROUPS = {
         "sql": "query steps and runs with DuckDB",
     },
     "manage the folder": {
-        "import": "write reports from OTLP files",
+        "import": "write reports from files of spans",
+        "prices": "print a price file for the models in the folder",
         "rebuild": "finish killed runs and rewrite every page",
         "prune": "remove old runs with their records",
     },

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    add_path_arguments(parser)
+    add_selection_flags(parser)
+
+
+def add_path_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths",
         nargs="*",
@@ -28,7 +33,13 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> None:
         help="report folders, record files, or - for standard input (default: report)",
     )
     parser.add_argument("--dir", help=argparse.SUPPRESS)
-    add_selection_flags(parser)
+    add_prices_flag(parser)
+
+
+def add_prices_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prices", metavar="FILE", help="a TOML price file for what is read; no file changes"
+    )
 
 
 def add_selection_flags(parser: argparse.ArgumentParser) -> None:
@@ -68,7 +79,7 @@ def reading(arguments: argparse.Namespace) -> Iterator["Source"]:
     from .progress import progress
 
     gc.set_threshold(100_000)  # Records form no cycles, and collections take up to a third of the time.
-    source = Source(_paths(arguments), on_problem=warn)
+    source = Source(_paths(arguments), prices=arguments.prices, on_problem=warn)
     with progress("Reading records", source.size) as source.on_progress:
         yield source
     if source.bad_lines:
@@ -99,25 +110,25 @@ def chosen_runs(arguments: argparse.Namespace, names: list[str | None]) -> list[
     from ..analysis import Source, list_runs
     from ..load.runs import holds_run, load_run
 
-    folder = arguments.dir or default_dir()
+    folder, prices = arguments.dir or default_dir(), getattr(arguments, "prices", None)
     runs = []
     for place, name in enumerate(names):
         is_path = name is not None and (os.path.exists(name) or "/" in name or os.sep in name)
         if name is not None and is_path and (not os.path.isdir(name) or holds_run(name)):
-            runs.append(load_run(name))
+            runs.append(load_run(name, prices=prices))
             continue
-        source = Source(name if name and is_path else folder, on_problem=warn)
+        source = Source(name if name and is_path else folder, prices=prices, on_problem=warn)
         if not source.folders:
             raise CannotRun(f"{source.paths[0]} holds no runs; records alone do not have their trees")
         if name is not None and name != "latest" and not is_path:
-            runs.append(load_run(folder, name))
+            runs.append(load_run(folder, name, prices=prices))
             continue
         found = list_runs(source, **selection_of(arguments))["runs"]
         back = names[place + 1 :].count(None) if name is None else 0
         if len(found) <= back:
             matching = " that match" if any(selection_of(arguments).values()) else ""
             raise CannotRun(f"there are {'too few' if found else 'no'} runs{matching} in {source.paths[0]}")
-        runs.append(load_run(os.path.join(found[back]["folder"], found[back]["prompt_id"])))
+        runs.append(load_run(os.path.join(found[back]["folder"], found[back]["prompt_id"]), prices=prices))
     return runs
 
 

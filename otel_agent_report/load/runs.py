@@ -40,6 +40,12 @@ def load_run(path: StrPath = "report", run: str | None = None, *, prices: Prices
     return _load(Path(Folder(path).run(find_run(path, run))), table)
 
 
+def as_run(run: Run | StrPath, prices: PricesArgument = None) -> Run:
+    if not isinstance(run, Run):
+        return load_run(run, prices=prices)
+    return run if prices is None else load_run(run.path, prices=prices)
+
+
 def load_runs(dir: StrPath = "report", *, prices: PricesArgument = None) -> list[Run]:
     """Load every run of a report folder, oldest first. Unfinished runs come as they stand."""
     flush_writers()

@@ -24,12 +24,12 @@ def marked_sum(totals: Totals, field: str, write: Callable[[Any], str] = "{:,}".
 def why_incomplete(totals: Totals) -> list[str]:
     """A sentence for each reason why calls are missing from the sums."""
     no_usage, over_limit = totals.get("callsWithoutUsage") or 0, totals.get("callsOverLimit") or 0
-    unpriced = (totals.get("callsWithoutCost") or 0) - no_usage if totals.get("costUsd") is not None else 0
+    unpriced = (totals.get("callsWithoutCost") or 0) - no_usage
     reasons = {
         "The sums leave out {} whose usage the SDK's attribute limit dropped. "
         "Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=100000 in the traced program.": over_limit,
         "The sums leave out {} with no usage.": no_usage - over_limit,
-        "The cost leaves out {} with no price; `otel-agent-report prices` starts a price file.": unpriced,
+        "The cost leaves out {} with no price. `otel-agent-report prices` starts a price file.": unpriced,
     }
     return [text.format(plural(count, "model call")) for text, count in reasons.items() if count > 0]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
+from ...prices import PricesArgument
 from ..records.batch import RecordBatch
 from ..records.fields import is_call_only
 from ..records.selection import When, Where, select
@@ -38,6 +39,7 @@ def check(
     since: When = None,
     until: When = None,
     where: Where = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """Judge the selected calls. `ok` is true only if every entry of `checks` has the status `passed`.
 
@@ -58,7 +60,7 @@ def check(
         raise ValueError("an error rate cannot be above 100%, which is 1.0")
     if tolerance is not None and baseline is None:
         raise ValueError("a tolerance needs a baseline")
-    source, selection = as_source(source), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where)
     data, recorded = Sample(source, selection), set[str | None]()
     for batch in source.batches(selection):
         recorded.update(batch.column("prompt_id"))

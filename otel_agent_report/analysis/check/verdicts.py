@@ -28,7 +28,11 @@ class Spending(NamedTuple):
 
 SPENDING = {
     "cost": Spending(
-        "cost_usd", "estimated cost", dollars, (MODEL_CALL, EMBEDDING_CALL), "no cost; give --prices"
+        "cost_usd",
+        "estimated cost",
+        dollars,
+        (MODEL_CALL, EMBEDDING_CALL),
+        "no cost; give --prices (see the `prices` command)",
     ),
     "tokens": Spending("tokens", "tokens", "{:,.0f}".format, (MODEL_CALL,), "no token counts"),
 }

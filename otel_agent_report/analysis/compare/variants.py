@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from operator import itemgetter
 from typing import Any
 
+from ...prices import PricesArgument
 from ..list_runs import select_runs
 from ..records.batch import RecordBatch
 from ..records.fields import Entry, is_call_only
@@ -32,6 +33,7 @@ def compare(
     since: When = None,
     until: When = None,
     where: Where = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """Set the runs with each value of the field *by* against those with the value *baseline*.
 
@@ -39,7 +41,7 @@ def compare(
     `meta.case` or, if no run has that, the request. `ok` is false if any variant's `verdict` is `worse`.
     Raises ValueError unless there are two variants.
     """
-    source = as_source(source)
+    source = as_source(source, prices)
     if source.has_bare_files:
         raise ValueError("records alone have no scores or outcomes; give the report folder")
     runs = select_runs(source, select(since, until, where))

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..._times import stamp_of_ms
 from ...load.nodes import Node, Run
-from ...load.runs import StrPath, load_run
+from ...load.runs import StrPath, as_run
+from ...prices import PricesArgument
 from ..sessions import legs_of
 from .alignment import align
 from .aspects import CONTAINERS, RESULTS, Judge, aspects_of, comparable, status_of
@@ -23,7 +24,7 @@ _TOTALS = {
 }
 
 
-def diff(a: Run | StrPath, b: Run | StrPath) -> dict[str, Any]:
+def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -> dict[str, Any]:
     """Compare two runs, given as `load_run` returns or takes them. A paused run includes its resumption.
 
     `steps` is the common tree, parents first. Each has its figures under `a` and `b`, or under one of them
@@ -31,7 +32,7 @@ def diff(a: Run | StrPath, b: Run | StrPath) -> dict[str, Any]:
     `first_difference` is the index of the step where the runs part, and `first_unmatched` that of the
     first one in a single run; None where there is none.
     """
-    old, new = (run if isinstance(run, Run) else load_run(run) for run in (a, b))
+    old, new = (as_run(run, prices) for run in (a, b))
     olds, news = legs_of(old), legs_of(new)
     if olds[0].path == news[0].path:  # Two legs of the same work were asked for.
         olds, news = [old], [new]

@@ -15,6 +15,7 @@ from ..._times import parse_moment, stamp
 from ..._writers import flush_writers
 from ...load.runs import OnProblem, StrPath, current_rows
 from ...model.step import OUTCOMES
+from ...prices import PricesArgument, price_table
 from ...store.corrections import open_snapshot
 from ...store.day_files import DAY_FILE
 from ...store.folder import RUN_ID, Folder, list_names
@@ -25,6 +26,7 @@ from .duplicates import without_duplicates
 from .fields import Entry, entry_of, is_call_only, meta_name
 from .lines import read_batches
 from .parse import Record
+from .pricing import priced
 from .selection import Selection
 
 STANDARD_INPUT = "-"
@@ -36,18 +38,21 @@ class Source:
     """Report folders, record files, or "-". Bad lines go to *on_problem*, by default the package's logger.
 
     *on_progress* is called with the number of bytes read so far, out of `size`.
+    With *prices*, the costs of what is read are worked out anew.
     """
 
     def __init__(
         self,
         paths: StrPath | Iterable[StrPath] = "report",
         *,
+        prices: PricesArgument = None,
         on_problem: OnProblem = logger.warning,
         on_progress: Callable[[float], None] = lambda _: None,
     ) -> None:
         flush_writers()
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.paths = [os.fspath(path) for path in given]
+        self.prices = price_table(prices)
         self.on_problem = on_problem
         self.on_progress = on_progress
         self.bad_lines = 0
@@ -85,8 +90,10 @@ class Source:
             self._files.setdefault(os.path.realpath(file), file)
 
     def beside(self, other: "Sources") -> "Source":
-        """*other* as a source whose problems go where this one's do."""
-        return other if isinstance(other, Source) else Source(other, on_problem=self.on_problem)
+        """*other* as a source with this one's prices, whose problems go where this one's do."""
+        if isinstance(other, Source):
+            return as_source(other, self.prices)
+        return Source(other, prices=self.prices, on_problem=self.on_problem)
 
     @property
     def size(self) -> int | None:
@@ -104,7 +111,7 @@ class Source:
         rows = [
             row | {"folder": folder.path}
             for folder in self.folders
-            for row in current_rows(folder, self.on_problem)
+            for row in current_rows(folder, self.on_problem, self.prices)
         ]
         return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
 
@@ -228,7 +235,7 @@ class Source:
                     for batch in read_batches(stream, partial(self._report_line, name)):
                         done = before + (stream.tell() if stream.seekable() else 0)
                         self.on_progress(done)
-                        yield batch
+                        yield priced(batch, self.prices) if self.prices else batch
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from None
         if self.bad_lines > max(bad_before, _MAX_NAMED_LINES):
@@ -246,8 +253,10 @@ class Source:
 Sources = Source | StrPath | Iterable[StrPath]
 
 
-def as_source(source: Sources) -> Source:
-    return source if isinstance(source, Source) else Source(source)
+def as_source(source: Sources, prices: PricesArgument = None) -> Source:
+    if not isinstance(source, Source):
+        return Source(source, prices=prices)
+    return source if prices is None else Source(source.paths, prices=prices, on_problem=source.on_problem)
 
 
 def should_have_records(row: Row) -> bool:

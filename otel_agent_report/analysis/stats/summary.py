@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._times import parse_moment, stamp
 from ...model.ages import age_seconds
+from ...prices import PricesArgument
 from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
@@ -22,12 +23,13 @@ def stats(
     until: When = None,
     where: Where = None,
     against: Sources | None = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """The figures of the selected calls, in `groups` by the fields *by*, or else by type, tool and model.
 
     *against* is other data, or a window of the same data: a day, "14d..7d" or "previous".
     """
-    return compute_stats(as_source(source), select(since, until, where), by, against)
+    return compute_stats(as_source(source, prices), select(since, until, where), by, against)
 
 
 def compute_stats(

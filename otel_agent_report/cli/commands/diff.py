@@ -12,6 +12,7 @@ from ..flags import warn
 from ..queries import (
     add_dir_flag,
     add_format_flags,
+    add_prices_flag,
     add_selection_flags,
     chosen_runs,
     page_path,
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("b", nargs="?", metavar="B", help="likewise (default: the latest)")
     add_dir_flag(parser)
+    add_prices_flag(parser)
     parser.add_argument(
         "--all", action="store_true", help="also show ids and times that differ, and every equal step"
     )
@@ -58,7 +60,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.a is None and a.run_id in (legs := leg_ids(b)):  # The run before may be the same work.
         runs = analysis.list_runs(b.path.parent, **selection_of(arguments))["runs"]
         a = next(
-            (load_run(b.path.parent / each["prompt_id"]) for each in runs if each["prompt_id"] not in legs), a
+            (
+                load_run(b.path.parent / each["prompt_id"], prices=b.prices)
+                for each in runs
+                if each["prompt_id"] not in legs
+            ),
+            a,
         )
     result = analysis.diff(a, b)
     if page:

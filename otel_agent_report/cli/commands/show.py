@@ -7,7 +7,7 @@ import argparse
 import os
 
 from ..flags import default_dir, warn
-from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs, count
+from ..queries import add_dir_flag, add_format_flags, add_prices_flag, add_selection_flags, chosen_runs, count
 
 EXAMPLE = """otel-agent-report show --where outcome=failed
 otel-agent-report show 4bf92f35 --steps 12..18
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", metavar="FIRST..LAST", help="print these turns in full")
     parser.add_argument("--session", metavar="ID", help="print a conversation across its runs")
     add_dir_flag(parser)
+    add_prices_flag(parser)
     parser.add_argument(
         "--limit", type=count, metavar="BYTES", help="the most to print (default: 8000; all of --steps)"
     )
@@ -44,7 +45,9 @@ def run(arguments: argparse.Namespace) -> int:
             raise ValueError("give either a run or --session")
         if step or arguments.steps:
             raise ValueError("a step or --steps belongs to one run, not to --session")
-        result = show_session(Source(folder, on_problem=warn), arguments.session, limit=arguments.limit)
+        result = show_session(
+            Source(folder, prices=arguments.prices, on_problem=warn), arguments.session, limit=arguments.limit
+        )
     else:
         (chosen,) = chosen_runs(arguments, [arguments.name])
         markdown = show(chosen, step, steps=arguments.steps, limit=arguments.limit)
