@@ -3,7 +3,8 @@
 import time
 
 import pytest
-from support import Folder, assert_outputs_agree, nodes, run_command
+from step_records import command, refusal
+from support import Folder, agent_attributes, assert_outputs_agree, nodes, run_command, span
 
 
 @pytest.fixture(scope="module")
@@ -11,7 +12,7 @@ def demo(tmp_path_factory):
     home = tmp_path_factory.mktemp("demo")
     done = run_command("demo", cwd=home)
     assert (done.returncode, done.stderr) == (0, "")
-    return Folder(home / "report"), done.stdout
+    return Folder(home / "demo-report"), done.stdout
 
 
 def test_it_says_what_is_scripted_and_what_to_open(demo):
@@ -25,8 +26,8 @@ def test_it_says_what_is_scripted_and_what_to_open(demo):
 def test_the_runs_show_every_signal(demo):
     shown = [(run["name"], run["data"]["outcome"], set(run["data"]["signals"])) for run in demo[0].reports()]
     assert shown == [
-        ("audit-catalog", "ok", {"exhausted", "overBudget", "repeated", "truncated"}),
-        ("track-parcel", "ok", {"rescued"}),
+        ("audit-catalog", "ok", {"exhausted", "overBudget", "repeated", "truncated", "cacheBreaks"}),
+        ("track-parcel", "ok", {"rescued", "errorResults"}),
         ("refund-order", "failed", {"errors"}),
         ("support-chat", "ok", set()),
         ("support-chat", "recovered", {"errors"}),
@@ -52,9 +53,22 @@ def test_agents_overlap_and_a_tool_holds_a_workflow(demo):
 
 def test_the_secret_is_masked_unless_a_flag_says_not(demo, tmp_path):
     assert b"Xq7vR2pL9" not in demo[0].all_bytes()
-    assert run_command("demo", "--dir", tmp_path, "--no-redact", "--format", "json").returncode == 0
+    assert command("demo", "--dir", tmp_path, "--no-redact", "--format", "json").returncode == 0
     assert b"Xq7vR2pL9" in Folder(tmp_path).all_bytes()
     assert not list(tmp_path.rglob("*.html"))
+
+
+def test_a_judge_catches_the_quiet_failure(demo):
+    data = demo[0].reports()[1]["data"]
+    assert (data["outcome"], data["scores"], data["judging"]["chatCalls"]) == ("ok", {"grounded": False}, 1)
+
+
+def test_it_keeps_out_of_a_folder_of_real_runs(app, tmp_path, monkeypatch):
+    app.send(span(1, 0, "a", 0, 1, agent_attributes())).reports()
+    assert "holds real runs" in refusal("demo", "--dir", app.path)
+    monkeypatch.setenv("OTEL_AGENT_REPORT_DIR", str(app.path))
+    assert [command("demo", "--format", "json", cwd=tmp_path).returncode for _ in range(2)] == [0, 0]
+    assert len(app.reports()) == 1
 
 
 def test_a_folder_that_cannot_be_written_is_an_error(tmp_path):

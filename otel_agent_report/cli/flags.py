@@ -34,11 +34,11 @@ def warn(message: str) -> None:
     print(inert(message), file=sys.stderr)
 
 
-def add_option_flags(parser: argparse.ArgumentParser) -> None:
+def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report") -> None:
     """The library's options. Each falls back on its environment variable, then on its default."""
     group = parser.add_argument_group("report options (each also OTEL_AGENT_REPORT_<NAME>)")
     switch: dict[str, Any] = {"nargs": "?", "const": "true"}
-    group.add_argument("--dir", help="the report folder (default: report)")
+    group.add_argument("--dir", help=f"the report folder (default: {default_dir})")
     group.add_argument("--format", metavar="html|json|both", help="the files of each run (default: both)")
     group.add_argument("--content", metavar="true|false", help="keep prompts, replies and tool I/O")
     group.add_argument("--records", metavar="true|false|content", help="write step records")

@@ -1,4 +1,4 @@
-"""A batch job that goes wrong quietly: it pages, repeats itself, runs out of turns and passes its budget."""
+"""A wasteful batch job: it pages, repeats itself, breaks its cache, and runs out of turns and budget."""
 
 from typing import Any
 
@@ -68,6 +68,8 @@ def audit(demo: Demo) -> None:
             with loop("turns", max_iterations=8) as turns:
                 page = 0
                 for turn in turns:
+                    if turn == 6:
+                        model.change_system_prompt(f"Turns left: 2.\n{_SYSTEM}")
                     if turn in (0, 5):
                         thought = (
                             "Let me look at the rules again to be sure about the weight." if turn else None

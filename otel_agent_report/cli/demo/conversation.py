@@ -68,6 +68,11 @@ class Conversation:
     def add_user_message(self, text: str) -> None:
         self._messages.append({"role": "user", "content": text})
 
+    def change_system_prompt(self, text: str) -> None:
+        """Nothing after the change can be read from the cache."""
+        self._messages[0] = {"role": "system", "content": text}
+        self._cached = 0
+
     def answer(self, text: str, *, thought: str | None = None, cut: bool = False) -> str:
         self._call({"content": text, "reasoning_content": thought}, "length" if cut else "stop")
         return text

@@ -12,19 +12,15 @@ from . import catalog, incident, support
 from .clock import Clock, ClockedProvider
 from .conversation import PRICES, Demo
 
-# How many minutes ago each began, oldest first.
+SERVICE = "demo-shop"
+# How many minutes ago each began, oldest first; its script, its name, and what it shows.
 SCENARIOS: list[tuple[float, Callable[[Demo], None], str, str]] = [
-    (
-        52,
-        catalog.audit,
-        "audit-catalog",
-        "pages until its loop runs out, over budget, with a reply cut short",
-    ),
+    (52, catalog.audit, "audit-catalog", "pages until its loop runs out, and breaks its prompt cache"),
     (
         37,
         support.track_parcel,
         "track-parcel",
-        "a small model writes its tool call as text, which is rescued",
+        "a quiet failure: ok, but a judge scores the answer as made up",
     ),
     (24, support.refund, "refund-order", "fails when the payment gateway times out"),
     (11, support.first_turn, "support-chat", "the first turn of a session"),
@@ -33,7 +29,7 @@ SCENARIOS: list[tuple[float, Callable[[Demo], None], str, str]] = [
         2,
         incident.investigate,
         "investigate-alert",
-        "parallel agents, a workflow in a tool, a retry, a masked secret",
+        "parallel agents, a nested workflow, a retry, a masked secret",
     ),
 ]
 
@@ -41,7 +37,7 @@ SCENARIOS: list[tuple[float, Callable[[Demo], None], str, str]] = [
 def record(options: Options) -> bool:
     """Return whether every run was written."""
     processor = ReportProcessor(**{**options._asdict(), "prices": {**PRICES, **options.prices}})
-    provider = ClockedProvider(ALWAYS_ON, Resource({"service.name": "demo-shop"}), shutdown_on_exit=False)
+    provider = ClockedProvider(ALWAYS_ON, Resource({"service.name": SERVICE}), shutdown_on_exit=False)
     provider.add_span_processor(processor)
     provider.clock = clock = Clock()
     demo, now_ns = Demo(provider, clock), time.time_ns()

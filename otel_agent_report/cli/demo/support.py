@@ -1,7 +1,9 @@
-"""Customer support: two turns of one session, a rescued call, and a run that fails."""
+"""Customer support: two turns of one session, a made-up answer that a judge catches, and a run that fails."""
 
 from ...helpers.base import meta
 from ...helpers.containers import agent, loop, workflow
+from ...helpers.evaluations import evaluation
+from ...scores import score
 from .conversation import LARGE, SMALL, Conversation, Demo, ToolRequest, define
 
 _SYSTEM = """\
@@ -46,6 +48,7 @@ _TOOLS = [
         reason="string: For the ledger",
     ),
 ]
+_JUDGE = "You check support answers. Reply PASS if the tool results back every claim, or else FAIL and why."
 _SESSION = "chat-7f3a91"
 
 
@@ -105,6 +108,7 @@ def first_turn(demo: Demo) -> None:
                 "send a complete new set by express at no charge, in time for Saturday.\n\n"
                 "Shall I send it to the same address in Bend?"
             )
+        score("grounded", True)
 
 
 def second_turn(demo: Demo) -> None:
@@ -132,17 +136,27 @@ def second_turn(demo: Demo) -> None:
                 "Done: your new poles arrive on **Friday** (shipment S-55910). There's no need to return the "
                 "broken one. Enjoy the trip!"
             )
+        score("grounded", True)
+        score("stars", 5, comment="Quick and painless.")
 
 
 def track_parcel(demo: Demo) -> None:
     model = Conversation(demo, SMALL, _SYSTEM, _TOOLS)
     model.add_user_message("Where is order A-10517?")
-    scans = {"status": "out_for_delivery", "last_scan": "Boise, ID, 07:42", "expected": "today by 18:00"}
+    scans = {"error": "carrier API 503"}  # Returned, not raised, so the run ends as ok.
     with workflow("track-parcel", session_id="chat-c204be", tracer_provider=demo.provider):
         meta(channel="sms", plan="guest")
         with agent("support"):
             model.use(ToolRequest("track_parcel", {"order_id": "A-10517"}, scans, 0.48), as_text=True)
-            model.answer("It left the Boise depot at 7:42 this morning and should reach you by 6 pm today.")
+            answer = model.answer("It is on its way, and should reach you by 6 pm today.")
+        with evaluation("judge"):
+            judge = Conversation(demo, SMALL, _JUDGE)
+            judge.add_user_message(f"Tool result: {scans}\nAnswer: {answer}")
+            score(
+                "grounded",
+                False,
+                comment=judge.answer("FAIL: the carrier gave no scan, so the time is made up."),
+            )
 
 
 def refund(demo: Demo) -> None:
