@@ -7,7 +7,7 @@ import sys
 import textwrap
 
 import pytest
-from step_records import answer, refusal
+from step_records import answer, command, refusal
 from support import Folder, agent_attributes, chat_attributes, span, tool_attributes, wait_until
 
 from otel_agent_report import load_run, tool, workflow
@@ -121,6 +121,7 @@ def test_a_live_run_is_not_stalled_until_it_is_killed(agent_process):
     process.wait()
     assert_died_in_deploy(answer("stalled", folder, code=1))
     assert Folder(folder).report()["data"]["outcome"] == "interrupted"
+    assert "1 interrupted run" in answer("check", folder, "--max-p95", "1h", code=2)["checks"][0]["message"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a folder's mode means little on Windows")
@@ -130,12 +131,12 @@ def test_a_killed_run_in_a_read_only_folder(agent_process):
     process, folder = agent_process
     process.kill()
     process.wait()
-    command = [sys.executable, "-m", "otel_agent_report", "stalled", folder, "--json"]
+    program = [sys.executable, "-m", "otel_agent_report", "stalled", folder, "--json"]
     if os.geteuid() == 0:  # Root writes anywhere, unless it gives that up.
-        command[:0] = [shutil.which("setpriv") or pytest.skip("no setpriv"), "--bounding-set=-dac_override"]
+        program[:0] = [shutil.which("setpriv") or pytest.skip("no setpriv"), "--bounding-set=-dac_override"]
     before = Folder(folder).all_bytes()
     subprocess.run(["chmod", "-R", "a-w", folder], check=True)
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(program, capture_output=True, text=True)
     subprocess.run(["chmod", "-R", "u+w", folder], check=True)
     assert done.returncode == 1, done.stderr
     assert_died_in_deploy(json.loads(done.stdout))
@@ -159,3 +160,20 @@ def test_a_folder_with_no_records_says_so(make_app):
 def test_a_file_of_another_kind_is_no_pass(tmp_path):
     (path := tmp_path / "spans.jsonl").write_text('{"resourceSpans": []}\n')
     assert "no line is a step record" in refusal("stalled", path)
+
+
+def test_a_run_that_fell_silent_is_listed_apart_and_passes_no_check(make_app):
+    app = make_app("simple")
+    for trace, root in ((1, [span(1, 0, "a", 0, 9, agent_attributes())]), (2, [])):
+        app.send(span(2, 1, "c", 1, 2000, chat_attributes(5, 5), trace=trace), *root)
+    app.send(span(2, 1, "a", 0, 9, chat_attributes(5, 5), trace=3, remote=True))  # Its caller is elsewhere.
+    app.provider.shutdown()
+    result = answer("stalled", app.path, code=1)
+    assert result["stalled"] == []
+    assert [(each["prompt_id"][-1], each["silent_since"]) for each in result["silent"]] == [
+        ("2", "2027-01-01T00:00:02.000Z")
+    ]
+    assert "silent since" in command("stalled", app.path).stdout
+    (verdict, _) = answer("check", app.path, "--max-tokens", "1k", code=2)["checks"]
+    assert (verdict["status"], verdict["runs"]) == ("unknown", [f"{2:032x}"])
+    assert answer("check", app.path, "--max-tokens", "1k", "--where", "outcome=ok")["ok"]
