@@ -28,9 +28,8 @@ def run(arguments: argparse.Namespace) -> int:
     from ..demo.recording import SCENARIOS, SERVICE, record
 
     options = options_from(arguments)
-    if options.dir is not None and any(
-        row.get("service") != SERVICE for row in current_rows(Folder(options.dir), warn)
-    ):
+    earlier = current_rows(Folder(options.dir), warn) if options.dir and Path(options.dir).is_dir() else []
+    if any(row.get("service") != SERVICE for row in earlier):
         raise CannotRun(
             f"{options.dir} holds real runs, and the demo's costs are made up; give another --dir"
         )
