@@ -18,6 +18,7 @@ _STRUCTURAL = frozenset(
         "db.system.name",
         "mcp.method.name",
         "gen_ai.operation.name",
+        "agent_report.replay_of",
     )
 )
 # ASCII, and too few digits for a date or a person's number. Three digits alone are an HTTP status.

@@ -19,7 +19,7 @@ _ESCAPE, _AT_SIGN, _DASH = b"\x1b@-"
 _AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
 _SPACE = r"(?: is)?(?>(?:[ \t|]|\\++t)+)"
 _VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
-_LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)"""  # As in .netrc.
+_LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)()"""  # The empty group marks it.
 
 
 def _word(before: str, rest: str, exceptions: str = "") -> str:
@@ -80,7 +80,11 @@ def may_hold_secret(data: bytes) -> bool:
     """False promises that nothing would be masked in *data*, nor, if it is JSON, in any string of it."""
     folded = data.translate(_FOLD)
     for pattern in _HINT_WORDS:
-        if pattern.search(folded):
+        match = pattern.search(folded)
+        # Prose often ends a line in "password" and a word. That is a secret only after a .netrc's "login".
+        while match and match.lastindex and b"login" not in data[max(match.start() - 500, 0) : match.start()]:
+            match = pattern.search(folded, match.start() + 1)
+        if match:
             return True
     return _has_shape(data, folded)
 
