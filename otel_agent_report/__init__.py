@@ -38,6 +38,9 @@ if TYPE_CHECKING:
     from .load.runs import load_run as load_run
     from .load.runs import load_runs as load_runs
     from .prices import Price as Price
+    from .replay.playback import Replay as Replay
+    from .replay.playback import ReplayError as ReplayError
+    from .replay.playback import replay as replay
     from .scores import score as score
 
 # Names load on first use, so that the command does not pay for the SDK, nor an application for the command.
@@ -53,6 +56,9 @@ _MODULES = {
     "load_run": ".load.runs",
     "load_runs": ".load.runs",
     "Price": ".prices",
+    "Replay": ".replay.playback",
+    "ReplayError": ".replay.playback",
+    "replay": ".replay.playback",
     "ReportExporter": ".ingest.sdk.exporter",
     "ReportLogProcessor": ".ingest.sdk.logs",
     "ReportProcessor": ".ingest.sdk.processor",

@@ -1,0 +1,54 @@
+"""The marks by which a run is known to be a replay. Any one is enough, since each can get lost.
+
+- A resource attribute, which reaches a program in any language through OTEL_RESOURCE_ATTRIBUTES.
+- The ids of the replay server's responses, for a program whose resource ignores that variable.
+- The periods in which this process replays, in which its spans are given the attribute.
+"""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import inf
+
+ATTRIBUTE = "agent_report.replay_of"
+RESPONSE_PREFIX = "replay_"
+_ORIGINAL = re.compile(r"[0-9a-f]{1,32}(?:-\d{1,9})?")
+
+
+@dataclass
+class _Period:
+    run_id: str
+    start_ns: float
+    end_ns: float = inf
+
+
+_inherited = re.findall(rf"{ATTRIBUTE}=([\w-]+)", os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""))
+periods = [_Period(run_id, 0) for run_id in _inherited[-1:]]
+
+
+@contextmanager
+def period(run_id: str) -> Iterator[None]:
+    periods.append(current := _Period(run_id, time.time_ns()))
+    try:
+        yield
+    finally:
+        current.end_ns = time.time_ns()
+
+
+def replayed_at(time_ns: int) -> str | None:
+    """The id of the run that this process was replaying at that time."""
+    return next((each.run_id for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None)
+
+
+def response_id(run_id: str) -> str:
+    """Unique, since calls that share a response id count as one."""
+    return f"{RESPONSE_PREFIX}{run_id}_{os.urandom(6).hex()}"
+
+
+def original_in(mark: object) -> str | None:
+    """The run id in the attribute's value or in a response id."""
+    match = _ORIGINAL.fullmatch(str(mark).removeprefix(RESPONSE_PREFIX).partition("_")[0])
+    return match[0] if match else None

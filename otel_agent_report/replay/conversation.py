@@ -1,0 +1,130 @@
+"""A prompt as a list of comparable entries, the same whichever API or instrumentation it came through."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from .._format import inert
+from .._json import SORT_KEYS, json_of
+from ..analysis.diff.alignment import matches
+from ..analysis.diff.excerpts import Piece, excerpts
+from ..steps.masking.masker import Masker
+from ..steps.messages.payloads import read_payload
+
+_ROLES = ("system", "user", "assistant")
+_PLACES = {
+    "system": "the system prompt",
+    "user": "a user message",
+    "assistant": "an earlier reply",
+    "call": "the arguments of {}",
+    "result": "the result of {}",
+    "attachment": "an attachment",
+    "tool": "the description of the tool {}",
+}
+
+
+class Entry(NamedTuple):
+    kind: str  # One of _PLACES.
+    id: str  # Of a tool call, or the name of a tool that is offered.
+    text: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A place where a request differs from the recording. A side that lacks it is None."""
+
+    call: str  # The first model call that showed it.
+    place: str
+    recorded: str | None
+    sent: str | None
+
+    def __str__(self) -> str:
+        sides = excerpts(self.recorded or "", self.sent or "", ignore_noise=False)
+        recorded, sent = map(_shown, (self.recorded, self.sent), sides)
+        return f"{self.call}: {inert(self.place)}\n  recorded: {recorded}\n  now:      {sent}"
+
+
+def _shown(text: str | None, pieces: list[Piece]) -> str:
+    shown = "".join(piece.text for piece in pieces).replace("\n", "\\n")
+    return "(absent)" if text is None else inert(shown) or "(empty)"
+
+
+def entries_of(role: str, parts: list[dict[str, Any]], masker: Masker) -> Iterator[Entry]:
+    """Reasoning is left out, since it is not replayed."""
+    for part in parts:
+        kind, call_id = part["type"], str(part.get("id", ""))
+        if kind == "text" and (text := masker.text("prompt", str(part.get("content", ""))).strip()):
+            yield Entry(role if role in _ROLES else "user", "", text)
+        elif kind == "tool_call":
+            arguments = _value_text(part.get("arguments"), "prompt", masker)
+            yield Entry("call", call_id, f"{part.get('name')}({arguments})")
+        elif kind == "tool_call_response":
+            yield Entry("result", call_id, _value_text(part.get("response"), "output", masker))
+        elif kind in ("blob", "uri", "file"):
+            named = part.get("uri") or part.get("file_id") or f"{part.get('bytes')} bytes"
+            yield Entry("attachment", "", masker.text("prompt", str(named)))
+
+
+def _value_text(value: Any, field: str, masker: Masker) -> str:
+    """Frameworks differ in JSON's layout, and in whether nothing is null, {} or no text."""
+    value = masker.value(field, read_payload(value))
+    text = value.strip() if isinstance(value, str) else json_of(value, SORT_KEYS).decode()
+    return "" if text in ("null", "{}") else text
+
+
+def tidied(entries: Iterable[Entry]) -> list[Entry]:
+    """Join the texts that one side split, and sort the results that parallel tools gave in any order."""
+    tidy: list[Entry] = []
+    for kind, group in groupby(entries, lambda entry: entry.kind):
+        members = list(group)
+        if len(members) > 1 and kind in _ROLES:
+            members = [Entry(kind, "", "\n".join(member.text for member in members))]
+        tidy += sorted(members) if kind in ("result", "tool") else members
+    return tidy
+
+
+def positions_of(entries: list[Entry]) -> tuple[Hashable, Hashable]:
+    """Two keys for where a conversation stands.
+
+    The first is what the model last said or called, and the user's words since; it survives a trimmed
+    history. The second is all the user's words and the number of calls; it survives ids that were not kept.
+    """
+    since: list[str] = []
+    last = None
+    for entry in reversed(entries):
+        if entry.kind in ("assistant", "call", "result"):
+            last = entry.text if entry.kind == "assistant" else entry.id or len(entries)
+            break
+        if entry.kind == "user":
+            since.append(entry.text)
+    asked = tuple(entry.text for entry in entries if entry.kind == "user")
+    answers = sum(entry.kind in ("assistant", "call", "result") for entry in entries)
+    return ("last", last, *since), ("count", answers, hash(asked))
+
+
+def changes(recorded: list[Entry], sent: list[Entry]) -> list[tuple[Entry | None, Entry | None]]:
+    """The entries that differ, in pairs. None stands for an entry that one side lacks."""
+    if recorded == sent:
+        return []
+    keys = [[(entry.kind, entry.id) for entry in side] for side in (recorded, sent)]
+    same_places = [(at, at) for at in range(len(sent))] if _are_alike(*keys) else matches(*keys)
+    found: list[tuple[Entry | None, Entry | None]] = []
+    a = b = 0
+    for next_a, next_b in (*same_places, (len(recorded), len(sent))):
+        found += [(entry, None) for entry in recorded[a:next_a]] + [(None, entry) for entry in sent[b:next_b]]
+        if next_a < len(recorded) and recorded[next_a].text != sent[next_b].text:
+            found.append((recorded[next_a], sent[next_b]))
+        a, b = next_a + 1, next_b + 1
+    return found
+
+
+def _are_alike(recorded: list[tuple[str, str]], sent: list[tuple[str, str]]) -> bool:
+    return len(recorded) == len(sent) and all(
+        old == new or old == (new[0], "") for old, new in zip(recorded, sent, strict=True)
+    )
+
+
+def place_of(entry: Entry, tool_names: dict[str, str]) -> str:
+    name = tool_names.get(entry.id)
+    return _PLACES[entry.kind].format(f"{name} ({entry.id})" if name else entry.id or "a tool")
