@@ -26,6 +26,14 @@ def figures(node):
     return tuple(node["data"].get(field) for field in ("promptTokens", "completionTokens", "cachedTokens"))
 
 
+def parsed(messages):
+    """*messages* without the layout of their JSON text, which differs among producers."""
+    return [
+        {**message, "parts": [{k: v for k, v in part.items() if k != "sentAs"} for part in message["parts"]]}
+        for message in messages
+    ]
+
+
 def only(report, kind):
     (node,) = nodes(report, kind)
     return node

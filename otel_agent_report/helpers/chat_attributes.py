@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._json import json_of, valid_text
+from ..steps.messages.parameters import OWN_PARAMETERS
 from ..steps.messages.parse import (
     Message,
     Part,
@@ -29,6 +30,9 @@ _SETTINGS = {
     name: f"gen_ai.request.{name}"
     for name in ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "stream")
 } | dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "gen_ai.request.max_tokens")
+# The conventions have no attribute for most of these, and a request cannot be sent again without them.
+_OTHER_SETTINGS = """max_completion_tokens stop stop_sequences tool_choice parallel_tool_calls response_format
+    reasoning_effort thinking""".split()  # noqa: SIM905
 _CONTENT = ("messages", "input", "contents", "prompt", "system", "instructions", "tools")
 _REQUIRED: dict[str, dict[str, Any]] = {
     "text": {"content": ""},
@@ -64,6 +68,11 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
     }
     if names_special_tier(arguments):
         attributes["agent_report.chat.special_rate"] = True
+    others = {
+        name: v for name in _OTHER_SETTINGS if isinstance(v := arguments.get(name), str | int | list | dict)
+    }
+    if others:
+        attributes[OWN_PARAMETERS] = _json(client_json(others))
     # The clients' "not given" markers are false. An iterator is left for the client to read.
     given = {name: v for name in _CONTENT if (v := arguments.get(name)) and not isinstance(v, Iterator)}
     request = read_request({"prompt": [], **client_json(given)})

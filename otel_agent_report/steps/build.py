@@ -16,6 +16,7 @@ from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
 from .messages.documents import read_documents, read_texts
+from .messages.parameters import OWN_PARAMETERS, read_parameters
 from .messages.parse import as_list, read_message
 from .messages.payloads import read_payload, without_history, without_vectors
 from .messages.responses import read_stop_reason
@@ -196,12 +197,16 @@ class StepBuilder:
         facts, raw = step.facts, parsed.prompt
         if raw is not None or (parsed.system is not None and step.kind != "agent"):
             facts["prompt"] = self._deduper.prompt(parsed.system, raw)
+            if markers := self._deduper.cache_markers(facts["prompt"]):
+                step.data["cacheControl"] = markers
             if type(raw) is str and raw.startswith('[{"') and not raw.rstrip().endswith("]"):
                 step.data["notes"] = [_CUT_JSON_NOTE]
         if parsed.message is not None:
             facts["message"] = self._deduper.message("prompt", read_message(parsed.message))
         if parsed.tools:
             facts["tools"] = self._deduper.tools(parsed.tools)
+        if parsed.attributes and (parameters := read_parameters(parsed.attributes)):
+            step.data["parameters"] = self._masker.value("parameters", parameters)
 
     def _add_tool_call(self, parsed: ParsedSpan, step: Step) -> None:
         data, facts = step.data, step.facts
@@ -271,6 +276,7 @@ class StepBuilder:
             _add_http(step, attributes)
         used = add_failure(parsed, step, self._masker, self._content, self._options.pauses)
         attributes.pop("error.type", None)
+        attributes.pop(OWN_PARAMETERS, None)
         if self._content and (events := [event for event in parsed.events if event is not used]):
             step.data["events"] = [
                 {
@@ -292,9 +298,10 @@ class StepBuilder:
             step.data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
         step.data.pop("spanName", None)
         # A log record has no id; derive one that is the same on every import.
+        prompt = self._contents.prompts[step.facts["prompt"]] if "prompt" in step.facts else None
         content = [
             step.data,
-            step.facts.get("message", step.facts.get("prompt")),
+            step.facts.get("message", prompt),
             step.facts.get("reply"),
             *step.facts.get("scores", ()),
         ]

@@ -10,7 +10,7 @@ from support import (
     span,
     tool_attributes,
 )
-from weather import ARGUMENTS, CALL, QUESTION, USAGE, J, send_log
+from weather import ARGUMENTS, CALL, QUESTION, USAGE, J, parsed, send_log
 
 OPENAI_REPLY = {"role": "assistant", "content": None, "tool_calls": [CALL]}
 OPENAI_RESPONSE = {"model": "m", "choices": [{"message": OPENAI_REPLY}], "usage": USAGE}
@@ -147,7 +147,7 @@ def assert_is_the_weather_run(app):
     assert chat["promptDelta"] == [
         {"role": "user", "parts": [{"type": "text", "content": QUESTION["content"]}]}
     ]
-    assert chat["reply"] == [
+    assert parsed(chat["reply"]) == [
         {
             "role": "assistant",
             "parts": [{"type": "tool_call", "id": "c1", "name": "weather", "arguments": ARGUMENTS}],

@@ -24,6 +24,7 @@ from weather import (
     figures,
     oi,
     only,
+    parsed,
     send_log,
 )
 
@@ -51,7 +52,7 @@ def test_litellm_writes_several_calls_over_one_span_of_the_application(app, name
     report = app.report()
     assert outline(report) == ["workflow answer", f"  {kind} answer", "    chat m", "    chat m"]
     assert figures(report) == (180, 18, 80)
-    assert nodes(report, "chat")[0]["data"]["reply"] == ASKS
+    assert parsed(nodes(report, "chat")[0]["data"]["reply"]) == ASKS
     assert_outputs_agree(app)
 
 
@@ -70,7 +71,7 @@ def test_litellm_with_a_span_of_its_own(app, with_exchange):
     report = app.send(*[litellm_exchange(2, 1)] * with_exchange, request).report()
     chat = only(report, "chat")["data"]
     assert figures(report) == (90, 9, 40)
-    assert chat["promptDelta"][0] == ASKS[0]
+    assert parsed(chat["promptDelta"])[0] == ASKS[0]
     assert chat["promptDelta"][1]["parts"] == [{"type": "tool_call_response", "id": "c1", "response": "rain"}]
     assert chat["reply"][0]["parts"] == [{"type": "tool_call", "name": "forecast"}]
     assert "metadata.team_id" not in chat
@@ -86,7 +87,7 @@ def assert_is_the_graph_run(report):
     ]
     chat, tool = only(report, "chat")["data"], only(report, "tool")["data"]
     assert (figures(report), report["data"]["sessionId"]) == ((90, 9, 40), "s1")
-    assert (chat["promptDelta"], chat["reply"]) == (ASKED, ASKS)
+    assert (chat["promptDelta"], parsed(chat["reply"])) == (ASKED, ASKS)
     assert (tool["input"], tool["output"], tool["callId"]) == (ARGUMENTS, "no such city", "c1")
     assert "plumbing" not in only(report, "step")["data"]
     assert "langgraph_node" not in J(report)

@@ -114,7 +114,7 @@ def test_however_a_reply_is_cut_up_it_reads_the_same(app):
             "Grüße, 世界",
             "The other choice",
         )
-        assert {part["id"]: part["arguments"] for part in one["parts"][1:]} == {
+        assert {part["id"]: json.loads(part["arguments"]) for part in one["parts"][1:]} == {
             "c0": {"n": 0},
             "c1": {"n": 1},
         }

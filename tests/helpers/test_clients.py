@@ -8,6 +8,7 @@ from operator import attrgetter
 
 import pytest
 from support import nodes
+from weather import parsed
 
 from otel_agent_report import agent, chat, tool
 
@@ -173,7 +174,7 @@ def assert_whole_call(app, api):
         ("user", "Weather?"),
     ]
     assert data["toolDefinitions"] == [FUNCTION]
-    assert data["reply"][0]["parts"] == [
+    assert parsed(data["reply"])[0]["parts"] == [
         {"type": "reasoning", "content": "Hm."},
         {"type": "text", "content": "Let me see"},
         {

@@ -57,7 +57,7 @@ def test_replies_that_differ_only_in_calls_beside_their_parts_stay_apart(app):
     """LiteLLM's shape."""
     history, prompts, replies = [message("user", "go")], [], []
     for turn in range(4):
-        call = {"id": f"c{turn}", "function": {"name": "search", "arguments": "{}"}}
+        call = {"id": f"c{turn}", "function": {"name": "search", "arguments": {}}}
         prompts.append(list(history))
         replies.append({**message("assistant", "Looking."), "tool_calls": [call]})
         history += [replies[-1], message("user", "more")]
@@ -169,13 +169,13 @@ RESPONSE = {"type": "tool_call_response", "id": "c1", "response": "42"}
                 "tool_calls": [{"id": "c1", "function": {"name": "f", "arguments": '{"a":1}'}}],
             },
             "assistant",
-            [CALL],
+            [CALL | {"arguments": '{"a":1}'}],
         ),
         ({"role": "tool", "tool_call_id": "c1", "content": "42"}, "tool", [RESPONSE]),
         (
             {"type": "function_call", "call_id": "c1", "id": "x", "name": "f", "arguments": '{"a":1}'},
             "assistant",
-            [CALL],
+            [CALL | {"arguments": '{"a":1}'}],
         ),
         ({"type": "function_call_output", "call_id": "c1", "output": "42"}, "tool", [RESPONSE]),
         (

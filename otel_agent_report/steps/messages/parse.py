@@ -1,7 +1,7 @@
 """One message model, that of the GenAI conventions, read from any provider's or framework's shape.
 
 A message is {role, parts}; docs/formats.md lists the parts. Nothing here raises on a strange shape:
-what is not understood is kept as it is.
+what is not understood is kept as it is. A call's arguments and a tool's result stay text if they were text.
 """
 
 from collections.abc import Iterable
@@ -88,7 +88,7 @@ def read_message(raw: Any, role: str = "user") -> Message:
     if not isinstance(raw, dict):
         if isinstance(raw, _SEQUENCES) and len(raw) == 2 and isinstance(raw[0], str):
             role, raw = raw  # LangChain's ("user", "text").
-        return {"role": _ROLES.get(role, role), "parts": read_parts(raw)}
+        return _message(role, read_parts(raw), {})
     if "parts" in raw:
         parts = read_parts(raw["parts"])
         if len(raw) > 2 and ("tool_calls" in raw or "tool_call_id" in raw):  # LiteLLM mixes the two shapes.
@@ -98,8 +98,6 @@ def read_message(raw: Any, role: str = "user") -> Message:
                 if part["type"] != "text" or part.get("content")
             ]
             parts = _chat_completion_parts({**raw, "content": content}, raw.get("role"))
-        if (stated := raw.get("role")) == "assistant" or stated == "tool":
-            return {"role": stated, "parts": parts}
     else:
         raw = unwrap_langchain(raw)
         kind = raw.get("type")
@@ -116,7 +114,18 @@ def read_message(raw: Any, role: str = "user") -> Message:
         role = stated.lower()
     if role == "user" and parts and all(part["type"] == "tool_call_response" for part in parts):
         role = "tool"
-    return {"role": _ROLES.get(role, role), "parts": parts}
+    return _message(role, parts, raw)
+
+
+def _message(role: str, parts: list[Part], raw: dict[str, Any]) -> Message:
+    message: Message = {"role": _ROLES.get(role, role), "parts": parts}
+    if role == "developer" or raw.get("sentRole") == "developer":
+        message["sentRole"] = "developer"
+    if message["role"] != "tool" and isinstance(name := raw.get("name"), str) and name:
+        message["name"] = name
+    if parts and (marker := raw.get("cache_control")):  # LiteLLM takes it on the message too.
+        parts[-1] = {**parts[-1], "cache_control": marker}
+    return message
 
 
 def is_same_reply(message: Message, following: Message) -> bool:
@@ -149,11 +158,8 @@ def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
         parts = read_parts(content) if isinstance(content, _SEQUENCES) else []
         if parts and all(part["type"] == "tool_call_response" for part in parts):
             return parts
-        return [
-            _tool_response(
-                {"id": first(raw, "tool_call_id", "id"), "name": raw.get("name"), "response": content}
-            )
-        ]
+        response = {"id": first(raw, "tool_call_id", "id"), "name": raw.get("name"), "response": content}
+        return [_tool_response({**response, "status": raw.get("status")})]
     parts = read_parts(content)
     if thought := first(raw, "reasoning_content", "reasoning", "thinking"):
         parts.insert(0, {"type": "reasoning", "content": text_of(thought)})
@@ -184,6 +190,11 @@ def read_parts(raw: Any) -> list[Part]:
 def read_part(raw: Any) -> Part:
     if not isinstance(raw, dict):
         return {"type": "text", "content": raw if isinstance(raw, str) else str(raw)}
+    part = _part(raw)
+    return {**part, "cache_control": raw["cache_control"]} if raw.get("cache_control") else part
+
+
+def _part(raw: dict[str, Any]) -> Part:
     kind = raw.get("type")
     if not isinstance(kind, str):
         return _untyped_part(raw)
@@ -235,7 +246,7 @@ def _tool_call(raw: dict[str, Any]) -> Part:
     call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId", "ref")
     part = _tool_part("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
     if (arguments := first(function, "arguments", "input", "args")) is not None:
-        part["arguments"] = maybe_json(arguments)
+        part["arguments"] = arguments
     return part
 
 
@@ -245,6 +256,8 @@ def _tool_response(raw: dict[str, Any]) -> Part:
     part = _tool_part("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
     if (response := first(raw, "response", "result", "content", "output")) is not None:
         part["response"] = unwrap_result(response)
+    if raw.get("is_error") is True or raw.get("status") == "error":
+        part["is_error"] = True
     return part
 
 
@@ -283,6 +296,8 @@ def _media(raw: dict[str, Any], kind: str) -> Part:
         part["mime_type"] = str(mime_type)
     if modality := raw.get("modality") or ("image" if "image" in kind else None):
         part["modality"] = str(modality)
+    if isinstance(detail := source.get("detail"), str):
+        part["detail"] = detail
     return part
 
 
@@ -300,7 +315,7 @@ def _block_text(block: Any) -> str:
 
 
 def read_tool_definitions(raw: Any) -> list[Any]:
-    """Tool definitions as {name, description?, parameters?}."""
+    """Tool definitions as {name, description?, parameters?, strict?, cache_control?}."""
     definitions = []
     for item in map(maybe_json, as_list(raw)):
         if not isinstance(item, dict):
@@ -314,6 +329,8 @@ def read_tool_definitions(raw: Any) -> list[Any]:
                     "name": str(first(tool, "name", "type")),
                     "description": tool.get("description"),
                     "parameters": maybe_json(schema),
+                    "strict": tool.get("strict"),
+                    "cache_control": item.get("cache_control"),
                 }
                 definitions.append({key: value for key, value in found.items() if value is not None})
     return definitions

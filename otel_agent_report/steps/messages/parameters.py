@@ -1,0 +1,35 @@
+"""A model call's request parameters, under the names that the providers' APIs use."""
+
+from typing import Any
+
+from ..._json import maybe_json
+
+OWN_PARAMETERS = "agent_report.chat.parameters"
+_PREFIX = "gen_ai.request."
+# Attributes that hold all of a call's settings as one object.
+_OBJECTS = (
+    OWN_PARAMETERS,
+    "llm.invocation_parameters",
+    "invocation_params",
+    "langfuse.observation.model.parameters",
+)
+_SAME_NAME = """temperature top_p top_k seed frequency_penalty presence_penalty max_tokens
+    max_completion_tokens stop tool_choice parallel_tool_calls response_format reasoning_effort thinking"""
+_NAMES = {name: name for name in _SAME_NAME.split()} | {
+    "max_output_tokens": "max_tokens",
+    "stop_sequences": "stop",
+    "reasoning.level": "reasoning_effort",
+}
+_ATTRIBUTES = {_PREFIX + stated: name for stated, name in _NAMES.items()}
+
+
+def read_parameters(attributes: dict[str, Any]) -> dict[str, Any]:
+    found = {_ATTRIBUTES[key]: value for key, value in attributes.items() if key in _ATTRIBUTES}
+    for key in _OBJECTS:
+        if isinstance(settings := maybe_json(attributes.get(key)), dict):
+            found |= {_NAMES[name]: value for name, value in settings.items() if name in _NAMES}
+    for name in found.keys() & {"tool_choice", "response_format", "thinking"}:
+        found[name] = maybe_json(found[name])  # An attribute holds an object as JSON text.
+    if found.get("max_completion_tokens") is not None:  # Reasoning models refuse the older name.
+        found.pop("max_tokens", None)
+    return {name: value for name, value in found.items() if value is not None}
