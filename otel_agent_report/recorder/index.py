@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 from .._json import json_lines
 from .._log import warn_once
-from ..render.pages import INDEX_TAIL, STAMP, index_lines, index_page, index_stamp
+from ..render.pages import INDEX_END_BYTES, STAMP, extend_index, index_page, index_stamp
 from ..store.files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from ..store.folder import PAGE, Folder
 from ..store.index_rows import Row, first_row, latest_rows, read_rows, rows_of_folder
@@ -94,14 +94,15 @@ def _write_page(folder: Folder, path: str, page: bytes) -> None:
 def _append_to_page(path: str, rows: list[Row]) -> bool:
     """Return False if the page is missing, torn, or from another release."""
     remove(temporary_for(path))  # A killed rewrite may have left it.
-    lines = index_lines(rows) + INDEX_TAIL
     try:
         with open(path, "r+b", buffering=0) as file:
-            head = file.read(_HEAD_BYTES)
-            end = file.seek(-min(len(INDEX_TAIL), len(head)), os.SEEK_END)
-            if index_stamp() not in head or file.read() != INDEX_TAIL:
+            if index_stamp() not in file.read(_HEAD_BYTES):
                 return False
-            file.seek(end)
-            return file.write(lines) == len(lines)
+            start = file.seek(max(file.seek(0, os.SEEK_END) - INDEX_END_BYTES, 0))
+            if (change := extend_index(file.read(), rows)) is None:
+                return False
+            offset, end = change
+            file.seek(start + offset)
+            return file.write(end) == len(end) and bool(file.truncate())
     except FileNotFoundError:
         return False

@@ -1,15 +1,20 @@
 """The text of templates/fallback.html, which a page shows where its script is blocked."""
 
+import re
 import time
+from functools import lru_cache
 from typing import Any
 
 from .._format import dollars, duration, one_line, plural
+from .._json import dumps, loads
 from ..model.sums import marked_sum
-from .metrics import SIGNALS as SIGNALS
+from .metrics import SIGNALS
 from .shell import template
 
 _OUTLINE_STEPS = 200
 _LISTED_RUNS = 50
+_ITEM = re.compile(rb'<li>[^<]*<a href="([\w-]+)/.*</li>\n')
+_LOST_SPANS = re.compile(rb'data-lost="(\d+)"')
 
 
 def run_fallback(report: dict[str, Any]) -> bytes:
@@ -26,15 +31,23 @@ def run_fallback(report: dict[str, Any]) -> bytes:
     return _render("run", title, [summary, *data.get("notes", ()), *quotes], _outline(report))
 
 
-def index_fallback(rows: list[dict[str, Any]], lost_spans: int) -> bytes:
-    runs = []
-    for row in rows[: -_LISTED_RUNS - 1 : -1]:
-        link = f"{row['id']}/{'report.json' if row.get('format') == 'json' else 'index.html'}"
-        quote = (row.get("error") or row.get("firstMessage", ""))[:100]
-        summary = f"{row['outcome']}, {duration(row['durationMs'])}. {_figures(row, row.get('signals', {}))}"
-        runs.append((_time(row["startedAt"]), link, row["name"][:80], f"{summary} {quote}"))
-    lost = f" {plural(lost_spans, 'span')} could not be written." if lost_spans else ""
-    return _render("index", f"The newest runs. With scripts allowed, the page shows every run.{lost}", runs)
+def index_fallback(rows: list[dict[str, Any]], lost_spans: int, earlier: bytes = b"") -> bytes:
+    """List the newest of *rows* and of the runs in an *earlier* fallback."""
+    items = {match[1].decode(): match[0] for match in _ITEM.finditer(earlier)}
+    items |= {row["id"]: _index_item(dumps(row)) for row in rows[-_LISTED_RUNS:]}
+    lost_spans += sum(map(int, _LOST_SPANS.findall(earlier)))
+    newest = sorted(items.values(), reverse=True)[:_LISTED_RUNS]  # An item starts with its time.
+    return _render("index", b"".join(newest).decode(errors="replace"), lost_spans)
+
+
+@lru_cache(2 * _LISTED_RUNS)  # A small index is written anew for every run.
+def _index_item(row_json: bytes) -> bytes:
+    row = loads(row_json)
+    file = "report.json" if row.get("format") == "json" else "index.html"
+    quote = row.get("error") or row.get("firstMessage", "")
+    figures = _figures(row, row.get("signals", {}))
+    summary = one_line(f"{row['outcome']}, {duration(row['durationMs'])}. {figures} {quote[:100]}", 300)
+    return _render("index_item", _time(row["startedAt"]), row["id"], file, one_line(row["name"], 80), summary)
 
 
 def _render(macro: str, *values: Any) -> bytes:

@@ -13,9 +13,10 @@ from .large_report import BLOCK_STEPS, split_large_report
 from .metrics import METRICS, SIGNALS
 
 STAMP = b'<meta name="generator" content="otel-agent-report'
-INDEX_TAIL = b"--></div></body></html>"
+INDEX_END_BYTES = 2**17  # The end of an index that `extend_index` needs, whatever its runs say.
 
 _SLOT = "\0"
+_ROWS_END = b"--></div>\n"
 _SPLIT_ABOVE_BYTES = 2**20
 _SETTINGS = {"signals": SIGNALS, "metrics": METRICS}
 # A line of the index is a row's values in this order, which halves the page.
@@ -41,13 +42,26 @@ def run_page(report: dict[str, Any], report_json: bytes, *, live: bool = False) 
 
 
 def index_page(rows: list[dict[str, Any]], lost_spans: int, *, live: bool = False) -> bytes:
-    """The whole index, of *rows* in start order. It ends with INDEX_TAIL."""
-    lines = index_lines([*rows, {"lostSpans": lost_spans}] if lost_spans else rows)
-    return _fill(_index_shell(live), index_fallback(rows, lost_spans), lines)
+    """The whole index, of *rows* in start order."""
+    lines = _index_lines([*rows, {"lostSpans": lost_spans}] if lost_spans else rows)
+    return _fill(_index_shell(live), lines + _ROWS_END + index_fallback(rows, lost_spans))
 
 
-def index_lines(rows: list[dict[str, Any]]) -> bytes:
-    """Rows as they are put just before INDEX_TAIL, when an index is too large to write anew."""
+def extend_index(end: bytes, rows: list[dict[str, Any]]) -> tuple[int, bytes] | None:
+    """Add *rows* to an index whose last bytes are *end*: return an offset in *end* and what to put there.
+
+    Return None if the page is torn.
+    """
+    offset, closing = end.rfind(_ROWS_END), _index_shell(False)[-1]
+    if offset < 0 or not end.endswith(closing):
+        return None
+    runs = [row for row in rows if "id" in row]
+    lost_spans = sum(row["lostSpans"] for row in rows if "id" not in row)
+    fallback = index_fallback(sorted(runs, key=lambda row: row["startedAt"]), lost_spans, end[offset:])
+    return offset, _index_lines(rows) + _ROWS_END + fallback + closing
+
+
+def _index_lines(rows: list[dict[str, Any]]) -> bytes:
     lines = (dumps([*map(row.get, _COLUMNS)] if "id" in row else row) for row in rows)
     # JSON has no bare tab, so a tab at each end shows that a line is whole.
     return _escape_json(b"".join([b"\t%b\t\n" % line for line in lines])).replace(b">", b"\\u003e")
