@@ -6,11 +6,13 @@ import { parseQuery } from "../../otel_agent_report/render/viewer/index/query.js
 import { readRows } from "../../otel_agent_report/render/viewer/index/runs.js";
 import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render/viewer/index/series.js";
 import { buildGraph, placeRows } from "../../otel_agent_report/render/viewer/run/graph.js";
-import { resolveMessages, splitPrompt } from "../../otel_agent_report/render/viewer/run/messages.js";
+import { resolveMessages } from "../../otel_agent_report/render/viewer/run/messages.js";
 import { treeRows } from "../../otel_agent_report/render/viewer/run/rows.js";
+import { searchPattern } from "../../otel_agent_report/render/viewer/run/search.js";
 import { createRun } from "../../otel_agent_report/render/viewer/run/steps.js";
 import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/transcript.js";
 import { compact, dollars, duration, oneLine, plural } from "../../otel_agent_report/render/viewer/shared/format.js";
+import { asText, jsonOf, membersOf, parseExact } from "../../otel_agent_report/render/viewer/shared/json.js";
 
 const fixture = (name) => JSON.parse(readFileSync(new URL(name, import.meta.url), "utf8"));
 const KINDS = ["workflow", "agent", "chat", "tool", "step"];
@@ -38,7 +40,10 @@ function randomRun(below) {
   for (let id = 1; id < 60; id++) {
     const kind = KINDS[below(KINDS.length)];
     nodes.push(node(String(id), kind, { plumbing: kind === "step" }, [], `name ${below(4)}`));
-    nodes[below(id)].children.push(nodes[id]);
+    const parent = nodes[below(id)];
+    if (parent.kind === "step") nodes[id].data.calledBy = parent.data.calledBy ?? parent.above;
+    nodes[id].above = parent.id;
+    parent.children.push(nodes[id]);
   }
   return runOf(nodes[0]);
 }
@@ -93,13 +98,38 @@ test("a chain of 30,000 pointers needs no recursion", () => {
   assert.equal(resolveMessages(run, chats.at(-1).data.promptDelta).length, 30_000);
 });
 
-test("an assistant message is history only if it echoes the last reply", () => {
-  const [echo, other] = [says("assistant", "Hello  there"), says("assistant", "Put in by the framework")];
-  const run = runOf(
-    node("a", "chat", { promptDelta: [says("user", "Hi")], reply: [says("assistant", "Hello there")] }),
-    node("b", "chat", { continues: "a", promptDelta: [{ from: "a", start: 0, count: 1 }, echo, other] }),
-  );
-  assert.deepEqual(splitPrompt(run, run.byId.get("b")).fresh, [other]);
+test("content keeps its digits and order, and is laid out as Python lays it out", () => {
+  const layouts = fixture("layouts.json");
+  const { output } = parseExact(`{"output":${layouts.compact}}`);
+  for (const [layout, text] of Object.entries(layouts)) assert.equal(asText(output, layout), text);
+});
+
+test("any JSON splits into its members and is written back unchanged", () => {
+  const scalars = ["10.0", "107505301260286111", "null", '"\\\\"', '"\\",\\"input\\":[{"', '"\\\\u003c ]"', "[]", "{}"];
+  for (let seed = 1; seed < 200; seed++) {
+    const below = seeded(seed);
+    const items = (depth) => Array.from({ length: 3 }, () => value(depth));
+    const value = (depth) => (depth && below(2) ? `[${items(depth - 1)}]` : scalars[below(scalars.length)]);
+    const members = items(3).map((json, at) => [String(9 - at), json]);
+    const object = `{${members.map(([name, json]) => `"${name}":${json}`)}}`;
+    assert.deepEqual(membersOf(object), members);
+    assert.deepEqual(membersOf(object.replace(/^{|}$/g, (brace) => (brace === "{" ? "{\n " : " }"))), members);
+    assert.equal(jsonOf(parseExact(`{"id":1,"input":${object}}`)), `{"id":1,"input":${object}}`);
+  }
+});
+
+test("a search finds a value however it is typed", () => {
+  const json = JSON.stringify({ status: "shipped", note: 'left at\nthe "back" door', path: "C:\\tmp", n: [1, 2] });
+  const queries = ["status: shipped", '"status": "shipped"', '"left at the"', 'the "back" door', "C:\\tmp", "[1, 2]"];
+  for (const query of queries) assert.match(json, searchPattern(query));
+  for (const query of ["status: lost", "shippednote", "(.*"]) assert.doesNotMatch(json, searchPattern(query));
+  assert.match("left at\n  the door", searchPattern("at the"));
+});
+
+test("an agent inside another of its name is counted once in the graph", () => {
+  const inner = node("inner", "agent", { tokens: 5 }, [], "agent");
+  const { steps } = runOf(node("outer", "agent", { tokens: 20 }, [node("ask", "tool", {}, [inner])], "agent"));
+  assert.equal(buildGraph(steps).vertices.find(({ name }) => name === "agent").tokens, 20);
 });
 
 test("rows are the steps that are neither plumbing nor under a fold", () => {
@@ -178,6 +208,17 @@ test("day bars begin at midnight on both sides of a clock change", () => {
   const rows = Array.from({ length: 30 }, (_, day) => ({ startedAt: Date.UTC(2027, 3, 10 - day, 9) }));
   const starts = timeBuckets(rows).map(({ from }) => new Date(from).getHours());
   assert.deepEqual(starts, Array(30).fill(0));
+});
+
+test("a condition selects the runs that it selects for the commands", () => {
+  const { rows, cases, refused } = fixture("../filter_cases.json");
+  const typed = (condition) => condition.replace(/[^=<>]* .*/, (value) => JSON.stringify(value));
+  for (const { where, runs } of cases) {
+    const { tests } = parseQuery(where.map(typed).join(" "));
+    const names = rows.filter((row) => tests.every((each) => each(row))).map(({ name }) => name);
+    assert.equal(names.join(""), runs, where.join(" "));
+  }
+  for (const condition of refused) assert.ok(parseQuery(condition).problem, condition);
 });
 
 test("percentiles are interpolated, and leave out runs that have not ended", () => {

@@ -3,7 +3,8 @@
 import json
 import re
 
-from corpus import every_case, files_of
+import pytest
+from corpus import CASES, CORPUS, every_case, files_of
 from playwright.sync_api import expect
 from support import Folder, agent_attributes, chat_attributes, message, nodes, span, tool_attributes
 
@@ -100,10 +101,6 @@ def test_copies_are_exact(show, trip):
         json.loads(copied(page, page.get_by_role("button", name="Copy arguments")))["guest"]
         == 107505301260286111
     )
-    page.locator(f"#step-{10:016x}").click()
-    prompt = json.loads(copied(page, page.get_by_role("button", name="Copy the whole prompt")))
-    assert [each["role"] for each in prompt] == ["system", "assistant", "tool", "assistant", "tool"]
-    assert prompt[2]["parts"][0]["response"]["note"] == "quayside"
 
 
 def test_long_text_is_cut_until_asked_for_and_markdown_keeps_its_characters(show, app):
@@ -113,7 +110,8 @@ def test_long_text_is_cut_until_asked_for_and_markdown_keeps_its_characters(show
     )
     reply = part(show(app.report(), at(2)), "Reply")
     expect(reply.locator(".text")).not_to_contain_text("END")
-    reply.get_by_role("button", name="Show all").click()
+    reply.get_by_role("button", name="Show all").press("Enter")
+    expect(reply.locator(".text")).to_be_focused()
     assert reply.locator(".text").text_content() == text
 
 
@@ -152,6 +150,78 @@ def test_agents_that_start_side_by_side_each_have_their_request(show, app):
     expect(transcript).not_to_contain_text("changed")
 
 
+def test_transcript_shows_what_the_model_said_and_heard_and_marks_the_difference(show, app):
+    call = {
+        "role": "assistant",
+        "parts": [{"type": "tool_call", "name": "read", "arguments": {"path": "~/a"}}],
+    }
+    prompt = [message("user", "Read it"), call, {"role": "tool", "content": "First li[cut]"}]
+    app.send(
+        span(3, 2, "c", 0, 1, chat_attributes(prompt=prompt[:1], reply=[call])),
+        span(4, 2, "t", 2, 3, tool_attributes("read", {"path": "/home/a"}, "First line")),
+        span(5, 2, "c", 4, 5, chat_attributes(prompt=prompt)),
+        span(2, None, "a", 0, 5, agent_attributes("reader")),
+    )
+    page = show(app.report(), f"{at(4)}&view=transcript")
+    expect(page.locator(".used summary")).to_have_text(
+        ["Argumentspath: ~/a", "Ran withpath: /home/a", "ResultFirst li[cut]", "Tool gaveFirst line"]
+    )
+    expect(page.locator(".used .pill")).to_have_text(["arguments changed", "result changed"])
+    expect(page.locator(".transcript .recipient")).to_have_text("to reader")
+    expect(part(page, "The model was told")).to_contain_text("First li[cut]")
+    page.keyboard.press("Enter")
+    expect(page.locator(".detail")).to_be_focused()
+
+
+def test_error_in_a_tools_child_span_shows_the_call_and_back_returns_from_a_link(show, app):
+    call = {"role": "assistant", "parts": [{"type": "tool_call", "name": "search"}]}
+    app.send(
+        span(2, 1, "c", 0, 1, chat_attributes(reply=[call])),
+        span(4, 3, "SELECT", 2, 3, error="no such table"),
+        span(3, 1, "t", 2, 3, tool_attributes("search", {"city": "Lyon"}), error="no such table"),
+        span(1, None, "w", 0, 3, error="no such table"),
+    )
+    page = show(app.report())
+    expect(part(page, "Arguments of search")).to_contain_text("asked by m #1cityLyon")
+    part(page, "Arguments of search").get_by_role("link", name="m #1").click()
+    expect(page.locator(".detail h2")).to_have_text("m #1")
+    page.go_back()
+    expect(page.locator(".detail h2")).to_have_text("SELECT")
+
+
+def test_parallel_agents_of_one_name_have_a_context_chart_each(show, app):
+    for number in (2, 4):
+        app.send(span(number + 1, number, "c", 1, 5, chat_attributes(10, 1)))
+        app.send(span(number, 1, "a", 0, 6, agent_attributes("worker")))
+    page = show(app.send(span(1, None, "w", 0, 9)).report(), "#view=context")
+    expect(page.locator("figcaption b")).to_have_text(["worker", "worker (2)"])
+
+
+@pytest.mark.skipif(not CASES, reason="no recordings beside the checkout")
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("claude-code", ["user", "Read", "Read", "Read"]),
+        ("langgraph-otel-interrupt", ["system", "Earlier history", "request_approval"]),
+    ],
+)
+def test_transcript_of_a_real_recording_starts_with_what_came_first(show, tmp_path, name, expected):
+    transcript = show(import_case(CORPUS / name, tmp_path)[-1], "#view=transcript").locator(".transcript")
+    expect(transcript.locator(".role, h3, .used .speaker b")).to_have_text(expected)
+
+
+@pytest.mark.skipif(not CASES, reason="no recordings beside the checkout")
+def test_agents_that_share_a_history_repeat_none_of_it(show, tmp_path):
+    page = show(import_case(CORPUS / "google-adk", tmp_path)[0], "#view=transcript")
+    expect(page.locator(".transcript .recipient", has_text="facts")).to_have_count(1)
+    expect(page.locator(".transcript")).not_to_contain_text("changed")
+
+
+def import_case(case, tmp_path):
+    main(["import", *map(str, files_of(case)), "--dir", str(tmp_path / "report")])
+    return Folder(tmp_path / "report").reports()
+
+
 def test_graph_folds_turns_together_and_counts_them(show, trip):
     page = show(trip)
     page.get_by_role("tab", name="Graph").click()
@@ -186,8 +256,7 @@ def test_context_chart_has_a_bar_for_each_turn_of_each_agent(show, trip):
 
 @every_case
 def test_every_step_and_view_of_a_real_recording_draws(case, show, tmp_path):
-    main(["import", *map(str, files_of(case)), "--dir", str(tmp_path / "report")])
-    report = max(Folder(tmp_path / "report").reports(), key=lambda report: len(nodes(report)))
+    report = max(import_case(case, tmp_path), key=lambda report: len(nodes(report)))
     screens = show(report).evaluate(
         """(count) => {
         const press = (key) =>

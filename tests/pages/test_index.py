@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, message, span
 
-from otel_agent_report.render.pages import INDEX_TAIL, index_lines, index_page
+from otel_agent_report.render.pages import extend_index, index_page
 
 HOUR_MS = 3_600_000
 
@@ -210,17 +210,37 @@ def test_stepping_through_a_session_and_back_to_the_index(visit, app, name):
 def test_lines_added_to_the_end_are_read(index):
     first, second = row(1, "first", 2), row(2, "second", 1, outcome="running")
     added = [{**second, "outcome": "failed", "revision": 30}, {**second, "revision": 20}, {"lostSpans": 4}]
-    lines = (
-        index_lines(added) + index_lines([row(3, "torn", 0)])[:50] + b"\n" + index_lines([row(4, "last", 0)])
-    )
-    page = index(index_page([first, second], 3).removesuffix(INDEX_TAIL) + lines + INDEX_TAIL)
+    html = index_page([first, second], 3)
+    for rows in (added, [row(4, "last", 0)]):
+        offset, end = extend_index(html, rows)
+        html = html[:offset] + end
+    page = index(html)
     expect_listed(page, "last,second,first")
     expect(run(page, "second")).to_contain_text("failed")
     expect(page.locator(".notice")).to_contain_text("7 spans could not be written")
 
 
+def test_list_for_a_browser_without_scripts_keeps_up_with_a_large_index(app):
+    app.send(
+        *(
+            span(1, None, "a", n - 1e9, n - 1e9 + 1, agent_attributes("a" * 70), trace=n)
+            for n in range(1, 400)
+        )
+    ).reports()
+    first_file = (path := app.path / "index.html").stat().st_ino
+    with app.span("a", agent_attributes("<newest>")):
+        app.reports()
+    app.reports()
+    items = re.findall("<li>.*", path.read_text(encoding="utf-8"))
+    assert path.stat().st_ino == first_file  # It was extended, not written anew.
+    assert (len(items), sum("newest" in item for item in items)) == (50, 1)
+    assert any("&lt;newest&gt;</a>: ok" in item for item in items)
+
+
 def test_page_cut_off_in_its_last_line_shows_the_rest(index):
-    expect_listed(index(index_page(six_rows(), 0)[:-60]), "killed,plain,chat,refund,old")
+    expect_listed(
+        index(index_page(six_rows(), 0).rpartition(b"-->")[0][:-30]), "killed,plain,chat,refund,old"
+    )
 
 
 def test_many_runs_by_keyboard(index):

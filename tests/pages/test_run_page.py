@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
@@ -83,11 +84,11 @@ def test_rows_have_previews_figures_bars_and_the_path_to_the_error(show, trip):
     expect(row(page, 5)).to_have_text("searchcity: Lyon, guest: 107505301260286111500 ms")
     expect(row(page, 2).get_by_title("This sum lacks 1 call")).to_have_text("≥$0.0125")
     expect(page.locator(".error-path .name")).to_have_text(["trip", "planner", "turns", "book"])
-    assert row(page, 7).locator(".bar").evaluate("bar => [bar.style.left, bar.style.width]") == [
-        "37.5%",
-        "12.5%",
-    ]
+    bar, track = (row(page, 7).locator(each).bounding_box() for each in (".bar", ".track"))
+    shares = [(bar["x"] - track["x"]) / track["width"], bar["width"] / track["width"]]
+    assert shares == pytest.approx([0.375, 0.125], abs=0.01)
     expect(row(page, 9)).to_have_attribute("aria-level", "6")
+    expect(row(page, 7).locator(".tokens")).to_have_text("330")
 
 
 def test_folding_by_click_and_all_at_once(show, trip):
@@ -128,6 +129,17 @@ def test_search_reaches_content_inside_folded_steps(show, trip):
     expect(page.get_by_text("No step matches.")).to_be_visible()
     page.keyboard.press("Escape")
     expect_selected(page, 5)
+
+
+def test_every_match_is_shown(show, trip):
+    page = show(trip, f"#step={5:016x}")
+    for _ in range(2):  # The reader closes the list.
+        page.get_by_text("[120 items]").click()
+    for query, mark in {"Hotel 117": "Hotel 117", "note: quayside": 'note": "quayside'}.items():
+        page.get_by_role("searchbox").fill(query)
+        expect(page.get_by_role("status")).to_have_text("1 found")
+        expect(page.locator(".detail mark")).to_have_text(mark)
+        expect(page.locator(".detail mark")).to_be_in_viewport()
 
 
 def test_filters_by_kind_and_error(show, trip):
@@ -189,7 +201,7 @@ def test_nonsense_in_the_url_is_ignored(show, trip):
 def test_unfinished_run_opens_on_the_step_that_it_is_stuck_in(show, app):
     with app.span("a", agent_attributes()), app.span("t", tool_attributes("slow_query")):
         page = show(app.report())
-    expect(page.locator(".banner")).to_have_text("Now in tool slow_query")
+    expect(page.locator(".banner")).to_contain_text("Last seen in tool slow_query at")
     clock = page.locator("[aria-selected=true] .clock")
     expect(clock).not_to_have_text(clock.inner_text())
 
@@ -221,6 +233,20 @@ def test_phone_width(show, trip):
     for view in ("Transcript", "Graph", "Context", "Tree"):
         page.get_by_role("tab", name=view).click()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_narrow_windows_keep_names_and_the_search_box(show, app):
+    with ExitStack() as spans:
+        for depth in range(14):
+            spans.enter_context(app.span("a", agent_attributes(f"researcher {depth}")))
+        with app.span("c", chat_attributes(123_456, 1, "gpt-4o-mini")):
+            pass
+        report = app.report()
+    for width in (390, 900):
+        page = show(report, f"#step={report['id']}&q=gpt", width=width)
+        for selector in (".top h1", ".search input", ".row:last-child .name", ".named a"):
+            seen = page.locator(selector).evaluate("each => (each.closest('.clip') ?? each).clientWidth")
+            assert seen > 60, (width, selector)
 
 
 def test_panes_are_resized_by_dragging(show, trip):

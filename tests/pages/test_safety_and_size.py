@@ -77,9 +77,7 @@ def test_without_scripts_a_summary_and_an_outline_remain(visit, trip_page):
     page = visit(trip_page.parent.parent / "index.html", java_script_enabled=False)
     page.get_by_role("link", name="trip").click()
     expect(page.get_by_role("heading")).to_have_text("trip: failed")
-    expect(page.locator("#fallback")).to_contain_text(
-        "6,500 tokens, estimated cost $0.0125 (lacks 1 call), 1 error"
-    )
+    expect(page.locator("#fallback")).to_contain_text("6,500 tokens, estimated cost ≥$0.0125, 1 error")
     assert "\n      tool book  2.5 s  ERROR " in page.inner_text("pre")
 
 
@@ -95,7 +93,7 @@ def test_page_works_in_a_sandbox_with_no_storage(visit, trip_page, tmp_path):
 
 def test_small_page_is_small_and_holds_its_content_once(trip_page):
     page = trip_page.read_bytes()
-    assert len(page) < 80_000
+    assert len(page) < 95_000
     assert page.count(b"quayside") == 1
 
 

@@ -1,12 +1,5 @@
 // What Python embeds in the pages (see docs/formats.md), and what the viewer makes of it.
 
-declare global {
-  interface JSON {
-    rawJSON?(text: string): object;
-    isRawJSON?(value: unknown): boolean;
-  }
-}
-
 export interface Settings {
   live: boolean;
   /** The label for one, the label for several, and the meaning. */
@@ -35,9 +28,18 @@ export interface Part {
   mime_type?: string;
   modality?: string;
   bytes?: number;
+  uri?: string;
+  detail?: string;
+  is_error?: boolean;
+  sentAs?: string;
+  /** The viewer adds these two: the step that ran a call or gave a result, and the request's marker. */
+  tool?: Step;
+  cache_control?: unknown;
 }
 export interface Message {
   role: string;
+  sentRole?: string;
+  name?: string;
   parts: Part[];
 }
 export interface Pointer {
@@ -63,6 +65,7 @@ export interface Totals {
 
 export interface Facts extends Totals {
   state?: string;
+  /** A list or an object here is unparsed; see shared/json.js. */
   input?: unknown;
   output?: unknown;
   meta?: Record<string, unknown>;
@@ -71,6 +74,9 @@ export interface Facts extends Totals {
   errorType?: string;
   stackTrace?: string;
   errorFrom?: string;
+  errorInside?: boolean;
+  calledBy?: string;
+  nestedTotals?: Totals;
   usage?: Record<string, number>;
   retried?: boolean;
   concurrent?: boolean;
@@ -121,10 +127,20 @@ export interface Facts extends Totals {
   continues?: string;
   systemChanged?: boolean;
   trimmedMessages?: number;
-  toolDefinitions?: { name: string }[];
+  newMessages?: number[];
+  requestIn?: string;
+  parallelLane?: number;
+  parameters?: Record<string, any>;
+  cacheControl?: { message: number; part: number; value: unknown }[];
+  toolDefinitions?: unknown;
   toolDefinitionsFrom?: string;
   callId?: string;
   askedBy?: string;
+  callAt?: number;
+  answeredIn?: string;
+  answerAt?: [number, number];
+  argumentsDiffer?: boolean;
+  resultDiffers?: boolean;
   repeatOf?: string;
   description?: string;
 }
@@ -146,6 +162,8 @@ export interface ReportNode {
 export interface Step {
   /** Its place in pre-order. */
   index: number;
+  /** The index after its last descendant. */
+  end: number;
   id: string;
   name: string;
   kind: Kind;
@@ -154,17 +172,17 @@ export interface Step {
   data: Facts;
   parent: Step | undefined;
   /** The nearest agent, workflow or tool above. */
-  owner: Step | undefined;
+  caller: Step | undefined;
   /** It is, or is inside, a failed attempt that was tried again. */
   attempt: boolean;
   failed: boolean;
   /** It or something beneath it failed. */
   onErrorPath: boolean;
-  /** How many model calls, here and beneath, its tokens and its cost lack. */
-  withoutUsage: number;
-  withoutCost: number;
-  /** The tools that this chat asked for. */
+  /** The tokens and cost here and beneath. */
+  totals: Totals;
+  /** The tools that this chat asked for, and those whose results it was given. */
   asked?: Step[];
+  answered?: Step[];
 }
 
 export interface Run {
@@ -223,7 +241,8 @@ export interface App {
   matches: Set<Step> | undefined;
   searching: boolean;
   pattern: RegExp | undefined;
-  select(step: Step): void;
+  /** With no id, the run's focus is selected. */
+  select(step: { id: string | undefined }): void;
   /** Select the first of these after the selected one, or before it, going round. */
   selectNext(steps: Step[], backwards?: boolean): void;
   change(patch: Partial<RunState>): void;

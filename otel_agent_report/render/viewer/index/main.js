@@ -187,9 +187,8 @@ function openIndex() {
   const loss =
     lost &&
     el("div", "notice warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
-  document
-    .getElementById("fallback")
-    ?.replaceWith(el("div", "app", top, loss, charts, bar.element, heads, nothing, scroller));
+  document.getElementById("fallback")?.remove();
+  document.body.prepend(el("div", "app", top, loss, charts, bar.element, heads, nothing, scroller));
   takeRows();
   scroller.scrollTop = place.scroll ?? 0;
   addEventListener("keydown", onKey);

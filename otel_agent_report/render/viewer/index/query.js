@@ -131,8 +131,8 @@ function textTest(words) {
   // A short word of hex digits would match some id or other.
   return (/** @type {Row} */ row) =>
     (words.length > 5 && row.id.startsWith(words)) ||
-    findIn([row.firstMessage, row.name, row.error, row.sessionId, row.service, row.models], pattern) ||
-    findIn([row.meta, row.moreMeta], pattern);
+    findIn([row.firstMessage, row.name, row.error, row.sessionId, row.service], pattern) ||
+    findIn([row.models ?? [], ...Object.entries(row.meta ?? {}), Object.values(row.moreMeta ?? {})].flat(), pattern);
 }
 
 /** @param {string} field @param {string} operator @param {string} value */

@@ -1,8 +1,7 @@
 // The run page's one state, and every way in which it changes.
 /** @import { App, Run, RunState, Settings } from "../types.js" */
-import { literalPattern } from "../shared/format.js";
 import { treeRows } from "./rows.js";
-import { matchIn, passesFilters } from "./search.js";
+import { matchIn, passesFilters, searchPattern } from "./search.js";
 
 const SEARCH_SLICE_MS = 30;
 
@@ -28,7 +27,7 @@ export function createApp(first, settings, state, render) {
   function search(reveal, isUpdate) {
     clearTimeout(searchTimer);
     const { run } = app;
-    const pattern = (app.pattern = state.query.trim() ? literalPattern(state.query.trim()) : undefined);
+    const pattern = (app.pattern = state.query.trim() ? searchPattern(state.query.trim()) : undefined);
     const earlier = [...((isUpdate && app.matches) || [])].flatMap(({ id }) => run.byId.get(id) ?? []);
     const isFiltered = pattern || state.errorsOnly || state.kinds.length;
     const matches = (app.matches = isFiltered ? new Set(earlier) : undefined);

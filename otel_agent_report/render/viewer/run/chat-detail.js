@@ -3,55 +3,56 @@
 import { el } from "../shared/dom.js";
 import { dollars, dotted, plural, whole } from "../shared/format.js";
 import { stepLink } from "./labels.js";
-import { historyView, messageView } from "./message-view.js";
-import { previousChat, resolveMessages, splitPrompt, textOf, withResponses } from "./messages.js";
+import { historyView, isFoundMessage, messageView } from "./message-view.js";
+import { promptOf, replyOf, textOf } from "./messages.js";
+import { anthropicRequest, openAiRequest, toolsOffered } from "./request.js";
 import { loadedStep } from "./steps.js";
-import { foldable, foldedSection, paged, section } from "./values.js";
+import { copyButton, foldable, foldedSection, paged, section } from "./values.js";
 
 /** @param {App} app @param {Step} chat @returns {Child} */
 export function chatDetail(app, chat) {
   const { run } = app;
   const { id, data } = chat;
-  const { promptDelta, reply } = data;
-  const previous = previousChat(run, chat);
-  const { fresh, history } = splitPrompt(run, chat);
-  const news = paged(`${id}/new`, fresh, (message, at) =>
-    messageView(app, `${id}/new/${at}`, message, previous, message.role !== "system"),
+  const [fresh, reply] = [promptOf(run, chat, data.newMessages ?? []), replyOf(run, chat)];
+  const news = paged(
+    `${id}/new`,
+    fresh,
+    (message, at) => messageView(app, `${id}/new/${at}`, message, message.role !== "system"),
+    { isFound: isFoundMessage },
   );
-  const answers = reply?.map((message, at) => messageView(app, `${id}/reply/${at}`, message, chat, true));
-  const definitions =
-    data.toolDefinitions ?? loadedStep(run, data.toolDefinitionsFrom)?.data.toolDefinitions ?? [];
-  const wholePrompt = () => withResponses(run, resolveMessages(run, promptDelta ?? []));
+  const requests = [
+    el("span", "grow muted small number", "Whole request for"),
+    copyButton(() => openAiRequest(run, chat), "Copy the request in OpenAI's form", "OpenAI"),
+    copyButton(() => anthropicRequest(run, chat), "Copy the request in Anthropic's form", "Anthropic"),
+  ];
+  const answers = reply.map((message, at) => messageView(app, `${id}/reply/${at}`, message, true));
+  const tools = toolsOffered(run, chat).map(({ name, ...rest }) => [name, rest]);
   return [
     promptChanges(app, chat),
-    promptDelta &&
+    data.promptDelta &&
       section(
         "New in this prompt",
         fresh.length ? news : el("p", "muted", "Nothing: every message was sent before."),
-        wholePrompt,
-        "Copy the whole prompt",
+        requests,
       ),
-    historyView(app, `${id}/history`, history),
-    reply && section("Reply", answers, () => reply),
-    !reply &&
+    historyView(app, `${id}/history`, chat),
+    reply.length > 0 && section("Reply", answers),
+    !reply.length &&
       chat.asked &&
       section(
         "Tools called",
         chat.asked.map((tool) => el("div", "", stepLink(app, tool))),
       ),
     costSection(data),
-    foldedSection(
-      id,
-      "Tools offered",
-      Object.fromEntries(definitions.map(({ name, ...rest }) => [name, rest])),
-    ),
+    foldedSection(id, "Parameters", data.parameters),
+    foldedSection(id, "Tools offered", Object.fromEntries(tools)),
   ];
 }
 
 /** @param {App} app @param {Step} chat @returns {Child} */
 export function promptChanges(app, chat) {
   const { systemChanged, trimmedMessages } = chat.data;
-  const previous = previousChat(app.run, chat);
+  const previous = loadedStep(app.run, chat.data.continues);
   if (!previous) return;
   const since = () => [" since ", stepLink(app, previous), "."];
   const changes = () =>
@@ -65,8 +66,8 @@ export function promptChanges(app, chat) {
 
 /** @param {App} app @param {Step[]} chats the earlier and the later */
 function systemDifference({ run }, ...chats) {
-  const [before, after] = chats.map(({ data }) => {
-    const system = resolveMessages(run, data.promptDelta ?? []).filter(({ role }) => role === "system");
+  const [before, after] = chats.map((chat) => {
+    const system = promptOf(run, chat).filter(({ role }) => role === "system");
     return new Set(textOf(system).split("\n").filter(Boolean));
   });
   return [

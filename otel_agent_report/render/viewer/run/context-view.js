@@ -23,7 +23,8 @@ export function contextView(app) {
     /** @type {Map<string, Step[]>} */
     const byAgent = new Map();
     for (const chat of app.run.steps.filter(isModelCall)) {
-      const { name } = chat.kind === "chat" && chat.owner ? chat.owner : chat;
+      const agent = (chat.kind === "chat" && chat.caller) || chat;
+      const name = agent.name + (chat.data.parallelLane ? ` (${chat.data.parallelLane})` : "");
       if (!byAgent.get(name)?.push(chat)) byAgent.set(name, [chat]);
     }
     const legend = Object.entries(LAYERS).map(([tone, label]) =>

@@ -3,14 +3,17 @@
 import { iconButton } from "../shared/controls.js";
 import { el, marked, refill } from "../shared/dom.js";
 import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
+import { asText } from "../shared/json.js";
 import { chatDetail } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
+import { exchangeOf, payloadOf } from "./messages.js";
 import { budgetSection, callTable, runOverview, scoreSection } from "./overview.js";
 import { attributesOf, isModelCall, stepsBeneath } from "./steps.js";
 import {
   copyButton,
   foldable,
   foldedSection,
+  holdsMatch,
   paged,
   reading,
   section,
@@ -30,7 +33,7 @@ const STATE_NOTES = {
 /** @param {App} app */
 export function detailPane(app) {
   const element = el("aside", { class: "detail", "aria-label": "Selected step", tabindex: 0 });
-  let renderedId = "";
+  let renderedPlace = "";
   let renderedFrom = "";
   function render() {
     const step = app.selected;
@@ -46,18 +49,19 @@ export function detailPane(app) {
       detailHead(app, step),
       el("div", "stack", ready ? detailBody(app, step) : el("p", "muted", "Loading…")),
     );
-    if (step.id !== renderedId) {
+    const place = `${step.id} ${ready} ${app.state.query}`;
+    if (place !== renderedPlace) {
       element.scrollTop = 0;
       element.querySelector(".stack mark")?.scrollIntoView({ block: "center" });
     }
-    [renderedId, renderedFrom] = [step.id, source];
+    [renderedPlace, renderedFrom] = [place, source];
   }
   return { element, render };
 }
 
 /** @param {App} app @param {Step} step */
 function detailHead(app, step) {
-  const { data, node, owner } = step;
+  const { data, node, caller, totals } = step;
   const { metrics } = app.settings;
   /** @param {Child} text @param {string} [title] */
   const fact = (text, title) => text && el("span", { title }, text);
@@ -77,7 +81,7 @@ function detailHead(app, step) {
     el(
       "div",
       "facts",
-      fact([step.kind, owner?.parent && [" in ", stepLink(app, owner)]]),
+      fact([step.kind, caller?.parent && [" in ", stepLink(app, caller)]]),
       fact(stepTime(step), metrics.duration),
       fact(step.parent && `at +${duration(node.startedAt - app.run.start)}`, moment(node.startedAt)),
       fact(data.firstChunkMs !== undefined && `first chunk ${duration(data.firstChunkMs)}`),
@@ -87,11 +91,11 @@ function detailHead(app, step) {
           plural(data.iterations, "iteration") + (data.maxIterations ? ` of ${data.maxIterations}` : ""),
       ),
       fact(
-        data.tokens !== undefined && dotted(`${compact(data.tokens)} tokens`, lacks(step.withoutUsage)),
+        totals.tokens !== undefined && dotted(`${compact(totals.tokens)} tokens`, lacks(totals.callsWithoutUsage)),
         metrics.tokens,
       ),
       fact(
-        data.costUsd !== undefined && dotted(`est. ${dollars(data.costUsd)}`, lacks(step.withoutCost)),
+        totals.costUsd !== undefined && dotted(`est. ${dollars(totals.costUsd)}`, lacks(totals.callsWithoutCost)),
         metrics.cost,
       ),
       fact(data.stopReason && `stop: ${data.stopReason}`),
@@ -104,9 +108,8 @@ function detailHead(app, step) {
 /** @param {App} app @param {Step} step @returns {Child} */
 function detailBody(app, step) {
   const { run } = app;
-  const { id, data, kind, owner } = step;
+  const { id, data, kind } = step;
   const isTool = kind === "tool";
-  const textClass = isTool ? "text code" : "text";
   const unrecorded = isTool && data.input === undefined && data.output === undefined && !data.state;
   const withheld = run.root.data.contentOff && (unrecorded || isModelCall(step) || !step.parent);
   const notes = [
@@ -142,18 +145,13 @@ function detailBody(app, step) {
         stepLink(app, run.byId.get(data.repeatOf), "an earlier call"),
         ".",
       ),
-    notes.map((note) => note && el("div", "notice neutral", note)),
+    notes.map((note) => note && el("div", "notice neutral", marked(note, reading.pattern))),
     data.exceeded && budgetSection(step),
     step.kind === "workflow" && scoreSection(app, step),
     !step.parent && runOverview(app),
     isModelCall(step) && chatDetail(app, step),
-    valueSection(id, isTool ? "Arguments" : "Input", data.input, textClass),
-    valueSection(id, isTool ? "Result" : "Output", data.output, textClass),
-    step.failed &&
-      data.plumbing &&
-      owner?.kind === "tool" &&
-      run.load(owner) &&
-      valueSection(id, `Arguments of ${owner.name}`, owner.data.input, "text code"),
+    step.failed && !isTool && enclosingCall(app, step),
+    isTool ? toolDetail(app, step) : [valueSection(id, "Input", data.input), valueSection(id, "Output", data.output)],
     callTable(app, step),
     !data.exceeded && budgetSection(step),
     valueSection(id, "Usage", data.usage),
@@ -161,13 +159,47 @@ function detailBody(app, step) {
     data.events &&
       section(
         "Events",
-        paged(`${id}/events`, data.events, (event, at) => eventView(step, event, at)),
-        () => data.events,
+        paged(`${id}/events`, data.events, (event, at) => eventView(step, event, at), {
+          isFound: ({ name, attributes }) => holdsMatch(name, attributes),
+        }),
+        copyButton(() => data.events, "Copy events"),
       ),
     foldedSection(id, "Attributes", attributes, !isModelCall(step) && Object.keys(attributes).length <= 12),
     foldedSection(id, "Resource", data.resource),
     foldedSection(id, "Span", Object.fromEntries(Object.entries(identity).filter(([, value]) => value))),
   ];
+}
+
+/** @param {App} app @param {Step} tool @returns {Child} */
+function toolDetail({ run }, tool) {
+  const { input, output, argumentsDiffer, resultDiffers } = tool.data;
+  const { call, answer } = exchangeOf(run, tool);
+  /** @param {string} title @param {unknown} value */
+  const part = (title, value) => valueSection(tool.id, title, value, "text code");
+  // Only a message holds the exact text, so that is shown where it spells the same value.
+  return [
+    part("Arguments", call && asText(call.arguments) === asText(input) ? payloadOf(call) : input),
+    argumentsDiffer && part("The model asked for", payloadOf(call)),
+    part("Result", answer && asText(answer.response) === asText(output) ? payloadOf(answer) : output),
+    (resultDiffers || output === undefined) && part("The model was told", payloadOf(answer)),
+  ];
+}
+
+/**
+ * The tool call that a failure happened in, which is where its cause is usually found.
+ * @param {App} app @param {Step} step
+ */
+function enclosingCall(app, step) {
+  let tool = step.caller;
+  while (tool && tool.kind !== "tool") tool = tool.caller;
+  if (!tool || !app.run.load(tool)) return;
+  const { input, askedBy = "" } = tool.data;
+  const asker = app.run.byId.get(askedBy);
+  return section(
+    `Arguments of ${tool.name}`,
+    input !== undefined && el("div", "card", valueView(`${step.id}/call`, input, "text code")),
+    el("span", "muted small clip", "in ", stepLink(app, tool), asker && [", asked by ", stepLink(app, asker)]),
+  );
 }
 
 /** @param {App} app @param {Step} step */

@@ -58,7 +58,10 @@ function vertexView(app, vertex) {
   const { steps, errors, name, tokens } = vertex;
   const [left, top] = cornerOf(vertex);
   const { matches } = app;
-  const lacking = steps.some((step) => step.withoutUsage);
+  const lacking = steps.some(
+    ({ totals, node }) => totals.callsWithoutUsage ||
+      (vertex.kind === "chat" && totals.tokens === undefined && node.endedAt),
+  );
   const place = steps.indexOf(app.selected);
   const running = steps.some((step) => step.data.state === "running");
   const count =

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {{ kind: string, name: string, steps: Step[], errors: number, ms: number, tokens?: number,
- *   costUsd?: number, column: number, row: number, below: Vertex[] }} Vertex
+ *   costUsd?: number, summedUntil: number, column: number, row: number, below: Vertex[] }} Vertex
  * @typedef {{ from: Vertex, to: Vertex, count: number, errors: number, handoff: boolean }} Edge
  */
 
@@ -23,14 +23,14 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
   let handing;
   let omitted = 0;
   for (const step of steps) {
-    const { kind, name, data, owner } = step;
-    const caller = owner && vertexOf[owner.index];
+    const { kind, name, data } = step;
+    const caller = step.caller && vertexOf[step.caller.index];
     if (["agent", "chat", "tool", "workflow"].includes(kind)) {
       const handedOver = kind === "agent" && handing && handing.name !== name ? handing : undefined;
       const from = handedOver ?? caller;
       if (kind === "agent") handing = undefined;
       const own = byCaller && (kind === "chat" || kind === "tool");
-      const key = `${kind} ${name}${own ? `\n${owner?.kind} ${owner?.name}` : ""}`;
+      const key = `${kind} ${name}${own ? `\n${step.caller?.kind} ${step.caller?.name}` : ""}`;
       let vertex = vertices.get(key);
       if (!vertex && vertices.size >= limit) {
         omitted++;
@@ -43,6 +43,7 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
           steps: [],
           errors: 0,
           ms: 0,
+          summedUntil: 0,
           column: from ? from.column + 1 : 0,
           row: 0,
           below: [],
@@ -73,9 +74,12 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
 
 /** @param {Vertex} vertex @param {Step} step */
 function addStep(vertex, step) {
-  const { tokens, costUsd } = step.data;
+  const { tokens, costUsd } = step.totals;
   vertex.steps.push(step);
   vertex.errors += +step.failed;
+  // A step inside another of the same vertex is in that one's figures already.
+  if (step.index < vertex.summedUntil) return;
+  vertex.summedUntil = step.end;
   vertex.ms += step.node.durationMs ?? 0;
   if (tokens !== undefined) vertex.tokens = (vertex.tokens ?? 0) + tokens;
   if (costUsd !== undefined) vertex.costUsd = (vertex.costUsd ?? 0) + costUsd;

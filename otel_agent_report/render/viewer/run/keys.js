@@ -70,8 +70,8 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
     PageUp: () => move(-pageRows()),
     Home: () => move(-Infinity),
     End: () => move(Infinity),
-    Enter: () => (app.change({ sheet: true }), detail.focus()),
   };
+  const openDetails = () => (app.change({ sheet: true }), detail.focus());
   /** @type {Record<string, () => void>} */
   const anywhere = {
     j: () => move(1),
@@ -99,9 +99,9 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
       ArrowDown: () => (shownView().focus(), nextMatch()),
       Escape: () => (app.change({ query: "" }), search.blur(), shownView().focus()),
     };
-    const onTree = target === tree || (target === document.body && app.state.view === "tree");
-    const action =
-      target === search ? inSearch[key] : !isForOthers(event) && ((onTree && inTree[key]) || anywhere[key]);
+    const onView = target === shownView() || target === document.body;
+    const inView = key === "Enter" ? openDetails : app.state.view === "tree" && inTree[key];
+    const action = target === search ? inSearch[key] : !isForOthers(event) && ((onView && inView) || anywhere[key]);
     if (!action || help.open || event.isComposing) return;
     event.preventDefault();
     action();

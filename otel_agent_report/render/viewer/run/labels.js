@@ -1,6 +1,6 @@
 // How a step is named, timed and flagged wherever it is shown.
 /** @import { App, Child, Step } from "../types.js" */
-import { icon } from "../shared/controls.js";
+import { icon, unlessSandboxed } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import { duration } from "../shared/format.js";
 import { clock } from "../shared/live.js";
@@ -23,6 +23,8 @@ export function stepLink(app, step, label) {
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey) return;
     event.preventDefault();
+    // A new entry in the history, so that Back returns to the step that the link was in.
+    if (step !== app.selected) unlessSandboxed(() => history.pushState(history.state, ""));
     app.select(step);
   };
   return el("a", { href: `#step=${encodeURIComponent(step.id)}`, onclick }, label ?? stepTitle(step));
@@ -39,6 +41,8 @@ export function stepBadges({ data, failed, parent }) {
     [data.stopReason === "length" && "cut off"],
     [data.stopReason === "content_filter" && "filtered"],
     [data.repeatOf && "repeat"],
+    [data.argumentsDiffer && "arguments changed"],
+    [data.resultDiffers && "result changed"],
     [data.exhausted && "ran out"],
     [data.exceeded && "over budget"],
     [data.handoff && "handoff", "neutral"],

@@ -165,7 +165,7 @@ function openRunPage() {
   addEventListener("hashchange", () => {
     const { picked, ...rest } = stateInFragment();
     app.change(rest);
-    app.select(app.run.byId.get(picked ?? "") ?? app.selected);
+    app.select({ id: picked });
   });
   if (document.readyState === "loading") {
     // The browser is still reading a large run's content: the first block comes soon, the last one at the end.

@@ -1,19 +1,11 @@
 // Messages and their parts, for the detail pane and the transcript.
-/** @import { App, Child, Message, Part, Pointer, Step } from "../types.js" */
-import { el } from "../shared/dom.js";
+/** @import { App, Child, Message, Part, Step } from "../types.js" */
+import { el, marked } from "../shared/dom.js";
 import { dotted, oneLine, plural } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { kindIcon, stepBadges, stepLink } from "./labels.js";
-import {
-  messageCount,
-  messagePreview,
-  resolveMessages,
-  responseOf,
-  textOf,
-  toolFor,
-  withResponses,
-} from "./messages.js";
-import { copyButton, foldable, holdsMatch, paged, textBlock, valueView } from "./values.js";
+import { historyOf, isMessage, messageCount, messagePreview, payloadOf, textsOf } from "./messages.js";
+import { copyButton, foldable, holdsMatch, paged, reading, textBlock, valueView } from "./values.js";
 
 const RASTER = /^image\/(png|jpeg|gif|webp)$/;
 const ROLE_TONES = new Map([
@@ -22,12 +14,12 @@ const ROLE_TONES = new Map([
   ["tool", "tool"],
 ]);
 
-/**
- * @param {App} app @param {string} key @param {Part} part
- * @param {Step | undefined} asker the chat whose calls these are @returns {Child}
- */
-export function partView(app, key, part, asker) {
-  const { type, content, mime_type = "" } = part;
+/** @param {Message} message */
+export const isFoundMessage = (message) => !!reading.pattern && textsOf(message).some((text) => holdsMatch(text));
+
+/** @param {App} app @param {string} key @param {Part} part @returns {Child} */
+export function partView(app, key, part) {
+  const { type, content, tool, mime_type = "" } = part;
   if (type === "text" || type === "reasoning") {
     if (content === undefined) return el("div", "muted", `The instrumentation withheld the ${type}.`);
     if (type === "text") return valueView(key, content);
@@ -35,13 +27,12 @@ export function partView(app, key, part, asker) {
     return foldable(key, summary, () => textBlock(key, asText(content)), true, "reasoning");
   }
   if (type === "tool_call" || type === "tool_call_response") {
-    const isCall = type === "tool_call";
-    const tool = toolFor(app.run, asker, part);
-    const value = isCall ? part.arguments : responseOf(app.run, part);
-    const name = stepLink(app, tool, el("b", "", part.name ?? tool?.name ?? "a tool"));
-    const verb = el("span", "muted", isCall ? "Calls" : "Result of");
-    const head = el("div", "line", kindIcon(tool ?? { kind: "tool" }), verb, name, tool && stepBadges(tool));
-    return el("div", "call", head, value !== undefined && valueView(key, value, "text code"));
+    const payload = payloadOf(part);
+    const name = stepLink(app, tool, el("b", "", marked(part.name ?? tool?.name ?? "a tool", reading.pattern)));
+    const verb = el("span", "muted", type === "tool_call" ? "Calls" : "Result of");
+    const badges = [tool && stepBadges(tool), part.is_error && !tool?.failed && el("span", "pill error", "error")];
+    const head = el("div", "line", kindIcon(tool ?? { kind: "tool" }), verb, name, badges);
+    return el("div", "call", head, payload !== undefined && valueView(key, payload, "text code"));
   }
   if (type !== "blob") return valueView(key, part);
   const about = dotted(
@@ -54,37 +45,47 @@ export function partView(app, key, part, asker) {
 }
 
 /**
- * @param {App} app @param {string} key @param {Message} message @param {Step | undefined} asker
- * @param {boolean} open
+ * A message's text, or else the whole of it.
+ * @param {Message} message
  */
-export function messageView(app, key, message, asker, open) {
-  const { role, parts } = message;
-  const onlyText = parts.every((part) => part.type === "text");
-  const copy = copyButton(
-    () => (onlyText ? textOf([message]) : withResponses(app.run, [message])[0]),
-    "Copy message",
-  );
-  const summary = [el("b", "role", role), el("span", "clip peek", messagePreview(app.run, message)), copy];
-  const build = () => paged(key, parts, (part, at) => partView(app, `${key}/${at}`, part, asker));
-  return foldable(
-    key,
-    summary,
-    build,
-    open || holdsMatch(parts),
-    `message ${ROLE_TONES.get(role) ?? "neutral"}`,
-  );
+function copyOf(message) {
+  const texts = message.parts.map((part) => (part.type === "text" ? asText(part.content) : payloadOf(part)));
+  if (texts.length === 1 ? texts[0] : message.parts.every(({ type }) => type === "text")) return texts.join("\n");
+  return { ...message, parts: message.parts.map(({ tool, responseFrom, sentAs, ...part }) => part) };
 }
 
-/** @param {App} app @param {string} key @param {(Message | Pointer)[]} history */
-export function historyView(app, key, history) {
+/**
+ * @param {App} app @param {string} key @param {Message} message @param {boolean} open
+ * @param {Step} [recipient] the agent to name as the one that it went to
+ */
+export function messageView(app, key, message, open, recipient) {
+  const { role, sentRole, name, parts } = message;
   const summary = [
-    el("h3", "", "Earlier history"),
-    el("span", "muted", plural(messageCount(history), "message")),
+    el("b", "role", sentRole ?? role),
+    name && el("span", "clip sender", marked(name, reading.pattern)),
+    recipient && (role === "system" || role === "user") && el("span", "clip recipient", `to ${recipient.name}`),
+    el("span", "clip peek", messagePreview(message)),
+    copyButton(() => copyOf(message), "Copy message"),
   ];
-  const build = () =>
-    paged(key, resolveMessages(app.run, history), (message, at) =>
-      messageView(app, `${key}/${at}`, message, undefined, false),
-    );
-  const open = holdsMatch(history.map((item) => "parts" in item && item.parts));
-  return history.length > 0 && foldable(key, summary, build, open, "part");
+  const isFound = (/** @type {Part} */ part) => isFoundMessage({ role, parts: [part] });
+  const build = () => paged(key, parts, (part, at) => partView(app, `${key}/${at}`, part), { isFound });
+  const tone = ROLE_TONES.get(role) ?? "neutral";
+  return foldable(key, summary, build, open || isFoundMessage(message), `message ${tone}`);
+}
+
+/** @param {App} app @param {string} key @param {Step} chat */
+export function historyView(app, key, chat) {
+  const { promptDelta = [], newMessages = [] } = chat.data;
+  const count = messageCount(promptDelta) - newMessages.length;
+  const summary = [el("h3", "", "Earlier history"), el("span", "muted", plural(count, "message"))];
+  /** @param {Message} message @param {number} at */
+  const view = (message, at) => messageView(app, `${key}/${at}`, message, false);
+  const build = () => paged(key, historyOf(app.run, chat), view, { isFound: isFoundMessage });
+  // The search finds a message in the step that stores it, and not where it is resent.
+  let index = 0;
+  const open = promptDelta.some((item) => {
+    index += messageCount([item]);
+    return isMessage(item) && isFoundMessage(item) && !newMessages.includes(index - 1);
+  });
+  return count > 0 && foldable(key, summary, build, open, "part");
 }

@@ -1,7 +1,7 @@
-// A chat's prompt, put together from its pointers, and what in it is new.
+// A chat's prompt and reply, put together from the report's pointers.
 /** @import { Message, Part, Pointer, Run, Step } from "../types.js" */
 import { oneLine } from "../shared/format.js";
-import { asText, isContainer, unwrapped } from "../shared/json.js";
+import { asText, containerJson, membersOf } from "../shared/json.js";
 import { loadedStep } from "./steps.js";
 
 /** @param {Message | Pointer} item @returns {item is Message} */
@@ -52,103 +52,98 @@ export function resolveMessages(run, items) {
 }
 
 /**
- * Agents that start side by side from one request share messages, but no conversation.
- * @param {Run} run @param {Step} chat
+ * The whole prompt, or only its messages at these indexes. Each result has its value, and its tool if it is new.
+ * @param {Run} run @param {Step} chat @param {number[]} [indexes] @returns {Message[]}
  */
-export function previousChat(run, chat) {
-  const previous = loadedStep(run, chat.data.continues);
-  const hadEnded = (previous?.node.endedAt ?? Infinity) <= chat.node.startedAt + 1;
-  return hadEnded || previous?.owner?.name === chat.owner?.name ? previous : undefined;
-}
-
-/**
- * History is what an earlier chat held, the last reply resent in another shape, and the turns before this run.
- * @param {Run} run @param {Step} chat
- */
-export function splitPrompt(run, chat) {
-  const { promptDelta = [] } = chat.data;
-  const previous = previousChat(run, chat);
-  // A conversation that starts here has all its messages to show, but a system prompt that was seen before.
-  const delta = previous
-    ? promptDelta
-    : promptDelta.flatMap((item) => {
-        const messages = resolveMessages(run, [item]);
-        return messages.every(({ role }) => role === "system") ? item : messages;
-      });
-  const lastAnswer = previous
-    ? -1
-    : delta.slice(0, -1).findLastIndex((item) => isMessage(item) && item.role === "assistant");
-  /** @type {Message[]} */
-  const fresh = [];
-  /** @type {(Message | Pointer)[]} */
-  const history = [];
-  delta.forEach((item, at) => {
-    const old =
-      !isMessage(item) || (item.role !== "system" && at <= lastAnswer) || isEcho(item, previous?.data.reply);
-    (old ? history : fresh).push(/** @type {Message} */ (item));
-  });
-  return { fresh, history, carriedIn: lastAnswer >= 0 };
-}
-
-/** @param {Message} message @param {Message[] | undefined} reply */
-function isEcho({ role, parts }, reply) {
-  if (role !== "assistant" || !reply) return false;
-  const words = (/** @type {string} */ text) => text.replace(/\s+/g, "");
-  return parts.every((part) => {
-    if (part.type === "tool_call") return partsOf(reply, "tool_call").some((call) => isSameCall(call, part));
-    return (
-      part.type === "reasoning" ||
-      (part.type === "text" && words(textOf(reply)).includes(words(asText(part.content))))
-    );
-  });
-}
-
-/** @param {{ id?: string, name?: string }} one @param {{ id?: string, name?: string }} other */
-const isSameCall = (one, other) => (one.id && other.id ? one.id === other.id : one.name === other.name);
-
-/**
- * The step that ran a call which `chat` made, or that gave a response to it.
- * @param {Run} run @param {Step | undefined} chat @param {Part} part
- */
-export function toolFor(run, chat, part) {
-  if (part.responseFrom) return loadedStep(run, part.responseFrom);
-  const asked = (chat?.asked ?? []).filter((tool) => run.load(tool));
-  const fitting = asked.filter((tool) => isSameCall({ id: tool.data.callId, name: tool.name }, part));
-  return fitting.find((tool) => asText(tool.data.input) === asText(part.arguments)) ?? fitting[0];
-}
-
-/** @param {Run} run @param {Part} part */
-export const responseOf = (run, part) =>
-  part.responseFrom ? loadedStep(run, part.responseFrom)?.data.output : part.response;
-
-/**
- * The messages as they were sent, for copying.
- * @param {Run} run @param {Message[]} messages
- */
-export const withResponses = (run, messages) =>
-  messages.map((message) => ({
+export function promptOf(run, chat, indexes) {
+  const items = indexes?.map((start) => ({ from: chat.id, start, count: 1 })) ?? chat.data.promptDelta ?? [];
+  const tools = new Map(chat.answered?.map((tool) => [run.load(tool) && String(tool.data.answerAt), tool]));
+  return resolveMessages(run, items).map((message, at) => ({
     ...message,
-    parts: message.parts.map((part) =>
-      part.responseFrom ? { ...part, responseFrom: undefined, response: responseOf(run, part) } : part,
-    ),
+    parts: message.parts.map((part, number) => {
+      if (part.type !== "tool_call_response") return part;
+      const response = part.responseFrom ? loadedStep(run, part.responseFrom)?.data.output : part.response;
+      return { ...part, response, tool: tools.get(`${indexes?.[at] ?? at},${number}`) };
+    }),
   }));
-
-/**
- * A value on one line, with no braces or quotes at its top level.
- * @param {unknown} raw
- */
-export function valuePreview(raw) {
-  const value = unwrapped(raw);
-  if (!isContainer(value) || Array.isArray(value)) return oneLine(asText(value));
-  const entries = Object.entries(value).slice(0, 12);
-  return oneLine(entries.map(([key, each]) => `${key}: ${oneLine(asText(each))}`).join(", "));
 }
 
-/** @param {Run} run @param {Message} message */
-export function messagePreview(run, { parts }) {
+/**
+ * The messages of the prompt that are not new.
+ * @param {Run} run @param {Step} chat
+ */
+export function historyOf(run, chat) {
+  const isNew = new Set(chat.data.newMessages);
+  return promptOf(run, chat).filter((_, index) => !isNew.has(index));
+}
+
+/**
+ * The reply, in which each call has the tool that ran it.
+ * @param {Run} run @param {Step} chat @returns {Message[]}
+ */
+export function replyOf(run, chat) {
+  const tools = new Map(chat.asked?.map((tool) => [run.load(tool) && tool.data.callAt, tool]));
+  let calls = 0;
+  return (chat.data.reply ?? []).map((message) => ({
+    ...message,
+    parts: message.parts.map((part) => (part.type === "tool_call" ? { ...part, tool: tools.get(calls++) } : part)),
+  }));
+}
+
+/**
+ * The call as the model wrote it, and the result as the model got it.
+ * @param {Run} run @param {Step} tool @returns {{ call?: Part, answer?: Part }}
+ */
+export function exchangeOf(run, { data }) {
+  const [asker, listener] = [loadedStep(run, data.askedBy), loadedStep(run, data.answeredIn)];
+  const [index = 0, number = 0] = data.answerAt ?? [];
+  return {
+    call: partsOf(asker?.data.reply, "tool_call")[data.callAt ?? -1],
+    answer: listener && promptOf(run, listener, [index])[0]?.parts[number],
+  };
+}
+
+/**
+ * A call's arguments or a tool's result, as the text that was sent.
+ * @param {Part | undefined} part
+ */
+export function payloadOf(part) {
+  const value = part?.type === "tool_call" ? part.arguments : part?.response;
+  return value === undefined ? undefined : asText(value, part?.sentAs);
+}
+
+/**
+ * What the search looks through.
+ * @param {Message} message
+ */
+export const textsOf = ({ name, parts }) => [
+  name,
+  ...parts.flatMap((part) =>
+    part.type === "blob" ? [] : [part.content, part.name, part.arguments, part.response, payloadIfOdd(part)],
+  ),
+];
+
+/** @param {Part} part */
+const payloadIfOdd = ({ sentAs = "" }) => (/^[[{]/.test(sentAs) ? sentAs : undefined);
+
+/**
+ * A value on one line, with no braces or quotes at its outermost level.
+ * @param {unknown} value
+ */
+export function valuePreview(value) {
+  const json = containerJson(value);
+  if (json?.[0] !== "{") return oneLine(asText(value));
+  /** @param {string} each */
+  const bare = (each) => oneLine(each[0] === '"' ? JSON.parse(each) : each);
+  const members = membersOf(json).slice(0, 12);
+  return oneLine(members.map(([name, each]) => `${name}: ${bare(each)}`).join(", "));
+}
+
+/** @param {Message} message */
+export function messagePreview({ parts }) {
   const previews = parts.slice(0, 8).map((part) => {
-    if (part.type === "tool_call") return `→ ${part.name}(${valuePreview(part.arguments)})`;
-    if (part.type === "tool_call_response") return valuePreview(responseOf(run, part));
+    if (part.type === "tool_call") return `→ ${part.name}(${valuePreview(payloadOf(part))})`;
+    if (part.type === "tool_call_response") return valuePreview(payloadOf(part));
     return part.type === "text" ? oneLine(asText(part.content)) : `[${part.modality ?? part.type}]`;
   });
   return oneLine(previews.join(" "));

@@ -63,7 +63,7 @@ export function runOverview(app) {
   /** @param {unknown} value @param {string} text */
   const says = (value, text) => asText(value).startsWith(text.replace(/…$/, ""));
   return [
-    errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine, 5)),
+    errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine, { atFirst: 5 })),
     request && !says(input, request) && valueSection("run", "Request", request),
     reply && !says(output, reply) && valueSection("run", "Last reply", reply),
   ];
@@ -100,9 +100,11 @@ export function callTable(app, step) {
       const ended = vertex.steps.filter((call) => call.node.endedAt !== undefined);
       /** @param {"tokens" | "costUsd"} field @param {(figure?: number) => string} format */
       const sum = (field, format) => {
-        const lacking =
-          vertex[field] !== undefined && lacks(ended.filter((call) => call.data[field] === undefined).length);
-        return el("td", "number", format(vertex[field]), lacking && el("div", "muted small", lacking));
+        const isLacking = (/** @type {Step} */ call) => call.kind === "chat" && call.data[field] === undefined;
+        const lacking = vertex[field] !== undefined && lacks(ended.filter(isLacking).length);
+        const inner = ended.some((call) => call.data.nestedTotals);
+        const cell = inner ? { class: "number muted", title: "Of the calls inside, which are listed too" } : "number";
+        return el("td", cell, format(vertex[field]), lacking && el("div", "muted small", lacking));
       };
       return el(
         "tr",
@@ -131,6 +133,6 @@ export function callTable(app, step) {
     },
   );
   return (
-    called.length > 0 && section("Models and tools", el("table", "", el("tr", "", el("th"), heads), lines))
+    called.length > 0 && section("Models and tools", el("div", "wide-table", el("table", "", el("tr", "", el("th"), heads), lines)))
   );
 }

@@ -1,7 +1,7 @@
 // Where the run comes from: the page's own blocks, the server, or the file read again.
 /** @import { Run, Settings } from "../types.js" */
 import { blockText, el, holdsSelection } from "../shared/dom.js";
-import { parseExact } from "../shared/json.js";
+import { jsonOf, parseExact } from "../shared/json.js";
 import { isPressing, poll } from "../shared/live.js";
 import { createRun } from "./steps.js";
 
@@ -38,7 +38,7 @@ export function embeddedRun(settings) {
 /** @param {Run} run */
 export function downloadRun(run) {
   if (!run.steps.every(run.load)) return addEventListener("DOMContentLoaded", () => downloadRun(run));
-  const text = reportTexts.get(run) ?? JSON.stringify(run.root.node);
+  const text = reportTexts.get(run) ?? jsonOf(run.root.node);
   const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
   el("a", { href, download: `${run.id}.json` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);

@@ -1,8 +1,6 @@
 // A report as a flat list of steps that know their parents.
 /** @import { Facts, ReportNode, Run, Settings, Step } from "../types.js" */
 
-const OWNER_KINDS = new Set(["agent", "workflow", "tool"]);
-
 /** @param {Step} step */
 export const isModelCall = (step) => step.kind === "chat" || step.data.reportedByAgent === true;
 
@@ -67,7 +65,7 @@ function flatten(report, factsOf) {
     const data = factsOf(node);
     const attempt = Boolean(data.retried || parent?.attempt);
     const failed = node.error !== undefined && !attempt;
-    const owner = parent && (OWNER_KINDS.has(parent.kind) ? parent : parent.owner);
+    const caller = data.calledBy ? byId.get(data.calledBy) : parent;
     /** @type {Step} */
     const step = {
       index: steps.length,
@@ -77,12 +75,12 @@ function flatten(report, factsOf) {
       node,
       data,
       parent,
-      owner,
+      caller,
       attempt,
       failed,
-      onErrorPath: failed,
-      withoutUsage: 0,
-      withoutCost: 0,
+      onErrorPath: failed || data.errorInside === true,
+      totals: data.nestedTotals ?? data,
+      end: steps.length + 1,
     };
     steps.push(step);
     byId.set(id, step);
@@ -91,22 +89,11 @@ function flatten(report, factsOf) {
   for (const step of steps) {
     const asker = step.data.askedBy && byId.get(step.data.askedBy);
     if (asker) (asker.asked ??= []).push(step);
+    const listener = step.data.answeredIn && byId.get(step.data.answeredIn);
+    if (listener) (listener.answered ??= []).push(step);
   }
-  for (const step of steps.toReversed()) passUp(step);
+  for (const { parent, end } of steps.toReversed()) if (parent) parent.end = Math.max(parent.end, end);
   return { steps, byId };
-}
-
-/** @param {Step} step after all beneath it */
-function passUp(step) {
-  const { parent, data } = step;
-  if (isModelCall(step) && step.node.endedAt !== undefined) {
-    step.withoutUsage += +(data.tokens === undefined);
-    step.withoutCost += +(data.costUsd === undefined);
-  }
-  if (!parent) return;
-  parent.onErrorPath ||= step.onErrorPath;
-  parent.withoutUsage += step.withoutUsage;
-  parent.withoutCost += step.withoutCost;
 }
 
 /**
@@ -120,11 +107,7 @@ export function loadedStep(run, id) {
 }
 
 /** @param {Run} run @param {Step} step */
-export function stepsBeneath({ steps }, { index }) {
-  let end = index + 1;
-  while ((steps[end]?.parent?.index ?? -1) >= index) end++;
-  return steps.slice(index + 1, end);
-}
+export const stepsBeneath = ({ steps }, { index, end }) => steps.slice(index + 1, end);
 
 /** @param {Run} run @param {string} signal */
 export const signalSteps = (run, signal) =>

@@ -23,12 +23,12 @@ export function sessionInFragment() {
  */
 export function titleOf(app, session, otherIndexName) {
   const { run, settings, state } = app;
-  const { outcome = "ok", service, sessionId } = run.root.data;
+  const { outcome = "ok", service, sessionId, signals } = run.root.data;
   // A page that was moved out of its folder has no index beside it.
   const inFolder = location.pathname.split("/").at(-2) === run.id;
   const index =
     inFolder && (settings.live ? "../" : otherIndexName ? "../agent-report-index.html" : "../index.html");
-  const sessionFilter = new URLSearchParams({ q: `session=${JSON.stringify(sessionId)}`, group: "session" });
+  const sessionFilter = new URLSearchParams({ q: `session_id=${JSON.stringify(sessionId)}`, group: "session" });
   const sessionLink = {
     class: "clip wide",
     href: index ? `${index}#${sessionFilter}` : undefined,
@@ -38,7 +38,7 @@ export function titleOf(app, session, otherIndexName) {
   return [
     index && [el("a", { href: index, class: "muted" }, "Runs"), el("span", "muted", "/")],
     el("h1", { class: "clip", title: run.root.name }, run.root.name),
-    outcomePill(outcome),
+    outcomePill(outcome, signals),
     el(
       "span",
       { class: "muted clip wide", title: new Date(run.start).toString() },

@@ -7,12 +7,15 @@ import { promptChanges } from "./chat-detail.js";
 import { errorNotice } from "./detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
 import { historyView, messageView, partView } from "./message-view.js";
-import { textOf, valuePreview } from "./messages.js";
+import { exchangeOf, payloadOf, textOf, valuePreview } from "./messages.js";
 import { isModelCall } from "./steps.js";
 import { spokenIn, transcriptEntries } from "./transcript.js";
 import { copyButton, foldable, holdsMatch, valueView } from "./values.js";
 
 const ENTRIES_AT_ONCE = 250;
+
+/** @param {Step} step @param {Entry["phase"]} phase */
+const isPrologue = (step, phase) => phase === "start" && step.kind !== "tool";
 
 /** @param {App} app @returns {View} */
 export function transcriptView(app) {
@@ -28,7 +31,7 @@ export function transcriptView(app) {
   function render(reveal) {
     const { run, state, selected } = app;
     if (run !== renderedRun) entries = transcriptEntries(run.steps);
-    const position = entries.findIndex(({ step }) => step.index >= selected.index);
+    const position = entries.findIndex(({ step, phase }) => step.index >= selected.index && !isPrologue(step, phase));
     let [first, end] = state.entryRange ?? [0, ENTRIES_AT_ONCE];
     if (reveal && position >= 0 && (position < first || position >= end)) {
       first = Math.max(position - 20, 0);
@@ -69,15 +72,15 @@ function entryView(app, { step, depth, phase }) {
   app.run.load(step);
   const attributes = {
     class: depth ? "entry nested" : "entry",
-    "data-step": step.index,
+    "data-step": isPrologue(step, phase) ? undefined : step.index,
     style: { marginLeft: `${Math.min(depth, 5) * 18}px` },
   };
-  return el("article", attributes, isModelCall(step) ? chatEntry(app, step) : toolEntry(app, step, phase));
+  return el("article", attributes, isModelCall(step) ? chatEntry(app, step, phase) : toolEntry(app, step, phase));
 }
 
 /** @param {App} app @param {Step} step @param {Child} name @param {Child} [copy] */
 function speakerLine(app, step, name, copy) {
-  const { tokens, costUsd } = step.data;
+  const { tokens, costUsd } = step.totals;
   const figures = dotted(tokens !== undefined && `${compact(tokens)} tokens`, dollars(costUsd));
   const measures = el("span", "muted small number", stepTime(step), figures && ` · ${figures}`);
   return el(
@@ -92,29 +95,36 @@ function speakerLine(app, step, name, copy) {
   );
 }
 
-/** @param {App} app @param {Step} chat @returns {Child} */
-function chatEntry(app, chat) {
+/** @param {App} app @param {Step} chat @param {Entry["phase"]} phase @returns {Child} */
+function chatEntry(app, chat, phase) {
   const key = `${chat.id}/transcript`;
-  const { earlier, heard, said } = spokenIn(app.run, chat);
-  const agent = chat.owner?.kind === "agent" && [el("b", "", chat.owner.name), " "];
+  const { heard, hasHistory, said } = spokenIn(app.run, chat);
+  const agent = chat.caller?.kind === "agent" ? chat.caller : undefined;
+  const messages = heard.map((message, at) =>
+    messageView(app, `${key}/${at}`, message, message.role !== "system", agent),
+  );
+  const leading = Number(heard[0]?.role === "system");
+  const prompt = phase !== "end" && [
+    promptChanges(app, chat),
+    messages.slice(0, leading),
+    hasHistory && historyView(app, `${key}/history`, chat),
+    messages.slice(leading),
+  ];
+  if (phase === "start") return prompt;
   const words = textOf(said);
   const parts = said.flatMap((message) => message.parts);
   return [
-    promptChanges(app, chat),
-    historyView(app, `${key}/history`, earlier),
-    heard.map((message, at) =>
-      messageView(app, `${key}/${at}`, message, undefined, message.role !== "system"),
-    ),
+    prompt,
     speakerLine(
       app,
       chat,
-      [agent, el("span", "muted", stepTitle(chat))],
+      [agent && [el("b", "", agent.name), " "], el("span", "muted", stepTitle(chat))],
       words && copyButton(() => words, "Copy reply"),
     ),
     el(
       "div",
       "said",
-      parts.map((part, at) => partView(app, `${key}/said/${at}`, part, chat)),
+      parts.map((part, at) => partView(app, `${key}/said/${at}`, part)),
       errorNotice(app, chat, false),
     ),
   ];
@@ -122,11 +132,11 @@ function chatEntry(app, chat) {
 
 /** @param {App} app @param {Step} step @param {Entry["phase"]} phase @returns {Child} */
 function toolEntry(app, step, phase) {
-  /** @param {string} label @param {unknown} value */
-  const exchange = (label, value) => {
+  /** @param {string} label @param {unknown} value @param {string} [warning] */
+  const exchange = (label, value, warning) => {
     const key = `${step.id}/transcript/${label}`;
     const summary = [
-      el("span", "label", label),
+      el("span", { class: warning ? "label toned warn" : "label", title: warning }, label),
       el("code", "clip peek", valuePreview(value)),
       copyButton(() => value),
     ];
@@ -135,14 +145,23 @@ function toolEntry(app, step, phase) {
       foldable(key, summary, () => valueView(key, value, "text code"), holdsMatch(value))
     );
   };
-  const { input, output } = step.data;
+  const { input, output, argumentsDiffer, resultDiffers } = step.data;
+  const { call, answer } = exchangeOf(app.run, step);
   const isTool = step.kind === "tool";
-  const ending = phase !== "start" && [isTool && exchange("Result", output), errorNotice(app, step, false)];
+  const ending = phase !== "start" && [
+    isTool && exchange("Result", payloadOf(answer) ?? output),
+    resultDiffers && exchange("Tool gave", output, "The application changed this before the model got it"),
+    errorNotice(app, step, false),
+  ];
   return el(
     "div",
     "card used",
     speakerLine(app, step, [el("b", "", step.name), phase === "end" && el("span", "muted", " returns")]),
-    isTool && phase !== "end" && exchange("Arguments", input),
+    isTool &&
+      phase !== "end" && [
+        exchange("Arguments", payloadOf(call) ?? input),
+        argumentsDiffer && exchange("Ran with", input, "The application changed the model's arguments"),
+      ],
     ending,
   );
 }

@@ -1,12 +1,13 @@
 // The run as a conversation: the order of its entries, and what each call adds to it.
 /** @import { Message, Run, Step } from "../types.js" */
-import { previousChat, splitPrompt, toolFor } from "./messages.js";
-import { isModelCall } from "./steps.js";
+import { historyOf, promptOf, replyOf } from "./messages.js";
+import { isModelCall, loadedStep } from "./steps.js";
 
 /** @typedef {{ step: Step, depth: number, phase: "whole" | "start" | "end" }} Entry */
 
 /**
- * A tool with calls inside has an entry before them and one after.
+ * A tool with calls inside has an entry before them and one after. So has a chat whose prompt began before
+ * a tool that this run resumes with.
  * @param {Step[]} steps in pre-order
  */
 export function transcriptEntries(steps) {
@@ -17,6 +18,11 @@ export function transcriptEntries(steps) {
    * @type {Entry[]}
    */
   const inside = [];
+  /** @type {Set<Step>} */
+  const begun = new Set();
+  /** @type {Map<Step, Step>} */
+  const resumedBy = new Map();
+  for (const chat of steps) for (const tool of chat.answered ?? []) if (!tool.data.askedBy) resumedBy.set(tool, chat);
   /** How many tools are above each step. */
   const depths = new Uint32Array(steps.length);
   /** @param {number} depth */
@@ -31,10 +37,15 @@ export function transcriptEntries(steps) {
     const depth = (depths[step.index] = parent ? depths[parent.index] + +(parent.kind === "tool") : 0);
     leaveTo(depth);
     const ownError =
-      step.failed && !data.errorFrom && !(data.plumbing && step.owner?.kind === "tool" && step.owner.failed);
+      step.failed && !data.errorFrom && !(data.plumbing && step.caller?.kind === "tool" && step.caller.failed);
     if (!(kind === "tool" || isModelCall(step) || data.handoff || ownError)) continue;
+    const chat = resumedBy.get(step);
+    if (chat && chat.index > step.index && !begun.has(chat)) {
+      begun.add(chat);
+      entries.push({ step: chat, depth, phase: "start" });
+    }
     /** @type {Entry} */
-    const entry = { step, depth, phase: kind === "tool" ? "start" : "whole" };
+    const entry = { step, depth, phase: kind === "tool" ? "start" : begun.has(step) ? "end" : "whole" };
     entries.push(entry);
     if (kind === "tool") inside.push(entry);
   }
@@ -43,32 +54,25 @@ export function transcriptEntries(steps) {
 }
 
 /**
- * A chat's new messages and reply, less what the entries of its tools already say.
+ * What the entries of tools show is left out.
+ * @param {Message[]} messages
+ */
+const withoutTools = (messages) =>
+  messages
+    .map((message) => ({ ...message, parts: message.parts.filter((part) => !part.tool) }))
+    .filter(({ parts }) => parts.length);
+
+/**
+ * What a chat adds to the conversation. `hasHistory`: it starts from messages that come from elsewhere.
  * @param {Run} run @param {Step} chat
  */
 export function spokenIn(run, chat) {
-  const { fresh, history, carriedIn } = splitPrompt(run, chat);
-  const previous = previousChat(run, chat);
-  /**
-   * @param {Message[]} messages @param {string} type @param {(part: Message["parts"][0]) => unknown} isShown
-   */
-  const without = (messages, type, isShown) =>
-    messages
-      .map(({ role, parts }) => ({
-        role,
-        parts: parts.filter((part) => part.type !== type || !isShown(part)),
-      }))
-      .filter(({ parts }) => parts.length);
-  return {
-    earlier: carriedIn ? history : [],
-    heard: without(fresh, "tool_call_response", (part) => {
-      const tool = toolFor(run, previous, part);
-      return tool && (tool.data.output !== undefined || tool.failed);
-    }),
-    said: without(
-      chat.data.reply ?? [],
-      "tool_call",
-      (part) => toolFor(run, chat, part)?.data.input !== undefined,
-    ),
-  };
+  const { newMessages = [], continues, requestIn } = chat.data;
+  const request = loadedStep(run, requestIn)?.data.input;
+  /** @type {Message[]} */
+  const heard = request
+    ? [{ role: "user", parts: [{ type: "text", content: request }] }]
+    : withoutTools(promptOf(run, chat, newMessages));
+  const hasHistory = !continues && historyOf(run, chat).some(({ role }) => role !== "system");
+  return { heard, hasHistory, said: withoutTools(replyOf(run, chat)) };
 }

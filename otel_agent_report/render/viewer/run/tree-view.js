@@ -65,7 +65,7 @@ function treeRow(app, row) {
   const { step, depth, children, open } = row;
   const { run, pattern } = app;
   run.load(step);
-  const { data, id } = step;
+  const { data, id, totals } = step;
   const found = pattern && !row.context && !pattern.test(step.name) && matchIn(run, step, pattern);
   const usual = stepPreview(step);
   const preview = found && !pattern.test(usual) ? excerpt(found, pattern) : usual;
@@ -102,7 +102,7 @@ function treeRow(app, row) {
       guides(row),
       el("span", children ? "twist" : "leaf", children && icon("right")),
       kindIcon(step),
-      depth > MAX_INDENT && el("span", "turn", `level ${depth + 1}`),
+      depth > MAX_INDENT && el("span", "turn depth", `level ${depth + 1}`),
       el("span", { class: "name clip", title: step.name }, marked(step.name.slice(0, 200), pattern)),
       data.turn && el("span", { class: "turn", title: `Turn ${data.turn}` }, `#${data.turn}`),
       stepBadges(step),
@@ -110,8 +110,8 @@ function treeRow(app, row) {
       el("span", "preview clip", marked(preview, pattern)),
     ),
     el("span", "number duration", stepTime(step)),
-    el("span", "number tokens", partialSum(compact(data.tokens), step.withoutUsage)),
-    el("span", "number cost", partialSum(dollars(data.costUsd), step.withoutCost)),
+    el("span", "number tokens", partialSum(compact(totals.tokens), totals.callsWithoutUsage)),
+    el("span", "number cost", partialSum(dollars(totals.costUsd), totals.callsWithoutCost)),
     el("span", "track", waterfallBar(app, step)),
   );
 }

@@ -3,7 +3,7 @@
 import { icon, iconButton } from "../shared/controls.js";
 import { el, fill, marked } from "../shared/dom.js";
 import { plural, whole } from "../shared/format.js";
-import { asText, findIn, isContainer, unwrapped } from "../shared/json.js";
+import { asText, containerJson, findIn, isUnparsed, membersOf } from "../shared/json.js";
 import { valuePreview } from "./messages.js";
 
 // How many characters and lines show before "Show all". Data gets less room than what was said.
@@ -15,25 +15,29 @@ const PAGE_ITEMS = 100;
 export const reading = {
   /** @type {RegExp | undefined} */
   pattern: undefined,
-  /** @type {Map<string, boolean | number>} */
+  /** @type {Map<string, boolean | number | string>} */
   opened: new Map(),
 };
 
-/** @param {unknown} value */
-export const holdsMatch = (value) => Boolean(reading.pattern && findIn(value, reading.pattern));
+/** @param {unknown[]} values */
+export const holdsMatch = (...values) => Boolean(reading.pattern && findIn(values, reading.pattern));
 
-/** @param {() => unknown} value */
-export function copyButton(value, label = "Copy") {
+/**
+ * Text is copied as it is, and anything else as indented JSON.
+ * @param {() => unknown} read @param {string} [caption] shown beside the icon
+ */
+export function copyButton(read, label = "Copy", caption) {
   const button = iconButton("copy", label, async (event) => {
     event.preventDefault();
-    const copied = await copyText(asText(value(), 2)).then(
+    const value = read();
+    const copied = await copyText(typeof value === "string" ? value : asText(value, "indent2")).then(
       () => "ok",
       () => "failed",
     );
-    fill(button, icon(copied));
-    setTimeout(() => fill(button, icon("copy")), 1200);
+    fill(button, icon(copied), caption);
+    setTimeout(() => fill(button, icon("copy"), caption), 1200);
   });
-  return button;
+  return fill(button, icon("copy"), caption);
 }
 
 /** @param {string} text */
@@ -47,7 +51,8 @@ async function copyText(text) {
 }
 
 /**
- * Its body is built when first opened.
+ * Its body is built when first opened. What the reader closed stays closed only until the search changes,
+ * since it may hold a match.
  * @param {string} key @param {Child} summary @param {() => Child} build
  */
 export function foldable(key, summary, build, open = false, className = "") {
@@ -62,25 +67,43 @@ export function foldable(key, summary, build, open = false, className = "") {
     if (event.defaultPrevented) return;
     event.preventDefault();
     setOpen(!details.open);
-    reading.opened.set(key, details.open);
+    reading.opened.set(key, details.open || String(reading.pattern));
   }
-  setOpen(Boolean(reading.opened.get(key) ?? open));
+  const chosen = reading.opened.get(key);
+  setOpen(chosen === true || (open && chosen !== String(reading.pattern)));
   return details;
 }
 
 /**
- * A long list, a page at a time.
- * @template T @param {string} key @param {T[]} items @param {(item: T, position: number) => Child} build
- * @returns {Child}
+ * Where a button goes away when pressed, the keyboard carries on from what it showed.
+ * @param {Element | null} element
  */
-export function paged(key, items, build, atFirst = PAGE_ITEMS, start = 0) {
+function takeFocus(element) {
+  if (!(element instanceof HTMLElement)) return;
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}
+
+/**
+ * A long list, a page at a time. Later items that `isFound` by the search are shown as well.
+ * @template T @param {string} key @param {T[]} items @param {(item: T, position: number) => Child} build
+ * @param {{ atFirst?: number, start?: number, isFound?: (item: T) => boolean }} options @returns {Child}
+ */
+export function paged(key, items, build, { atFirst = PAGE_ITEMS, start = 0, isFound } = {}) {
   const end = Math.max(start + atFirst, Number(reading.opened.get(`${key}…`) ?? 0));
-  const more = el("button", { class: "link", onclick }, `Show more (${whole(items.length - end)} left)`);
+  const shown = items.slice(start, end).map((item, at) => build(item, start + at));
+  if (end >= items.length) return shown;
+  const found = reading.pattern && isFound ? [...items.keys()].filter((at) => at >= end && isFound(items[at])) : [];
+  const more = el("button", { class: "link more", onclick }, `Show more (${whole(items.length - end)} left)`);
+  const later = [...el("div", "", found.slice(0, PAGE_ITEMS).map((at) => build(items[at], at))).children];
   function onclick() {
     reading.opened.set(`${key}…`, end + PAGE_ITEMS);
-    more.replaceWith(...el("div", "", paged(key, items, build, PAGE_ITEMS, end)).childNodes);
+    const next = [...el("div", "", paged(key, items, build, { start: end, isFound })).children];
+    for (const element of later) element.remove();
+    more.replaceWith(...next);
+    takeFocus(next[0]);
   }
-  return [items.slice(start, end).map((item, at) => build(item, start + at)), end < items.length && more];
+  return [shown, more, later];
 }
 
 /**
@@ -110,7 +133,7 @@ export function textBlock(key, text, className = "text") {
   if (text.length < start.length + 200 || reading.opened.get(`${key}…`) || holdsMatch(text)) return showAll();
   function onclick() {
     reading.opened.set(`${key}…`, true);
-    showAll();
+    takeFocus(showAll());
   }
   return fill(
     block,
@@ -121,62 +144,78 @@ export function textBlock(key, text, className = "text") {
 }
 
 /**
- * Text as text, and an object as its names beside their values.
- * @param {string} key @param {unknown} raw @returns {HTMLElement}
+ * Text as text, and JSON as its names beside their values. A trace's content can be switched to its raw text.
+ * @param {string} key @param {unknown} value @returns {HTMLElement}
  */
-export function valueView(key, raw, textClass = "text") {
-  const value = unwrapped(raw);
-  if (typeof value === "string" && value) return textBlock(key, value, textClass);
-  if (!isContainer(value) || !Object.keys(value).length) return scalar(key, value);
-  /** @param {[string, unknown]} entry */
+export function valueView(key, value, textClass = "text") {
+  const json = containerJson(value);
+  const members = json ? membersOf(json) : [];
+  if (!members.length) {
+    return typeof value === "string" && value ? textBlock(key, value, textClass) : scalar(key, asText(value) || '""');
+  }
+  /** @param {[string, string]} member */
   const pair = ([name, each]) => [
     el("dt", "", marked(name, reading.pattern)),
     el(
       "dd",
       "",
-      jsonView(`${key}/${name}`, unwrapped(each), 0),
-      copyButton(() => each, `Copy ${name}`),
+      jsonView(`${key}/${name}`, containerJson(textIn(each)) ?? each, 0),
+      copyButton(() => textIn(each), `Copy ${name}`),
     ),
   ];
-  return el("dl", "pairs", paged(key, Object.entries(value), pair));
+  const pairs = () => el("dl", "pairs", paged(key, members, pair, { isFound: isFoundMember }));
+  const raw = () => textBlock(`${key}/raw`, asText(value), "text code");
+  const chosen = reading.opened.get(`${key} raw`);
+  let shown = chosen ? raw() : pairs();
+  // A match that runs from a name into its value can be marked only in the raw text.
+  if (holdsMatch(value) && !shown.querySelector("mark")) shown = raw();
+  if (typeof value !== "string" && !isUnparsed(value)) return shown;
+  const toggle = el("button", { class: "raw", "aria-pressed": !shown.matches("dl"), onclick }, "Raw");
+  function onclick() {
+    const isRaw = shown.matches("dl");
+    reading.opened.set(`${key} raw`, isRaw);
+    toggle.setAttribute("aria-pressed", String(isRaw));
+    shown.replaceWith((shown = isRaw ? raw() : pairs()));
+  }
+  return el("div", "switchable", shown, toggle);
 }
 
-/** @param {string} key @param {unknown} value */
-function scalar(key, value) {
-  if (typeof value === "string") return textBlock(key, value || '""', "json string");
-  return textBlock(key, asText(value), `json ${/^[-\d]/.test(asText(value)) ? "numeral" : "literal"}`);
-}
+/** @param {[string, string]} member */
+const isFoundMember = ([name, json]) => holdsMatch(name, json);
 
 /**
- * @param {string} key @param {unknown} value @param {number} depth @param {Child} [label] @returns {Child}
+ * A string's own text, and the JSON of anything else.
+ * @param {string} json @returns {string}
  */
-function jsonView(key, value, depth, label) {
-  const entries = isContainer(value) ? Object.entries(value) : [];
-  if (!entries.length) return label ? el("div", "member", label, scalar(key, value)) : scalar(key, value);
-  const size = Array.isArray(value)
-    ? `[${plural(entries.length, "item")}]`
-    : `{${plural(entries.length, "key")}}`;
+const textIn = (json) => (json[0] === '"' ? JSON.parse(json) : json);
+
+/** @param {string} key @param {string} json */
+const scalar = (key, json) =>
+  textBlock(key, textIn(json) || '""', `json ${json[0] === '"' ? "string" : /^[-\d]/.test(json) ? "numeral" : "literal"}`);
+
+/**
+ * @param {string} key @param {string} json @param {number} depth @param {Child} [label] @returns {Child}
+ */
+function jsonView(key, json, depth, label) {
+  const members = "[{".includes(json[0]) ? membersOf(json) : [];
+  if (!members.length) return label ? el("div", "member", label, scalar(key, json)) : scalar(key, json);
+  const size = json[0] === "[" ? `[${plural(members.length, "item")}]` : `{${plural(members.length, "key")}}`;
   const summary = [
     label,
     el("span", "size", size),
-    el("span", "clip peek", valuePreview(value)),
-    copyButton(() => value),
+    el("span", "clip peek", valuePreview(json)),
+    copyButton(() => json),
   ];
-  /** @param {[string, unknown]} entry */
+  /** @param {[string, string]} member */
   const member = ([name, each]) =>
     jsonView(`${key}/${name}`, each, depth + 1, el("span", "key", marked(name, reading.pattern), ":"));
-  const open = (depth < 2 && asText(value).length < 240) || holdsMatch(value);
-  return foldable(key, summary, () => paged(key, entries, member), open, "json");
+  const open = (depth < 2 && json.length < 240) || holdsMatch(json);
+  return foldable(key, summary, () => paged(key, members, member, { isFound: isFoundMember }), open, "json");
 }
 
-/** @param {string} title @param {Child} body @param {() => unknown} [copy] */
-export const section = (title, body, copy, label = `Copy ${title.toLowerCase()}`) =>
-  el(
-    "section",
-    { "aria-label": title },
-    el("div", "line", el("h3", "", title), copy && copyButton(copy, label)),
-    body,
-  );
+/** @param {string} title @param {Child} body @param {Child} [buttons] */
+export const section = (title, body, buttons) =>
+  el("section", { "aria-label": title }, el("div", "line", el("h3", "", title), buttons), body);
 
 /**
  * Nothing, if there is no value.
@@ -184,7 +223,11 @@ export const section = (title, body, copy, label = `Copy ${title.toLowerCase()}`
  */
 export const valueSection = (key, title, value, textClass = "text") =>
   value !== undefined &&
-  section(title, el("div", "card", valueView(`${key}/${title}`, value, textClass)), () => value);
+  section(
+    title,
+    el("div", "card", valueView(`${key}/${title}`, value, textClass)),
+    copyButton(() => value, `Copy ${title.toLowerCase()}`),
+  );
 
 /**
  * A section that starts closed, unless the search finds something in it.

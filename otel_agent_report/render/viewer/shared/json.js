@@ -1,4 +1,56 @@
-// JSON whose long integers keep their digits.
+// JSON that keeps its text. JSON.parse would turn 10.0 into 10, round long integers and reorder numeric keys.
+
+/** The only key of an object that stands for unparsed JSON. */
+const SOURCE = "\0json";
+// Inside a string these quotes would be escaped, so only real keys match.
+const CONTENT_KEY = /[{,]"(?:input|output|arguments|response|toolDefinitions)":(?=[[{])/g;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[[\]{},:]/g;
+
+/**
+ * The position after the value that starts at `at`, in valid JSON.
+ * @param {string} json @param {number} at
+ */
+function valueEnd(json, at) {
+  let depth = 0;
+  do {
+    const character = json[at++];
+    if (character === "[" || character === "{") depth++;
+    else if (character === "]" || character === "}") depth--;
+    else if (character === '"') {
+      for (let escaped = true; escaped;) {
+        at = json.indexOf('"', at) + 1;
+        escaped = false;
+        for (let before = at - 2; json[before] === "\\"; before--) escaped = !escaped;
+      }
+    }
+  } while (depth > 0 || !",:]} \t\r\n".includes(json[at] ?? ","));
+  return at;
+}
+
+/**
+ * The name and JSON of each member of an object or a list, in the order of the text.
+ * @param {string} json @returns {[string, string][]}
+ */
+export function membersOf(json) {
+  /** @type {string[]} */
+  const pieces = [];
+  const next = /[^\s,:]/g;
+  next.lastIndex = 1;
+  for (let found; (found = next.exec(json)) && !"]}".includes(found[0]);) {
+    pieces.push(json.slice(found.index, (next.lastIndex = valueEnd(json, found.index))));
+  }
+  if (json[0] === "[") return pieces.map((piece, at) => [String(at), piece]);
+  return pieces.flatMap((piece, at) => (at % 2 ? [[JSON.parse(pieces[at - 1]), piece]] : []));
+}
+
+/**
+ * A value that `jsonOf` writes as exactly this text.
+ * @param {string} json
+ */
+export const unparsed = (json) => ({ [SOURCE]: json });
+
+/** @param {any} value */
+export const isUnparsed = (value) => typeof value?.[SOURCE] === "string";
 
 /** @param {any} value @returns {boolean} */
 function holdsRounded(value) {
@@ -11,61 +63,83 @@ function holdsRounded(value) {
 
 /** @param {string} _key @param {unknown} value @param {{ source: string }} [context] */
 const keepDigits = (_key, value, context) =>
-  typeof value === "number" && holdsRounded(value) && context && JSON.rawJSON
-    ? JSON.rawJSON(context.source)
-    : value;
+  typeof value === "number" && holdsRounded(value) && context ? unparsed(context.source) : value;
 
 /**
- * A reviver is slow, so only text that needs one is read again with it.
- * @param {string} text @returns {any}
+ * Parse what Python embedded, leaving a trace's content and long integers unparsed.
+ * @param {string} json @returns {any}
  */
-export function parseExact(text) {
-  const value = JSON.parse(text);
-  return holdsRounded(value) ? JSON.parse(text, keepDigits) : value;
+export function parseExact(json) {
+  let [rewritten, copied] = ["", 0];
+  for (CONTENT_KEY.lastIndex = 0; CONTENT_KEY.test(json);) {
+    const start = CONTENT_KEY.lastIndex;
+    const end = (CONTENT_KEY.lastIndex = valueEnd(json, start));
+    // The page escapes "<", which the trace did not.
+    const content = json.slice(start, end).replace(/\\(?:\\|u003c)/g, (escape) => (escape[2] ? "<" : escape));
+    rewritten += json.slice(copied, start) + JSON.stringify(unparsed(content));
+    copied = end;
+  }
+  rewritten += json.slice(copied);
+  const value = JSON.parse(rewritten);
+  // A reviver is slow, so only text that needs one is read again with it.
+  return holdsRounded(value) ? JSON.parse(rewritten, keepDigits) : value;
 }
 
-/** @param {unknown} value @returns {value is Record<string, unknown>} */
-export const isContainer = (value) => typeof value === "object" && value !== null && !JSON.isRawJSON?.(value);
+/** @param {any} value @returns {string} */
+export function jsonOf(value) {
+  if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
+  if (isUnparsed(value)) return value[SOURCE];
+  if (Array.isArray(value)) return `[${value.map(jsonOf)}]`;
+  const members = Object.entries(value).filter(([, each]) => each !== undefined);
+  return `{${members.map(([name, each]) => `${JSON.stringify(name)}:${jsonOf(each)}`)}}`;
+}
 
 /**
- * Text as it is, and anything else as JSON.
+ * Text as it is, and anything else as JSON. With a part's `sentAs`, the text that was sent.
+ * model/json_text.py has the same layouts; tests/pages/layouts.json holds the two equal.
+ * @param {unknown} value @param {string} [sentAs]
+ */
+export function asText(value, sentAs) {
+  if (!sentAs) return typeof value === "string" ? value : value === undefined ? "" : jsonOf(value);
+  if (/^[[{"]/.test(sentAs)) return sentAs;
+  const [spacing, ...flags] = sentAs.split(" ");
+  const indent = " ".repeat(Number(spacing.slice("indent".length)) || 0);
+  let depth = 0;
+  const newLine = (change = 0) => (indent ? `\n${indent.repeat((depth += change))}` : "");
+  /** @param {string} token */
+  function spaced(token) {
+    if (token === "[" || token === "{") return token + newLine(1);
+    if (token === "]" || token === "}") return newLine(-1) + token;
+    return token === ":" ? ": " : token === "," ? `,${newLine() || " "}` : token;
+  }
+  let text = spacing === "compact" ? jsonOf(value) : jsonOf(value).replace(TOKEN, spaced);
+  if (flags.includes("ascii"))
+    text = text.replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return flags.includes("newline") ? `${text}\n` : text;
+}
+
+/**
+ * The JSON of a list or an object, also of one that a text spells.
  * @param {unknown} value
  */
-export const asText = (value, indent = 0) =>
-  typeof value === "string" ? value : (JSON.stringify(value, null, indent) ?? "");
-
-/**
- * The list or object that a text spells, or else the value itself.
- * @param {unknown} value @returns {unknown}
- */
-export function unwrapped(value) {
-  if (typeof value !== "string" || !/^\s*[[{]/.test(value)) return value;
+export function containerJson(value) {
+  const text = asText(value).trim();
+  if (!/^[[{]/.test(text)) return;
   try {
-    return parseExact(value);
+    if (typeof value === "string") JSON.parse(value);
+    return text;
   } catch {
-    return value;
+    return;
   }
 }
 
 /**
- * The first name or value that matches.
- * @param {unknown} value @param {RegExp} pattern @returns {string | undefined}
+ * The text of the first of these values that matches.
+ * @param {unknown[]} values @param {RegExp} pattern
  */
-export function findIn(value, pattern) {
-  if (value === undefined) return;
-  if (!isContainer(value)) {
+export function findIn(values, pattern) {
+  for (const value of values) {
     const text = asText(value);
-    return pattern.test(text) ? text : undefined;
-  }
-  if (Array.isArray(value)) {
-    for (const item of value) {
-      const found = findIn(item, pattern);
-      if (found) return found;
-    }
-    return;
-  }
-  for (const key in value) {
-    const found = pattern.test(key) ? `${key}: ${asText(value[key])}` : findIn(value[key], pattern);
-    if (found) return found;
+    if (pattern.test(text)) return text;
   }
 }
