@@ -86,6 +86,7 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     retries = sum(chat.attempts - 1 for chat in run.find("chat"))
     about = [f"Run {run.run_id}", f"{moment(stamp_of_ms(run.start_ms))} UTC"]
     about += [f"session {code(run.session_id)}"] if run.session_id else []
+    about += [f"a replay of {run.data['replayOf']}"] if "replayOf" in run.data else []
     counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
     counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
     yield f"{', '.join(about)}\n{', '.join([*counts, *_figures(run)])}"

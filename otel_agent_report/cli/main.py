@@ -24,6 +24,7 @@ COMMAND_GROUPS = {
         "stalled": "runs that stopped on an error, were killed or fell silent",
         "grep": "search prompts, replies and results across runs",
         "diff": "compare two runs step by step",
+        "replay": "run your program again, with a run playing the model",
     },
     "measure and judge": {
         "score": "add scores to a run",
@@ -50,7 +51,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if words[:1] == ["help"]:
         words = [*words[1:2], "--help"]
     parser = _parser(words[0] if words else None)
-    arguments, unknown = parser.parse_known_args(words)
+    # argparse cannot tell the runs before a -- from the program after it.
+    end = words.index("--") if words[:1] == ["replay"] and "--" in words else len(words)
+    arguments, unknown = parser.parse_known_args(words[:end])
+    arguments.program = words[end + 1 :]
     if unknown:  # The command's own usage lists its flags; the program's does not.
         getattr(arguments, "parser", parser).error(f"unrecognized arguments: {' '.join(unknown)}")
     if arguments.version:

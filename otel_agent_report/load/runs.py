@@ -12,6 +12,7 @@ from ..prices import PricesArgument, PriceTable, price_table
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder, list_names
 from ..store.index_rows import Row, read_rows, rows_of_folder
 from .nodes import Run
+from .page import is_page, report_in
 
 StrPath = str | os.PathLike[str]
 OnProblem = Callable[[str], None]
@@ -27,7 +28,7 @@ def load_run(path: StrPath = "report", run: str | None = None, *, prices: Prices
     """
     flush_writers()
     path, table = Path(path), price_table(prices)
-    if (path.name == PAGE or (table and path.name == REPORT)) and path.is_file():
+    if (path.name == PAGE or (table and path.name == REPORT)) and path.is_file() and holds_run(path.parent):
         path = path.parent
     if path.is_file():
         if table:
@@ -122,12 +123,13 @@ def _load(path: Path, prices: PriceTable | None) -> Run:
 
 
 def _parse(file: Path) -> Run:
+    data = file.read_bytes()
     try:
-        report: Any = loads_foreign(file.read_bytes())
+        report: Any = report_in(data) if is_page(data) else loads_foreign(data)
     except ValueError as error:
-        raise ValueError(f"{file} is not valid JSON: {error}") from None
+        raise ValueError(f"{file} is {'damaged' if is_page(data) else 'not valid JSON'}: {error}") from None
     if not isinstance(report, dict) or "runId" not in report:
-        raise ValueError(f"{file} is not a run's {REPORT}")
+        raise ValueError(f"{file} is not a run's {REPORT}, nor its whole page")
     if (version := report.get("version")) != FORMAT_VERSION:
         raise ValueError(f"{file} has format version {version}, and this release reads {FORMAT_VERSION}")
     try:

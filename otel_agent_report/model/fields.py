@@ -7,7 +7,7 @@ CLASH_PREFIX = "attr."  # Put before an attribute whose name is one of ours.
 TOKEN_FIELDS = ("promptTokens", "completionTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens")
 
 _ANY = """state meta events errorType stackTrace errorFrom retried plumbing gap handoff concurrent notes
-    spanName mergedSpans usage input output evaluation calledBy errorInside"""
+    spanName mergedSpans usage input output evaluation replayOf calledBy errorInside"""
 _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasoningTokens tokens costUsd
     costApproximate"""
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
+from typing import Any
 
 ATTRIBUTE = "agent_report.replay_of"
 RESPONSE_PREFIX = "replay_"
@@ -38,9 +39,11 @@ def period(run_id: str) -> Iterator[None]:
         current.end_ns = time.time_ns()
 
 
-def replayed_at(time_ns: int) -> str | None:
-    """The id of the run that this process was replaying at that time."""
-    return next((each.run_id for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None)
+def resource_at(time_ns: int, resource: dict[str, Any] | None) -> dict[str, Any]:
+    """*resource* with the attribute only during a replay, since a provider that was made in one keeps it."""
+    unmarked = {name: value for name, value in (resource or {}).items() if name != ATTRIBUTE}
+    during = next((each for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None)
+    return unmarked if during is None else unmarked | {ATTRIBUTE: during.run_id}
 
 
 def response_id(run_id: str) -> str:

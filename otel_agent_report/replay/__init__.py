@@ -1,5 +1,5 @@
 """Playing the model's part from a recorded run.
 
-`wire` and `server` speak the providers' APIs, `conversation` and `recording` find the recorded call that a
-request stands for, and `playback` joins the two.
+`wire` and `server` speak the providers' APIs, `recording` reads what each call answered, `conversation` and
+`matching` find the call that a request stands for, `redirect` points clients here, and `playback` joins them.
 """

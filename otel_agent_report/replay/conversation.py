@@ -1,8 +1,10 @@
 """A prompt as a list of comparable entries, the same whichever API or instrumentation it came through."""
 
+import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .._format import inert
@@ -13,6 +15,8 @@ from ..steps.masking.masker import Masker
 from ..steps.messages.payloads import read_payload
 
 _ROLES = ("system", "user", "assistant")
+_ANSWERS = ("assistant", "call", "result")
+_CUT = re.compile(r"\[cut: [\d,]+ more characters]")
 _PLACES = {
     "system": "the system prompt",
     "user": "a user message",
@@ -20,7 +24,7 @@ _PLACES = {
     "call": "the arguments of {}",
     "result": "the result of {}",
     "attachment": "an attachment",
-    "tool": "the description of the tool {}",
+    "tool": "the tool {}",
 }
 
 
@@ -55,7 +59,7 @@ def entries_of(role: str, parts: list[dict[str, Any]], masker: Masker) -> Iterat
     for part in parts:
         kind, call_id = part["type"], str(part.get("id", ""))
         if kind == "text" and (text := masker.text("prompt", str(part.get("content", ""))).strip()):
-            yield Entry(role if role in _ROLES else "user", "", text)
+            yield Entry(role if role in _ROLES else "user", "", _without_cut_size(text))
         elif kind == "tool_call":
             arguments = _value_text(part.get("arguments"), "prompt", masker)
             yield Entry("call", call_id, f"{part.get('name')}({arguments})")
@@ -70,36 +74,55 @@ def _value_text(value: Any, field: str, masker: Masker) -> str:
     """Frameworks differ in JSON's layout, and in whether nothing is null, {} or no text."""
     value = masker.value(field, read_payload(value))
     text = value.strip() if isinstance(value, str) else json_of(value, SORT_KEYS).decode()
-    return "" if text in ("null", "{}") else text
+    return "" if text in ("null", "{}") else _without_cut_size(text)
+
+
+def _without_cut_size(text: str) -> str:
+    """Masking cuts a recorded text a second time, and then states another size."""
+    return _CUT.sub("[cut]", text)
+
+
+def tool_entries(definitions: list[dict[str, Any]], masker: Masker) -> list[Entry]:
+    """Of a tool's schema only the names count, since frameworks rewrite it after it has been recorded."""
+    entries = []
+    for tool in definitions:
+        text, schema = (
+            masker.name("toolDefinitions", tool.get("description", "")).strip(),
+            tool.get("parameters"),
+        )
+        if isinstance(schema, dict) and isinstance(names := schema.get("properties"), dict) and names:
+            text += f"\nParameters: {', '.join(sorted(names))}"
+        entries.append(Entry("tool", str(tool.get("name")), text.strip()))
+    return sorted(entries)
 
 
 def tidied(entries: Iterable[Entry]) -> list[Entry]:
     """Join the texts that one side split, and sort the results that parallel tools gave in any order."""
     tidy: list[Entry] = []
-    for kind, group in groupby(entries, lambda entry: entry.kind):
+    for kind, group in groupby(entries, attrgetter("kind")):
         members = list(group)
         if len(members) > 1 and kind in _ROLES:
             members = [Entry(kind, "", "\n".join(member.text for member in members))]
-        tidy += sorted(members) if kind in ("result", "tool") else members
+        tidy += sorted(members) if kind == "result" else members
     return tidy
 
 
-def positions_of(entries: list[Entry]) -> tuple[Hashable, Hashable]:
-    """Two keys for where a conversation stands.
+def position_of(entries: list[Entry]) -> tuple[Hashable, Hashable]:
+    """Where a conversation stands, in two halves. Either is enough if the other has changed.
 
     The first is what the model last said or called, and the user's words since; it survives a trimmed
-    history. The second is all the user's words and the number of calls; it survives ids that were not kept.
+    history. The second is all the user's words and the number of answers; it survives ids that were not kept.
     """
     since: list[str] = []
     last = None
     for entry in reversed(entries):
-        if entry.kind in ("assistant", "call", "result"):
+        if entry.kind in _ANSWERS:
             last = entry.text if entry.kind == "assistant" else entry.id or len(entries)
             break
         if entry.kind == "user":
             since.append(entry.text)
-    asked = tuple(entry.text for entry in entries if entry.kind == "user")
-    answers = sum(entry.kind in ("assistant", "call", "result") for entry in entries)
+    asked = tuple([entry.text for entry in entries if entry.kind == "user"])
+    answers = len([entry for entry in entries if entry.kind in _ANSWERS])
     return ("last", last, *since), ("count", answers, hash(asked))
 
 

@@ -1,111 +1,140 @@
 """Finding the recorded call that a request stands for, by its conversation and not by its order."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._compare import common_start
 from .._format import one_line
 from .._json import compact, json_of
 from ..load import messages as loaded
 from ..load.nodes import ChatNode
+from ..options import Redactor
 from ..steps.masking.masker import Masker
 from ..steps.messages.parse import Message, read_tool_definitions
-from .conversation import Difference, Entry, changes, entries_of, place_of, positions_of, tidied
+from .conversation import Difference, Entry, changes, entries_of, place_of, position_of, tidied, tool_entries
+from .recording import tool_calls_of
 
 _MAX_CACHED_MESSAGES = 50_000
-_NEAREST_OF = 200  # How many calls to compare with a request that matches none.
+_NEAREST_OF = 50  # How many calls to compare with a request that matches none.
+
+
+class Request(NamedTuple):
+    entries: list[Entry]
+    tools: list[Entry]  # In a recording, empty if they were not recorded.
 
 
 @dataclass(eq=False)
 class RecordedCall:
     node: ChatNode
     label: str
-    entries: list[Entry]
-    tools: list[Entry]  # Empty if they were not recorded.
+    request: Request
     times_asked: int = 0
+
+
+Match = tuple[RecordedCall, list[Difference]]
 
 
 class Matcher:
     """Every prompt repeats the history, so each message is read and masked only once."""
 
-    def __init__(self, nodes: list[ChatNode], masker: Masker) -> None:
-        self._masker = masker
-        self._entries: dict[bytes, list[Entry]] = {}
+    def __init__(self, nodes: list[ChatNode], redact: Redactor | None) -> None:
+        # The recording is masked too, in case it was made with redact=False. The user's function has run.
+        masker, self._masker = Masker(True), Masker(redact or True)
+        masker.read_environment()
+        self._masker.read_environment()
+        self._sent: dict[bytes, list[Entry]] = {}
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}
-        self._failed_ids = {
-            tool.call_id for run in {node.run for node in nodes} for tool in run.find("tool", status="error")
-        }
+        runs = {node.run for node in nodes}
+        self._failed_ids = {tool.call_id for run in runs for tool in run.find("tool", status="error")}
+        self._asked_in: dict[str, RecordedCall] = {}  # By a tool call's id.
+        self.calls: list[RecordedCall] = []
         known: dict[int, tuple[loaded.Message, list[Entry]]] = {}  # Holding a message keeps its id unique.
-        self.calls = []
         for number, node in enumerate(nodes, 1):
-            for message in (*(prompt := node.prompt), *node.reply):
+            for message in (prompt := node.prompt):
                 if id(message) not in known:
-                    known[id(message)] = message, self._read_recorded(message)
+                    known[id(message)] = message, list(entries_of(message.role, message.parts, masker))
+                    self._note_tool_calls(message)
             entries = tidied(chain.from_iterable(known[id(message)][1] for message in prompt))
             agent = next((above.name for above in node.ancestors() if above.kind == "agent"), node.name)
             label = f"call {number} ({one_line(agent, 40)}, step {node.id[:8]})"
-            self.calls.append(call := RecordedCall(node, label, entries, self._tools(node.tool_definitions)))
-            for position in positions_of(entries):
-                self._by_position[position].append(call)
+            call = RecordedCall(node, label, Request(entries, tool_entries(node.tool_definitions, masker)))
+            self.calls.append(call)
+            self._asked_in |= dict.fromkeys((each.id for each in tool_calls_of(node)), call)
+            for key in (position := position_of(entries), *position):
+                self._by_position[key].append(call)
 
-    def _read_recorded(self, message: loaded.Message) -> list[Entry]:
+    def _note_tool_calls(self, message: loaded.Message) -> None:
         for part in message.parts:
             if part["type"] == "tool_call" and "id" in part:
                 self._tool_names[part["id"]] = str(part.get("name"))
             elif part.get("is_error"):
                 self._failed_ids.add(part.get("id"))
-        return list(entries_of(message.role, message.parts, self._masker))
 
-    def _read_sent(self, message: Message) -> list[Entry]:
-        if (entries := self._entries.get(key := compact(json_of(message)))) is None:
-            if len(self._entries) >= _MAX_CACHED_MESSAGES:
-                self._entries.clear()
-            entries = self._entries[key] = list(entries_of(message["role"], message["parts"], self._masker))
+    def read(self, messages: list[Message], tools: Any) -> Request:
+        entries = tidied(chain.from_iterable(map(self._read_message, messages)))
+        return Request(entries, tool_entries(read_tool_definitions(tools), self._masker))
+
+    def _read_message(self, message: Message) -> list[Entry]:
+        if (entries := self._sent.get(key := json_of(message))) is None:
+            if len(self._sent) >= _MAX_CACHED_MESSAGES:
+                self._sent.clear()
+            entries = list(entries_of(message["role"], message["parts"], self._masker))
+            self._sent[compact(key)] = entries
         return entries
 
-    def _tools(self, definitions: list[dict[str, Any]]) -> list[Entry]:
-        return tidied(
-            Entry("tool", str(tool.get("name")), self._masker.name("toolDefinitions", description).strip())
-            for tool in definitions
-            for description in [tool.get("description", "")]
-        )
+    def find(self, sent: Request) -> Match | None:
+        """The call at the same position in its conversation, which now counts as asked for."""
+        position = position_of(sent.entries)
+        if not (candidates := self._by_position.get(position)):
+            # Half a position could fit an earlier turn, where a model uses one call id again and again.
+            halves = (self._by_position.get(half, ()) for half in position)
+            unasked = ([call for call in calls if not call.times_asked] for calls in halves)
+            if not (candidates := next(filter(None, unasked), None)):
+                return None
+        call, _ = match = self._best(candidates, sent)
+        call.times_asked += 1
+        if call not in self._by_position[position]:
+            self._by_position[position].append(call)
+        return match
 
-    def find(self, messages: list[Message], tools: Any) -> tuple[RecordedCall, list[Difference], bool]:
-        """The best call, how the request differs from it, and whether it matches or is only the nearest."""
-        entries = tidied(chain.from_iterable(map(self._read_sent, messages)))
-        offered = self._tools(read_tool_definitions(tools))
-        candidates = next(filter(None, map(self._by_position.get, positions_of(entries))), None)
-        by_length = (
-            sorted(self.calls, key=lambda c: abs(len(c.entries) - len(entries))) if not candidates else []
-        )
+    def continued_by(self, sent: Request) -> RecordedCall | None:
+        """For a request that matches nothing: the call whose tools it answers, if the run never did."""
+        if not sent.entries or (last := sent.entries[-1]).kind != "result":
+            return None
+        if (asker := self._asked_in.get(last.id)) is None or not asker.times_asked:
+            return None
+        later = self.calls[self.calls.index(asker) + 1 :]
+        return None if any(each.id == last.id for call in later for each in call.request.entries) else asker
+
+    def nearest(self, sent: Request) -> Match:
+        by_length = sorted(self.calls, key=lambda call: abs(len(call.request.entries) - len(sent.entries)))
+        return self._best(by_length[:_NEAREST_OF], sent)
+
+    def _best(self, calls: Iterable[RecordedCall], sent: Request) -> Match:
         compared = []
         # Of equal calls, such as repeated samples of one prompt, each is served in turn.
-        for call in sorted(candidates or by_length[:_NEAREST_OF], key=lambda call: call.times_asked):
-            compared.append((call, differences := self._differences(call, entries, offered)))
-            if not differences:
-                break
-        call, differences = min(compared, key=lambda pair: (len(pair[1]), sum(map(_distance, pair[1]))))
-        return call, differences, candidates is not None
+        for call in sorted(calls, key=lambda call: call.times_asked):
+            if not (differences := self._differences(call, sent)):
+                return call, []
+            compared.append((call, differences))
+        return min(compared, key=lambda match: (len(match[1]), sum(map(_distance, match[1]))))
 
-    def _differences(
-        self, call: RecordedCall, entries: list[Entry], offered: list[Entry]
-    ) -> list[Difference]:
-        found = []
-        for old, new in changes(call.entries, entries) + changes(call.tools, offered if call.tools else []):
+    def _differences(self, call: RecordedCall, sent: Request) -> list[Difference]:
+        recorded, found = call.request, []
+        of_tools = changes(recorded.tools, sent.tools) if recorded.tools else []
+        for old, new in changes(recorded.entries, sent.entries) + of_tools:
             if not (old and new and self._is_same_in_effect(old, new)) and (entry := new or old):
-                place = place_of(entry, self._tool_names)
-                found.append(
-                    Difference(call.label, place, old.text if old else None, new.text if new else None)
-                )
+                texts = old.text if old else None, new.text if new else None
+                found.append(Difference(call.label, place_of(entry, self._tool_names), *texts))
         return found
 
     def _is_same_in_effect(self, old: Entry, new: Entry) -> bool:
-        if old.kind == "tool":  # Some instrumentations keep only the names.
-            return not old.text
+        if old.kind == "tool":  # Some instrumentations keep only the names, or leave the parameters out.
+            return new.text.startswith(f"{old.text}\nParameters: ".lstrip()) or not old.text
         # A framework may wrap a tool's error for the model, and record it bare, or the other way round.
         shorter, longer = sorted((old.text, new.text), key=len)
         return old.kind == "result" and old.id in self._failed_ids and shorter != "" and shorter in longer
@@ -114,5 +143,4 @@ class Matcher:
 def _distance(difference: Difference) -> int:
     """About how many characters were edited."""
     old, new = difference.recorded or "", difference.sent or ""
-    same = common_start(old, new) + common_start(old[::-1], new[::-1])
-    return max(len(old), len(new)) - same
+    return max(len(old), len(new)) - common_start(old, new) - common_start(old[::-1], new[::-1])

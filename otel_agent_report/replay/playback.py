@@ -7,19 +7,18 @@ from contextlib import contextmanager
 from .._format import inert, plural
 from ..load.nodes import ChatNode, Run
 from ..load.runs import StrPath, load_run
-from ..model import replays
+from ..model.replays import response_id
 from ..options import Redactor
-from ..steps.masking.masker import Masker
 from ..steps.messages.parse import Message
 from .conversation import Difference
 from .matching import Matcher
 from .recording import answer_of, calls_of, cautions
+from .redirect import redirected, variables_for
 from .server import Failure, ModelEndpoint, error_body
 from .wire import Json, Reply
 
-_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
-_KEYS_IF_SET = ("OPENAI_ADMIN_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _LISTED = 10  # Of the differences in one error, and of the calls that were never asked for.
+_NO_REQUEST = "No request came. The program's client must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
 
 
 class ReplayError(AssertionError):
@@ -27,25 +26,35 @@ class ReplayError(AssertionError):
 
 
 class Replay(ModelEndpoint):
-    """The model's stand-in. `url` is the base URL for OpenAI's clients, and `anthropic_url` for Anthropic's.
-
-    Raises ValueError for a run that cannot be replayed.
-    """
+    """The model's stand-in. Raises ValueError for a run that cannot be replayed."""
 
     def __init__(
-        self, runs: list[Run], *, strict: bool = False, redact: bool | Redactor = True, port: int = 0
+        self,
+        runs: Iterable[Run],
+        *,
+        strict: bool = False,
+        then: str | None = None,
+        redact: Redactor | None = None,
+        port: int = 0,
+        on_error: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.runs = list({run.run_id: run for run in runs}.values())
+        self.runs = sorted({run.run_id: run for run in runs}.values(), key=lambda run: run.start_ms)
+        if not self.runs:
+            raise ValueError("replay needs at least one run")
         nodes = [call for run in self.runs for call in calls_of(run)]
-        self._matcher = Matcher(nodes, Masker(redact))
-        self._strict = strict
+        self._matcher = Matcher(nodes, redact)
+        self._strict, self._then, self._on_error = strict, then, on_error
         self._differences: dict[tuple[str, str | None, str | None], Difference] = {}
-        self._replayed: set[ChatNode] = set()
+        self._times_replayed = dict.fromkeys(nodes, 0)
+        self._past_the_end = 0
         self.cautions = list(cautions(self.runs, nodes))
-        self.errors: list[str] = []  # Why each request that got no recorded answer was refused.
-        self.on_error: Callable[[str], None] = lambda _: None
+        self.errors: list[str] = []  # Why requests were refused.
         super().__init__(port)
-        self.anthropic_url = self.url.removesuffix("/v1")
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point a program here, take its keys away, and mark its runs as replays."""
+        return variables_for(self.url, self.runs[0].run_id)
 
     @property
     def differences(self) -> list[Difference]:
@@ -54,7 +63,7 @@ class Replay(ModelEndpoint):
 
     @property
     def replayed(self) -> list[ChatNode]:
-        return [call.node for call in self._matcher.calls if call.node in self._replayed]
+        return [node for node, times in self._times_replayed.items() if times]
 
     @property
     def unasked(self) -> list[ChatNode]:
@@ -63,119 +72,104 @@ class Replay(ModelEndpoint):
     @property
     def failed(self) -> bool:
         """Whether a request was refused or none came; if strict, also whether a call was never asked for."""
-        return bool(self.errors or not self._replayed or (self._strict and self.unasked))
-
-    @property
-    def environment(self) -> dict[str, str]:
-        """The variables that point a program here, take its keys away, and mark its runs as replays."""
-        variables = dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), self.url)
-        variables |= dict.fromkeys(
-            ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"), self.anthropic_url
-        )
-        variables |= dict.fromkeys([*_KEYS, *filter(os.environ.get, _KEYS_IF_SET)], "replay")
-        mark = f"{replays.ATTRIBUTE}={self.runs[0].run_id}"
-        variables["OTEL_RESOURCE_ATTRIBUTES"] = _appended(os.environ.get("OTEL_RESOURCE_ATTRIBUTES"), mark)
-        if any(name.lower() in ("http_proxy", "all_proxy") for name in os.environ):
-            direct = _appended(os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1")
-            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
-        return variables
+        return bool(self.errors or not self.replayed or (self._strict and self.unasked))
 
     def answer(self, request: Json, messages: list[Message]) -> Reply | Failure:
-        call, differences, is_match = self._matcher.find(messages, request.get("tools"))
-        if not is_match:
-            return self._refuse_for(
-                "A request matches no recorded call. The nearest is", call.label, differences
-            )
-        call.times_asked += 1
+        if request.get("n") not in (None, 1):
+            return self.refuse(400, "A request for several choices (n > 1) cannot be replayed.")
+        sent, model = self._matcher.read(messages, request.get("tools")), str(request.get("model"))
+        if (found := self._matcher.find(sent)) is None:
+            if (last := self._matcher.continued_by(sent)) is not None:
+                return self._go_on(last.node, model, f"after {last.label}")
+            nearest, differences = self._matcher.nearest(sent)
+            return self._refuse_for("matches no recorded call. The nearest is", nearest.label, differences)
+        call, differences = found
         if differences and self._strict:
-            return self._refuse_for("A request differs from the recorded", call.label, differences)
+            return self._refuse_for("differs from the recorded", call.label, differences)
         for each in differences:
             self._differences.setdefault((each.place, each.recorded, each.sent), each)
-        if (answer := answer_of(call.node, str(request.get("model")))) is None:
-            return self.refuse(400, f"The recording ends before the reply to {call.label}.")
-        self._replayed.add(call.node)
+        if (answer := answer_of(call.node, model)) is None:
+            return self._go_on(call.node, model, f"during {call.label}")
+        self._times_replayed[call.node] += 1
         return answer
+
+    def _go_on(self, last: ChatNode, model: str, when: str) -> Reply | Failure:
+        """Answer a program that gets further than the run did, as it does once a crash is fixed."""
+        if self._then is None:
+            advice = "To let it finish, give the reply yourself: --then TEXT, or then= in Python."
+            return self.refuse(
+                400, f"The program got further than the recording, which ends {when}. {advice}"
+            )
+        self._past_the_end += 1
+        return Reply(response_id(last.run.run_id), model, [self._then])
 
     def _refuse_for(self, reason: str, label: str, differences: list[Difference]) -> Failure:
         shown = [str(each).removeprefix(f"{label}: ") for each in differences[:_LISTED]]
-        return self.refuse(400, "\n".join([f"{reason} {label}:", *shown]))
+        return self.refuse(400, "\n".join([f"A request {reason} {label}:", *shown]))
 
     def refuse(self, status: int, reason: str) -> Failure:
         reason = "\n".join(map(inert, reason.split("\n")))
         if reason not in self.errors:
             self.errors.append(reason)
-            self.on_error(reason)
+            self._on_error(reason)
         return Failure(status, error_body(f"otel-agent-report replay: {reason}"))
 
     def summary(self) -> str:
+        replayed = len(self.replayed)
         unasked = [call.label for call in self._matcher.calls if not call.times_asked]
         lines = [*map(str, self.differences), *self.errors]
-        if not self._replayed and not self.errors:
-            lines.append(
-                "No request came. The program's client must take its address from OPENAI_BASE_URL or "
-                "ANTHROPIC_BASE_URL, and be created after the replay starts."
-            )
+        if len(unasked) == len(self._matcher.calls) and not self.errors:
+            lines.append(_NO_REQUEST)
         elif unasked:
             more = f", and {len(unasked) - _LISTED:,} more" * (len(unasked) > _LISTED)
             lines.append(f"Never asked for: {', '.join(unasked[:_LISTED])}{more}.")
+        unusual = {
+            "asked for again": sum(self._times_replayed.values()) - replayed,
+            "answered with your text": self._past_the_end,
+            "refused": len(self.errors),
+        }
         figures = [
-            f"Replayed {len(self._replayed):,} of {plural(len(self._matcher.calls), 'model call')}",
+            f"Replayed {replayed:,} of {plural(len(self._matcher.calls), 'model call')}",
             plural(len(self._differences), "difference"),
             f"{len(unasked):,} never asked for",
-            *[f"{plural(len(self.errors), 'request')} refused"] * bool(self.errors),
+            *(f"{count:,} {what}" for what, count in unusual.items() if count),
         ]
         return "\n".join([*lines, f"{'; '.join(figures)}."])
 
-    def check(self) -> None:
-        """Raise ReplayError if the replay has failed."""
-        if self.failed:
-            raise ReplayError(self.summary())
+    @contextmanager
+    def in_this_process(self) -> Iterator["Replay"]:
+        """Serve, with this process's clients pointed here."""
+        with self.serving(), redirected(self.url, self.runs[0].run_id):
+            yield self
 
     @contextmanager
-    def in_this_process(self) -> Iterator[None]:
-        """Serve, with the variables set and this process's spans marked."""
-        variables = self.environment
-        before = {name: os.environ.get(name) for name in variables}
-        self.start()
+    def checked(self) -> Iterator[None]:
+        """Add the summary to an error from the block; with no such error, raise if the replay has failed."""
         try:
-            os.environ.update(variables)
-            with replays.period(self.runs[0].run_id):
-                yield
-        finally:
-            for name, value in before.items():
-                if value is None:
-                    os.environ.pop(name, None)
-                else:
-                    os.environ[name] = value
-            self.stop()
-
-
-def _appended(items: str | None, item: str) -> str:
-    return f"{items},{item}" if items else item
-
-
-def load_all(runs: Run | StrPath | Iterable[Run | StrPath]) -> list[Run]:
-    given = [runs] if isinstance(runs, Run | str | os.PathLike) else list(runs)
-    if not given:
-        raise ValueError("replay needs at least one run")
-    return [run if isinstance(run, Run) else load_run(run) for run in given]
+            yield
+        except Exception as error:
+            error.add_note(self.summary())
+            raise
+        if self.failed:
+            raise ReplayError(self.summary())
 
 
 @contextmanager
 def replay(
-    run: Run | StrPath | Iterable[Run | StrPath], *, strict: bool = False, redact: bool | Redactor = True
+    run: Run | StrPath | Iterable[Run | StrPath],
+    *,
+    strict: bool = False,
+    then: str | None = None,
+    redact: Redactor | None = None,
 ) -> Iterator[Replay]:
     """Answer the model calls of the block from *run*: a Run, a path as for `load_run`, or several.
 
-    Clients created in the block find the server by the usual variables. On leaving, raises ReplayError if a
-    request matched no recorded call or none came, and with *strict*, on any difference from the recording.
+    On leaving, raises ReplayError if a request matched no recorded call or none came, and with *strict*, on
+    any difference. *then* is the reply for a program that gets further than the recording.
     *redact* is the redact function that the run was recorded with, if any.
     """
-    model = Replay(load_all(run), strict=strict, redact=redact)
-    with model.in_this_process():
-        try:
-            yield model
-        except Exception as error:
-            error.add_note(model.summary())
-            raise
-    model.check()
+    given = [run] if isinstance(run, Run | str | os.PathLike) else run
+    runs = (each if isinstance(each, Run) else load_run(each) for each in given)
+    model = Replay(runs, strict=strict, then=then, redact=redact)
+    with model.in_this_process(), model.checked():
+        yield model

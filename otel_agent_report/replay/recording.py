@@ -12,6 +12,7 @@ from ..load.nodes import ChatNode, Run
 from ..model.fields import TOKEN_FIELDS
 from ..model.json_text import text_as_sent
 from ..model.replays import response_id
+from ..model.step import EMBEDDING
 from .server import Failure, error_body
 from .wire import Reply, ToolCall
 
@@ -66,18 +67,29 @@ def _reply_parts(call: ChatNode) -> list[dict[str, Any]]:
     return [part for message in call.reply for part in message.parts]
 
 
+def tool_calls_of(call: ChatNode) -> list[ToolCall]:
+    return [
+        ToolCall(
+            part.get("id") or f"call_{call.id}_{at}",
+            part["name"],
+            text_as_sent(part.get("arguments", {}), part.get("sentAs")),
+        )
+        for at, part in enumerate(_reply_parts(call))
+        if part["type"] == "tool_call"
+    ]
+
+
 def answer_of(call: ChatNode, requested_model: str) -> Reply | Failure | None:
     """What the model answered, or None if the call was cut off before it did."""
-    parts: list[str | ToolCall] = []
-    for at, part in enumerate(_reply_parts(call)):
-        if part["type"] == "tool_call":
-            arguments = text_as_sent(part.get("arguments", {}), part.get("sentAs"))
-            parts.append(ToolCall(part.get("id") or f"call_{call.id}_{at}", part["name"], arguments))
-        elif part["type"] == "text" and part["content"]:
-            parts.append(part["content"])
-    if not parts and (call.error is not None or call.state is not None):
-        return None if call.error is None else _failure(call)
-    usage = {field: call.data[field] for field in TOKEN_FIELDS if field in call.data}
+    texts = [part["content"] for part in _reply_parts(call) if part["type"] == "text" and part["content"]]
+    parts = [*texts, *tool_calls_of(call)]
+    # After a whole reply, the error was the program's own, and will happen again.
+    if call.error is not None and not (parts and call.stop_reason not in (None, "error")):
+        return _failure(call)
+    if call.state is not None and not parts:
+        return None
+    stated = call.data.get("usage", {}) if "replayOf" in call.data else call.data
+    usage = {field: stated[field] for field in TOKEN_FIELDS if field in stated}
     return Reply(response_id(call.run.run_id), call.model or requested_model, parts, call.stop_reason, usage)
 
 
@@ -106,7 +118,7 @@ def _literal(text: str) -> Any:
 def cautions(runs: list[Run], calls: list[ChatNode]) -> Iterator[str]:
     """What to know before starting: the tools that will run, and what the recording cannot give back."""
     parts = [part for call in calls for part in _reply_parts(call)]
-    asked = Counter(part["name"] for part in parts if part["type"] == "tool_call")
+    asked = Counter(each.name for call in calls for each in tool_calls_of(call))
     if tools := asked | Counter(tool.name for run in runs for tool in run.find("tool")):
         listed = ", ".join(f"{one_line(name, 60)} ({count}×)" for name, count in tools.items())
         yield f"These tools will really run: {listed}."
@@ -124,5 +136,5 @@ def cautions(runs: list[Run], calls: list[ChatNode]) -> Iterator[str]:
             "base URL are replayed; any other reaches its provider, and is paid for."
         )
     steps = (node for run in runs for node in run.find("step"))
-    if embeddings := sum("embed" in str(node.data.get("operation")) for node in steps):
+    if embeddings := sum(node.data.get("operation") == EMBEDDING for node in steps):
         yield f"{plural(embeddings, 'embedding call')} cannot be replayed, since vectors are not recorded."

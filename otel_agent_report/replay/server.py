@@ -2,6 +2,8 @@
 
 import socket
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
@@ -73,6 +75,14 @@ class ModelEndpoint(ThreadingTCPServer):
                 thread.join()
         self.server_close()
 
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        self.start()
+        try:
+            yield
+        finally:
+            self.stop()
+
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # A client may hang up, as on a cancellation.
             super().handle_error(request, client_address)
@@ -81,8 +91,9 @@ class ModelEndpoint(ThreadingTCPServer):
         """The content type and the body of the response."""
         render = next((render for ending, render in _APIS.items() if path.endswith(ending)), None)
         if render is None:
-            served = "Chat Completions, Responses and Messages"
-            return self.refuse(404, f"{path} is not served; only {served} are.")
+            return self.refuse(
+                404, f"{path} is not served; only Chat Completions, Responses and Messages are."
+            )
         try:
             request = loads_foreign(body)
             messages = self._prompt_of(request)

@@ -1,12 +1,14 @@
-"""What pytest loads in every project. It imports the rest only when the flag or a fixture asks for it."""
+"""What pytest loads in every project. It imports the rest only when something asks for it."""
 
 import os
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from ..replay.playback import Replay
     from .recording import AgentRun, Recording
 
 _FLAG = "--agent-report"
@@ -51,6 +53,34 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def agent_run(request: pytest.FixtureRequest) -> "AgentRun":
     """This test's run so far: `tool_names`, `tokens`, `cost_usd` and `run`."""
     return recording(request.config).begin(request.node)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    about = "answer the test's model calls from recorded runs; paths start from the test's folder"
+    config.addinivalue_line("markers", f"agent_replay(*paths, strict=False, then=None, redact=None): {about}")
+
+
+@pytest.fixture(autouse=True)
+def agent_replay(request: pytest.FixtureRequest) -> Iterator["Replay | None"]:
+    """The `Replay` of a test that has the marker `agent_replay`."""
+    if (marker := request.node.get_closest_marker("agent_replay")) is None:
+        yield None
+        return
+    from ..load.runs import load_run
+    from ..replay.playback import Replay
+
+    runs = [load_run(request.path.parent / path) for path in marker.args]
+    with Replay(runs, **marker.kwargs).in_this_process() as model:
+        yield model
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
+    """Judge a replay here: in the fixture's teardown, it would be an error after a test that passed."""
+    if (model := getattr(item, "funcargs", {}).get("agent_replay")) is None:
+        return (yield)
+    with model.checked():
+        return (yield)
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:

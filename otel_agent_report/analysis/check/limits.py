@@ -60,7 +60,7 @@ def check(
         raise ValueError("an error rate cannot be above 100%, which is 1.0")
     if tolerance is not None and baseline is None:
         raise ValueError("a tolerance needs a baseline")
-    source, selection = as_source(source, prices), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where).without_replays()
     data, recorded = Sample(source, selection), set[str | None]()
     for batch in source.batches(selection):
         recorded.update(batch.column("prompt_id"))

@@ -44,7 +44,7 @@ def compare(
     source = as_source(source, prices)
     if source.has_bare_files:
         raise ValueError("records alone have no scores or outcomes; give the report folder")
-    runs = select_runs(source, select(since, until, where))
+    runs = select_runs(source, select(since, until, where).without_replays())
     finished = [run for run in runs if run["outcome"] != "running"]
     for field in filter(None, (by, case)):
         _require_field(source, finished, field)

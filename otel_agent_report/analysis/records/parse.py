@@ -34,6 +34,7 @@ class Core(msgspec.Struct, gc=False):
     agent: str | None = None
     response_id: str | None = None
     evaluation: str | None = None
+    replay_of: str | None = None
     state: str | None = None
     error: Annotated[str, msgspec.Meta(min_length=1)] | None = None
     duration_ms: _Amount = None
@@ -187,7 +188,7 @@ _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "type": _type,
     "ts": _stamp,
     **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent", "response_id"), _text),
-    **dict.fromkeys(("evaluation", "state"), _text),
+    **dict.fromkeys(("evaluation", "replay_of", "state"), _text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
     **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),

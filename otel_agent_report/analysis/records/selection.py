@@ -92,8 +92,11 @@ class Selection:
     since: str | None = None  # Stamps; *since* is inside the window and *until* is not.
     until: str | None = None
     conditions: tuple[Condition, ...] = ()
+    skips_replays: bool = False
 
     def apply(self, batch: RecordBatch) -> RecordBatch:
+        if self.skips_replays and any(originals := batch.column("replay_of")):
+            batch = batch.only([not original for original in originals])
         if self.since or self.until:
             since, until = self.since or "", self.until or "~"
             batch = batch.only([ts and since <= ts < until for ts in batch.column("ts")])
@@ -103,6 +106,10 @@ class Selection:
 
     def within(self, since: str | None, until: str | None) -> "Selection":
         return replace(self, since=since, until=until)
+
+    def without_replays(self) -> "Selection":
+        """For figures, which a replay's instant, free calls would skew. A condition on replays keeps them."""
+        return replace(self, skips_replays=all(each.field != "replay_of" for each in self.conditions))
 
     def on_fields(self, is_wanted: Callable[[str], object]) -> "Selection":
         """The same window, with only the conditions on the wanted fields."""

@@ -62,6 +62,7 @@ class Source:
         self._files: dict[str, str] = {}  # By real path, so that none is read twice.
         self._days: dict[str, tuple[Folder, str]] = {}  # The folder and the day of each day file.
         self._copies: dict[str, str] = {}
+        self._told_of_replays = False
         self._bad: dict[str, int] = {}  # The last bad line of each file, so that none is named twice.
         for path in self.paths:
             self._add(path)
@@ -177,6 +178,7 @@ class Source:
         for batch in without_duplicates(self._read(windows), self._note_duplicate):
             batch.load_runs = lambda: self.runs
             unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
+            self.report_replays(batch, *windows)
             yield batch
         if not is_empty:
             self.report_unseen(unseen)
@@ -210,6 +212,15 @@ class Source:
                 "the baseline is the runs under test, since --where selects from both. "
                 "Give a folder of other runs; for variants in one folder, use `compare --by FIELD`"
             )
+
+    def report_replays(self, batch: RecordBatch, *windows: Selection) -> None:
+        if (
+            not self._told_of_replays
+            and any(each.skips_replays for each in windows)
+            and batch.has("replay_of")
+        ):
+            self._told_of_replays = True
+            self.on_problem("replayed runs are left out; --where 'replay_of=*' selects them")
 
     def report_unseen(self, fields: Iterable[str]) -> None:
         for field in sorted(fields):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ...model import replays
 from ...model.span import Event, Span
 from ...steps.dialects.registry import dialects_of, read_span
 from .snapshot import Snapshot
@@ -20,6 +21,8 @@ class Converter:
                 if (resource := taken.resource) is not self._resource[0]:
                     self._resource = (resource, dict(resource.attributes) if resource else None)
                 span = _span(trace_id, taken, self._resource[1])
+                if replays.periods:
+                    span.resource = replays.resource_at(span.start_ns, span.resource)
             except Exception as error:
                 self._on_unreadable(trace_id, error)
             else:

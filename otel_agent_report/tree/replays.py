@@ -1,0 +1,32 @@
+"""Marking a replayed run, and taking its model calls out of what was spent."""
+
+from typing import Any
+
+from ..model.fields import TOKEN_FIELDS
+from ..model.replays import ATTRIBUTE, RESPONSE_PREFIX, original_in
+from .node import TreeNode
+
+
+def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> None:
+    """A replayed call counts as 0 in every sum, ours or the user's; its `usage` keeps what it stated."""
+    original = None
+    for call in calls:
+        if (response_id := call.data.get("responseId")) is not None:
+            # Any other id comes from a real provider, which was paid, even in the middle of a replay.
+            mark = response_id if response_id.startswith(RESPONSE_PREFIX) else None
+        else:
+            mark = values[call.origin]["resource"].get(ATTRIBUTE)
+        if mark is not None and call.is_model_call and (run_id := original_in(mark)):
+            original = original or run_id
+            _make_free(call.data)
+    if original is not None:
+        for node in (root, *calls):
+            node.data["replayOf"] = original
+
+
+def _make_free(data: dict[str, Any]) -> None:
+    if usage := {field: data.pop(field) for field in TOKEN_FIELDS if field in data}:
+        data["usage"] = usage
+    for field in ("price", "costApproximate"):
+        data.pop(field, None)
+    data.update(promptTokens=0, completionTokens=0, tokens=0, costUsd=0, costSource="replay")
