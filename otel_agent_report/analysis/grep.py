@@ -8,11 +8,11 @@ from typing import Any
 
 from .._json import dumps
 from ..load.nodes import Node, Run
-from ..load.runs import load_run
+from ..load.runs import OnProblem, load_run
 from ..store.folder import REPORT
 from .list_runs import Entry, select_runs
 from .records.selection import When, Where, select
-from .records.source import Source, Sources, as_source
+from .records.source import Sources, as_source
 
 _CONTEXT_CHARS = 100
 
@@ -33,17 +33,17 @@ def grep(
     A line counts where it arose, and not again in each prompt that resends it.
     With *limit*, the search stops after that many matches, and `more` says whether there are others.
     """
-    source, search = as_source(source), _Search(text, ignore_case, regex)
+    source, search = as_source(source), Search(text, ignore_case=ignore_case, regex=regex)
     if not source.folders:
         raise ValueError(f"{source.paths[0]} holds no runs; records alone do not have the content")
     entries = [each for each in select_runs(source, select(since, until, where))[::-1] if "folder" in each]
-    found = (match for entry in entries for match in _matches(source, entry, search))
+    found = (match for entry in entries for match in matches_in(entry, search, source.on_problem))
     matches = list(islice(found, limit or None))
     return {"matches": matches, "more": next(found, None) is not None, "runs": len(entries)}
 
 
-class _Search:
-    def __init__(self, text: str, ignore_case: bool, regex: bool) -> None:
+class Search:
+    def __init__(self, text: str, *, ignore_case: bool, regex: bool) -> None:
         if not text or "\n" in text:
             raise ValueError("the text to look for must be one line, and not empty")
         # JSON is found with or without a space after a colon.
@@ -61,7 +61,8 @@ class _Search:
         return self._word.lower() in encoded.lower() if self._ignore_case else self._word in encoded
 
 
-def _matches(source: Source, entry: Entry, search: _Search) -> list[Entry]:
+def matches_in(entry: Entry, search: Search, on_problem: OnProblem) -> list[Entry]:
+    """The matches in one run, in the order of its steps."""
     path = os.path.join(entry["folder"], entry["prompt_id"])
     try:
         if entry["outcome"] != "running" and os.path.isfile(report := os.path.join(path, REPORT)):
@@ -72,7 +73,7 @@ def _matches(source: Source, entry: Entry, search: _Search) -> list[Entry]:
     except FileNotFoundError:  # Pruned meanwhile.
         return []
     except ValueError as error:
-        source.on_problem(str(error))
+        on_problem(str(error))
         return []
     matches: list[tuple[float, Entry]] = []
     seen: set[str] = set()

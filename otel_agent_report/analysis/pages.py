@@ -1,13 +1,15 @@
-"""The pages of `stats`, `compare` and `diff`. `*_html` gives a page as text, and `*_page` writes it."""
+"""The commands' answers as pages. `*_html` gives a page as text, and `*_page` writes it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .._format import duration, inert, one_line, plural
+from .._format import dollars, duration, inert, one_line, plural
 from ..load.runs import StrPath
 from ..render import shell
 from ..render.metrics import METRICS
@@ -16,19 +18,27 @@ from .compare import tables as compare_tables
 from .compare.variants import compare
 from .diff import lines as diff_lines
 from .findings.ranking import diagnose
-from .records.selection import When, Where, select
+from .records.batch import RecordBatch
+from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
+from .sessions import session
 from .stats import tables as stats_tables
 from .stats.summary import compute_stats
 from .stats.timeline import Timeline
-from .table import Entry
-from .wording import as_text
+from .table import Cell, Entry, figure
+from .wording import as_text, moment
 
 Link = Callable[..., str | None]  # From a run id, and maybe a step id, to the address of its page.
 _MAX_ROWS = 200
 _MAX_BARS = 10
 _MAX_GRID_CELLS = 6_000
 _MAX_DIFF_LINES = 5_000
+_MAX_CONDITION_CHARS = 120
+_SESSION_SUMS: dict[str, Callable[[Any], str]] = {
+    "duration_ms": duration,
+    "tokens": "{:,} tokens".format,
+    "cost_usd": dollars,
+}
 
 
 def stats_page(source: Sources, path: StrPath, **options: Any) -> Entry:
@@ -65,18 +75,20 @@ def stats_html(
     since: When = None,
     until: When = None,
     where: Where = None,
-    against: Sources | None = None,
+    against: Sources | Selection | None = None,
+    with_findings: bool = True,
 ) -> tuple[str, Entry]:
     """The page, and the result of `stats`."""
     source, selection = as_source(source), select(since, until, where)
     timeline, found = Timeline(), dict[str, Any]()
-    result = compute_stats(
-        source,
-        selection,
-        by,
-        against,
-        lambda batches: found.update(diagnose(source, map(timeline.add, batches), selection)),
-    )
+
+    def drain(batches: Iterator[RecordBatch]) -> None:
+        batches = map(timeline.add, batches)
+        if with_findings:
+            found.update(diagnose(source, batches, selection))
+        deque(batches, 0)
+
+    result = compute_stats(source, selection, by, against, drain)
     timed = sorted(
         (group for group in result["groups"] if "duration_ms" in group),
         key=lambda group: -group["duration_ms"]["total"],
@@ -95,17 +107,24 @@ def stats_html(
         link,
         result=result,
         headline=stats_tables.headline(result),
-        conditions=list(map(str, selection.conditions)),
+        conditions=_conditions(selection),
         tiles=stats_tables.tiles(result),
         gaps=stats_tables.gaps(result["total"]),
         tables=stats_tables.stats_tables(result),
         charts=timeline.charts(),
         bars=bars,
-        findings=found["findings"],
-        stake=stats_tables.stake,
+        findings=found.get("findings"),
         metrics=METRICS,
     )
     return html, result
+
+
+def findings_html(
+    source: Source, link: Link, *, since: When = None, until: When = None, where: Where = None
+) -> str:
+    selection = select(since, until, where)
+    result = diagnose(source, source.selected(selection), selection)
+    return _render("findings.html", link, result=result, conditions=_conditions(selection))
 
 
 def compare_html(source: Sources, link: Link, **options: Any) -> tuple[str, Entry]:
@@ -118,7 +137,7 @@ def compare_html(source: Sources, link: Link, **options: Any) -> tuple[str, Entr
         link,
         result=result,
         extent=", ".join(plural(count, noun) for noun, count in counts.items() if count),
-        conditions=list(map(str, select(where=options.get("where")).conditions)),
+        conditions=_conditions(select(where=options.get("where"))),
         conclusions=list(compare_tables.conclusions(result)),
         tables=compare_tables.compare_tables(result),
         variants=[as_text(variant["variant"]) for variant in variants],
@@ -141,9 +160,51 @@ def diff_html(result: Entry, link: Link, *, everything: bool = False) -> str:
     )
 
 
+def session_html(source: Source, link: Link, session_id: str) -> str:
+    """The runs of a session as one conversation."""
+    result = session(source, session_id)
+    turns = [source.runs[entry["prompt_id"]] | entry for entry in result["runs"]]
+    total = {
+        field: _sum(turns, field)
+        for field in (*_SESSION_SUMS, "calls_without_usage", "calls_without_cost", "lost_spans")
+    }
+    return _render(
+        "session.html",
+        link,
+        session_id=result["session_id"],
+        turns=[(turn, _figures(turn), _counted(turn["tools"])) for turn in turns],
+        figures=_figures(total),
+    )
+
+
+def problem_html(message: str) -> str:
+    """Says why a question has no answer."""
+    return _render("problem.html", lambda *_: None, message=message[:1].upper() + message[1:])
+
+
+def _sum(entries: list[Entry], field: str) -> float | None:
+    known = [entry[field] for entry in entries if field in entry]
+    return sum(known) if known else None
+
+
+def _figures(entry: Entry) -> list[str]:
+    cells = (figure("", field, show).read(entry) for field, show in _SESSION_SUMS.items())
+    return [cell.text for cell in cells if isinstance(cell, Cell)]
+
+
+def _counted(names: list[str]) -> list[str]:
+    return [name + f" ×{count:,}" * (count > 1) for name, count in Counter(names).items()]
+
+
+def _conditions(selection: Selection) -> str:
+    texts = [one_line(str(each), _MAX_CONDITION_CHARS) for each in selection.conditions]
+    return f", where {' and '.join(texts)}" if texts else ""
+
+
 def _render(template: str, link: Link, **values: Any) -> str:
-    values |= {"link": link, "duration": duration, "one_line": one_line, "max_rows": _MAX_ROWS}
-    return inert(shell.render(template, ["answers.css"], "answers/sort.js", **values))
+    values |= {"link": link, "max_rows": _MAX_ROWS, "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"}
+    values |= {each.__name__: each for each in (duration, moment, one_line, plural, stats_tables.stake)}
+    return inert(shell.render(template, ["answers.css"], "answers/main.js", **values))
 
 
 def _run_folders(source: Source) -> dict[str, str]:

@@ -39,7 +39,7 @@ def render(
 ) -> str:
     """Render a template that extends page.html, with these style sheets and the module *entry* inside it.
 
-    A *live* page may ask its own server for changes. With *pack*, the code is deflated to a third of its
+    A *live* page may load from its own server. With *pack*, the code is deflated to a third of its
     size, and a short script unpacks it.
     """
     style, code = "".join(map(read, styles)), script(entry) if entry else ""
@@ -52,7 +52,7 @@ def render(
     if code:
         policy += [f"script-src {_hashes(inline_code, code)}", "require-trusted-types-for 'script'"]
     if live:
-        policy.append("connect-src 'self'")
+        policy += ["connect-src 'self'", "frame-src 'self'"]
     policy += ["base-uri 'none'", "form-action 'none'"]
     return template(name).render(
         values, style=inline_style, script=inline_code, packed=packed, policy="; ".join(policy)

@@ -53,7 +53,11 @@ class AuthMiddleware:
             raise HTTPException(
                 403, "the Host must be localhost or a loopback address; other names need --token"
             )
-        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+        # An image or a frame has no Origin, and the time that a search takes would betray its result.
+        is_embedded = request.headers.get("sec-fetch-dest", "document") != "document"
+        is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        is_own_origin = origin is None or origin.lower() in (f"http://{host}", f"https://{host}")
+        if (is_embedded and is_foreign) or not is_own_origin:
             raise HTTPException(403, "requests from pages of another origin are refused")
 
     def _check_token(self, request: Request, token: str) -> Response | None:

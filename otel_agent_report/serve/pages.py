@@ -1,4 +1,4 @@
-"""The routes for browsers. Every response is built from journals and index rows; no file is sent."""
+"""The index and the run pages. Every response is built from journals and index rows; no file is sent."""
 
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
@@ -9,7 +9,7 @@ from starlette.routing import Route
 from .._json import dumps, loads
 from .._log import describe
 from ..render.pages import index_page, run_page
-from ..store.folder import PAGE, REPORT, RUN_ID, Folder
+from ..store.folder import PAGE, REPORT, RUN_ID
 from ..store.journal import JournalError
 from .listing import Listing
 from .protocol import JSON
@@ -28,9 +28,9 @@ register_url_convertor("run_id", _RunId())
 class Pages:
     """The endpoints are not async, so Starlette runs them in its thread pool."""
 
-    def __init__(self, folder: Folder, views: Views) -> None:
+    def __init__(self, listing: Listing, views: Views) -> None:
+        self._listing = listing
         self._views = views
-        self._listing = Listing(folder, views)
 
     def routes(self) -> list[Route]:
         return [

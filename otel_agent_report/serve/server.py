@@ -21,8 +21,10 @@ from ..recorder.recorder import Recorder
 from ..store.folder import Folder
 from .auth import AuthMiddleware, is_loopback
 from .intake import Intake
+from .listing import Listing
 from .pages import Pages
 from .protocol import error_response
+from .questions import Questions
 from .receiver import Receiver
 from .views import Views
 
@@ -83,8 +85,10 @@ def serve(
     folder = Folder(options.dir)
     folder.create()
     intake, views, stopping = Intake(options), Views(folder), threading.Event()
+    listing = Listing(folder, views)
+    parts = (Receiver(intake), Pages(listing, views), Questions(folder, listing, views))
     app = Starlette(
-        routes=[*Receiver(intake).routes(), *Pages(folder, views).routes()],
+        routes=[route for part in parts for route in part.routes()],
         exception_handlers={HTTPException: _on_error},
     )
     server = uvicorn.Server(

@@ -80,7 +80,7 @@ class Views:
         """None if there is no such run. With *allow_stale*, a large run's previous view may be returned."""
         with self._lock:
             if (run := self._runs.get(run_id)) is None:
-                if not self._has_journal(run_id):
+                if not self.has_run(run_id):
                     return None
                 run = self._runs[run_id] = _CachedRun(self._folder, run_id)
             run.used = time.monotonic()
@@ -98,7 +98,7 @@ class Views:
                     if kept_bytes > _MAX_JOURNAL_BYTES or now - run.used > _UNUSED_SECONDS:
                         del self._runs[run_id]
 
-    def _has_journal(self, run_id: str) -> bool:
+    def has_run(self, run_id: str) -> bool:
         """A symbolic link that leads out of the folder does not count."""
         if not RUN_ID.fullmatch(run_id):
             return False

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ...prices import PricesArgument
 from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
@@ -18,10 +19,15 @@ _QUIET_FAILURES = ("error_result", "unanswered_call", "cycle")
 
 
 def findings(
-    source: Sources = "report", *, since: When = None, until: When = None, where: Where = None
+    source: Sources = "report",
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """Patterns in the selected calls: quiet failures first, then by the share of time or tokens at stake."""
-    source, selection = as_source(source), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where)
     return diagnose(source, source.selected(selection), selection)
 
 

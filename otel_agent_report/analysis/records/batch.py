@@ -6,7 +6,7 @@ from itertools import compress, repeat
 from typing import Any
 
 from ..._json import SORT_KEYS, json_of
-from .fields import Entry, is_run_only, meta_name
+from .fields import OF_RUN, Entry, is_run_only, meta_name
 from .parse import CORE_FIELDS, Core, Record, columns_of, columns_with, parse_line
 
 _TIME_PARTS = {"day": (10, ""), "hour": (13, ":00Z")}
@@ -47,6 +47,11 @@ class RecordBatch:
         if field == "tokens":
             usage = zip(self.column("input_tokens"), self.column("output_tokens"), strict=True)
             return [sent if received is None else (sent or 0) + received for sent, received in usage]
+        if field in OF_RUN:
+            if self.load_runs is None:
+                return self.column(OF_RUN[field])
+            runs = self.load_runs()
+            return [runs.get(run_id, {}).get(OF_RUN[field]) for run_id in self.column("prompt_id")]
         if self.load_runs is not None and is_run_only(field):
             runs, ids = self.load_runs(), enumerate(self.column("prompt_id"))
             return RecordBatch([runs.get(run_id) or self.record(at) for at, run_id in ids]).column(field)

@@ -30,8 +30,10 @@ RUN_FIELDS = _typed(
     BIGINT="""model_calls tool_calls errors retried_calls exhausted_loops tokens input_tokens output_tokens
         cached_tokens calls_without_usage calls_without_cost lost_spans""",
     JSON="meta",
-) | {"models": "VARCHAR[]", "scores": "JSON", "judging": "JSON"}
-_BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, "day", "hour"))
+) | {"models": "VARCHAR[]", "signals": "VARCHAR[]", "scores": "JSON", "judging": "JSON"}
+# `cost_usd` of a call is its own, and `run.cost_usd` is that of its run.
+OF_RUN = {f"run.{field}": field for field in RUN_FIELDS}
+_BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, *OF_RUN, "day", "hour"))
 _RUN_ONLY = RUN_FIELDS.keys() - CALL_FIELDS.keys() - {"tokens"}
 _ROW_NAMES = {
     "id": "prompt_id",
@@ -85,6 +87,8 @@ def entry_of(row: Row) -> Entry:
         "retried_calls": signals.get("retries", 0),
         "exhausted_loops": signals.get("exhausted", 0),
     }
+    if signals:
+        entry["signals"] = list(signals)
     if row.get("moreMeta"):
         entry["more_meta"] = row["moreMeta"]
     if "judging" in row:

@@ -36,11 +36,14 @@ def compute_stats(
     source: Source,
     selection: Selection,
     by: str | Sequence[str],
-    against: Sources | None,
+    against: Sources | Selection | None,
     drain: Callable[[Iterator[RecordBatch]], object] = lambda batches: deque(batches, 0),
 ) -> dict[str, Any]:
     """*drain* must take all the selected batches. The source is read once, as it may be a pipe."""
-    if isinstance(against, str) and not os.path.exists(against) and (window := _window(against, selection)):
+    if isinstance(against, str) and not os.path.exists(against):
+        against = window_of(against, selection) or against
+    if isinstance(against, Selection):
+        window = against
         if not (selection.since or selection.until):
             selection = selection.within(window.until, None if window.until else window.since)
         counter, baseline = Counting(source, selection, by), Counting(source, window, by)
@@ -60,7 +63,8 @@ def compute_stats(
     return counter.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
 
 
-def _window(text: str, selection: Selection) -> Selection | None:
+def window_of(text: str, selection: Selection) -> Selection | None:
+    """The window that `against` names; None if *text* looks like a path."""
     if text == "previous":
         if selection.since is None:
             raise ValueError("against previous needs since, to know how long the window is")

@@ -1,6 +1,9 @@
-// Sorting a table by the heading that is clicked. Python gives each figure's number in `data-number`.
+// The commands' pages: sorting a table by the heading that is clicked, and being a tab of the index.
 
-/** @param {HTMLTableCellElement} cell @returns {number | string | null} null for an unknown figure */
+/**
+ * Python gives each figure's number in `data-number`.
+ * @param {HTMLTableCellElement} cell @returns {number | string | null} null for an unknown figure
+ */
 function sortKey(cell) {
   if (cell.dataset.number !== undefined) return Number(cell.dataset.number);
   return cell.classList.contains("muted") ? null : (cell.textContent ?? "");
@@ -29,4 +32,13 @@ for (const table of /** @type {NodeListOf<HTMLTableElement>} */ (document.queryS
     button.addEventListener("click", () => sortBy(table, heading));
     heading.append(button);
   }
+}
+
+// In a tab of the index, a link to a run leaves the frame, and the theme is the index's.
+if (window.frameElement) {
+  for (const link of document.links) if (link.pathname !== location.pathname) link.target = "_top";
+  const outer = parent.document.documentElement;
+  const copyTheme = () => (document.documentElement.dataset.theme = outer.dataset.theme ?? "");
+  new MutationObserver(copyTheme).observe(outer, { attributeFilter: ["data-theme"] });
+  copyTheme();
 }

@@ -1,0 +1,132 @@
+"""The routes behind the index's tabs. Each takes the flags of a command as its query, and runs its code."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
+
+from .._json import dumps
+from .._log import describe, warn_once
+from ..analysis import pages
+from ..analysis.diff.runs import diff
+from ..analysis.records.selection import select
+from ..analysis.records.source import Source
+from ..analysis.stats.summary import window_of
+from ..load.runs import find_run
+from ..store.folder import PAGE, RUN_ID, Folder
+from .listing import Listing
+from .protocol import JSON
+from .search import RunSearch
+from .views import Views
+
+_SEARCH_SECONDS = 0.3  # Then the index shows what was found so far, and asks again.
+
+
+class Questions:
+    def __init__(self, folder: Folder, listing: Listing, views: Views) -> None:
+        self._folder = folder
+        self._listing = listing
+        self._views = views
+        self._search = RunSearch(folder, views.has_run)
+        self._one_at_a_time = asyncio.Lock()  # Receiving spans needs CPU too.
+
+    def routes(self) -> list[Route]:
+        answers = {
+            "stats": self._stats,
+            "findings": self._findings,
+            "compare": self._compare,
+            "diff": self._diff,
+            "session": self._session,
+        }
+        return [Route("/search", self._matching_runs), *(self._route(*each) for each in answers.items())]
+
+    def _route(self, name: str, answer: Callable[[QueryParams], str]) -> Route:
+        def page(query: QueryParams) -> str:
+            try:
+                return answer(query)
+            except (ValueError, FileNotFoundError) as error:
+                return pages.problem_html(str(error))
+            except OSError as error:
+                return pages.problem_html(f"the folder cannot be read: {describe(error)}")
+
+        async def endpoint(request: Request) -> Response:
+            async with self._one_at_a_time:
+                if await request.is_disconnected():  # The reader has changed the filter meanwhile.
+                    return Response(status_code=204)
+                return HTMLResponse(await run_in_threadpool(page, request.query_params))
+
+        return Route(f"/{name}", endpoint)
+
+    def _matching_runs(self, request: Request) -> Response:
+        runs, is_complete = self._find(request.query_params, _SEARCH_SECONDS)
+        return Response(dumps({"runs": runs, "complete": is_complete}), media_type=JSON)
+
+    def _find(self, query: QueryParams, *seconds: float) -> tuple[dict[str, Any], bool]:
+        words = [line for text in query.getlist("text") for line in text.splitlines() if line]
+        return self._search.find(self._listing.everything()[0], words, *seconds)
+
+    def _stats(self, query: QueryParams) -> str:
+        selection, against = self._selection(query), None
+        # Only a window: a request must not name other files to read.
+        if (text := query.get("against")) and not (against := window_of(text, select(**selection))):
+            raise ValueError(f"against takes a day, 14d..7d or previous; got {text!r}")
+        by = query.getlist("by")
+        html, _ = pages.stats_html(
+            self._source(), _link, by=by, against=against, with_findings=False, **selection
+        )
+        return html
+
+    def _findings(self, query: QueryParams) -> str:
+        return pages.findings_html(self._source(), _link, **self._selection(query))
+
+    def _compare(self, query: QueryParams) -> str:
+        if not query.get("by"):
+            raise ValueError("say which field names the variant, such as meta.variant, name or models")
+        options = {name: query.get(name) or None for name in ("by", "case", "baseline")}
+        lower = query.getlist("lower-is-better")
+        html, _ = pages.compare_html(
+            self._source(), _link, lower_is_better=lower, **options, **self._selection(query)
+        )
+        return html
+
+    def _diff(self, query: QueryParams) -> str:
+        if not (query.get("a") and query.get("b")):
+            raise ValueError("give two runs, as in /diff?a=4bf92f35&b=a3ce929d")
+        a, b = (self._run_folder(find_run(self._folder.path, query[side])) for side in "ab")
+
+        def link(side_and_run: str, step: object = None) -> str | None:
+            return _link(side_and_run.split()[1], step)
+
+        return pages.diff_html(diff(a, b), link, everything=bool(query.get("all")))
+
+    def _session(self, query: QueryParams) -> str:
+        return pages.session_html(self._source(), _link, query.get("session", ""))
+
+    def _run_folder(self, run_id: str) -> str:
+        if not self._views.has_run(run_id):
+            raise FileNotFoundError(f"there is no run {run_id} in this folder")
+        return self._folder.run(run_id)
+
+    def _source(self) -> Source:
+        return Source(self._folder.path, on_problem=lambda problem: warn_once(problem, problem))
+
+    def _selection(self, query: QueryParams) -> dict[str, Any]:
+        where = query.getlist("where")
+        if query.get("text"):
+            found, _ = self._find(query)
+            if not found:
+                raise ValueError("no run holds these words")
+            where += [f"run.prompt_id={run_id}" for run_id in found]
+        return {"since": query.get("since") or None, "until": query.get("until") or None, "where": where}
+
+
+def _link(run: str | None, step: object = None) -> str | None:
+    if not (run and RUN_ID.fullmatch(run)):
+        return None
+    return f"{run}/{PAGE}" + (f"#step={quote(str(step))}" if step else "")

@@ -1,0 +1,70 @@
+"""Finding the runs that hold some words, in their index row or in their content."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import inf
+
+from .._json import dumps
+from .._log import warn_once
+from ..analysis.grep import Search, matches_in
+from ..analysis.records.fields import Entry
+from ..store.folder import Folder
+from ..store.index_rows import Row
+
+_CACHED_WORDS = 32
+_SHORT_ID_CHARS = 5  # A word this short would match the start of some id or other.
+_TEXT_FIELDS = ("firstMessage", "name", "error", "sessionId", "service")
+
+# By run id and revision: the first line with the word, {} if the row has the word, or None.
+_Results = dict[tuple[str, int], Entry | None]
+
+
+class RunSearch:
+    """Remembers each run's result for recent words, so that asking again reads only the runs that changed."""
+
+    def __init__(self, folder: Folder, has_run: Callable[[str], bool]) -> None:
+        self._folder = folder
+        self._has_run = has_run
+        self._results_of: Callable[[str], _Results] = lru_cache(_CACHED_WORDS)(lambda _: {})
+
+    def find(
+        self, rows: list[Row], words: Sequence[str], seconds: float = inf
+    ) -> tuple[dict[str, Entry], bool]:
+        """The runs with every word, each with its first matching line, and whether all runs were searched.
+
+        Searches the newest runs first, and stops reading after *seconds*.
+        """
+        searches = [(word, Search(word, ignore_case=True, regex=False)) for word in words]
+        deadline, found = inf, dict[str, Entry]()
+        for row in reversed(rows):
+            key, first = (row["id"], row["revision"]), Entry()
+            for word, search in searches:
+                if key not in (results := self._results_of(word)):
+                    if (now := time.monotonic()) > deadline:
+                        return found, False
+                    deadline = min(deadline, now + seconds)
+                    results[key] = {} if _row_has(row, word, search) else self._first_line(row, search)
+                if (result := results[key]) is None:
+                    break
+                first = first or result
+            else:
+                found[row["id"]] = first
+        return found, True
+
+    def _first_line(self, row: Row, search: Search) -> Entry | None:
+        entry = {"folder": self._folder.path, "prompt_id": row["id"], "outcome": row["outcome"]}
+        matches = matches_in(entry, search, lambda problem: warn_once("search", problem))
+        if not (matches and self._has_run(row["id"])):
+            return None
+        return {"step": matches[0]["step_id"], "line": matches[0]["line"]}
+
+
+def _row_has(row: Row, word: str, search: Search) -> bool:
+    """Looks where `textTest` of the viewer's index/query.js does."""
+    texts = [row.get(field) or "" for field in _TEXT_FIELDS] + row.get("models", [])
+    for meta in filter(None, (row.get("meta"), row.get("moreMeta"))):
+        texts.append(dumps(meta).decode())
+    return bool(search.pattern.search("\n".join(texts))) or (
+        len(word) > _SHORT_ID_CHARS and row["id"].startswith(word)
+    )
