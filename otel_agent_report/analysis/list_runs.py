@@ -9,7 +9,6 @@ from ..tree.dimensions import MAX_MORE_VALUES
 from .records.batch import RecordBatch
 from .records.by_run import RunCalls, by_run
 from .records.fields import Entry as Entry
-from .records.fields import entry_of as entry_of
 from .records.fields import is_call_only, meta_name
 from .records.parse import MODEL_CALL
 from .records.selection import Selection, When, Where, select
@@ -44,12 +43,13 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
     if source.has_bare_files or search.of_calls.conditions or (needs_meta and source.has_records):
         batches = search.through(source.batches(search.of_calls.within(selection.since, None)))
         if source.has_bare_files:
-            entries += [_summary(run) for run in by_run(batches) if run.id not in source.rows]
+            unknown = (_summary(run) for run in by_run(batches) if run.id not in source.rows)
+            entries += sorted(unknown, key=lambda entry: str(entry["prompt_id"]))
         for _ in batches:
             pass
     runs = RecordBatch(entries)
     source.report_unseen(search.unseen(runs))
-    return sorted(search.select(runs), key=lambda entry: (entry.get("ts", ""), str(entry["prompt_id"])))
+    return sorted(search.select(runs), key=lambda entry: entry.get("ts", ""))  # Ties keep their exact order.
 
 
 def _has_all_meta(row: Entry) -> bool:

@@ -7,6 +7,7 @@ from ..model.contents import Contents
 from ..model.step import UNLABELLED, Step
 from .calls import link_tools, mark_repeats, number_turns
 from .cost import price_call
+from .dimensions import add_dimensions
 from .duplicates import merge_duplicates
 from .errors import place_errors
 from .layers import merge_layers
@@ -79,6 +80,7 @@ def assemble(
     errors = place_errors(nodes)
     link_tools(calls, contents.values)
     mark_repeats(calls)
+    add_dimensions(nodes)
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
     return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
 

@@ -5,15 +5,17 @@ This reads steps that are masked already, so under `content=False` it sees numbe
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
-from .._json import maybe_json
+from .._json import maybe_json, writable
 from .node import TreeNode
 
 Meta = dict[str, Any]
 MAX_MORE_VALUES = 20  # Of one name in an index row's `moreMeta`.
 _MAX_TEXT_CHARS = 120
 _MAX_NAMES = 50  # On one step.
+_MAX_ROW_NAMES = 100
 _KINDS = ("workflow", "agent", "chat", "tool")
 
 # Attributes that hold the application's metadata: as one object, or flattened under a prefix.
@@ -42,15 +44,15 @@ _ALIASES = {
 # Attributes of OpenTelemetry's conventions and of frameworks, by the first part of their names.
 _INTERNAL_NAMESPACES = frozenset(
     """agent_report agno ai anthropic asgi autogen aws az azure client cloud code codex container crewai db
-    dspy embedding error event exception faas gcp gen_ai genkit github graph haystack host http input
+    dspy embedding entity error event exception faas gcp gen_ai genkit github graph haystack host http input
     jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm logfire mastra mcp
     messaging mlflow monocle_apptrace net network openai openinference os otel output peer process
     pydantic_ai reranker retrieval rpc server service session smolagents span spring strands telemetry
     thread tool traceloop url user_agent""".split()  # noqa: SIM905
 )
 _INTERNAL_NAMES = frozenset(
-    """agent_name all_messages_events async events final_result model_name model_request_parameters
-    request_data response_data system_prompt tools""".split()  # noqa: SIM905
+    """agent_name all_messages_events async crew_id crew_key events final_result model_name
+    model_request_parameters request_data response_data retry_attempts system_prompt task_key tools""".split()  # noqa: SIM905
 )
 _CLAUDE_CODE_MARK = "terminal.type"  # It sets many bare names, and takes no attributes from its users.
 _INTERNAL_METADATA = (
@@ -66,7 +68,9 @@ def add_dimensions(nodes: list[TreeNode]) -> None:
     found = {
         node: dimensions
         for node in nodes
-        if node.attributes and node.kind in _KINDS and (dimensions := _dimensions(node.attributes))
+        if node.attributes
+        and (node.kind in _KINDS or "operation" in node.data)
+        and (dimensions := _dimensions(node.attributes))
     }
     if not found:
         return
@@ -91,17 +95,17 @@ def _dimensions(attributes: dict[str, Any]) -> Meta:
     found: Meta = {}
     for name, value in _candidates(attributes):
         if name == "tags":
-            tags = value.split(",") if isinstance(value := maybe_json(value), str) else value
-            tags = (
-                [tag.strip() for tag in tags if isinstance(tag, str)]
-                if isinstance(tags, list | tuple)
-                else []
-            )
-            if tags := [tag for tag in tags if _is_short(tag) and not tag.startswith(_INTERNAL_TAGS)]:
+            if tags := _own_tags(maybe_json(value)):
                 found[name] = tags[:_MAX_NAMES]
         elif _is_short(value) and len(found) < _MAX_NAMES:
             found[name] = value
-    return found
+    return writable(found) if found else found  # JSON text may spell NaN or a lone surrogate.
+
+
+def _own_tags(value: Any) -> list[str]:
+    given = value.split(",") if isinstance(value, str) else value if isinstance(value, list | tuple) else ()
+    tags = (tag.strip() for tag in given if isinstance(tag, str))
+    return [tag for tag in tags if _is_short(tag) and not tag.startswith(_INTERNAL_TAGS)]
 
 
 def _candidates(attributes: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -140,17 +144,21 @@ def _is_short(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def meta_of_run(report: dict[str, Any]) -> tuple[Meta, dict[str, list[Any]]]:
-    """The outermost value of each name in a report's tree, and the other values that the name has."""
+def meta_of_run(report: dict[str, Any]) -> dict[str, Any]:
+    """An index row's `meta`, the outermost value of each name, and `moreMeta`, the names' other values."""
     first: Meta = {}
     more: dict[str, list[Any]] = {}
-    level = [report]
-    while level:
-        for node in level:
-            for name, value in node["data"]["meta"].items() if "meta" in node["data"] else ():
-                if first.setdefault(name, value) != value:
-                    others = more.setdefault(name, [])
-                    if len(others) < MAX_MORE_VALUES and value not in others:
-                        others.append(value)
-        level = [child for node in level for child in node["children"]]
-    return first, more
+    nodes = [report]
+    for node in nodes:
+        nodes += node["children"]
+    labelled = [data for node in nodes if "meta" in (data := node["data"])]
+    # A judge's prompt version is not the run's, however near the root the judge is.
+    for data in sorted(labelled, key=lambda data: "evaluation" in data):
+        for name, value in data["meta"].items():
+            if first.setdefault(name, value) != value:
+                others = more.setdefault(name, [])
+                if len(others) < MAX_MORE_VALUES and value not in others:
+                    others.append(value)
+    if len(first) > _MAX_ROW_NAMES:  # With no `moreMeta`, the commands search the records.
+        return {"meta": dict(islice(first.items(), _MAX_ROW_NAMES))}
+    return {"meta": first, "moreMeta": more} if first else {"moreMeta": more}

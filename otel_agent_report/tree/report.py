@@ -7,6 +7,7 @@ from ..model.contents import RESPONSE_AT
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
 from ..model.sums import why_incomplete
 from .assemble import Tree
+from .dimensions import meta_of_run
 from .input_split import split_input
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
@@ -153,10 +154,11 @@ def _document(node: TreeNode) -> Report:
 
 def _add_attributes(node: TreeNode) -> None:
     data, ours = node.data, FIELDS[node.kind]
-    for name, value in data.get("meta", {}).items():
-        if name not in ours:
-            data[name] = value
+    meta = {name: value for name, value in data.get("meta", {}).items() if name not in ours}
+    data.update(meta)
     for name, value in (node.attributes or {}).items():
+        if name in meta and meta[name] == value:
+            continue
         while name in ours or name in data:
             name = CLASH_PREFIX + name
         data[name] = value
@@ -178,11 +180,7 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
     first_error = next(iter(data["signals"].get("errors", ())), None)
     if failed := (focus if data["outcome"] == "failed" else _find(report, first_error)):
         row["error"] = failed.get("error", "")[:300]
-    # Under a request or a placeholder root, the first child is where meta for the whole run gets set.
-    outer = [node["data"].get("meta", {}) for node in (*report["children"][:1], report)]
-    if meta := {name: value for each in outer for name, value in each.items()}:
-        row["meta"] = meta
-    return row | {"format": files, "revision": revision}
+    return row | meta_of_run(report) | {"format": files, "revision": revision}
 
 
 def _find(report: Report, node_id: str | None) -> Report | None:

@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from ..._json import maybe_json
+
 # Claude Code adds these unasked.
 _IDENTITY = frozenset(("user.email", "user.account_uuid", "user.account_id", "organization.id"))
 _STRUCTURAL = frozenset(
@@ -28,14 +30,21 @@ _IDENTIFIER = re.compile(r"(?!(?:\D*+\d){4})[A-Za-z_$][\w.$:-]{0,119}|\d{3}", re
 def allowed_attributes(attributes: dict[str, Any], content: bool) -> dict[str, Any]:
     """Without *content*, only numbers, booleans and known structural fields are kept."""
     if not content:
-        return {
-            name: value
-            for name, value in attributes.items()
-            if name in _STRUCTURAL or (_is_figure(value) and name not in _IDENTITY and is_identifier(name))
-        }
+        kept = _without_text(attributes)
+        if isinstance(metadata := maybe_json(attributes.get("metadata")), dict):  # A framework's, as meta.
+            kept |= {f"metadata.{name}": value for name, value in _without_text(metadata).items()}
+        return kept
     if _IDENTITY.isdisjoint(attributes):
         return attributes
     return {name: value for name, value in attributes.items() if name not in _IDENTITY}
+
+
+def _without_text(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in attributes.items()
+        if name in _STRUCTURAL or (_is_figure(value) and name not in _IDENTITY and is_identifier(name))
+    }
 
 
 def is_identifier(text: str) -> bool:
