@@ -48,6 +48,7 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
         for _ in batches:
             pass
     runs = RecordBatch(entries)
+    source.report_replays(runs, selection)
     source.report_unseen(search.unseen(runs))
     return sorted(search.select(runs), key=lambda entry: entry.get("ts", ""))  # Ties keep their exact order.
 

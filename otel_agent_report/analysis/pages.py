@@ -79,7 +79,7 @@ def stats_html(
     with_findings: bool = True,
 ) -> tuple[str, Entry]:
     """The page, and the result of `stats`."""
-    source, selection = as_source(source), select(since, until, where)
+    source, selection = as_source(source), select(since, until, where).without_replays()
     timeline, found = Timeline(), dict[str, Any]()
 
     def drain(batches: Iterator[RecordBatch]) -> None:

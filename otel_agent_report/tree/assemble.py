@@ -14,6 +14,7 @@ from .layers import merge_layers
 from .link import link
 from .logs import apply_logs
 from .node import TreeNode, in_start_order, preorder
+from .replays import mark_replay
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
 from .signals.quiet import mark_quiet_failures
@@ -82,6 +83,7 @@ def assemble(
     mark_repeats(calls)
     add_dimensions(nodes)
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
+    mark_replay(root, calls, contents.values)
     return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
 
 

@@ -19,7 +19,7 @@ from .totals import add_up
 Report = dict[str, Any]
 _ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost callsOverLimit models lostSpans
-    scores judging inputSplit""".split()  # noqa: SIM905
+    scores judging inputSplit replayOf""".split()  # noqa: SIM905
 _BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."

@@ -27,7 +27,7 @@ def findings(
     prices: PricesArgument = None,
 ) -> dict[str, Any]:
     """Patterns in the selected calls: quiet failures first, then by the share of time or tokens at stake."""
-    source, selection = as_source(source, prices), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where).without_replays()
     return diagnose(source, source.selected(selection), selection)
 
 

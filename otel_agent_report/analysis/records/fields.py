@@ -15,8 +15,8 @@ def _typed(**names_by_type: str) -> dict[str, str]:
 CALL_FIELDS = _typed(
     TIMESTAMP="ts",
     VARCHAR="""type session_id prompt_id step_id parent_id workflow agent service model request_model tool
-        retriever evaluation error state stop_reason tool_call_source response_id tool_use_id repeat_of
-        error_result cycle_of cache_break""",
+        replay_of retriever evaluation error state stop_reason tool_call_source response_id tool_use_id
+        repeat_of error_result cycle_of cache_break""",
     DOUBLE="duration_ms cost_usd cache_lost_usd",
     BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens embedding_tokens
         documents attempts input_bytes output_bytes dropped_attributes cache_lost_tokens v""",
@@ -25,7 +25,7 @@ CALL_FIELDS = _typed(
 ) | {"changed_args": "VARCHAR[]"}
 RUN_FIELDS = _typed(
     TIMESTAMP="ts",
-    VARCHAR="prompt_id session_id name outcome service first_message error folder",
+    VARCHAR="prompt_id session_id name outcome service first_message error replay_of folder",
     DOUBLE="duration_ms cost_usd",
     BIGINT="""model_calls tool_calls errors retried_calls exhausted_loops tokens input_tokens output_tokens
         cached_tokens calls_without_usage calls_without_cost lost_spans""",
@@ -58,6 +58,7 @@ _ROW_NAMES = {
     "error": "error",
     "meta": "meta",
     "scores": "scores",
+    "replayOf": "replay_of",
     "folder": "folder",
 }
 

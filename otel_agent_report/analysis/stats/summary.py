@@ -29,7 +29,9 @@ def stats(
 
     *against* is other data, or a window of the same data: a day, "14d..7d" or "previous".
     """
-    return compute_stats(as_source(source, prices), select(since, until, where), by, against)
+    return compute_stats(
+        as_source(source, prices), select(since, until, where).without_replays(), by, against
+    )
 
 
 def compute_stats(

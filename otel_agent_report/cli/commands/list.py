@@ -30,7 +30,11 @@ def run(arguments: argparse.Namespace) -> int:
     from ..printing import Printer, print_csv, print_json
 
     def outcome(entry: Entry) -> Cell | None:
-        return Cell(entry["outcome"], _TONES.get(entry["outcome"], "warn")) if "outcome" in entry else None
+        if "outcome" not in entry:
+            return None
+        return Cell(
+            entry["outcome"] + " (replay)" * ("replay_of" in entry), _TONES.get(entry["outcome"], "warn")
+        )
 
     def elapsed(entry: Entry) -> str | None:
         if entry.get("duration_ms") is None:

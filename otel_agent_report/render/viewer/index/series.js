@@ -35,11 +35,11 @@ export function timeBuckets(rows) {
 }
 
 /**
- * The p50 and p95 of the runs that have ended, interpolated.
+ * The p50 and p95 of the runs that have ended, interpolated. Replays, whose model answers at once, are left out.
  * @param {Row[]} rows
  */
 export function durationPercentiles(rows) {
-  const ended = rows.filter(({ outcome }) => hasEnded(outcome));
+  const ended = rows.filter(({ outcome, replayOf }) => hasEnded(outcome) && !replayOf);
   const sorted = new Float64Array(ended.map((row) => row.durationMs)).sort();
   return [0.5, 0.95].map((share) => {
     const rank = (sorted.length - 1) * share;

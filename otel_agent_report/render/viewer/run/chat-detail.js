@@ -87,6 +87,9 @@ function costSection(data) {
     reasoningTokens,
     costUsd,
   } = data;
+  if (data.costSource === "replay") {
+    return section("Tokens and cost", el("p", "muted", "None: the reply was replayed from a recording."));
+  }
   if (data.tokens === undefined && costUsd === undefined) {
     return (
       !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."))
