@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _HERE = Path(__file__).parent
 _IMPORT = re.compile(r'^import [^;]*"(.+)";\n', re.MULTILINE)
+# Only comments on lines of their own, which no string can hold. They are a quarter of every run's page.
+_COMMENT_LINES = re.compile(r"^ *(?://.*|/\*\*(?:[^*]|\*(?!/))*+\*/)\n", re.MULTILINE)
 
 
 @cache
@@ -69,7 +71,7 @@ def script(entry: str) -> str:
         for imported in _IMPORT.findall(text):
             if (path := posixpath.normpath(posixpath.join(name, "..", imported))) not in modules:
                 add(path)
-        modules[name] = _IMPORT.sub("", text).replace("\nexport ", "\n")
+        modules[name] = _COMMENT_LINES.sub("", _IMPORT.sub("", text).replace("\nexport ", "\n"))
 
     add(entry)
     return "\n".join(['"use strict";{', *modules.values(), "}"])
