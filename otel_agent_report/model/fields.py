@@ -12,20 +12,26 @@ _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasonin
     costApproximate"""
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
-    toolDefinitionsFrom requestIn parameters cacheControl newMessages parallelLane"""
+    toolDefinitionsFrom requestIn parameters cacheControl newMessages parallelLane
+    unanswered emptyReply cacheBreak warnings"""
 _SUMS = "tokens costUsd callsWithoutUsage callsWithoutCost"
 _BY_KIND = {
     "workflow": f"""{_USAGE} chatCalls toolCalls toolErrors callsWithoutUsage callsWithoutCost elapsedMs
         embeddingCalls embeddingTokens retrievals
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
-        firstMessage lastReply contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
+        firstMessage lastReply firstMessageIn lastReplyIn
+        contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
         answerFrom judging inputSplit""",
     "loop": f"{_SUMS} iterations maxIterations exhausted",
     "parallel": _SUMS,
     "agent": f"{_CALL} {_SUMS} turns reportedByAgent",
-    "chat": f"{_CALL} unanswered emptyReply cacheBreak warnings",
+    "chat": _CALL,
     "tool": """isError callId askedBy repeatOf description costUsd costSource nestedTotals callAt answeredIn
         answerAt argumentsDiffer resultDiffers errorResult sameResult cycle cycleOf warnings""",
     "step": "nestedTotals operation instructions toolDefinitions",
 }
 FIELDS = {kind: frozenset(f"{_ANY} {_BY_KIND[kind]}".split()) for kind in KINDS}
+# What a step has besides, if it has an `operation`.
+OPERATION_FIELDS = frozenset(
+    "model provider embeddingTokens costUsd costSource costApproximate price".split()  # noqa: SIM905
+)

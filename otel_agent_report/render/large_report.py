@@ -7,7 +7,7 @@ BLOCK_STEPS = 128
 _LIGHT = frozenset(
     """state plumbing retried errorFrom handoff reportedByAgent turn tokens promptTokens completionTokens
     cachedTokens costUsd askedBy answeredIn calledBy errorInside nestedTotals callsWithoutUsage
-    callsWithoutCost parallelLane""".split()  # noqa: SIM905
+    callsWithoutCost parallelLane operation embeddingTokens""".split()  # noqa: SIM905
 )
 
 

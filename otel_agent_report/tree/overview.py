@@ -11,6 +11,7 @@ from .node import TreeNode
 from .signals.quiet import warnings_of
 from .totals import busy_ms
 
+_Quote = tuple[Any, TreeNode]  # A text or other value, and the node that has it.
 _PREVIEW_CHARS = 200
 _STATES = (*OPEN_OUTCOMES, "paused", "cancelled")
 
@@ -32,8 +33,8 @@ def fill_overview(run: Tree, awaiting: str | None) -> None:
         "service": service_of(resource),
         "resource": resource,
         "models": sorted({chat.data["model"] for chat in chats if "model" in chat.data}),
-        "firstMessage": _first_message(run, own_chats or chats),
-        "lastReply": _last_reply(run, own_chats),
+        **_preview("firstMessage", *_first_message(run, own_chats or chats)),
+        **_preview("lastReply", *_last_reply(run, own_chats)),
     }
     data.update({field: value for field, value in found.items() if value})
     data["modelMs"] = model_ms
@@ -72,37 +73,39 @@ def text_in(positions: list[int] | None, role: str, values: list[Any]) -> str | 
     return None
 
 
-def _first_message(run: Tree, chats: list[TreeNode]) -> str | None:
+def _first_message(run: Tree, chats: list[TreeNode]) -> _Quote:
     # In a later turn of a session, the last user message is the one that started this run.
     said = text_in(chats[0].prompt, "user", run.contents.values) if chats else None
-    return _preview(said or _of_outer_steps(run, "input"))
+    return (said, chats[0]) if said else _of_outer_steps(run, "input")
 
 
-def _last_reply(run: Tree, chats: list[TreeNode]) -> str | None:
+def _last_reply(run: Tree, chats: list[TreeNode]) -> _Quote:
     # A workflow that ends before the agent's last model call has answered only a part.
     last_ns = chats[-1].stop_ns if chats else 0
     workflows = [node for node in run.nodes if node.kind == "workflow" and node.stop_ns >= last_ns]
     if stated := [node for node in workflows if _states_answer(node)]:
         answering = max(stated, key=lambda node: node.stop_ns)
         run.root.data["answerFrom"] = answering.id
-        return _preview(answering.data["output"])
+        return answering.data["output"], answering
     said = text_in(chats[-1].facts.get("reply"), "assistant", run.contents.values) if chats else None
-    return _preview(said or _of_outer_steps(run, "output"))
+    return (said, chats[-1]) if said else _of_outer_steps(run, "output")
 
 
 def _states_answer(node: TreeNode) -> bool:
     return node.facts.get("role") == HAS_ANSWER and "output" in node.data and "evaluation" not in node.data
 
 
-def _of_outer_steps(run: Tree, field: str) -> Any:
+def _of_outer_steps(run: Tree, field: str) -> _Quote:
     outer = (
         node for node in run.nodes[:8] if node.kind in ("workflow", "agent") and "evaluation" not in node.data
     )
-    return next((node.data[field] for node in outer if field in node.data), None)
+    return next(((node.data[field], node) for node in outer if field in node.data), (None, run.root))
 
 
-def _preview(value: Any) -> str | None:
+def _preview(field: str, value: Any, holder: TreeNode) -> dict[str, str]:
     if value is None:
-        return None
+        return {}
     text = value if isinstance(value, str) else dumps(value).decode()
-    return text if len(text) <= _PREVIEW_CHARS else text[: _PREVIEW_CHARS - 1] + "…"
+    if len(text) <= _PREVIEW_CHARS:
+        return {field: text}
+    return {field: text[: _PREVIEW_CHARS - 1] + "…", f"{field}In": holder.id}

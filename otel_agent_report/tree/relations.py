@@ -48,6 +48,9 @@ def _add_nested_totals(nodes: list[TreeNode]) -> None:
             for field, name in _LACKING.items():
                 if node.end_ns is not None and (field not in data or lost_usage(node)):
                     counts[name] = counts.get(name, 0) + 1
+        elif node.is_embedding:
+            if node.end_ns is not None and "costUsd" not in data:
+                counts["callsWithoutCost"] = counts.get("callsWithoutCost", 0) + 1
         elif node.kind in ("tool", "step"):
             if node.tokens is not None or node.cost not in (None, data.get("costUsd")):
                 sums = {"tokens": node.tokens, "costUsd": node.cost and round_cost(node.cost)}

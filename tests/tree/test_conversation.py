@@ -78,6 +78,15 @@ def test_tool_around_a_sub_agent_has_its_totals(app):
     assert {node["data"]["calledBy"] for node in nodes(app.report(), "chat")} == {f"{2:016x}"}
 
 
+def test_agents_cost_lacks_an_embedding_without_a_price(app):
+    embedding = span(3, 1, "e", 0, 1, {"gen_ai.operation.name": "embeddings"})
+    paid = span(2, 1, "c", 2, 3, chat_attributes(5, 1, **{"gen_ai.usage.cost": 0.5}))
+    (agent,) = nodes(
+        app.send(embedding, paid, span(1, None, "a", 0, 9, agent_attributes())).report(), "agent"
+    )
+    assert (agent["data"]["costUsd"], agent["data"]["callsWithoutCost"]) == (0.5, 1)
+
+
 def test_agents_of_one_name_share_a_lane_only_one_after_another(app):
     spans = []
     for number, start in ((2, 0), (4, 2), (6, 20)):

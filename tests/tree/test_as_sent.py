@@ -29,7 +29,7 @@ def chats_of(app, *prompts, **attributes):
 
 
 def test_layouts_are_those_that_the_viewer_applies():
-    cases = json.loads((Path(__file__).parent / "pages" / "layouts.json").read_bytes())
+    cases = json.loads((Path(__file__).parents[1] / "pages" / "layouts.json").read_bytes())
     for layout, text in cases.items():
         assert text_as_sent(json.loads(text), layout) == text
         assert (describe_text(text, json.loads(text)) or "compact") == layout
