@@ -1,5 +1,6 @@
-"""Work on whole folders and files: finishing a run among many, long runs, `import` and `rebuild`."""
+"""Work on whole folders: finishing a run among many, long runs, corrections, `import` and `rebuild`."""
 
+import json
 import os
 import subprocess
 import sys
@@ -52,6 +53,28 @@ def _cpu_seconds(*words: object) -> float:
     return after.children_user + after.children_system - before.children_user - before.children_system
 
 
+def _correct(folder: Path, runs: int) -> float:
+    """The CPU seconds to import, after their spans, log records that state the usage of every call."""
+    chat = [{"key": "gen_ai.operation.name", "value": {"stringValue": "chat"}}]
+    usage = [{"key": "gen_ai.usage.input_tokens", "value": {"intValue": "7"}}]
+    at, event = "1798761600000000000", "gen_ai.client.inference.operation.details"
+    calls = [{"traceId": os.urandom(16).hex(), "spanId": os.urandom(8).hex()} for _ in range(runs)]
+    spans = [
+        ids | {"name": "chat", "startTimeUnixNano": at, "endTimeUnixNano": at, "attributes": chat}
+        for ids in calls
+    ]
+    logs = [ids | {"eventName": event, "timeUnixNano": at, "attributes": usage} for ids in calls]
+    path = folder.with_suffix(".json")
+    for document in (
+        {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]},
+        {"resourceLogs": [{"scopeLogs": [{"logRecords": logs}]}]},
+    ):
+        path.write_text(json.dumps(document))
+        seconds = _cpu_seconds("-m", "otel_agent_report", "import", path, "--dir", folder)
+    assert sum(day.read_text().count('"input_tokens":7') for day in folder.glob("steps/*")) == runs
+    return seconds
+
+
 def measure() -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -68,6 +91,9 @@ def measure() -> Iterator[Line]:
 
         short, long = (_finish(scratch / f"long{turns}", turns, 2)[1] / turns for turns in (3_000, 30_000))
         yield "CPU a step in a run of 90,000 steps, against 9,000", f"{long / short:.2f}x", "linear: 1x"
+
+        few, many = (_correct(scratch / f"late{runs}", runs) for runs in (2_000, 20_000))
+        yield "Correcting 20,000 records, against 2,000", f"{many / few:.1f}x ({many:.1f} s of CPU)", "10x"
 
         for work, spans in (("start-up", 31), ("standard", 6_200)):
             dump, report = scratch / f"dump {work}", scratch / f"report {work}"
