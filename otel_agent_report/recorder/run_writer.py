@@ -129,14 +129,10 @@ class RunWriter:
             finally:
                 self._append({})  # Even after a fault of ours: a later release can rebuild from the steps.
         if self._terminal is not None:
-            now, open_steps = (
-                self._context.clock(),
-                {each: self.state.steps[each] for each in self.state.open},
-            )
-            open_steps = open_steps if self._is_going_on else {}
-            self._terminal_due = now + self._terminal.name_long_open(
-                self.id, open_steps, now - self.last_active
-            )
+            open_steps = {each: self.state.steps[each] for each in self.state.open if self._is_going_on}
+            now = self._context.clock()
+            wait = self._terminal.name_long_open(self.id, open_steps, now - self.last_active)
+            self._terminal_due = now + wait
         return Arrivals(others) if others else None
 
     def _read_journal(self) -> None:
@@ -225,9 +221,9 @@ class RunWriter:
     def _schedule(self, steps: list[Step]) -> None:
         size = len(self.state.steps)
         if self._report_due == inf:
-            for_crowd = min(self._context.count_runs() * _REPORT_SECONDS_A_RUN, _MAX_REPORT_SECONDS)
-            interval = max(_REPORT_SECONDS, size * _REPORT_SECONDS_A_STEP, for_crowd)
-            self._report_due = self._reported_at + interval
+            self._report_due = self._reported_at + max(_REPORT_SECONDS, size * _REPORT_SECONDS_A_STEP)
+        for_crowd = min(self._context.count_runs() * _REPORT_SECONDS_A_RUN, _MAX_REPORT_SECONDS)
+        self._report_due = max(self._report_due, self._reported_at + for_crowd)
         if self.state.waiting and not self._may_have_root:
             self._records_due = max(self._hold_records_until, self._next_assembly())
         elif self._terminal or not self.state.open or any(_may_change_records(step) for step in steps):

@@ -77,11 +77,16 @@ def mark_repeats(calls: list[TreeNode]) -> None:
             continue
         if (first := first_with_input.setdefault((call.name, facts["digest"]), call.id)) != call.id:
             call.data["repeatOf"] = first
-        before, previous[call.name] = previous.get(call.name), facts
-        # Digests made with two different keys cannot be compared; 0 means no key.
-        if before is not None and len({0, before["digest_key"], facts["digest_key"]}) < 3:
-            now, then = facts["arguments"], before["arguments"]
-            call.changed_args = [name for name in sorted(now | then) if now.get(name) != then.get(name)]
+        call.previous, previous[call.name] = previous.get(call.name), facts
+
+
+def changed_arguments(tool: TreeNode) -> list[str] | None:
+    """The names of the arguments that differ from the tool's previous call; None if that is unknown."""
+    # Digests made with two different keys cannot be compared; 0 means no key.
+    if tool.previous is None or len({0, tool.previous["digest_key"], tool.facts["digest_key"]}) > 2:
+        return None
+    now, then = tool.facts["arguments"], tool.previous["arguments"]
+    return [name for name in sorted(now | then) if now.get(name) != then.get(name)]
 
 
 def _best_ask(tool: TreeNode, asks: list[_Ask], values: list[Any]) -> _Ask | None:

@@ -14,7 +14,7 @@ _start = attrgetter("start_ns")
 
 class TreeNode:
     __slots__ = """id parent_id name kind start_ns end_ns last_ns error origin data facts attributes
-        children parent merged prompt agent workflow turn_scope tokens cost changed_args""".split()  # noqa: SIM905
+        children parent merged prompt agent workflow turn_scope tokens cost previous""".split()  # noqa: SIM905
 
     workflow: "TreeNode"  # The nearest workflow above; the root's is itself.
     turn_scope: "TreeNode"  # The nearest workflow or tool call above; turns are numbered within it.
@@ -39,7 +39,7 @@ class TreeNode:
         self.agent: TreeNode | None = None  # The nearest agent above, unless a tool call lies between.
         self.tokens: int | None = None
         self.cost: float | None = None
-        self.changed_args: list[str] | None = None  # Against the previous call of the same tool.
+        self.previous: Facts | None = None  # Of the previous call of the same tool.
 
     @property
     def stop_ns(self) -> int:

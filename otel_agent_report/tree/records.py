@@ -8,6 +8,7 @@ from typing import Any
 from ..model.fields import FORMAT_VERSION
 from ..model.step import EMBEDDING, RETRIEVAL
 from .assemble import Tree
+from .calls import changed_arguments
 from .link import service_of
 from .node import TreeNode, milliseconds
 from .totals import lost_usage
@@ -114,8 +115,8 @@ def _add_tool_fields(record: Record, call: TreeNode, values: list[Any] | None) -
         record["input_bytes"] = facts["input_bytes"]
     if "output_bytes" in facts:
         record["output_bytes"] = facts["output_bytes"]
-    if call.changed_args is not None:
-        record["changed_args"] = call.changed_args
+    if (changed := changed_arguments(call)) is not None:
+        record["changed_args"] = changed
     if values is not None:
         if "input" in call.data:
             record["tool_input"] = call.data["input"]

@@ -75,7 +75,7 @@ class Worker:
         return written
 
     def _take_spans(self, *, read_all_open: bool) -> dict[int, list[Snapshot]]:
-        """By trace: its new or changed open spans, and then its ended ones."""
+        """By trace: its ended spans, and then the new or changed open ones, whose prompts resend them."""
         queues = self._queues
         # Starts first: a span that ends meanwhile is then among the ends.
         started = queues.started.copy()
@@ -86,20 +86,15 @@ class Worker:
         for taken in _take(queues.ended):
             traces.setdefault(taken.trace_id, []).append(taken)
             self.spans_seen += 1
-        for taken in self._open.changed(
-            started.values(), self._open.all_traces() if read_all_open else {*traces}
-        ):
-            traces.setdefault(taken.trace_id, []).insert(0, taken)
+        active = self._open.all_traces() if read_all_open else {*traces}
+        for taken in self._open.changed(started.values(), active):
+            traces.setdefault(taken.trace_id, []).append(taken)
         return traces
 
     def _is_non_agent(self, trace_id: str, snapshots: list[Snapshot]) -> bool:
         """Whether this is an ended trace, such as a web request, that can be buffered without being read."""
         root = snapshots[-1]
-        if (
-            (root.parent_id and not root.parent_is_remote)
-            or root.end_ns is None
-            or snapshots[0].end_ns is None
-        ):
+        if root.end_ns is None or (root.parent_id and not root.parent_is_remote):
             return False
         if any(map(has_dialect, snapshots)) or self.recorder.has_run(trace_id):
             return False
