@@ -1,6 +1,7 @@
 """A scripted model behind OpenAI's and Anthropic's APIs, on loopback, with a ledger of what it served.
 
 It looks up each order that a question names, then uses the other tools that it was offered, then answers.
+It obeys two instructions that compare_prompts.py tries out, and acts as that example's judge.
 Its first request gets a 429, which clients retry. Run this file to use it from a program of your own.
 """
 
@@ -37,10 +38,17 @@ def choose_model():
 def reply_to(messages, tools):
     """The script: the assistant's next text, or its tool calls."""
     start = max(index for index, message in enumerate(messages) if message["role"] == "user")
-    question = " ".join(part["content"] for part in parts_of(messages[start : start + 1], "text"))
+    question = text_of(messages[start : start + 1])
+    system = text_of(message for message in messages if message["role"] == "system")
+    if judged := re.fullmatch(r"Expected: (.*)\nAnswer: (.*)", question, re.DOTALL):
+        return ["yes" if judged[1] in judged[2] else "no"]
     used = {call["name"] for call in parts_of(messages[start:], "tool_call")}
     orders = [{"order_id": order_id} for order_id in re.findall(r"A-\d+", question)]
     plan = {"get_order": orders, "search_policies": [{"query": "returns"}], "track_parcel": orders[:1]}
+    if "policies only for" in system and "return" not in question:
+        del plan["search_policies"]
+    if "one tool call at most" in system:
+        plan = {"get_order": orders[:1]}
     for name, calls in plan.items():
         if calls and name in tools and name not in used:
             return [ToolCall(f"call_{uuid.uuid4().hex[:12]}", name, json.dumps(each)) for each in calls]
@@ -56,6 +64,10 @@ def reply_to(messages, tools):
 
 def parts_of(messages, kind):
     return [part for message in messages for part in message["parts"] if part["type"] == kind]
+
+
+def text_of(messages):
+    return " ".join(part["content"] for part in parts_of(messages, "text"))
 
 
 def tokens_in(value):

@@ -27,7 +27,7 @@ def follow(run_example, tmp_path):
             program, first, *rest = shlex.split(line)
             if program == "otel-agent-report":
                 done = run_command(first, *rest, cwd=tmp_path)
-                assert (done.returncode, done.stderr) == (0, ""), done.stdout
+                assert (done.returncode, done.stderr) == (int(first == "compare"), ""), done.stdout
             else:
                 before = {"python": (sys.executable,), "pytest": PYTEST}[program]
                 outcomes.append(
@@ -66,6 +66,14 @@ def test_the_tool_that_wastes_tokens(follow):
     assert re.search(r"search_policies +300 .* 3,342,000", output)
     assert "1. search_policies fills the prompt with its results" in output
     assert "track_parcel nearly always follows search_policies" in output
+
+
+def test_one_command_names_the_planted_regressions_and_the_cheapest_prompt(follow):
+    outcome, output = follow("Choose between prompts")
+    outcome.assert_equals_ledger()
+    assert len(outcome.folder.reports()) == 90
+    worse = re.findall(r"(\S+) +hasty +correct +pass → fail .* reply: get_order", output)
+    assert worse == [f"unknown-last-{number}" for number in range(1, 7)] and output.count("→ fail") == 6
 
 
 def test_a_suite_fails_on_a_wrong_order_of_tools(follow):
