@@ -29,7 +29,9 @@ def usage(sent, cached=None):
     return {name: count for name, count in stated.items() if count is not None}
 
 
-def conversation(turns, *, trace=1, system="Be brief.", tools=(), ask="Help?", session=None, error=None):
+def conversation(
+    turns, *, trace=1, system="Be brief.", tools=(), ask="Help?", session=None, error=None, scope="test"
+):
     spans, history, clock = [], [message("user", ask)], trace * 10**6
     for number, turn in enumerate(turns):
         clock += turn.wait_ms
@@ -45,9 +47,8 @@ def conversation(turns, *, trace=1, system="Be brief.", tools=(), ask="Help?", s
         if offered := turn.tools or tools:
             definitions = [each if isinstance(each, dict) else {"name": each} for each in offered]
             attributes["gen_ai.tool.definitions"] = json.dumps(definitions)
-        spans.append(
-            span(len(spans) + 2, 1, "chat", clock, clock + 40, attributes | turn.attributes, trace=trace)
-        )
+        attributes |= turn.attributes | ({"logfire.msg": "chat"} if scope == "pydantic-ai" else {})
+        spans.append(span(len(spans) + 2, 1, "chat", clock, clock + 40, attributes, trace=trace, scope=scope))
         history, clock = [*history, reply], clock + 50
         for call_id, call in zip(ids, turn.calls, strict=True):
             text = call.result if isinstance(call.result, str | None) else json.dumps(call.result)

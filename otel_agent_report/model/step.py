@@ -42,6 +42,7 @@ class Facts(TypedDict, total=False):
     stated_cost: float
     special_rate: bool  # A tier that one price row cannot express.
     omits_cache: bool  # The producer never states cache reads.
+    omits_zero: bool  # The producer states cache reads whenever there are any.
     stream_ns: int
     asked: list[list[Any]]  # [call id, tool name] for each tool call in the reply.
     malformed: list[str]  # The tools that the reply asks for with arguments that are not valid JSON.

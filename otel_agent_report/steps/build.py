@@ -157,6 +157,8 @@ class StepBuilder:
         model = self._add_model(parsed, step)
         if parsed.omits_cache:
             facts["omits_cache"] = True
+        elif parsed.omits_zero:
+            facts["omits_zero"] = True
         if parsed.response_id is not None:
             data["responseId"] = self._masker.text("responseId", str(parsed.response_id))
         if parsed.attempts is not None and (attempts := count(parsed.attempts) or 0) > 1:

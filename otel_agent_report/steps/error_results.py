@@ -6,7 +6,7 @@ A false alarm costs more than a miss, so data that only mentions an error must n
 import re
 from typing import Any, NamedTuple
 
-from .._json import json_of
+from .._json import json_of, maybe_json
 
 _ERROR_FIELDS = ("error", "error_message", "errorMessage")
 _EXIT_FIELDS = ("exit_code", "exitCode", "returncode", "return_code", "exit_status")
@@ -43,9 +43,18 @@ class ErrorResult(NamedTuple):
 def error_in(result: Any, tool: str) -> ErrorResult | None:
     if type(result) is str:
         return _in_text(result, tool)
-    if type(result) is dict and not _FIELDS.isdisjoint(result):
-        return _in_object(result, tool)
-    return None
+    if type(result) is dict and not _FIELDS.isdisjoint(result) and (error := _in_object(result, tool)):
+        return error
+    text = _block_text(result)
+    return None if text is None else error_in(maybe_json(text), tool)
+
+
+def _block_text(result: Any) -> str | None:
+    """The text of a result that is one text block, as MCP servers return it."""
+    blocks = result.get("content", [result]) if type(result) is dict else result
+    block = blocks[0] if type(blocks) is list and len(blocks) == 1 else None
+    text = block.get("text") if type(block) is dict and block.get("type") == "text" else None
+    return text if type(text) is str else None
 
 
 def _in_object(result: dict[str, Any], tool: str) -> ErrorResult | None:

@@ -32,6 +32,8 @@ ERRORS = [
     ({"status": "error", "message": "Try later"}, "status error: Try later"),
     ({"status_code": 503, "body": ""}, "status 503"),
     ({"result": {"success": False}}, "success is false"),
+    ({"content": [{"type": "text", "text": '{"error": "MCP"}'}], "isError": False}, "error field: MCP"),
+    ([{"type": "text", "text": "Error: in a block"}], "error message: Error: in a block"),
     ("Error: no such order", "error message: Error: no such order"),
     (f"Running…\n{TRACEBACK}1 error in 0.2s\nexit code: 1", "exit code 1: KeyError: 'db'"),
     (f"Starting\n{TRACEBACK}", "traceback: KeyError: 'db'"),
@@ -101,6 +103,18 @@ def test_a_call_that_nothing_answered(make_app, content, turns, reason):
     assert not reason or run.find("chat")[1].data["unanswered"][0]["reason"] == reason
 
 
+@with_and_without_content
+def test_a_resumed_run_that_stops_for_the_next_approval_has_no_unanswered_call(make_app, content):
+    app = make_app(content=content)
+    app.send(span(9, 1, "t", 10**6 - 9, 10**6 - 1, tool_attributes("refund", {"n": 1}, "ok")))
+    assert raised(record(app, [Turn("", Call("refund", {"n": 2}, None, traced=False))])) == {}
+
+
+def test_a_structured_answer_is_known_without_content_by_the_shorter_prompt_after_it(make_app):
+    answer = Turn("", Call("verdict", {}, None, traced=False))
+    assert raised(record(make_app(content=False), [RAN, answer, Turn("Next task.", **usage(20))])) == {}
+
+
 def test_a_tool_that_answered_without_a_span_did_run(app):
     assert raised(record(app, [RAN, Turn("", Call("weather", {}, "Sunny", traced=False)), DONE])) == {}
 
@@ -134,6 +148,11 @@ def test_a_cycle_needs_the_same_results_apart_from_noise(app):
     for trace, result in enumerate(("{} left".format, "10:00:0{}".format, lambda _: None), 2):
         assert raised(record(app, turns_of("aaa", result), trace=trace)) == {}
     assert raised(record(app, [Turn("", *[Call("a", {})] * 3)], trace=9)) == {}
+
+
+def test_without_content_errors_of_one_kind_and_size_are_the_same_result(make_app):
+    run = record(make_app(content=False), turns_of("aaa", "1 failed in 0.{}s\nexit code: 1".format))
+    assert raised(run)["cycles"] == ["a"]
 
 
 def test_agents_side_by_side_that_do_the_same_are_no_cycle(app):
@@ -184,7 +203,7 @@ def clipped(history):
         (
             {"wait_ms": 400_000},
             "nothing",
-            "Nothing changed in the prompt; the last call had ended 6m 40s before.",
+            "nothing changed in the prompt; the last call had ended 6m 40s before.",
         ),
     ],
 )
@@ -214,6 +233,13 @@ def test_no_cache_break_without_a_loss_that_can_be_shown(app):
         cached_turns(another),
     ]
     assert [raised(record(app, turns, trace=trace)) for trace, turns in enumerate(cases, 1)] == [{}] * 5
+
+
+@pytest.mark.parametrize(("third", "breaks"), [({"system": "New."}, [3]), ({"edit": clipped}, None)])
+def test_pydantic_ai_states_no_cached_count_when_it_is_zero(app, third, breaks):
+    turns = [Turn("", Call(name, {}, "x" * 3000), **usage(3000)) for name in "ab"]
+    run = record(app, [*turns, Turn("Done.", **third, **usage(3100))], scope="pydantic-ai")
+    assert (raised(run).get("cacheBreaks"), run.cached_tokens) == (breaks, None)
 
 
 def test_a_cache_that_is_lost_shows_without_content(make_app):

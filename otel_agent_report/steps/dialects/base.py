@@ -40,6 +40,7 @@ class ParsedSpan:
     counts: Counts = {}  # noqa: RUF012  # Every count that the span states; change it with `add_counts`.
     usage: Counts | None = None  # The counts reconciled, once every dialect has read.
     omits_cache = False  # The producer never states cache reads, so that none stated is not none made.
+    omits_zero = False  # The producer states cache reads whenever there are any.
     cost: Any = None
     special_rate = False
     attempts: Any = None

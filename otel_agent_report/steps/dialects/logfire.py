@@ -64,6 +64,7 @@ def _read_pydantic_ai(parsed: ParsedSpan) -> None:
     name = parsed.span.name
     parsed.take(_PYDANTIC_AI_FIELDS)
     parsed.hint = "Pass include_content=True in pydantic-ai's InstrumentationSettings."
+    parsed.omits_zero = True
     if str(parsed.output).startswith('{"calls":') and _awaits_application(maybe_json(parsed.output)):
         parsed.set_data("state", "paused")
     # Older releases state no operation, and keep the messages in one attribute.

@@ -6,6 +6,7 @@ from ..._compare import common_start, differing_lines
 from ..._format import dollars, duration
 from ..._json import dumps
 from ...model.contents import RESPONSE_AT, Contents
+from ...prices import Rates
 from ..cost import round_cost
 from ..merging import CLOCK_SLACK_NS
 from ..node import TreeNode, milliseconds
@@ -18,32 +19,36 @@ _BLOCK_TOKENS = 128  # A cache is read in whole blocks, so this much can be miss
 
 
 def mark_cache_breaks(chats: list[TreeNode], contents: Contents) -> None:
-    """*chats* are in start order. A run that states no cache figure at all cannot be judged."""
-    stating = {
+    """*chats* are in start order. A model for which the run has no cache figure cannot be judged."""
+    with_figures = {
         chat.data.get("model")
         for chat in chats
         if "cachedTokens" in chat.data or "cacheWriteTokens" in chat.data
     }
     latest: dict[tuple[Any, ...], TreeNode] = {}
-    for chat in chats if stating else ():
+    for chat in chats:
         data = chat.data
-        if "promptTokens" not in data or data.get("model") not in stating or "omits_cache" in chat.facts:
+        has_figures = data.get("model") in with_figures
+        if not (has_figures or "omits_zero" in chat.facts):
             continue
-        assert chat.parent is not None
-        # Two nodes of a graph may share their history and still be two conversations.
-        key = (
-            chat.turn_scope,
-            chat.agent and chat.agent.name,
-            chat.parent.name.rstrip("0123456789"),
-            data.get("model"),
-        )
-        before, latest[key] = latest.get(key), chat
-        if before is None or not is_loss(_cacheable(before), data.get("cachedTokens", 0)):
+        if "promptTokens" not in data or "omits_cache" in chat.facts:
             continue
-        if before.stop_ns <= chat.start_ns + CLOCK_SLACK_NS and (
-            found := _cache_break(before, chat, contents)
-        ):
-            data["cacheBreak"] = found
+        before, latest[key] = latest.get(key := _conversation(chat)), chat
+        if before is None or before.stop_ns > chat.start_ns + CLOCK_SLACK_NS:
+            continue
+        if not is_loss(_cacheable(before), data.get("cachedTokens", 0)):
+            continue
+        changed = _first_change(before, chat, contents)
+        # With no figure at all the provider may have no cache, so only a change that is seldom meant counts.
+        if changed in (SYSTEM, TOOL_ORDER) or (changed and has_figures):
+            _mark_loss(before, chat, changed, contents)
+
+
+def _conversation(chat: TreeNode) -> tuple[Any, ...]:
+    """Two nodes of a graph may share their history and still be two conversations."""
+    assert chat.parent is not None
+    node = chat.parent.name.rstrip("0123456789")
+    return chat.turn_scope, chat.agent and chat.agent.name, node, chat.data.get("model")
 
 
 def _known_cached(chat: TreeNode) -> int:
@@ -52,51 +57,47 @@ def _known_cached(chat: TreeNode) -> int:
 
 def _cacheable(chat: TreeNode) -> int:
     """The tokens that the call left in the cache. Claude caches only what a request marks."""
-    data = chat.data
+    data, sent = chat.data, int(chat.data["promptTokens"])
     if data.get("cacheWriteTokens") or "claude" in data.get("model", ""):
         return _known_cached(chat)
-    return (
-        int(data["promptTokens"])
-        if data["promptTokens"] >= SMALLEST_CACHED_PROMPT or data.get("cachedTokens")
-        else 0
-    )
+    return sent if sent >= SMALLEST_CACHED_PROMPT or data.get("cachedTokens") else 0
 
 
 def is_loss(could: int, read: int) -> bool:
     return could - read > max(_BLOCK_TOKENS, could // 10)
 
 
-def _cache_break(before: TreeNode, chat: TreeNode, contents: Contents) -> dict[str, Any] | None:
-    data, old, new = chat.data, before.prompt, chat.prompt
-    read, could = data.get("cachedTokens", 0), min(_cacheable(before), data["promptTokens"])
-    if not old or not new or "dropped" in chat.facts or "dropped" in before.facts:
-        if "asked" not in before.facts:
-            return None  # Without the prompts, only a tool call shows that the conversation went on.
-        changed = UNKNOWN
-    elif old[-1] in new[:-1] or any(position in new for position in before.facts.get("reply", ())):
-        changed = _first_change(before, chat, contents)
-    else:
-        return None
+def _mark_loss(before: TreeNode, chat: TreeNode, changed: str, contents: Contents) -> None:
+    data, sent = chat.data, chat.data["promptTokens"]
+    read, could = data.get("cachedTokens", 0), min(_cacheable(before), sent)
     if changed in (NOTHING, UNKNOWN):
         # Providers promise no hit, so this takes proof that most of what the cache had held is gone.
-        if 2 * read >= _known_cached(before) or data["promptTokens"] < before.data["promptTokens"]:
-            return None
-    elif changed == MESSAGE and old and new:  # What is new in this prompt could not have been read.
-        kept = set(old)
-        sizes = [(_size(position, contents), position in kept) for position in new]
-        fixed = len(contents.encoded[chat.facts["tools"]]) if "tools" in chat.facts else 0
-        share = (fixed + sum(size for size, is_kept in sizes if is_kept)) / (
-            fixed + sum(size for size, _ in sizes)
-        )
-        could = min(could, round(share * data["promptTokens"]))
+        if 2 * read >= _known_cached(before) or sent < before.data["promptTokens"]:
+            return
+    elif changed == MESSAGE:  # What is new in this prompt could not have been read.
+        could = min(could, round(sent * _share_sent_before(before, chat, contents)))
     if not is_loss(could, read):
-        return None
-    found = {"previous": before.id, "changed": changed, "lostTokens": could - read}
+        return
+    found = data["cacheBreak"] = {"previous": before.id, "changed": changed, "lostTokens": could - read}
     found["idleMs"] = milliseconds(max(chat.start_ns - before.stop_ns, 0))
-    if "cacheRead" in (price := data.get("price", {})):
-        paid = price.get("cacheWrite", price["input"]) if data.get("cacheWriteTokens") else price["input"]
-        found["lostUsd"] = round_cost((could - read) * (paid - price["cacheRead"]) / 1e6)
-    return found
+    if (cost := lost_usd(data.get("price"), could - read, data.get("cacheWriteTokens"))) is not None:
+        found["lostUsd"] = cost
+
+
+def lost_usd(rates: Rates | None, tokens: int, written: int | None) -> float | None:
+    """What *tokens* cost beyond a cache read, in a call that wrote *written* tokens to the cache."""
+    if rates is None or "cacheRead" not in rates:
+        return None
+    paid = rates.get("cacheWrite", rates["input"]) if written else rates["input"]
+    return round_cost(tokens * (paid - rates["cacheRead"]) / 1e6)
+
+
+def _share_sent_before(before: TreeNode, chat: TreeNode, contents: Contents) -> float:
+    old = set(before.prompt or ())
+    sizes = [(_size(position, contents), position in old) for position in chat.prompt or ()]
+    if "tools" in chat.facts:
+        sizes.append((len(contents.encoded[chat.facts["tools"]]), True))
+    return sum(size for size, is_old in sizes if is_old) / sum(size for size, _ in sizes)
 
 
 def _size(position: int, contents: Contents) -> int:
@@ -104,9 +105,14 @@ def _size(position: int, contents: Contents) -> int:
     return sum(len(contents.encoded[each]) for each in (position, *results))
 
 
-def _first_change(before: TreeNode, chat: TreeNode, contents: Contents) -> str:
-    """Providers put the tool definitions first, and then the messages."""
-    old, new = before.prompt or [], chat.prompt or []
+def _first_change(before: TreeNode, chat: TreeNode, contents: Contents) -> str | None:
+    """None if *chat* begins another conversation. Providers put the tool definitions before the messages."""
+    old, new = before.prompt, chat.prompt
+    if not old or not new or "dropped" in chat.facts or "dropped" in before.facts:
+        # Without the prompts, only a tool call shows that the conversation went on.
+        return UNKNOWN if "asked" in before.facts else None
+    if old[-1] not in new[:-1] and set(before.facts.get("reply", ())).isdisjoint(new):
+        return None
     if before.facts.get("tools") != chat.facts.get("tools"):
         then, now = _definitions(before, contents), _definitions(chat, contents)
         return TOOL_ORDER if then == now else TOOLS
@@ -126,17 +132,23 @@ def _definitions(chat: TreeNode, contents: Contents) -> dict[str, Any]:
 def describe_cache_break(before: TreeNode, chat: TreeNode, contents: Contents) -> str:
     """Add the place and the text of the change to the chat's `cacheBreak`, and return it as a sentence."""
     found = chat.data["cacheBreak"]
+    if (changed := found["changed"]) not in (NOTHING, UNKNOWN):
+        if changed in (TOOLS, TOOL_ORDER):
+            place, old, new = _tools_change(_definitions(before, contents), _definitions(chat, contents))
+        else:
+            place, old, new = _message_change(before.prompt or [], chat.prompt or [], changed, contents)
+        found["place"], (found["before"], found["after"]) = place, differing_lines(old, new)[1:]
     cost = f" ({dollars(found['lostUsd'])})" if "lostUsd" in found else ""
-    loss = f"{found['lostTokens']:,} tokens{cost} were not read from the cache"
-    if found["changed"] in (NOTHING, UNKNOWN):
-        cause = "Nothing changed in the prompt" if found["changed"] == NOTHING else "The prompt is not known"
-        return f"{loss}. {cause}; the last call had ended {duration(found['idleMs'])} before."
-    if found["changed"] in (TOOLS, TOOL_ORDER):
-        place, old, new = _tools_change(_definitions(before, contents), _definitions(chat, contents))
-    else:
-        place, old, new = _message_change(before.prompt or [], chat.prompt or [], found["changed"], contents)
-    found["place"], (found["before"], found["after"]) = place, differing_lines(old, new)[1:]
-    return f'{loss}, because {place} changed: "{found["before"]}" → "{found["after"]}"'
+    link = "because" if "place" in found else "and"
+    return f"{found['lostTokens']:,} tokens{cost} were not read from the cache, {link} {cause_of(found)}"
+
+
+def cause_of(found: dict[str, Any]) -> str:
+    """Of a described `cacheBreak`."""
+    if "place" in found:
+        return f'{found["place"]} changed: "{found["before"]}" → "{found["after"]}"'
+    cause = "nothing changed in the prompt" if found["changed"] == NOTHING else "the prompt is not known"
+    return f"{cause}; the last call had ended {duration(found['idleMs'])} before."
 
 
 def _tools_change(old: dict[str, Any], new: dict[str, Any]) -> tuple[str, str, str]:

@@ -83,9 +83,13 @@ def _alike(one: TreeNode, other: TreeNode, contents: Contents) -> bool:
         return result is not None
     if one.error is not None and other.error is not None:
         return without_noise(one.error) == without_noise(other.error)
-    if one.error is None and other.error is None and "output" in one.facts and "output" in other.facts:
+    if one.error is not None or other.error is not None:
+        return False
+    if "output" in one.facts and "output" in other.facts:
         return _gist(one.facts["output"], contents) == _gist(other.facts["output"], contents)
-    return False
+    # Without the text, noise cannot be taken out. Two errors of one kind and size are taken to be the same.
+    this, that = ((tool.data.get("errorResult"), tool.facts.get("output_bytes")) for tool in (one, other))
+    return this == that and None not in this
 
 
 def _gist(position: int, contents: Contents) -> int:

@@ -95,10 +95,12 @@ def _never_ran(
     if after is None and (chat.agent or chat.turn_scope).error is not None:
         return False  # The failure is what stopped it.
     if after is None:
-        # The run may have ended to wait for an approval, or with this call as its answer.
-        return is_made_up or any(tool.name == name and tool.stop_ns <= chat.start_ns for tool in tools)
-    if not after.prompt:
-        return True
+        # The run may have ended to wait for an approval, unless this tool has already run without one.
+        return is_made_up or any(
+            tool.name == name and "askedBy" in tool.data and tool.stop_ns <= chat.start_ns for tool in tools
+        )
+    if not after.prompt:  # A shorter prompt begins another conversation, so this call was an answer.
+        return bool(after.data.get("promptTokens", 0) >= chat.data.get("promptTokens", 0))
     result = _result_in(after.prompt, call_id, name, contents)
     if result is not None:  # The tool ran without a span, unless the framework answered in its place.
         return _REFUSAL.search(result[:200]) is not None
