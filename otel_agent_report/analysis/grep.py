@@ -80,9 +80,9 @@ def matches_in(entry: Entry, search: Search, on_problem: OnProblem) -> list[Entr
     for node, field, value, is_source in sorted(_content(run), key=lambda each: not each[3]):
         if value is None or not search.may_be_in(dumps(value)):
             continue
-        for line in dict.fromkeys(_lines(value)):
-            if (found := search.pattern.search(line)) and (is_source or line not in seen):
-                seen.add(line)
+        for line, text in dict(_lines(value)).items():
+            if (found := search.pattern.search(line)) and (is_source or text not in seen):
+                seen.add(text)
                 step = {"step_id": node.id, "kind": node.kind, "name": node.name, "field": field}
                 matches.append((node.start_ms, {"prompt_id": run.run_id, **step, "line": _around(found)}))
     return [match for _, match in sorted(matches, key=lambda each: each[0])]
@@ -118,8 +118,8 @@ def _content(run: Run) -> Iterator[tuple[Node, str, Any, bool]]:
                     yield node, name, value, field == "reply"
 
 
-def _lines(value: Any, name: str | None = None) -> Iterator[str]:
-    """Text by its lines, and JSON by its values, each after its name."""
+def _lines(value: Any, name: str | None = None) -> Iterator[tuple[str, str]]:
+    """Text by its lines, and JSON by its values, each after its name. With each comes its text alone."""
     if isinstance(value, dict):
         for key, item in value.items():
             yield from _lines(item, key)
@@ -127,10 +127,11 @@ def _lines(value: Any, name: str | None = None) -> Iterator[str]:
         for item in value:
             yield from _lines(item, name)
     elif isinstance(value, str) and (name is None or "\n" in value):
-        yield from value.splitlines()
+        yield from ((line, line) for line in value.splitlines())
     else:
         shown = f'"{value}"' if isinstance(value, str) else dumps(value).decode()
-        yield shown if name is None else f'"{name}": {shown}'
+        line = shown if name is None else f'"{name}": {shown}'
+        yield line, value if isinstance(value, str) else line
 
 
 def _around(found: re.Match[str]) -> str:

@@ -106,14 +106,28 @@ def answer_of(run: Run) -> str | None:
         return as_text(stating.output)
     chats = [chat for chat in run.find("chat") if "evaluation" not in chat.data]
     said = "\n".join(message.text for message in chats[-1].reply).strip() if chats else ""
-    returned = run.data.get("lastReply", "")
+    returned = "" if run.outcome == "paused" else run.data.get("lastReply", "")
     return said or (None if returned.startswith('{"messages":') else returned) or None
 
 
+def _pending_calls(run: Run) -> list[str]:
+    """The tool calls of the last reply that have not run."""
+    started = {tool.data.get("callId") for tool in run.find("tool")}
+    return [
+        f"tool {part.get('name')}({as_text(part.get('arguments', ''))})"
+        for chat in run.find("chat")[-1:]
+        for message in chat.reply
+        for part in message.parts
+        if part["type"] == "tool_call" and part.get("id") not in started
+    ]
+
+
 def waits_for(run: Run) -> str:
-    """The step at which *run* paused, with its input and the reason that the framework gave."""
+    """The tool calls that wait to run; or else the step that paused, with the framework's reason."""
     paused = [node for node in run.walk() if node.state == "paused" and node is not run]
     node = next((each for each in reversed(paused) if each.kind == "tool"), paused[-1] if paused else run)
+    if node.kind != "tool" and (pending := _pending_calls(run)):
+        return ", ".join(pending)
     text = f"{node.kind} {node.name}"
     if node.kind == "tool" and node.input is not None:
         text += f"({as_text(node.input)})"

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any
 
-from .._compare import common_start
+from .._compare import common_start, differing_lines
 from .._format import dollars, duration, plural
 from .._times import stamp_of_ms
 from ..load.nodes import AgentNode, ChatNode, Node, Run
@@ -19,7 +19,7 @@ from .markdown import Size, code, fenced, fitted, titled
 from .records.source import Sources, as_source
 from .sessions import answer_of, leg_ids, request_of, session, waits_for
 from .turns import Outline
-from .wording import as_text, message_text, moment
+from .wording import as_text, message_text, moment, system_prompt
 
 DEFAULT_LIMIT = 8_000
 _RANGE = re.compile(r"(\d*) *(?:\.\.|-|:) *(\d*)|(\d+)")
@@ -167,9 +167,20 @@ def _warnings(outline: Outline, size: Size) -> Iterator[str]:
         lines.append(line)
         for warning, node in list(firsts.items())[: min(max(size.lines // 20, 1), 5)]:
             lines.append(f"  - {_where(outline, node)}: {code(warning, max(size.chars, 200))}")
+    lines += islice(_system_prompt_changes(outline), 1)
     notes = dict.fromkeys([*run.data.get("notes", ()), *why_incomplete(run.data)])
     if lines := lines + [f"- {note}" for note in notes]:
         yield "## Warnings\n" + "\n".join(lines)
+
+
+def _system_prompt_changes(outline: Outline) -> Iterator[str]:
+    """Those that no cache break tells of."""
+    for chat in outline.run.find("chat"):
+        before = outline.run.nodes.get(chat.data.get("continues", ""))
+        if "systemChanged" in chat.data and "cacheBreak" not in chat.data and isinstance(before, ChatNode):
+            line, old, new = differing_lines(system_prompt(before.prompt), system_prompt(chat.prompt))
+            change = f"{code(old, 130)} → {code(new, 130)}"
+            yield f"- The system prompt first changed at {_where(outline, chat)}, in line {line}: {change}"
 
 
 def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from .._compare import without_noise
+from .._compare import NOISE, without_noise
 from .._format import duration, one_line, plural
 from ..load.nodes import AgentNode, ChatNode, Node, Run
 from .markdown import Size
@@ -40,7 +40,7 @@ class Outline:
         self.run = run
         self.turns: list[Turn] = []
         self.turn_of: dict[Node, Turn] = {}
-        self.changed: dict[Node, Node] = {}  # Calls that first gave another result, and the call before.
+        self.changed: dict[Node, Node] = {}  # For a call with a new result, the call before. Failures first.
         self._id_length = 8 if len({node_id[:8] for node_id in run.nodes}) == len(run.nodes) else 32
         self._number_turns()
         self._find_changed_results()
@@ -60,14 +60,19 @@ class Outline:
                 self.turn_of[node] = found
 
     def _find_changed_results(self) -> None:
-        previous: dict[str, Node | None] = {}  # By the first call with the input; None once it has changed.
+        """For each input, the first call that gave another result, and the first that began to fail."""
+        previous: dict[str, Node] = {}  # By the first call with the input.
+        found: set[tuple[str, bool]] = set()
         for call in self.run.find("tool"):
             if (first := call.data.get("repeatOf")) in self.run.nodes and call.state is None:
-                before = previous.get(first, self.run.nodes[first])
-                if before is not None and before.state is None and _differs(before, call):
-                    self.changed[call], previous[first] = before, None
-                elif before is not None:
-                    previous[first] = call
+                before, previous[first] = previous.get(first, self.run.nodes[first]), call
+                key = (first, _began_to_fail(before, call))
+                if key not in found and before.state is None and _differs(before, call):
+                    found |= {key, (first, False)}
+                    self.changed[call] = before
+        self.changed = dict(
+            sorted(self.changed.items(), key=lambda pair: not _began_to_fail(pair[1], pair[0]))
+        )
 
     def short_id(self, node: Node) -> str:
         return node.id[: self._id_length]
@@ -78,7 +83,8 @@ class Outline:
         kept = set(range(len(rows)))
         if len(rows) > size.lines:
             wanted = [at for at, (node, _, note) in enumerate(rows) if note or self._stands_out(node)]
-            first_change = next((at for at in wanted if rows[at][0] in self.changed), 0)
+            change = next(iter(self.changed), None)
+            first_change = next((at for at in wanted if rows[at][0] is change), 0)
             lead_up = range(first_change - 1, max(first_change - _LEAD_UP_TURNS, 0) - 1, -1)
             kept = set([*wanted[: size.lines // 3 + 1], *lead_up][: size.lines * 2 // 3])
             ends = max((size.lines - len(kept)) // 2, 1)
@@ -177,12 +183,18 @@ def _agent_of(node: Node) -> Node | None:
     return next((each for each in node.ancestors() if each.kind in ("agent", "tool")), None)
 
 
+def _has_failed(tool: Node) -> bool:
+    return tool.error is not None or "errorResult" in tool.data
+
+
+def _began_to_fail(before: Node, call: Node) -> bool:
+    return _has_failed(call) and not _has_failed(before)
+
+
 def _differs(before: Node, call: Node) -> bool:
-    if call.data.get("sameResult"):
-        return False
+    if before.output is None or call.output is None:  # Without the text, a difference may be noise.
+        return _has_failed(before) != _has_failed(call)
     old, new = (without_noise(as_text([each.error, each.output])) for each in (before, call))
-    if before.output is None or call.output is None:  # A result that was not recorded may be any.
-        return (before.error is None) != (call.error is None) or call.data.get("sameResult") is False
     return old != new
 
 
@@ -234,7 +246,15 @@ def _asked(chat: ChatNode | AgentNode, width: int) -> list[str]:
 def _result(node: Node, width: int) -> str:
     if problem := node.error or (node.kind == "tool" and node.data.get("errorResult")):
         return f"→ {one_line(problem, 2 * width)}"
-    return "" if node.output is None else f"→ {_end(as_text(node.output), width) or '(empty)'}"
+    if (output := node.output) is None:
+        return ""
+    if isinstance(output, dict) and len(as_text(output)) > width:
+        output = {name: value for name, value in output.items() if not _is_noise(name, value)} or output
+    return f"→ {_end(as_text(output), width) or '(empty)'}"
+
+
+def _is_noise(name: str, value: Any) -> bool:
+    return bool(NOISE.fullmatch(str(value)) or NOISE.fullmatch(f"{name}={value}"))
 
 
 def _end(text: str, width: int) -> str:

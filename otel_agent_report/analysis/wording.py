@@ -29,6 +29,10 @@ def as_text(value: Any, *, indented: bool = False) -> str:
     return value if isinstance(value, str) else dumps(value, option=SORT_KEYS | INDENT * indented).decode()
 
 
+def system_prompt(prompt: list[Message]) -> str:
+    return "\n".join(message.text for message in prompt if message.role == "system")
+
+
 def message_text(message: Message, *, results: bool = True) -> str:
     """The message as text, without call ids, which differ from run to run."""
     lines = []

@@ -7,8 +7,11 @@ from conversations import Call, Turn, record, usage
 from step_records import answer, command
 from support import agent_attributes, chat_attributes, span, tool_attributes
 
+from otel_agent_report import Price
 from otel_agent_report.analysis import findings, stats
 from otel_agent_report.analysis.findings.error_signature import error_signature
+
+PRICES = {"m": Price.per_1m(input=3, output=15, cache_read=0.3)}
 
 
 def kinds(path, **selection):
@@ -184,10 +187,12 @@ def test_one_quiet_failure_is_enough_and_comes_first(app):
     pages = [Turn("", Call("list", {"page": n}, str(n))) for n in range(9)]
     record(app, [*pages, Turn("", Call("track", {}, {"error": "carrier API 503"})), Turn("Soon.")], trace=1)
     record(app, [Turn("", Call("track", '{"id": ', None, traced=False)), Turn("Sorry.")], trace=2)
+    record(app, [Turn()], trace=3)
     *quiet, paging = findings(app.path)["findings"]
     assert {each["kind"]: (each["tool"], each["runs"]) for each in quiet} == {
         "error_result": ("track", [f"{1:032x}"]),
         "unanswered_call": ("track", [f"{2:032x}"]),
+        "empty_reply": (None, [f"{3:032x}"]),
     }
     assert paging["kind"] == "paging" and "carrier API 503" in command("findings", app.path).stdout
 
@@ -264,6 +269,8 @@ def test_a_cache_break_shows_the_change(app):
         6000,
     )
     assert 'line 2 of the system prompt changed: "It is 10:00:00." → "It is 10:00:01."' in found["evidence"]
+    assert "lost_usd" not in found
+    assert findings(app.path, prices=PRICES)["findings"][0]["lost_usd"] == pytest.approx(6000 * 2.7e-6)
 
 
 @pytest.mark.parametrize(
@@ -282,6 +289,7 @@ def test_a_system_prompt_that_differs_between_runs_only_in_a_time_or_an_id(app, 
     for trace in (1, 2, 3):
         system = f"{line.format(trace)}\n{'Be kind. ' * 200}"
         record(app, [Turn("Hi.", **usage(sent, cached))], trace=trace, system=system)
-    found = findings(app.path)["findings"]
+    found = findings(app.path, prices=PRICES)["findings"]
+    assert all(each["lost_usd"] == pytest.approx(each["tokens_at_stake"] * 2.7e-6) for each in found)
     assert [(each["kind"], each["run_count"]) for each in found] == [("cache_break", 3)] * expected
     assert not expected or f'"{line.format(2)}" → "{line.format(3)}"' in found[0]["evidence"]

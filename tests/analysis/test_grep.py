@@ -5,6 +5,7 @@ import random
 import pytest
 from conversations import Call, Turn, record
 from step_records import answer, command, refusal
+from support import span
 
 from otel_agent_report.analysis import grep
 
@@ -40,6 +41,16 @@ def test_a_line_is_found_where_it_arose_and_not_in_each_prompt(folder):
     assert command("grep", "returns", "--dir", folder, "--where", "session_id=s1").stdout == (
         f'{1:032x} {3:016x} tool search input: "q": "returns"\n'
     )
+
+
+def test_a_framework_s_copy_of_a_reply_is_no_second_match(app):
+    state = {
+        "output.value": '{"update": [{"content": "It is 14 days."}]}',
+        "openinference.span.kind": "CHAIN",
+    }
+    app.send(span(9, 1, "model", 10**6, 10**6 + 45, state))
+    record(app, [Turn("It is 14 days.")])
+    assert places(grep(app.path, "14 days")) == [(1, "m", "reply", "It is 14 days.")]
 
 
 def test_case_patterns_and_json_as_it_is_pasted(folder):

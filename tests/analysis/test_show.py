@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from conversations import Call, Turn, paused_and_resumed, record
 from step_records import answer, command, refusal
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
@@ -61,6 +62,28 @@ def test_a_long_run_shows_where_the_same_input_first_gave_another_result(app):
     assert re.search(r"(?m)^14 .*write\(path=config.yaml", text) and "--steps 9..15" in text
     assert "x15: the 3 calls from turn 15 again, with the same results, in turns 18..59" in text
     assert "steps left out" not in text and not re.search("(?m)^(18|59) ", text)
+
+
+@pytest.mark.parametrize(("content", "marked"), [(True, ["4", "2"]), (False, ["4"])])
+def test_a_harmless_new_result_does_not_hide_the_first_failure(make_app, content, marked):
+    results = ["1 passed", "2 passed", "3 passed", "Error: no config", "Error: no config at all"]
+    text = show(record(make_app(content=content), [Turn("", Call("test", {}, each)) for each in results]))
+    assert re.findall(r"--steps \d\.\.(\d)", text) == marked
+
+
+def test_a_long_result_gives_up_its_ids_and_times_first(app):
+    result = {"answer": "within 14 days", "request_id": "r" * 300, "when": "2027-01-01T10:00:00Z"}
+    assert '→ {"answer":"within 14 days"}\n' in show(record(app, [Turn("", Call("search", {}, result))]))
+
+
+def test_a_system_prompt_that_changed_is_quoted_even_with_no_cache_figures(app):
+    text = show(record(app, [Turn("", Call("t", {"n": n}), system=f"Rules.\nIt is {n}.") for n in range(3)]))
+    assert re.search(r"first changed at turn 2 \(\w+\), in line 2: `It is 0.` → `It is 1.`", text)
+
+
+def test_a_pause_before_a_tool_starts_waits_for_that_call(app):
+    asks = Turn("", Call("refund", {"usd": 40}, None, traced=False))
+    assert 'wait for `tool refund({"usd":40})`' in show(record(app, [asks], error="GraphInterrupt()"))
 
 
 def test_a_range_of_turns_is_given_in_full(app):

@@ -5,16 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._compare import PLACEHOLDER, differing_lines, without_noise
 from ..._format import dollars, plural
 from ...load.nodes import ChatNode, Run
 from ...load.runs import load_run
+from ...prices import PriceTable
 from ...store.index_rows import Row
 from ...tree.signals import cache_breaks as breaks
 from ..records.batch import RecordBatch
-from ..wording import as_text, message_text
+from ..wording import as_text, message_text, system_prompt
 from .evidence import Evidence, Finding, Pattern, name_of
 
 _MOVE_IT = "Keep the system prompt the same, and put what varies into the last message."
@@ -46,7 +47,7 @@ class CacheBreaks(Pattern):
     def __init__(self, rows: dict[str, Row]) -> None:
         self._rows = rows
         self._cases: defaultdict[tuple[str | None, str], Evidence] = defaultdict(Evidence)
-        self._dollars: defaultdict[tuple[str | None, str], list[float]] = defaultdict(list)
+        self._costs: defaultdict[tuple[str | None, str], list[Any]] = defaultdict(list)
 
     def add_batch(self, batch: RecordBatch) -> None:
         for at in compress(range(len(batch)), batch.column("cache_break")):
@@ -54,20 +55,17 @@ class CacheBreaks(Pattern):
             key, lost = (record.get("model"), str(record["cache_break"])), record.get("cache_lost_tokens")
             if key[1] in _ADVICE and isinstance(lost, int):
                 self._cases[key].add(record.get("prompt_id"), tokens=lost)
-                if isinstance(cost := record.get("cache_lost_usd"), int | float):
-                    self._dollars[key].append(cost)
+                self._costs[key].append(record.get("cache_lost_usd"))
 
     def findings(self) -> Iterator[Finding]:
         for (model, changed), case in self._cases.items():
-            costs = self._dollars[model, changed]
-            cost = round(sum(costs), 12) if len(costs) == case.calls else None
+            cost = _total(self._costs[model, changed])
             title, fix = _ADVICE[changed]
             yield case.finding(
                 "cache_break",
                 title.format(name_of((None, model))),
                 f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} paid in full for "
-                f"{round(case.tokens):,} tokens that the cache could have served"
-                + (f", an estimated {dollars(cost)} too much." if cost else ".")
+                f"{round(case.tokens):,} tokens that the cache could have served{_too_much(cost)}"
                 + self._example(case, model, changed),
                 fix,
                 model=model,
@@ -78,63 +76,87 @@ class CacheBreaks(Pattern):
     def _example(self, case: Evidence, model: str | None, changed: str) -> str:
         for run in _load(self._rows[each] for each in case.examples()[:1] if each and each in self._rows):
             for chat in run.find("chat"):
-                if chat.model == model and chat.data.get("cacheBreak", {}).get("changed") == changed:
-                    return f" In one of them, {chat.data['warnings']['cacheBreaks']}"
+                if (
+                    chat.model == model
+                    and (found := chat.data.get("cacheBreak", {})).get("changed") == changed
+                ):
+                    return f" In one of them, {breaks.cause_of(found)}"
         return ""
 
 
-class _Opening(NamedTuple):
+class _FirstUse(NamedTuple):
+    """The first model call of a run with one version of a system prompt."""
+
     run_id: str
     system: str
     lost_tokens: int
+    lost_usd: float | None
 
 
-def varying_system_prompts(rows: Iterable[Row]) -> Iterator[Finding]:
+def varying_system_prompts(rows: Iterable[Row], prices: PriceTable | None) -> Iterator[Finding]:
     """System prompts that differ only in a time or an id, so that no call finds its own in the cache."""
-    alike: defaultdict[tuple[str, str | None, str], list[_Opening]] = defaultdict(list)
+    alike: defaultdict[tuple[str, str | None, str], list[_FirstUse]] = defaultdict(list)
     for run in _load(_latest(rows)):
         seen = set()
         for chat in run.find("chat"):
-            # A run's own signals tell of a change within it, unless its spans have no cache figures.
-            is_judged = "continues" in chat.data and (
-                run.cached_tokens is not None or "systemChanged" not in chat.data
-            )
-            if not is_judged and "evaluation" not in chat.data and (opening := _opening(chat)):
-                if opening.system not in seen:
-                    alike[
-                        run.name, chat.model, _VARYING.sub(PLACEHOLDER, without_noise(opening.system))
-                    ].append(opening)
-                seen.add(opening.system)
-    for (name, model, _), openings in alike.items():
-        texts = list(dict.fromkeys(opening.system for opening in openings))
-        case = Evidence()
-        for opening in openings:
-            if opening.lost_tokens:
-                case.add(opening.run_id, tokens=opening.lost_tokens)
+            if _needs_comparing(chat) and (use := _first_use(chat, prices)) and use.system not in seen:
+                seen.add(use.system)
+                alike[run.name, chat.model, _VARYING.sub(PLACEHOLDER, without_noise(use.system))].append(use)
+    for (name, model, _), uses in alike.items():
+        versions = list(dict.fromkeys(use.system for use in uses))
+        losses = [use for use in uses if use.lost_tokens]
         # A prompt that most calls share, as one with only the day's date, is cached well enough.
-        if 2 * len(texts) > len(openings) and len(texts) > 1 and case.calls > 1:
-            line, after, before = differing_lines(*texts[:2])
-            yield case.finding(
-                "cache_break",
-                f"The system prompt of {name} differs only in a time or an id",
-                f"In {plural(len(case.runs), 'recent run')}, it had {len(texts):,} versions, and none can "
-                f'be read whole from the cache of another. Line {line} changes: "{before}" → "{after}"',
-                _MOVE_IT,
-                model=model,
-                workflow=name,
-                changed=breaks.SYSTEM,
-            )
+        if 2 * len(versions) <= len(uses) or len(losses) < 2:
+            continue
+        case = Evidence()
+        for use in losses:
+            case.add(use.run_id, tokens=use.lost_tokens)
+        line, after, before = differing_lines(*versions[:2])
+        cost = _total([use.lost_usd for use in losses])
+        yield case.finding(
+            "cache_break",
+            f"The system prompt of {name} differs only in a time or an id",
+            f"In {plural(len(case.runs), 'recent run')}, it had {len(versions):,} versions, and none can be "
+            f"read whole from the cache of another{_too_much(cost)} "
+            f'Line {line} changes: "{before}" → "{after}"',
+            _MOVE_IT,
+            model=model,
+            workflow=name,
+            changed=breaks.SYSTEM,
+            lost_usd=cost,
+        )
 
 
-def _opening(chat: ChatNode) -> _Opening | None:
+def _needs_comparing(chat: ChatNode) -> bool:
+    """Whether it begins a conversation, or has a new system prompt that no cache figure could judge."""
+    data = chat.data
+    if "evaluation" in data or "cacheBreak" in data:
+        return False
+    return "continues" not in data or ("systemChanged" in data and chat.run.cached_tokens is None)
+
+
+def _first_use(chat: ChatNode, prices: PriceTable | None) -> _FirstUse | None:
     prompt, sent = chat.prompt, chat.prompt_tokens or 0
-    system = "\n".join(message.text for message in prompt if message.role == "system")
+    system = system_prompt(prompt)
     if not system or sent < breaks.SMALLEST_CACHED_PROMPT:
         return None
     fixed = len(system) + len(as_text(chat.tool_definitions))
     rest = sum(len(message_text(message)) for message in prompt if message.role != "system")
     could, read = sent * fixed // (fixed + rest), chat.cached_tokens or 0
-    return _Opening(chat.run.run_id, system, could - read if breaks.is_loss(could, read) else 0)
+    lost = could - read if breaks.is_loss(could, read) else 0
+    rates = (prices and prices.rates(chat.model, None, chat.data.get("provider"))) or chat.data.get("price")
+    return _FirstUse(
+        chat.run.run_id, system, lost, breaks.lost_usd(rates, lost, chat.data.get("cacheWriteTokens"))
+    )
+
+
+def _total(costs: list[Any]) -> float | None:
+    """None unless every cost is known."""
+    return round(sum(costs), 12) if all(isinstance(cost, int | float) for cost in costs) else None
+
+
+def _too_much(cost: float | None) -> str:
+    return f", which cost an estimated {dollars(cost)}." if cost else "."
 
 
 def _latest(rows: Iterable[Row]) -> Iterator[Row]:

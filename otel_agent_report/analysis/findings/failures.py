@@ -108,15 +108,18 @@ def _fix(subject: Subject, error: str, parameter: str | None) -> str:
     return f"Read the request that {name} refused; `show RUN` has it."
 
 
-class Asking(Pattern):
-    """How models ask for tools: calls that were written as text, and calls that nothing answered."""
+class Replies(Pattern):
+    """Replies that are empty, that write a tool call as text, or whose tool call nothing answered."""
 
     def __init__(self) -> None:
         self._asking: Counter[str | None] = Counter()
         self._rescued: defaultdict[str | None, Evidence] = defaultdict(Evidence)
         self._unanswered: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
+        self._empty: defaultdict[str | None, Evidence] = defaultdict(Evidence)
 
     def add_batch(self, batch: RecordBatch) -> None:
+        for at in compress(range(len(batch)), batch.column("empty_reply")):
+            self._empty[batch.column("model")[at]].add(*_run_and_cost(batch, at))
         sources = batch.column("tool_call_source")
         self._asking.update(compress(batch.column("model"), sources))
         if "rescued" in sources:
@@ -130,6 +133,15 @@ class Asking(Pattern):
                     self._unanswered[key].add(*_run_and_cost(batch, at))
 
     def findings(self) -> Iterator[Finding]:
+        for model, case in self._empty.items():
+            yield case.finding(
+                "empty_reply",
+                f"{name_of((None, model))} replies with nothing",
+                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} had an empty reply.",
+                "Read the prompt and the stop reason with `show RUN STEP`. "
+                "Leave room for the reply after any reasoning, and ask again when it is empty.",
+                model=model,
+            )
         for model, case in self._rescued.items():
             yield case.finding(
                 "rescued_calls",

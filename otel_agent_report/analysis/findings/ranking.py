@@ -9,13 +9,13 @@ from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
 from .caching import CacheBreaks, varying_system_prompts
 from .evidence import Finding, Pattern
-from .failures import Asking, Cycles, Errors, run_failures
+from .failures import Cycles, Errors, Replies, run_failures
 from .runs import runs_in
 from .timing import Timing
 from .tokens import LargeResults, TokenHeavy
 from .tool_use import Paging, Repeats, Sequences
 
-_QUIET_FAILURES = ("error_result", "unanswered_call", "cycle")
+_QUIET_FAILURES = ("error_result", "unanswered_call", "empty_reply", "cycle")
 
 
 def findings(
@@ -34,7 +34,7 @@ def findings(
 def diagnose(source: Source, batches: Iterable[RecordBatch], selection: Selection) -> dict[str, Any]:
     """*batches* are the calls of *selection*."""
     patterns: list[Pattern] = [
-        Errors(), Asking(), Cycles(), CacheBreaks(source.rows), Paging(), Repeats(), Sequences(),
+        Errors(), Replies(), Cycles(), CacheBreaks(source.rows), Paging(), Repeats(), Sequences(),
         TokenHeavy(), LargeResults(), Timing(),
     ]  # fmt: skip
     totals = {"duration_ms": 0.0, "tokens": 0.0}
@@ -54,7 +54,7 @@ def diagnose(source: Source, batches: Iterable[RecordBatch], selection: Selectio
             pattern.add_run(run)
     rows = [row for run_id, row in source.rows.items() if run_id in runs]
     found = [finding for pattern in patterns for finding in pattern.findings()]
-    found += [*run_failures(rows), *varying_system_prompts(rows)]
+    found += [*run_failures(rows), *varying_system_prompts(rows, source.prices)]
 
     def rank(finding: Finding) -> tuple[bool, float, str, str]:
         of_time = finding.get("ms_at_stake", 0) / (round(totals["duration_ms"]) or 1)

@@ -12,9 +12,11 @@ from .evidence import Evidence, Finding, Pattern
 from .runs import RunView, ToolUse
 
 _PAGE_ARGUMENT = re.compile(r"offset|page|cursor|skip|start|after|before|from|next|marker|continu", re.I)
-_ACTS = re.compile(
-    r"(?:^|[^a-z])(?:write|edit|send|post|put|creat|add|insert|updat|set|save|delet|remov|cancel|book|pay|charg|refund"
-    r"|submit|deploy|apply|run|exec|shell|bash|command|terminal|click|wait|sleep|poll)"
+# A tool with one of these words in its name has side effects, or a result that is meant to change.
+_UNCACHEABLE_NAME = re.compile(
+    r"(?:^|[^a-z])(?:write|edit|append|send|notify|post|put|publish|upload|creat|add|insert|incr|updat|set|save"
+    r"|delet|remov|move|close|cancel|book|reserv|place|pay|charg|refund|transfer|submit|commit|push|deploy"
+    r"|apply|start|restart|stop|run|exec|shell|bash|command|terminal|click|wait|sleep|poll)"
 )
 _PAGES = 4
 _ONE_BY_ONE = 10
@@ -122,11 +124,10 @@ class Repeats(Pattern):
         for tool, case in self._cases.items():
             if case.calls < _REPEATS:
                 continue
-            acts = _ACTS.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", tool).lower())
-            fix = f"Check that the result of {tool} stays in the context and answers the question"
-            if acts:
+            if _UNCACHEABLE_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", tool).lower()):
                 fix = f"Check that {tool} is meant to run again, and is safe to."
             else:
+                fix = f"Check that the result of {tool} stays in the context and answers the question"
                 fix += "." if tool in self._uncacheable else "; otherwise cache it for the run."
             yield case.finding(
                 "repeated_call",

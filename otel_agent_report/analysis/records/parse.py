@@ -56,6 +56,7 @@ class _Details(msgspec.Struct, gc=False):
     repeat_of: str | None = None
     error_result: str | None = None
     cache_break: str | None = None
+    empty_reply: bool | None = None
     unanswered: list[dict[str, str]] | None = None
     changed_args: list[str] | None = None
     tool_input: None = None  # A line that has one fails to parse here, and is parsed whole instead.

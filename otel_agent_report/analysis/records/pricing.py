@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...prices import PriceTable, cost_usd
+from ...tree.signals.cache_breaks import lost_usd
 from .batch import RecordBatch
 from .parse import TOOL_CALL
 
@@ -17,6 +18,8 @@ def priced(batch: RecordBatch, prices: PriceTable) -> RecordBatch:
             prompt, embedded, *others = _typed(record, _COUNTS, int)
             if (cost := cost_usd(rates, embedded if prompt is None else prompt, *others)) is not None:
                 record["cost_usd"] = cost
+            if isinstance(lost := record.get("cache_lost_tokens"), int):
+                record["cache_lost_usd"] = lost_usd(rates, lost, written=others[-1])
     return RecordBatch(batch.records)
 
 
