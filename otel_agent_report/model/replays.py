@@ -16,6 +16,11 @@ from typing import Any
 
 ATTRIBUTE = "agent_report.replay_of"
 RESPONSE_PREFIX = "replay_"
+# Google's ADK states gcp.vertex.agent, whichever provider it calls.
+_OTHER_APIS = re.compile(
+    r"(?!gcp\.vertex\.agent).*?(?:gemini|vertex|google|gcp|bedrock|aws|azure|cohere|mistral|groq|ollama|watsonx)",
+    re.IGNORECASE,
+)
 _ORIGINAL = re.compile(r"[0-9a-f]{1,32}(?:-\d{1,9})?")
 
 
@@ -49,6 +54,11 @@ def resource_at(time_ns: int, resource: dict[str, Any] | None) -> dict[str, Any]
 def response_id(run_id: str) -> str:
     """Unique, since calls that share a response id count as one."""
     return f"{RESPONSE_PREFIX}{run_id}_{os.urandom(6).hex()}"
+
+
+def has_own_api(provider: str) -> bool:
+    """Whether this provider's clients have an address of their own, which a replay does not redirect."""
+    return _OTHER_APIS.match(provider) is not None
 
 
 def original_in(mark: object) -> str | None:

@@ -11,12 +11,12 @@ from .._json import maybe_json
 from ..load.nodes import ChatNode, Run
 from ..model.fields import TOKEN_FIELDS
 from ..model.json_text import text_as_sent
-from ..model.replays import response_id
+from ..model.replays import has_own_api, response_id
 from ..model.step import EMBEDDING
 from .server import Failure, error_body
 from .wire import Reply, ToolCall
 
-_STATUS = re.compile(r"(?:(?:[Ee]rror|[Ss]tatus)[ _]?(?:[Cc]ode)?[:=]? ?|HTTP |\A)([45]\d\d)\b")
+_STATUS = re.compile(r"(?:(?:[Ee]rror|[Ss]tatus)[ _]?(?:[Cc]ode)?[:=]? ?|HTTP |\A(?:[\w.]+: )?)([45]\d\d)\b")
 _STATUS_OF_ERROR = {
     "BadRequest": 400,
     "Authentication": 401,
@@ -26,7 +26,6 @@ _STATUS_OF_ERROR = {
     "InternalServer": 500,
     "Overloaded": 529,
 }
-_OTHER_APIS = re.compile("gemini|vertex|google|gcp|bedrock|aws|azure|cohere|mistral|groq|ollama|watsonx")
 
 
 def calls_of(run: Run) -> list[ChatNode]:
@@ -96,14 +95,17 @@ def answer_of(call: ChatNode, requested_model: str) -> Reply | Failure | None:
 def _failure(call: ChatNode) -> Failure:
     """Instrumentations keep the client's exception, from which this works back to the response."""
     error, kind = call.error or "", call.data.get("errorType", "")
-    stated = call.data.get("http.response.status_code") or ((match := _STATUS.search(error)) and match[1])
+    match = _STATUS.search(error)
+    stated = call.data.get("http.response.status_code") or (match and match[1])
     named = next((status for name, status in _STATUS_OF_ERROR.items() if name in kind), None)
     if not (stated or named) and re.search("(?i)connect|timeout|timed out", f"{kind} {error}"):
         return Failure(None)
     status = int(str(stated)) if str(stated).isdecimal() else named or (500 if call.attempts > 1 else 400)
     body = _literal(error[error.find("{") : error.rfind("}") + 1])
     if not isinstance(body, dict):
-        return Failure(status, error_body(error, "api_error"))
+        # Without what the client put around the provider's message, which it will add again.
+        message = error[match.end() :].lstrip(" -:") if match else error
+        return Failure(status, error_body(message.partition(" (path: /")[0] or error, "api_error"))
     return Failure(status, body if "error" in body else {"error": body})
 
 
@@ -130,7 +132,7 @@ def cautions(runs: list[Run], calls: list[ChatNode]) -> Iterator[str]:
     if any(part["type"] == "reasoning" for part in parts):
         yield "Reasoning is left out of the replies, since its signatures are not recorded."
     providers = {str(call.data.get("provider", "")) for call in calls}
-    if others := sorted(name for name in providers if _OTHER_APIS.search(name.lower())):
+    if others := sorted(filter(has_own_api, providers)):
         yield (
             f"Calls went to {one_line(', '.join(others), 80)}. Only requests through OpenAI's or Anthropic's "
             "base URL are replayed; any other reaches its provider, and is paid for."

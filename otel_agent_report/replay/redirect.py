@@ -9,16 +9,17 @@ from unittest.mock import patch
 
 from ..model import replays
 
-_URLS = "OPENAI_BASE_URL OPENAI_API_BASE"
-_ANTHROPIC_URLS = "ANTHROPIC_BASE_URL ANTHROPIC_API_URL ANTHROPIC_API_BASE"
+_URLS = {
+    "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+    "anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE"),
+}
 _KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 _KEYS_IF_SET = ("OPENAI_ADMIN_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 _CLIENTS = {"openai": ("OpenAI", "AsyncOpenAI"), "anthropic": ("Anthropic", "AsyncAnthropic")}
 
 
 def variables_for(url: str, run_id: str) -> dict[str, str]:
-    variables = dict.fromkeys(_URLS.split(), url)
-    variables |= dict.fromkeys(_ANTHROPIC_URLS.split(), url.removesuffix("/v1"))
+    variables = {name: _base_url(provider, url) for provider, names in _URLS.items() for name in names}
     variables |= dict.fromkeys([*_KEYS, *filter(os.environ.get, _KEYS_IF_SET)], "replay")
     mark = f"{replays.ATTRIBUTE}={run_id}"
     variables["OTEL_RESOURCE_ATTRIBUTES"] = _appended(os.environ.get("OTEL_RESOURCE_ATTRIBUTES"), mark)
@@ -26,6 +27,10 @@ def variables_for(url: str, run_id: str) -> dict[str, str]:
         direct = _appended(os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1")
         variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
     return variables
+
+
+def _base_url(provider: str, url: str) -> str:
+    return url.removesuffix("/v1") if provider == "anthropic" else url
 
 
 def _appended(items: str | None, item: str) -> str:
@@ -43,7 +48,8 @@ def redirected(url: str, run_id: str) -> Iterator[None]:
         for module in _CLIENTS.keys() & sys.modules.keys():
             for name in _CLIENTS[module]:
                 if client := getattr(sys.modules[module], name, None):
-                    undo.enter_context(patch.object(client, "base_url", _fixed(client.base_url, url)))
+                    fixed = _fixed(client.base_url, _base_url(module, url))
+                    undo.enter_context(patch.object(client, "base_url", fixed))
         undo.enter_context(replays.period(run_id))
         yield
 

@@ -15,6 +15,7 @@ from .totals import lost_usage
 
 Record = dict[str, Any]
 _MODEL_FIELDS = {
+    "replayOf": "replay_of",
     "model": "model",
     "provider": "provider",
     "embeddingTokens": "embedding_tokens",
@@ -35,6 +36,7 @@ _MODEL_FIELDS = {
     "evaluation": "evaluation",
 }
 _TOOL_FIELDS = {
+    "replayOf": "replay_of",
     "callId": "tool_use_id",
     "repeatOf": "repeat_of",
     "sameResult": "same_result",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..model.fields import TOKEN_FIELDS
-from ..model.replays import ATTRIBUTE, RESPONSE_PREFIX, original_in
+from ..model.replays import ATTRIBUTE, RESPONSE_PREFIX, has_own_api, original_in
 from .node import TreeNode
 
 
@@ -11,11 +11,13 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
     """A replayed call counts as 0 in every sum, ours or the user's; its `usage` keeps what it stated."""
     original = None
     for call in calls:
+        # Even during a replay, a call with another id or through another API was real, and was paid for.
         if (response_id := call.data.get("responseId")) is not None:
-            # Any other id comes from a real provider, which was paid, even in the middle of a replay.
             mark = response_id if response_id.startswith(RESPONSE_PREFIX) else None
-        else:
-            mark = values[call.origin]["resource"].get(ATTRIBUTE)
+        elif (mark := values[call.origin]["resource"].get(ATTRIBUTE)) and has_own_api(
+            call.data.get("provider", "")
+        ):
+            continue
         if mark is not None and call.is_model_call and (run_id := original_in(mark)):
             original = original or run_id
             _make_free(call.data)

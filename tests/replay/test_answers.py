@@ -1,0 +1,234 @@
+"""Which recorded call answers a request, and what is reported about it."""
+
+import json
+import os
+import random
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from replay.replaying import WEATHER, ask, calls, post, record, result, says, system, turns, user
+
+from otel_agent_report import ReplayError, chat, load_run, replay
+from otel_agent_report.replay.server import Failure, error_body
+
+KEY = "sk-ant-api03-" + "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0Lm" * 2
+
+
+def differences(model):
+    return [(each.place, each.recorded, each.sent) for each in model.differences]
+
+
+@pytest.fixture
+def weather(app):
+    return record(app, turns(WEATHER))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_parallel_agents_are_answered_in_any_order(app, seed):
+    """They share a question, and a model that gives every call the same id."""
+    exchanges = []
+    for name in "abcdef":
+        conversation = [system(f"You are {name}."), user("Go.")]
+        for turn in range(4):
+            conversation += [calls("call_0", arguments=json.dumps({name: turn})), result("call_0", "ok")]
+        exchanges += turns([*conversation, says(f"{name} is done.")])
+    run = record(app, exchanges)
+    random.Random(seed).shuffle(exchanges)
+    with replay(run, strict=True), ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(ask, [prompt for prompt, _ in exchanges])) == [reply for _, reply in exchanges]
+
+
+def test_samples_of_one_prompt_are_served_in_turn(app):
+    with replay(record(app, [([user("Pick.")], says(word)) for word in "ab"])) as model:
+        assert [ask([user("Pick.")])["content"] for _ in range(3)] == ["a", "b", "a"]
+    assert model.summary().endswith("0 never asked for; 1 asked for again.")
+
+
+def test_each_difference_is_reported_once_and_the_replay_goes_on(weather):
+    edited = [system("Be kind."), *WEATHER[1:3], result("c1", "sun"), WEATHER[4]]
+    with replay(weather) as model:
+        assert [ask(prompt) for prompt, _ in turns(edited)] == [WEATHER[2], WEATHER[4]]
+    assert differences(model) == [
+        ("the system prompt", "Be brief.", "Be kind."),
+        ("the result of weather (c1)", "rain", "sun"),
+    ]
+    assert "the result of weather (c1)\n  recorded: rain\n  now:      sun\n" in model.summary()
+
+
+def test_strict_fails_at_the_difference(weather):
+    with pytest.raises(ReplayError, match=r"Be kind"), replay(weather, strict=True):
+        assert "differs from the recorded call 1" in ask([system("Be kind."), WEATHER[1]])
+
+
+def test_a_call_that_is_never_asked_for_fails_only_if_strict(weather):
+    with replay(weather) as model:
+        ask(WEATHER[:2])
+    assert (model.replayed + model.unasked, len(model.unasked)) == (weather.find("chat"), 1)
+    with pytest.raises(ReplayError, match="Never asked for: call 2"), replay(weather, strict=True):
+        ask(WEATHER[:2])
+
+
+def test_a_changed_tool_is_a_difference(app):
+    def tools(*names):
+        return [
+            {"name": "weather", "description": "Now.", "parameters": {"properties": dict.fromkeys(names, 1)}}
+        ]
+
+    run = record(app, turns(WEATHER), **{"gen_ai.tool.definitions": json.dumps(tools("city"))})
+    with replay(run) as model:
+        ask(WEATHER[:2], tools=tools("city"))
+        ask(WEATHER[:4], tools=tools("city", "day"))
+    assert differences(model) == [
+        ("the tool weather", "Now.\nParameters: city", "Now.\nParameters: city, day")
+    ]
+
+
+def test_a_trimmed_history_still_finds_its_call(app):
+    run = record(app, turns([*WEATHER, user("And now?"), says("Still.")]))
+    with replay(run) as model:
+        assert ask([WEATHER[0], WEATHER[4], user("And now?")]) == says("Still.")
+    assert [sent for _, _, sent in differences(model)] == [None] * 3
+
+
+def test_layout_and_the_order_of_parallel_results_are_no_difference(app):
+    start = [user("Go."), calls("a", "b", arguments="null")]
+    run = record(app, [([*start, result("a", '{"x": 1, "y": 2}'), result("b", "2")], says("Done."))])
+    with replay(run, strict=True):
+        ask([user("Go. "), calls("a", "b", arguments="{}"), result("b", "2"), result("a", '{"y":2,"x":1}')])
+
+
+@pytest.mark.parametrize("redact", [True, False, lambda _, text: text.replace("Ann", "Ann Other")])
+def test_requests_are_compared_after_masking(make_app, monkeypatch, redact):
+    monkeypatch.setenv("OPENAI_API_KEY", "Zq81hTr5mmWx07Lp")
+    prompt = [user(f"Ann has {KEY}, Zq81hTr5mmWx07Lp"), calls("c"), result("c", "word " * 250_000)]
+    run = record(make_app(redact=redact), [(prompt, says("Done."))])
+    with replay(run, strict=True, redact=redact if callable(redact) else None):
+        assert ask(prompt) == says("Done.")
+
+
+def test_a_request_that_matches_nothing_is_refused_with_the_nearest_call(weather):
+    with pytest.raises(ReplayError) as raised, replay(weather, then="Never."):
+        status, headers, body = post({"messages": [WEATHER[0], user(f"Weather in Rome? {KEY}")]})
+    assert (status, headers["X-Should-Retry"]) == (400, "false")
+    for text in (body["error"]["message"], str(raised.value)):
+        assert "The nearest is call 1 (helper, step 00000000)" in text
+        assert "recorded: Weather in Oslo?\n  now:      Weather in Rome? [redacted]" in text
+
+
+@pytest.mark.parametrize("ids", [("c1", "c2"), ("same", "same")])
+def test_a_program_that_gets_further_than_the_recording(app, ids):
+    conversation = [user("Go."), calls(ids[0]), result(ids[0], "a"), calls(ids[1]), result(ids[1], "b")]
+    run = record(app, turns(conversation))
+    with pytest.raises(ReplayError, match="further than the recording, which ends after call 2"), replay(run):
+        [ask(conversation[:end]) for end in (1, 3, 5)]
+    with replay(run, then="Done.", strict=True):
+        assert [ask(conversation[:end]) for end in (1, 3, 5)][-1] == says("Done.")
+
+
+def test_no_request_is_a_failure_and_the_environment_is_put_back(weather, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "real")
+    before = dict(os.environ)
+    with pytest.raises(ReplayError, match="No request came"), replay(weather):
+        assert "real" not in os.environ.values()
+    assert os.environ == before
+
+
+def test_the_programs_own_error_carries_the_summary(weather):
+    with pytest.raises(KeyError, match="Replayed 0 of 2"), replay(weather):
+        raise KeyError("own")
+
+
+@pytest.mark.parametrize(
+    ("body", "path", "status", "cause"),
+    [
+        ("{", "/chat/completions", 400, "cannot be read"),
+        ({"messages": [1]}, "/messages", 400, "no list of messages"),
+        ({"messages": WEATHER[:2], "n": 2}, "/chat/completions", 400, "several choices"),
+        ({"input": "Oslo"}, "/embeddings", 404, "/v1/embeddings is not served"),
+    ],
+)
+def test_what_is_no_replayable_call_is_refused(weather, body, path, status, cause):
+    with pytest.raises(ReplayError, match=cause), replay(weather):
+        assert post(body, path)[0] == status
+
+
+def test_a_web_page_cannot_read_the_recording_under_its_own_host_name(weather):
+    with replay(weather):
+        assert post({"messages": WEATHER[:2]}, Host="page.test")[0] == 403
+        ask(WEATHER[:2])
+
+
+def create_of(provider, **options):
+    module = pytest.importorskip(provider)
+    client = module.OpenAI(**options) if provider == "openai" else module.Anthropic(**options)
+    return client.chat.completions.create if provider == "openai" else client.messages.create
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+@pytest.mark.parametrize("status", [400, 429, 529, None])
+def test_a_call_that_failed_fails_the_same_way(app, scripted, provider, status):
+    def fail(retries):
+        create = chat(tracer_provider=app.provider)(create_of(provider, max_retries=retries))
+        with pytest.raises(sys.modules[provider].APIError) as caught:
+            create(model="m", messages=[user("Hi")], max_tokens=9)
+        return type(caught.value), status and str(caught.value).partition(" (path")[0]
+
+    scripted.answer = lambda *_: Failure(status, error_body("Not now."), {})
+    recorded = fail(retries=0)
+    scripted.stop()
+    with replay(load_run(app.path)) as model:
+        assert fail(retries=2 if status else 0) == recorded
+    assert "again" not in model.summary()
+
+
+def test_an_error_whose_body_was_recorded_gets_that_body(app):
+    body = {"error": {"message": "Too long.", "code": "context_length_exceeded", "param": None}}
+    with replay(record(app, [([user("Hi")], None)], error=f"Error code: 400 - {body}")):
+        assert post({"messages": [user("Hi")]})[::2] == (400, body)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_client_from_before_the_replay_spends_nothing(weather, scripted, provider):
+    create = create_of(provider)
+    for _ in range(2):
+        with replay(weather):
+            assert create(model="m", messages=WEATHER[1:2], max_tokens=9).id.startswith("replay_")
+    assert not any(scripted.ledger.values())
+    assert create(model="m", messages=WEATHER[1:2], max_tokens=9).id.startswith("reply-")
+
+
+@pytest.mark.parametrize(
+    ("exchange", "options", "cause"),
+    [
+        (([user("Hi")], says("Hello")), {"content": False}, "content=False"),
+        ((None, says("Hello")), {}, "has no prompt"),
+        (([user("Hi")], None), {}, "has no reply"),
+        (([user("Hi")], {"role": "assistant", "parts": [{"type": "hologram"}]}), {}, "'hologram'"),
+    ],
+)
+def test_a_run_that_cannot_be_replayed_is_refused_at_once(make_app, exchange, options, cause):
+    with pytest.raises(ValueError, match=cause), replay(record(make_app(**options), [exchange])):
+        pytest.fail("it started")
+
+
+def test_what_cannot_be_restored_is_said(app):
+    parts = [{"type": "reasoning", "content": "Hm."}, {"type": "text", "content": f"{KEY} " + "a " * 600_000}]
+    run = record(app, [([user("Hi")], {"parts": parts})], **{"gen_ai.provider.name": "gcp.gemini"})
+    with replay(run) as model:
+        assert ask([user("Hi")])["content"].startswith("[redacted] a a")
+    for caution, word in zip(model.cautions, ("masked", "cut", "Reasoning", "gcp.gemini"), strict=True):
+        assert word in caution
+
+
+@pytest.mark.parametrize("size", [1, 30_000])  # The page of a large run is in blocks.
+@pytest.mark.parametrize("name", ["index.html", "attached.txt"])
+def test_a_page_alone_is_the_whole_run(app, tmp_path, size, name):
+    run = record(
+        app, [([user(f"<b>{n}</script> " * size)], says("Yes.")) for n in range(3 if size > 1 else 1)]
+    )
+    (tmp_path / name).write_bytes(page := (run.path / "index.html").read_bytes())
+    assert [node.data for node in load_run(tmp_path / name).walk()] == [node.data for node in run.walk()]
+    (tmp_path / name).write_bytes(page[: page.rindex(b"Yes.")])
+    with pytest.raises(ValueError, match=r"whole page|cut short"):
+        load_run(tmp_path / name)
