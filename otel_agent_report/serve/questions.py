@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
@@ -15,6 +16,7 @@ from .._json import dumps
 from .._log import describe, warn_once
 from ..analysis import pages
 from ..analysis.diff.runs import diff
+from ..analysis.list_runs import list_runs
 from ..analysis.records.selection import select
 from ..analysis.records.source import Source
 from ..analysis.stats.summary import window_of
@@ -65,6 +67,12 @@ class Questions:
 
     def _matching_runs(self, request: Request) -> Response:
         runs, is_complete = self._find(request.query_params, _SEARCH_SECONDS)
+        if where := request.query_params.getlist("where"):
+            try:
+                selected = {entry["prompt_id"] for entry in list_runs(self._source(), where=where)["runs"]}
+            except ValueError as error:
+                raise HTTPException(400, str(error)) from None
+            runs = {run_id: match for run_id, match in runs.items() if run_id in selected}
         return Response(dumps({"runs": runs, "complete": is_complete}), media_type=JSON)
 
     def _find(self, query: QueryParams, *seconds: float) -> tuple[dict[str, Any], bool]:

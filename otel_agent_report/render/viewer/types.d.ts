@@ -296,6 +296,24 @@ export interface Filter {
   time: string;
   sort: string;
   group: string;
+  tab: string;
+  /** Diff: the picked runs. */
+  a: string;
+  b: string;
+  session: string;
+  /** The options of Statistics, and then of Compare. */
+  by: string;
+  against: string;
+  variant: string;
+  case: string;
+  baseline: string;
+  lower: string;
+}
+
+/** Where the server found the words in a run's content. Empty if its row has them. */
+export interface ContentMatch {
+  step?: string;
+  line?: string;
 }
 
 export interface Bar {

@@ -28,7 +28,7 @@ export function filterBar(settings, filter, change) {
   const meta = menu("Meta", (term) => change({ q: `${filter.q} ${term}`.trim() }));
   const [statuses, grouping] = [
     el("div", { class: "line statuses", role: "group", "aria-label": "Status" }),
-    el("div", "line"),
+    el("div", "line grouping"),
   ];
 
   /** @param {Row[]} rows those that pass all but the status */

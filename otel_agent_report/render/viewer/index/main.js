@@ -2,18 +2,20 @@
 /** @import { Filter, Group, Row, Settings } from "../types.js" */
 import { fragmentFields, isForOthers, remember, themeButton } from "../shared/controls.js";
 import { blockText, el, fill, refill } from "../shared/dom.js";
-import { plural, whole } from "../shared/format.js";
+import { literalPattern, plural, whole } from "../shared/format.js";
 import { parseExact } from "../shared/json.js";
 import { virtualList } from "../shared/list.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
 import { chartsOf } from "./charts.js";
+import { contentSearch } from "./content.js";
 import { filterBar } from "./filters.js";
 import { parseQuery } from "./query.js";
 import { groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
 import { columnHeads, runRow, sessionRow } from "./table.js";
+import { addressWith, showsList, TABS, tabsOf } from "./tabs.js";
 
-/** @type {Filter} */
-const NO_FILTER = { q: "", status: "", signal: "", time: "", sort: "", group: "" };
+const NO_FILTER = { q: "", status: "", signal: "", time: "" };
+const VIEW_FIELDS = "sort group tab a b session by against variant case baseline lower".split(" ");
 const NEWEST_FIRST = "-time";
 const MANY_RUNS = 5000;
 const TYPING_PAUSE_MS = 150;
@@ -21,9 +23,9 @@ const TYPING_PAUSE_MS = 150;
 /** @returns {Filter} */
 function filterInFragment() {
   const fields = fragmentFields();
-  return /** @type {any} */ (
-    Object.fromEntries(Object.keys(NO_FILTER).map((name) => [name, fields.get(name) ?? ""]))
-  );
+  if (!Object.hasOwn(TABS, fields.get("tab") ?? "")) fields.delete("tab");
+  const names = [...Object.keys(NO_FILTER), ...VIEW_FIELDS];
+  return /** @type {any} */ (Object.fromEntries(names.map((name) => [name, fields.get(name) ?? ""])));
 }
 
 function openIndex() {
@@ -51,11 +53,14 @@ function openIndex() {
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
   const bar = filterBar(settings, filter, change);
-  const [count, charts, heads, nothing] = [
+  const tabs = tabsOf(settings, filter, change);
+  const content = settings.live ? contentSearch(render) : undefined;
+  const [count, charts, heads, nothing, grep] = [
     el("span", { class: "muted grow", role: "status" }),
     el("div", "charts"),
     el("div", "run heads"),
     el("p", "empty"),
+    el("div", "line toolbar grep"),
   ];
   const scroller = el("main", { class: "scroller rows", "aria-label": "Runs" });
   const narrow = matchMedia("(width < 820px)");
@@ -69,13 +74,28 @@ function openIndex() {
 
   /** @param {Row | Group} row @param {number} position */
   function listRow(row, position) {
-    const toggle = () => (closed.delete(row.id) || closed.add(row.id), render());
-    const turns = sessions?.get(row.sessionId ?? "") ?? [];
-    const element =
-      "runs" in row
-        ? sessionRow(row, settings, !closed.has(row.id), toggle)
-        : runRow(row, settings, turns, !!filter.group);
+    const element = "runs" in row ? sessionRow(row, settings, sessionAction(row)) : listedRun(row);
     element.dataset.position = String(position);
+    return element;
+  }
+
+  /** @param {Group} group */
+  function sessionAction({ id, name }) {
+    if (filter.tab === "session") return { href: addressWith(filter, { session: name }) };
+    return { "aria-expanded": !closed.has(id), onclick: () => (closed.delete(id) || closed.add(id), render()) };
+  }
+
+  /** @param {Row} row */
+  function listedRun(row) {
+    const match = content?.found[row.id];
+    const word = match?.line && parseQuery(filter.q).words.find((each) => literalPattern(each).test(match.line ?? ""));
+    const turns = sessions?.get(row.sessionId ?? "") ?? [];
+    const element = runRow(row, settings, turns, !!filter.group, { ...match, word });
+    if (filter.tab !== "diff") return element;
+    const first = runs.get(filter.a);
+    const [a, b] = first && first.startedAt > row.startedAt ? [row, first] : [first ?? row, first && row];
+    element.href = addressWith(filter, a === b ? { a: "" } : { a: a.id, b: b?.id ?? "" });
+    element.ariaCurrent = row.id === filter.a ? "true" : null;
     return element;
   }
 
@@ -85,32 +105,41 @@ function openIndex() {
     render();
   }
 
+  /** @param {Row[]} rows @param {string} sort */
+  function listedOf(rows, sort) {
+    if (filter.tab === "session") return groupedRows(rows, currentSessions(), sort, closed).filter((row) => "runs" in row);
+    if (filter.group) return groupedRows(rows, currentSessions(), sort, closed);
+    return sort === NEWEST_FIRST ? rows : sortedRows(rows, sort);
+  }
+
+  /** @param {Row[]} rows */
+  function whyEmpty(rows) {
+    if (!all.length) return "No runs yet. They appear here once an agent has been traced.";
+    if (rows.length) return "None of these runs has a session id.";
+    return parseQuery(filter.q, content?.found).problem ?? (content?.isSearching ? "Searching…" : "No run matches.");
+  }
+
   function render() {
-    const matching = matchingRows(all, filter, Date.now());
+    content?.setQuery(filter.q);
+    const matching = matchingRows(all, filter, Date.now(), content?.found);
     const statuses = filter.status.split(".");
     const rows = filter.status ? matching.filter((row) => statuses.includes(row.outcome)) : matching;
     const sort = filter.sort || NEWEST_FIRST;
-    listed = filter.group
-      ? groupedRows(rows, currentSessions(), sort, closed)
-      : sort === NEWEST_FIRST
-        ? rows
-        : sortedRows(rows, sort);
-    const clear = el(
-      "button",
-      { class: "link", onclick: () => change({ ...NO_FILTER, sort: filter.sort, group: filter.group }) },
-      "Clear filters",
-    );
+    listed = showsList(filter) ? listedOf(rows, sort) : [];
+    const clear = el("button", { class: "link", onclick: () => change(NO_FILTER) }, "Clear filters");
     fill(
       count,
       rows.length < all.length
         ? [`${whole(rows.length)} of ${plural(all.length, "run")} · `, clear]
         : plural(all.length, "run"),
+      content?.isSearching && " · searching…",
     );
-    nothing.hidden = rows.length > 0;
-    nothing.textContent = all.length
-      ? (parseQuery(filter.q).problem ?? "No run matches.")
-      : "No runs yet. They appear here once an agent has been traced.";
+    app.dataset.shows = showsList(filter) ? filter.tab || "runs" : filter.a || filter.session ? "pick" : "answer";
+    nothing.hidden = listed.length > 0 || !showsList(filter);
+    nothing.textContent = whyEmpty(rows);
     bar.render(matching);
+    tabs.render(rows);
+    refill(grep, !filter.tab && tabs.grepOffer());
     refill(
       heads,
       columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })),
@@ -173,22 +202,26 @@ function openIndex() {
     /** @param {string} text */
     function received(text) {
       const news = parseExact(text);
+      const hasChanged = news.reset || news.rows.length;
+      if (cursor && hasChanged) (tabs.markStale(), content?.refresh());
       cursor = news.cursor;
       if (waiting && news.newest) location.replace("latest");
       if (news.reset) runs.clear();
       for (const row of news.rows) if (row.id) keepRow(runs, row);
-      if (news.reset || news.rows.length) takeRows();
+      if (hasChanged) takeRows();
     }
     poll(() => `live?cursor=${encodeURIComponent(cursor)}`, received, badge);
     startClocks();
   }
 
-  const top = el("header", "line top", el("h1", "", "Agent runs"), count, live, themeButton());
+  const top = el("header", "line top", el("h1", "", "Agent runs"), tabs.nav, count, live, themeButton());
   const loss =
     lost &&
     el("div", "notice warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
   document.getElementById("fallback")?.remove();
-  document.body.prepend(el("div", "app", top, loss, charts, bar.element, heads, nothing, scroller));
+  const parts = [top, loss, bar.element, grep, tabs.options, charts, heads, nothing, scroller, tabs.panel];
+  const app = el("div", "app", parts);
+  document.body.prepend(app);
   takeRows();
   scroller.scrollTop = place.scroll ?? 0;
   addEventListener("keydown", onKey);

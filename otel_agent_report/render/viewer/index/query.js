@@ -1,6 +1,6 @@
 // The search box's language: words and "phrases", and the conditions of the commands' `--where`.
 // analysis/records/selection.py defines the conditions; tests/filter_cases.json holds the two equal.
-/** @import { Row } from "../types.js" */
+/** @import { ContentMatch, Row } from "../types.js" */
 import { literalPattern } from "../shared/format.js";
 import { asText, findIn } from "../shared/json.js";
 
@@ -43,6 +43,7 @@ const RUN_FIELDS = {
   tool_calls: (row) => row.toolCalls,
   errors: (row) => row.signals?.errors ?? 0,
   retried_calls: (row) => row.signals?.retries ?? 0,
+  signals: (row) => Object.keys(row.signals ?? {}),
   exhausted_loops: (row) => row.signals?.exhausted ?? 0,
   calls_without_usage: (row) => row.callsWithoutUsage,
   calls_without_cost: (row) => row.callsWithoutCost,
@@ -64,7 +65,7 @@ const own = (values, name) => (values && Object.hasOwn(values, name) ? values[na
 function readerOf(field) {
   if (field.startsWith("score.")) return (row) => own(row.scores, field.slice("score.".length));
   const name = field.replace(/^meta\./, "");
-  return own(RUN_FIELDS, field) ?? ((row) => metaValues(row, name));
+  return own(RUN_FIELDS, field.replace(/^run\./, "")) ?? ((row) => metaValues(row, name));
 }
 
 /**
@@ -141,35 +142,43 @@ function problemWith(field, operator, value) {
     return `${operator} takes a number, as in cost_usd${operator}0.5.`;
   if (field === "outcome" && !OUTCOMES.some((outcome) => fits(outcome, value)))
     return `An outcome is one of ${OUTCOMES.join(", ")}.`;
-  if (CALL_FIELDS.includes(field))
-    return `${field} belongs to a run's calls, which this page does not hold. Ask the list command.`;
 }
 
 /**
  * `conditions` are as `--where` takes them. With a `problem`, the query selects nothing.
  * @param {string} query
+ * @param {Record<string, ContentMatch>} [found] from the server: the runs that have the `words` and meet `ofCalls`
  */
-export function parseQuery(query) {
+export function parseQuery(query, found) {
   /** @type {((row: Row) => unknown)[]} */
   const tests = [];
-  /** @type {string[]} */
-  const conditions = [];
+  const [conditions, ofCalls, words] = /** @type {string[][]} */ ([[], [], []]);
+  const isFound = (/** @type {Row} */ row) => found?.[row.id];
   /** @type {Map<string, string[]>} */
   const alternatives = new Map();
   let problem;
   for (const [term, left, sign, right] of query.matchAll(TERM)) {
     if (!left) {
       if (/^!?=./.test(term)) problem ??= "A condition starts with its field, as in tenant=acme.";
-      tests.push(textTest(unquoted(term)));
+      const word = unquoted(term);
+      const inRow = textTest(word);
+      if (word) words.push(word);
+      tests.push((row) => isFound(row) || inRow(row));
       continue;
     }
     const [field, operator, value] = [unquoted(left), sign.trim().replace("==", "="), unquoted(right)];
     const [read, values] = [readerOf(field), [value]];
     conditions.push(field + operator + value);
     problem ??= problemWith(field, operator, value);
+    if (CALL_FIELDS.includes(field)) {
+      if (!found) problem ??= `${field} belongs to a run's calls, which this file does not hold. Use serve, or the list command.`;
+      ofCalls.push(field + operator + value);
+      tests.push(isFound);
+      continue;
+    }
     if (operator === "=" && alternatives.get(field)?.push(value)) continue;
     if (operator === "=") alternatives.set(field, values);
     tests.push((row) => values.some((each) => matches(read(row), operator, each)) !== (operator === "!="));
   }
-  return { tests: problem ? [() => false] : tests, conditions, problem };
+  return { tests: problem ? [() => false] : tests, conditions, ofCalls, words, problem };
 }

@@ -1,5 +1,5 @@
 // The index's rows: reading them, and choosing, ordering and grouping them.
-/** @import { Filter, Group, Row } from "../types.js" */
+/** @import { ContentMatch, Filter, Group, Row } from "../types.js" */
 import { parseExact } from "../shared/json.js";
 import { OUTCOMES, parseQuery } from "./query.js";
 
@@ -78,9 +78,10 @@ export function timeRange(time, now) {
 /**
  * All of the filter but the status, so that each status can show its count.
  * @param {Row[]} rows @param {Filter} filter @param {number} now
+ * @param {Record<string, ContentMatch>} [found] see `parseQuery`
  */
-export function matchingRows(rows, { q, signal, time }, now) {
-  const { tests } = parseQuery(q);
+export function matchingRows(rows, { q, signal, time }, now, found) {
+  const { tests } = parseQuery(q, found);
   const [from, to] = timeRange(time, now);
   if (signal) tests.unshift((row) => row.signals?.[signal]);
   return rows.filter(

@@ -1,12 +1,13 @@
 // The list's column heads and its rows.
-/** @import { Child, Group, Row, Settings } from "../types.js" */
+/** @import { Child, ContentMatch, Group, Row, Settings } from "../types.js" */
 import { icon, limitsHit, outcomePill, partialSum } from "../shared/controls.js";
-import { classes, el } from "../shared/dom.js";
+import { classes, el, marked } from "../shared/dom.js";
 import {
   compact,
   dollars,
   dotted,
   elapsed,
+  literalPattern,
   moment,
   oneLine,
   plural,
@@ -18,6 +19,7 @@ import { clock } from "../shared/live.js";
 import { fewScorePills } from "../shared/scores.js";
 
 const NEAR_TURNS = 25;
+const EXCERPT_LEAD_CHARS = 14;
 const COLUMN_HEADS = {
   time: "Started",
   name: "Name",
@@ -46,17 +48,25 @@ export const columnHeads = (settings, sort, sortBy) =>
 
 /**
  * The link tells the run page of the turns around it.
- * @param {Row} row @param {Row[]} turns its session's runs
+ * @param {Row} row @param {Row[]} turns its session's runs @param {ContentMatch & { word?: string }} match
  */
-function runAddress(row, turns) {
+function runAddress(row, turns, { step, word = "" }) {
   if (row.format === "json") return `${row.id}/report.json`;
   const pages = turns.filter((turn) => turn.format !== "json");
   const first = Math.max(pages.indexOf(row) - NEAR_TURNS, 0);
   const ids = pages.slice(first, first + 2 * NEAR_TURNS + 1).map((turn) => turn.id);
   const fields = [ids.length > 1 && `turns=${ids.join(".")}&first=${first}&count=${pages.length}`];
   if (location.pathname.endsWith("/agent-report-index.html")) fields.push("spare");
+  if (step) fields.push(new URLSearchParams({ step, q: word }).toString());
   const fragment = fields.filter(Boolean).join("&");
   return `${row.id}/index.html${fragment && `#${fragment}`}`;
+}
+
+/** The line from a little before the word, so that a narrow cell shows it. @param {string} line */
+function excerpt(line, word = "") {
+  const pattern = literalPattern(word);
+  const start = Math.max(line.search(pattern) - EXCERPT_LEAD_CHARS, 0);
+  return [start > 0 && "…", marked(oneLine(line.slice(start), 200), pattern)];
 }
 
 /** @param {string} name @param {string | undefined} title @param {Child[]} children */
@@ -93,8 +103,11 @@ function figureCells(row, settings, ticking = false) {
   ];
 }
 
-/** @param {Row} row @param {Settings} settings @param {Row[]} turns @param {boolean} grouped */
-export function runRow(row, settings, turns, grouped) {
+/**
+ * @param {Row} row @param {Settings} settings @param {Row[]} turns @param {boolean} grouped
+ * @param {ContentMatch & { word?: string }} match the line in which the search found `word`, if any
+ */
+export function runRow(row, settings, turns, grouped, match) {
   const { outcome, focus, error, firstMessage = "" } = row;
   const meta = Object.entries(row.meta ?? {})
     .map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`)
@@ -106,7 +119,7 @@ export function runRow(row, settings, turns, grouped) {
     "a",
     {
       class: classes("run", `is-${outcome}`, grouped && row.sessionId && "turn"),
-      href: runAddress(row, turns),
+      href: runAddress(row, turns, match),
     },
     cell("time", new Date(row.startedAt).toString(), moment(row.startedAt)),
     cell(
@@ -118,9 +131,10 @@ export function runRow(row, settings, turns, grouped) {
     ),
     cell(
       "message",
-      dotted(firstMessage, meta),
-      firstMessage && el("span", "clip", oneLine(firstMessage, 200)),
-      meta && el("span", "clip meta", meta),
+      dotted(match.line, firstMessage, meta),
+      match.line
+        ? el("span", "clip", excerpt(match.line, match.word))
+        : [firstMessage && el("span", "clip", oneLine(firstMessage, 200)), meta && el("span", "clip meta", meta)],
     ),
     cell(
       "outcome",
@@ -133,15 +147,18 @@ export function runRow(row, settings, turns, grouped) {
   );
 }
 
-/** @param {Group} group @param {Settings} settings @param {boolean} open @param {() => void} onclick */
-export function sessionRow(group, settings, open, onclick) {
+/**
+ * @param {Group} group @param {Settings} settings
+ * @param {{ href: string } | { "aria-expanded": boolean, onclick: () => void }} action
+ */
+export function sessionRow(group, settings, action) {
   const listed = group.runs.length < group.turns ? `, ${whole(group.runs.length)} listed` : "";
   return el(
-    "button",
-    { class: "run session", "aria-expanded": open, onclick },
+    "href" in action ? "a" : "button",
+    { class: "run session", ...action },
     cell("time", "Its latest run", icon("right"), moment(group.startedAt, false)),
     cell("name", group.name, el("b", "clip", group.name)),
-    cell("message", "", el("span", "clip muted", `Session of ${plural(group.turns, "run")}${listed}`)),
+    cell("message", "", el("span", "clip muted", dotted(`Session of ${plural(group.turns, "run")}${listed}`, "href" in action ? oneLine(group.runs[0].firstMessage ?? "", 200) : ""))),
     cell("outcome", "Of its latest run", outcomePill(group.outcome)),
     figureCells(group, settings),
   );

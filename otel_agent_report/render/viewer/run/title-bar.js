@@ -28,7 +28,11 @@ export function titleOf(app, session, otherIndexName) {
   const inFolder = location.pathname.split("/").at(-2) === run.id;
   const index =
     inFolder && (settings.live ? "../" : otherIndexName ? "../agent-report-index.html" : "../index.html");
-  const sessionFilter = new URLSearchParams({ q: `session_id=${JSON.stringify(sessionId)}`, group: "session" });
+  const sessionFilter = new URLSearchParams(
+    settings.live
+      ? { tab: "session", session: `${sessionId}` }
+      : { q: `session_id=${JSON.stringify(sessionId)}`, group: "session" },
+  );
   const sessionLink = {
     class: "clip wide",
     href: index ? `${index}#${sessionFilter}` : undefined,
