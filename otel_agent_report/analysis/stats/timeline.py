@@ -80,13 +80,13 @@ class Timeline:
             calls[start] = [before[0] + group.calls, before[1] + group.errors]
             if kind == MODEL_CALL and "tokens" in (usage := group.usage()):
                 tokens[start] = [usage["tokens"], usage.get("cached_tokens", 0)]
-            if group.durations:
+            if group.durations and kind in times:
                 times[kind][start] = [quantile(group.durations, share) for share in (0.95, 0.5)]
         per = _WIDTHS_MS[self._width]
         wanted = (
             ("Model request duration", [("p95", "chat faint"), ("p50", "chat")], times[MODEL_CALL], True),
             ("Tool call duration", [("p95", "tool faint"), ("p50", "tool")], times[TOOL_CALL], True),
-            (f"Calls per {per}", [("calls", "plain faint"), ("errors", "error")], calls, False),
+            (f"Calls per {per}", [("calls", "neutral faint"), ("errors", "error")], calls, False),
             (f"Tokens per {per}", [("tokens", "agent faint"), ("cached", "agent")], tokens, False),
         )
         return [self._chart(*each) for each in wanted if each[2]]
