@@ -32,6 +32,7 @@ class Entry(NamedTuple):
     kind: str  # One of _PLACES.
     id: str  # Of a tool call, or the name of a tool that is offered.
     text: str
+    pieces: tuple[str, ...] = ()  # The texts that it was joined from, if several.
 
 
 @dataclass(frozen=True)
@@ -102,9 +103,19 @@ def tidied(entries: Iterable[Entry]) -> list[Entry]:
     for kind, group in groupby(entries, attrgetter("kind")):
         members = list(group)
         if len(members) > 1 and kind in _ROLES:
-            members = [Entry(kind, "", "\n".join(member.text for member in members))]
+            pieces = tuple(member.text for member in members)
+            members = [Entry(kind, "", "\n".join(pieces), pieces)]
         tidy += sorted(members) if kind == "result" else members
     return tidy
+
+
+def is_made_of(text: str, pieces: tuple[str, ...]) -> bool:
+    """Frameworks join the pieces of a system prompt in their own order, and with their own spacing."""
+    for piece in sorted(pieces, key=len, reverse=True):
+        if piece not in text:
+            return False
+        text = text.replace(piece, "", 1)
+    return not text.strip()
 
 
 def position_of(entries: list[Entry]) -> tuple[Hashable, Hashable]:

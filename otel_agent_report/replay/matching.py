@@ -14,10 +14,21 @@ from ..load.nodes import ChatNode
 from ..options import Redactor
 from ..steps.masking.masker import Masker
 from ..steps.messages.parse import Message, read_tool_definitions
-from .conversation import Difference, Entry, changes, entries_of, place_of, position_of, tidied, tool_entries
+from .conversation import (
+    Difference,
+    Entry,
+    changes,
+    entries_of,
+    is_made_of,
+    place_of,
+    position_of,
+    tidied,
+    tool_entries,
+)
 from .recording import tool_calls_of
 
 _MAX_CACHED_MESSAGES = 50_000
+_ANYWHERE = "anywhere"  # The position of a failed call whose prompt was not recorded.
 _NEAREST_OF = 50  # How many calls to compare with a request that matches none.
 
 
@@ -64,7 +75,8 @@ class Matcher:
             call = RecordedCall(node, label, Request(entries, tool_entries(node.tool_definitions, masker)))
             self.calls.append(call)
             self._asked_in |= dict.fromkeys((each.id for each in tool_calls_of(node)), call)
-            for key in (position := position_of(entries), *position):
+            position = position_of(entries)
+            for key in (position, *position) if prompt else [_ANYWHERE] * (node.error is not None):
                 self._by_position[key].append(call)
 
     def _note_tool_calls(self, message: loaded.Message) -> None:
@@ -91,8 +103,8 @@ class Matcher:
         position = position_of(sent.entries)
         if not (candidates := self._by_position.get(position)):
             # Half a position could fit an earlier turn, where a model uses one call id again and again.
-            halves = (self._by_position.get(half, ()) for half in position)
-            unasked = ([call for call in calls if not call.times_asked] for calls in halves)
+            looser = (self._by_position.get(key, ()) for key in (*position, _ANYWHERE))
+            unasked = ([call for call in calls if not call.times_asked] for calls in looser)
             if not (candidates := next(filter(None, unasked), None)):
                 return None
         call, _ = match = self._best(candidates, sent)
@@ -111,7 +123,8 @@ class Matcher:
         return None if any(each.id == last.id for call in later for each in call.request.entries) else asker
 
     def nearest(self, sent: Request) -> Match:
-        by_length = sorted(self.calls, key=lambda call: abs(len(call.request.entries) - len(sent.entries)))
+        known = [call for call in self.calls if call.request.entries] or self.calls
+        by_length = sorted(known, key=lambda call: abs(len(call.request.entries) - len(sent.entries)))
         return self._best(by_length[:_NEAREST_OF], sent)
 
     def _best(self, calls: Iterable[RecordedCall], sent: Request) -> Match:
@@ -124,7 +137,9 @@ class Matcher:
         return min(compared, key=lambda match: (len(match[1]), sum(map(_distance, match[1]))))
 
     def _differences(self, call: RecordedCall, sent: Request) -> list[Difference]:
-        recorded, found = call.request, []
+        if not (recorded := call.request).entries:
+            return []
+        found = []
         of_tools = changes(recorded.tools, sent.tools) if recorded.tools else []
         for old, new in changes(recorded.entries, sent.entries) + of_tools:
             if not (old and new and self._is_same_in_effect(old, new)) and (entry := new or old):
@@ -135,6 +150,8 @@ class Matcher:
     def _is_same_in_effect(self, old: Entry, new: Entry) -> bool:
         if old.kind == "tool":  # Some instrumentations keep only the names, or leave the parameters out.
             return new.text.startswith(f"{old.text}\nParameters: ".lstrip()) or not old.text
+        if old.kind == "system":
+            return is_made_of(new.text, old.pieces) or is_made_of(old.text, new.pieces)
         # A framework may wrap a tool's error for the model, and record it bare, or the other way round.
         shorter, longer = sorted((old.text, new.text), key=len)
         return old.kind == "result" and old.id in self._failed_ids and shorter != "" and shorter in longer

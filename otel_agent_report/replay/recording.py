@@ -17,6 +17,7 @@ from .server import Failure, error_body
 from .wire import Reply, ToolCall
 
 _STATUS = re.compile(r"(?:(?:[Ee]rror|[Ss]tatus)[ _]?(?:[Cc]ode)?[:=]? ?|HTTP |\A(?:[\w.]+: )?)([45]\d\d)\b")
+_AROUND_MESSAGE = re.compile(r"\A[ :-]+| \(path: /.*|['\"]}\Z")
 _STATUS_OF_ERROR = {
     "BadRequest": 400,
     "Authentication": 401,
@@ -47,13 +48,16 @@ def calls_of(run: Run) -> list[ChatNode]:
 
 
 def _problem(call: ChatNode) -> str | None:
-    if call.state is not None and not call.reply:
-        return None  # It was cut off; the calls before it still replay.
+    if not call.reply and (call.state is not None or call.error is not None):
+        return None  # It was cut off or it failed, and then some instrumentations record no prompt.
     notes = " ".join(call.data.get("notes", ()))
     if not call.data.get("promptDelta"):
         return f"has no prompt. {notes}".strip()
-    if "reply" not in call.data and call.error is None:
+    if "reply" not in call.data:
         return f"has no reply. {notes}".strip()
+    sent = (part for message in call.new_messages for part in message.parts)
+    if any(part["type"] == "text" and "content" not in part for part in sent):
+        return "has a prompt whose content the instrumentation withheld"
     for part in _reply_parts(call):
         if part["type"] not in ("text", "tool_call", "reasoning"):
             return f"has a reply with a part of type {part['type']!r}, which is not understood"
@@ -101,12 +105,11 @@ def _failure(call: ChatNode) -> Failure:
     if not (stated or named) and re.search("(?i)connect|timeout|timed out", f"{kind} {error}"):
         return Failure(None)
     status = int(str(stated)) if str(stated).isdecimal() else named or (500 if call.attempts > 1 else 400)
-    body = _literal(error[error.find("{") : error.rfind("}") + 1])
-    if not isinstance(body, dict):
-        # Without what the client put around the provider's message, which it will add again.
-        message = error[match.end() :].lstrip(" -:") if match else error
-        return Failure(status, error_body(message.partition(" (path: /")[0] or error, "api_error"))
-    return Failure(status, body if "error" in body else {"error": body})
+    said = error[match.end() :] if match else error
+    if isinstance(body := _literal(said[said.find("{") : said.rfind("}") + 1]), dict):
+        return Failure(status, body if "error" in body else {"error": body})
+    # Without what the client put around the provider's message, which it will add again.
+    return Failure(status, error_body(_AROUND_MESSAGE.sub("", said) or error, "api_error"))
 
 
 def _literal(text: str) -> Any:
@@ -131,6 +134,8 @@ def cautions(runs: list[Run], calls: list[ChatNode]) -> Iterator[str]:
         yield "Replies held text that was cut to a limit. The program gets it cut."
     if any(part["type"] == "reasoning" for part in parts):
         yield "Reasoning is left out of the replies, since its signatures are not recorded."
+    if blind := sum(call.error is not None and not call.data.get("promptDelta") for call in calls):
+        yield f"{plural(blind, 'failed call')} had no prompt; a request that matches nothing gets its error."
     providers = {str(call.data.get("provider", "")) for call in calls}
     if others := sorted(filter(has_own_api, providers)):
         yield (

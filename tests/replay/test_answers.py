@@ -182,6 +182,21 @@ def test_a_call_that_failed_fails_the_same_way(app, scripted, provider, status):
     assert "again" not in model.summary()
 
 
+def test_a_failed_call_with_no_recorded_prompt_answers_what_matches_nothing_else(app):
+    error = "Error getting response: {'error': 'Error code: 400 - Too long.'}"  # As the Agents SDK has it.
+    with replay(record(app, [turns(WEATHER)[0], (None, None)], error=error), strict=True) as model:
+        assert [ask(WEATHER[:end]) for end in (2, 4, 4)] == [WEATHER[2], "Too long.", "Too long."]
+    assert "1 failed call had no prompt" in model.cautions[1]
+
+
+def test_the_pieces_of_a_system_prompt_may_be_joined_in_another_order(app):
+    with replay(record(app, [([system("One."), system("Two."), user("Hi")], says("Hello"))])) as model:
+        ask([system("Two.\n\nOne."), user("Hi")])
+        assert model.differences == []
+        ask([system("Two."), user("Hi")])
+        assert len(model.differences) == 1
+
+
 def test_an_error_whose_body_was_recorded_gets_that_body(app):
     body = {"error": {"message": "Too long.", "code": "context_length_exceeded", "param": None}}
     with replay(record(app, [([user("Hi")], None)], error=f"Error code: 400 - {body}")):
@@ -204,6 +219,7 @@ def test_a_client_from_before_the_replay_spends_nothing(weather, scripted, provi
         (([user("Hi")], says("Hello")), {"content": False}, "content=False"),
         ((None, says("Hello")), {}, "has no prompt"),
         (([user("Hi")], None), {}, "has no reply"),
+        (([{"role": "user", "parts": [{"type": "text"}]}], calls("c")), {}, "withheld"),
         (([user("Hi")], {"role": "assistant", "parts": [{"type": "hologram"}]}), {}, "'hologram'"),
     ],
 )

@@ -29,6 +29,7 @@ const RUN_FIELDS = {
   name: (row) => row.name,
   outcome: (row) => row.outcome,
   session_id: (row) => row.sessionId,
+  replay_of: (row) => row.replayOf,
   service: (row) => row.service,
   first_message: (row) => row.firstMessage,
   model: (row) => row.models,

@@ -23,7 +23,7 @@ export function sessionInFragment() {
  */
 export function titleOf(app, session, otherIndexName) {
   const { run, settings, state } = app;
-  const { outcome = "ok", service, sessionId, signals } = run.root.data;
+  const { outcome = "ok", service, sessionId, signals, replayOf } = run.root.data;
   // A page that was moved out of its folder has no index beside it.
   const inFolder = location.pathname.split("/").at(-2) === run.id;
   const index =
@@ -43,6 +43,7 @@ export function titleOf(app, session, otherIndexName) {
     index && [el("a", { href: index, class: "muted" }, "Runs"), el("span", "muted", "/")],
     el("h1", { class: "clip", title: run.root.name }, run.root.name),
     outcomePill(outcome, signals),
+    replayOf && replayPill(replayOf, inFolder),
     el(
       "span",
       { class: "muted clip wide", title: new Date(run.start).toString() },
@@ -59,6 +60,13 @@ export function titleOf(app, session, otherIndexName) {
         "Move on to each newer run",
       ),
   ];
+}
+
+/** @param {string} original @param {boolean} inFolder */
+function replayPill(original, inFolder) {
+  const href = inFolder && RUN_ID.test(original) ? `../${original}/index.html` : undefined;
+  const title = `Its model calls were answered from run ${original}, and cost nothing`;
+  return el(href ? "a" : "span", { class: "pill neutral", href, title }, `replay of ${original.slice(0, 8)}`);
 }
 
 /** @param {string} id @param {Session} session @param {boolean} otherIndexName */
