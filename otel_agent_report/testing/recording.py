@@ -41,7 +41,10 @@ class AgentRun:
         )
         self._id = f"{self._span.get_span_context().trace_id:032x}"
         self._outside = context.get_current()
-        context.attach(trace.set_span_in_context(self._span))
+        context.attach(inside := trace.set_span_in_context(self._span))
+        # A thread starts with an empty context, so its steps would otherwise be missing from the run.
+        self._patch, get_current = pytest.MonkeyPatch(), context.get_current
+        self._patch.setattr(context, "get_current", lambda: get_current() or inside)
 
     def __repr__(self) -> str:
         return f"<agent run {self._id[:8]}>"
@@ -112,6 +115,10 @@ class AgentRun:
             if not passed:
                 self._span.set_status(trace.StatusCode.ERROR, reason)
         self._span.end()
+
+    def _leave(self) -> None:
+        self._patch.undo()
+        context.attach(self._outside)
 
 
 class Recording:
@@ -196,7 +203,7 @@ class Recording:
         except (OSError, ValueError) as error:
             warn_once("pytest", f"a test's run could not be read ({error})")
         if report.when == "teardown":
-            context.attach(run._outside)  # Not sooner: a fixture's teardown may restore the test's context.
+            run._leave()  # Not sooner: a fixture's teardown may restore the test's context.
             self._run = None
         return report
 

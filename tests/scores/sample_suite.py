@@ -2,6 +2,7 @@
 
 import asyncio
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -67,7 +68,8 @@ def test_no_agent_step(agent_run):
 
 
 def test_without_the_fixture():
-    use("one", "two")
+    with ThreadPoolExecutor() as pool:  # Its threads do not get the test's context from Python.
+        list(pool.map(use, ("one", "two")))
 
 
 @pytest.mark.anyio
