@@ -48,11 +48,12 @@ _INTERNAL_NAMESPACES = frozenset(
     jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm logfire mastra mcp
     messaging mlflow monocle_apptrace net network openai openinference os otel output peer process
     pydantic_ai reranker retrieval rpc server service session smolagents span spring strands telemetry
-    thread tool traceloop url user_agent""".split()  # noqa: SIM905
+    test thread tool traceloop url user_agent""".split()  # noqa: SIM905
 )
 _INTERNAL_NAMES = frozenset(
-    """agent_name all_messages_events async crew_id crew_key events final_result model_name
-    model_request_parameters request_data response_data retry_attempts system_prompt task_key tools""".split()  # noqa: SIM905
+    """agent_name all_messages_events assertion_pass_rate async crew_id crew_key events expected_output
+    final_result model_name model_request_parameters n_cases request_data response_data retry_attempts
+    system_prompt task_duration task_key tools""".split()  # noqa: SIM905
 )
 _CLAUDE_CODE_MARK = "terminal.type"  # It sets many bare names, and takes no attributes from its users.
 _INTERNAL_METADATA = (

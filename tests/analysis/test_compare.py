@@ -5,11 +5,11 @@ import random
 
 import pytest
 from browser import chromium, visit  # noqa: F401
-from evals import PRICES, trial, trials
+from evals import PRICES, call_model, trial, trials
 from step_records import answer, command, refusal
 from support import App
 
-from otel_agent_report import load_run
+from otel_agent_report import Price, agent, chat, load_run, meta, score, workflow
 from otel_agent_report.analysis import compare
 from otel_agent_report.analysis.significance import signed_rank_p
 
@@ -67,7 +67,7 @@ def test_the_baseline_can_be_chosen(three_variants):
 @pytest.mark.parametrize(
     ("before", "after", "verdict", "said"),
     [
-        ("++++++++", "+++++---", "worse", "correct fell in 3 cases (too few to tell)"),
+        ("++++++++", "+++++---", "worse", "correct fell in 3 cases and rose in none (too few to tell)"),
         ("++++++++", "+++++xxx", "worse", "failed runs rose in 3 cases"),
         ("++++++++", "+++++++-", "unclear", "correct fell in 1 case (too few to tell)"),
         ("++++++--", "++----++", "unclear", "(within chance, p = 0.69)"),
@@ -104,6 +104,31 @@ def test_numbers_labels_and_scores_where_lower_is_better(app):
     result = by_variant(app, lower_is_better=["toxicity"], baseline=1)
     assert result["variants"][1]["scores"] == {"tone": {"curt": 5, "warm": 1}, "toxicity": 0.45}
     assert not result["ok"] and [entry["case"] for entry in result["regressions"]] == [5, 4, 3, 2, 1, 0]
+
+
+def test_a_trace_that_holds_a_whole_dataset_is_split_into_its_cases(app):
+    for variant, verdicts in (("a", "+++"), ("b", "+-+")):
+        with workflow("dataset", tracer_provider=app.provider):
+            for case, mark in enumerate(verdicts):
+                trial(app, variant, case, judged=True, correct=mark == "+")
+    result = by_variant(app, prices=PRICES | {"m": Price.per_1m(input=2, output=0)})
+    fields = ("runs", "tokens", "cost_usd", "judging_cost_usd")
+    assert [[variant[field] for field in fields] for variant in result["variants"]] == [
+        [3, 3000, 0.006, 0.15]
+    ] * 2
+    (entry,) = result["regressions"]
+    assert (entry["case"], entry["first_difference"]["after"]) == (1, '"refunds"')
+
+
+def test_a_run_whose_calls_differ_in_the_field_is_not_split(app):
+    for version in ("1", "2"):
+        with workflow("eval", tracer_provider=app.provider), agent("support"):
+            for each in (version, "router"):
+                with chat("m", "Hi"):
+                    meta(variant=each)
+            call_model("m", 10, "Done.")
+            score("correct", True)
+    assert [(each["variant"], each["turns"]) for each in by_variant(app)["variants"]] == [("1", 3), ("2", 3)]
 
 
 def test_without_scores_nothing_is_called_as_good(app):

@@ -3,25 +3,23 @@
 import os
 
 from ...load.nodes import Run
-from ...load.runs import load_run
-from ..diff.runs import diff
+from ..diff.runs import diff_steps
 from ..records.fields import Entry
-from .trials import Trial
+from .trials import Loader, Trial
 
 # What a variant changes on purpose. Every pair of runs differs in it, so it explains no single case.
 _SET_UP = ("system prompt", "prompt", "model", "tool definition", "meta ", "name")
 _CONTEXT_CHARS, _EXCERPT_CHARS = 25, 80
 
 
-def first_difference(before: Trial, after: Trial) -> Entry | None:
+def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
     """Gives `run`, `step_id`, `kind` and `name`; then `only_in`, or `field`, `before` and `after`."""
-    if "step_id" in before or "step_id" in after:  # `diff` compares whole runs.
-        return None
     try:
-        old, new = (load_run(os.path.join(trial["folder"], trial["prompt_id"])) for trial in (before, after))
+        old, new = (load(trial["folder"], trial["prompt_id"]) for trial in (before, after))
     except FileNotFoundError:  # Pruned meanwhile.
         return None
-    steps = [step for step in diff(old, new)["steps"] if not _is_judging(step, old, new)]
+    parts = (run.nodes.get(trial.get("step_id", ""), run) for run, trial in ((old, before), (new, after)))
+    steps = [step for step in diff_steps(*parts) if not _is_judging(step, old, new)]
     calls = [step for step in steps if step["kind"] in ("chat", "tool")]
     # A container's result follows from what is in it, so calls come first, then the innermost containers.
     for step in (*calls, *sorted(steps, key=lambda step: -step["depth"])):

@@ -53,14 +53,13 @@ def _reasons(variant: Entry, baseline: Entry, quote: Callable[[str], str]) -> It
     quality = [change for change in variant["changes"] if change["kind"] != "spending"]
     for change in quality:
         if is_decisive(change, verdict) or (verdict == "unclear" and change["direction"] == "worse"):
-            way = "rose" if change["after"] > change["before"] else "fell"
-            name = "failed runs" if change["kind"] == "outcome" else quote(change["measure"])
-            cases = (
-                f" in {plural(number, 'case')}"
-                if (number := change.get(f"{change['direction']}_cases"))
-                else ""
-            )
-            yield f"{name} {way}{cases} ({_test(change)})"
+            way, back = ("rose", "fell") if change["after"] > change["before"] else ("fell", "rose")
+            said = f"{'failed runs' if change['kind'] == 'outcome' else quote(change['measure'])} {way}"
+            if number := change.get(f"{change['direction']}_cases"):
+                said += f" in {plural(number, 'case')}"
+            if verdict != "unclear" and change["test"] != "beyond chance":  # The other ground for a verdict.
+                said += f" and {back} in none"
+            yield f"{said} ({_test(change)})"
     if verdict == "unclear" and (missing := missing_evidence(variant, baseline)):
         yield missing
 
@@ -196,10 +195,7 @@ def markdown(result: Entry) -> str:
             [cell(title, title not in scores) for title in titles],
             ["--:" if column.is_figure else "---" for column in each.columns],
             *(
-                [
-                    cell(one.text[:8] if one.run else one.text, ours)
-                    for one, ours in zip(row, are_ours, strict=True)
-                ]
+                [cell(one.text, ours) for one, ours in zip(row, are_ours, strict=True)]
                 for row in each.rows[:_MARKDOWN_ROWS]
             ),
         ]

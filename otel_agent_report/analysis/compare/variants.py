@@ -15,7 +15,7 @@ from ..scores import numbers_in, score_summaries, score_values
 from ..wording import as_text
 from .first_difference import first_difference
 from .pairing import MIN_CASES, CaseChange, Cases, Measure, is_decisive, pair
-from .trials import Trial, trials_of
+from .trials import Loader, Trial, loader, trials_of
 
 MAX_DIFFS = 250  # Of the regressions, and of the improvements: each loads two reports.
 _AS_GOOD_MARGIN = 0.02
@@ -49,16 +49,15 @@ def compare(
     for field in filter(None, (by, case)):
         _require_field(source, finished, field)
     case = case or ("meta.case" if RecordBatch(finished).has("meta.case") else "first_message")
-    trials = [trial for trial in trials_of(finished, by, case) if trial["variant"] is not None]
+    load = loader(source.prices)
+    trials = [trial for trial in trials_of(finished, by, case, load) if trial["variant"] is not None]
     cases: defaultdict[str, Cases] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        cases[as_text(trial["variant"])][None if trial["case"] is None else as_text(trial["case"])].append(
-            trial
-        )
+        name = None if trial["case"] is None else as_text(trial["case"])
+        cases[as_text(trial["variant"])][name].append(trial)
     names = _baseline_first(list(cases), baseline, by)
-    measures = list(
-        _measures(trials, [lower_is_better] if isinstance(lower_is_better, str) else lower_is_better)
-    )
+    lower_is_better = [lower_is_better] if isinstance(lower_is_better, str) else lower_is_better
+    measures = list(_measures(trials, lower_is_better))
 
     variants, changed = [_figures(cases[names[0]]) | {"verdict": "baseline", "changes": []}], []
     for name in names[1:]:
@@ -76,8 +75,8 @@ def compare(
         "baseline": variants[0]["variant"],
         "variants": variants,
         "cheapest": _cheapest(variants),
-        "regressions": _listed([each for each in changed if each.gain < 0]),
-        "improvements": _listed([each for each in changed if each.gain > 0]),
+        "regressions": _listed([each for each in changed if each.gain < 0], load),
+        "improvements": _listed([each for each in changed if each.gain > 0], load),
         "cases": _grid([cases[name] for name in names]),
         "left_out": {reason: count for reason, count in left_out.items() if count},
     }
@@ -212,7 +211,7 @@ def _worth_listing(changed: list[CaseChange]) -> list[CaseChange]:
     ]
 
 
-def _listed(changed: list[CaseChange]) -> list[Entry]:
+def _listed(changed: list[CaseChange], load: Loader) -> list[Entry]:
     """The largest changes first."""
     entries = []
     for at, each in enumerate(sorted(changed, key=lambda each: -round(abs(each.gain), 9))):
@@ -221,7 +220,7 @@ def _listed(changed: list[CaseChange]) -> list[Entry]:
         entry |= {"before": round(each.before, 6), "after": round(each.after, 6)}
         entry["runs"] = [old["prompt_id"], new["prompt_id"]]
         if at < MAX_DIFFS:
-            entry["first_difference"] = first_difference(old, new)
+            entry["first_difference"] = first_difference(old, new, load)
         entries.append(entry)
     return entries
 

@@ -1,7 +1,7 @@
 """Two runs as one aligned list of steps."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..._times import stamp_of_ms
@@ -50,6 +50,13 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
     }
 
 
+def diff_steps(old: Node, new: Node) -> list[Step]:
+    """The `steps` of `diff`, for two runs or for a part of each."""
+    if isinstance(old, Run) and isinstance(new, Run):
+        return list(diff(old, new)["steps"])
+    return _Comparison([old], [new]).steps
+
+
 def _summary(legs: list[Run]) -> dict[str, Any]:
     first = legs[0]
     summary = {"id": first.run_id, "name": first.name, "status": legs[-1].outcome}
@@ -82,17 +89,17 @@ def _figures(node: Node) -> dict[str, Any]:
 
 
 class _Comparison:
-    def __init__(self, olds: list[Run], news: list[Run]) -> None:
+    def __init__(self, olds: Sequence[Node], news: Sequence[Node]) -> None:
         self.steps: list[Step] = []
         self.first_difference: int | None = None
-        runs = olds + news
-        self.has_content = not any(run.data.get("contentOff") for run in runs)
-        with_results = not any(run.tool_calls for run in runs)
+        roots = [*olds, *news]
+        self.has_content = not any(root.run.data.get("contentOff") for root in roots)
+        with_results = not any(root.run.tool_calls for root in roots)
         self._judge = Judge()
         self._aspects = {
             node: aspects_of(node, with_content=self.has_content, with_results=with_results)
-            for run in runs
-            for node in run.walk()
+            for root in roots
+            for node in root.walk()
         }
         # An index stands for the end of that step, which is when its results differ.
         stack: list[tuple[Node | None, Node | None, int] | int] = [
