@@ -35,11 +35,13 @@ def stalled(
     where a run stopped; whatever followed a failure counts, selected or not.
     """
     source, selection = as_source(source, prices), select(since, until, where)
+    rows = source.rows  # Before the records, so that a run that has ended here has all of its records there.
     endings = _Endings(selection)
     for batch in source.batches(selection.within(selection.since, None)):
         endings.add(batch)
-    rows, found, explained = source.rows, [], set()
-    for run in endings.stops:
+    found, explained = [], set()
+    just_begun = source.run_ids - rows.keys()
+    for run in endings.stops.keys() - just_begun:
         outcome = rows[run]["outcome"] if run in rows else None
         if outcome not in _JUDGED_BY_OUTCOME and (stop := endings.unanswered_failure(run)) is not None:
             explained.add(run)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from step_records import answer, command, refusal
-from support import SHARED, run_command
+from support import SHARED, chat_attributes, run_command, span
 
 from otel_agent_report.analysis import Source, findings, list_runs, stalled, stats
 from otel_agent_report.analysis.records import lines
@@ -219,3 +219,11 @@ def test_a_value_nested_past_the_recursion_limit(tmp_path, field, depth):
     nested = "[" * depth + "]" * depth
     (path := tmp_path / "steps.jsonl").write_text(f'{{"type":"tool_call","tool":"t","{field}":{nested}}}')
     assert findings(path)["runs"] == stalled(path)["runs"] == stats(path, by=field)["total"]["calls"] == 1
+
+
+def test_a_day_file_and_its_gzipped_copy_hold_each_call_once(app):
+    app.send(span(1, 0, "c", 0, 9, chat_attributes(5, 5))).reports()
+    (day,) = (app.path / "steps").iterdir()
+    day.with_suffix(".jsonl.gz").write_bytes(gzip.compress(day.read_bytes()))
+    app.send(span(1, 0, "c", 10, 19, chat_attributes(1, 1), trace=2)).reports()
+    assert stats(app.path)["total"]["tokens"] == 12

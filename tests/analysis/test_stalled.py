@@ -5,12 +5,13 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from contextlib import ExitStack, suppress
 
 import pytest
 from step_records import answer, command, refusal
 from support import Folder, agent_attributes, chat_attributes, span, tool_attributes, wait_until
 
-from otel_agent_report import load_run, tool, workflow
+from otel_agent_report import analysis, load_run, tool, workflow
 from otel_agent_report.analysis import list_runs, stalled
 
 
@@ -177,3 +178,25 @@ def test_a_run_that_fell_silent_is_listed_apart_and_passes_no_check(make_app):
     (verdict, _) = answer("check", app.path, "--max-tokens", "1k", code=2)["checks"]
     assert (verdict["status"], verdict["runs"]) == ("unknown", [f"{2:032x}"])
     assert answer("check", app.path, "--max-tokens", "1k", "--where", "outcome=ok")["ok"]
+
+
+def test_a_run_that_recovers_while_the_records_are_read_is_healthy(app):
+    with ExitStack() as going_on:
+        going_on.enter_context(workflow("w", tracer_provider=app.provider))
+        with suppress(KeyError), tool("search"):
+            raise KeyError("no")
+
+        def recover(_):
+            tool("search")(abs)(1)
+            going_on.close()
+            app.provider.force_flush()
+
+        assert analysis.stalled(analysis.Source(app.path, on_progress=recover))["stalled"] == []
+
+
+def test_a_run_that_ends_while_the_records_are_read_does_not_lack_them(app):
+    def add_run(trace):
+        app.send(span(1, 0, "c", 0, 9, chat_attributes(5, 5), trace=trace)).reports()
+
+    add_run(1)
+    assert analysis.check(analysis.Source(app.path, on_progress=lambda _: add_run(2)), max_tokens=100)["ok"]

@@ -96,7 +96,7 @@ def check(
 
 def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
     """Runs that every figure would understate: they never ended, lost spans, or have no records."""
-    rows, selection = data.source.rows, data.selection
+    rows, selection = data.rows, data.selection
     # What such a run would have called is unknown, so only the conditions on runs can exclude it.
     of_runs = selection.on_fields(lambda field: not is_call_only(field) and not field.endswith(_AMOUNTS))
     candidates = of_runs.apply(RecordBatch(list(data.source.runs.values()))).column("prompt_id")

@@ -60,6 +60,7 @@ class Sample:
 
     def __init__(self, source: Source, selection: Selection) -> None:
         self.source, self.selection = source, selection
+        self.rows = source.rows  # Before the records, so that a run that has ended has all of its records.
         self.tally = Tally(OVERVIEW_FIELDS)
         self.run_ids: dict[str, str | None] = {}  # By run key.
         self.spent = {name: Spent(name) for name in SPENDING}
@@ -75,7 +76,7 @@ class Sample:
 
     @property
     def has_unknown_runs(self) -> bool:
-        return not self.run_ids.keys() <= self.source.rows.keys()
+        return not self.run_ids.keys() <= {*self.rows, *self.source.run_ids}
 
     def add(self, batch: RecordBatch) -> None:
         self.run_ids.update(zip(batch.runs(), batch.column("prompt_id"), strict=True))

@@ -238,7 +238,11 @@ class Source:
 
     def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
         done, bad_before = 0, self.bad_lines
-        for path in self.files(*windows):
+        paths = self.files(*windows)
+        # `gzip -k` leaves a day's records in two files. The plain one comes first, and is the current one.
+        also_gzipped = {path.removesuffix(".gz") for path in self._days if path.endswith(".gz")}
+        seen: dict[str, set[tuple[str, str]]] = {path: set() for path in also_gzipped.intersection(paths)}
+        for path in paths:
             name = "standard input" if path == STANDARD_INPUT else path
             with self._open(path) as stream:
                 before = done
@@ -246,6 +250,8 @@ class Source:
                     for batch in read_batches(stream, partial(self._report_line, name)):
                         done = before + (stream.tell() if stream.seekable() else 0)
                         self.on_progress(done)
+                        if (calls := seen.get(path.removesuffix(".gz"))) is not None:
+                            batch = _only_new(batch, calls)
                         yield priced(batch, self.prices) if self.prices else batch
                 except ValueError as error:
                     raise ValueError(f"{name}: {error}") from None
@@ -284,6 +290,14 @@ def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:
             on_problem(
                 f"could not write the files of killed runs in {folder.path}: {error.strerror or error}"
             )
+
+
+def _only_new(batch: RecordBatch, seen: set[tuple[str, str]]) -> RecordBatch:
+    """The records whose calls are not in *seen*, which they are then added to."""
+    calls = list(zip(batch.runs(), batch.labels("step_id"), strict=True))
+    new = batch.only([call not in seen for call in calls])
+    seen.update(calls)
+    return new
 
 
 def _is_report_folder(folder: Folder) -> bool:
