@@ -59,7 +59,7 @@ def test_rows_tell_runs_apart(index):
     page = index()
     expect_listed(page, "busy,killed,plain,chat,refund,old")
     expect(run(page, "refund")).to_contain_text("failedGateway timed out1 error2.0 s3900–")
-    expect(run(page, "killed")).to_contain_text("interruptedin slow_query")
+    expect(run(page, "killed")).to_contain_text("interruptedlast seen in slow_query")
     expect(run(page, "killed")).to_contain_text("≥5.0 s")
     expect(run(page, "killed").get_by_title("This sum lacks 2 calls")).to_have_text("≥$0.2500")
     expect(run(page, "old")).to_contain_text("user=107505301260286111")
@@ -127,7 +127,7 @@ def test_charts_follow_the_filter_and_a_bar_narrows_the_time(index):
             "6 1 failed · 1 recovered",
             "3 1 retried call",
             "1,300",
-            "$0.7500 lacks 2 calls",
+            "≥$0.7500 lacks 2 calls",
             "p50 2.5 s p95 3.8 s",
         ]
     )
@@ -142,12 +142,12 @@ def test_grouping_by_session(index):
     page = index()
     page.get_by_role("button", name="Group by session").click()
     expect_listed(page, "busy,killed,s 1,chat,plain,refund,old")
-    expect(page.locator(".session")).to_contain_text("Session of 2 runs")
+    expect(page.locator(".session")).to_contain_text("2 runs")
     expect(page.locator(".session .at-duration")).to_have_text("7.0 s")
     page.locator(".session").click()
     expect_listed(page, "busy,killed,s 1,refund,old")
     page.get_by_role("searchbox").fill("name=chat")
-    expect(page.locator(".session")).to_contain_text("Session of 2 runs, 1 listed")
+    expect(page.locator(".session")).to_contain_text("2 runs, 1 listed")
     expect(page.locator(".session .at-duration")).to_have_text("7.0 s")
 
 

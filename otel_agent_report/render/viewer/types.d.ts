@@ -15,7 +15,9 @@ export interface Settings {
 
 export type Scores = Record<string, boolean | number | string>;
 export type Child = Node | string | number | false | null | undefined | Child[];
-export type Kind = "workflow" | "loop" | "parallel" | "agent" | "chat" | "tool" | "step";
+export type Kind = "workflow" | "loop" | "parallel" | "agent" | "chat" | "tool" | "step" | Operation;
+/** In the report, these are a `step` with an `operation`. */
+type Operation = "embedding" | "retrieval";
 
 export interface Part {
   type: string;
@@ -58,6 +60,7 @@ export interface Totals {
   cacheWriteTokens?: number;
   reasoningTokens?: number;
   costUsd?: number;
+  embeddingTokens?: number;
   costApproximate?: boolean;
   callsWithoutUsage?: number;
   callsWithoutCost?: number;
@@ -98,7 +101,11 @@ export interface Facts extends Totals {
   service?: string;
   resource?: Record<string, unknown>;
   firstMessage?: string;
+  firstMessageIn?: string;
   lastReply?: string;
+  lastReplyIn?: string;
+  embeddingCalls?: number;
+  retrievals?: number;
   scores?: Scores;
   scoreDetails?: Record<string, { comment?: string; label?: string; step?: string; cases?: number }>;
   judging?: Record<string, number>;

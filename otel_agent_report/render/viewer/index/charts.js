@@ -6,6 +6,9 @@ import { compact, dollars, dotted, duration, lacks, moment, signalLabel, whole }
 import { sumRows } from "./runs.js";
 import { durationPercentiles, timeBuckets } from "./series.js";
 
+/** @param {string} sum @param {number | undefined} lacking */
+const atLeast = (sum, lacking) => (sum && lacking ? `≥${sum}` : sum);
+
 /** @param {Row[]} rows @param {Row[]} [parts] the sums of all parts of `rows`, which are quicker to add up */
 function figuresOf(rows, parts = rows) {
   let [failed, recovered] = [0, 0];
@@ -53,7 +56,7 @@ const chartKinds = (settings) => [
     format: compact,
     layers: ({ tokens, cachedTokens = 0 }) => [cachedTokens, tokens && Math.max(tokens - cachedTokens, 0)],
     says: (sums) => [
-      compact(sums.tokens),
+      atLeast(compact(sums.tokens), sums.callsWithoutUsage),
       dotted(lacks(sums.callsWithoutUsage), sums.cachedTokens && `${compact(sums.cachedTokens)} cached`),
     ],
   },
@@ -63,7 +66,7 @@ const chartKinds = (settings) => [
     tones: ["tool"],
     format: dollars,
     layers: ({ costUsd }) => [costUsd],
-    says: ({ costUsd, callsWithoutCost }) => [dollars(costUsd), lacks(callsWithoutCost)],
+    says: ({ costUsd, callsWithoutCost }) => [atLeast(dollars(costUsd), callsWithoutCost), lacks(callsWithoutCost)],
   },
   {
     title: "Duration",

@@ -63,7 +63,7 @@ export function filterBar(settings, filter, change) {
     meta.hidden = !options.length;
   }
   return {
-    element: el("div", "line toolbar", search.element, statuses, time, day, signal, meta, grouping),
+    element: el("div", "line toolbar", search.element, el("div", "line choices", statuses, time, day, signal, meta, grouping)),
     input: search.input,
     render,
     renderMeta,

@@ -64,7 +64,7 @@ function openIndex() {
   ];
   const scroller = el("main", { class: "scroller rows", "aria-label": "Runs" });
   const narrow = matchMedia("(width < 820px)");
-  const rowHeight = () => (narrow.matches ? 72 : 34);
+  const rowHeight = () => (narrow.matches ? 96 : 52);
   const list = virtualList(scroller, rowHeight, listRow, (row) => row.id);
   const badge = liveBadge();
   const live = settings.live && [

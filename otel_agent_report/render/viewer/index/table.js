@@ -7,6 +7,7 @@ import {
   dollars,
   dotted,
   elapsed,
+  hasEnded,
   literalPattern,
   moment,
   oneLine,
@@ -16,8 +17,9 @@ import {
 } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { clock } from "../shared/live.js";
-import { fewScorePills } from "../shared/scores.js";
+import { scorePills } from "../shared/scores.js";
 
+const MAX_PILLS = 2;
 const NEAR_TURNS = 25;
 const EXCERPT_LEAD_CHARS = 14;
 const COLUMN_HEADS = {
@@ -72,6 +74,25 @@ function excerpt(line, word = "") {
 /** @param {string} name @param {string | undefined} title @param {Child[]} children */
 const cell = (name, title, ...children) => el("span", { class: `at-${name}`, title }, children);
 
+/**
+ * The first pills, and a count of the rest.
+ * @param {HTMLElement[]} pills
+ */
+function fewPills(pills) {
+  const rest = pills.slice(MAX_PILLS);
+  const title = rest.map((pill) => pill.title || pill.textContent).join("\n");
+  return [pills.slice(0, MAX_PILLS), rest.length > 0 && el("span", { class: "pill neutral", title }, `+${rest.length}`)];
+}
+
+/**
+ * What stands beneath the outcome: the error, the limit that was hit, or where the run stopped.
+ * @param {Row} row @param {Settings} settings
+ */
+function reasonFor({ outcome, focus, error, signals }, settings) {
+  if (outcome !== "failed" && focus) return `${hasEnded(outcome) ? "in" : "last seen in"} ${focus.name}`;
+  return error ?? limitsHit(signals).map((name) => settings.signals[name][0]).join(", ");
+}
+
 /** @param {Row} row @param {Settings} settings */
 function figureCells(row, settings, ticking = false) {
   const { chatCalls = 0, toolCalls = 0 } = row;
@@ -81,17 +102,9 @@ function figureCells(row, settings, ticking = false) {
   /** @param {string} name @param {string} text @param {number | undefined} lacking */
   const total = (name, text, lacking) =>
     text ? cell(name, "", partialSum(text, lacking)) : cell(name, "unknown", el("span", "muted", "–"));
-  const fitting = labels.slice(0, 2).join("").length <= (labels.length > 2 ? 21 : 26) ? 2 : 1;
-  const pills = labels
-    .slice(0, fitting)
-    .map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
+  const pills = labels.map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
   return [
-    cell(
-      "signals",
-      labels.join(", "),
-      pills,
-      labels.length > fitting && el("span", "pill neutral", `+${labels.length - fitting}`),
-    ),
+    cell("signals", labels.join(", "), fewPills(pills)),
     cell("duration", "", ticking ? clock(row.startedAt) : elapsed(row.durationMs, row.outcome)),
     cell(
       "calls",
@@ -108,13 +121,13 @@ function figureCells(row, settings, ticking = false) {
  * @param {ContentMatch & { word?: string }} match the line in which the search found `word`, if any
  */
 export function runRow(row, settings, turns, grouped, match) {
-  const { outcome, focus, error, firstMessage = "" } = row;
+  const { outcome, firstMessage = "" } = row;
   const meta = Object.entries(row.meta ?? {})
     .map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`)
     .join("  ");
-  const limits = limitsHit(row.signals).map((name) => settings.signals[name][0]);
-  const detail = outcome !== "failed" && focus ? `in ${focus.name}` : (error ?? limits.join(", "));
-  const turn = turns.length > 1 && el("span", "muted", `turn ${turns.indexOf(row) + 1}`);
+  const said = match.line ? excerpt(match.line, match.word) : oneLine(firstMessage, 200);
+  const reason = reasonFor(row, settings);
+  const about = dotted(turns.length > 1 && `turn ${turns.indexOf(row) + 1}`, row.format === "json" && "JSON only");
   return el(
     "a",
     {
@@ -126,22 +139,19 @@ export function runRow(row, settings, turns, grouped, match) {
       "name",
       dotted(row.name, row.service, row.sessionId),
       el("b", "clip", oneLine(row.name)),
-      turn,
-      row.format === "json" && el("span", "pill neutral", "JSON"),
+      about && el("span", "clip aside", about),
     ),
     cell(
       "message",
       dotted(match.line, firstMessage, meta),
-      match.line
-        ? el("span", "clip", excerpt(match.line, match.word))
-        : [firstMessage && el("span", "clip", oneLine(firstMessage, 200)), meta && el("span", "clip meta", meta)],
+      said && el("span", "clip said", said),
+      meta && el("span", "clip aside meta", meta),
     ),
     cell(
       "outcome",
-      detail,
-      outcomePill(outcome, row.signals),
-      fewScorePills(row.scores),
-      el("span", "clip why", oneLine(detail)),
+      reason,
+      el("span", "line", outcomePill(outcome, row.signals), fewPills(scorePills(row.scores))),
+      reason && el("span", "clip aside why", oneLine(reason)),
     ),
     figureCells(row, settings, settings.live && outcome === "running"),
   );
@@ -157,9 +167,9 @@ export function sessionRow(group, settings, action) {
     "href" in action ? "a" : "button",
     { class: "run session", ...action },
     cell("time", "Its latest run", icon("right"), moment(group.startedAt, false)),
-    cell("name", group.name, el("b", "clip", group.name)),
-    cell("message", "", el("span", "clip muted", dotted(`Session of ${plural(group.turns, "run")}${listed}`, "href" in action ? oneLine(group.runs[0].firstMessage ?? "", 200) : ""))),
-    cell("outcome", "Of its latest run", outcomePill(group.outcome)),
+    cell("name", group.name, el("b", "clip", group.name), el("span", "clip aside", `${plural(group.turns, "run")}${listed}`)),
+    cell("message", "", el("span", "clip said", oneLine(group.runs[0].firstMessage ?? "", 200))),
+    cell("outcome", "Of its latest run", el("span", "line", outcomePill(group.outcome))),
     figureCells(group, settings),
   );
 }

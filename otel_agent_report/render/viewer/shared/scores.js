@@ -23,15 +23,3 @@ export const scorePills = (scores = {}) =>
       const parts = tone === "neutral" ? `${label} ${oneLine(text, 30)}` : [icon(value ? "ok" : "close"), label];
       return el("span", { class: `pill score ${tone}`, title: `${name}: ${text}` }, parts);
     });
-
-/**
- * As many pills as a cell of the index has room for, and then a count of the rest.
- * @param {Scores | undefined} scores
- */
-export function fewScorePills(scores) {
-  const pills = scorePills(scores);
-  const chars = pills.slice(0, 2).map((pill) => pill.textContent).join("").length;
-  const rest = pills.splice(chars <= (pills.length > 2 ? 17 : 22) ? 2 : 1);
-  const title = rest.map((pill) => pill.title).join("\n");
-  return [pills, rest.length > 0 && el("span", { class: "pill neutral", title }, `+${rest.length}`)];
-}
