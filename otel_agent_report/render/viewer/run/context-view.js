@@ -1,5 +1,5 @@
-// How the context grows from turn to turn, with a chart for each agent.
-/** @import { App, Step, View } from "../types.js" */
+// How the context grows from turn to turn, with a chart for each agent, and what it was made of.
+/** @import { App, InputSplit, Step, View } from "../types.js" */
 import { barChart } from "../shared/chart.js";
 import { el, refill } from "../shared/dom.js";
 import { dotted, lacks, plural, whole } from "../shared/format.js";
@@ -33,12 +33,49 @@ export function contextView(app) {
     const charts = paged("context", [...byAgent], ([name, chats]) => contextChart(app, name, chats));
     const known = app.run.root.data.tokens !== undefined;
     const title = el("div", "line wrap", el("h2", "grow", "Context size by turn"), legend);
+    const { inputSplit } = app.run.root.data;
     refill(
       element,
-      known ? el("div", "stack", title, charts) : el("p", "empty", "No model call has reported its tokens."),
+      known
+        ? el("div", "stack", title, charts, inputSplit && inputTable(inputSplit))
+        : el("p", "empty", "No model call has reported its tokens."),
     );
   }
   return { element, render };
+}
+
+/** @param {InputSplit} split */
+function inputTable({ system = 0, toolDefinitions = 0, user = 0, replies = 0, results = {}, unusedTools = {} }) {
+  /** @type {[string, number, string][]} */
+  const parts = [
+    ["system prompt", system, "chat"],
+    ["tool definitions", toolDefinitions, "chat"],
+    ["user messages", user, "chat"],
+    ["the model's replies", replies, "agent"],
+  ];
+  for (const [tool, tokens] of Object.entries(results)) parts.push([`results of ${tool}`, tokens, "tool"]);
+  const shown = parts.filter(([, tokens]) => tokens).sort((one, other) => other[1] - one[1]);
+  const total = shown.reduce((sum, [, tokens]) => sum + tokens, 0);
+  const rows = shown.map(([label, tokens, tone]) => {
+    const share = (100 * tokens) / total;
+    return el(
+      "tr",
+      "",
+      el("td", { class: "clip", title: label }, label),
+      el("td", "", el("div", { class: `share ${tone}`, style: { width: `${share}%` } })),
+      el("td", "number", whole(tokens)),
+      el("td", "number muted", share < 1 ? "<1%" : `${Math.round(share)}%`),
+    );
+  });
+  const unused = Object.entries(unusedTools).map(([tool, tokens]) => `${tool} (${plural(tokens, "token")})`);
+  return el(
+    "section",
+    { class: "input-split", "aria-label": "Where the input went" },
+    el("h2", "", "Where the input went"),
+    el("p", "muted", "An estimate: each call's input tokens are shared out by the size of its prompt's parts."),
+    el("table", "", el("tbody", "", rows)),
+    unused.length > 0 && el("p", "muted", `Offered and never called: ${unused.join(", ")}.`),
+  );
 }
 
 /** @param {App} app @param {string} name @param {Step[]} chats */
@@ -57,6 +94,7 @@ function contextChart(app, name, chats) {
           input,
           cachedTokens && `${whole(cachedTokens)} cached`,
           completionTokens && `${whole(completionTokens)} out`,
+          chat.data.cacheBreak && "cache break",
         ),
       current: covered.includes(app.selected),
       pick: () => app.select(chat),

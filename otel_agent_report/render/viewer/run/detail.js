@@ -137,6 +137,7 @@ function detailBody(app, step) {
   return [
     errorNotice(app, step),
     data.state && el("div", `notice ${data.state}`, STATE_NOTES[data.state]),
+    warningNotices(app, step),
     data.repeatOf &&
       el(
         "div",
@@ -168,6 +169,15 @@ function detailBody(app, step) {
     foldedSection(id, "Resource", data.resource),
     foldedSection(id, "Span", Object.fromEntries(Object.entries(identity).filter(([, value]) => value))),
   ];
+}
+
+/** @param {App} app @param {Step} step @returns {Child} */
+function warningNotices(app, { data }) {
+  return Object.entries(data.warnings ?? {}).map(([signal, sentence]) => {
+    const previous = signal === "cacheBreaks" && app.run.byId.get(data.cacheBreak?.previous ?? "");
+    const link = previous && el("div", "", stepLink(app, previous, "The call before"));
+    return el("div", "notice warn", marked(sentence, reading.pattern), link);
+  });
 }
 
 /** @param {App} app @param {Step} tool @returns {Child} */
