@@ -97,6 +97,7 @@ export interface Facts extends Totals {
   signals?: Record<string, string[]>;
   modelMs?: number;
   toolMs?: number;
+  replayOf?: string;
   sessionId?: string;
   service?: string;
   resource?: Record<string, unknown>;
@@ -277,6 +278,7 @@ export interface Row extends Totals {
   outcome: string;
   firstMessage?: string;
   error?: string;
+  replayOf?: string;
   sessionId?: string;
   service?: string;
   models?: string[];

@@ -127,7 +127,11 @@ export function runRow(row, settings, turns, grouped, match) {
     .join("  ");
   const said = match.line ? excerpt(match.line, match.word) : oneLine(firstMessage, 200);
   const reason = reasonFor(row, settings);
-  const about = dotted(turns.length > 1 && `turn ${turns.indexOf(row) + 1}`, row.format === "json" && "JSON only");
+  const about = dotted(
+    row.replayOf && "replay",
+    turns.length > 1 && `turn ${turns.indexOf(row) + 1}`,
+    row.format === "json" && "JSON only",
+  );
   return el(
     "a",
     {
