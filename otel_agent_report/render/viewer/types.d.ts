@@ -66,6 +66,15 @@ export interface Totals {
   callsWithoutCost?: number;
 }
 
+export interface InputSplit {
+  system?: number;
+  toolDefinitions?: number;
+  user?: number;
+  replies?: number;
+  results?: Record<string, number>;
+  unusedTools?: Record<string, number>;
+}
+
 export interface Facts extends Totals {
   state?: string;
   /** A list or an object here is unparsed; see shared/json.js. */
@@ -95,6 +104,10 @@ export interface Facts extends Totals {
   outcome?: string;
   focus?: string;
   signals?: Record<string, string[]>;
+  inputSplit?: InputSplit;
+  warnings?: Record<string, string>;
+  cacheBreak?: { previous: string };
+  cycleOf?: string;
   modelMs?: number;
   toolMs?: number;
   replayOf?: string;

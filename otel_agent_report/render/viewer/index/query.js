@@ -42,7 +42,6 @@ const RUN_FIELDS = {
   cached_tokens: (row) => row.cachedTokens,
   model_calls: (row) => row.chatCalls,
   tool_calls: (row) => row.toolCalls,
-  signals: (row) => row.signals && Object.keys(row.signals),
   errors: (row) => row.signals?.errors ?? 0,
   retried_calls: (row) => row.signals?.retries ?? 0,
   signals: (row) => Object.keys(row.signals ?? {}),
