@@ -1,7 +1,7 @@
 // The tabs beside the runs. Served, a tab frames its command's page; from a file, it offers the command.
 /** @import { Child, Filter, Row, Settings } from "../types.js" */
 import { icon } from "../shared/controls.js";
-import { el, fill, refill } from "../shared/dom.js";
+import { el, fill, patchChildren, refill } from "../shared/dom.js";
 import { commandLine, selectionFlags } from "./command.js";
 import { parseQuery } from "./query.js";
 
@@ -17,22 +17,20 @@ export const TABS = {
   compare: "Compare",
 };
 
-/**
- * Each option's name in the filter, its flag, its label, and its placeholder.
- * @type {Record<string, [keyof Filter, string, string, string][]>}
- */
-const OPTIONS = {
-  stats: [
-    ["by", "by", "Group by", "tool and model"],
-    ["against", "against", "Against", "previous, 14d..7d"],
-  ],
-  compare: [
-    ["variant", "by", "Variant", ""],
-    ["case", "case", "Case", "meta.case, or the request"],
-    ["baseline", "baseline", "Baseline", "the first to run"],
-    ["lower", "lower-is-better", "Lower is better", "a score"],
-  ],
-};
+/** @type {{ tab: string, name: keyof Filter, flag: string, label: string, placeholder?: string }[]} */
+const OPTIONS = [
+  { tab: "stats", name: "by", flag: "by", label: "Group by", placeholder: "tool, model" },
+  { tab: "stats", name: "against", flag: "against", label: "Against", placeholder: "previous, 14d..7d" },
+  { tab: "compare", name: "variant", flag: "by", label: "Variant" },
+  { tab: "compare", name: "case", flag: "case", label: "Case", placeholder: "meta.case or request" },
+  { tab: "compare", name: "baseline", flag: "baseline", label: "Baseline", placeholder: "the first to run" },
+  { tab: "compare", name: "lower", flag: "lower-is-better", label: "Lower is better", placeholder: "a score" },
+];
+const STATS_FIELDS = "name outcome model tool agent session_id day hour".split(" ");
+const VARIANT_FIELDS = ["name", "models"];
+
+/** Whether the tab shows what was picked from the list, and not all that passes the filter. @param {string} tab */
+const isPicked = (tab) => tab === "diff" || tab === "session";
 
 /**
  * Whether the list is shown, to read or to pick from.
@@ -77,30 +75,47 @@ function metaFields(rows) {
 
 /** @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
 export function tabsOf(settings, filter, change) {
-  const nav = el("nav", { class: "line tabs", "aria-label": "Questions" });
-  const options = el("div", "line toolbar options");
-  const panel = el("section", "panel");
-  const fields = el("datalist", { id: "fields" });
-  const refresh = el("button", { class: "toggle", hidden: true, onclick: () => load(shown) }, "Runs have changed: refresh");
+  // Links and inputs are made once: leaving an input renders, and a new element would lose that click.
+  const links = new Map(Object.entries(TABS).map(([tab, label]) => [tab, el("a", "", label)]));
+  const inputs = OPTIONS.map((option) => {
+    const list = option.flag === "by" || option.flag === "case" ? "fields" : undefined;
+    const input = el("input", { class: "toggle", list, spellcheck: false });
+    input.onchange = () => change({ [option.name]: input.value.trim() });
+    return { option, input, label: el("label", "line", option.label, input) };
+  });
+  const [hint, fields, panel] = [el("span", "line hint"), el("datalist", { id: "fields" }), el("section", "panel")];
+  const refresh = el("button", { class: "toggle", onclick: () => load(shown) }, "Runs have changed: refresh");
+  const nav = el("nav", { class: "line tabs", "aria-label": "Questions" }, [...links.values()]);
+  const options = el("div", "line toolbar options", hint, inputs.map((each) => each.label), refresh, fields);
+  refresh.hidden = true;
   let [shown, timer, defaultVariant] = ["", 0, ""];
 
   /** @param {Partial<Filter>} patch @param {string} label */
   const link = (patch, label) => el("a", { href: addressWith(filter, patch) }, label);
 
   /** @returns {Child} */
-  function controls() {
+  function pickingHint() {
     const { tab, a, b, session } = filter;
     if (tab === "session")
       return session ? link({ session: "" }, "All sessions") : "Pick a session to read it as one conversation.";
-    if (tab === "diff" && a && b) return [link({ a: "", b: "" }, "Pick other runs"), link({ a: b, b: a }, "Swap A and B")];
-    if (tab === "diff") return a ? "Pick the second run." : "Pick two runs to see where they part.";
-    return OPTIONS[tab]?.map(([name, , label, placeholder]) => {
-      const input = el("input", { class: "toggle", placeholder: placeholder || defaultVariant, spellcheck: false });
-      if (["by", "variant", "case"].includes(name)) input.setAttribute("list", fields.id);
-      input.value = filter[name];
-      input.onchange = () => change({ [name]: input.value.trim() });
-      return el("label", "line", label, input);
-    });
+    if (a && b) return [link({ a: "", b: "" }, "Pick other runs"), link({ a: b, b: a }, "Swap A and B")];
+    return a ? "Pick the second run." : "Pick two runs to see where they part.";
+  }
+
+  /** @param {Row[]} rows */
+  function renderOptions(rows) {
+    const { tab } = filter;
+    const meta = tab === "stats" || tab === "compare" ? metaFields(rows) : [];
+    const names = [...meta, ...(tab === "stats" ? STATS_FIELDS : VARIANT_FIELDS)];
+    patchChildren(fields, names.map((name) => new Option("", name)));
+    defaultVariant = meta.find((name) => name !== "meta.case") ?? "name";
+    for (const { option, label, input } of inputs) {
+      label.hidden = option.tab !== tab;
+      input.placeholder = option.placeholder ?? defaultVariant;
+      if (input !== document.activeElement) input.value = filter[option.name];
+    }
+    refill(hint, isPicked(tab) && pickingHint());
+    [options.hidden, options.dataset.tab] = [!tab, tab];
   }
 
   /** The tab's own flags, and the filter's. */
@@ -109,8 +124,8 @@ export function tabsOf(settings, filter, change) {
     if (tab === "diff") return Object.entries({ a, b });
     if (tab === "session") return Object.entries({ session });
     const chosen = { ...filter, variant: filter.variant || defaultVariant };
-    const own = (OPTIONS[tab] ?? []).map(([name, flag]) => [flag, chosen[name]]).filter(([, value]) => value);
-    return [...own, ...selectionFlags(filter, tab !== "compare")];
+    const own = OPTIONS.filter((each) => each.tab === tab && chosen[each.name]);
+    return [...own.map(({ flag, name }) => [flag, chosen[name]]), ...selectionFlags(filter, tab !== "compare")];
   }
 
   /** @param {string[]} words @returns {Child} */
@@ -123,13 +138,12 @@ export function tabsOf(settings, filter, change) {
         : tab === "session"
           ? commandLine(["show"], [...dir, ...flags()])
           : commandLine([tab, ownFolder(), ...(tab === "findings" ? [] : ["--html"])], flags());
-    const ignoresWords = words.length > 0 && tab !== "diff" && tab !== "session";
     return el(
       "div",
       "offer",
-      el("p", "", "A file cannot work this out. This command does:"),
+      el("p", "", "This page is a file, and cannot compute the answer. Run:"),
       commandBox(command),
-      ignoresWords && el("p", "notice warn", `A command takes no search words, so it leaves out: ${words.join(", ")}`),
+      words.length > 0 && el("p", "notice warn", `A command takes no search words, so it leaves out: ${words.join(", ")}`),
       el("p", "muted", "Or have every tab answered here, and search the content too:"),
       commandBox(commandLine(["serve"], dir)),
     );
@@ -149,10 +163,9 @@ export function tabsOf(settings, filter, change) {
     panel.append(frame);
   }
 
-  /** @param {string[]} words */
-  function renderPanel(words) {
-    const isOfFilter = filter.tab !== "diff" && filter.tab !== "session";
-    const query = new URLSearchParams([...flags(), ...(isOfFilter ? words : []).map((word) => ["text", word])]);
+  function renderPanel() {
+    const words = isPicked(filter.tab) ? [] : parseQuery(filter.q).words;
+    const query = new URLSearchParams([...flags(), ...words.map((word) => ["text", word])]);
     const address = `${filter.tab}?${query}`;
     if (!settings.live) return void refill(panel, offer(words));
     if (address === shown) return;
@@ -165,23 +178,13 @@ export function tabsOf(settings, filter, change) {
 
   /** @param {Row[]} rows those that pass the filter */
   function render(rows) {
-    const { tab, q } = filter;
-    const { words } = parseQuery(q);
-    const tabLink = (/** @type {string[]} */ [name, label]) =>
-      Object.assign(link({ tab: name, a: "", b: "", session: "" }, label), { ariaCurrent: name === tab ? "page" : null });
-    refill(nav, Object.entries(TABS).map(tabLink));
-    // Options that are being typed in stay.
-    if (!options.querySelector("input:focus") || options.dataset.tab !== tab) {
-      const meta = tab in OPTIONS ? metaFields(rows) : [];
-      const others = tab === "stats" ? "name outcome model tool agent session_id day hour" : "name models";
-      fill(fields, [...meta, ...others.split(" ")].map((name) => new Option("", name)));
-      defaultVariant = meta.find((name) => name !== "meta.case") ?? "name";
-      refill(options, controls(), refresh, fields);
+    for (const [tab, each] of links) {
+      each.href = addressWith(filter, { tab, a: "", b: "", session: "" });
+      each.ariaCurrent = tab === filter.tab ? "page" : null;
     }
-    options.dataset.tab = tab;
-    options.hidden = !tab;
+    renderOptions(rows);
     panel.hidden = showsList(filter);
-    if (!panel.hidden) return renderPanel(words);
+    if (!panel.hidden) return renderPanel();
     clearTimeout(timer);
     [shown, refresh.hidden] = ["", true];
     fill(panel);
