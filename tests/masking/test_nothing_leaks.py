@@ -117,12 +117,13 @@ def test_the_values_of_secret_variables_go_wherever_they_appear(make_app, monkey
     monkeypatch.setenv("DATABASE_URL", f"postgres://app:{quote(password, safe='')}@db/shop")
     monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
     monkeypatch.setenv("BUILD_ID", build)
+    monkeypatch.setenv("VENDOR_HEADERS", f"team=a,x-api-key={token[::-1]}")
     app = make_app()
     app.send(span(2, 1, "first", 0, 1, tool_attributes(result="a"))).report()
     monkeypatch.setenv("ACME_KEY", token)  # As by a late load_dotenv().
-    text = f"x{token}x {token[:4]}\x1b[0m{token[4:]} {json.dumps(password)} postgres {build}"
+    text = f"x{token}x {token[:4]}\x1b[0m{token[4:]} {json.dumps(password)} postgres {build} {token[::-1]}"
     report = app.send(span(3, 1, "second", 1, 2, tool_attributes(result=text))).report()
-    expected = f'x[redacted]x [redacted]\x1b[0m "[redacted]" postgres {build}'
+    expected = f'x[redacted]x [redacted]\x1b[0m "[redacted]" postgres {build} [redacted]'
     assert nodes(report, "tool")[-1]["data"]["output"] == expected
     assert token.encode() not in app.all_bytes()
 

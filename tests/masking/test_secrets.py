@@ -103,6 +103,11 @@ TELLING_PLACES = [
     '[{"domain": "example.com", "httpOnly": true, "name": "sid", "value": "§"}]',
     '[{"name": "sid", "value": "§", "path": "/", "httpOnly": false}]',
     '<add key="ApiKey" value="§" />',
+    "<key>APIToken</key>\n<string>§</string>",
+    "<name>javax.jdo.option.ConnectionPassword</name><value>§</value>",
+    "CREATE LOGIN ann WITH PASSWORD = N'§'",
+    "SMTP_PW=§",
+    'psk="§"',
     "{'password': {'old': '§', 'type': 'basic'}}",
     "\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§",
     '\x1b[34;1m"api_key"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"§"\x1b[0m',
@@ -130,7 +135,10 @@ OTHER_PLACES = [
     "Use token: §, then retry",
     "The password is §.",
     "MISTRAL_KEY=§",
-    "GH_PAT=§",
+    "Your temporary password is: §",
+    "New password for user ann: §",
+    "The password has been reset to §.",
+    "# Netscape HTTP Cookie File\n.example.com\tTRUE\t/\tTRUE\t0\tsid\t§\n",
     "API_KEY_OPENAI=§",
     "aws configure set aws_secret_access_key § --profile a",
     "| api_key | § |",
@@ -141,6 +149,7 @@ OTHER_PLACES = [
 FAINT_PLACES = [
     '{"pinecone_key": "§"}',
     "SUPABASE_SERVICE_KEY: §",
+    "GH_PAT=§",
     "Deps(mistralKey='§')",
     '{"token_for_staging": "§"}',
     '{"auth": {"github": "§", "status": "active"}}',
@@ -195,6 +204,10 @@ CLEAN = [
     "PASSWORD_MIN_LENGTH=12\nPASSWORD_HASHER=argon2\nTOKEN_TTL=3600",
     "CREATE TABLE users (\n  hashed_password text\n  password VARCHAR(255) NOT NULL\n)",
     "\x1b[32mtest_password PASSED\x1b[0m",
+    "--- PASS: TestParseV2Header (0.00s)",
+    'enc = from_tiktoken("cl100k_base"); HEX_PAT = "[0-9A-F]{1,4}"; connect(credentials=s3_credentials)',
+    "GIT_COMMIT=" + "3f9a1c07" * 5 + "\nAPP_ID=" + "a8Fk20dL" * 4 + "\nPUBLIC_KEY=" + "a8Fk20dL" * 4,
+    "The password for the database is stored elsewhere. Password for 'https://ann@example.com':",
     "東京のパスワード \ud800",
     "",
 ]
@@ -280,6 +293,22 @@ def test_provider_keys_go_wherever_they_stand(place):
 )
 def test_awkward_values_go_whole(place, secret):
     assert_masked(place, secret)
+
+
+def test_a_long_generated_setting_needs_no_hint():
+    assert_masked("PORT=80\nMAILER=§\n", "a8Fk20dLq9Zb3Xc7Vm1pR5tYw2")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "data:\n  DATABASE_URL: §\nkind: Secret\nmetadata:\n  name: postgres\ntype: Opaque\n",
+        '{"data": {"ca": "§"}, "kind": "Secret", "metadata": {"resourceVersion": "48211234"}}',
+    ],
+)
+def test_the_data_of_a_kubernetes_secret_goes(place):
+    for secret in (b"swordfish", random.Random(1).randbytes(32)):
+        assert_masked(place, base64.b64encode(secret).decode())
 
 
 def test_colour_codes_inside_a_key_hide_nothing_and_are_kept():

@@ -3,26 +3,31 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
-from .names import Hint, hint_of
-from .shapes import find_by_place
+from .fields import Found
+from .names import hint_of
 from .values import is_secret, looks_random
 
 _MIN_BYTES = 8  # Shorter values turn up in ordinary text by chance.
 _MAX_SECRETS = 200  # A program that renews a token keeps adding to them.
+_COMMON_FIRST = b"etaoinsrhldcumfpgwybvk012TAISECNRODMPL3456789xjqzBFHGWUVKYJXQZ"
+
+Finder = Callable[[bytes], Iterable[Found]]
 
 
 class EnvironmentSecrets:
     """Holds the values in memory only. One stays after its variable changes, since spans arrive later."""
 
-    def __init__(self) -> None:
+    def __init__(self, find_patterns: Finder) -> None:
+        self._find_patterns = find_patterns
         self._seen: dict[Any, Any] = {}
         # Each secret's spellings, with a few of its bytes that are the same in all, which are quick to find.
         self._secrets: dict[bytes, tuple[bytes, set[bytes]]] = {}
-        self.needles: list[bytes] = []
+        # Those bytes, each after its rarest one: looking for a single byte is far quicker still.
+        self.needles: list[tuple[int, bytes]] = []
 
     def refresh(self) -> bool:
         """Read the environment, and return whether it has changed."""
@@ -31,12 +36,12 @@ class EnvironmentSecrets:
             return False
         self._seen = dict(current)
         for name, value in self._seen.items():
-            for secret in _secrets_in(os.fsdecode(name), os.fsencode(value)):
+            for secret in _secrets_in(os.fsdecode(name), os.fsencode(value), self._find_patterns):
                 self._secrets.pop(secret, None)
-                needle = max(re.findall(rb"[A-Za-z0-9]{0,8}", secret), key=len)
+                needle = max(re.findall(rb"[A-Za-z0-9]+", secret), key=len)
                 self._secrets[secret] = needle, _spellings(secret.decode(errors="replace"))
         self._secrets = dict(list(self._secrets.items())[-_MAX_SECRETS:])
-        self.needles = [needle for needle, _ in self._secrets.values()]
+        self.needles = [(max(needle, key=_COMMON_FIRST.find), needle) for needle, _ in self._secrets.values()]
         return True
 
     def find(self, data: bytes) -> Iterator[tuple[int, int]]:
@@ -48,16 +53,19 @@ class EnvironmentSecrets:
                     yield start, end
 
 
-def _secrets_in(name: str, value: bytes) -> Iterator[bytes]:
+def _secrets_in(name: str, value: bytes, find_patterns: Finder) -> Iterator[bytes]:
+    if name in ("PWD", "OLDPWD"):
+        return
     value = value.strip()
-    found = [value[start:end] for start, end in find_by_place(value)]  # Such as the password in a URL.
+    # Such as the password in a URL, or the key in OTEL_EXPORTER_OTLP_HEADERS.
+    found = [value[start:end] for start, end, *_ in find_patterns(value)]
     found += [unquote_to_bytes(secret) for secret in found]
-    hint = Hint.NONE if name in ("PWD", "OLDPWD") else hint_of(name, is_variable=True)
-    if is_secret(hint, value):
+    if is_secret(hint_of(name, is_variable=True), value):
         found.append(value)
     for secret in found:
         # With POSTGRES_PASSWORD=postgres, masking the word everywhere would ruin far more than it hides.
-        if len(secret) >= _MIN_BYTES and (looks_random(secret) or len(secret) >= 2 * _MIN_BYTES):
+        is_long = len(secret) >= 2 * _MIN_BYTES and re.search(rb"[A-Za-z0-9]", secret)
+        if is_long or (len(secret) >= _MIN_BYTES and looks_random(secret)):
             yield secret
 
 

@@ -23,19 +23,25 @@ _OWNER = re.compile(
     rb"(?i:(?:\b|(?<=\\n))(?<!\\)(?:api|access|secret|private|license|client|auth|refresh)) \Z"
 )
 
+# How a sentence leads from a name to its value: "the password for bob is", "has been reset to".
+PHRASE = (
+    rb"""[ ]for(?:[ ][^\s"\\]{1,40}){1,3}?(?::|[ ]is\b)|(?:[ ]is|[ ]was|[ ]has[ ]been)?[ ](?:re)?set[ ]to:?"""
+)
+PHRASE += rb"|[ ]is\b:?"
 # What can join a name to its value: an assignment, an operator that only a quoted value follows, or a space.
 _BLANK = rb"(?:[ \t]++|\\++t)"
 _JOIN = re.compile(
-    rb"""(?P<gap>["'`*\\ \]]*+)
+    rb"""(?:</\w{1,9}>%b<(?:string|value))?  # XML with the name and the value in elements of their own.
+        (?P<gap>["'`*\\ \]]*+)
         (?: (?P<assigns>:-(?=[^\s}]++\})|[:?]=|=>|=(?!=)|:(?!:)|>)(?:\*\*(?=\ ))?
           | (?<=["'])(?P<comma>,)%b(?:default=)?
           | (?P<operator>===?|(?:\)\ )?(?:\|\||\?\?|or\ )) ) (?>%b*)
-      | (?P<space>\ is\b|[`*]*+(?=%b))(?>(?:%b|\|)+)"""
-    % (SPACE, _BLANK, _BLANK, _BLANK),
+      | (?P<space>%b|[`*]*+(?=%b))(?>(?:%b|\|)+)"""
+    % (SPACE, SPACE, _BLANK, PHRASE, _BLANK, _BLANK),
     re.VERBOSE,
 )
 _WRAPPER = rb"(?:\w{1,20}(?: \| None)? = )?(?:Secret(?:Str|Bytes)?\()?"
-_QUOTED = re.compile(rb"%b[bfru]?(%b)" % (_WRAPPER, OPENING))
+_QUOTED = re.compile(rb"%b[bfruN]?(%b)" % (_WRAPPER, OPENING))
 _QUOTED_BELOW = re.compile(rb"%b(%b)" % (SPACE, OPENING))
 _NUMBER = re.compile(rb"\d{4,}+(?![\w.+-])")
 _BARE = re.compile(
@@ -57,6 +63,7 @@ _PAIR_START = re.compile(rb"(\w*+)[(\[]%b[bu]?%b\Z" % (SPACE, OPENING))
 _SETTER = re.compile(rb"(?i)get|env|set|put|define|fetch")
 _LINE_END = re.compile(rb"""\r|\n|\\++[nr]|\Z|;?\ +\#|;(?:\n|\\++n)|\\*+"[,}\]]""")
 _NEXT_SETTING = re.compile(rb"[;&]| \w+=")
+_PASSWORD_IN_PROSE = re.compile(rb"(?!\d+-[a-z]).*(?:\d|\w[!#$%&*^]\w)")  # But not "8-character".
 
 # A record holds the name in one field and the value in another: {"name": "DB_PASSWORD", "value": ...}.
 _NAME_FIELD = re.compile(rb"""(?i:name|key|variable)(?:%b)? ?[:= ] ?(?:%b)?[\w/]*\Z""" % (OPENING, OPENING))
@@ -132,7 +139,7 @@ def _fields(data: bytes, start: int, end: int) -> Iterator[_Field]:
     if not hint and not is_browser_cookie:
         return
     names_a_record = hint and _NAME_FIELD.search(data, max(start - 60, 0), start)
-    is_tag = data.endswith(b"<", 0, start) and data.find(b"</", end, end + _RECORD_BYTES) > end
+    is_tag = data.endswith((b"<", b">"), 0, start) and data.find(b"</", end, end + _RECORD_BYTES) >= 0
     if hint and join and (join["assigns"] != b">" or is_tag or names_a_record):
         yield _Field(data, start, name, hint, join)
     if is_browser_cookie or names_a_record:
@@ -159,9 +166,8 @@ def _value(field: _Field) -> Found | None:
         return _quoted_value(field, quoted[1], quoted.end())
     if join["comma"] or join["operator"]:
         return None
-    if (
-        name_quote.endswith(b'"') and join["assigns"] != b">"
-    ):  # In JSON, only a number can be a secret with no quotes.
+    if name_quote.endswith(b'"') and join["assigns"] != b">":
+        # In JSON, only a number can be a secret with no quotes.
         number = _NUMBER.match(data, at) if field.hint is Hint.CERTAIN else None
         return number and (number.start(), number.end(), name_quote if len(name_quote) % 2 == 0 else b'"')
     if field.is_named(b"cookie", b"cookies") and not field.is_tight and (cookies := _COOKIES.match(data, at)):
@@ -255,9 +261,7 @@ def _is_secret_after_space(field: _Field, value: bytes, end: int) -> bool:
         return bool(ends) and _is_directive(field) and not is_word_for_it and is_secret(field.hint, value)
     if _is_directive(field):
         return is_secret(field.hint, value)
-    is_password = (
-        field.hint is Hint.CERTAIN and re.search(rb"\d", value) and not re.match(rb"\d+-[a-z]", value)
-    )
+    is_password = field.hint is Hint.CERTAIN and _PASSWORD_IN_PROSE.match(value)
     return is_secret(Hint.LIKELY if is_password else Hint.POSSIBLE, value)
 
 

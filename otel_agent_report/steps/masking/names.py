@@ -20,8 +20,8 @@ def _words(listed: str) -> frozenset[str]:
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _HINT_WORD = re.compile(
-    r"(?P<owner>.*?)(?P<word>pass(?:word|wd|phrase|code)?|pwd|key|token(?!s)|secret|cookie)s?"
-    r"|(?:master|basic|proxy)?auth|authorization|credentials?|pat|dockerconfigjson|dockercfg"
+    r"(?P<owner>.*?)(?P<word>pass(?:word|wd|phrase|code)?|pwd|\bpw|key|token(?!s)|secret|cookie)s?"
+    r"|(?:master|basic|proxy)?auth|authorization|credentials?|pat|psk|dockerconfigjson|dockercfg"
 )
 # The word before "key", "token", "secret" or "pass" can leave no doubt, either way.
 _SECRET_OWNERS = {
@@ -44,7 +44,7 @@ _HARMLESS_OWNERS = {
     "token": _words(
         "page next max min per num first last start end stop eos bos pad unk sep cls mask special input "
         "output prompt completion total cached continuation pagination cursor sync resume cancel "
-        "cancellation progress idempotency"
+        "cancellation progress idempotency tik"
     ),
 }
 # A name that ends in one of these holds a fact about the secret: password_length, api_key_id.
@@ -72,7 +72,7 @@ def _split(name: str) -> list[str]:
 def hint_of(name: str, is_variable: bool = False) -> Hint:
     """*is_variable* is for environment variables and command-line flags, which seldom hold everyday data."""
     words = _split(name)
-    if not words or words[-1] in _DESCRIPTORS:
+    if not words or words[-1] in _DESCRIPTORS or (name == "PASS" and not is_variable):  # A test's verdict.
         return Hint.NONE
     return max(_hint_at(words, index, is_variable) for index in range(len(words)))
 
@@ -83,13 +83,15 @@ def _hint_at(words: list[str], index: int, is_variable: bool) -> Hint:
         return Hint.NONE
     word, previous = match["word"] or match[0], words[index - 1] if index else ""
     owner, rest = match["owner"] or previous, words[index + 1 :]
-    if word.startswith(("passw", "passp", "passc", "pwd", "docker")) or owner in _SECRET_OWNERS.get(word, ()):
+    if word.startswith(("passw", "passp", "passc", "pw", "psk", "docker")) or owner in _SECRET_OWNERS.get(
+        word, ()
+    ):
         hint = Hint.CERTAIN
     elif owner in _HARMLESS_OWNERS.get(word, ()) or (word == "key" and not owner):
         return Hint.NONE
     elif word == "secret" and rest in (["string"], ["binary"], ["value"]):
         hint = Hint.CERTAIN
-    elif word == "key" or (word == "pass" and match["owner"]):
+    elif word in ("key", "pat") or (word == "pass" and match["owner"]):
         hint = Hint.POSSIBLE
     else:
         hint = Hint.LIKELY

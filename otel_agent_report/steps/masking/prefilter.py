@@ -9,17 +9,18 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from .shapes import KEY_PREFIXES, URL_PASSWORD
+from .fields import PHRASE
+from .shapes import GENERATED_SETTING, KEY_PREFIXES, URL_PASSWORD
 
 # The capitals and the 9 stand in for the dash that these lack: Bearer, SG., AKIA, AIza, eyJ, ya29.
 _FOLD = bytes.maketrans(b"_=[BGIJ9", b"--------").lower()
-_ESCAPE, _AT_SIGN, _DASH = b"\x1b@-"
+_ESCAPE, _AT_SIGN, _DASH, _EQUALS = b"\x1b@-="
 
 # In prose, a word such as "token" is a name only if a separator follows, or what could be its value.
 _AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
-_SPACE = r"(?: is)?(?>(?:[ \t|]|\\++t)+)"
+_SPACE = rf"(?:{PHRASE.decode()})?(?>(?:[ \t|]|\\++t)+)"
 _VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
-_LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)()"""  # The empty group marks it.
+_LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)()"""  # As in .netrc. The empty group marks it.
 
 
 def _word(before: str, rest: str, exceptions: str = "") -> str:
@@ -27,20 +28,29 @@ def _word(before: str, rest: str, exceptions: str = "") -> str:
     word = before + rest
     not_in_prose = rf'(?<=[^ "]{word})|(?<="{word})[a-z]*+[\\"]'
     follows = rf"{not_in_prose}|{_AS_NAME}|[a-z]*+(?:{_SPACE}(?:{_VALUE})|{_LAST_WORD})"
-    return rf"{rest}(?<={word}){exceptions}(?:{follows})"
+    in_a_sentence = rf"(?<= {word})(?:word)? [a-z]{{4,15}}+ "  # The usual case, so it is ruled out first.
+    return rf"{rest}(?<={word})(?!{in_a_sentence}){exceptions}(?:{follows})"
 
 
 _KEY = r"ey(?!word|[b-]oard)(?:(?<=[-.a-z\d]key)|(?=-[a-z])|(?<=(?:ap[i-]|ess|ret|ate|nse) key))"
-_WEBHOOK = r"s(?<=hooks)(?:\.slack|/[-\d]{9})"  # Slack's and Discord's.
+# Slack's and Discord's webhooks, curl's cookie file, and a Kubernetes Secret: folded, and as written.
+_PLACES = r"""s(?<=hooks)(?:\.slack|/[-\d]{9})|ie file|ind[\\"]*+: ?[\\"]*+secret"""
+_PLACE_WORDS = (b"hooks", b"Cookie File", b"Secret")
 _BY_ANCHOR = {
     "k": [
         _KEY,
         _word("tok", "en", "(?!s|[i-]z)"),
         _word("cook", "[i-]e"),
         "er(?<=docker)c(?:on)?f",
-        _WEBHOOK,
+        _PLACES,
     ],
-    "p": [_word("p", "ass", "(?!e|age|ing|ive)"), "wd", "at(?![a-z])", "only"],  # The last ends httpOnly.
+    "p": [
+        _word("p", "ass", "(?!e|age|ing|ive)"),
+        "w(?:d|(?![a-z]))",
+        "at(?![a-z])",
+        "sk(?![a-z])",
+        "only",  # httpOnly
+    ],
     "cre": [_word("secre", "t", "(?!ar)"), _word("cre", "dent")],
     "uth": [_word("auth", "", "(?!or(?![i-]z)|ent)")],
 }
@@ -78,7 +88,7 @@ class Candidates(NamedTuple):
 
 def may_hold_secret(data: bytes) -> bool:
     """False promises that nothing would be masked in *data*, nor, if it is JSON, in any string of it."""
-    folded = data.translate(_FOLD)
+    folded = bytearray(data).translate(_FOLD)  # Quicker than translating bytes.
     for pattern in _HINT_WORDS:
         match = pattern.search(folded)
         # Prose often ends a line in "password" and a word. That is a secret only after a .netrc's "login".
@@ -92,16 +102,21 @@ def may_hold_secret(data: bytes) -> bool:
 def find_candidates(data: bytes) -> Candidates:
     folded = data.translate(_FOLD)
     hint_words = sorted(match.start() for pattern in _HINT_WORDS for match in pattern.finditer(folded))
-    if not _has_shape(data, folded) and b"hooks" not in data:
+    if not _has_shape(data, folded) and not any(word in data for word in _PLACE_WORDS):
         return Candidates(hint_words, [], False)
     starts = (match.start(match.lastindex) for match in _KEY_START.finditer(folded) if match.lastindex)
     return Candidates(hint_words, sorted(starts), True)
 
 
-def _has_shape(data: bytes, folded: bytes) -> bool:
+def _has_shape(data: bytes, folded: bytes | bytearray) -> bool:
     match = _SHAPE.search(folded)
     while match and match.lastgroup and data[match.start()] != _DASH:  # "But" folds to the option -u.
         match = _SHAPE.search(folded, match.start() + 1)
-    if match or _ESCAPE in data or _PGPASS.search(data):
+    if (
+        match
+        or _ESCAPE in data
+        or _PGPASS.search(data)
+        or (_EQUALS in data and GENERATED_SETTING.search(data))
+    ):
         return True
     return _AT_SIGN in data and bool(URL_PASSWORD.search(data) or any(word in data for word in _LOGIN_WORDS))

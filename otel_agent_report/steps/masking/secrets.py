@@ -20,13 +20,13 @@ _COLOURS = re.compile(rb"((?>(?:(?:\x1b|(?<!\\)\\++(?:u001[bB]|x1[bB]|033))(?:\[
 
 class SecretFinder:
     def __init__(self) -> None:
-        self.environment = EnvironmentSecrets()
+        self.environment = EnvironmentSecrets(_find_patterns)
         self.environment.refresh()
 
     def may_hold_secret(self, data: bytes) -> bool:
         """False promises that nothing would be masked in *data*, nor, if it is JSON, in any string of it."""
-        for needle in self.environment.needles:
-            if data.find(needle) >= 0:
+        for rarest, needle in self.environment.needles:
+            if rarest in data and data.find(needle) >= 0:
                 return True
         return prefilter.may_hold_secret(data)
 

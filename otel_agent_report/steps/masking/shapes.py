@@ -29,12 +29,18 @@ URL_PASSWORD = re.compile(
     rb""":\\*+/\\*+/(?:[^\s:/"]*+:(?!\d{1,5}(?:[/?#,)]|\\++[nrt/]))([^\s"/]+|[^\s"@:]++)"""
     rb"|([A-Za-z0-9]{32,}+))@"
 )
+# A variable whose name says nothing, set to a long generated value. Names that end in KEY are judged by name.
+GENERATED_SETTING = re.compile(
+    rb"""=(?<=[A-Z][A-Z\d_]{2}=)(?<!ID=)(?<!KEY=)(?<!HASH=)(?:\\*+["'])?"""
+    rb"(?=[^/\s]{0,30}[a-z][A-Z])([A-Za-z\d][A-Za-z\d+/]{23,}+={0,2})(?![\w.-])"
+)
 
 # A word also starts after an escape. After a bare backslash, its first letter would be the escape.
 _WORD_START = r"(?:(?<![A-Za-z0-9\\])|(?<=\\[nrt])|(?<=%[23][0-9A-Fa-f])|(?<=\\u[0-9A-Fa-f]{4}))"
 _QUOTE = OPENING.decode()
 _TOKEN = r"((?>(?:[\w~+/=%-]++|\\++/|\.(?=[\w~+/=%-]))+))"
 _WORD = r"""([^\s"'\\`]++)"""
+_TAB = r"(?:\t|\\++t)"
 _OPENS = rf"(?:{_QUOTE}(?=[^\s,:\]}}]))?"
 _NEXT = rf"(?: |{_QUOTE}, ?{_QUOTE})"  # Between arguments, in a command line or in a list.
 _SAME_COMMAND = r"(?:(?!curl |mysql |login )[^\n|;&\\]|\\++\r?\n|\\++[^nr]){0,300}?"
@@ -58,8 +64,18 @@ def _is_login(encoded: bytes) -> bool:
     return re.fullmatch(rb"[!-~]*:[ -~]*", base64.b64decode(head[: len(head) // 4 * 4])) is not None
 
 
-_certain, _likely = partial(is_secret, Hint.CERTAIN), partial(is_secret, Hint.LIKELY)
-# Text that must be present, a pattern whose last matched group is the value, and the test of that value.
+def _is_encoded(value: bytes) -> bool:
+    """Whether *value* is text in base64, or else a long generated value."""
+    if len(value) % 4:
+        return False
+    return re.fullmatch(rb"[ -~]{4,}\n?", base64.b64decode(value[:400])) is not None or _possible(value)
+
+
+_certain, _likely, _possible = (
+    partial(is_secret, hint) for hint in (Hint.CERTAIN, Hint.LIKELY, Hint.POSSIBLE)
+)
+_KUBERNETES_SECRET = rf"kind(?:{_QUOTE})?: ?(?:{_QUOTE})?Secret\b"
+# A pattern that must be present, one whose last matched group is the value, and the test of that value.
 _PLACES: list[tuple[str, str, Callable[[bytes], bool]]] = [
     ("Bearer ", f"Bearer {_TOKEN}", lambda value: _certain(value) and looks_random(value)),
     ("Basic ", f"Basic {_TOKEN}", _is_login),
@@ -72,6 +88,9 @@ _PLACES: list[tuple[str, str, Callable[[bytes], bool]]] = [
     (":", rf":(?:[56]\d{{3}}|\*):[\w*-]++:[\w*.@-]++:(?=\S{{4}}){_WORD}(?![ \t])", _certain),  # .pgpass
     ("IDENTIFIED ", rf"""IDENTIFIED (?:WITH \w++ )?BY {_OPENS}(?<=["'])([^\n"'\\]++)""", _certain),
     ("hooks", r"hooks(?:\.slack\.com/services/T\w{1,20}/B\w{1,20}|/\d{9,20})/([\w-]{20,}+)", _likely),
+    ("=", GENERATED_SETTING.pattern.decode(), _possible),
+    ("Cookie File", rf"(?:TRUE|FALSE){_TAB}\d++{_TAB}[\w.%-]++{_TAB}{_WORD}", _likely),
+    (_KUBERNETES_SECRET, rf""":(?: | ?{_QUOTE})([A-Za-z\d+/]{{6,}}+={{0,2}})(?![^\r\n"'\\])""", _is_encoded),
     ("sshpass", f"sshpass{_NEXT}-p{_NEXT}?{_OPENS}{_WORD}", _certain),
     *(
         (command, rf"""{command}\w{{0,9}}+(?=[ "'\\]){_SAME_COMMAND}(?<=[ "'])(?:{options})""", _certain)
@@ -101,7 +120,7 @@ def find_provider_keys(data: bytes, starts: list[int]) -> Iterator[tuple[int, in
 
 
 def find_by_place(data: bytes) -> Iterator[tuple[int, int]]:
-    for text, pattern, is_secret_here in _PLACES:
-        for match in _compiled(pattern).finditer(data) if text.encode() in data else ():
+    for required, pattern, is_secret_here in _PLACES:
+        for match in _compiled(pattern).finditer(data) if _compiled(required).search(data) else ():
             if match.lastindex and is_secret_here(match[match.lastindex]):
                 yield match.span(match.lastindex)

@@ -54,6 +54,7 @@ _CODE = re.compile(
 # Words as people join them: snake_case, kebab-case, camelCase, CONSTANTS, a/path.
 _WORDS = re.compile(
     rb"""
+      (?:[A-Za-z]\d?[_-])?  # X-Api-Key, s3_bucket
       (?>(?:[A-Z]?[a-z]{2,15}+(?![a-z])|[A-Z]{2,15}+(?![A-Za-z])|[A-Z]{2,5}(?=[A-Z][a-z]{2})|T\Z|[_./:-])+)
     | (?>(?:(?:[a-z]{1,15}+|[A-Z]{1,15}+)\d?[_./-]++){2,})[A-Za-z]{0,15}+\d?
     """,
