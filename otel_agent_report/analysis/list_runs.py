@@ -115,8 +115,10 @@ def _summary(run: RunCalls) -> Entry:
         if figures := [figure for call in calls if (figure := getattr(call, field)) is not None]:
             entry[field] = round(sum(figures), 8)
     for field, name in (("tokens", "calls_without_usage"), ("cost_usd", "calls_without_cost")):
-        if lacking := sum(getattr(call, field) is None for call in models):
+        if lacking := sum(getattr(call, field) is None or bool(call.dropped_attributes) for call in models):
             entry[name] = lacking
+    if over_limit := sum(bool(call.dropped_attributes) for call in models):
+        entry["calls_over_limit"] = over_limit
     if names := sorted({call.model for call in models if call.model}):
         entry["models"] = names
     if errors := [call.error for call in calls if call.error]:

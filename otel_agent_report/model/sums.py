@@ -10,8 +10,8 @@ _LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
 
 
 def is_lower_bound(totals: Totals, field: str) -> bool:
-    """Whether the sum of `tokens` or `costUsd` lacks some calls."""
-    return bool(totals.get(_LACKING[field]) or totals.get("lostSpans"))
+    """Whether the sum of `costUsd`, or of a kind of tokens, lacks some calls."""
+    return bool(totals.get(_LACKING.get(field, "callsWithoutUsage")) or totals.get("lostSpans"))
 
 
 def marked_sum(totals: Totals, field: str, write: Callable[[Any], str] = "{:,}".format) -> str:

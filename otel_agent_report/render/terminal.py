@@ -10,6 +10,7 @@ from .._format import dollars, duration, one_line, plural
 from .._json import dumps
 from .._log import say
 from ..model.step import Step
+from ..model.sums import marked_sum, why_incomplete
 from ..tree.assemble import Tree
 from ..tree.node import TreeNode, milliseconds
 from ..tree.overview import text_in
@@ -18,6 +19,7 @@ from .metrics import SIGNALS
 
 _ASCII = str.maketrans(
     {"│": "|", "▸": ">", "✓": "+", "✗": "x", "·": "-", "…": "...", "→": "->", "←": "<-", "◦": "o"}
+    | {"≥": ">="}
 )
 _DIM, _RED, _GREEN, _YELLOW, _BOLD = "2", "31", "32", "33", "1"
 _MAX_INDENT = 16
@@ -129,7 +131,10 @@ def print_summary(run: Tree, page: str | None) -> None:
     facts += [_paint(_YELLOW, f"{count:,} {SIGNALS[name][count > 1]}") for name, count in counts.items()]
     facts += [page] if page else []
     colour = {"ok": _GREEN, "failed": _RED}.get(data["outcome"], _YELLOW)
-    _print([_line(run, 0, f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}")])
+    lines = [f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}"]
+    if "callsOverLimit" in data or "≥" in lines[0]:
+        lines += [_paint(_YELLOW, f"! {reason}") for reason in why_incomplete(data)]
+    _print([_line(run, 0, line) for line in lines])
 
 
 def _title(node: TreeNode | Step) -> str:
@@ -160,12 +165,12 @@ def _ending(node: TreeNode) -> str:
 
 def _figures(data: dict[str, Any]) -> list[str]:
     sides = [
-        f"{data[field]:,} {side}"
+        f"{marked_sum(data, field)} {side}"
         for field, side in (("promptTokens", "in"), ("completionTokens", "out"))
         if field in data
     ]
     return ([f"tokens {', '.join(sides)}"] if sides else []) + (
-        [dollars(data["costUsd"])] if "costUsd" in data else []
+        [marked_sum(data, "costUsd", dollars)] if "costUsd" in data else []
     )
 
 

@@ -39,6 +39,7 @@ def test_we_keep_what_the_sdk_drops_and_other_processors_see_no_change(tmp_path)
         seen, given = exported(seed, ReportProcessor(dir=tmp_path / str(seed), format="json"))
         assert seen == exported(seed)[0]
         (data,) = [node["data"] for node in nodes(Folder(tmp_path / str(seed)).report(), "agent")]
+        data.pop("meta", None)
         assert data == {key: value[:5] if isinstance(value, str) else value for key, value in given.items()}
 
 
@@ -94,6 +95,7 @@ def test_where_usage_is_lost_every_sum_says_so_and_why(make_app, capsys):
     assert app.report()["data"]["callsOverLimit"] == 1
     assert app.records()[1]["dropped_attributes"] > 100
     outputs = {name: command(name, "--dir", app.path).stdout for name in ("show", "list", "stats")}
+    outputs["records"] = command("list", *app.path.glob("steps/*.jsonl")).stdout
     for name, text in (outputs | {"terminal": capsys.readouterr().err}).items():
         assert "≥500" in text and "≥$0.50" in text, name
         assert "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in text and "price" not in text, name

@@ -37,6 +37,7 @@ class Call(NamedTuple):
     cached_tokens: int | None
     cost_usd: float | None
     attempts: int | None
+    dropped_attributes: Any
 
 
 @dataclass(slots=True)

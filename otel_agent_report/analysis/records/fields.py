@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._times import stamp_of_ms
+from ...model.sums import why_incomplete
 from ...store.index_rows import Row
 
 Entry = dict[str, Any]
@@ -28,7 +29,7 @@ RUN_FIELDS = _typed(
     VARCHAR="prompt_id session_id name outcome service first_message error replay_of folder",
     DOUBLE="duration_ms cost_usd",
     BIGINT="""model_calls tool_calls errors retried_calls exhausted_loops tokens input_tokens output_tokens
-        cached_tokens calls_without_usage calls_without_cost lost_spans""",
+        cached_tokens calls_without_usage calls_without_cost calls_over_limit lost_spans""",
     JSON="meta",
 ) | {"models": "VARCHAR[]", "signals": "VARCHAR[]", "scores": "JSON", "judging": "JSON"}
 # `cost_usd` of a call is its own, and `run.cost_usd` is that of its run.
@@ -51,6 +52,7 @@ _ROW_NAMES = {
     "costUsd": "cost_usd",
     "callsWithoutUsage": "calls_without_usage",
     "callsWithoutCost": "calls_without_cost",
+    "callsOverLimit": "calls_over_limit",
     "lostSpans": "lost_spans",
     "elapsedMs": "duration_ms",
     "models": "models",
@@ -95,6 +97,12 @@ def entry_of(row: Row) -> Entry:
     if "judging" in row:
         entry["judging"] = _renamed(row["judging"])
     return entry
+
+
+def gaps(*entries: Entry) -> list[str]:
+    """Why the sums of *entries* that are marked with ≥ are lower bounds."""
+    fields = ("callsWithoutUsage", "callsWithoutCost", "callsOverLimit")
+    return why_incomplete({f: sum(entry.get(_ROW_NAMES[f], 0) for entry in entries) for f in fields})
 
 
 def _renamed(row: Row) -> Entry:

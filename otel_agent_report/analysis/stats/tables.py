@@ -1,7 +1,7 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
-from ...model.sums import why_incomplete
+from ..records.fields import gaps as gaps
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
 from ..table import Cell, Column, Entry, Table, cost, figure, run_column, spare, table, text
@@ -11,12 +11,6 @@ from .input_split import input_table
 _WORDS = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
 _MIN_CALLS = {"p50": 5, "p95": 20, "p99": 100}  # A percentile of fewer calls says nothing.
 _MAX_SCORE_COLUMNS = 8
-_SUM_FIELDS = {
-    "costUsd": "cost_usd",
-    "callsWithoutUsage": "calls_without_usage",
-    "callsWithoutCost": "calls_without_cost",
-    "callsOverLimit": "calls_over_limit",
-}
 
 
 def _errors(entry: Entry) -> Cell:
@@ -220,11 +214,6 @@ def _label(field: str) -> Column:
 
 def _with_usage(entries: list[Entry]) -> list[Entry]:
     return [entry for entry in entries if entry.keys() & {"tokens", "embedding_tokens", "cost_usd"}]
-
-
-def gaps(total: Entry) -> list[str]:
-    """Why the sums that are marked with ≥ are lower bounds."""
-    return why_incomplete({field: total.get(name) for field, name in _SUM_FIELDS.items()})
 
 
 def _comparison(result: Entry, names: list[Column]) -> list[Table]:

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..._format import duration, one_line
     from ...analysis import list_runs
-    from ...analysis.records.fields import RUN_FIELDS
+    from ...analysis.records.fields import RUN_FIELDS, gaps
     from ...analysis.scores import value_text
     from ...analysis.table import Cell, Column, Entry, cost, figure, run_column, spare, table, text
     from ...analysis.wording import moment
@@ -76,5 +76,6 @@ def run(arguments: argparse.Namespace) -> int:
             spare(text("session", "session_id"), 3),
             request._replace(spare=2, wraps=False),
         ]
-        Printer(source.run_ids, rows=arguments.limit).table(table("", columns, result["runs"]))
+        notes = gaps(*(entry for entry in runs if entry.keys() & {"cost_usd", "calls_without_usage"}))
+        Printer(source.run_ids, rows=arguments.limit).table(table("", columns, result["runs"], notes))
     return 0

@@ -88,7 +88,7 @@ class Candidates(NamedTuple):
 
 def may_hold_secret(data: bytes) -> bool:
     """False promises that nothing would be masked in *data*, nor, if it is JSON, in any string of it."""
-    folded = bytearray(data).translate(_FOLD)  # Quicker than translating bytes.
+    folded = data.translate(_FOLD)
     for pattern in _HINT_WORDS:
         match = pattern.search(folded)
         # Prose often ends a line in "password" and a word. That is a secret only after a .netrc's "login".
@@ -108,7 +108,7 @@ def find_candidates(data: bytes) -> Candidates:
     return Candidates(hint_words, sorted(starts), True)
 
 
-def _has_shape(data: bytes, folded: bytes | bytearray) -> bool:
+def _has_shape(data: bytes, folded: bytes) -> bool:
     match = _SHAPE.search(folded)
     while match and match.lastgroup and data[match.start()] != _DASH:  # "But" folds to the option -u.
         match = _SHAPE.search(folded, match.start() + 1)
