@@ -6,7 +6,8 @@ from html import escape
 from typing import Any
 
 from .._json import dumps
-from ..model.fields import FIELDS
+from ..model.fields import FIELDS, OPERATION_FIELDS
+from ..model.step import OPERATIONS
 from . import shell
 from .fallback import index_fallback, run_fallback
 from .large_report import BLOCK_STEPS, split_large_report
@@ -89,6 +90,7 @@ def _escape_json(json: bytes) -> bytes:
 @cache
 def _run_shell(live: bool, *, pack: bool) -> list[bytes]:
     fields = {kind: sorted(names) for kind, names in FIELDS.items()}
+    fields |= dict.fromkeys(sorted(OPERATIONS), sorted(FIELDS["step"] | OPERATION_FIELDS))
     settings = {**_SETTINGS, "live": live, "fields": fields, "blockSteps": BLOCK_STEPS}
     styles = ["shared/controls.css", "run/page.css"]
     html = shell.render(

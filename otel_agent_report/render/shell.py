@@ -27,13 +27,15 @@ def template(name: str) -> "Template":
 def _environment() -> Any:
     import jinja2  # Takes 27 ms, which a program that writes no page need not pay.
 
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.policies["json.dumps_kwargs"] = {}  # `tojson` would sort the signals by name.
+    return environment
 
 
 def render(

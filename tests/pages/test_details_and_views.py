@@ -77,7 +77,7 @@ def test_tool_shows_arguments_folded_json_events_and_attributes(show, trip):
     result.get_by_role("button", name="Show more (20 left)").click()
     expect(result.locator(".string", has_text="Hotel 119")).to_be_visible()
     expect(part(page, "Events")).to_have_text(re.compile("cache miss.*shard4"))
-    expect(page.locator("details", has_text="Attributes").locator("dt")).to_have_text(["rowCount", "tokens"])
+    expect(page.locator(".detail dt", has_text=re.compile("rowCount|tokens"))).to_have_count(2)
 
 
 def test_root_has_an_overview_and_an_agent_its_meta(show, trip):
@@ -85,7 +85,7 @@ def test_root_has_an_overview_and_an_agent_its_meta(show, trip):
     expect(part(page, "Request")).to_contain_text("Find me a hotel in Lyon")
     expect(part(page, "Budget").locator(".error")).to_have_text("Tokens6,500 of 5,000")
     expect(part(page, "Models and tools").locator("tr", has_text="big")).to_have_text(
-        "big313.5 s6,170$0.0125"
+        "big1 retried33.5 s6,170$0.0125"
     )
     page.locator(f"#step-{2:016x}").click()
     expect(part(page, "Meta")).to_contain_text("tenantacme")

@@ -44,10 +44,10 @@ def test_first_screen_says_what_went_wrong_and_what_it_cost(show, trip):
     page = show(trip)
     expect(page.locator(".top .outcome")).to_have_text("failed")
     expect(figure(page, "Duration")).to_have_text(re.compile("8.0 s.*model 4.3 s.*tool 3.7 s"))
-    expect(figure(page, "Tokens")).to_contain_text("6,5006,300 in · 800 cached · 200 out")
+    expect(figure(page, "Tokens")).to_contain_text("6,5006,300 in800 cached200 out")
     expect(figure(page, "Estimated cost")).to_contain_text("$0.0125lacks 1 call")
     expect(figure(page, "Estimated cost")).to_have_attribute("title", re.compile("An estimate"))
-    expect(figure(page, "Calls")).to_contain_text("4 model · 4 tool")
+    expect(figure(page, "Calls")).to_contain_text("4 model4 tool")
     expect(page.locator(".banner")).to_have_text(re.compile("Failed in tool book.*no rooms left"))
     expect_selected(page, 12)
     expect(page.locator(".detail .trace")).to_be_in_viewport()
@@ -204,6 +204,16 @@ def test_unfinished_run_opens_on_the_step_that_it_is_stuck_in(show, app):
     expect(page.locator(".banner")).to_contain_text("Last seen in tool slow_query at")
     clock = page.locator("[aria-selected=true] .clock")
     expect(clock).not_to_have_text(clock.inner_text())
+
+
+def test_incomplete_run_claims_neither_an_end_nor_a_cause(show, make_app):
+    report = make_app().send(span(2, 1, "c", 0, 1500, chat_attributes(5, 1))).report()
+    page = show(report)
+    expect(page.locator(".outcome")).to_have_text("incomplete")
+    expect(page.get_by_role("group", name="Duration")).to_contain_text("≥1.5 s")
+    expect(page.locator(".banner")).to_contain_text("Last seen in chat m")
+    page.get_by_role("treeitem").first.click()
+    expect(page.locator(".detail .notice").first).to_contain_text("has not arrived")
 
 
 def test_download_is_the_report(show, trip):

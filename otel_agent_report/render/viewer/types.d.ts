@@ -164,6 +164,7 @@ export interface Facts extends Totals {
   resultDiffers?: boolean;
   repeatOf?: string;
   description?: string;
+  instructions?: unknown;
 }
 
 export interface ReportNode {
@@ -342,5 +343,6 @@ export interface Bar {
   values: (number | undefined)[];
   label: () => string;
   current?: boolean;
+  flagged?: boolean;
   pick?: () => void;
 }

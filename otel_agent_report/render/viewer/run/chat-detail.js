@@ -1,7 +1,7 @@
 // The detail of a model call: its prompt, its reply and the arithmetic of its cost.
-/** @import { App, Child, Facts, Step } from "../types.js" */
+/** @import { App, Child, Facts, Run, Step } from "../types.js" */
 import { el } from "../shared/dom.js";
-import { dollars, dotted, plural, whole } from "../shared/format.js";
+import { dollars, plural, whole } from "../shared/format.js";
 import { stepLink } from "./labels.js";
 import { historyView, isFoundMessage, messageView } from "./message-view.js";
 import { promptOf, replyOf, textOf } from "./messages.js";
@@ -26,7 +26,6 @@ export function chatDetail(app, chat) {
     copyButton(() => anthropicRequest(run, chat), "Copy the request in Anthropic's form", "Anthropic"),
   ];
   const answers = reply.map((message, at) => messageView(app, `${id}/reply/${at}`, message, true));
-  const tools = toolsOffered(run, chat).map(({ name, ...rest }) => [name, rest]);
   return [
     promptChanges(app, chat),
     data.promptDelta &&
@@ -45,9 +44,13 @@ export function chatDetail(app, chat) {
       ),
     costSection(data),
     foldedSection(id, "Parameters", data.parameters),
-    foldedSection(id, "Tools offered", Object.fromEntries(tools)),
+    foldedSection(id, "Tools offered", toolsByName(run, chat)),
   ];
 }
+
+/** @param {Run} run @param {Step} step */
+export const toolsByName = (run, step) =>
+  Object.fromEntries(toolsOffered(run, step).map(({ name, ...rest }) => [name, rest]));
 
 /** @param {App} app @param {Step} chat @returns {Child} */
 export function promptChanges(app, chat) {
@@ -76,56 +79,53 @@ function systemDifference({ run }, ...chats) {
   ];
 }
 
+/**
+ * The count and the price per million of each kind of token in a model call or an embedding.
+ * @param {Facts} data @returns {[string, number | undefined, number | undefined][]}
+ */
+function tokenLines(data) {
+  const { price, promptTokens, cachedTokens = 0, cacheWriteTokens = 0, reasoningTokens } = data;
+  if (data.embeddingTokens !== undefined) return [["Input", data.embeddingTokens, price?.input]];
+  const uncached = promptTokens && Math.max(promptTokens - cachedTokens - cacheWriteTokens, 0);
+  const output = reasoningTokens ? `Output, with ${whole(reasoningTokens)} of reasoning` : "Output";
+  /** @type {ReturnType<typeof tokenLines>} */
+  const cache = [
+    ["Read from cache", cachedTokens, price?.cacheRead ?? price?.input],
+    ["Written to cache", cacheWriteTokens, price?.cacheWrite ?? price?.input],
+  ];
+  return [
+    [cachedTokens || cacheWriteTokens ? "Input, not cached" : "Input", uncached, price?.input],
+    ...cache.filter(([, count]) => count),
+    [output, data.completionTokens, price?.output],
+  ];
+}
+
+/** @param {Facts} data @returns {Child} */
+function costSource({ price, costUsd }) {
+  if (price) return `An estimate from your prices for ${price.row}`;
+  if (costUsd !== undefined) return `An estimate of ${dollars(costUsd)}, as the span states it`;
+  return ["The cost is unknown: this model has no price. To add one, run ", el("code", "", "otel-agent-report prices")];
+}
+
 /** @param {Facts} data */
-function costSection(data) {
-  const {
-    price,
-    promptTokens,
-    completionTokens,
-    cachedTokens = 0,
-    cacheWriteTokens = 0,
-    reasoningTokens,
-    costUsd,
-  } = data;
+export function costSection(data) {
+  const { price, costUsd, tokens = data.embeddingTokens } = data;
   if (data.costSource === "replay") {
     return section("Tokens and cost", el("p", "muted", "None: the reply was replayed from a recording."));
   }
-  if (data.tokens === undefined && costUsd === undefined) {
-    return (
-      !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."))
-    );
+  if (tokens === undefined && costUsd === undefined) {
+    return !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."));
   }
-  /** @param {string} label @param {number | undefined} tokens @param {number | undefined} rate */
-  const line = (label, tokens, rate) =>
-    el(
-      "tr",
-      "",
-      el("td", "", label),
-      el("td", "number", whole(tokens) || "unknown"),
-      price && el("td", "number muted", `× $${rate} / 1M`),
-      price && el("td", "number", tokens !== undefined && `$${((tokens * (rate ?? 0)) / 1e6).toFixed(6)}`),
-    );
-  const uncached = promptTokens && Math.max(promptTokens - cachedTokens - cacheWriteTokens, 0);
-  const total = price && [el("td"), el("td", "number", `$${costUsd?.toFixed(6)}`)];
-  const lines = [
-    line(cachedTokens || cacheWriteTokens ? "Input, not cached" : "Input", uncached, price?.input),
-    cachedTokens && line("Read from cache", cachedTokens, price?.cacheRead ?? price?.input),
-    cacheWriteTokens && line("Written to cache", cacheWriteTokens, price?.cacheWrite ?? price?.input),
-    line(
-      reasoningTokens ? `Output, with ${whole(reasoningTokens)} of reasoning` : "Output",
-      completionTokens,
-      price?.output,
-    ),
-    el("tr", "total", el("td", "", "Total"), el("td", "number", whole(data.tokens) || "unknown"), total),
+  /** @param {string} label @param {number | undefined} count @param {string} rate @param {number | undefined} cost */
+  const cells = (label, count, rate, cost) => [
+    el("td", "", label),
+    el("td", "number", whole(count) || "unknown"),
+    price && [el("td", "number muted", rate), el("td", "number", cost !== undefined && `$${cost.toFixed(6)}`)],
   ];
-  const stated = `An estimate of ${dollars(costUsd)}, as the span states it`;
-  const lack = data.tokens === undefined ? "the call has no usage" : "the prices option has no row for this model";
-  const unpriced = `The cost is unknown: ${lack}`;
-  const source = price
-    ? `An estimate from your prices for ${price.row}`
-    : costUsd === undefined
-      ? unpriced
-      : stated;
-  const caveat = data.costApproximate && "approximate, as a rate or a count that applies is missing";
-  return section("Tokens and cost", [el("table", "", lines), el("p", "muted small", dotted(source, caveat))]);
+  const lines = tokenLines(data).map(([label, count, rate = 0]) =>
+    el("tr", "", cells(label, count, `× $${rate} / 1M`, count && (count * rate) / 1e6)),
+  );
+  const total = lines.length > 1 && el("tr", "total", cells("Total", tokens, "", costUsd));
+  const caveat = data.costApproximate && " · approximate, as a rate or a count that applies is missing";
+  return section("Tokens and cost", [el("table", "", lines, total), el("p", "muted small", costSource(data), caveat)]);
 }

@@ -4,7 +4,7 @@ import { barChart } from "../shared/chart.js";
 import { el, refill } from "../shared/dom.js";
 import { dotted, lacks, plural, whole } from "../shared/format.js";
 import { kindIcon, stepTitle } from "./labels.js";
-import { isModelCall } from "./steps.js";
+import { isModelCall, signalSteps } from "./steps.js";
 import { paged } from "./values.js";
 
 const MAX_BARS = 200;
@@ -30,6 +30,7 @@ export function contextView(app) {
     const legend = Object.entries(LAYERS).map(([tone, label]) =>
       el("span", "muted", el("i", `swatch ${tone}`), label),
     );
+    if (signalSteps(app.run, "cacheBreaks").length) legend.push(el("span", "muted", el("i", "swatch flag"), "cache break"));
     const charts = paged("context", [...byAgent], ([name, chats]) => contextChart(app, name, chats));
     const known = app.run.root.data.tokens !== undefined;
     const title = el("div", "line wrap", el("h2", "grow", "Context size by turn"), legend);
@@ -80,10 +81,12 @@ function inputTable({ system = 0, toolDefinitions = 0, user = 0, replies = 0, re
 
 /** @param {App} app @param {string} name @param {Step[]} chats */
 function contextChart(app, name, chats) {
+  const breaks = new Set(signalSteps(app.run, "cacheBreaks"));
   const perBar = Math.ceil(chats.length / MAX_BARS);
   const bars = Array.from({ length: Math.ceil(chats.length / perBar) }, (_, at) => {
     const covered = chats.slice(at * perBar, (at + 1) * perBar);
     const chat = largestOf(covered);
+    const flagged = covered.some((each) => breaks.has(each));
     const { promptTokens, cachedTokens = 0, completionTokens } = chat.data;
     const input = promptTokens === undefined ? "tokens unknown" : `${whole(promptTokens)} in`;
     return {
@@ -94,8 +97,9 @@ function contextChart(app, name, chats) {
           input,
           cachedTokens && `${whole(cachedTokens)} cached`,
           completionTokens && `${whole(completionTokens)} out`,
-          chat.data.cacheBreak && "cache break",
+          flagged && "cache break",
         ),
+      flagged,
       current: covered.includes(app.selected),
       pick: () => app.select(chat),
     };

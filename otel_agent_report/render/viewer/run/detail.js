@@ -4,10 +4,11 @@ import { iconButton } from "../shared/controls.js";
 import { el, marked, refill } from "../shared/dom.js";
 import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
 import { asText } from "../shared/json.js";
-import { chatDetail } from "./chat-detail.js";
+import { chatDetail, costSection, toolsByName } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
 import { exchangeOf, payloadOf } from "./messages.js";
 import { budgetSection, callTable, runOverview, scoreSection } from "./overview.js";
+import { documentList, documentsOf } from "./retrieval.js";
 import { attributesOf, isModelCall, stepsBeneath } from "./steps.js";
 import {
   copyButton,
@@ -26,6 +27,8 @@ import {
 const STATE_NOTES = {
   running: "This step has not ended yet.",
   interrupted: "The process went away before this step ended.",
+  incomplete:
+    "The span around this run has not arrived. Its sender may be hung or gone, and the figures cover only what came.",
   paused: "This step paused the run, to wait for input or approval.",
   cancelled: "This step was cancelled.",
 };
@@ -152,7 +155,10 @@ function detailBody(app, step) {
     !step.parent && runOverview(app),
     isModelCall(step) && chatDetail(app, step),
     step.failed && !isTool && enclosingCall(app, step),
-    isTool ? toolDetail(app, step) : [valueSection(id, "Input", data.input), valueSection(id, "Output", data.output)],
+    inputAndOutput(app, step),
+    kind === "embedding" && costSection(data),
+    valueSection(id, "Instructions", data.instructions),
+    kind === "step" && foldedSection(id, "Tools offered", toolsByName(run, step)),
     callTable(app, step),
     !data.exceeded && budgetSection(step),
     valueSection(id, "Usage", data.usage),
@@ -178,6 +184,19 @@ function warningNotices(app, { data }) {
     const link = previous && el("div", "", stepLink(app, previous, "The call before"));
     return el("div", "notice warn", marked(sentence, reading.pattern), link);
   });
+}
+
+/** @param {App} app @param {Step} step @returns {Child} */
+function inputAndOutput(app, step) {
+  const { id, kind, data } = step;
+  if (kind === "tool") return toolDetail(app, step);
+  if (kind !== "retrieval") return [valueSection(id, "Input", data.input), valueSection(id, "Output", data.output)];
+  const documents = documentsOf(step);
+  const copy = copyButton(() => data.output, "Copy documents");
+  return [
+    valueSection(id, "Query", data.input),
+    documents && section("Documents", documentList(`${id}/documents`, documents), copy),
+  ];
 }
 
 /** @param {App} app @param {Step} tool @returns {Child} */

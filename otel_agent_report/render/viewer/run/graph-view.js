@@ -58,10 +58,6 @@ function vertexView(app, vertex) {
   const { steps, errors, name, tokens } = vertex;
   const [left, top] = cornerOf(vertex);
   const { matches } = app;
-  const lacking = steps.some(
-    ({ totals, node }) => totals.callsWithoutUsage ||
-      (vertex.kind === "chat" && totals.tokens === undefined && node.endedAt),
-  );
   const place = steps.indexOf(app.selected);
   const running = steps.some((step) => step.data.state === "running");
   const count =
@@ -70,7 +66,7 @@ function vertexView(app, vertex) {
       : `${whole(steps.length)}×`;
   const third = errors
     ? `${whole(errors)} failed`
-    : tokens !== undefined && `${lacking ? "≥" : ""}${compact(tokens)} tok`;
+    : tokens !== undefined && `${vertex.callsWithoutUsage ? "≥" : ""}${compact(tokens)} tok`;
   const attributes = {
     class: classes(
       "vertex",

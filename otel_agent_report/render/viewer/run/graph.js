@@ -1,11 +1,20 @@
 // The run as a graph in which the turns of an agent, and its calls of one model or tool, fold together.
-/** @import { Step } from "../types.js" */
+/** @import { Step, Totals } from "../types.js" */
+import { isCall } from "./steps.js";
 
 /**
- * @typedef {{ kind: string, name: string, steps: Step[], errors: number, ms: number, tokens?: number,
- *   costUsd?: number, summedUntil: number, column: number, row: number, below: Vertex[] }} Vertex
+ * @typedef {Totals & { kind: string, name: string, steps: Step[], errors: number, ms: number,
+ *   summedUntil: number, column: number, row: number, below: Vertex[] }} Vertex
  * @typedef {{ from: Vertex, to: Vertex, count: number, errors: number, handoff: boolean }} Edge
  */
+
+const SUMMED_TOTALS = /** @type {const} */ ([
+  "tokens",
+  "embeddingTokens",
+  "costUsd",
+  "callsWithoutUsage",
+  "callsWithoutCost",
+]);
 
 /**
  * Edges lead from an agent, workflow or tool to what it called.
@@ -25,11 +34,11 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
   for (const step of steps) {
     const { kind, name, data } = step;
     const caller = step.caller && vertexOf[step.caller.index];
-    if (["agent", "chat", "tool", "workflow"].includes(kind)) {
+    if (isCall(step) || kind === "agent" || kind === "workflow") {
       const handedOver = kind === "agent" && handing && handing.name !== name ? handing : undefined;
       const from = handedOver ?? caller;
       if (kind === "agent") handing = undefined;
-      const own = byCaller && (kind === "chat" || kind === "tool");
+      const own = byCaller && isCall(step);
       const key = `${kind} ${name}${own ? `\n${step.caller?.kind} ${step.caller?.name}` : ""}`;
       let vertex = vertices.get(key);
       if (!vertex && vertices.size >= limit) {
@@ -74,15 +83,19 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
 
 /** @param {Vertex} vertex @param {Step} step */
 function addStep(vertex, step) {
-  const { tokens, costUsd } = step.totals;
   vertex.steps.push(step);
   vertex.errors += +step.failed;
   // A step inside another of the same vertex is in that one's figures already.
   if (step.index < vertex.summedUntil) return;
   vertex.summedUntil = step.end;
   vertex.ms += step.node.durationMs ?? 0;
-  if (tokens !== undefined) vertex.tokens = (vertex.tokens ?? 0) + tokens;
-  if (costUsd !== undefined) vertex.costUsd = (vertex.costUsd ?? 0) + costUsd;
+  const { totals, kind, node } = step;
+  /** @param {Exclude<keyof Totals, "costApproximate">} field @param {number | undefined} figure */
+  const add = (field, figure = totals[field]) => figure !== undefined && (vertex[field] = (vertex[field] ?? 0) + figure);
+  for (const field of SUMMED_TOTALS) add(field);
+  if (node.endedAt === undefined || (kind !== "chat" && kind !== "embedding")) return;
+  if (totals.costUsd === undefined) add("callsWithoutCost", 1);
+  if (kind === "chat" && totals.tokens === undefined) add("callsWithoutUsage", 1);
 }
 
 /**

@@ -1,8 +1,8 @@
 // How a step is named, timed and flagged wherever it is shown.
-/** @import { App, Child, Step } from "../types.js" */
-import { icon, unlessSandboxed } from "../shared/controls.js";
+/** @import { App, Child, Step, Totals } from "../types.js" */
+import { icon, partialSum, unlessSandboxed } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
-import { duration } from "../shared/format.js";
+import { compact, duration } from "../shared/format.js";
 import { clock } from "../shared/live.js";
 
 /** @param {{ kind: string, failed?: boolean }} step */
@@ -15,6 +15,12 @@ export const stepTitle = ({ name, data }) => (data.turn ? `${name} #${data.turn}
 /** @param {Step} step */
 export const stepTime = ({ node, data }) =>
   data.state === "running" ? clock(node.startedAt) : duration(node.durationMs);
+
+/** @param {Totals} totals */
+export const tokenCount = ({ tokens, embeddingTokens, callsWithoutUsage }) =>
+  tokens === undefined && embeddingTokens !== undefined
+    ? el("span", { title: "Embedded tokens, which the sums leave out" }, `(${compact(embeddingTokens)})`)
+    : partialSum(compact(tokens), callsWithoutUsage);
 
 /** @param {App} app @param {Step | undefined} step @param {Child} [label] */
 export function stepLink(app, step, label) {

@@ -4,6 +4,8 @@ import { oneLine } from "../shared/format.js";
 import { asText, containerJson, membersOf } from "../shared/json.js";
 import { loadedStep } from "./steps.js";
 
+const LONG_VALUE_CHARS = 80;
+
 /** @param {Message | Pointer} item @returns {item is Message} */
 export const isMessage = (item) => "role" in item;
 
@@ -135,7 +137,9 @@ export function valuePreview(value) {
   if (json?.[0] !== "{") return oneLine(asText(value));
   /** @param {string} each */
   const bare = (each) => oneLine(each[0] === '"' ? JSON.parse(each) : each);
-  const members = membersOf(json).slice(0, 12);
+  // A long value, such as a file's content, would push the path beside it out of sight.
+  const isLong = (/** @type {string[]} */ [, each]) => Number(each.length > LONG_VALUE_CHARS);
+  const members = membersOf(json).slice(0, 12).sort((one, other) => isLong(one) - isLong(other));
   return oneLine(members.map(([name, each]) => `${name}: ${bare(each)}`).join(", "));
 }
 

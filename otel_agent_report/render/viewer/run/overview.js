@@ -1,13 +1,15 @@
 // The detail of a workflow: what was asked and answered, what failed, and where time and tokens went.
-/** @import { App, Child, Step } from "../types.js" */
-import { el } from "../shared/dom.js";
-import { compact, dollars, dotted, duration, lacks, oneLine, plural, whole } from "../shared/format.js";
+/** @import { App, Child, Run, Step } from "../types.js" */
+/** @import { Vertex } from "./graph.js" */
+import { partialSum } from "../shared/controls.js";
+import { classes, el } from "../shared/dom.js";
+import { dollars, dotted, duration, oneLine, plural, whole } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { scoreText } from "../shared/scores.js";
 import { buildGraph } from "./graph.js";
-import { kindIcon, stepLink } from "./labels.js";
-import { textOf } from "./messages.js";
-import { isModelCall, signalSteps, stepsBeneath } from "./steps.js";
+import { kindIcon, stepLink, tokenCount } from "./labels.js";
+import { promptOf, textOf } from "./messages.js";
+import { isCall, isModelCall, loadedStep, signalSteps, stepsBeneath } from "./steps.js";
 import { paged, section, valueSection } from "./values.js";
 
 /**
@@ -55,30 +57,25 @@ export function runOverview(app) {
   /** @param {Step} step */
   const errorLine = (step) =>
     el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
-  const { firstMessage, lastReply, input, output } = run.root.data;
-  /** @param {Step} step */
-  const isOwnCall = (step) => isModelCall(step) && !step.data.evaluation;
-  const request = unclipped(app, firstMessage, run.steps.find(isOwnCall));
-  const reply = unclipped(app, lastReply, run.steps.findLast(isOwnCall));
-  /** @param {unknown} value @param {string} text */
-  const says = (value, text) => asText(value).startsWith(text.replace(/…$/, ""));
+  const { firstMessage, firstMessageIn, lastReply, lastReplyIn, input, output } = run.root.data;
+  const request = wholeText(run, firstMessageIn, "input") || firstMessage;
+  const reply = wholeText(run, lastReplyIn, "output") || lastReply;
   return [
     errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine, { atFirst: 5 })),
-    request && !says(input, request) && valueSection("run", "Request", request),
-    reply && !says(output, reply) && valueSection("run", "Last reply", reply),
+    request !== asText(input) && valueSection("run", "Request", request),
+    reply !== asText(output) && valueSection("run", "Last reply", reply),
   ];
 }
 
 /**
- * The root holds previews; the whole text is in a chat.
- * @param {App} app @param {string | undefined} preview @param {Step | undefined} chat
+ * The request or the answer, from the step that has all of it.
+ * @param {Run} run @param {string | undefined} id @param {"input" | "output"} side
  */
-function unclipped({ run }, preview, chat) {
-  if (!preview?.endsWith("…") || !chat || !run.load(chat)) return preview;
-  const texts = [...(chat.data.promptDelta ?? []), ...(chat.data.reply ?? [])].map((item) =>
-    "parts" in item ? textOf([item]) : "",
-  );
-  return texts.findLast((text) => text.startsWith(preview.slice(0, -1))) ?? preview;
+function wholeText(run, id, side) {
+  const step = loadedStep(run, id);
+  if (!step || !isModelCall(step)) return asText(step?.data[side]);
+  const messages = side === "output" ? step.data.reply : promptOf(run, step).filter(({ role }) => role === "user");
+  return messages?.map((message) => textOf([message])).findLast(Boolean) ?? asText(step.data[side]);
 }
 
 /**
@@ -86,53 +83,34 @@ function unclipped({ run }, preview, chat) {
  * @param {App} app @param {Step} step
  */
 export function callTable(app, step) {
-  const called = buildGraph(stepsBeneath(app.run, step)).vertices.filter(
-    ({ kind }) => kind === "chat" || kind === "tool",
-  );
+  const called = buildGraph(stepsBeneath(app.run, step)).vertices.filter(isCall);
   const retried = new Set(signalSteps(app.run, "retries"));
-  const heads = ["Calls", "Errors", "Retried", "Time", "Tokens", "Est. cost"].map((head) =>
-    el("th", "number", head),
-  );
-  const lines = paged(
-    `${step.id}/calls`,
-    called.sort((one, other) => other.ms - one.ms),
-    (vertex) => {
-      const ended = vertex.steps.filter((call) => call.node.endedAt !== undefined);
-      /** @param {"tokens" | "costUsd"} field @param {(figure?: number) => string} format */
-      const sum = (field, format) => {
-        const isLacking = (/** @type {Step} */ call) => call.kind === "chat" && call.data[field] === undefined;
-        const lacking = vertex[field] !== undefined && lacks(ended.filter(isLacking).length);
-        const inner = ended.some((call) => call.data.nestedTotals);
-        const cell = inner ? { class: "number muted", title: "Of the calls inside, which are listed too" } : "number";
-        return el("td", cell, format(vertex[field]), lacking && el("div", "muted small", lacking));
-      };
-      return el(
-        "tr",
-        "",
-        el(
-          "td",
-          "named",
-          el(
-            "div",
-            "line",
-            kindIcon(vertex),
-            el("span", "clip", stepLink(app, vertex.steps[0], vertex.name)),
-          ),
-        ),
-        el("td", "number", whole(ended.length)),
-        el("td", "number toned error", vertex.errors),
-        el("td", "number toned warn", vertex.steps.filter((call) => retried.has(call)).length),
-        el(
-          "td",
-          { class: "number", title: app.settings.metrics["total time"] },
-          ended.length && duration(vertex.ms),
-        ),
-        sum("tokens", compact),
-        sum("costUsd", dollars),
-      );
-    },
-  );
-  return (
-    called.length > 0 && section("Models and tools", el("div", "wide-table", el("table", "", el("tr", "", el("th"), heads), lines)))
+  const heads = ["", "Calls", "Time", "Tokens", "Est. cost"].map((head) => el("th", "number", head));
+  const isUnpriced = called.every(({ costUsd }) => costUsd === undefined);
+  const slowestFirst = called.sort((one, other) => other.ms - one.ms);
+  const lines = paged(`${step.id}/calls`, slowestFirst, (vertex) => callLine(app, vertex, retried));
+  return called.length > 0 && section("Models and tools", el("table", classes("calls", isUnpriced && "unpriced"), el("tr", "", heads), lines));
+}
+
+/** @param {App} app @param {Vertex} vertex @param {Set<Step>} retried */
+function callLine(app, vertex, retried) {
+  const { steps, errors, name, ms } = vertex;
+  const ended = steps.filter((call) => call.node.endedAt !== undefined).length;
+  const retries = steps.filter((call) => retried.has(call)).length;
+  const label = [
+    el("span", "line", kindIcon(vertex), el("span", "clip", stepLink(app, steps[0], name))),
+    errors && el("span", "pill error", `${whole(errors)} failed`),
+    retries && el("span", "pill warn", `${whole(retries)} retried`),
+  ];
+  const isNested = steps.some((call) => call.data.nestedTotals);
+  const sum = isNested ? { class: "number muted", title: "Of the calls inside, which are listed too" } : "number";
+  return el(
+    "tr",
+    "",
+    el("td", "named", el("div", "line wrap", label)),
+    el("td", "number", whole(ended)),
+    el("td", { class: "number", title: app.settings.metrics["total time"] }, ended && duration(ms)),
+    el("td", sum, tokenCount(vertex)),
+    el("td", sum, partialSum(dollars(vertex.costUsd), vertex.callsWithoutCost)),
   );
 }

@@ -1,8 +1,14 @@
 // A report as a flat list of steps that know their parents.
-/** @import { Facts, ReportNode, Run, Settings, Step } from "../types.js" */
+/** @import { Facts, Kind, ReportNode, Run, Settings, Step } from "../types.js" */
 
 /** @param {Step} step */
 export const isModelCall = (step) => step.kind === "chat" || step.data.reportedByAgent === true;
+
+/** @param {{ kind: string }} step */
+export const isCall = ({ kind }) => ["chat", "tool", "embedding", "retrieval"].includes(kind);
+
+/** @param {ReportNode} node @returns {Kind} */
+const kindOf = ({ kind, data }) => (kind === "step" && /** @type {Kind} */ (data.operation)) || kind;
 
 /**
  * @param {ReportNode} report @param {Pick<Settings, "fields" | "blockSteps">} settings
@@ -17,7 +23,8 @@ export function createRun(report, { fields, blockSteps }, readBlock) {
    * A tool may have an attribute named `tokens`, which is no figure of ours.
    * @param {ReportNode} node @returns {Facts}
    */
-  function factsOf({ kind, data }) {
+  function factsOf(node) {
+    const [kind, data] = [kindOf(node), node.data];
     for (const name in data) {
       if (!ours[kind].has(name) && anyKind.has(name)) {
         return Object.fromEntries(Object.entries(data).filter(([each]) => ours[kind].has(each)));
@@ -60,7 +67,7 @@ function flatten(report, factsOf) {
   const stack = [[report, undefined]];
   for (let next; (next = stack.pop());) {
     const [node, holder] = next;
-    const { id, name, kind, parentId, children } = node;
+    const { id, name, parentId, children } = node;
     const parent = parentId ? byId.get(parentId) : holder;
     const data = factsOf(node);
     const attempt = Boolean(data.retried || parent?.attempt);
@@ -71,7 +78,7 @@ function flatten(report, factsOf) {
       index: steps.length,
       id,
       name,
-      kind,
+      kind: kindOf(node),
       node,
       data,
       parent,

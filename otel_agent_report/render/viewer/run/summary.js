@@ -42,7 +42,9 @@ export function summaryOf(app) {
   const { metrics } = settings;
   const { data } = run.root;
   const { modelMs = 0, toolMs = 0, elapsedMs = 0, chatCalls = 0, toolCalls = 0, tokens, costUsd } = data;
-  const unknown = () => el("span", "muted", "unknown");
+  const { embeddingCalls, embeddingTokens, retrievals, callsWithoutCost } = data;
+  /** @param {number | undefined} calls that should have given the figure */
+  const unknown = (calls) => el("span", "muted", calls ? "unknown" : "–");
   /** @param {number | undefined} calls */
   const lacking = (calls) => calls && el("span", "toned warn", lacks(calls));
   /** @param {string} text */
@@ -56,15 +58,18 @@ export function summaryOf(app) {
     data.state === "running" ? clock(run.start) : elapsed(elapsedMs, data.outcome),
     el("span", "split", share("chat", modelMs), share("tool", toolMs)),
   ];
-  const flow = dotted(
-    data.promptTokens !== undefined && `${whole(data.promptTokens)} in`,
-    data.cachedTokens !== undefined && `${whole(data.cachedTokens)} cached`,
-    data.completionTokens !== undefined && `${whole(data.completionTokens)} out`,
+  const flow = Object.entries({ in: data.promptTokens, cached: data.cachedTokens, out: data.completionTokens }).map(
+    ([label, count]) => count !== undefined && el("span", "", `${whole(count)} ${label}`),
   );
+  const hasUsage = (tokens ?? embeddingTokens) !== undefined;
   const priced =
     costUsd === undefined
-      ? chatCalls && `no ${tokens === undefined ? "usage" : "price"} for ${plural(chatCalls, "call")}`
-      : lacking(data.callsWithoutCost);
+      ? callsWithoutCost && `no ${hasUsage ? "price" : "usage"} for ${plural(callsWithoutCost, "call")}`
+      : lacking(callsWithoutCost);
+  const besides = dotted(
+    embeddingCalls && plural(embeddingCalls, "embedding"),
+    retrievals && plural(retrievals, "retrieval"),
+  );
   return [
     el(
       "div",
@@ -79,15 +84,16 @@ export function summaryOf(app) {
       figureTile(
         "Tokens",
         `${metrics.tokens}\nCached: ${metrics["cached tokens"]}`,
-        partialSum(whole(tokens), data.callsWithoutUsage) || unknown(),
-        flow && el("span", "", flow),
+        partialSum(whole(tokens), data.callsWithoutUsage) || unknown(chatCalls),
+        flow,
+        embeddingTokens !== undefined && el("span", "", `+ ${whole(embeddingTokens)} embedded`),
         lacking(data.callsWithoutUsage),
         judged(whole(data.judging?.tokens)),
       ),
       figureTile(
         "Estimated cost",
         metrics.cost,
-        partialSum(dollars(costUsd), data.callsWithoutCost) || unknown(),
+        partialSum(dollars(costUsd), callsWithoutCost) || unknown(callsWithoutCost),
         priced,
         judged(dollars(data.judging?.costUsd)),
         data.costApproximate && el("span", "", "approximate"),
@@ -96,7 +102,9 @@ export function summaryOf(app) {
         "Calls",
         metrics.calls,
         whole(chatCalls + toolCalls),
-        `${whole(chatCalls)} model · ${whole(toolCalls)} tool`,
+        el("span", "", `${whole(chatCalls)} model`),
+        el("span", "", `${whole(toolCalls)} tool`),
+        besides && el("span", "", `+ ${besides}`),
       ),
       data.scores &&
         el(
@@ -154,6 +162,6 @@ function focusLine(app) {
   const lead = FOCUS_LEADS[outcome];
   const when = lead ? "" : ` at ${moment(app.run.start + elapsedMs)}`;
   const text = `${lead ?? "Last seen in"} ${step.kind} ${stepTitle(step)}${when}`;
-  const error = el("span", "clip grow", oneLine(step.node.error ?? "", 400));
-  return el("button", attributes, el("b", "toned clip", text), error);
+  const why = outcome === "incomplete" ? "Nothing has come since." : oneLine(step.node.error ?? "", 400);
+  return el("button", attributes, el("b", "toned clip", text), el("span", "clip grow", why));
 }

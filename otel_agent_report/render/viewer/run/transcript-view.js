@@ -2,17 +2,19 @@
 /** @import { App, Child, Run, Step, View } from "../types.js" */
 /** @import { Entry } from "./transcript.js" */
 import { el, patchChildren } from "../shared/dom.js";
-import { compact, dollars, dotted, whole } from "../shared/format.js";
+import { compact, dollars, dotted, plural, whole } from "../shared/format.js";
 import { promptChanges } from "./chat-detail.js";
 import { errorNotice } from "./detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
 import { historyView, messageView, partView } from "./message-view.js";
 import { exchangeOf, payloadOf, textOf, valuePreview } from "./messages.js";
+import { documentList, documentsOf } from "./retrieval.js";
 import { isModelCall } from "./steps.js";
 import { spokenIn, transcriptEntries } from "./transcript.js";
 import { copyButton, foldable, holdsMatch, valueView } from "./values.js";
 
 const ENTRIES_AT_ONCE = 250;
+const MAX_OPEN_MESSAGES = 4;
 
 /** @param {Step} step @param {Entry["phase"]} phase */
 const isPrologue = (step, phase) => phase === "start" && step.kind !== "tool";
@@ -100,8 +102,10 @@ function chatEntry(app, chat, phase) {
   const key = `${chat.id}/transcript`;
   const { heard, hasHistory, said } = spokenIn(app.run, chat);
   const agent = chat.caller?.kind === "agent" ? chat.caller : undefined;
+  // Some frameworks hand a whole conversation to the next agent as many user messages.
+  const firstOpen = heard.length > MAX_OPEN_MESSAGES ? heard.length - 1 : 0;
   const messages = heard.map((message, at) =>
-    messageView(app, `${key}/${at}`, message, message.role !== "system", agent),
+    messageView(app, `${key}/${at}`, message, message.role !== "system" && at >= firstOpen, agent),
   );
   const leading = Number(heard[0]?.role === "system");
   const prompt = phase !== "end" && [
@@ -151,6 +155,7 @@ function toolEntry(app, step, phase) {
   const ending = phase !== "start" && [
     isTool && exchange("Result", payloadOf(answer) ?? output),
     resultDiffers && exchange("Tool gave", output, "The application changed this before the model got it"),
+    step.kind === "retrieval" && [exchange("Query", input), foundIn(step)],
     errorNotice(app, step, false),
   ];
   return el(
@@ -164,4 +169,12 @@ function toolEntry(app, step, phase) {
       ],
     ending,
   );
+}
+
+/** @param {Step} retrieval */
+function foundIn(retrieval) {
+  const [documents, key] = [documentsOf(retrieval), `${retrieval.id}/transcript/documents`];
+  if (!documents) return;
+  const summary = [el("span", "label", "Found"), plural(documents.length, "document")];
+  return foldable(key, summary, () => documentList(key, documents), holdsMatch(...documents));
 }

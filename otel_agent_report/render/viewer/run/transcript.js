@@ -38,7 +38,7 @@ export function transcriptEntries(steps) {
     leaveTo(depth);
     const ownError =
       step.failed && !data.errorFrom && !(data.plumbing && step.caller?.kind === "tool" && step.caller.failed);
-    if (!(kind === "tool" || isModelCall(step) || data.handoff || ownError)) continue;
+    if (!(kind === "tool" || kind === "retrieval" || isModelCall(step) || data.handoff || ownError)) continue;
     const chat = resumedBy.get(step);
     if (chat && chat.index > step.index && !begun.has(chat)) {
       begun.add(chat);

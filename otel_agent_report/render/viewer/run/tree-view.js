@@ -2,11 +2,12 @@
 /** @import { App, Step, TreeRow, View } from "../types.js" */
 import { icon, partialSum } from "../shared/controls.js";
 import { classes, el, fill, marked } from "../shared/dom.js";
-import { compact, dollars, duration } from "../shared/format.js";
+import { dollars, duration } from "../shared/format.js";
 import { virtualList } from "../shared/list.js";
-import { kindIcon, stepBadges, stepTime } from "./labels.js";
+import { kindIcon, stepBadges, stepTime, tokenCount } from "./labels.js";
 import { stepPreview } from "./messages.js";
 import { excerpt, matchIn } from "./search.js";
+import { isCall } from "./steps.js";
 
 export const TREE_ROW_PX = 28;
 const MAX_INDENT = 12;
@@ -110,7 +111,7 @@ function treeRow(app, row) {
       el("span", "preview clip", marked(preview, pattern)),
     ),
     el("span", "number duration", stepTime(step)),
-    el("span", "number tokens", partialSum(compact(totals.tokens), totals.callsWithoutUsage)),
+    el("span", "number tokens", tokenCount(totals)),
     el("span", "number cost", partialSum(dollars(totals.costUsd), totals.callsWithoutCost)),
     el("span", "track", waterfallBar(app, step)),
   );
@@ -152,7 +153,7 @@ function waterfallBar({ run }, { node, kind, failed, attempt }) {
     class: classes(
       "bar",
       tone,
-      kind !== "chat" && kind !== "tool" && "thin",
+      !isCall({ kind }) && "thin",
       node.endedAt === undefined && "open",
     ),
     style,

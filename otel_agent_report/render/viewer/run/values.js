@@ -187,7 +187,7 @@ const isFoundMember = ([name, json]) => holdsMatch(name, json);
  * A string's own text, and the JSON of anything else.
  * @param {string} json @returns {string}
  */
-const textIn = (json) => (json[0] === '"' ? JSON.parse(json) : json);
+export const textIn = (json) => (json[0] === '"' ? JSON.parse(json) : json);
 
 /** @param {string} key @param {string} json */
 const scalar = (key, json) =>

@@ -35,7 +35,7 @@ export function barChart(caption, bars, tones, format, ends) {
     el(
       "div",
       {
-        class: classes("column", bar.current && "current"),
+        class: classes("column", bar.current && "current", bar.flagged && "flagged"),
         onclick: bar.pick,
         onpointerenter: () => point(position),
       },
