@@ -113,6 +113,12 @@ def test_a_call_traced_twice_counts_once(log, saved):
     assert stats(saved(), where="agent=a")["total"]["calls"] == 1
 
 
+@pytest.mark.parametrize(("at", "tokens", "calls"), [(2, 4000, 1), (2, 4001, 2), (500, 4000, 2)])
+def test_a_duplicate_of_a_call_that_has_no_response_id(log, saved, at, tokens, calls):
+    log.model().model(tokens, at=at, ms=990, response_id="r1", solo=True, prompt_id="other")
+    assert calls_counted(log, saved) == calls
+
+
 @pytest.mark.parametrize("solo", [True, None])
 def test_a_mock_s_one_id_collapses_nothing(log, saved, solo):
     for number in range(5):
