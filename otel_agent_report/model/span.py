@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .scores import RESPONSE_ID
+
+# A log record outside any trace is kept only if it has one of these, by which it can still be placed.
+PLACING_KEYS = frozenset((RESPONSE_ID, "prompt_id"))  # The second is Gemini CLI's.
+
 
 class Event(NamedTuple):
     name: str

@@ -52,8 +52,8 @@ class Admission:
                 continue
             if addition.scores and addition.response_id:
                 self._scores.new.append(addition)
-            elif log.trace_id:
-                unsorted.setdefault(log.trace_id, Arrivals()).spans.append(addition)
+            elif trace_id := addition.span.trace_id:
+                unsorted.setdefault(trace_id, Arrivals()).spans.append(addition)
 
     def _parse(self, spans: Iterable[Span]) -> Iterator[ParsedSpan]:
         for span in spans:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..model.contents import Contents
-from ..model.step import UNLABELLED, Step
+from ..model.step import Step
 from .calls import link_tools, mark_repeats, number_turns
 from .cost import price_call
 from .dimensions import add_dimensions
@@ -47,7 +47,7 @@ def assemble(
     """
     root, by_id, awaited = link(run_id, steps, contents.values)
     if logs:
-        apply_logs(root, by_id, logs)
+        apply_logs(root, by_id, logs, contents.values)
     chats, tools, operations, evaluations = [], [], [], []
     for node in by_id.values():
         if node.kind == "chat":
@@ -100,8 +100,6 @@ def _find_calls(
         kind = node.kind
         if kind == "chat" or kind == "tool" or "operation" in node.data:
             calls.append(node)
-            if kind == "chat" and "model" not in node.data:
-                _take_agents_model(node)
         elif kind == "agent" and "usage" in node.facts:
             agents_with_usage.append(node)
         if node.children:
@@ -119,15 +117,6 @@ def _find_calls(
         traced = above_chats(agents_with_usage, chats, by_id)
         calls += _agents_that_count([agent for agent in agents_with_usage if agent not in traced])
     return in_start_order(calls)
-
-
-def _take_agents_model(chat: TreeNode) -> None:
-    """A span that states nothing but usage is a call of the model that its agent names."""
-    if chat.facts.get("role") == UNLABELLED and chat.agent and "request_model" in chat.agent.facts:
-        chat.data["spanName"] = chat.name
-        chat.name = chat.data["model"] = chat.agent.facts["request_model"]
-        if "price" in chat.agent.facts:
-            chat.facts = {**chat.facts, "price": chat.agent.facts["price"]}
 
 
 def _agents_that_count(agents: list[TreeNode]) -> list[TreeNode]:

@@ -30,6 +30,7 @@ def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
     by_id: dict[str | tuple[TreeNode | None, str], TreeNode] = {}  # The latest, and each agent's latest.
     unanswered: dict[str, list[_Ask]] = {}
     failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # Since each agent's last chat.
+    tool_ids = {node.data["callId"] for node in calls if "callId" in node.data}
     for node in calls:
         if node.kind != "tool":
             if failed and node.kind == "chat":
@@ -49,7 +50,8 @@ def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
             latest = (by_id.get((node.agent, call_id)) or by_id[call_id], call_id)
             candidates = [each for each in asks if each[1] == call_id and each != latest] + [latest]
         else:
-            candidates = [each for each in asks if call_id is None or each[1] is None]
+            # ADK makes up two ids for a call to which Gemini gave none: one for the reply, one for the tool.
+            candidates = [each for each in asks if call_id is None or each[1] not in tool_ids]
             if failed and (attempt := failed.get(node.agent, {}).pop(node.name, None)):
                 is_same = "digest" in node.facts and node.facts["digest"] == attempt[0].facts.get("digest")
                 if is_same or all(each[0].agent is not node.agent for each in candidates):

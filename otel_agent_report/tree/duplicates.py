@@ -88,9 +88,10 @@ def _merge_nested(chat: TreeNode, values: list[Any]) -> None:
             demote_to_attempt(each)
     if len(inner) > 1:
         chat.data["attempts"] = max(len(inner), chat.data.get("attempts", 0))
-    tools = [child for child in chat.children if child.kind == "tool"] if holds_tools else []
+    tools = directly_below(chat, "tool") if holds_tools else []
     if tools and chat.parent is not None:
-        chat.children = [child for child in chat.children if child.kind != "tool"]
+        for tool in tools:
+            tool.detach()
         chat.parent.adopt(tools)
         if chat.end_ns is not None:
             chat.end_ns = max(chat.start_ns, min(chat.end_ns, tools[0].start_ns))

@@ -1,5 +1,6 @@
 """Counting each exception once, at its deepest step, and deciding the run's outcome."""
 
+from ..model.step import LACKS_STATUS
 from .node import TreeNode, preorder
 
 
@@ -18,6 +19,10 @@ def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
         below = propagating.pop(node, None)
         if node in retried:
             continue
+        if node.error is None and node.facts.get("role") == LACKS_STATUS and node.end_ns is not None:
+            last = max(node.children, key=lambda child: child.stop_ns, default=node)
+            if last.kind != "tool":  # A tool's error goes back to the model.
+                node.error = last.error
         if node.error is not None:
             below = [_cause(node, below or []) or node]
             if below[0] is node:

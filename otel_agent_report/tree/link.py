@@ -40,7 +40,8 @@ def link(
     ):
         return _as_workflow(parentless[0]), by_id, awaited
     root = placeholder(run_id, "", "workflow", parentless)
-    root.name = _agent_name(root) or (None if roots else _stated_name(root, values)) or root.children[0].name
+    stated = None if len(roots) == 1 else _stated_name(root, values)
+    root.name = _agent_name(root) or stated or root.children[0].name
     return root, by_id, awaited
 
 
@@ -125,6 +126,6 @@ def _agent_name(root: TreeNode) -> str | None:
 
 
 def _stated_name(root: TreeNode, values: list[Any]) -> str | None:
-    """For a run with no root span: the agent that its steps name, or else its service."""
+    """For a run with no single root span: the agent that its steps name, or else its service."""
     named = (node.facts["agent"] for node in preorder(root) if "agent" in node.facts)
     return next(named, None) or service_of(values[root.origin]["resource"])

@@ -1,37 +1,49 @@
 """Adding the content of log records to the steps that they describe."""
 
-from typing import cast
+from typing import Any, cast
 
 from ..model.step import Facts, Step
-from .merging import add_scores
+from .merging import add_scores, larger_counts
 from .node import TreeNode, milliseconds
 
+_Index = dict[tuple[Any, Any], list[TreeNode]]  # By (kind, id of the call), and by (parent, input tokens).
 
-def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step]) -> None:
-    """A log record only fills gaps, so that usage stated in both places counts once."""
-    named: dict[tuple[str, str], list[TreeNode]] = {}
+
+def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], values: list[Any]) -> None:
+    """A log record fills gaps. A count that its span states too is not added: the larger one holds."""
+    named: _Index = {}
     for node in by_id.values():
         if call := node.data.get("responseId") or node.data.get("callId"):
             named.setdefault((node.kind, call), []).append(node)
+        if node.kind == "chat":
+            for tokens in {None, node.data.get("promptTokens")}:
+                named.setdefault((node.parent, tokens), []).append(node)
     prompts: dict[TreeNode, list[int]] = {}
     replies: dict[TreeNode, list[int]] = {}
     for log in sorted(logs, key=lambda log: log.start_ns):
-        target = _target(log, by_id, named)
+        target = _target(log, root, by_id, named)
         if "scores" in log.facts:  # Of the whole run, unless they name one of its steps.
             add_scores(target or root, log.facts)
         if target is None or "scores" in log.facts:
             continue
         if log.error is not None:
             _add_exception(target, log)
-            continue
+            if "target" not in log.facts:
+                continue
         if "message" in log.facts:
-            prompts.setdefault(target, []).append(log.facts["message"])
+            prompt = prompts.setdefault(target, [])
+            if answered := _answered_calls(values[log.facts["message"]]):
+                # botocore logs each tool's result, and then the message that holds them all.
+                while prompt and answered & _answered_calls(values[prompt[-1]]):
+                    prompt.pop()
+            prompt.append(log.facts["message"])
         if "reply" in log.facts:
             replies.setdefault(target, []).extend(log.facts["reply"])
         events = [*target.data.get("events", ()), *log.data.get("events", ())]
         # A tool's log states its whole input, where its span has only a part.
         whole_input = log.facts.get("target") == "tool"
-        target.data = target.data | log.data if whole_input else log.data | target.data
+        counts = larger_counts(target.data, log.data)
+        target.data = (target.data | log.data if whole_input else log.data | target.data) | counts
         facts = {**target.facts, **log.facts} if whole_input else {**log.facts, **target.facts}
         if "reply" not in target.facts:
             facts.pop("reply", None)  # Each choice is a record of its own; the choices are gathered above.
@@ -42,6 +54,10 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step]) -> 
         node.prompt = None if "prompt" in node.facts else prompt
     for node, reply in replies.items():
         node.facts = {"reply": reply, **node.facts}
+
+
+def _answered_calls(message: dict[str, Any]) -> set[str]:
+    return {part["id"] for part in message["parts"] if part["type"] == "tool_call_response" and "id" in part}
 
 
 def _add_exception(node: TreeNode, log: Step) -> None:
@@ -62,20 +78,13 @@ def _add_exception(node: TreeNode, log: Step) -> None:
         node.data["events"] = [*node.data.get("events", ()), event]
 
 
-def _target(
-    log: Step, by_id: dict[str, TreeNode], named: dict[tuple[str, str], list[TreeNode]]
-) -> TreeNode | None:
+def _target(log: Step, root: TreeNode, by_id: dict[str, TreeNode], named: _Index) -> TreeNode | None:
     kind = log.facts.get("target")
     span = by_id.get(log.parent_id or "")
     if span is not None and kind in (None, span.kind):
         return span
     candidates = named.get((kind or "chat", log.data.get("responseId") or log.data.get("callId") or ""))
-    if not candidates and span is not None and kind == "chat":
-        # Claude Code's records point at the whole interaction, and follow their call's end closely.
-        tokens = log.data.get("promptTokens")
-        candidates = [
-            child
-            for child in span.children
-            if child.kind == kind and (tokens is None or tokens == child.data.get("promptTokens"))
-        ]
+    if not candidates and kind == "chat":
+        # A CLI's records point at the whole interaction or at no span, and follow their call's end closely.
+        candidates = named.get((span if log.parent_id else root, log.data.get("promptTokens")))
     return min(candidates, key=lambda node: abs(node.stop_ns - log.start_ns)) if candidates else None

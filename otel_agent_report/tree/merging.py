@@ -9,21 +9,21 @@ from .node import TreeNode, start_order
 
 NEIGHBOURS = 64  # How far a duplicate is looked for, which keeps the search linear.
 CLOCK_SLACK_NS = 2_000_000  # Instrumentations read the clock separately, some only to the millisecond.
+_COUNTS = (*TOKEN_FIELDS, "attempts")
 
 
 def absorb(node: TreeNode, duplicate: TreeNode) -> None:
     """Fold *duplicate* into *node*, keeping the fields that only one has and the larger counts."""
-    data = duplicate.data | node.data
-    for field in (*TOKEN_FIELDS, "attempts"):
-        if field in duplicate.data and field in node.data:
-            data[field] = max(duplicate.data[field], node.data[field])
+    data: dict[str, Any] = duplicate.data | node.data | larger_counts(node.data, duplicate.data)
     client = next((each for each in (duplicate, node) if each.facts.get("role") == PROVIDER_CLIENT), None)
     if client is not None and "completionTokens" in client.data:
         data["completionTokens"] = client.data["completionTokens"]
     for field in ("state", "errorType", "stackTrace"):  # The outer layer knows how the call ended.
         if field not in node.data and (node.error is None or field == "state"):
             data.pop(field, None)
-    if node.kind == "tool" and node.error is None and duplicate.error is not None and node.end_ns is not None:
+    # A layer may catch the error of a tool, or of a model call that it then has no answer for.
+    is_answered = node.kind != "tool" and ("completionTokens" in node.data or "reply" in node.facts)
+    if duplicate.error is not None and node.error is None and node.end_ns is not None and not is_answered:
         take_failure(node, duplicate, data)
     if "meta" in duplicate.data:
         data["meta"] = duplicate.data["meta"] | data["meta"]
@@ -40,6 +40,11 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
     node.merged += (duplicate.id, *duplicate.merged)
     duplicate.detach()
     node.adopt(duplicate.children)
+
+
+def larger_counts(one: dict[str, Any], other: dict[str, Any]) -> dict[str, int]:
+    """Of two statements of a count, the smaller has left something out."""
+    return {field: max(one[field], other[field]) for field in _COUNTS if field in one and field in other}
 
 
 def add_scores(node: TreeNode, facts: Facts) -> None:

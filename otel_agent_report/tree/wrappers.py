@@ -167,14 +167,16 @@ def merge_operations(operations: list[TreeNode], values: list[Any]) -> None:
             absorb(node, below[0])
         elif below:
             demote(node, values)
-    embeddings = [node for node in operations if node.is_embedding]
-    merge_overlapping(embeddings, values, _are_one_embedding, "responseId")
+    merge_overlapping(
+        [node for node in operations if "operation" in node.data], values, _are_one, "responseId"
+    )
 
 
-def _are_one_embedding(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
+def _are_one(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
     tokens = {one.data.get("embeddingTokens"), other.data.get("embeddingTokens")} - {None}
     return (
-        values[one.origin]["scope"] != values[other.origin]["scope"]
+        one.data["operation"] == other.data["operation"]
+        and values[one.origin]["scope"] != values[other.origin]["scope"]
         and (contains(one, other) or contains(other, one))
         and len(tokens) < 2
     )

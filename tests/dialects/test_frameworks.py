@@ -9,7 +9,6 @@ from support import (
     outline,
     run_program,
     span,
-    tool_attributes,
 )
 from weather import (
     ARGUMENTS,
@@ -349,19 +348,6 @@ def test_monocle(app):
     assert_asks_for_the_weather(app.send(span(1, None, "workflow", 0, 9)).report())
 
 
-def test_any_agent(app):
-    asked = J([{"tool.name": "weather", "tool.args": J(ARGUMENTS)}])
-    chat = chat_attributes(90, 9, prompt=[QUESTION]) | {
-        "gen_ai.operation.name": "call_llm",
-        "gen_ai.output": asked,
-    }
-    tool = tool_attributes("weather") | {"gen_ai.tool.args": J(ARGUMENTS), "gen_ai.output": "rain"}
-    app.send(span(2, 1, "call_llm m", 1, 2, chat), span(3, 1, "execute_tool weather", 3, 4, tool))
-    assert_asks_for_the_weather(
-        app.send(span(1, None, "a", 0, 9, agent_attributes())).report(), (90, 9, None)
-    )
-
-
 def test_livekit(app):
     events = [
         ("gen_ai.user.message", {"content": QUESTION["content"]}),
@@ -377,27 +363,6 @@ def test_livekit(app):
         span(3, 1, "function_tool", 3, 4, tool),
     )
     assert_asks_for_the_weather(app.send(span(1, None, "agent_turn", 0, 9)).report(), (90, 9, None))
-
-
-def test_agentcores_log_records(app):
-    def send_content(number, given, result):
-        body = {
-            "input": {"messages": [given]},
-            "output": {"messages": [{"role": "assistant", "content": result}]},
-        }
-        send_log(app, number, "strands.telemetry.tracer", number, body)
-
-    call = J([{"toolUse": {"toolUseId": "c1", "name": "weather", "input": ARGUMENTS}}])
-    question = {"role": "user", "content": {"content": J([{"text": QUESTION["content"]}])}}
-    send_content(2, question, {"message": call, "finish_reason": "tool_use"})
-    arguments = {"role": "tool", "content": {"content": J(ARGUMENTS), "role": "tool", "id": "c1"}}
-    send_content(3, arguments, {"message": J([{"text": "rain"}]), "id": "c1"})
-    app.send(
-        span(2, 1, "chat", 1, 2, chat_attributes(90, 9)), span(3, 1, "t", 3, 4, tool_attributes("weather"))
-    )
-    assert_asks_for_the_weather(
-        app.send(span(1, None, "a", 0, 9, agent_attributes())).report(), (90, 9, None)
-    )
 
 
 def test_pipecats_messages(app):

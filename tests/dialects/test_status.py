@@ -103,3 +103,17 @@ def test_failed_calls_share_a_row_with_the_models_only_dated_name(app):
     app.provider.force_flush()
     rows = {row["model"]: (row["calls"], row["errors"]) for row in analysis.stats(app.path)["groups"]}
     assert rows == {"a-2027-01-01": (2, 1), "b": (2, 2), "b-20260101": (1, 0), "b-20270101": (1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("failed", "outcome"), [("guide", "failed"), ("turn", "failed"), ("weather", "recovered")]
+)
+def test_the_agents_sdk_marks_only_the_span_that_raised(app, failed, outcome):
+    kinds = {"run": "AGENT", "task": "CHAIN", "guide": "AGENT", "turn": "CHAIN", "weather": "TOOL"}
+    scope = "openinference.instrumentation.openai_agents"
+    for depth, (name, kind) in enumerate(kinds.items()):
+        attributes = {"openinference.span.kind": kind} | ({"agent.name": name} if name == "guide" else {})
+        error = "It broke" if name == failed else None
+        app.send(span(depth + 1, depth, name, depth, 9 - depth, attributes, scope=scope, error=error))
+    data = app.report()["data"]
+    assert (data["outcome"], len(data["signals"]["errors"])) == (outcome, 1)

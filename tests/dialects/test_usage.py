@@ -27,6 +27,12 @@ def gemini(**counts):
         ("any", chat_attributes(10, 20, model="claude-x") | usage(total_tokens=100), (80, 20, None)),
         ("any", chat_attributes(50, 20) | usage(total_tokens=100, cache_read_tokens=30), (80, 20, 30)),
         ("any", chat_attributes(50, 20) | usage(total_tokens=70, cache_read_tokens=30), (50, 20, 30)),
+        ("any", chat_attributes(0, 20), (None, 20, None)),
+        (
+            "pipecat",
+            chat_attributes(50, 20) | usage(reasoning_tokens=5) | {"gen_ai.system": "gcp.gemini"},
+            (50, 25, None),
+        ),
         ("any", chat_attributes(0, 0) | usage(total_tokens=0), (None, None, None)),
         (
             "any",

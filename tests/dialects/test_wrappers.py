@@ -13,8 +13,6 @@ from support import (
 )
 from weather import J, figures, only
 
-from otel_agent_report import Price
-
 NAMES_TOOL = {"gen_ai.tool.name": "search"}
 
 
@@ -118,29 +116,9 @@ def test_spans_with_no_scope_are_told_apart_by_name(app):
     assert app.send(span(1, None, "job", 0, 30, scope="")).report()["data"]["chatCalls"] == 2
 
 
-def test_codex_calls_take_their_turns_model_and_price(make_app):
-    turn = {"model": "m", "codex.turn.token_usage.input_tokens": 1000}
-    report = (
-        make_app(prices={"m": Price.per_1m(input=1, output=10)})
-        .send(
-            span(2, 1, "handle_responses", 1, 2, {"tool_name": "shell"}),
-            span(
-                3,
-                1,
-                "handle_responses",
-                2,
-                3,
-                usage(1000, 100, **{"codex.usage.reasoning_output_tokens": 40}),
-            ),
-            span(4, 1, "shell", 4, 5, {"tool_name": "shell", "call_id": "c1"}),
-            span(1, None, "session_task.turn", 0, 9, turn),
-        )
-        .report()
-    )
-    assert outline(report)[1:] == [
-        "  agent Codex",
-        "    step handle_responses",
-        "    chat m",
-        "    tool shell",
-    ]
-    assert (report["data"]["costUsd"], report["data"]["reasoningTokens"]) == (0.002, 40)
+@pytest.mark.parametrize(
+    ("outer", "error"), [(chat_attributes(), "overloaded"), (chat_attributes(9, 9), None)]
+)
+def test_a_framework_that_swallows_its_clients_error(app, outer, error):
+    app.send(span(2, 1, "chat m", 1, 2, chat_attributes(), scope="client", error="overloaded"))
+    assert only(app.send(span(1, None, "llm", 0, 3, outer)).report(), "chat").get("error") == error

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from ...model.scores import RESPONSE_ID
-from ...model.span import Event, Log, Span
+from ...model.span import PLACING_KEYS, Event, Log, Span
 from . import fields
 
 _REQUEST_KEYS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics", "batches"})
@@ -153,7 +152,7 @@ def _log(record: dict[str, Any]) -> Log | None:
     get = record.get
     trace_id = fields.trace_id(get("traceId")) or ""
     attributes = fields.attributes(get("attributes"))
-    if not (trace_id or RESPONSE_ID in attributes):
+    if not trace_id and PLACING_KEYS.isdisjoint(attributes):
         return None
     return Log(
         trace_id=trace_id,

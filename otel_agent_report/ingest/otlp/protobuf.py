@@ -9,8 +9,7 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from ...model.scores import RESPONSE_ID
-from ...model.span import Event, Log, Span
+from ...model.span import PLACING_KEYS, Event, Log, Span
 from .decode import OnRejected, checked, event_name
 from .fields import is_remote
 
@@ -37,7 +36,7 @@ def decode_spans(body: bytes, on_rejected: OnRejected) -> list[Span]:
 
 
 def decode_logs(body: bytes, on_rejected: OnRejected) -> list[Log]:
-    """The same for log records. Those that name neither a trace nor a response are skipped."""
+    """The same for log records. Those that cannot be placed in a trace are skipped."""
     logs: list[Log] = []
     groups = _parse(logs_pb2.LogsData, body).resource_logs
     records = (record for group in groups for scoped in group.scope_logs for record in scoped.log_records)
@@ -91,7 +90,7 @@ def _event(record: trace_pb2.Span.Event) -> Event:
 
 def _log(record: logs_pb2.LogRecord) -> Log | None:
     trace_id = _hex_id(record.trace_id, 16, "the trace id")
-    if not (trace_id or any(pair.key == RESPONSE_ID for pair in record.attributes)):
+    if not trace_id and PLACING_KEYS.isdisjoint(pair.key for pair in record.attributes):
         return None
     attributes = _attributes(record.attributes)
     return Log(

@@ -10,6 +10,11 @@ _FIELDS = {
     "gcp.vertex.agent.tool_response": "output",
     "gcp.vertex.agent.session_id": "session",
 }
+_DOUBLED_NOTE = "Over LiteLLM, ADK counts the reasoning tokens twice in the output tokens."
+
+
+def _is_through_litellm(model: str) -> bool:
+    return "/" in model and not model.startswith(("models/", "projects/", "apigee/"))
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -23,6 +28,9 @@ def _read(parsed: ParsedSpan) -> None:
     if parsed.kind == "chat":
         parsed.add_request(request)
         parsed.add_response(read_response(response))
+        if "reasoningTokens" in parsed.counts and _is_through_litellm(str(parsed.request_model)):
+            parsed.special_rate = True
+            parsed.set_data("notes", [_DOUBLED_NOTE])
         if has_own_content:
             parsed.hint = "Set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true."
     elif name.endswith("(merged)") or parsed.tool == "(merged tools)":

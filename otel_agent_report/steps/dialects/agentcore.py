@@ -12,16 +12,22 @@ def _read_log(log: Log, parsed: ParsedSpan) -> bool:
     body = log.body
     if not isinstance(body, dict) or not body or not body.keys() <= {"input", "output"}:
         return False
-    parsed.prompt, parsed.reply = _messages(body.get("input")), _messages(body.get("output"))
-    if parsed.reply and len(parsed.reply) > 1 and parsed.reply[-1].get("finish_reason"):
-        # The history's assistant message is filed under the output too, before the reply.
-        parsed.prompt, parsed.reply = (parsed.prompt or []) + parsed.reply[:-1], parsed.reply[-1:]
+    given, said = _items(body.get("input")), _items(body.get("output"))
+    # The history's assistant messages are filed under the output. Put them back, each before what answers it.
+    history = [
+        item for item in said if isinstance(item.get("content"), dict) and "content" in item["content"]
+    ]
+    turns = [index for index, item in enumerate(given) if item.get("role") != "system"][1:]
+    for index, item in zip(reversed(turns), reversed(history), strict=False):
+        given.insert(index, item)
+    parsed.prompt = [message for item in given for message in _unwrap(item)] or None
+    parsed.reply = [message for item in said if item not in history for message in _unwrap(item)] or None
     return bool(parsed.prompt or parsed.reply)
 
 
-def _messages(side: Any) -> list[dict[str, Any]] | None:
+def _items(side: Any) -> list[dict[str, Any]]:
     items = as_list(side.get("messages")) if isinstance(side, dict) else []
-    return [message for item in items if isinstance(item, dict) for message in _unwrap(item)] or None
+    return [item for item in items if isinstance(item, dict)]
 
 
 def _unwrap(item: dict[str, Any]) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ from .base import Dialect, ParsedSpan
 
 
 def _read(parsed: ParsedSpan) -> None:
+    parsed.omits_cache = True
     if (output := parsed.attributes.pop("gen_ai.output", None)) is None:
         return
     items = maybe_json(output)

@@ -79,6 +79,8 @@ _RETRIEVAL_FIELDS = {
     "gen_ai.retrieval.documents": "output",
     "retrieval.query": "input",
     "retrieval.document": "output",
+    "input.value": "input",
+    "output.value": "output",
 }
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 _CHOICE_EVENT = "gen_ai.choice"
@@ -140,7 +142,7 @@ def _read_tool_call(parsed: ParsedSpan) -> None:
     parsed.take(_TOOL_FIELDS)
     parsed.failed = parsed.attributes.get("gen_ai.tool.status") == "error"
     if parsed.input is None and isinstance(request := maybe_json(parsed.prompt), dict):
-        parsed.input = request.get("args", request)  # Gemini CLI records the call as the input message.
+        parsed.input = request
     if parsed.reply is not None:
         parts = (part for message in read_messages(parsed.reply, "tool") for part in message["parts"])
         result = next((part["response"] for part in parts if "response" in part), parsed.output)

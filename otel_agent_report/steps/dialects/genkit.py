@@ -1,5 +1,6 @@
 """Genkit, whose actions each record their whole input and output."""
 
+from ..._json import maybe_json
 from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan
@@ -19,6 +20,7 @@ _FIELDS = {
     "genkit:output": "output",
     "genkit:sessionId": "session",
     "genkit:error": "error",
+    "genkit:key": None,
     "genkit:path": None,
     "genkit:isRoot": None,
 }
@@ -37,7 +39,10 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.request_model = parsed.name
     if parsed.kind == "chat":
         parsed.add_request(parsed.input)
-        parsed.add_response(read_response(parsed.output))
+        parsed.add_response(read_response(response := maybe_json(parsed.output)))
+        if isinstance(response, dict):
+            # A plugin passes on its provider's own response, which has the cache counts and the id.
+            parsed.add_response(read_response(response.get("raw") or response.get("custom")))
 
 
 DIALECT = Dialect(10, _read, attribute_prefixes=("genkit:",))

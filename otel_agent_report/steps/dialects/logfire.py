@@ -16,6 +16,8 @@ _FIELDS = {
 _PYDANTIC_AI_FIELDS = {
     "agent_name": "agent",
     "final_result": "output",
+    "inputs": "input",  # Of an embedding.
+    "embeddings": None,
     "tool_arguments": "input",
     "tool_response": "output",
     "model_name": "request_model",
@@ -71,7 +73,7 @@ def _read_pydantic_ai(parsed: ParsedSpan) -> None:
     if parsed.kind == "step":
         parsed.kind = "tool" if parsed.tool else "agent" if name == "agent run" or parsed.output else "step"
         parsed.name = parsed.agent if parsed.kind == "agent" else None
-        parsed.plumbing = name == "running tools"
+        parsed.plumbing = name.startswith("running ")
     events = [event for event in as_list(parsed.attributes.pop("events", None)) if isinstance(event, dict)]
     if events:
         parsed.prompt = [event for event in events if "message" not in event]

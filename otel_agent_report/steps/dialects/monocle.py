@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.step import EMBEDDING, RETRIEVAL
-from ..messages.parse import as_list
+from ..messages.parse import as_list, first
 from ..messages.usage import read_counts
 from .base import Dialect, ParsedSpan
 
@@ -35,7 +35,7 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.input, parsed.output = fields.pop("input", None), fields.pop("response", None)
     if parsed.kind in ("chat", EMBEDDING):
         _read_model_call(parsed, fields)
-    elif parsed.kind != "step":
+    elif parsed.kind != "step" or stated == "workflow":
         parsed.take({"entity.1.name": "name", "entity.1.description": "description"})
 
 
@@ -47,8 +47,9 @@ def _read_model_call(parsed: ParsedSpan, fields: dict[str, Any]) -> None:
             parsed.model = attributes.get(f"entity.{number}.name")
         elif kind.startswith("inference."):
             parsed.provider = kind.removeprefix("inference.")
-    from_client = attributes["span.type"] == "inference"
-    parsed.add_counts(read_counts(fields, cache_apart=from_client and parsed.provider == "anthropic"))
+    from_anthropic = attributes["span.type"] == "inference" and parsed.provider == "anthropic"
+    parsed.add_counts(read_counts(fields, cache_apart=from_anthropic))
+    parsed.special_rate = from_anthropic and "cacheWriteTokens" not in parsed.counts  # They go unstated.
     if parsed.kind == "chat":
         parsed.stop_reason = fields.get("finish_reason")
         parsed.prompt, parsed.reply = _messages(parsed.input), _messages(parsed.output)
@@ -63,14 +64,12 @@ def _message(item: Any) -> Any:
     if not isinstance(item, dict) or len(item) != 1:
         return item
     ((role, content),) = item.items()
-    calls = [call for call in as_list(content) if isinstance(call, dict) and "tool_name" in call]
-    if not calls:
-        return {"role": role, "content": content}
-    parts = [
-        {"id": call.get("tool_id"), "name": call["tool_name"], "arguments": call.get("tool_arguments")}
-        for call in calls
+    calls = [
+        {"id": call.get("tool_id"), "name": name, "arguments": call.get("tool_arguments")}
+        for call in map(maybe_json, as_list(content))
+        if isinstance(call, dict) and (name := first(call, "tool_name", "tool_function"))
     ]
-    return {"role": "assistant", "tool_calls": parts}
+    return {"role": "assistant", "tool_calls": calls} if calls else {"role": role, "content": content}
 
 
 DIALECT = Dialect(10, _read, attribute_prefixes=("monocle_apptrace.",), scopes=("monocle_apptrace",))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.step import EMBEDDING, RETRIEVAL
+from ...model.step import EMBEDDING, LACKS_STATUS, RETRIEVAL
 from ..messages.parse import Message, as_list, first, join_replies, read_message
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
@@ -98,6 +98,8 @@ def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
             parsed.set_data("handoff", True)
         elif parsed.kind == "agent" and parsed.agent is None and "graph.node.id" not in parsed.attributes:
             parsed.kind = "workflow"
+        if parsed.kind in ("workflow", "agent") or stated == "CHAIN":
+            parsed.role = LACKS_STATUS
         parsed.plumbing, parsed.omits_cache = stated == "CHAIN", name == "generation"
 
 

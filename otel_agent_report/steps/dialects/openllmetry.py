@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.step import EMBEDDING, LAYER
-from ..messages.parse import join_replies, read_messages
+from ..messages.parse import Part, join_replies, read_messages, read_part
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.usage import read_counts
 from . import langchain
@@ -42,7 +42,9 @@ def _read(parsed: ParsedSpan) -> None:
         _read_flattened_chat(parsed)
         if parsed.span.scope == _AGENTS_SDK and parsed.reply:
             parsed.reply = join_replies(read_messages(parsed.reply, "assistant"))
-    elif stated is not None:
+        elif parsed.span.scope.endswith(".langchain"):
+            parsed.prompt, parsed.reply = _repaired(parsed.prompt), _repaired(parsed.reply)
+    else:
         _read_entity(parsed, str(stated), name, properties)
 
 
@@ -66,6 +68,25 @@ def _read_entity(parsed: ParsedSpan, stated: str, name: Any, properties: dict[st
         parsed.output = result.get("outputs", result.get("output", result))
     if parsed.kind == "tool":
         langchain.read_tool(parsed, properties)
+
+
+def _repaired(raw: Any) -> Any:
+    """From LangChain, a block of another type comes as JSON in a text part, and a call may come twice."""
+    if not isinstance(raw, str) or ('"content": "{\\"' not in raw and '"id": ""' not in raw):
+        return raw
+    messages = read_messages(raw)
+    for message in messages:
+        parts = list(map(_block_in, message["parts"])) if message["role"] == "assistant" else message["parts"]
+        if calls := [part for part in message["parts"] if part["type"] == "tool_call" and part.get("id")]:
+            parts = [part for part in parts if part["type"] != "tool_call"] + calls
+        message["parts"] = parts
+    return messages
+
+
+def _block_in(part: Part) -> Part:
+    block = maybe_json(part.get("content"))
+    inner = read_part(block) if isinstance(block, dict) and "type" in block else part
+    return inner if inner["type"] in ("tool_call", "reasoning") else part
 
 
 def _read_flattened_chat(parsed: ParsedSpan) -> None:

@@ -66,7 +66,7 @@ def read_log(log: Log) -> ParsedSpan | None:
     span = Span(log.trace_id, "", log.span_id, log.name, log.time_ns, log.time_ns, dict(log.attributes))
     parsed = ParsedSpan(span)
     try:
-        if any(dialect.read_log(log, parsed) for dialect in _DIALECTS if dialect.read_log):
+        if [dialect for dialect in _DIALECTS if dialect.read_log and dialect.read_log(log, parsed)]:
             apply_common_rules(parsed)
             return parsed
     except Exception as error:

@@ -164,8 +164,9 @@ def reconcile(counts: Counts, model: Any = None) -> Counts:
         else:
             completion += remainder
             usage["reasoningTokens"] = reasoning + remainder
-    if prompt:
-        usage["promptTokens"] = prompt
+    usage["promptTokens"] = prompt
+    if not prompt:  # No prompt is empty, so 0 means that the producer missed the count.
+        del usage["promptTokens"]
     if completion:
         usage["completionTokens"] = completion
     return usage

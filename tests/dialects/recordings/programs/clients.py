@@ -1,6 +1,7 @@
-"""clients.py URL FILE PROGRAM [MODULE:INSTRUMENTOR]: the conversation whole, then streamed."""
+"""clients.py URL FILE PROGRAM [MODULE:INSTRUMENTOR]: the conversation whole, then streamed if it can be."""
 
 import asyncio
+import inspect
 import json
 import sys
 from importlib import import_module
@@ -124,6 +125,70 @@ def approval(_):
     Agent(model, name="guide", tools=tools, output_type=[str, DeferredToolRequests]).run_sync(QUESTION)
 
 
+def adk(_):
+    from google.adk import Agent
+    from google.adk.models import Gemini
+    from google.adk.runners import InMemoryRunner
+
+    agent = Agent(name="guide", model=Gemini(model="gemini-2.5-flash", base_url=URL), tools=[weather])
+    asyncio.run(InMemoryRunner(agent).run_debug(QUESTION, quiet=True))
+
+
+def agentcore(_):
+    """Strands, with the part of AWS's exporter that moves content to log records."""
+    from amazon.opentelemetry.distro.llo_handler import LLOHandler
+    from strands import Agent, tool
+    from strands.models import BedrockModel
+
+    export, handler = FileSpanExporter.export, LLOHandler(_logs.get_logger_provider())
+    FileSpanExporter.export = lambda self, spans: export(self, handler.process_spans(spans))
+    model = BedrockModel(model_id="us.anthropic.claude-sonnet-4-5-v1:0", endpoint_url=URL)
+    Agent(model=model, tools=[tool(weather)], callback_handler=None)(QUESTION)
+
+
+def any_agent(_):
+    from any_agent import AgentConfig, AnyAgent
+
+    config = AgentConfig(model_id="openai:gpt-5", api_base=URL, tools=[weather], callbacks=[])
+    AnyAgent.create("tinyagent", config).run(QUESTION)
+
+
+def chroma(_):
+    import chromadb
+
+    client = chromadb.EphemeralClient(chromadb.Settings(anonymized_telemetry=False))
+    notes = client.create_collection("notes", embedding_function=None)
+    notes.add(ids=["a", "b"], documents=["Wet.", "Dry."], embeddings=[[1.0, 0.0], [0.0, 1.0]])
+    notes.query(query_embeddings=[[1.0, 0.0]], n_results=2)
+
+
+def langchain(streams):
+    from langchain.agents import create_agent
+    from langchain_anthropic import ChatAnthropic
+
+    agent = create_agent(ChatAnthropic(model="claude-sonnet-4-6", base_url=URL), [weather])
+    list(agent.stream({"messages": QUESTION}, stream_mode="messages" if streams else "values"))
+
+
+def livekit(_):
+    from livekit.agents import Agent, AgentSession, function_tool, telemetry
+    from livekit.plugins import openai
+
+    @function_tool(name="weather")
+    async def look_up(city: str):
+        return weather(city)
+
+    async def talk():
+        handling = {"turn_detection": None}
+        llm = openai.LLM(model="gpt-5", base_url=URL)
+        async with AgentSession(llm=llm, vad=None, turn_handling=handling) as session:
+            await session.start(Agent(instructions="Be brief.", tools=[look_up]), record=False)
+            await session.run(user_input=QUESTION)
+
+    telemetry.set_tracer_provider(trace.get_tracer_provider())
+    asyncio.run(talk())
+
+
 def main():
     resource = Resource({"service.name": "guide"})
     trace.set_tracer_provider(spans := TracerProvider(resource=resource))
@@ -134,9 +199,11 @@ def main():
         import_module("agents").set_trace_processors([])  # The default one uploads to OpenAI.
     for module, _, name in (each.partition(":") for each in INSTRUMENTOR):
         getattr(import_module(module), name)().instrument()
-    for streams in (False,) if PROGRAM in ("embeddings", "approval") else (False, True):
+    can_stream = "streams" in inspect.signature(globals()[PROGRAM]).parameters
+    for streams in (False, True) if can_stream else (False,):
         with tracer.start_as_current_span("guide"):
             globals()[PROGRAM](streams)
+    spans.shutdown()
 
 
 main()

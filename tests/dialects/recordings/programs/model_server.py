@@ -1,10 +1,12 @@
 """A loopback server that plays one conversation in the APIs of Anthropic, Bedrock, Gemini and OpenAI.
 
 The model asks for the weather tool, and answers once the request holds the tool's result.
+The server also takes OTLP/JSON, for the programs that cannot write it to a file.
 """
 
 import json
 import struct
+import time
 from http.server import BaseHTTPRequestHandler
 from uuid import uuid4
 from zlib import crc32
@@ -12,6 +14,7 @@ from zlib import crc32
 # Of every call. The uncached input and the answer are the larger parts, so that no rule of thumb finds them.
 UNCACHED, CACHE_READ, CACHE_WRITE, ANSWER, THINKING = 5000, 4000, 600, 800, 70
 EMBEDDED = 12
+SECONDS = 0.05
 ARGUMENTS, RESULT, TEXT = {"city": "Oslo"}, "drizzle", "Take an umbrella."
 VECTOR = [0.123456] * 64
 
@@ -83,8 +86,11 @@ def aws_event(name, event):
     return message + struct.pack(">I", crc32(message))
 
 
-def gemini(answers, streams):
-    part = {"text": TEXT} if answers else {"functionCall": {"name": "weather", "args": ARGUMENTS}}
+def gemini(request, answers, streams):
+    call = {"name": "weather", "args": ARGUMENTS}
+    if "read_file" in json.dumps(request):  # Gemini CLI has only its own tools.
+        call = {"name": "read_file", "args": {"file_path": "oslo.txt"}}
+    part = {"text": TEXT} if answers else {"functionCall": call}
     response = {
         "responseId": uuid4().hex,
         "modelVersion": "gemini-2.5-flash",
@@ -122,22 +128,54 @@ def openai(request, answers, streams):
     return [response] if streams else response
 
 
+def codex(answers):
+    call = {"type": "function_call", "call_id": "call_1", "name": "exec_command"}
+    text = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": TEXT}]}
+    item = text if answers else call | {"arguments": json.dumps({"cmd": "cat oslo.txt"})}
+    usage = {
+        "input_tokens": UNCACHED + CACHE_READ,
+        "output_tokens": ANSWER + THINKING,
+        "total_tokens": UNCACHED + CACHE_READ + ANSWER + THINKING,
+        "input_tokens_details": {"cached_tokens": CACHE_READ},
+        "output_tokens_details": {"reasoning_tokens": THINKING},
+    }
+    return [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": uuid4().hex, "usage": usage}},
+    ]
+
+
 def respond(path, request):
     answers, streams = RESULT in json.dumps(request), "stream" in path.lower() or request.get("stream")
     if path.endswith("/embeddings"):
         data = [{"object": "embedding", "index": 0, "embedding": VECTOR}]
         usage = {"prompt_tokens": EMBEDDED, "total_tokens": EMBEDDED}
         return {"object": "list", "model": request["model"], "data": data, "usage": usage}
-    if path.endswith("/messages"):
+    if "/messages" in path:
         return anthropic(request, answers, streams)
+    if path.endswith("/responses"):
+        return codex(answers)
     if "/converse" in path:
         return bedrock(answers, streams)
-    return gemini(answers, streams) if "gemini" in path else openai(request, answers, streams)
+    return gemini(request, answers, streams) if "gemini" in path else openai(request, answers, streams)
 
 
 class Handler(BaseHTTPRequestHandler):
+    def read_body(self):
+        if "Content-Length" in self.headers:
+            return self.rfile.read(int(self.headers["Content-Length"]))
+        chunks = []
+        while size := int(self.rfile.readline(), 16):
+            chunks.append(self.rfile.read(size + 2)[:-2])
+        return b"".join(chunks)
+
     def do_POST(self):
-        body = respond(self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        request, body = json.loads(self.read_body()), {}
+        if self.path.endswith(("/v1/traces", "/v1/logs")):
+            self.server.exported.append(request)
+        elif not self.path.endswith(("/v1/metrics", "/turn-costs")):
+            time.sleep(SECONDS)
+            body = respond(self.path, request)
         if isinstance(body, dict):
             content_type, body = "application/json", json.dumps(body).encode()
         elif isinstance(body, list):
