@@ -20,6 +20,7 @@ export const scorePills = (scores = {}) =>
     .map(([name, value]) => {
       const [label, text] = [oneLine(name, 30), scoreText(value)];
       const tone = value === true ? "ok" : value === false ? "error" : "neutral";
-      const parts = tone === "neutral" ? `${label} ${oneLine(text, 30)}` : [icon(value ? "ok" : "close"), label];
+      const words = el("span", "clip", label, tone === "neutral" && ` ${oneLine(text, 30)}`);
+      const parts = [tone !== "neutral" && icon(value ? "ok" : "close"), words];
       return el("span", { class: `pill score ${tone}`, title: `${name}: ${text}` }, parts);
     });
