@@ -10,7 +10,7 @@ from ..model.step import EMBEDDING, ENTRY, HTTP_CLIENT, LOG, OPERATIONS, Facts, 
 from ..options import Options
 from .dedupe import ContentDeduper
 from .dialects.base import ParsedSpan
-from .digests import KEY_TAG, digests
+from .digests import digest, input_digests
 from .error_results import error_in
 from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
@@ -219,22 +219,21 @@ class StepBuilder:
         if parsed.input is not None:
             given = read_payload(parsed.input)
             facts["input_bytes"] = _size(parsed.input)
-            facts["digest"], arguments = digests(given)
-            facts["digest_key"] = KEY_TAG
-            facts["arguments"] = {
-                self._name("name", name): digest
-                for name, digest in arguments
-                if self._content or is_identifier(str(name))
-            }
             if self._content:
                 data["input"] = self._masker.value("input", given)
+            facts["digest"], facts["digest_key"], arguments = input_digests(given, data.get("input"))
+            facts["arguments"] = {
+                self._name("name", name): argument
+                for name, argument in arguments.items()
+                if self._content or is_identifier(str(name))
+            }
         if parsed.output is not None:
             if self._content:
                 facts["output"] = position = self._deduper.result(parsed.output)
                 result = self._contents.values[position]
             else:
                 result = read_payload(parsed.output)
-                facts["output_digest"] = digests([parsed.output])[0]
+                facts["output_digest"] = digest(parsed.output)
             facts["output_bytes"] = _size(parsed.output)
             if error := error_in(result, str(parsed.tool or parsed.name)):
                 detail = one_line(error.detail, _ERROR_RESULT_CHARS) if self._content else ""

@@ -1,19 +1,34 @@
-"""Telling equal tool inputs from different ones without keeping them."""
+"""Telling equal tool inputs and results from different ones, also where they are not stored."""
 
 import os
+from hashlib import blake2b
 from typing import Any
 
 from .._json import SORT_KEYS, json_of
 
-# The key never leaves memory, so that a PIN cannot be guessed from its digest. Digests from two
+# The key never leaves memory, so that a PIN cannot be guessed from its digest. Keyed digests from two
 # processes therefore say nothing about each other, and each carries the tag of its key.
 _KEY = os.urandom(16)
-KEY_TAG = int.from_bytes(os.urandom(3))
-_BITS = 2**48 - 1
+_KEY_TAG = 1 + int.from_bytes(os.urandom(3))
+_BYTES = 6
 
 
-def digests(given: Any) -> tuple[int, list[tuple[Any, int]]]:
-    """The digest of a tool's whole input, and each argument's name with its own."""
-    named = given if isinstance(given, dict) else {"input": given}
-    arguments = [(name, hash(_KEY + json_of(value, SORT_KEYS)) & _BITS) for name, value in named.items()]
-    return hash((named is given, frozenset(arguments))) & _BITS, arguments
+def digest(value: Any, key: bytes = _KEY) -> int:
+    return int.from_bytes(blake2b(key + json_of(value, SORT_KEYS), digest_size=_BYTES).digest())
+
+
+def input_digests(given: Any, stored: Any) -> tuple[int, int, dict[Any, int]]:
+    """The digest of a tool's whole input, the tag of the key or 0 for none, and each argument's digest.
+
+    An argument that is *stored* as it was given needs no key, so that every process gets the same digest.
+    """
+    is_named = isinstance(given, dict)
+    if not is_named:
+        given, stored = {"input": given}, {"input": stored}
+    key_tag, arguments = 0, {}
+    for name, value in given.items():
+        if isinstance(stored, dict) and name in stored and stored[name] == value:
+            arguments[name] = digest([name, value], b"")
+        else:
+            arguments[name], key_tag = digest([name, value]), _KEY_TAG
+    return sum(arguments.values(), is_named) % 256**_BYTES, key_tag, arguments

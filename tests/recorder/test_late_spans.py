@@ -9,6 +9,7 @@ from support import (
     agent_attributes,
     assert_outputs_agree,
     chat_attributes,
+    run_program,
     span,
     tool_attributes,
 )
@@ -121,3 +122,21 @@ def test_a_gateway_joins_a_run_that_is_written_after_its_request_has_ended(make_
         "POST /ask",
         "failed",
     )
+
+
+def test_calls_from_two_processes_are_compared_unless_an_argument_is_masked(tmp_path):
+    source = """
+        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+        otel_agent_report.install()
+        caller = TraceContextTextMapPropagator().extract({"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"})
+        with tracer.start_as_current_span("request", caller):
+            with otel_agent_report.tool("search", {"query": "boots", "page": 1}):
+                pass
+            with otel_agent_report.tool("log_in", {"password": "hunter2hunter2"}):
+                pass
+    """
+    for _ in range(2):
+        run_program(tmp_path, source)
+    search, _, search_again, log_in_again = Folder(tmp_path / "report").records()
+    assert (search_again["repeat_of"], search_again["changed_args"]) == (search["step_id"], [])
+    assert not log_in_again.keys() & {"repeat_of", "changed_args"}
