@@ -61,10 +61,11 @@ def _tail_grew(old: Sequence[float], new: Sequence[float]) -> bool:
     was = quantile(old, 0.95)
     if quantile(new, 0.95) <= max(was * MIN_RATIO, was + NOISE_MS):
         return False
-    edge = quantile(sorted([*old, *new]), 0.95)
+    cutoff = quantile(sorted([*old, *new]), 0.95)
+    # Try with and without the calls right at the cutoff: there may be many, as at a timeout.
     return any(
-        fisher_p(len(old) - place(old, edge), len(old), len(new) - place(new, edge), len(new)) < _LEVEL
-        for place in (bisect_left, bisect_right)  # Many calls may be right at the edge, as at a timeout.
+        fisher_p(len(old) - find(old, cutoff), len(old), len(new) - find(new, cutoff), len(new)) < _LEVEL
+        for find in (bisect_left, bisect_right)
     )
 
 

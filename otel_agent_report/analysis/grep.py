@@ -10,7 +10,8 @@ from .._json import dumps
 from ..load.nodes import Node, Run
 from ..load.runs import OnProblem, load_run
 from ..store.folder import REPORT
-from .list_runs import Entry, select_runs
+from .list_runs import select_runs
+from .records.fields import Entry
 from .records.selection import When, Where, select
 from .records.source import Sources, as_source
 

@@ -8,8 +8,7 @@ from ..prices import PricesArgument
 from ..tree.dimensions import MAX_MORE_VALUES
 from .records.batch import RecordBatch
 from .records.by_run import RunCalls, by_run
-from .records.fields import Entry as Entry
-from .records.fields import is_call_only, meta_name
+from .records.fields import Entry, is_call_only, meta_name
 from .records.parse import MODEL_CALL
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source

@@ -19,13 +19,14 @@ from .compare.variants import compare
 from .diff import lines as diff_lines
 from .findings.ranking import diagnose
 from .records.batch import RecordBatch
+from .records.fields import Entry, gaps
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
 from .sessions import session
 from .stats import tables as stats_tables
 from .stats.summary import compute_stats
 from .stats.timeline import Timeline
-from .table import Cell, Entry, figure
+from .table import Cell, figure
 from .wording import as_text, moment
 
 Link = Callable[..., str | None]  # From a run id, and maybe a step id, to the address of its page.
@@ -109,7 +110,7 @@ def stats_html(
         headline=stats_tables.headline(result),
         conditions=_conditions(selection),
         tiles=stats_tables.tiles(result),
-        gaps=stats_tables.gaps(result["total"]),
+        gaps=gaps(result["total"]),
         tables=stats_tables.stats_tables(result),
         charts=timeline.charts(),
         bars=bars,

@@ -14,7 +14,7 @@ Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
 T = TypeVar("T")
 
 
-class _Field(Generic[T]):
+class _DataField(Generic[T]):
     """An entry of `data` as an attribute, None where it is unknown."""
 
     def __init__(self, name: str) -> None:
@@ -28,11 +28,11 @@ class _Field(Generic[T]):
 class Node:
     """A step of a run. `data` is as in report.json, and holds the span's own attributes too."""
 
-    state = _Field[str]("state")
-    input = _Field[Any]("input")
-    output = _Field[Any]("output")
-    tokens = _Field[int]("tokens")
-    cost_usd = _Field[float]("costUsd")
+    state = _DataField[str]("state")
+    input = _DataField[Any]("input")
+    output = _DataField[Any]("output")
+    tokens = _DataField[int]("tokens")
+    cost_usd = _DataField[float]("costUsd")
 
     def __init__(self, document: dict[str, Any], parent: "Node | None", run: "Run") -> None:
         self.id: str = document["id"]
@@ -62,7 +62,7 @@ class Node:
 
     @property
     def meta(self) -> dict[str, Any]:
-        """What `meta()` set on this step."""
+        """The meta that was set on this step; it does not include what the step inherits."""
         return dict(self.data.get("meta", {}))
 
     @property
@@ -127,15 +127,15 @@ class Node:
 
 
 class _Usage(Node):
-    prompt_tokens = _Field[int]("promptTokens")
-    completion_tokens = _Field[int]("completionTokens")
-    cached_tokens = _Field[int]("cachedTokens")
+    prompt_tokens = _DataField[int]("promptTokens")
+    completion_tokens = _DataField[int]("completionTokens")
+    cached_tokens = _DataField[int]("cachedTokens")
 
 
 class _ModelCall(_Usage):
-    model = _Field[str]("model")
-    stop_reason = _Field[str]("stopReason")
-    tool_call_source = _Field[str]("toolCallSource")
+    model = _DataField[str]("model")
+    stop_reason = _DataField[str]("stopReason")
+    tool_call_source = _DataField[str]("toolCallSource")
 
     @property
     def attempts(self) -> int:
@@ -164,19 +164,19 @@ class _ModelCall(_Usage):
 class ChatNode(_ModelCall):
     """One model call, with its retries."""
 
-    turn = _Field[int]("turn")
+    turn = _DataField[int]("turn")
 
 
 class AgentNode(_ModelCall):
     """An agent. The model call fields are set only if it reports usage itself, as a remote agent does."""
 
-    turns = _Field[int]("turns")
+    turns = _DataField[int]("turns")
 
 
 class ToolNode(Node):
     """One tool call; `name` is the tool's."""
 
-    call_id = _Field[str]("callId")
+    call_id = _DataField[str]("callId")
 
     @property
     def is_error(self) -> bool:
@@ -189,19 +189,19 @@ class ToolNode(Node):
 
 
 class LoopNode(Node):
-    iterations = _Field[int]("iterations")
-    max_iterations = _Field[int]("maxIterations")
-    exhausted = _Field[bool]("exhausted")
+    iterations = _DataField[int]("iterations")
+    max_iterations = _DataField[int]("maxIterations")
+    exhausted = _DataField[bool]("exhausted")
 
 
 class WorkflowNode(_Usage):
     """A workflow, with the totals of its own subtree."""
 
-    chat_calls = _Field[int]("chatCalls")
-    tool_calls = _Field[int]("toolCalls")
-    tool_errors = _Field[int]("toolErrors")
-    elapsed_ms = _Field[float]("elapsedMs")
-    exceeded = _Field[bool]("exceeded")
+    chat_calls = _DataField[int]("chatCalls")
+    tool_calls = _DataField[int]("toolCalls")
+    tool_errors = _DataField[int]("toolErrors")
+    elapsed_ms = _DataField[float]("elapsedMs")
+    exceeded = _DataField[bool]("exceeded")
 
     @property
     def scores(self) -> dict[str, ScoreValue]:
@@ -212,8 +212,8 @@ class WorkflowNode(_Usage):
 class Run(WorkflowNode):
     """The root of a report. `nodes` has every node by id, and `path` is the run's folder."""
 
-    session_id = _Field[str]("sessionId")
-    service = _Field[str]("service")
+    session_id = _DataField[str]("sessionId")
+    service = _DataField[str]("service")
 
     def __init__(self, report: dict[str, Any], path: Path, prices: PricesArgument = None) -> None:
         super().__init__(report, None, self)

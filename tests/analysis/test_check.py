@@ -92,6 +92,8 @@ def test_nor_are_spans_that_were_lost(app):
     rows = app.path / ".agent-report" / "runs"
     rows.write_text(rows.read_text().replace('"outcome"', '"lostSpans":3,"outcome"'))
     assert unmet(check(app.path, max_tokens=15)) == [("records", "unknown", [f"{1:032x}"])]
+    printed = command("stats", app.path).stdout
+    assert "≥10 tokens" in printed and "leave out 3 spans that could not be written" in printed
 
 
 def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):

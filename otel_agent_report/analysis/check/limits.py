@@ -77,13 +77,15 @@ def check(
         retries = plural(whole.retries, "retried attempt")
         about = f"error rate ({whole.errors:,} of {plural(whole.calls, 'call')}, and {retries})"
         rate = whole.errors / whole.calls
-        checks.append(data.judge("max_error_rate", about, rate, max_error_rate, percent, data.failing(())))
+        checks.append(
+            data.against_limit("max_error_rate", about, rate, max_error_rate, percent, data.failing(()))
+        )
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)
     if max_exhausted is not None:
         checks.append(_exhausted(data, max_exhausted))
     if baseline is not None:
-        before = Sample(source.beside(baseline), selection.within(None, None))
+        before = Sample(source.open_other(baseline), selection.within(None, None))
         for batch in before.source.baseline_batches(source, data.run_ids, selection):
             before.add(batch)
         if not before.run_ids:
@@ -151,14 +153,14 @@ def _spending(data: Sample, name: str, total: float | None, each: float | None) 
     if total is not None:  # A limit on the bill, which judging is part of.
         of_judges = sum(judging.amounts.values())
         about = f"{title} of all runs" + (f" (judging is {show(of_judges)} of it)" if of_judges else "")
-        verdict = data.judge(
+        verdict = data.against_limit(
             f"max_{name}", about, sum(own.amounts.values()) + of_judges, total, show, own.amounts
         )
         yield data.unless_partial(verdict, own, judging)
     if each is not None:
         over = {run: amount for run, amount in own.amounts.items() if round(amount, 8) > each}
         about, most = f"{title} of the largest run", max(own.amounts.values(), default=0)
-        yield data.unless_partial(data.judge(f"max_run_{name}", about, most, each, show, over), own)
+        yield data.unless_partial(data.against_limit(f"max_run_{name}", about, most, each, show, over), own)
 
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
@@ -166,7 +168,7 @@ def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
     for key, group in sorted(data.tally.by("type").items()):
         about = f"p95 of {key[0].replace('_', ' ')}s"
         p95 = quantile(group.durations, 0.95) if group.durations else 0
-        verdict = data.judge("max_p95_ms", about, p95, limit, duration, data.slower_than(limit, key))
+        verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, data.slower_than(limit, key))
         if verdict["status"] == "passed" and (untimed := group.calls - len(group.durations)):
             verdict = data.verdict(
                 "max_p95_ms", "unknown", f"{about}: {plural(untimed, 'call')} with no duration"
@@ -176,10 +178,10 @@ def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
 
 def _exhausted(data: Sample, limit: int) -> Verdict:
     loops = {run["prompt_id"]: run["exhausted_loops"] for run in data.runs}
-    verdict = data.judge(
+    verdict = data.against_limit(
         "max_exhausted", "loops that ran out", sum(loops.values()), limit, "{:,}".format, loops
     )
     if verdict["status"] == "passed" and data.has_unknown_runs:
-        cause = "loops that ran out: records do not tell of loops, so give the report folder"
+        cause = "loops that ran out: records do not include loops, so give the report folder"
         return data.verdict("max_exhausted", "unknown", cause)
     return verdict

@@ -16,7 +16,7 @@ def regressions(
     before: Sample, after: Sample, tolerance: float | None, lower_is_better: Collection[str]
 ) -> Iterator[Verdict]:
     """Judge scores, spending a run and all calls together; then each tool and model, if it got worse."""
-    judge = _Judge(after, tolerance)
+    test = _RegressionTest(after, tolerance)
     yield from _scores(before, after, tolerance, lower_is_better)
     for name, spending in SPENDING.items():
         if not before.spent[name].amounts:
@@ -28,12 +28,12 @@ def regressions(
             continue
         usual = quantile(old, 0.5)
         blame = {run: amount for run, amount in after.spent[name].amounts.items() if amount > usual}
-        verdict = judge(about, fmean(old), fmean(new), spending.show, mean_rose(old, new), blame)
+        verdict = test(about, fmean(old), fmean(new), spending.show, mean_rose(old, new), blame)
         yield after.unless_partial(verdict, after.spent[name])
     for fields in ((), ("type",), OVERVIEW_FIELDS):
         olds, news = (sample.tally.by(*fields) for sample in (before, after))
         for key in sorted(olds.keys() & news.keys(), key=str):
-            for verdict in judge.calls(key, olds[key], news[key]):
+            for verdict in test.calls(key, olds[key], news[key]):
                 if len(key) < 2 or verdict["status"] != "passed":
                     yield verdict
 
@@ -62,7 +62,7 @@ def _scores(
         yield after.verdict("baseline", status, message, blame, value=round(now, 8), baseline=round(was, 8))
 
 
-class _Judge:
+class _RegressionTest:
     def __init__(self, sample: Sample, tolerance: float | None) -> None:
         self._sample, self._tolerance = sample, tolerance
 

@@ -18,7 +18,7 @@ Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
 
 
-class Spending(NamedTuple):
+class SpendingKind(NamedTuple):
     field: str
     title: str
     show: Callable[[float], str]
@@ -27,18 +27,18 @@ class Spending(NamedTuple):
 
 
 SPENDING = {
-    "cost": Spending(
+    "cost": SpendingKind(
         "cost_usd",
         "estimated cost",
         dollars,
         (MODEL_CALL, EMBEDDING_CALL),
         "no cost; give --prices (see the `prices` command)",
     ),
-    "tokens": Spending("tokens", "tokens", "{:,.0f}".format, (MODEL_CALL,), "no token counts"),
+    "tokens": SpendingKind("tokens", "tokens", "{:,.0f}".format, (MODEL_CALL,), "no token counts"),
 }
 
 
-class Spent:
+class SpendingByRun:
     """One kind of spending, by run key."""
 
     def __init__(self, name: str) -> None:
@@ -63,8 +63,8 @@ class Sample:
         self.rows = source.rows  # Before the records, so that a run that has ended has all of its records.
         self.tally = Tally(OVERVIEW_FIELDS)
         self.run_ids: dict[str, str | None] = {}  # By run key.
-        self.spent = {name: Spent(name) for name in SPENDING}
-        self.judging = {name: Spent(name) for name in SPENDING}
+        self.spent = {name: SpendingByRun(name) for name in SPENDING}
+        self.judging = {name: SpendingByRun(name) for name in SPENDING}
         self._slowest: defaultdict[Key, dict[str, float]] = defaultdict(dict)
         self._errors: defaultdict[Key, Counter[str]] = defaultdict(Counter)
 
@@ -128,7 +128,7 @@ class Sample:
             "run_count": len(at_fault),
         }
 
-    def judge(
+    def against_limit(
         self, name: str, about: str, value: float, limit: float, show: Callable[[float], str], blame: Blame
     ) -> Verdict:
         value = round(value, 8)  # Or 0.1 + 0.2 would be over a limit of 0.3.
@@ -136,7 +136,7 @@ class Sample:
         message = f"{about}: {show(value)}, {word} the limit of {show(limit)}"
         return self.verdict(name, status, message, blame, value=value, limit=limit)
 
-    def unless_partial(self, verdict: Verdict, *parts: Spent) -> Verdict:
+    def unless_partial(self, verdict: Verdict, *parts: SpendingByRun) -> Verdict:
         """A sum that lacks some calls can fail, but cannot pass."""
         lacking = sum((part.lacking for part in parts), Counter[str]())
         if verdict["status"] != "passed" or not lacking:

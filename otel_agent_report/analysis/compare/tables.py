@@ -70,7 +70,7 @@ def _test(change: Entry) -> str:
 
 
 def compare_tables(result: Entry) -> list[Table]:
-    """Those with rows: the variants, the tests, and the cases that got worse and better."""
+    """The tables that have rows: the variants, the tests, and the cases that got worse and better."""
     variants = result["variants"]
     columns = [
         _VARIANT,
@@ -83,7 +83,7 @@ def compare_tables(result: Entry) -> list[Table]:
         spare(figure("time", "duration_ms_per_run", duration), 2),
         Column("verdict", lambda entry: Cell(entry["verdict"], _TONES[entry["verdict"]]), False),
     ]
-    notes = ["Turns, cost, tokens and time are means a run, without the judging."]
+    notes = ["Turns, cost, tokens and time are means per run, without the judging."]
     if judging := sum(variant.get("judging_cost_usd", 0) for variant in variants):
         notes.append(f"Judging cost {dollars(judging)} in all.")
     notes += [f"Left out: {plural(count, 'run')} {reason}." for reason, count in result["left_out"].items()]

@@ -30,8 +30,8 @@ class RecordBatch:
     def records(self) -> list[Record]:
         return list(map(self.record, range(len(self))))
 
-    def record(self, place: int) -> Record:
-        record: Record = self._items[place]
+    def record(self, index: int) -> Record:
+        record: Record = self._items[index]
         return record
 
     def column(self, field: str) -> Sequence[Any]:
@@ -132,9 +132,9 @@ class LazyRecordBatch(RecordBatch):
         super().__init__([])
         self._items, self._lines = cores, lines
 
-    def record(self, place: int) -> Record:
-        record = parse_line(self._lines[place])
-        if ts := self._items[place].ts:
+    def record(self, index: int) -> Record:
+        record = parse_line(self._lines[index])
+        if ts := self._items[index].ts:
             record["ts"] = ts  # The line may have another time zone or precision.
         return record
 

@@ -86,7 +86,7 @@ def grouped(
 def _values(batch: RecordBatch, before: int) -> Iterator[tuple[Any, ...]]:
     # A record with no time is ordered by its position in the input.
     stamps = batch.column("ts")
-    starts = [ms_of_stamp(ts) if ts else 2 * place for place, ts in enumerate(stamps, before)]
+    starts = [ms_of_stamp(ts) if ts else 2 * index for index, ts in enumerate(stamps, before)]
     durations = batch.column("duration_ms")
     ends = [
         start + ms if ts and ms else start for start, ms, ts in zip(starts, durations, stamps, strict=True)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..._format import plural
 from ..._times import stamp_of_ms
 from ...model.sums import why_incomplete
 from ...store.index_rows import Row
@@ -102,7 +103,10 @@ def entry_of(row: Row) -> Entry:
 def gaps(*entries: Entry) -> list[str]:
     """Why the sums of *entries* that are marked with ≥ are lower bounds."""
     fields = ("callsWithoutUsage", "callsWithoutCost", "callsOverLimit")
-    return why_incomplete({f: sum(entry.get(_ROW_NAMES[f], 0) for entry in entries) for f in fields})
+    reasons = why_incomplete({f: sum(entry.get(_ROW_NAMES[f], 0) for entry in entries) for f in fields})
+    if lost := sum(entry.get("lost_spans", 0) for entry in entries):
+        reasons.append(f"The sums leave out {plural(lost, 'span')} that could not be written.")
+    return reasons
 
 
 def _renamed(row: Row) -> Entry:

@@ -55,11 +55,11 @@ class Condition:
             is_number = isinstance(value, int | float) or _NUMBER.fullmatch(str(value))
             return bool(is_number and compare(float(value), float(self.values[0])))
         if isinstance(value, bool):
-            return any(_fits(str(value).lower(), wanted.lower()) for wanted in self.values)
+            return any(_matches_pattern(str(value).lower(), wanted.lower()) for wanted in self.values)
         if isinstance(value, int | float) and value in self._numbers:
             return True
         text = _as_text(value)
-        return text in self._texts or any(_fits(text, wanted) for wanted in self._patterns)
+        return text in self._texts or any(_matches_pattern(text, wanted) for wanted in self._patterns)
 
     @cached_property
     def _numbers(self) -> set[float]:
@@ -77,7 +77,7 @@ class Condition:
         return [value for value in self.values if "*" in value]
 
 
-def _fits(text: str, pattern: str) -> bool:
+def _matches_pattern(text: str, pattern: str) -> bool:
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))  # Only `*` is special.
 
 

@@ -1,4 +1,4 @@
-"""Where a question's data comes from: report folders, record files and standard input."""
+"""The input of the commands: report folders, record files and standard input."""
 
 import os
 import re
@@ -90,7 +90,7 @@ class Source:
         for file in files:
             self._files.setdefault(os.path.realpath(file), file)
 
-    def beside(self, other: "Sources") -> "Source":
+    def open_other(self, other: "Sources") -> "Source":
         """*other* as a source with this one's prices, whose problems go where this one's do."""
         if isinstance(other, Source):
             return as_source(other, self.prices)
@@ -122,7 +122,7 @@ class Source:
         return {run_id: entry_of(row) for run_id, row in self.rows.items()}
 
     def runs_without_calls(self, selection: Selection) -> list[Entry]:
-        """The selected runs that have no record to show for them, such as one that failed at its start."""
+        """The selected runs that made no call, such as one that failed at its start."""
         rows = (row for row in self.rows.values() if not (row.get("chatCalls") or row.get("toolCalls")))
         if selection.on_fields(is_call_only).conditions:
             return []
@@ -132,8 +132,8 @@ class Source:
     def has_records(self) -> bool:
         return bool(self._files)
 
-    def keep_pipes(self, folder: str) -> None:
-        """Copy into *folder* whatever can be read only once, for a question that reads twice."""
+    def copy_pipes(self, folder: str) -> None:
+        """Copy into *folder* whatever can be read only once, for a command that reads twice."""
         for path in self._files.values():
             if path == STANDARD_INPUT or not os.path.isfile(path):
                 copy = os.path.join(folder, f"pipe-{len(self._copies)}")
@@ -166,11 +166,11 @@ class Source:
             for path in self._files.values()
             if not windows
             or path not in self._days
-            or any(_touches(each, self._days[path][1]) for each in windows)
+            or any(_overlaps(each, self._days[path][1]) for each in windows)
         ]
 
     def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
-        """Every call once, in no order. *windows* only spare the reading of files; they select nothing."""
+        """Every call once, in no order. Day files outside *windows* are skipped; nothing is filtered."""
         for window in windows:
             self.require_real_outcomes(window)
         unseen = {condition.field for window in windows for condition in window.conditions}
@@ -184,7 +184,7 @@ class Source:
             self.report_unseen(unseen)
 
     def require_real_outcomes(self, selection: Selection) -> None:
-        """`outcome=error` would match nothing, and so say that all is well. Other logs have their own."""
+        """Refuse `outcome=error`, which would match nothing. Other programs' logs may have any outcome."""
         asked = {value for each in selection.conditions if each.field == "outcome" for value in each.values}
         unreal = [value for value in asked - {"", *OUTCOMES} if "*" not in value]
         if unreal and not self.has_bare_files:
@@ -209,7 +209,7 @@ class Source:
             yield others
         if read and not kept:
             raise ValueError(
-                "the baseline is the runs under test, since --where selects from both. "
+                "the baseline is the runs under test (--where selects from both sides). "
                 "Give a folder of other runs; for variants in one folder, use `compare --by FIELD`"
             )
 
@@ -308,8 +308,8 @@ def _record_files(path: str) -> list[str]:
     return [os.path.join(path, name) for name in sorted(filter(_RECORD_FILE.fullmatch, list_names(path)))]
 
 
-def _touches(window: Selection, day: str) -> bool:
-    # With an hour to spare, since the two traces of one call can start on either side of midnight.
+def _overlaps(window: Selection, day: str) -> bool:
+    # With an hour's margin, since the two traces of one call can start on either side of midnight.
     start = parse_moment(day)
     first, last = stamp(start - timedelta(hours=1)), stamp(start + timedelta(hours=25))
     return (window.since or "") < last and first < (window.until or "~")

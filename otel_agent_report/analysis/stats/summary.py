@@ -12,7 +12,7 @@ from ...prices import PricesArgument
 from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
-from .counting import Counting
+from .collector import StatsCollector
 
 
 def stats(
@@ -48,21 +48,22 @@ def compute_stats(
         window = against
         if not (selection.since or selection.until):
             selection = selection.within(window.until, None if window.until else window.since)
-        counter, baseline = Counting(source, selection, by), Counting(source, window, by)
+        current, baseline = StatsCollector(source, selection, by), StatsCollector(source, window, by)
 
         def count_both(batch: RecordBatch) -> RecordBatch:
             baseline.add(window.apply(batch))
-            return counter.add(selection.apply(batch))
+            return current.add(selection.apply(batch))
 
         drain(map(count_both, source.batches(selection, window)))
-        return counter.result(baseline)
-    counter, other = Counting(source, selection, by), None if against is None else source.beside(against)
-    drain(map(counter.add, source.selected(selection)))
+        return current.result(baseline)
+    current = StatsCollector(source, selection, by)
+    other = None if against is None else source.open_other(against)
+    drain(map(current.add, source.selected(selection)))
     if other is None:
-        return counter.result()
-    baseline = Counting(other, selection.within(None, None), by)
-    deque(map(baseline.add, other.baseline_batches(source, counter.runs, selection)), 0)
-    return counter.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
+        return current.result()
+    baseline = StatsCollector(other, selection.within(None, None), by)
+    deque(map(baseline.add, other.baseline_batches(source, current.runs, selection)), 0)
+    return current.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
 
 
 def window_of(text: str, selection: Selection) -> Selection | None:

@@ -1,14 +1,14 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
-from ..records.fields import gaps as gaps
+from ..records.fields import Entry, gaps
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
-from ..table import Cell, Column, Entry, Table, cost, figure, run_column, spare, table, text
+from ..table import Cell, Column, Table, cost, figure, run_column, spare, table, text
 from ..wording import as_text, call_name, moment, percent
 from .input_split import input_table
 
-_WORDS = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
+_FIGURE_NAMES = {"p50": "p50", "p95": "p95", "error_rate": "error rate"}
 _MIN_CALLS = {"p50": 5, "p95": 20, "p99": 100}  # A percentile of fewer calls says nothing.
 _MAX_SCORE_COLUMNS = 8
 
@@ -82,7 +82,7 @@ _USAGE = [
     cost(),
 ]
 _STEP = Column("step", call_name, False)
-_SPENDER = Column("model", lambda entry: entry["tool"] or _name("model").read(entry), False)
+_MODEL_OR_TOOL = Column("model", lambda entry: entry["tool"] or _name("model").read(entry), False)
 
 
 def tiles(result: Entry) -> list[tuple[str, str, str]]:
@@ -103,7 +103,11 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
     found = [(f"{n:,}", one if n == 1 else many, metric) for n, one, many, metric in numbers if n is not None]
     if "cost_usd" in total:
         found.append((dollars(total["cost_usd"]), "estimated cost", "cost"))
-    lacking = {"tokens": total.get("calls_without_usage"), "cost": total.get("calls_without_cost")}
+    lost = total.get("lost_spans")
+    lacking = {
+        "tokens": lost or total.get("calls_without_usage"),
+        "cost": lost or total.get("calls_without_cost"),
+    }
     return [("≥" * bool(lacking.get(metric)) + number, noun, metric) for number, noun, metric in found]
 
 
@@ -123,7 +127,7 @@ def extent(result: Entry) -> str:
 
 
 def stats_tables(result: Entry) -> list[Table]:
-    """Those with rows."""
+    """The tables that have rows."""
     groups = [group for group in result["groups"] if group["calls"]]
     lacking = gaps(result["total"])
     if "agents" in result:
@@ -147,7 +151,7 @@ def stats_tables(result: Entry) -> list[Table]:
             table("Tools", [_name("tool"), *_TIMES, _RETURNED], tools),
             table("Model requests", [_name("model"), *_TIMES], models),
             table("Embeddings and retrieval", [_STEP, *_TIMES], embeddings + retrievals),
-            table("Tokens by model", [_SPENDER, _CALLS, *_USAGE], spending, lacking),
+            table("Tokens by model", [_MODEL_OR_TOOL, _CALLS, *_USAGE], spending, lacking),
             table("Tokens by agent", [_name("agent"), _CALLS, *_USAGE], _with_usage(agents)),
         ]
     else:
@@ -181,7 +185,7 @@ def stats_tables(result: Entry) -> list[Table]:
         tables[:0] = _comparison(result, names)
     failures = [figure("errors", "count"), _STEP, run_column("latest run"), text("error", "error")]
     own_errors = result["total"]["errors"] - result.get("judging", {}).get("errors", 0)
-    untold = own_errors - sum(entry["count"] for entry in result["failures"])
+    unlisted = own_errors - sum(entry["count"] for entry in result["failures"])
     slowest = [
         figure("duration", "duration_ms", duration),
         _STEP,
@@ -189,7 +193,9 @@ def stats_tables(result: Entry) -> list[Table]:
         text("started (UTC)", "ts", moment),
     ]
     tables += [
-        table("Failures", failures, result["failures"], [f"And {untold:,} of other kinds."] * (untold > 0)),
+        table(
+            "Failures", failures, result["failures"], [f"And {unlisted:,} of other kinds."] * (unlisted > 0)
+        ),
         table(
             "Runs that failed outside any call",
             [figure("runs", "count"), text("name", "name"), *failures[2:]],
@@ -249,7 +255,7 @@ def group_name(result: Entry, group: Entry) -> str:
 
 def what_moved(entry: Entry) -> str:
     return ", ".join(
-        f"{_WORDS[name]} {'rose' if way > 0 else 'fell'}" for name, way in entry["moved"].items()
+        f"{_FIGURE_NAMES[name]} {'rose' if way > 0 else 'fell'}" for name, way in entry["moved"].items()
     )
 
 

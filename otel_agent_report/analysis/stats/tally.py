@@ -50,11 +50,11 @@ class Group:
             self._sorted_count = len(self._durations)
         return self._durations
 
-    def add(self, batch: RecordBatch, places: list[int]) -> None:
-        """Count the records at *places*, which are all of one type."""
-        count, first = len(places), places[0]
+    def add(self, batch: RecordBatch, indexes: list[int]) -> None:
+        """Count the records at *indexes*, which are all of one type."""
+        count, first = len(indexes), indexes[0]
         pick: Callable[[Sequence[Any]], Sequence[Any]] = (
-            itemgetter(*places) if count > 1 else lambda column: (column[first],)
+            itemgetter(*indexes) if count > 1 else lambda column: (column[first],)
         )
         nothing = (None,) * count
         # Drop the Nones. Most columns are full or empty, and those two tests run in C.
@@ -74,10 +74,10 @@ class Group:
         if kind == MODEL_CALL:
             lacking = pick(batch.column("tokens")).count(None) if len(inputs) < count else 0
             if any(dropped := pick(batch.column("dropped_attributes"))):
-                cut = list(compress(places, dropped))  # Some keep a part of their usage, which is too low.
+                cut = list(compress(indexes, dropped))  # Some keep a part of their usage, which is too low.
                 self.over_limit += len(cut)
-                lacking += sum(batch.column("tokens")[place] is not None for place in cut)
-                self.without_cost += sum(batch.column("cost_usd")[place] is not None for place in cut)
+                lacking += sum(batch.column("tokens")[index] is not None for index in cut)
+                self.without_cost += sum(batch.column("cost_usd")[index] is not None for index in cut)
             self.with_usage += count - lacking
             self.without_usage += lacking
         if durations:
@@ -85,9 +85,9 @@ class Group:
             longest = max(durations)
             if self._slowest is None or longest >= -self._slowest[0]:
                 column = batch.column("duration_ms")
-                for place in places:
-                    if column[place] == longest:
-                        self._note_slowest(_slow_call(batch, place))
+                for index in indexes:
+                    if column[index] == longest:
+                        self._note_slowest(_slow_call(batch, index))
 
     def merge(self, other: "Group") -> None:
         self.calls += other.calls
@@ -156,11 +156,11 @@ class Tally:
         self.first_and_last: list[str] = []  # The earliest and the latest `ts`.
 
     def add(self, batch: RecordBatch) -> None:
-        places: defaultdict[Key, list[int]] = defaultdict(list)
-        for place, key in enumerate(zip(*map(batch.labels, self.fields), strict=True)):
-            places[key].append(place)
+        indexes: defaultdict[Key, list[int]] = defaultdict(list)
+        for index, key in enumerate(zip(*map(batch.labels, self.fields), strict=True)):
+            indexes[key].append(index)
         runs = list(map(self.runs.setdefault, keys := batch.runs(), keys))
-        for key, members in places.items():
+        for key, members in indexes.items():
             self._groups[key].add(batch, members)
             if self._with_runs:
                 self._groups[key].runs.update(map(runs.__getitem__, members))
@@ -169,9 +169,9 @@ class Tally:
         floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
         durations = batch.column("duration_ms")
         if max(filter(None, durations), default=0) >= floor:
-            timed = [(ms, place) for place, ms in enumerate(durations) if ms is not None and ms >= floor]
+            timed = [(ms, index) for index, ms in enumerate(durations) if ms is not None and ms >= floor]
             least = min(heapq.nlargest(_SLOWEST, timed), default=(0,))[0]
-            slow = [_slow_call(batch, place) for ms, place in timed if ms >= least]
+            slow = [_slow_call(batch, index) for ms, index in timed if ms >= least]
             self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + slow)
 
     def slowest(self) -> list[Record]:
@@ -190,13 +190,13 @@ class Tally:
 
     def by(self, *fields: str) -> dict[Key, Group]:
         """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
-        places = list(map(self.fields.index, fields))
+        indexes = list(map(self.fields.index, fields))
         members: defaultdict[Key, list[Group]] = defaultdict(list)
         names, at = self.dated_names(), self.fields.index("model") if "model" in fields else None
         for key, group in self._groups.items():
             if at is not None and key[at] in names:
                 key = (*key[:at], names[key[at]], *key[at + 1 :])
-            members[tuple(map(key.__getitem__, places))].append(group)
+            members[tuple(map(key.__getitem__, indexes))].append(group)
         return {key: merged(groups) for key, groups in members.items()}
 
 
@@ -209,9 +209,9 @@ def merged(groups: Sequence[Group]) -> Group:
     return whole
 
 
-def _slow_call(batch: RecordBatch, place: int) -> _SlowCall:
+def _slow_call(batch: RecordBatch, index: int) -> _SlowCall:
     """A tuple, to save memory: every group keeps one, and there may be a group for each run."""
-    record = batch.record(place)
+    record = batch.record(index)
     return -record["duration_ms"], *[str(record.get(name) or "") for name in _SLOW_FIELDS]
 
 

@@ -63,11 +63,11 @@ class Timeline:
             for (start, kind), group in self._slots.items():
                 members.setdefault((start - start % width, kind), []).append(group)
             self._width, self._slots = width, {key: merged(groups) for key, groups in members.items()}
-        places: dict[tuple[int, str], list[int]] = {}
-        for place, (at, kind) in enumerate(zip(starts, batch.column("type"), strict=True)):
+        indexes: dict[tuple[int, str], list[int]] = {}
+        for index, (at, kind) in enumerate(zip(starts, batch.column("type"), strict=True)):
             if at is not None:
-                places.setdefault((at - at % width, kind), []).append(place)
-        for key, chosen in places.items():
+                indexes.setdefault((at - at % width, kind), []).append(index)
+        for key, chosen in indexes.items():
             self._slots.setdefault(key, Group()).add(batch, chosen)
         return batch
 

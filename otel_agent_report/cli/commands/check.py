@@ -1,4 +1,4 @@
-"""Fail if the runs pass a limit or are worse than a baseline, and name the runs at fault.
+"""Fail if the runs exceed a limit or are worse than a baseline, and name the runs at fault.
 
 There are no default limits. The exit code is 0 if all hold and 1 if any does not. It is 2 with no data,
 or if the data cannot answer for a limit, as with a cost limit and calls that have no price,

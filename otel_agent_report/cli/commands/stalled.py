@@ -29,10 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
     if result["bad_lines"] and not result["runs"]:  # In CI, the wrong file must not pass for a good one.
         raise CannotRun("no line is a step record")
     found, silent = result["stalled"], result["silent"]
-    printer, run_columns = (
-        Printer(source.run_ids, rows=arguments.limit),
-        [run_column(), text("session", "session_id")],
-    )
+    printer = Printer(source.run_ids, rows=arguments.limit)
+    run_columns = [run_column(), text("session", "session_id")]
     if arguments.json:
         print_json(result)
     elif not (found or silent):

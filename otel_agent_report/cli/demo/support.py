@@ -109,6 +109,7 @@ def first_turn(demo: Demo) -> None:
                 "Shall I send it to the same address in Bend?"
             )
         score("grounded", True)
+        score("stars", 5, comment="Quick and painless.")
 
 
 def second_turn(demo: Demo) -> None:
@@ -137,7 +138,6 @@ def second_turn(demo: Demo) -> None:
                 "broken one. Enjoy the trip!"
             )
         score("grounded", True)
-        score("stars", 5, comment="Quick and painless.")
 
 
 def track_parcel(demo: Demo) -> None:

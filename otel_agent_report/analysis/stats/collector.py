@@ -22,17 +22,17 @@ _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
 
 
-class Counting:
+class StatsCollector:
     """The statistics of one selection of a source. The judges' calls are counted apart from the agents'."""
 
     def __init__(self, source: Source, selection: Selection, by: str | Sequence[str]) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
-        self._asked = tuple(dict.fromkeys(filter(None, names)))
-        if clash := _FIGURES.intersection(self._asked):
+        self._given_by = tuple(dict.fromkeys(filter(None, names)))
+        if clash := _FIGURES.intersection(self._given_by):
             raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
         self._source, self._selection = source, selection
-        self._by = self._asked or OVERVIEW_FIELDS
-        self._tally = Tally(self._asked or (*OVERVIEW_FIELDS, "agent"), with_runs=bool(self._asked))
+        self._by = self._given_by or OVERVIEW_FIELDS
+        self._tally = Tally(self._given_by or (*OVERVIEW_FIELDS, "agent"), with_runs=bool(self._given_by))
         self._judges = Tally(("evaluation",))
         self._failures: dict[Key, Entry] = {}
 
@@ -45,7 +45,7 @@ class Counting:
         own, judging = batch.split_judging()
         if judging:
             self._judges.add(judging)
-        self._tally.add(batch if "evaluation" in self._asked else own)
+        self._tally.add(batch if "evaluation" in self._given_by else own)
         for record in own.only(own.column("error")).records:
             failure = {field: record.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
             key = (*map(record.get, OVERVIEW_FIELDS), error_signature(record["error"]))
@@ -62,13 +62,13 @@ class Counting:
         elif len(self._failures) < _MAX_ERROR_KINDS:
             self._failures[key] = failure
 
-    def result(self, baseline: "Counting | None" = None) -> dict[str, Any]:
+    def result(self, baseline: "StatsCollector | None" = None) -> dict[str, Any]:
         tally, source = self._tally, self._source
         types, judges = tally.by("type"), self._judges.by("evaluation")
         result: Entry = {"by": list(self._by), **self._extent(), "bad_lines": source.bad_lines}
         result["groups"] = self._entries(self._by, self._groups(), baseline._groups() if baseline else {})
         result["types"] = self._entries(("type",), types, baseline._tally.by("type") if baseline else {})
-        uncounted = () if "evaluation" in self._asked else judges.values()
+        uncounted = () if "evaluation" in self._given_by else judges.values()
         result["total"] = merged([*types.values(), *uncounted]).figures()
         if judges:
             result["judging"] = merged(list(judges.values())).figures()
@@ -76,12 +76,15 @@ class Counting:
         if runs := self._known(self._run_keys()):
             result["outcomes"] = dict(Counter(sorted(run["outcome"] for run in runs)).most_common())
             result["scores"] = score_summaries(runs)
+            result["total"] |= _lost_spans(runs)
         if split := input_split(source.rows[run["prompt_id"]] for run in runs):
             result["input_split"] = split
         if types:
             groups = [group for group in result["groups"] if group["calls"]]
-            source.report_unseen(name for name in self._asked if all(each[name] is None for each in groups))
-        if not self._asked:
+            source.report_unseen(
+                name for name in self._given_by if all(each[name] is None for each in groups)
+            )
+        if not self._given_by:
             spent = [
                 {"agent": agent, "calls": group.calls, **group.usage()}
                 for (kind, agent), group in tally.by("type", "agent").items()
@@ -124,14 +127,14 @@ class Counting:
 
     def _groups(self) -> dict[Key, Group]:
         groups = self._tally.by(*self._by)
-        if self._asked:
+        if self._given_by:
             # A run that made no call of its own still belongs to its variant, day or session.
             runs = RecordBatch(self._known(self._run_keys() - self._tally.runs.keys()))
-            idle: defaultdict[Key, Group] = defaultdict(Group)
+            without_calls: defaultdict[Key, Group] = defaultdict(Group)
             for run, *key in zip(runs.runs(), *map(runs.labels, self._by), strict=True):
                 if any(label is not None for label in key):
-                    idle[tuple(key)].runs.add(run)
-            groups |= {key: merged([groups.get(key, Group()), group]) for key, group in idle.items()}
+                    without_calls[tuple(key)].runs.add(run)
+            groups |= {key: merged([groups.get(key, Group()), group]) for key, group in without_calls.items()}
         return groups
 
     def _entries(
@@ -152,9 +155,9 @@ class Counting:
             if key in baseline:
                 entry["against"] = baseline[key].figures()
                 entry["moved"] = moves(baseline[key], group)
-            took = figures["duration_ms"]["total"] if "duration_ms" in figures else 0
-            words = _order(key)
-            entries.append(((*map(words.__getitem__, leading), -took, -group.calls, *words), entry))
+            total_ms = figures["duration_ms"]["total"] if "duration_ms" in figures else 0
+            texts = _order(key)
+            entries.append(((*map(texts.__getitem__, leading), -total_ms, -group.calls, *texts), entry))
         return [entry for _, entry in sorted(entries, key=itemgetter(0))]
 
     def _of_runs(self, keys: Collection[str], cost: float | None) -> Entry:
@@ -163,9 +166,15 @@ class Counting:
             figures["cost_per_run"] = round(cost / len(keys), 8)
         if runs := self._known(keys):
             figures["failed_runs"] = sum(run["outcome"] in FAILED_OUTCOMES for run in runs)
+            figures |= _lost_spans(runs)
             if scores := score_summaries(runs):
                 figures["scores"] = scores
         return figures
+
+
+def _lost_spans(runs: list[Entry]) -> Entry:
+    lost = sum(run.get("lost_spans", 0) for run in runs)
+    return {"lost_spans": lost} if lost else {}
 
 
 def _order(values: Iterable[Any]) -> list[str]:
