@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
+from string import ascii_letters, digits
 
 from ._format import one_line
 
@@ -17,7 +18,9 @@ _FIELD = r"""(?:
     | (?:elapsed|latency|took)(?:_?(?:ms|s|seconds))? | duration_?ms
 )"""
 NOISE = re.compile(
-    rf"""\b(?:
+    rf"""\b(?=\w)
+    (?= [a-z_-]*+ (?: \d | \\?["']?[ ]?[:=] | [ ](?:id|\d) ) )  # Passes over plain words quickly.
+    (?:
     {_FIELD} \\?["']? [ ]?[:=][ ]? \\?["']? \w+ (?: (?:[-.:+]|(?<=\d)[ ](?=\d\d:)) \w+ )*
     | (?=\d) (?:
         \d{{4}}[-/]\d\d[-/]\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)?)? (?:Z|[+-]\d\d:?\d\d)?
@@ -34,11 +37,26 @@ NOISE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 PLACEHOLDER = "\ufffc"
+_IN_NOISE = f"{ascii_letters}{digits}_-.:+".encode()
 _EXCERPT_CHARS = 60
 
 
 def without_noise(text: str) -> str:
     return NOISE.sub(PLACEHOLDER, text)
+
+
+def punctuation_of(text: bytes) -> bytes:
+    """Quick to make, and the same for texts that differ only in noise."""
+    return text.translate(None, _IN_NOISE)
+
+
+def differ_only_in_noise(old: str, new: str) -> bool:
+    """Only the lines and JSON fields that differ are searched, as NOISE is slow."""
+    olds, news = (text.replace(',"', '\n"').split("\n") for text in (old, new))
+    return len(olds) == len(news) and all(
+        one == other or without_noise(one) == without_noise(other)
+        for one, other in zip(olds, news, strict=True)
+    )
 
 
 def common_start(old: Sequence[object], new: Sequence[object]) -> int:

@@ -15,7 +15,9 @@ class Contents:
         self.positions: dict[bytes, int] = {}
         self.prompts: list[list[int]] = []
         self.stored_prompts: list[list[int]] = []  # [the prompt that it extends or -1, *more messages]
-        self.gists: dict[int, int] = {}  # A cache: for a result, a hash of it without its noise.
+        # Caches for the search for cycles, which runs each time that the tree is assembled.
+        self.punctuation: dict[int, bytes] = {}
+        self.alike: dict[tuple[int, int], bool] = {}
 
     def add(self, value: Any, encoded: bytes | None = None) -> int:
         """*encoded* is the JSON of *value*, if the caller has it."""

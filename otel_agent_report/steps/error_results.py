@@ -16,7 +16,7 @@ _VERDICTS = {"success": False, "ok": False, "is_error": True, "isError": True}
 _FIELDS = frozenset((*_ERROR_FIELDS, *_EXIT_FIELDS, *_STATUS_FIELDS, *_TEXT_FIELDS, *_VERDICTS, "code"))
 _NO_ERROR = ("", "none", "null", "nil", "ok", "false", "0", "n/a", "no error", "success")
 _EXIT = (
-    r"\W{0,3}(?:\w+ ){0,3}(?:exit(?:ed with)?[ _](?:code|status)|return ?code)"
+    r"\W{0,3}(?:\w++ ){0,3}(?:exit(?:ed with)?[ _](?:code|status)|return ?code)"
     r"\W{1,3}(?P<code>[1-9]\d{0,2})\W*$"
 )
 _START = re.compile(
@@ -58,8 +58,9 @@ def _block_text(result: Any) -> str | None:
 
 
 def _in_object(result: dict[str, Any], tool: str) -> ErrorResult | None:
-    exit_code = next((result[name] for name in _EXIT_FIELDS if name in result), None)
-    if result.get("success") is True or result.get("ok") is True or exit_code == 0:
+    if result.get("success") is True or result.get("ok") is True or result.get("status") in ("ok", "success"):
+        return None
+    if (exit_code := next((result[name] for name in _EXIT_FIELDS if name in result), None)) == 0:
         return None
     for name in _ERROR_FIELDS:
         error = result.get(name)

@@ -8,7 +8,7 @@ from .assemble import Tree
 from .errors import outcome_of
 from .link import service_of
 from .node import TreeNode
-from .signals.quiet import warnings_of
+from .signals.quiet import QUIET_SIGNALS, warnings_of
 from .totals import busy_ms
 
 _Quote = tuple[Any, TreeNode]  # A text or other value, and the node that has it.
@@ -46,6 +46,7 @@ def _signals(run: Tree, chats: list[TreeNode]) -> dict[str, list[str]]:
     containers = [node for node in run.nodes if node.kind in ("loop", "workflow")]
     signals = {
         "errors": [node.id for node in run.errors],
+        **{name: [] for name in QUIET_SIGNALS},
         "retries": [chat.id for chat in chats if "attempts" in chat.data],
         "rescued": [chat.id for chat in chats if chat.data.get("toolCallSource") == "rescued"],
         "truncated": [chat.id for chat in chats if chat.data.get("stopReason") == "length"],
@@ -56,7 +57,7 @@ def _signals(run: Tree, chats: list[TreeNode]) -> dict[str, list[str]]:
     for call, warnings in warnings_of(run.calls, run.contents).items():
         call.data["warnings"] = warnings
         for name in warnings:
-            signals.setdefault(name, []).append(call.id)
+            signals[name].append(call.id)
     return {name: ids for name, ids in signals.items() if ids}
 
 

@@ -1,6 +1,7 @@
 """Signals of quiet failures: each is raised where it should be, and not where it should not."""
 
 import random
+import time
 
 import pytest
 from conversations import Call, Turn, conversation, record, usage
@@ -45,6 +46,7 @@ NO_ERRORS = [
     {"error": 0.03, "estimate": 5},
     {"payment": "p-1", "status": "failed"},
     {"exit_code": 0, "stderr": TRACEBACK},
+    {"status": "ok", "error": "the error that was looked up"},
     {"hits": [{"error": "a log line that was found"}]},
     "Errors are handled in chapter 3.",
     "No error: all is well.\nexit code: 0",
@@ -145,6 +147,8 @@ def test_a_cycle(make_app, content, letters, cycles):
 
 def test_a_cycle_needs_the_same_results_apart_from_noise(app):
     assert raised(record(app, turns_of("aaa", lambda at: f"3 left, in 0.{at}s"))) == {"cycles": ["a"]}
+    stamped = turns_of("aaa", lambda at: {"left": 3, "request_id": "x" * (at + 1), "at": f"10:00:0{at}"})
+    assert raised(record(app, stamped, trace=8)) == {"cycles": ["a"]}
     for trace, result in enumerate(("{} left".format, "10:00:0{}".format, lambda _: None), 2):
         assert raised(record(app, turns_of("aaa", result), trace=trace)) == {}
     assert raised(record(app, [Turn("", *[Call("a", {})] * 3)], trace=9)) == {}
@@ -287,3 +291,17 @@ def test_the_terminal_tells_of_signals_as_they_are_known(make_app, capsys):
     printed = capsys.readouterr().err
     assert printed.count("! track returned an error and raised none: error field: 503") == 1
     assert "! The model replied with no text" in printed and "1 error result · 1 empty reply" in printed
+
+
+def test_the_terminal_names_the_call_that_has_long_been_open(make_app, capsys):
+    app = make_app(log=True)
+    long_ago = time.time_ns() - 70 * 10**9
+    with (
+        app.tracer.start_as_current_span("a", attributes=agent_attributes(), start_time=long_ago),
+        app.tracer.start_as_current_span("t", attributes=tool_attributes("crawl"), start_time=long_ago),
+        app.tracer.start_as_current_span("GET", start_time=long_ago),
+    ):
+        app.provider.force_flush()
+        app.provider.force_flush()
+    (line,) = [line for line in capsys.readouterr().err.splitlines() if "still running" in line]
+    assert "tool crawl  still running after 1m 1" in line

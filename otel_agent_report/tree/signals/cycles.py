@@ -1,6 +1,6 @@
 """Tool calls that come back: whether the result was the same, and cycles of such calls."""
 
-from ..._compare import PLACEHOLDER, without_noise
+from ..._compare import NOISE, differ_only_in_noise, punctuation_of
 from ...model.contents import Contents
 from ..node import TreeNode
 
@@ -46,7 +46,7 @@ def _by_caller(calls: list[TreeNode]) -> list[list[TreeNode]]:
 def _mark_cycle(tools: list[TreeNode], inputs: list[str], start: int, contents: Contents) -> int:
     """Mark the shortest cycle that begins at *start*, and return how many calls to move on by."""
     first = tools[start]
-    for length in range(1, _LONGEST_CYCLE + 1):
+    for length in range(1, min(_LONGEST_CYCLE, (len(tools) - start) // _ROUNDS) + 1):
         end = start + length
         while end < len(tools) and inputs[end] == inputs[end - length]:
             if not _alike(tools[end], tools[end - length], contents):
@@ -82,20 +82,27 @@ def _alike(one: TreeNode, other: TreeNode, contents: Contents) -> bool:
     if result is None or result == _result(other):
         return result is not None
     if one.error is not None and other.error is not None:
-        return without_noise(one.error) == without_noise(other.error)
+        return differ_only_in_noise(one.error, other.error)
     if one.error is not None or other.error is not None:
         return False
     if "output" in one.facts and "output" in other.facts:
-        return _gist(one.facts["output"], contents) == _gist(other.facts["output"], contents)
+        return _outputs_alike(one.facts["output"], other.facts["output"], contents)
     # Without the text, noise cannot be taken out. Two errors of one kind and size are taken to be the same.
     this, that = ((tool.data.get("errorResult"), tool.facts.get("output_bytes")) for tool in (one, other))
     return this == that and None not in this
 
 
-def _gist(position: int, contents: Contents) -> int:
-    if (gist := contents.gists.get(position)) is None:
-        value = contents.values[position]
-        text = without_noise(value if isinstance(value, str) else contents.encoded[position].decode())
+def _outputs_alike(one: int, other: int, contents: Contents) -> bool:
+    for position in (one, other):
+        if position not in contents.punctuation:
+            contents.punctuation[position] = punctuation_of(contents.encoded[position])
+    if contents.punctuation[one] != contents.punctuation[other]:
+        return False
+    if (one, other) not in contents.alike:
+        old, new = (
+            value if isinstance(value := contents.values[each], str) else contents.encoded[each].decode()
+            for each in (one, other)
+        )
         # A result that is only a time or an id, as from a clock, is not noise.
-        gist = contents.gists[position] = position if text.strip() == PLACEHOLDER else hash(text)
-    return gist
+        contents.alike[one, other] = not NOISE.fullmatch(old.strip()) and differ_only_in_noise(old, new)
+    return contents.alike[one, other]

@@ -1,6 +1,7 @@
 """Replies that led nowhere: empty ones, and those that asked for a tool which never ran."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any
 
@@ -50,10 +51,8 @@ def mark_replies(
 
 
 def _leads_to_a_tool(chat: TreeNode, after: TreeNode | None, unasked: list[TreeNode]) -> bool:
-    return any(
-        chat.start_ns <= tool.start_ns and (after is None or tool.start_ns <= after.start_ns)
-        for tool in unasked
-    )
+    at = bisect_left(unasked, chat.start_ns, key=lambda tool: tool.start_ns)
+    return at < len(unasked) and (after is None or unasked[at].start_ns <= after.start_ns)
 
 
 def _mark_blank(chat: TreeNode) -> None:
