@@ -19,7 +19,7 @@ from .markdown import Size, code, fenced, fitted, titled
 from .records.source import Sources, as_source
 from .sessions import answer_of, leg_ids, request_of, session, waits_for
 from .turns import Outline
-from .wording import as_text, message_text, moment, system_prompt
+from .wording import message_text, moment, readable, system_prompt
 
 DEFAULT_LIMIT = 8_000
 _RANGE = re.compile(r"(\d*) *(?:\.\.|-|:) *(\d*)|(\d+)")
@@ -134,7 +134,7 @@ def _changed_result(outline: Outline, before: Node, call: Node, chars: int) -> I
     yield f"## Same input, another result: {_title(outline, call)}"
     yield f"See what came between with `--steps {first}..{last}`."
     old, new = (
-        _without_library_frames(each.error or _readable(each.output)).splitlines() for each in (before, call)
+        _without_library_frames(each.error or readable(each.output)).splitlines() for each in (before, call)
     )
     shared = common_start(old[:-1], new[:-1])
     title = "Turn {}" + f", after {plural(shared, 'line')} that both have" * (shared > 0)
@@ -198,8 +198,8 @@ def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
                 yield from titled("New in the prompt", "\n".join(new), size.chars)
                 yield from titled("Reply", reply, size.chars)
             else:
-                yield from titled("Input", _readable(node.input), size.chars)
-                yield from titled("Output", _readable(node.output), size.chars, start_share=0.25)
+                yield from titled("Input", readable(node.input), size.chars)
+                yield from titled("Output", readable(node.output), size.chars, start_share=0.25)
 
 
 def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
@@ -217,8 +217,8 @@ def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
                 yield from titled(code(message.role), message_text(message), size.chars)
             elif place == 1:
                 yield f"({plural(len(prompt) - shown - 1, 'message')} left out.)"
-    yield from titled("## Input", _readable(node.input), size.chars)
-    yield from titled("## Output", _readable(node.output), size.chars, start_share=0.25)
+    yield from titled("## Input", readable(node.input), size.chars)
+    yield from titled("## Output", readable(node.output), size.chars, start_share=0.25)
     if size.is_whole:  # A framework's metadata is the first thing to go.
         yield from titled("## Meta and attributes", node.attributes or None, size.chars)
     else:
@@ -286,16 +286,6 @@ def _failure(node: Node, size: Size, *, whole_stack: bool) -> Iterator[str]:
 
 def _without_library_frames(text: str) -> str:
     return _LIBRARY_FRAMES.sub("  [library frames]\n", text)
-
-
-def _readable(value: Any) -> str:
-    """An object with text of several lines, such as a file or a program's output, keeps those lines."""
-    if isinstance(value, dict) and any(isinstance(each, str) and "\n" in each for each in value.values()):
-        texts = sorted(
-            ((name, as_text(each)) for name, each in value.items()), key=lambda item: "\n" in item[1]
-        )
-        return "\n".join(f"{name}:" + ("\n" if "\n" in text else " ") + text.rstrip() for name, text in texts)
-    return "" if value is None else as_text(value)
 
 
 def _sums(totals: dict[str, Any]) -> list[str]:

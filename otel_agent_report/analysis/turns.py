@@ -10,12 +10,13 @@ from .._compare import NOISE, without_noise
 from .._format import duration, one_line, plural
 from ..load.nodes import AgentNode, ChatNode, Node, Run
 from .markdown import Size
-from .wording import as_text
+from .wording import as_text, readable
 
 _TELLING = re.compile(r"path|file|url|command|cmd|query|pattern|name|(?:^|_)id$", re.IGNORECASE)
 _MAX_INDENT = 12
 _SLOW_MS = 1_000
 _LEAD_UP_TURNS = 6
+_Row = tuple[Node, int, str]  # A step that gets a line, its depth, and a note if it stands for a cycle.
 
 
 @dataclass(slots=True, eq=False)
@@ -80,15 +81,7 @@ class Outline:
     def text(self, root: Node, size: Size) -> str:
         """The steps beneath *root*. Where not all fit, the ends stay, and what went wrong."""
         rows = list(self._rows(root))
-        kept = set(range(len(rows)))
-        if len(rows) > size.lines:
-            wanted = [at for at, (node, _, note) in enumerate(rows) if note or self._stands_out(node)]
-            change = next(iter(self.changed), None)
-            first_change = next((at for at in wanted if rows[at][0] is change), 0)
-            lead_up = range(first_change - 1, max(first_change - _LEAD_UP_TURNS, 0) - 1, -1)
-            kept = set([*wanted[: size.lines // 3 + 1], *lead_up][: size.lines * 2 // 3])
-            ends = max((size.lines - len(kept)) // 2, 1)
-            kept |= {*range(ends), *range(len(rows) - ends, len(rows))}
+        kept = set(range(len(rows)) if len(rows) <= size.lines else self._most_telling(rows, size.lines))
         lines = []
         for is_kept, places in groupby(range(len(rows)), kept.__contains__):
             if is_kept:
@@ -97,8 +90,25 @@ class Outline:
                 lines.append(f"… {plural(len(list(places)), 'step')} left out")
         return "\n".join(lines)
 
-    def _rows(self, root: Node) -> Iterator[tuple[Node, int, str]]:
-        """Each step that gets a line, with its depth. With a note, the line stands for a cycle's repeats."""
+    def _most_telling(self, rows: list[_Row], count: int) -> list[int]:
+        """The places of *count* rows: the first new result and what led to it, trouble, and then the ends."""
+        change = next(iter(self.changed), None)
+        lead_up = [
+            place
+            for at, (node, _, _) in enumerate(rows)
+            if node is change
+            for place in range(at, max(at - _LEAD_UP_TURNS, 0) - 1, -1)
+        ]
+        trouble: dict[Any, int] = {}  # The first row with each kind.
+        for at, (node, _, note) in enumerate(rows):
+            error = node.error or node.data.get("errorResult")
+            if any(marks := [error, node.state, node in self.changed, note, *self._warnings(node)]):
+                trouble.setdefault((node.name, *marks), at)
+        first = list(dict.fromkeys([*lead_up[: count // 3 + 1], *trouble.values(), *lead_up]))
+        ends = (place for at in range(count) for place in (len(rows) - 1 - at, at))
+        return list(dict.fromkeys([*first[: count - count // 3], *ends]))[:count]
+
+    def _rows(self, root: Node) -> Iterator[_Row]:
         depths, folded, cycles = {root: -1}, set[Node](), set[str]()
         for node in root.walk():
             if node is root or node.parent is None:
@@ -136,9 +146,6 @@ class Outline:
             f"result{'s' * (calls > 1)}, in turns {self.turn_of[repeats[0]].number}"
             f"..{self.turn_of[repeats[-1]].number}"
         )
-
-    def _stands_out(self, node: Node) -> bool:
-        return node.error is not None or bool(node.state or self._warnings(node)) or node in self.changed
 
     def _warnings(self, node: Node) -> list[str]:
         """Those of the step, and of the model call that shares its line."""
@@ -250,7 +257,7 @@ def _result(node: Node, width: int) -> str:
         return ""
     if isinstance(output, dict) and len(as_text(output)) > width:
         output = {name: value for name, value in output.items() if not _is_noise(name, value)} or output
-    return f"→ {_end(as_text(output), width) or '(empty)'}"
+    return f"→ {_end(readable(output), width) or '(empty)'}"
 
 
 def _is_noise(name: str, value: Any) -> bool:

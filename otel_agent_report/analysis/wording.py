@@ -29,6 +29,16 @@ def as_text(value: Any, *, indented: bool = False) -> str:
     return value if isinstance(value, str) else dumps(value, option=SORT_KEYS | INDENT * indented).decode()
 
 
+def readable(value: Any) -> str:
+    """An object with text of several lines, such as a file or a program's output, keeps those lines."""
+    if isinstance(value, dict) and any(isinstance(each, str) and "\n" in each for each in value.values()):
+        texts = sorted(
+            ((name, as_text(each)) for name, each in value.items()), key=lambda item: "\n" in item[1]
+        )
+        return "\n".join(f"{name}:" + ("\n" if "\n" in text else " ") + text.rstrip() for name, text in texts)
+    return "" if value is None else as_text(value)
+
+
 def system_prompt(prompt: list[Message]) -> str:
     return "\n".join(message.text for message in prompt if message.role == "system")
 

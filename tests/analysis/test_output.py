@@ -99,7 +99,7 @@ def test_tables_fit_eighty_columns_and_name_what_they_leave_out(demo_folder, nam
     def lines(columns):
         return re.sub(r"\x1b\[[\d;]+m", "", on_terminal([name], demo_folder, COLUMNS=columns)).splitlines()
 
-    narrow, wide = lines("80"), lines("160")
+    narrow, wide = lines("80"), lines("200")
     assert max(len(line) for line in narrow if "  " in line) <= 80
     assert any(line.startswith("A wider terminal") and spare in line for line in narrow)
     assert any(spare in line for line in wide) and not any("A wider" in line for line in wide)

@@ -71,6 +71,11 @@ def test_a_harmless_new_result_does_not_hide_the_first_failure(make_app, content
     assert re.findall(r"--steps \d\.\.(\d)", text) == marked
 
 
+def test_a_tight_limit_keeps_the_turn_before_the_first_failure(app):
+    text = show(coding_run(app), limit=2000)
+    assert "KeyError: 'database'" in text and re.search(r"(?m)^14 .*write\(path=config.yaml", text)
+
+
 def test_a_long_result_gives_up_its_ids_and_times_first(app):
     result = {"answer": "within 14 days", "request_id": "r" * 300, "when": "2027-01-01T10:00:00Z"}
     assert '→ {"answer":"within 14 days"}\n' in show(record(app, [Turn("", Call("search", {}, result))]))

@@ -65,7 +65,7 @@ class CacheBreaks(Pattern):
                 "cache_break",
                 title.format(name_of((None, model))),
                 f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} paid in full for "
-                f"{round(case.tokens):,} tokens that the cache could have served{_too_much(cost)}"
+                f"{round(case.tokens):,} tokens that the cache could have served{_loss(cost)}"
                 + self._example(case, model, changed),
                 fix,
                 model=model,
@@ -117,7 +117,7 @@ def varying_system_prompts(rows: Iterable[Row], prices: PriceTable | None) -> It
             "cache_break",
             f"The system prompt of {name} differs only in a time or an id",
             f"In {plural(len(case.runs), 'recent run')}, it had {len(versions):,} versions, and none can be "
-            f"read whole from the cache of another{_too_much(cost)} "
+            f"read whole from the cache of another{_loss(cost)} "
             f'Line {line} changes: "{before}" → "{after}"',
             _MOVE_IT,
             model=model,
@@ -155,8 +155,8 @@ def _total(costs: list[Any]) -> float | None:
     return round(sum(costs), 12) if all(isinstance(cost, int | float) for cost in costs) else None
 
 
-def _too_much(cost: float | None) -> str:
-    return f", which cost an estimated {dollars(cost)}." if cost else "."
+def _loss(cost: float | None) -> str:
+    return f": an estimated loss of {dollars(cost)}." if cost else "."
 
 
 def _latest(rows: Iterable[Row]) -> Iterator[Row]:

@@ -86,7 +86,9 @@ class Errors(Pattern):
 
     def _share(self, subject: Subject, cluster: _Cluster) -> str:
         calls, runs = plural(self._calls[subject], "call"), plural(len(cluster.runs), "run")
-        return f"{cluster.calls:,} of its {calls}, in {runs},"
+        return (
+            "Its only call" if self._calls[subject] == 1 else f"{cluster.calls:,} of its {calls}, in {runs},"
+        )
 
 
 def _run_and_cost(batch: RecordBatch, at: int) -> tuple[str | None, float, float]:

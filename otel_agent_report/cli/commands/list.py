@@ -27,6 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
     from ...analysis.table import Cell, Column, Entry, cost, figure, run_column, spare, table, text
     from ...analysis.wording import moment
     from ...model.step import OPEN_OUTCOMES
+    from ...render.metrics import SIGNALS
+    from ...tree.signals.quiet import QUIET_SIGNALS
     from ..printing import Printer, print_csv, print_json
 
     def outcome(entry: Entry) -> Cell | None:
@@ -35,6 +37,10 @@ def run(arguments: argparse.Namespace) -> int:
         return Cell(
             entry["outcome"] + " (replay)" * ("replay_of" in entry), _TONES.get(entry["outcome"], "warn")
         )
+
+    def signals(entry: Entry) -> Cell | None:
+        labels = [SIGNALS[name][0] for name in entry.get("signals", ()) if name in QUIET_SIGNALS]
+        return Cell(", ".join(labels), "warn") if labels else None
 
     def elapsed(entry: Entry) -> str | None:
         if entry.get("duration_ms") is None:
@@ -65,6 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
             run_column(),
             text("started (UTC)", "ts", moment),
             Column("outcome", outcome, False),
+            spare(Column("signals", signals, False), 1),
             spare(Column("duration", elapsed), 4),
             spare(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 6),
             spare(figure("errors", "errors"), 7),
