@@ -28,7 +28,7 @@ def input_digests(given: Any, stored: Any) -> tuple[int, int, dict[Any, int]]:
     key_tag, arguments = 0, {}
     for name, value in given.items():
         if isinstance(stored, dict) and name in stored and stored[name] == value:
-            arguments[name] = digest([name, value], b"")
+            arguments[name] = digest(value, b"")
         else:
-            arguments[name], key_tag = digest([name, value]), _KEY_TAG
-    return sum(arguments.values(), is_named) % 256**_BYTES, key_tag, arguments
+            arguments[name], key_tag = digest(value), _KEY_TAG
+    return digest([is_named, arguments], _KEY if key_tag else b""), key_tag, arguments
