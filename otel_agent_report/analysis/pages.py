@@ -123,7 +123,7 @@ def stats_html(
 def findings_html(
     source: Source, link: Link, *, since: When = None, until: When = None, where: Where = None
 ) -> str:
-    selection = select(since, until, where)
+    selection = select(since, until, where).without_replays()
     result = diagnose(source, source.selected(selection), selection)
     return _render("findings.html", link, result=result, conditions=_conditions(selection))
 

@@ -34,7 +34,7 @@ def stalled(
     outside any call, and `interrupted` for one whose process died. The window and *where* apply to the step
     where a run stopped; whatever followed a failure counts, selected or not.
     """
-    source, selection = as_source(source, prices), select(since, until, where)
+    source, selection = as_source(source, prices), select(since, until, where).without_replays()
     rows = source.rows  # Before the records, so that a run that has ended here has all of its records there.
     endings = _Endings(selection)
     for batch in source.batches(selection.within(selection.since, None)):

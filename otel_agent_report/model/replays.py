@@ -44,11 +44,14 @@ def period(run_id: str) -> Iterator[None]:
         current.end_ns = time.time_ns()
 
 
-def resource_at(time_ns: int, resource: dict[str, Any] | None) -> dict[str, Any]:
+def resource_at(time_ns: int, resource: dict[str, Any]) -> dict[str, Any]:
     """*resource* with the attribute only during a replay, since a provider that was made in one keeps it."""
-    unmarked = {name: value for name, value in (resource or {}).items() if name != ATTRIBUTE}
-    during = next((each for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None)
-    return unmarked if during is None else unmarked | {ATTRIBUTE: during.run_id}
+    run_id = next(
+        (each.run_id for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None
+    )
+    if resource.get(ATTRIBUTE) == run_id:
+        return resource
+    return {name: value for name, value in (resource | {ATTRIBUTE: run_id}).items() if value is not None}
 
 
 def response_id(run_id: str) -> str:

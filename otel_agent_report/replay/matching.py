@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
 from .._compare import common_start
@@ -34,14 +34,14 @@ _NEAREST_OF = 50  # How many calls to compare with a request that matches none.
 
 class Request(NamedTuple):
     entries: list[Entry]
-    tools: list[Entry]  # In a recording, empty if they were not recorded.
+    tools: list[Entry]
 
 
 @dataclass(eq=False)
 class RecordedCall:
     node: ChatNode
     label: str
-    request: Request
+    size: int  # Of its prompt, in entries.
     times_asked: int = 0
 
 
@@ -53,31 +53,37 @@ class Matcher:
 
     def __init__(self, nodes: list[ChatNode], redact: Redactor | None) -> None:
         # The recording is masked too, in case it was made with redact=False. The user's function has run.
-        masker, self._masker = Masker(True), Masker(redact or True)
-        masker.read_environment()
+        self._built_in, self._masker = Masker(True), Masker(redact or True)
+        self._built_in.read_environment()
         self._masker.read_environment()
         self._sent: dict[bytes, list[Entry]] = {}
+        self._recorded: dict[int, tuple[loaded.Message, list[Entry]]] = {}  # By id(), so it holds each.
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}
         runs = {node.run for node in nodes}
         self._failed_ids = {tool.call_id for run in runs for tool in run.find("tool", status="error")}
-        self._asked_in: dict[str, RecordedCall] = {}  # By a tool call's id.
+        self._asked_in: dict[str, RecordedCall] = {}  # By the id of a tool call whose result no prompt has.
         self.calls: list[RecordedCall] = []
-        known: dict[int, tuple[loaded.Message, list[Entry]]] = {}  # Holding a message keeps its id unique.
         for number, node in enumerate(nodes, 1):
-            for message in (prompt := node.prompt):
-                if id(message) not in known:
-                    known[id(message)] = message, list(entries_of(message.role, message.parts, masker))
-                    self._note_tool_calls(message)
-            entries = tidied(chain.from_iterable(known[id(message)][1] for message in prompt))
+            entries = self._prompt_of(node)
             agent = next((above.name for above in node.ancestors() if above.kind == "agent"), node.name)
             label = f"call {number} ({one_line(agent, 40)}, step {node.id[:8]})"
-            call = RecordedCall(node, label, Request(entries, tool_entries(node.tool_definitions, masker)))
-            self.calls.append(call)
+            self.calls.append(call := RecordedCall(node, label, len(entries)))
+            for entry in takewhile(lambda entry: entry.kind != "call", reversed(entries)):
+                self._asked_in.pop(entry.id, None)
             self._asked_in |= dict.fromkeys((each.id for each in tool_calls_of(node)), call)
             position = position_of(entries)
-            for key in (position, *position) if prompt else [_ANYWHERE] * (node.error is not None):
+            for key in (position, *position) if entries else [_ANYWHERE] * (node.error is not None):
                 self._by_position[key].append(call)
+
+    def _prompt_of(self, node: ChatNode) -> list[Entry]:
+        """Built anew each time, since all the prompts together are quadratic in the number of turns."""
+        for message in (prompt := node.prompt):
+            if id(message) not in self._recorded:
+                entries = list(entries_of(message.role, message.parts, self._built_in))
+                self._recorded[id(message)] = message, entries
+                self._note_tool_calls(message)
+        return tidied(chain.from_iterable([self._recorded[id(message)][1] for message in prompt]))
 
     def _note_tool_calls(self, message: loaded.Message) -> None:
         for part in message.parts:
@@ -115,17 +121,13 @@ class Matcher:
 
     def continued_by(self, sent: Request) -> RecordedCall | None:
         """For a request that matches nothing: the call whose tools it answers, if the run never did."""
-        if not sent.entries or (last := sent.entries[-1]).kind != "result":
-            return None
-        if (asker := self._asked_in.get(last.id)) is None or not asker.times_asked:
-            return None
-        later = self.calls[self.calls.index(asker) + 1 :]
-        return None if any(each.id == last.id for call in later for each in call.request.entries) else asker
+        is_result = sent.entries and sent.entries[-1].kind == "result"
+        asker = self._asked_in.get(sent.entries[-1].id) if is_result else None
+        return asker if asker is not None and asker.times_asked else None
 
     def nearest(self, sent: Request) -> Match:
-        known = [call for call in self.calls if call.request.entries] or self.calls
-        by_length = sorted(known, key=lambda call: abs(len(call.request.entries) - len(sent.entries)))
-        return self._best(by_length[:_NEAREST_OF], sent)
+        by_size = sorted(self.calls, key=lambda call: (not call.size, abs(call.size - len(sent.entries))))
+        return self._best([call for call in by_size[:_NEAREST_OF] if call.size] or by_size[:1], sent)
 
     def _best(self, calls: Iterable[RecordedCall], sent: Request) -> Match:
         compared = []
@@ -137,11 +139,11 @@ class Matcher:
         return min(compared, key=lambda match: (len(match[1]), sum(map(_distance, match[1]))))
 
     def _differences(self, call: RecordedCall, sent: Request) -> list[Difference]:
-        if not (recorded := call.request).entries:
-            return []
+        pairs = changes(self._prompt_of(call.node), sent.entries) if call.size else []
+        if tools := tool_entries(call.node.tool_definitions, self._built_in):  # Not all record them.
+            pairs += changes(tools, sent.tools)
         found = []
-        of_tools = changes(recorded.tools, sent.tools) if recorded.tools else []
-        for old, new in changes(recorded.entries, sent.entries) + of_tools:
+        for old, new in pairs:
             if not (old and new and self._is_same_in_effect(old, new)) and (entry := new or old):
                 texts = old.text if old else None, new.text if new else None
                 found.append(Difference(call.label, place_of(entry, self._tool_names), *texts))

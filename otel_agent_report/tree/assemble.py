@@ -84,7 +84,9 @@ def assemble(
     add_dimensions(nodes)
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
     mark_replay(root, calls, contents.values)
-    return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
+    if (session := _session(nodes)) is not None and "replayOf" in root.data:
+        session += " (replay)"  # It is no further turn of the original's conversation.
+    return Tree(run_id, root, nodes, calls, errors, judging, awaited, session, contents)
 
 
 def _find_calls(

@@ -18,7 +18,9 @@ PRICES = {"m": Price(input=1e6, output=1e6)}
 
 
 def work(app, variant, **of_call):
-    with app.span("agent", agent_attributes(**{"agent_report.meta.variant": variant})):
+    with app.span(
+        "agent", agent_attributes(**{"agent_report.meta.variant": variant, "gen_ai.conversation.id": "s"})
+    ):
         app.tracer.start_span("chat", attributes=chat_attributes(10, 2, **of_call)).end()
         app.tracer.start_span("tool", attributes=tool_attributes()).end()
 
@@ -48,6 +50,7 @@ def replay_in(app):
 def test_its_model_calls_are_free_in_every_file(app, original):
     report = replay_in(app)
     assert [report["data"][name] for name in ("replayOf", "tokens", "costUsd")] == [original.run_id, 0, 0]
+    assert [each["data"].get("sessionId") for each in app.reports()].count("s") == 2
     assert nodes(report, "chat")[0]["data"]["usage"] == {"promptTokens": 10, "completionTokens": 2}
     assert [each["prompt_id"] for each in app.records() if "replay_of" in each] == [report["runId"]] * 2
     assert sum(each.get("cost_usd", 0) for each in app.records()) == 4 * 12
@@ -69,7 +72,7 @@ def test_figures_leave_it_out_unless_it_is_asked_for(app):
 
 def test_the_terminal_names_it(app, original):
     run_id = replay_in(app)["runId"]
-    assert run_command("list", app.path).stdout.count("(replay)") == 1
+    assert run_command("list", app.path).stdout.count("ok (replay)") == 1
     assert f"a replay of {original.run_id}" in run_command("show", app.path / run_id).stdout
 
 

@@ -76,7 +76,7 @@ def _runs(arguments: argparse.Namespace) -> list["Run"]:
     if arguments.names:
         raise CannotRun("give either runs or --session")
     folder = arguments.dir or default_dir()
-    if not (found := list_runs(folder, where={"session_id": arguments.session, "replay_of": None})["runs"]):
+    if not (found := list_runs(folder, where={"session_id": arguments.session})["runs"]):
         raise CannotRun(f"no run in {folder} has the session {arguments.session!r}")
     return [load_run(folder, each["prompt_id"]) for each in found if each["model_calls"]]
 

@@ -22,7 +22,7 @@ class Converter:
                     self._resource = (resource, dict(resource.attributes) if resource else None)
                 span = _span(trace_id, taken, self._resource[1])
                 if replays.periods:
-                    span.resource = replays.resource_at(span.start_ns, span.resource)
+                    span.resource = replays.resource_at(span.start_ns, span.resource or {})
             except Exception as error:
                 self._on_unreadable(trace_id, error)
             else:
