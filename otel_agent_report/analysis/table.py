@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._format import dollars
-from .records.fields import Entry as Entry
+from .records.fields import Entry
 
 _LACKING = {
     **dict.fromkeys(("cost_usd", "cost_per_run"), "calls_without_cost"),
@@ -25,7 +25,7 @@ class Column(NamedTuple):
     title: str
     read: Callable[[Entry], Cell | str | None]
     is_figure: bool = True
-    spare: int = 0  # If above 0, a narrow terminal may drop the column; the highest goes first.
+    drop_rank: int = 0  # If above 0, a narrow terminal may drop the column; the highest goes first.
     wraps: bool = True  # If not, a narrow terminal cuts its text short.
 
 
@@ -69,8 +69,8 @@ def cost(title: str = "est. cost", field: str = "cost_usd") -> Column:
     return figure(title, field, dollars)
 
 
-def spare(column: Column, rank: int) -> Column:
-    return column._replace(spare=rank)
+def droppable(column: Column, rank: int) -> Column:
+    return column._replace(drop_rank=rank)
 
 
 def text(title: str, field: str, show: Callable[[Any], str] = str) -> Column:

@@ -138,17 +138,18 @@ class Printer:
         from rich.text import Text
 
         widths = [max(1, *map(cell_len, column)) for column in zip(*texts, strict=True)]
-        # Text wraps in its column. Figures and ids never wrap; spare columns are dropped instead.
+        # Text wraps in its column. Figures and ids never wrap; other columns are dropped instead.
         least = [
             width if column.is_figure or any(row[at].run for row in rows) else min(width, _NARROWEST_TEXT)
             for at, (column, width) in enumerate(zip(table.columns, widths, strict=True))
         ]
-        kept = [at for at, column in enumerate(table.columns) if not column.spare]
+        kept = [at for at, column in enumerate(table.columns) if not column.drop_rank]
 
         def across(sizes: list[int]) -> int:
             return sum(sizes[at] + 2 for at in kept) - 2
 
-        for _, at in sorted((column.spare, at) for at, column in enumerate(table.columns) if column.spare):
+        ranks = {at: column.drop_rank for at, column in enumerate(table.columns) if column.drop_rank}
+        for at in sorted(ranks, key=ranks.__getitem__):
             if across(least) + 2 + least[at] <= self._console.width:
                 kept = sorted([*kept, at])
         for at in sorted(kept, key=lambda at: -widths[at]):

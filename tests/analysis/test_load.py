@@ -186,7 +186,8 @@ def test_the_schema_names_every_field_of_ours(kind):
 def test_real_frameworks(case, tmp_path):
     assert run_command("import", *files_of(case), "--dir", tmp_path / "r").returncode == 0
     assert_valid(Folder(tmp_path / "r"))
-    truth, runs, total = truth_of(case), load_runs(tmp_path / "r"), stats(tmp_path / "r")["total"]
+    truth, runs = truth_of(case), load_runs(tmp_path / "r")
+    total = stats(tmp_path / "r", where={"type": ["model_call", "tool_call"]})["total"]
     assert (total["calls"], total.get("input_tokens")) == (
         truth["chatCalls"] + truth["toolCalls"],
         truth["promptTokens"],

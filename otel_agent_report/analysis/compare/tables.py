@@ -8,7 +8,7 @@ from ..markdown import code
 from ..records.fields import Entry
 from ..scores import number_text, value_text
 from ..stats.tables import FAILED_RUNS, score_columns
-from ..table import Cell, Column, Table, cost, figure, spare, table, text
+from ..table import Cell, Column, Table, cost, droppable, figure, table, text
 from ..wording import as_text, percent
 from .pairing import is_decisive
 from .variants import MAX_DIFFS, missing_evidence
@@ -77,10 +77,10 @@ def compare_tables(result: Entry) -> list[Table]:
         figure("runs", "runs"),
         *score_columns(variants, "score_details"),
         FAILED_RUNS._replace(title="failed"),
-        spare(figure("turns", "turns_per_run", number_text), 3),
+        droppable(figure("turns", "turns_per_run", number_text), 3),
         cost("cost", "cost_per_run"),
-        spare(figure("tokens", "tokens_per_run"), 1),
-        spare(figure("time", "duration_ms_per_run", duration), 2),
+        droppable(figure("tokens", "tokens_per_run"), 1),
+        droppable(figure("time", "duration_ms_per_run", duration), 2),
         Column("verdict", lambda entry: Cell(entry["verdict"], _TONES[entry["verdict"]]), False),
     ]
     notes = ["Turns, cost, tokens and time are means per run, without the judging."]
@@ -127,8 +127,8 @@ def _tests(result: Entry) -> Table:
         _VARIANT,
         Column("measure", title, False),
         Column("mean", means),
-        spare(figure("cases worse", "worse_cases"), 1),
-        spare(figure("better", "better_cases"), 1),
+        droppable(figure("cases worse", "worse_cases"), 1),
+        droppable(figure("better", "better_cases"), 1),
         Column("test", test, False),
     ]
     is_paired = all(change["cases"] for change in changes)
@@ -162,8 +162,8 @@ def _cases(title: str, result: Entry, entries: list[Entry]) -> Table:
         _VARIANT,
         text("score", "score"),
         Column("change", values, False),
-        spare(Column("baseline run", run(0), False), 2),
-        spare(Column("run", run(1), False), 1),
+        droppable(Column("baseline run", run(0), False), 2),
+        droppable(Column("run", run(1), False), 1),
         text("first difference", "first_difference", _difference),
     ]
     note = f"The first difference is found for the {MAX_DIFFS} largest changes; use `diff` for the rest."

@@ -5,7 +5,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ..._format import dollars, duration, plural
-from ..table import Cell, Column, Entry, Table, table
+from ..records.fields import Entry
+from ..table import Cell, Column, Table, table
 from ..wording import as_text, moment
 from .excerpts import Piece, excerpts
 

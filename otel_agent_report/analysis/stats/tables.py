@@ -4,7 +4,7 @@ from ..._format import dollars, duration, plural
 from ..records.fields import Entry, gaps
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
-from ..table import Cell, Column, Table, cost, figure, run_column, spare, table, text
+from ..table import Cell, Column, Table, cost, droppable, figure, run_column, table, text
 from ..wording import as_text, call_name, moment, percent
 from .input_split import input_table
 
@@ -64,21 +64,21 @@ FAILED_RUNS = _count("failed runs", "failed_runs", "error")
 _TIMES = [
     _CALLS,
     Column("errors", _errors),
-    spare(_count("retries", "retries", "warn"), 2),
+    droppable(_count("retries", "retries", "warn"), 2),
     _time("total"),
     _time("p50"),
-    spare(_time("p95"), 1),
-    spare(_time("p99"), 4),
-    spare(_time("max"), 3),
+    droppable(_time("p95"), 1),
+    droppable(_time("p99"), 4),
+    droppable(_time("max"), 3),
 ]
 _RETURNED = figure("bytes returned", "output_bytes")
 _PER_CALL = figure("tokens per call", "tokens_per_call")
 _USAGE = [
     figure("input", "input_tokens"),
     figure("output", "output_tokens"),
-    spare(_PER_CALL._replace(title="per call"), 2),
-    spare(figure("cache share", "cache_share", percent), 1),
-    spare(figure("embedded", "embedding_tokens"), 3),
+    droppable(_PER_CALL._replace(title="per call"), 2),
+    droppable(figure("cache share", "cache_share", percent), 1),
+    droppable(figure("embedded", "embedding_tokens"), 3),
     cost(),
 ]
 _STEP = Column("step", call_name, False)
@@ -174,8 +174,7 @@ def stats_tables(result: Entry) -> list[Table]:
     if "judging" in result and "evaluation" not in result["by"]:
         columns = [
             text("evaluation", "evaluation"),
-            *_TIMES[:2],
-            _time("total"),
+            *_TIMES[:4],
             figure("tokens", "tokens"),
             cost(),
         ]

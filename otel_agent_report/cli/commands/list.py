@@ -22,9 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from ..._format import duration, one_line
     from ...analysis import list_runs
-    from ...analysis.records.fields import RUN_FIELDS, gaps
+    from ...analysis.records.fields import RUN_FIELDS, Entry, gaps
     from ...analysis.scores import value_text
-    from ...analysis.table import Cell, Column, Entry, cost, figure, run_column, spare, table, text
+    from ...analysis.table import Cell, Column, cost, droppable, figure, run_column, table, text
     from ...analysis.wording import moment
     from ...model.step import OPEN_OUTCOMES
     from ...render.metrics import SIGNALS
@@ -71,17 +71,17 @@ def run(arguments: argparse.Namespace) -> int:
             run_column(),
             text("started (UTC)", "ts", moment),
             Column("outcome", outcome, False),
-            spare(Column("signals", signals, False), 1),
-            spare(Column("duration", elapsed), 4),
-            spare(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 6),
-            spare(figure("errors", "errors"), 7),
-            spare(figure("retried", "retried_calls"), 8),
-            spare(figure("tokens", "tokens"), 5),
-            spare(cost(), 1),
+            droppable(Column("signals", signals, False), 3),
+            droppable(Column("duration", elapsed), 5),
+            droppable(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 7),
+            droppable(figure("errors", "errors"), 8),
+            droppable(figure("retried", "retried_calls"), 9),
+            droppable(figure("tokens", "tokens"), 6),
+            droppable(cost(), 2),
             text("name", "name"),
             Column("scores", scores, False),
-            spare(text("session", "session_id"), 3),
-            request._replace(spare=2, wraps=False),
+            droppable(text("session", "session_id"), 4),
+            request._replace(drop_rank=1, wraps=False),
         ]
         notes = gaps(*(entry for entry in runs if entry.keys() & {"cost_usd", "calls_without_usage"}))
         Printer(source.run_ids, rows=arguments.limit).table(table("", columns, result["runs"], notes))
