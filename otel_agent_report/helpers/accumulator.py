@@ -42,10 +42,8 @@ class _Choice(_Pieces):
             self.add(field, delta.get(field))
         for piece in delta.get("tool_calls") or ():
             function, call_id = piece.get("function") or piece.get("custom") or {}, piece.get("id")
-            arguments, call = (
-                function.get("arguments", function.get("input")),
-                self.by_index.get(piece.get("index")),
-            )
+            arguments = function.get("arguments", function.get("input"))
+            call = self.by_index.get(piece.get("index"))
             # Ollama sends each call whole, and some servers give every call the same index.
             if call is None or isinstance(arguments, dict) or (call_id and call_id != call.fields["id"]):
                 call = self.by_index[piece.get("index")] = _Pieces({"id": call_id, "arguments": arguments})
@@ -105,9 +103,8 @@ class StreamAccumulator:
     def _add_anthropic(self, kind: str, event: dict[str, Any]) -> None:
         if kind == "message_start":
             self._fields = event["message"]
-            self._fields.setdefault("usage", {}).pop(
-                "output_tokens", None
-            )  # Only the count at the end is true.
+            # Only the count at the end of the stream is true.
+            self._fields.setdefault("usage", {}).pop("output_tokens", None)
         elif kind == "content_block_start":
             self._blocks[event["index"]] = _Pieces(event["content_block"])
         elif kind == "content_block_delta":

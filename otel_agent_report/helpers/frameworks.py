@@ -13,7 +13,7 @@ _PACKAGES = re.compile(
 )
 _CONTEXT_CLASSES = re.compile(
     r"(Run|Tool|Readonly|(Function)?Invocation)?Context(Wrapper)?|(Tool)?Runtime|CancellationToken|Kernel"
-    r"|Base(RunManager|CallbackManager|Store)"
+    r"|Base(RunManager|CallbackManager|Store)|(Abstract|Base)?Agent(Base)?"
 )
 _TOOL_CLASSES = re.compile(r"\w*Tool|KernelFunction")
 _INJECTED = re.compile(r"\b(RunnableConfig|Injected(State|Store|ToolArg|ToolCallId))\b")
@@ -25,7 +25,7 @@ def _derives_from(kind: type, names: re.Pattern[str]) -> bool:
 
 
 def is_context(value: object) -> bool:
-    """Whether a framework passes *value* to tools. It leads to every agent, the history and credentials."""
+    """Whether *value* is a framework's context or agent, which lead to other agents and to credentials."""
     if type(value) is dict:
         return "configurable" in value and "callbacks" in value  # LangChain's RunnableConfig.
     return _derives_from(type(value), _CONTEXT_CLASSES)  # type: ignore[arg-type]
@@ -46,6 +46,7 @@ def current_span() -> trace.Span:
     module: Any = sys.modules.get("openinference.instrumentation.langchain")
     if (
         hasattr(module, "get_current_span")
+        and "langchain_core.runnables.config" in sys.modules  # get_current_span() raises without it.
         and module.LangChainInstrumentor().is_instrumented_by_opentelemetry
     ):
         offered = module.get_current_span()

@@ -3,7 +3,7 @@
 import dataclasses
 import datetime
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
 from enum import Enum
 from numbers import Number
 from os import PathLike
@@ -21,14 +21,15 @@ _MAX_SIZE = 2_000_000  # In characters, where each item counts for _ITEM_SIZE mo
 _ITEM_SIZE = 8
 _LONG_TEXT_SIZE = 250_000  # The most that one text counts for, so that a screenshot leaves room for the rest.
 _MAX_SECONDS = 0.2
-_SEQUENCES = (list, tuple, deque, set, frozenset)
+_DICT_VIEWS: list[Any] = [type(view) for view in ({}.keys(), {}.values(), {}.items())]
+_SEQUENCES = (list, tuple, deque, set, frozenset, *_DICT_VIEWS)
 
 
 def simplify(value: Any) -> Any:
     """Replace an object that JSON does not know by its fields or by text. Nested values stay as they are."""
     kind = type(value)
     # Any mapping but a dict may be a database or the environment, and its repr would read it too.
-    if is_context(value) or isinstance(value, Mapping | Iterator):
+    if is_context(value) or isinstance(value, Mapping | MappingView | Iterator):
         return f"<{kind.__name__}>"
     if hasattr(kind, "model_fields"):
         return _model_fields(value)
@@ -36,6 +37,8 @@ def simplify(value: Any) -> Any:
         return value.model_dump(warnings=False)
     if dataclasses.is_dataclass(kind):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
+    if hasattr(kind, "__attrs_attrs__"):
+        return {field.name: getattr(value, field.name) for field in value.__attrs_attrs__ if field.repr}
     if isinstance(value, SimpleNamespace):
         return vars(value)
     if isinstance(value, Enum):
@@ -102,6 +105,8 @@ class Copier:
         return copy
 
     def _copy_parts(self, value: Any, depth: int) -> Any:
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):  # Masking needs the fields' names.
+            value = value._asdict()
         if isinstance(value, dict):
             fields: dict[str, Any] = {}
             for key, item in dict.items(value):  # A subclass's own items() could do anything.

@@ -9,6 +9,7 @@ from support import nodes
 
 from otel_agent_report import agent, chat, current_chat, tool
 
+SPECIAL_RATE = "agent_report.chat.special_rate"
 USAGE = {"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 2}}
 
 
@@ -60,6 +61,49 @@ def test_the_span_is_in_the_conventions(app):
     assert emitted(span, "output.messages") == [
         {"role": "assistant", "parts": [{"type": "text", "content": "Seen"}], "finish_reason": "stop"}
     ]
+
+
+def anthropic(**usage):
+    usage |= {"input_tokens": 9, "output_tokens": 2}
+    return {"type": "message", "role": "assistant", "content": [], "usage": usage}
+
+
+@pytest.mark.parametrize(
+    ("response", "stated"),
+    [
+        (USAGE | {"usage": USAGE["usage"] | {"cost": 0.5}}, {"gen_ai.usage.cost": 0.5}),
+        (USAGE | {"service_tier": "priority"}, {SPECIAL_RATE: True}),
+        (USAGE | {"service_tier": "default"}, {SPECIAL_RATE: None}),
+        (anthropic(speed="fast"), {SPECIAL_RATE: True}),
+        (anthropic(server_tool_use={"web_search_requests": 2}), {SPECIAL_RATE: True}),
+        (anthropic(server_tool_use={"web_search_requests": 0}), {SPECIAL_RATE: None}),
+        (anthropic(cache_creation={"ephemeral_1h_input_tokens": 5}), {SPECIAL_RATE: True}),
+        (
+            anthropic(output_tokens_details={"thinking_tokens": 1}),
+            {"gen_ai.usage.reasoning.output_tokens": 1},
+        ),
+        (
+            anthropic(iterations=[{"type": "compaction", "input_tokens": 100, "output_tokens": 30}]),
+            {"gen_ai.usage.input_tokens": 109, "gen_ai.usage.output_tokens": 32},
+        ),
+    ],
+)
+def test_what_a_response_says_about_its_bill_is_stated(app, response, stated):
+    with chat("m") as call:
+        call.response(response)
+    assert {key: app.spans()[0].attributes.get(key) for key in stated} == stated
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_custom_tool_call_keeps_its_text(app, streamed):
+    calls = [{"index": 0, "id": "c", "type": "custom", "custom": {"name": "sql", "input": "SELECT 1"}}]
+    with chat("m") as call:
+        if streamed:
+            list(call.stream([delta("tool_calls", tool_calls=calls)]))
+        else:
+            call.response({"choices": [{"message": {"role": "assistant", "tool_calls": calls}}]})
+    (part,) = call_data(app)["reply"][0]["parts"]
+    assert (part["name"], part["arguments"]) == ("sql", "SELECT 1")
 
 
 def test_a_later_prompt_starts_with_the_earlier_one(app):

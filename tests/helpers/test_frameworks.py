@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import sys
 from typing import Annotated
 
 import pytest
@@ -42,8 +43,8 @@ def test_the_agents_sdks_context_is_left_out(app):
         """The forecast."""
 
     context = agents.RunContextWrapper(Deps())
-    tool(forecast)(context, "Oslo", {"nested": context})
-    assert inputs(app) == [{"city": "Oslo", "more": {"nested": "<RunContextWrapper>"}}]
+    tool(forecast)(context, "Oslo", {"nested": [context, agents.Agent("a")]})
+    assert inputs(app) == [{"city": "Oslo", "more": {"nested": ["<RunContextWrapper>", "<Agent>"]}}]
     with pytest.raises(TypeError, match="FunctionTool"):
         tool(agents.function_tool(forecast, strict_mode=False))
 
@@ -64,6 +65,14 @@ def run_in_graph(app):
     instrumentor.instrument(tracer_provider=app.provider)
     yield run
     instrumentor.uninstrument()
+
+
+def test_helpers_work_before_an_instrumented_langchain_is_used(app, run_in_graph, monkeypatch):
+    monkeypatch.delitem(sys.modules, "langchain_core.runnables.config")
+    monkeypatch.delattr("langchain_core.runnables")
+    with workflow("first"):
+        meta(rows=3)
+    assert app.report()["data"]["meta"] == {"rows": 3}
 
 
 def test_meta_in_a_langgraph_tool_lands_on_that_tool(app, run_in_graph):

@@ -10,6 +10,7 @@ import uuid
 from collections import UserDict, namedtuple
 from decimal import Decimal
 
+import attrs
 import pytest
 from support import nodes
 
@@ -51,7 +52,10 @@ def emitted(app, value):
         (42, 42),
         (False, False),
         ([Point(1)] * 2, [{"x": 1}] * 2),
-        (namedtuple("Pair", "a b")(1, 2), [1, 2]),
+        (namedtuple("Pair", "a b")(1, 2), {"a": 1, "b": 2}),
+        ({"a": 1}.items(), [["a", 1]]),
+        (attrs.make_class("Row", {"a": attrs.field(), "b": attrs.field(repr=False)})(1, 2), {"a": 1}),
+        (Database().values(), "<ValuesView>"),
         ({3, 1, 2}, [1, 2, 3]),
         ({1: Decimal("1.10")}, {"1": "1.10"}),
         (enum.Enum("Colour", {"RED": "red"}).RED, "red"),
