@@ -28,9 +28,11 @@ def test_we_keep_what_the_sdk_drops_and_other_processors_see_no_change(tmp_path)
                     f"key{dice.randrange(20)}": dice.choice([dice.random(), "long text"]) for _ in range(3)
                 }
                 given |= values
-                span.set_attributes(values) if dice.random() < 0.5 else [
-                    *map(span.set_attribute, values, values.values())
-                ]
+                if dice.random() < 0.5:
+                    span.set_attributes(values)
+                else:
+                    for key, value in values.items():
+                        span.set_attribute(key, value)
         provider.shutdown()
         (seen,) = memory.get_finished_spans()
         return (list(seen.attributes.items()), seen.dropped_attributes), given
@@ -102,26 +104,11 @@ def test_where_usage_is_lost_every_sum_says_so_and_why(make_app, capsys):
 
 
 @pytest.mark.parametrize("variable", [None, "OTEL_ATTRIBUTE_COUNT_LIMIT"])
-def test_a_provider_of_ours_has_room_and_leaves_the_programs_random_numbers_alone(tmp_path, variable):
+def test_a_provider_of_ours_has_room_unless_a_variable_says_otherwise(tmp_path, variable):
     source = f"""
-        import random
-        random.seed(1)
         otel_agent_report.install()
         with agent() as span:
-            assert random.random() == random.Random(1).random()
             span.set_attributes({{f"key{{number}}": number for number in range(2000)}})
             assert len(span.attributes) == {50 if variable else 2002}
-            for _ in range(3):
-                random.seed(0)
-                with tool():
-                    pass
-            if hasattr(os, "fork") and not os.fork():
-                with tool():
-                    pass
-                trace.get_tracer_provider().force_flush()
-                os._exit(0)
-            with tool():
-                os.wait() if hasattr(os, "fork") else run()
     """
     run_program(tmp_path, source, environment={variable: "50"} if variable else {})
-    assert Folder(tmp_path / "report").report()["data"]["toolCalls"] == 5

@@ -1,5 +1,6 @@
 """The ways in that touch global state, each in a process of its own."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -30,6 +31,30 @@ def test_install_creates_a_provider_and_can_be_repeated(tmp_path):
     source = "assert otel_agent_report.install(log=True) is otel_agent_report.install(log=True); run()"
     assert run_program(tmp_path, source).count("tool search") == 1
     assert outline(Folder(tmp_path / "report").report()) == ONE_RUN
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_provider_of_ours_neither_uses_nor_minds_the_programs_random_numbers(tmp_path):
+    source = """
+        import random
+        random.seed(1)
+        otel_agent_report.install()
+        with agent():
+            assert random.random() == random.Random(1).random()
+            for _ in range(3):
+                random.seed(0)
+                with tool():
+                    pass
+            if not os.fork():
+                with tool():
+                    pass
+                trace.get_tracer_provider().force_flush()
+                os._exit(0)
+            with tool():
+                os.wait()
+    """
+    run_program(tmp_path, source)
+    assert Folder(tmp_path / "report").report()["data"]["toolCalls"] == 5
 
 
 def test_install_joins_the_provider_that_is_there(tmp_path):

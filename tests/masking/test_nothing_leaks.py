@@ -38,6 +38,16 @@ def plant(app, text, *, in_names):
         tool_attributes(name, {"a": [text], f"a {text}": 1}, json.dumps(json.dumps({"b": text})))
         | {"gen_ai.tool.description": text, "gen_ai.conversation.id": name, "agent_report.meta.m": name},
         {"openinference.span.kind": "CHAIN", "input.value": text, "metadata": text, "logfire.msg": text},
+        {"openinference.span.kind": "RETRIEVER", "input.value": text}
+        | {f"retrieval.documents.0.document.{field}": text for field in ("id", "content", "metadata")},
+        {"openinference.span.kind": "EMBEDDING", "embedding.embeddings.0.embedding.text": text},
+        agent_attributes(name, **{"user.id": text, "tag.tags": [text], "metadata": json.dumps({"a": text})}),
+        tool_attributes(name, result=json.dumps({"error": text}, indent=3)),
+        *(  # A changed system prompt breaks the cache, and the report quotes the change.
+            chat_attributes(5000, 1, name, [message("system", f"{cached} {text}"), message("user", text)])
+            | {"gen_ai.usage.cache_read.input_tokens": cached, "gen_ai.request.stop_sequences": [text]}
+            for cached in (4000, 0)
+        ),
     ]
     with tracer.start_as_current_span(name):
         for attributes in kinds:
@@ -45,6 +55,9 @@ def plant(app, text, *, in_names):
                 name, attributes=attributes | {"own": text, "list": [text], f"a {text}": 1}
             ) as step:
                 step.add_event(text, {"detail": text})
+                for score in ({"score.value": 1, "explanation": text}, {"score.label": text}):
+                    fields = {f"gen_ai.evaluation.{field}": value for field, value in score.items()}
+                    step.add_event("gen_ai.evaluation.result", fields | {"gen_ai.evaluation.name": name})
                 step.record_exception(ValueError(text))
                 step.set_attribute("error.type", f"a {text}")
                 step.set_status(StatusCode.ERROR, f"failed: {text}")
@@ -54,14 +67,14 @@ def plant(app, text, *, in_names):
 def test_a_secret_in_any_part_of_a_span_is_masked(make_app, capsys):
     app = make_app(log="verbose", records="content")
     plant(app, KEY, in_names=True)
-    assert len(nodes(app.report())) == 6
+    assert len(nodes(app.report())) == 12
     assert KEY[-12:].encode() not in app.all_bytes() + capsys.readouterr().err.encode()
 
 
 def test_with_content_off_a_marker_is_in_no_byte(make_app, capsys):
     app = make_app(log="verbose", records="content", content=False)
     plant(app, "MARKER", in_names=False)
-    assert app.report()["data"]["tokens"] == 6
+    assert app.report()["data"]["tokens"] == 10_008
     assert b"MARKER" not in app.all_bytes() + capsys.readouterr().err.encode()
 
 
@@ -172,3 +185,19 @@ def test_a_failing_redact_function_withholds_the_text(make_app, notices_logged, 
     assert "withheld" in tool_data(app, note="private")["note"]
     assert b"private" not in app.all_bytes()
     assert "private" not in notices_logged.pop()
+
+
+def test_a_secret_in_a_call_is_masked_wherever_it_comes_again(app):
+    key, arguments = "sk-" + "a1B2" * 8, {"password": "two words"}
+    call = {"type": "tool_call", "id": key, "name": "search", "arguments": arguments}
+    reply = {"role": "assistant", "parts": [call]}
+    answer = {"role": "tool", "parts": [{"type": "tool_call_response", "id": key, "response": "done"}]}
+    given = {"gen_ai.tool.call.id": key, "gen_ai.tool.call.arguments": json.dumps(arguments)}
+    app.send(
+        span(2, 1, "c", 1, 2, chat_attributes(reply=[reply])),
+        span(3, 1, "t", 2, 3, tool_attributes(**given)),
+        span(4, 1, "c", 3, 4, chat_attributes(prompt=[reply, answer])),
+        span(1, None, "a", 0, 9, agent_attributes()),
+    )
+    assert len(app.records()) == 3
+    assert key.encode() not in app.all_bytes() and b"two words" not in app.all_bytes()

@@ -195,3 +195,10 @@ def test_a_record_is_due_within_a_second(tmp_path, runs, steps):
         recorder.commit()
     assert now < 1
     recorder.disown()
+
+
+def test_a_bare_input_does_not_repeat_an_argument_called_input(app):
+    for number, arguments in enumerate(([1], {"input": [1]}, {"input": [1]})):
+        app.send(span(number + 2, 1, "t", number, number + 1, tool_attributes(arguments=arguments)))
+    app.send(span(1, None, "a", 0, 9, agent_attributes()))
+    assert ["repeat_of" in record for record in app.records()] == [False, False, True]

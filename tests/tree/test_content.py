@@ -321,3 +321,17 @@ def test_agents_side_by_side_do_not_continue_each_other(app):
     app.send(*(span(n + 2, 1, "c", n, 50, chat_attributes(prompt=prompts[n])) for n in (0, 1)))
     assert prompts_of(app.report()) == prompts
     assert not {"continues", "systemChanged"} & nodes(app.report(), "chat")[1]["data"].keys()
+
+
+def test_results_of_one_length_stay_apart(app):
+    history = [message("user", "go")]
+    for number, result in enumerate(("yes", "no!")):
+        app.send(span(number + 2, 1, "t", number + 1, number + 2, tool_attributes(result=result)))
+        part = {"type": "tool_call_response", "id": f"call{number}", "response": result}
+        history.append({"role": "tool", "parts": [part]})
+    app.send(
+        span(4, 1, "c", 4, 5, chat_attributes(prompt=history)), span(1, None, "a", 0, 9, agent_attributes())
+    )
+    assert [tool["data"]["output"] for tool in nodes(app.report(), "tool")] == ["yes", "no!"]
+    resent = nodes(app.report(), "chat")[0]["data"]["promptDelta"][1:]
+    assert [each["parts"][0]["response"] for each in resent] == ["yes", "no!"]
