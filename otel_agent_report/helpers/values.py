@@ -21,13 +21,14 @@ _MAX_SIZE = 2_000_000  # In characters, where each item counts for _ITEM_SIZE mo
 _ITEM_SIZE = 8
 _LONG_TEXT_SIZE = 250_000  # The most that one text counts for, so that a screenshot leaves room for the rest.
 _MAX_SECONDS = 0.2
-_DICT_VIEWS: list[Any] = [type(view) for view in ({}.keys(), {}.values(), {}.items())]
-_SEQUENCES = (list, tuple, deque, set, frozenset, *_DICT_VIEWS)
+_SEQUENCES = (list, tuple, deque, set, frozenset)
 
 
 def simplify(value: Any) -> Any:
     """Replace an object that JSON does not know by its fields or by text. Nested values stay as they are."""
     kind = type(value)
+    if isinstance(value, MappingView) and kind.__module__ == "builtins":  # A dict's keys, values or items.
+        return list(value)  # type: ignore[call-overload]
     # Any mapping but a dict may be a database or the environment, and its repr would read it too.
     if is_context(value) or isinstance(value, Mapping | MappingView | Iterator):
         return f"<{kind.__name__}>"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from .fields import PHRASE
 from .shapes import GENERATED_SETTING, KEY_PREFIXES, URL_PASSWORD
 
-# The capitals and the 9 stand in for the dash that these lack: Bearer, SG., AKIA, AIza, eyJ, ya29.
+# Bearer, SG., AKIA, AIza, eyJ and ya29. have no "-" or "_", so one of their characters folds to "-" too.
 _FOLD = bytes.maketrans(b"_=[BGIJ9", b"--------").lower()
 _ESCAPE, _AT_SIGN, _DASH, _EQUALS = b"\x1b@-="
 
@@ -112,11 +112,8 @@ def _has_shape(data: bytes, folded: bytes) -> bool:
     match = _SHAPE.search(folded)
     while match and match.lastgroup and data[match.start()] != _DASH:  # "But" folds to the option -u.
         match = _SHAPE.search(folded, match.start() + 1)
-    if (
-        match
-        or _ESCAPE in data
-        or _PGPASS.search(data)
-        or (_EQUALS in data and GENERATED_SETTING.search(data))
-    ):
+    if match or _ESCAPE in data or _PGPASS.search(data):
+        return True
+    if _EQUALS in data and GENERATED_SETTING.search(data):
         return True
     return _AT_SIGN in data and bool(URL_PASSWORD.search(data) or any(word in data for word in _LOGIN_WORDS))
