@@ -88,6 +88,8 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     about += [f"session {code(run.session_id)}"] if run.session_id else []
     about += [f"a replay of {run.data['replayOf']}"] if "replayOf" in run.data else []
     counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
+    operations = (("embeddingCalls", "embedding"), ("retrievals", "retrieval"))
+    counts += [plural(run.data[field], noun) for field, noun in operations if field in run.data]
     counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
     yield f"{', '.join(about)}\n{', '.join([*counts, *_figures(run)])}"
     if (judging := run.data.get("judging", {})).get("chatCalls"):

@@ -165,8 +165,9 @@ class Outline:
         if note:
             return start + note
         said = f'"{one_line(turn.said, width)}"' if turn and opens_turn and turn.said else ""
-        name = f"{self.short_id(node)} {node.kind} {one_line(node.name, 60)}"
-        if node.kind == "tool":
+        operation = node.data.get("operation") if node.kind == "step" else None
+        name = f"{self.short_id(node)} {operation or node.kind} {one_line(node.name, 60)}"
+        if node.kind == "tool" or operation:
             words = [said, f"{name}({_arguments(node.input, width)})", _result(node, width)]
         else:
             asked = _asked(turn.chat, width) if turn and turn.chat else []

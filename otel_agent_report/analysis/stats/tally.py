@@ -18,7 +18,7 @@ from ..significance import quantile
 OVERVIEW_FIELDS = ("type", "tool", "model")
 Key = tuple[Any, ...]
 _SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
-_SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "error", "step_id")
+_SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retriever", "error", "step_id")
 _TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens")
 _SUMS = (*_TOKENS, "cost_usd", "output_bytes")
 _COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
