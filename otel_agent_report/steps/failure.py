@@ -22,7 +22,10 @@ _CONTROL_FLOW = {
     "CancelledError": "cancelled",
     "KeyboardInterrupt": "cancelled",
     "AbortError": "cancelled",
+    "CancellationException": "cancelled",
+    "OperationCanceledException": "cancelled",
 }
+_CANCELLED_IN_GO = "context canceled"
 _LEADING_TYPE = re.compile(r"([\w.]{1,200})(?:[:(]|$)")
 _EXCEPTION_TYPE = re.compile(r"(?:[A-Za-z_]\w*\.)*[A-Z]\w*(?:Error|Exception)")
 _TRACEBACK = "Traceback (most recent call last):"
@@ -52,7 +55,8 @@ def add_failure(
     kind = _text(thrown.get("exception.type")) or stated_type or _text(parsed.error_type)
 
     name = (kind or leading).rpartition(".")[2]
-    if flow := ("paused" if name in pauses or kind in pauses else _CONTROL_FLOW.get(name)):
+    flow = "cancelled" if status.endswith(_CANCELLED_IN_GO) else _CONTROL_FLOW.get(name)
+    if flow := ("paused" if name in pauses or kind in pauses else flow):
         data.update({"handoff": True} if flow == "handoff" else {"state": flow})
         return None
     refused = parsed.kind != "step" and attributes.get("success") in ("false", False)

@@ -18,7 +18,7 @@ from .replays import mark_replay
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
 from .signals.quiet import mark_quiet_failures
-from .wrappers import above_chats, merge_operations, undo_running_totals
+from .wrappers import above_calls, merge_operations, undo_running_totals
 
 
 class Tree(NamedTuple):
@@ -116,7 +116,7 @@ def _find_calls(
                 child.workflow, child.turn_scope, child.agent = workflow, turn_scope, agent
     if agents_with_usage:
         chats = in_start_order(call for call in calls if call.kind == "chat")
-        traced = above_chats(agents_with_usage, chats, by_id)
+        traced = above_calls(agents_with_usage, chats, by_id)
         calls += _agents_that_count([agent for agent in agents_with_usage if agent not in traced])
     return in_start_order(calls)
 

@@ -3,7 +3,15 @@
 from typing import Any
 
 from ..model.step import HOLDS_TOOLS, STREAM_REQUEST, STREAM_RESULT
-from .merging import absorb, contains, demote_to_attempt, directly_below, is_above, merge_overlapping
+from .merging import (
+    absorb,
+    contains,
+    demote_to_attempt,
+    directly_below,
+    is_above,
+    merge_overlapping,
+    same_model,
+)
 from .node import TreeNode
 from .wrappers import demote, wraps_agent
 
@@ -50,7 +58,7 @@ def _are_duplicates(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
             None not in (tokens, other_tokens) and tokens != other_tokens
         )
         return bool(response == other_response) and not (one_scope and apart)
-    if one_scope or not (contains(one, other) or contains(other, one)) or not _same_model(one, other):
+    if one_scope or not (contains(one, other) or contains(other, one)) or not same_model(one, other):
         return False
     if tokens is not None and other_tokens is not None:
         return bool({tokens, _uncached(one)} & {other_tokens, _uncached(other)})
@@ -63,13 +71,6 @@ def _uncached(node: TreeNode) -> int:
     """The input count as stated by an instrumentation that leaves the cache out."""
     data = node.data
     return int(data["promptTokens"] - data.get("cachedTokens", 0) - data.get("cacheWriteTokens", 0))
-
-
-def _same_model(one: TreeNode, other: TreeNode) -> bool:
-    ours, theirs = (
-        {each.data.get("model"), each.facts.get("request_model")} - {None} for each in (one, other)
-    )
-    return not ours or not theirs or any(a in b or b in a for a in map(str, ours) for b in map(str, theirs))
 
 
 def _merge_nested(chat: TreeNode, values: list[Any]) -> None:

@@ -137,11 +137,12 @@ def _is_side_task(node: TreeNode, root: TreeNode, nodes: list[TreeNode]) -> bool
         return True
     own = set(preorder(node))
     has_calls = any(each.kind != "step" for each in own)
-    last = max((each for each in nodes if each.kind == "chat"), key=lambda chat: chat.stop_ns, default=None)
-    if last is None:
+    chats = [each for each in nodes if each.kind == "chat"]
+    if not chats:
         return not has_calls and any(
             child.kind != "step" and child.stop_ns > node.start_ns for child in root.children
         )
+    last = max(chats, key=lambda chat: (chat not in own, chat.stop_ns))
     asks = "asked" in last.facts or last.data.get("stopReason") == "tool_call"
     answered = last not in own and last.error is None and "state" not in last.data and not asks
-    return answered and (not has_calls or last.stop_ns >= node.stop_ns)
+    return answered and (not has_calls or last.stop_ns > node.start_ns)  # Such as the loser of a race.

@@ -84,6 +84,13 @@ def contains(outer: TreeNode, inner: TreeNode) -> bool:
     )
 
 
+def same_model(one: TreeNode, other: TreeNode) -> bool:
+    ours, theirs = (
+        {each.data.get("model"), each.facts.get("request_model")} - {None} for each in (one, other)
+    )
+    return not ours or not theirs or any(a in b or b in a for a in map(str, ours) for b in map(str, theirs))
+
+
 def demote_to_attempt(node: TreeNode) -> None:
     """Turn a failed model call into a plain step that shows what the retry was for."""
     node.kind, node.name = "step", "failed attempt"

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..model.fields import FIELDS, TOKEN_FIELDS
 from ..model.step import HOLDS_TOOLS, RUNNING_TOTAL, UNLABELLED
-from .merging import NEIGHBOURS, absorb, contains, enclosing, merge_overlapping
-from .node import TreeNode
+from .merging import NEIGHBOURS, absorb, contains, enclosing, merge_overlapping, same_model
+from .node import TreeNode, preorder
 
 _CALL_FIELDS = (FIELDS["chat"] | FIELDS["tool"] | {"operation", "embeddingTokens"}) - FIELDS["loop"] | {
     "costUsd"
@@ -31,34 +31,42 @@ def demote(node: TreeNode, values: list[Any]) -> None:
         node.data["output"] = values[node.facts["output"]]
 
 
-def above_chats(
-    nodes: Iterable[TreeNode], chats: list[TreeNode], by_id: dict[str, TreeNode]
+def above_calls(
+    nodes: Iterable[TreeNode], calls: list[TreeNode], by_id: dict[str, TreeNode]
 ) -> set[TreeNode]:
-    """Those of *nodes* that have one of *chats*, which are in start order, beneath them.
+    """Return the *nodes* that have any of *calls* beneath them. *calls* are in start order.
 
-    A chat whose ancestors were lost is taken to be beneath a node that covers its time and its input.
+    A call whose ancestors were lost is taken to be beneath a node that covers its time and its input.
+    The calls that a tool makes are not its caller's, unless the caller states just their sum.
     """
     ancestors: set[TreeNode] = set()
-    for chat in chats:
-        above = chat.parent
-        while above is not None and above not in ancestors:
+    for call in calls:
+        above = call.parent
+        while above is not None and above not in ancestors and above.kind != "tool":
             ancestors.add(above)
             above = above.parent
     lost: dict[TreeNode, str | None] = {}
 
-    def may_hold(node: TreeNode, chat: TreeNode) -> bool:
-        stated = node.facts.get("usage", node.data).get("promptTokens", 0)
+    def may_hold(node: TreeNode, call: TreeNode) -> bool:
         return (
-            contains(node, chat)
-            and chat.data.get("promptTokens", 0) <= stated
-            and _lost_ancestor(chat, by_id, lost) not in (None, _lost_ancestor(node, by_id, lost))
+            contains(node, call)
+            and call.data.get("promptTokens", 0) <= _stated_input(node)
+            and _lost_ancestor(call, by_id, lost) not in (None, _lost_ancestor(node, by_id, lost))
         )
 
     def holds_orphan(node: TreeNode) -> bool:
-        first = bisect_left(chats, node.start_ns, key=lambda chat: chat.start_ns)
-        return any(may_hold(node, chat) for chat in chats[first : first + NEIGHBOURS])
+        first = bisect_left(calls, node.start_ns, key=lambda call: call.start_ns)
+        return any(may_hold(node, call) for call in calls[first : first + NEIGHBOURS])
 
-    return {node for node in nodes if node in ancestors or holds_orphan(node)}
+    def sums_its_tools(node: TreeNode) -> bool:
+        counts = [_stated_input(each) for each in preorder(node)[1:] if each.kind == "chat"]
+        return bool(counts) and sum(counts) == _stated_input(node)
+
+    return {node for node in nodes if node in ancestors or holds_orphan(node) or sums_its_tools(node)}
+
+
+def _stated_input(node: TreeNode) -> int:
+    return int(node.facts.get("usage", node.data).get("promptTokens", 0))
 
 
 def _lost_ancestor(
@@ -80,33 +88,42 @@ def check_unlabelled(by_id: dict[str, TreeNode], values: list[Any]) -> None:
     if not guessed:
         return
     chats = [node for node in by_id.values() if node.kind == "chat"]
-    for node in above_chats([node for node in guessed if node.kind == "chat"], chats, by_id):
+    for node in above_calls([node for node in guessed if node.kind == "chat"], chats, by_id):
         # A model's span around one call and nothing else is a second trace of it, and is merged later.
         if "model" not in node.data or [(child.kind, child.children) for child in node.children] != [
             ("chat", [])
         ]:
             demote(node, values)
+    embeddings = [node for node in by_id.values() if node.is_embedding]
+    only_input = [node for node in guessed if node.kind == "chat" and "completionTokens" not in node.data]
+    for node in above_calls(only_input, embeddings, by_id):
+        demote(node, values)
     _demote_sums([node for node in chats if node.kind == "chat"], values)
     _demote_tool_phases([node for node in by_id.values() if node.kind == "tool"], values)
 
 
 def _demote_sums(chats: list[TreeNode], values: list[Any]) -> None:
-    """A span beside the calls, such as a run's summary, that states the total of all the others."""
+    """Demote the spans of one name, such as a run's or each turn's summary, that add up to all the others."""
+    by_name: dict[str, list[TreeNode]] = {}
+    for chat in chats:
+        by_name.setdefault(chat.data.get("spanName", chat.name), []).append(chat)
+    total = _token_sums(chats)
+    for group in by_name.values():
+        if not any(total) or _token_sums(group * 2) != total:
+            continue
+        if any(chat.facts.get("role") != UNLABELLED or chat.children for chat in group):
+            continue
+        others = set(chats).difference(group)
+        # Of two unlabelled spans with equal counts, neither is known to be the sum.
+        is_summary = len(group) < len(others) or any(each.facts.get("role") != UNLABELLED for each in others)
+        if is_summary and all(any(same_model(chat, other) for other in others) for chat in group):
+            for chat in group:
+                demote(chat, values)
+            return
 
-    def figures(chat: TreeNode) -> tuple[int, int]:
-        return chat.data.get("promptTokens", 0), chat.data.get("completionTokens", 0)
 
-    def span_name(chat: TreeNode) -> Any:
-        return chat.data.get("spanName", chat.name)
-
-    totals = tuple(map(sum, zip(*map(figures, chats), strict=True)))
-    halves = [chat for chat in chats if any(totals) and tuple(2 * each for each in figures(chat)) == totals]
-    for chat in halves:
-        others = [other for other in chats if other is not chat and other.kind == "chat"]
-        is_one_of_them = any(span_name(other) == span_name(chat) for other in others)
-        is_traced_twice = len(others) == 1 and others[0].facts.get("role") == UNLABELLED
-        if chat.facts.get("role") == UNLABELLED and not (is_one_of_them or is_traced_twice or chat.children):
-            demote(chat, values)
+def _token_sums(chats: list[TreeNode]) -> list[int]:
+    return [sum(chat.data.get(field, 0) for chat in chats) for field in ("promptTokens", "completionTokens")]
 
 
 def _demote_tool_phases(tools: list[TreeNode], values: list[Any]) -> None:

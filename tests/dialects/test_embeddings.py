@@ -1,10 +1,13 @@
 """Embeddings and retrievals, from their spans to the totals, the records and the commands."""
 
+import itertools
+
 import pytest
 from support import agent_attributes, assert_outputs_agree, chat_attributes, nodes, outline, span
 from weather import KIND, J
 
 from otel_agent_report import Price, analysis
+from otel_agent_report.cli.main import main
 
 PRICES = {"m": Price.per_1m(input=1, output=2), "embedder": Price.per_1m(input=10)}
 VECTOR = [-0.123456] * 200
@@ -146,3 +149,33 @@ def test_without_content_a_retrieval_keeps_only_its_count(make_app):
     app = make_app(content=False).send(span(1, None, "search", 0, 1, found))
     assert app.records()[0]["documents"] == 1
     assert b"Oslo" not in app.all_bytes() and b"Wet" not in app.all_bytes()
+
+
+def test_a_span_that_sums_its_embeddings_is_no_model_call(app):
+    app.send(span(2, 1, "e", 1, 2, EMBEDDING | TOKENS), span(1, None, "index", 0, 9, TOKENS))
+    assert [record["type"] for record in app.records()] == ["embedding_call"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_spans_that_come_after_the_run_was_written(make_app, order):
+    late = [
+        span(2, 1, "search", 1, 8, {KIND: "RETRIEVER", "input.value": "Oslo?", "output.value": RAW}),
+        span(3, 2, "e", 2, 7, EMBEDDING),
+        span(4, 3, "e", 3, 6, EMBEDDING | TOKENS, scope="client"),
+    ]
+    app = make_app(prices=PRICES).send(span(1, None, "a", 0, 9, agent_attributes()))
+    for index in order:
+        app.records()
+        app.send(late[index])
+    found = {record["type"]: record.get("cost_usd") for record in app.records()}
+    assert (found, len(app.records())) == ({"retrieval": None, "embedding_call": 0.026}, 2)
+    assert_outputs_agree(app)
+    assert analysis.stats(app.path)["total"]["cost_usd"] == 0.026
+
+
+def test_show_names_the_query_and_what_it_found(app, capsys):
+    found = {KIND: "RETRIEVER", "input.value": "Oslo?", "output.value": RAW}
+    app.send(span(1, None, "search", 0, 1, found)).report()
+    assert main(["show", "--dir", str(app.path)]) == 0
+    shown = capsys.readouterr().out
+    assert "1 retrieval," in shown and "retrieval search(Oslo?) → " in shown and "Wet." in shown

@@ -144,3 +144,27 @@ def test_a_tool_that_the_application_tries_again_keeps_its_asker(app):
             span(number, 1, "t", number, number + 0.5, tool_attributes(arguments={"q": query}), error=error)
         )
     assert askers(app) == [(2, "c1"), (2, "c1"), (2, "c2")]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "events"),
+    [
+        ({"input.value": "Hi", "output.value": "Hello"}, ()),
+        (
+            {
+                "gen_ai.request.messages": J([{"role": "user", "content": "Hi"}]),
+                "gen_ai.response.text": "Hello",
+            },
+            (),
+        ),
+        (
+            {},
+            [("gen_ai.user.message", {"content": "Hi"}), ("gen_ai.assistant.message", {"content": "Hello"})],
+        ),
+    ],
+)
+def test_messages_under_other_names(app, attributes, events):
+    data = app.send(span(1, None, "chat m", 0, 1, chat_attributes() | attributes, events=events)).report()[
+        "data"
+    ]
+    assert (data["firstMessage"], data["lastReply"]) == ("Hi", "Hello")

@@ -54,6 +54,8 @@ def test_a_cancelled_agent_cancels_the_run(app):
             "content=[TextContent(text='archived')] isError=True",
             "content=[TextContent(text='archived')] isError=True",
         ),
+        (J({"jsonrpc": "2.0", "result": {"content": [{"text": "archived"}], "isError": True}}), "archived"),
+        ("{'content': [], 'isError': True}", "{'content': [], 'isError': True}"),
         (J({"content": [], "isError": False}), None),
         (J({"content": [{"type": "text", "text": '{"isError": true}'}]}), None),
     ],
@@ -117,3 +119,10 @@ def test_the_agents_sdk_marks_only_the_span_that_raised(app, failed, outcome):
         app.send(span(depth + 1, depth, name, depth, 9 - depth, attributes, scope=scope, error=error))
     data = app.report()["data"]
     assert (data["outcome"], len(data["signals"]["errors"])) == (outcome, 1)
+
+
+@pytest.mark.parametrize("ending", [{"events": CANCELLED}, {"error": "rpc error: context canceled"}])
+def test_the_loser_of_a_race_does_not_cancel_the_run(app, ending):
+    app.send(span(2, 1, "chat m", 1, 4, chat_attributes(9, 9, reply=[message("assistant", "Rain.")])))
+    app.send(span(3, 1, "chat x", 1, 5, chat_attributes(model="x"), **ending))
+    assert app.send(span(1, None, "job", 0, 9)).report()["data"]["outcome"] == "ok"

@@ -122,3 +122,32 @@ def test_spans_with_no_scope_are_told_apart_by_name(app):
 def test_a_framework_that_swallows_its_clients_error(app, outer, error):
     app.send(span(2, 1, "chat m", 1, 2, chat_attributes(), scope="client", error="overloaded"))
     assert only(app.send(span(1, None, "llm", 0, 3, outer)).report(), "chat").get("error") == error
+
+
+@pytest.mark.parametrize("caller", [agent_attributes(), {}])
+@pytest.mark.parametrize(("stated", "tokens_in"), [(500, 509), (9, 9)])
+def test_the_calls_of_a_tool_are_not_its_callers(app, caller, stated, tokens_in):
+    app.send(span(4, 3, "chat m", 3, 4, chat_attributes(9, 9)), span(3, 2, "t", 2, 8, tool_attributes()))
+    app.send(span(2, 1, "a", 1, 9, caller | usage(stated, 9)), span(1, None, "job", 0, 9))
+    assert app.report()["data"]["promptTokens"] == tokens_in
+
+
+def test_a_summary_after_each_turn(app):
+    for turn, tokens in ((2, 5), (4, 9)):
+        app.send(span(turn, 1, "chat m", turn, turn + 1, chat_attributes(tokens, 1)))
+        app.send(span(turn + 1, 1, "summary", turn + 1.5, turn + 1.5, usage(tokens, 1)))
+    assert figures(app.send(span(1, None, "job", 0, 9)).report()) == (14, 2, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "calls"),
+    [
+        ("generate", {"llm.model": "x", "llm.usage.prompt_tokens": 7}, 2),
+        ("judge", usage(9, 9, **{"gen_ai.request.model": "x"}), 2),
+        ("stream", {"gen_ai.request.model": "x", "gen_ai.response.id": "r1"}, 2),
+        ("count_tokens", {"gen_ai.request.model": "m", "gen_ai.usage.input_tokens": 700}, 1),
+    ],
+)
+def test_a_span_with_no_operation_beside_a_call(app, name, attributes, calls):
+    app.send(span(2, 1, "chat m", 1, 2, chat_attributes(9, 9)), span(3, 1, name, 3, 4, attributes))
+    assert app.send(span(1, None, "job", 0, 9)).report()["data"]["chatCalls"] == calls

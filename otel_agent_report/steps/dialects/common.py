@@ -3,12 +3,15 @@
 import re
 
 from ...model.step import EMBEDDING, UNLABELLED
-from ..messages.parse import text_of
+from ..messages.parse import first, text_of
 from ..messages.payloads import read_payload
+from ..messages.responses import read_response
 from ..messages.usage import SPECIAL, read_usage_object, reconcile
 from .base import ParsedSpan
 
-_ERROR_IN_REPR = re.compile(r"\bis(?:Error|_error)=True\b")
+_ERROR_IN_REPR = re.compile(r"\bis(?:Error|_error)(?:=|': )True\b")
+_CONTENT_IN_REPR = re.compile(r"\bcontent(?:=|': )\[")
+_COUNTS_TOKENS = re.compile(r"count.?tokens", re.IGNORECASE)  # A request that no model answers.
 
 
 def apply_common_rules(parsed: ParsedSpan) -> None:
@@ -22,6 +25,9 @@ def apply_common_rules(parsed: ParsedSpan) -> None:
         parsed.kind, parsed.role = EMBEDDING, None
     if parsed.kind == EMBEDDING:
         _count_embedded(parsed)
+    elif parsed.kind == "chat" and "output.value" in parsed.attributes and parsed.reply is None:
+        parsed.add_request(parsed.attributes.pop("input.value", None))  # OpenInference's names, used by hand.
+        parsed.reply = read_response(parsed.attributes.pop("output.value")).messages
     elif parsed.kind == "tool" and parsed.output is not None:
         _read_mcp_error(parsed)
 
@@ -29,12 +35,13 @@ def apply_common_rules(parsed: ParsedSpan) -> None:
 def _infer_kind(parsed: ParsedSpan) -> None:
     """The tree makes it a generic step again if it turns out only to sum or wrap other calls."""
     has_model = bool(parsed.model or parsed.request_model)
+    was_answered = parsed.reply or parsed.cost or parsed.stop_reason or parsed.response_id
+    was_refused = parsed.span.failed and (parsed.prompt or "gen_ai.operation.name" in parsed.attributes)
     if has_model and "embed" in parsed.span.name.lower():
         parsed.kind = EMBEDDING
-    elif parsed.usage or (
-        has_model and (parsed.reply or parsed.cost or (parsed.prompt and parsed.span.failed))
-    ):
-        parsed.kind, parsed.role = "chat", UNLABELLED
+    elif parsed.usage or (has_model and (was_answered or was_refused)):
+        if not _COUNTS_TOKENS.search(parsed.span.name):
+            parsed.kind, parsed.role = "chat", UNLABELLED
     elif parsed.tool:
         parsed.kind, parsed.role = "tool", UNLABELLED
 
@@ -57,7 +64,14 @@ def _read_mcp_error(parsed: ParsedSpan) -> None:
             return
         result = read_payload(result)
     if isinstance(result, dict):
-        if "content" in result and (result.get("isError") is True or result.get("is_error") is True):
-            parsed.failed, parsed.error = True, parsed.error or text_of(result["content"])
-    elif isinstance(result, str) and "content=[" in result[:100] and _ERROR_IN_REPR.search(result[-100:]):
+        if "jsonrpc" in result and isinstance(result.get("result"), dict):
+            result = result["result"]
+        content = first(result, "content", "structuredContent", "structured_content")
+        if content is not None and first(result, "isError", "is_error") is True:
+            parsed.failed, parsed.error = True, parsed.error or text_of(content)
+    elif (
+        isinstance(result, str)
+        and _CONTENT_IN_REPR.search(result[:100])
+        and _ERROR_IN_REPR.search(result[-100:])
+    ):
         parsed.failed = True

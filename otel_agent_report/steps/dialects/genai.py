@@ -20,6 +20,7 @@ _KINDS = {
     "embeddings": EMBEDDING,
     "retrieval": RETRIEVAL,
     # Not in the conventions, but known even where a failed call states no usage.
+    "chat.completions": "chat",
     "llm_call": "chat",
     "call_llm": "chat",
     "tool_call": "tool",
@@ -61,6 +62,11 @@ _MODEL_FIELDS = {
     "operation.cost": "cost",
     "gen_ai.prompt": "prompt",
     "gen_ai.completion": "reply",
+    # The names of OpenLIT and of Sentry.
+    "gen_ai.content.prompt": "prompt",
+    "gen_ai.content.completion": "reply",
+    "gen_ai.request.messages": "prompt",
+    "gen_ai.response.text": "reply",
 }
 _TOOL_FIELDS = {
     "gen_ai.tool.name": "tool",
@@ -70,6 +76,8 @@ _TOOL_FIELDS = {
     "gen_ai.tool.description": "description",
     "gen_ai.tool.json_schema": None,
     "gen_ai.tool.args": "input",
+    "gen_ai.tool.input": "input",
+    "gen_ai.tool.output": "output",
     "gen_ai.output": "output",
     "input.value": "input",
     "output.value": "output",
@@ -89,12 +97,11 @@ _ATTRIBUTE_EVENTS = (
     "gen_ai.content.prompt",
     "gen_ai.content.completion",
 )
-_TIER_KEYS = (
-    "openai.response.service_tier",
-    "gen_ai.openai.response.service_tier",
-    "openai.request.service_tier",
-    "gen_ai.openai.request.service_tier",
-)
+_TIER_KEYS = [
+    f"{prefix}.{side}.service_tier"
+    for side in ("response", "request")
+    for prefix in ("openai", "gen_ai.openai", "gen_ai")
+]
 _INSTRUMENTATION = "opentelemetry.instrumentation."
 # OpenTelemetry's own instrumentations. The others under its prefix are OpenLLMetry's.
 _OWN_SCOPES = (
@@ -160,6 +167,8 @@ def _read_model_call(parsed: ParsedSpan) -> None:
     named = parsed.take_prefixed("gen_ai.usage.")
     if parsed.kind in ("agent", "workflow"):
         named = named or parsed.take_prefixed("gen_ai.aggregated_usage.")
+    elif "gen_ai.response.prompt_tokens" in attributes:  # Early releases of Semantic Kernel.
+        named |= parsed.take_prefixed("gen_ai.response.")
     if named:
         # Both instrumentations of Bedrock pass on its input count, which leaves the cache out.
         from_bedrock = scope.startswith(_BEDROCK_SCOPES) or attributes.get("rpc.system") == "aws-api"
@@ -197,6 +206,8 @@ def _read_events(parsed: ParsedSpan) -> None:
                 reply.append(_choice(body, parsed))
             else:
                 prompt.append(_message(body, _MESSAGE_EVENTS[event.name]))
+    if prompt and not (reply or parsed.reply or parsed.span.failed) and prompt[-1]["role"] == "assistant":
+        reply.append(prompt.pop())  # Koog has no choice event for a reply in text.
     parsed.events = tuple(others)
     parsed.prompt = parsed.prompt or prompt or None
     parsed.reply = parsed.reply or reply or None

@@ -9,6 +9,7 @@ _PROTOCOL_METHODS = ("initialize", "server/discover", "ping", "logging/setLevel"
 
 def _read(parsed: ParsedSpan) -> None:
     method = str(parsed.attributes.get("mcp.method.name"))
+    parsed.take({"mcp.tool.name": "tool"})
     if method == _TOOL_CALL:
         # A framework's tool span, the client's and the server's are one call.
         parsed.kind, parsed.role = "tool", LAYER
@@ -17,4 +18,4 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.plumbing = True
 
 
-DIALECT = Dialect(20, _read, attribute_prefixes=("mcp.method.name",))
+DIALECT = Dialect(20, _read, attribute_prefixes=("mcp.method.name", "mcp.tool.name"))

@@ -19,6 +19,9 @@ _FIELDS = {
     "gen_ai.task.output": "output",
     "traceloop.entity.path": None,
     "traceloop.workflow.name": None,
+    "llm.response.model": "model",
+    "llm.request.model": "request_model",
+    "llm.model": "request_model",
     "llm.response.finish_reason": "stop_reason",
     "llm.response.stop_reason": "stop_reason",
 }
@@ -112,6 +115,12 @@ def _message(item: Any) -> Any:
 DIALECT = Dialect(
     10,
     _read,
-    attribute_prefixes=("traceloop.", "llm.request.type", "gen_ai.prompt.0.", "gen_ai.completion.0."),
+    attribute_prefixes=(
+        "traceloop.",
+        "llm.request.type",
+        "llm.usage.",
+        "gen_ai.prompt.0.",
+        "gen_ai.completion.0.",
+    ),
     scopes=(_AGENTS_SDK,),
 )

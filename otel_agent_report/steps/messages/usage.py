@@ -16,9 +16,9 @@ SPECIAL = "special"  # Nonzero if the call used something that a price row canno
 
 _ALIASES = {
     "promptTokens": "input_tokens prompt_tokens inputTokens promptTokens prompt input prompt_token_count"
-    " promptTokenCount prompt_eval_count",
+    " promptTokenCount prompt_eval_count billed_units.input_tokens",
     "completionTokens": "output_tokens completion_tokens outputTokens completionTokens completion output"
-    " candidates_token_count candidatesTokenCount eval_count",
+    " candidates_token_count candidatesTokenCount eval_count billed_units.output_tokens",
     "cachedTokens": "cache_read.input_tokens cache_read_input_tokens cache_read_tokens cached_tokens"
     " prompt_details.cache_read prompt_tokens_details.cached_tokens input_tokens_details.cached_tokens"
     " input_token_details.cache_read inputTokenDetails.cacheReadTokens cachedInputTokens cacheReadInputTokens"
@@ -31,18 +31,26 @@ _ALIASES = {
     " prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens"
     " input_token_details.cache_creation inputTokenDetails.cacheWriteTokens cacheWriteInputTokens"
     " input_cache_creation details.cache_write_tokens details.cache_creation_input_tokens"
-    " cacheCreationInputTokens",
+    " cacheCreationInputTokens input_tokens.cache_write",
     "reasoningTokens": "reasoning.output_tokens reasoning_tokens reasoningTokens completion_details.reasoning"
     " completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens"
     " output_token_details.reasoning outputTokenDetails.reasoningTokens thoughts_token_count"
     " thoughtsTokenCount output_reasoning_tokens output_reasoning details.reasoning_tokens thoughtsTokens"
-    " output_tokens_details.thinking_tokens reasoning_output_tokens completionTokensDetails.reasoningTokens",
+    " output_tokens_details.thinking_tokens reasoning_output_tokens completionTokensDetails.reasoningTokens"
+    " output_tokens.reasoning",
     "total": "total_tokens totalTokens total total_token_count totalTokenCount tokens",
     # What Gemini's own tools fed to the model. It is billed as input, and is not in the prompt's count.
     "toolPrompt": "tool_use_prompt_token_count toolUsePromptTokenCount tool_use_prompt_tokens",
 }
 USAGE_NAMES = {alias: field for field, aliases in _ALIASES.items() for alias in aliases.split()}
-_SPECIAL_COUNTS = ("audio", "_1h", "web_search", "image.output", "completion_details.image")
+_SPECIAL_COUNTS = (
+    "audio",
+    "_1h",
+    "web_search",
+    "image.output",
+    "completion_details.image",
+    "output_tokens_details.image",
+)
 _TIER_NAMES = ("service_tier", "serviceTier", "speed", "traffic_type", "trafficType", "inference_geo")
 _STANDARD_TIERS = ("default", "auto", "standard", "standard_only", "on_demand", "global", "not_available")
 _MODALITY_LISTS = ("prompt_tokens_details", "promptTokensDetails")
