@@ -123,6 +123,12 @@ def test_copy_is_the_request_that_was_sent(call_page, form, arguments):
     assert json.dumps(RESULT) in json.dumps(converted["messages"])
 
 
+def test_copy_without_recorded_tools_chooses_none(call_page):
+    page = call_page({**OPENAI, "tools": [], "parallel_tool_calls": True})
+    for form in ("OpenAI", "Anthropic"):
+        assert copy_of(page, form).keys().isdisjoint(("tools", "tool_choice", "parallel_tool_calls"))
+
+
 def test_screen_shows_the_digits_and_order_that_were_sent_and_the_raw_text(call_page):
     page = call_page(OPENAI)
     result = page.locator(".detail .message.tool").first

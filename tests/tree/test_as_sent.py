@@ -94,7 +94,7 @@ def test_name_role_error_flag_and_parameters_are_kept(app):
     ]
     settings = {
         "gen_ai.request.max_tokens": 9,
-        "llm.invocation_parameters": '{"temperature": 0.0, "model": "m"}',
+        "llm.invocation_parameters": '{"temperature": "0.0", "max_completion_tokens": "Infinity"}',
     }
     (chat,) = chats_of(app, prompt, **settings)
     system, result = load_run(app.path / app.report()["runId"]).find("chat")[0].prompt

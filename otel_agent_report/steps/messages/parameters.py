@@ -1,8 +1,9 @@
 """A model call's request parameters, under the names that the providers' APIs use."""
 
+from math import isfinite
 from typing import Any
 
-from ..._json import maybe_json
+from ..._json import DecodeError, loads, maybe_json
 
 OWN_PARAMETERS = "agent_report.chat.parameters"
 _PREFIX = "gen_ai.request."
@@ -13,9 +14,10 @@ _OBJECTS = (
     "invocation_params",
     "langfuse.observation.model.parameters",
 )
-_SAME_NAME = """temperature top_p top_k seed frequency_penalty presence_penalty max_tokens
-    max_completion_tokens stop tool_choice parallel_tool_calls response_format reasoning_effort thinking"""
-_NAMES = {name: name for name in _SAME_NAME.split()} | {
+_NUMBERS = """temperature top_p top_k seed frequency_penalty presence_penalty max_tokens
+    max_completion_tokens""".split()  # noqa: SIM905
+_OTHERS = ["stop", "tool_choice", "parallel_tool_calls", "response_format", "reasoning_effort", "thinking"]
+_NAMES = {name: name for name in _NUMBERS + _OTHERS} | {
     "max_output_tokens": "max_tokens",
     "stop_sequences": "stop",
     "reasoning.level": "reasoning_effort",
@@ -30,6 +32,18 @@ def read_parameters(attributes: dict[str, Any]) -> dict[str, Any]:
             found |= {_NAMES[name]: value for name, value in settings.items() if name in _NAMES}
     for name in found.keys() & {"tool_choice", "response_format", "thinking"}:
         found[name] = maybe_json(found[name])  # An attribute holds an object as JSON text.
+    for name in found.keys() & _NUMBERS:
+        found[name] = _number(found[name])
     if found.get("max_completion_tokens") is not None:  # Reasoning models refuse the older name.
         found.pop("max_tokens", None)
     return {name: value for name, value in found.items() if value is not None}
+
+
+def _number(value: Any) -> float | None:
+    """Langfuse states numbers as text, and a missing limit as "Infinity"."""
+    if type(value) is str:
+        try:
+            value = loads(value)
+        except DecodeError:
+            return None
+    return value if type(value) in (int, float) and isfinite(value) else None

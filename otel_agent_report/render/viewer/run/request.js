@@ -86,19 +86,27 @@ function openAiMessages({ role, sentRole, name, parts }) {
   return [...results, { role: sender, name, content, tool_calls: calls.length ? calls : undefined }];
 }
 
+/**
+ * The name of the tool that a `tool_choice` forces, in any API's form.
+ * @param {any} choice
+ */
+const forcedTool = (choice) => choice?.function?.name ?? choice?.name;
+
 /** @param {Run} run @param {Step} chat */
 export function openAiRequest(run, chat) {
   const { model, provider = "", parameters = {} } = chat.data;
-  const { top_k, thinking, tool_choice: choice, ...settings } = parameters;
+  const { top_k, thinking, tool_choice: choice, parallel_tool_calls, ...settings } = parameters;
   const named = [...ANTHROPIC_CHOICES].find(([, type]) => type === choice?.type)?.[0];
+  const name = forcedTool(choice);
+  const tool_choice = name ? { type: "function", function: { name } } : (named ?? choice);
   const tools = toolsOffered(run, chat).map(({ cache_control, ...tool }) => ({ type: "function", function: tool }));
   return {
     model,
     ...settings,
     // Gateways take cache markers in this form too, but OpenAI has none.
     messages: messagesToSend(run, chat, provider !== "anthropic").flatMap(openAiMessages),
-    tools: tools.length ? tools : undefined,
-    tool_choice: choice?.type === "tool" ? { type: "function", function: { name: choice.name } } : (named ?? choice),
+    // Both APIs refuse settings for tools in a request that has none.
+    ...(tools.length > 0 && { tools, tool_choice, parallel_tool_calls }),
   };
 }
 
@@ -125,7 +133,8 @@ export function anthropicRequest(run, chat) {
   const turns = [];
   let followsResult = false;
   for (const { role, parts } of messagesToSend(run, chat, true)) {
-    const blocks = parts.map((part) => ({ ...anthropicBlock(part), cache_control: part.cache_control }));
+    // Anthropic refuses empty text.
+    const blocks = parts.filter(({ content }) => content !== "").map((part) => ({ ...anthropicBlock(part), cache_control: part.cache_control }));
     if (role === "system") system.push(...blocks);
     // The results of one reply's calls must share a message.
     else if (role === "tool" && followsResult) turns[turns.length - 1].content.push(...blocks);
@@ -136,14 +145,14 @@ export function anthropicRequest(run, chat) {
     ...tool,
     input_schema: parameters,
   }));
-  const chosen = choice?.function ? { type: "tool", name: choice.function.name } : choice;
+  const [name, type] = [forcedTool(choice), ANTHROPIC_CHOICES.get(choice)];
+  const tool_choice = name ? { type: "tool", name } : type ? { type } : choice;
   return {
-    model: parameters.model ?? chat.data.model,
+    model: chat.data.model,
     max_tokens: parameters.max_tokens ?? parameters.max_completion_tokens ?? DEFAULT_MAX_TOKENS,
     ...{ temperature, top_p, top_k, thinking, stop_sequences: stop && [stop].flat() },
     system: system.length ? contentOf(system) : undefined,
     messages: turns.map(({ role, content }) => ({ role, content: contentOf(content) })),
-    tools: tools.length ? tools : undefined,
-    tool_choice: ANTHROPIC_CHOICES.has(choice) ? { type: ANTHROPIC_CHOICES.get(choice) } : chosen,
+    ...(tools.length > 0 && { tools, tool_choice }),
   };
 }

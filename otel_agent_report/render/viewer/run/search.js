@@ -42,6 +42,7 @@ export function matchIn(run, step, pattern) {
   const messages = [...(data.reply ?? []), ...(data.promptDelta ?? []).filter(isMessage)];
   const texts = [step.name, step.node.error, data.input, data.output, ...messages.flatMap(textsOf)];
   texts.push(data.stackTrace, data.meta, data.notes, data.model, data.spanName, data.description);
+  texts.push(data.instructions, ...Object.values(data.warnings ?? {}));
   for (const event of data.events ?? []) texts.push(event.name, event.attributes);
   const attributes = attributesOf(run, step);
   if (Object.keys(attributes).length) texts.push(attributes);
