@@ -119,7 +119,7 @@ def load_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
         if not isinstance(unit, str) or unit.lower() not in _UNITS:
             raise ValueError('it must start with unit = "per_1m" or unit = "per_1k"')
         make = getattr(Price, unit.lower())
-        return {model: _price(make, model, row) for model, row in _rows(table.get("models", table))}
+        return {model.removeprefix("models."): _price(make, model, row) for model, row in _rows(table)}
     except UnicodeDecodeError:
         raise ValueError(f"prices: cannot use {os.fspath(path)}: save it as UTF-8") from None
     except (OSError, ValueError) as error:

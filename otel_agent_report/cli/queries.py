@@ -117,7 +117,9 @@ def chosen_runs(arguments: argparse.Namespace, names: list[str | None]) -> list[
         if name is not None and is_path and (not os.path.isdir(name) or holds_run(name)):
             runs.append(load_run(name, prices=prices))
             continue
-        source = Source(name if name and is_path else folder, prices=prices, on_problem=warn)
+        # Only a condition needs the costs of all runs.
+        for_conditions = prices if selection_of(arguments)["where"] else None
+        source = Source(name if name and is_path else folder, prices=for_conditions, on_problem=warn)
         if not source.folders:
             raise CannotRun(f"{source.paths[0]} holds no runs; records alone do not have their trees")
         if name is not None and name != "latest" and not is_path:

@@ -113,6 +113,11 @@ def test_every_field_of_a_span_is_read(name):
     assert read(FORMATS[name]) == ([SPAN], [])
 
 
+def test_a_jaeger_span_with_no_start_is_not_put_in_1970():
+    span = FORMATS["jaeger"]["data"][0]["spans"][0] | {"startTime": None}
+    assert read(span) == ([], ["span 1: the start time is missing"])
+
+
 def test_flat_log_records_are_read_and_metrics_skipped():
     log = {
         "traceId": TRACE,

@@ -62,6 +62,7 @@ def test_every_command_gives_the_figures_of_runs_recorded_with_the_prices(make_a
     unchanged = after.all_bytes()
     commands = [["stats"], ["list"], ["show"], ["diff"], ["findings"], ["compare", "--by", "name"]]
     commands += [["check", "--max-run-cost", "0.1"], ["list", "--where", "cost_usd<1"]]
+    commands += [["stats", "--where", "run.cost_usd<1"], ["show", "--where", "cost_usd<1"]]
     commands += [["sql", "SELECT sum(cost_usd) FROM steps"], ["sql", "SELECT max(cost_usd) FROM runs"]]
     for words in commands:
         expected = printed(*words, "--json", "--dir", before.path).replace(str(before.path), "")
@@ -75,6 +76,7 @@ def test_the_functions_take_prices(app, table):
     assert load_run(path, prices=table).cost_usd == pytest.approx(TOTAL)
     assert load_runs(path, prices={"deployment": Price.per_1m(input=0, output=0)})[0].cost_usd == 0.5
     assert analysis.stats(path, prices=table)["total"]["cost_usd"] == pytest.approx(2 * TOTAL)
+    assert analysis.findings(path, prices=table)["runs"] == 2
     assert analysis.runs(path, prices=table)[0]["cost_usd"] == pytest.approx(TOTAL)
     assert analysis.list_runs(path, prices=table)["runs"][0]["cost_usd"] == pytest.approx(TOTAL)
     assert "$0.50" in analysis.show(load_run(path), prices=table)
@@ -111,6 +113,8 @@ def test_the_printed_file_is_blank_without_the_package_and_keeps_the_users_rows(
     assert rows["ollama/big"] == {}
     table.write_text(text)
     assert printed("stats", app.path, "--prices", table) == printed("stats", app.path)
+    table.write_text(text + '["deployment"]\ninput = 0\noutput = 0\n')  # A row added by hand.
+    assert load_runs(app.path, prices=table)[1].cost_usd == 0.5
 
 
 def test_the_package_fills_in_rates_but_never_another_hosts(app, table, printed):

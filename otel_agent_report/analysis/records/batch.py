@@ -17,7 +17,7 @@ class RecordBatch:
     """Records of calls, or entries of runs."""
 
     # Gives the runs' entries by id. A function, so that the index is read only if a run's field is needed.
-    load_runs: Callable[[], Mapping[str, Entry]] | None = None
+    load_runs: Callable[[str], Mapping[str, Entry]] | None = None
 
     def __init__(self, records: list[Record]) -> None:
         self._items: list[Any] = records
@@ -50,10 +50,10 @@ class RecordBatch:
         if field in OF_RUN:
             if self.load_runs is None:
                 return self.column(OF_RUN[field])
-            runs = self.load_runs()
+            runs = self.load_runs(field)
             return [runs.get(run_id, {}).get(OF_RUN[field]) for run_id in self.column("prompt_id")]
         if self.load_runs is not None and is_run_only(field):
-            runs, ids = self.load_runs(), enumerate(self.column("prompt_id"))
+            runs, ids = self.load_runs(field), enumerate(self.column("prompt_id"))
             return RecordBatch([runs.get(run_id) or self.record(at) for at, run_id in ids]).column(field)
         if field.startswith("score."):
             return _lookup(self.column("scores"), field.removeprefix("score."))

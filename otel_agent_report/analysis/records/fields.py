@@ -71,6 +71,11 @@ def is_run_only(field: str) -> bool:
     return field in _RUN_ONLY or field.startswith("score.")
 
 
+def depends_on_prices(field: str) -> bool:
+    """Whether other prices can change this field of a run. Its signals include being over budget."""
+    return OF_RUN.get(field, field) in ("cost_usd", "calls_without_cost", "judging", "signals")
+
+
 def is_call_only(field: str) -> bool:
     return field == "error" or (field in CALL_FIELDS and field not in RUN_FIELDS)
 

@@ -15,7 +15,7 @@ from ..._times import parse_moment, stamp
 from ..._writers import flush_writers
 from ...load.runs import OnProblem, StrPath, current_rows
 from ...model.step import OUTCOMES
-from ...prices import PricesArgument, price_table
+from ...prices import PricesArgument, PriceTable, price_table
 from ...store.corrections import open_snapshot
 from ...store.day_files import DAY_FILE
 from ...store.folder import RUN_ID, Folder, list_names
@@ -23,7 +23,7 @@ from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
 from .duplicates import without_duplicates
-from .fields import Entry, entry_of, is_call_only, meta_name
+from .fields import Entry, depends_on_prices, entry_of, is_call_only, meta_name
 from .lines import read_batches
 from .parse import Record
 from .pricing import priced
@@ -108,25 +108,42 @@ class Source:
 
     @cached_property
     def rows(self) -> dict[str, Row]:
-        """What the folders know of each run, oldest first. `folder` says where it is."""
+        """Each run's index row, oldest first, with its stored cost. `folder` says where it is."""
+        return self._read_rows(None)
+
+    def _read_rows(self, prices: PriceTable | None) -> dict[str, Row]:
         rows = [
             row | {"folder": folder.path}
             for folder in self.folders
-            for row in current_rows(folder, self.on_problem, self.prices)
+            for row in current_rows(folder, self.on_problem, prices)
         ]
         return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
 
     @cached_property
     def runs(self) -> dict[str, Entry]:
-        """The same, under the field names of the commands."""
+        """The same under the field names of the commands, and priced."""
+        if self.prices is None:
+            return self._stored_runs
+        priced_rows = self._read_rows(self.prices)
+        return {run_id: entry_of(priced_rows.get(run_id, row)) for run_id, row in self.rows.items()}
+
+    @cached_property
+    def _stored_runs(self) -> dict[str, Entry]:
         return {run_id: entry_of(row) for run_id, row in self.rows.items()}
+
+    def runs_for(self, *fields: str) -> dict[str, Entry]:
+        """`runs`, for reading only *fields*. Pricing reads every journal, so it is avoided if possible."""
+        return self.runs if any(map(depends_on_prices, fields)) else self._stored_runs
 
     def runs_without_calls(self, selection: Selection) -> list[Entry]:
         """The selected runs that made no call, such as one that failed at its start."""
-        rows = (row for row in self.rows.values() if not (row.get("chatCalls") or row.get("toolCalls")))
-        if selection.on_fields(is_call_only).conditions:
+        ids = [
+            run_id for run_id, row in self.rows.items() if not (row.get("chatCalls") or row.get("toolCalls"))
+        ]
+        if not ids or selection.on_fields(is_call_only).conditions:
             return []
-        return selection.apply(RecordBatch(list(map(entry_of, rows)))).records
+        runs = self.runs_for(*(each.field for each in selection.conditions))
+        return selection.apply(RecordBatch([runs[run_id] for run_id in ids])).records
 
     @property
     def has_records(self) -> bool:
@@ -176,7 +193,7 @@ class Source:
         unseen = {condition.field for window in windows for condition in window.conditions}
         is_empty = True
         for batch in without_duplicates(self._read(windows), self._note_duplicate):
-            batch.load_runs = lambda: self.runs
+            batch.load_runs = self.runs_for
             unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
             self.report_replays(batch, *windows)
             yield batch

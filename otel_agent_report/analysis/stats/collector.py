@@ -119,7 +119,7 @@ class StatsCollector:
 
     def _known(self, keys: Iterable[str]) -> list[Entry]:
         """The entries of those runs that a report folder knows."""
-        return list(filter(None, map(self._source.runs.get, keys)))
+        return list(filter(None, map(self._source.runs_for("outcome", "scores").get, keys)))
 
     def _extent(self) -> Entry:
         stamps = sorted(self._tally.first_and_last + self._judges.first_and_last)

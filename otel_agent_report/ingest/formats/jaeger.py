@@ -29,6 +29,8 @@ def _span(processes: dict[str, Any], record: dict[str, Any]) -> Span:
     failed = tags.pop("error", None) in (True, "true")
     kind, code = tags.pop("span.kind", None), tags.pop("otel.status_code", None)
     start_ns = fields.unsigned(get("startTime"), "the start time") * 1000
+    if not start_ns:
+        raise ValueError("the start time is missing")
     parent_id = fields.span_id(_padded(_parent(record), 16), "the parent's id") or None
     return checked(
         Span(
