@@ -91,7 +91,7 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     operations = (("embeddingCalls", "embedding"), ("retrievals", "retrieval"))
     counts += [plural(run.data[field], noun) for field, noun in operations if field in run.data]
     counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
-    yield f"{', '.join(about)}\n{', '.join([*counts, *_figures(run)])}"
+    yield f"{', '.join(about)}\n\n{', '.join([*counts, *_figures(run)])}"
     if (judging := run.data.get("judging", {})).get("chatCalls"):
         yield f"Of that, judging: {', '.join([plural(judging['chatCalls'], 'model call'), *_sums(judging)])}"
     yield from _scores(run, size)
@@ -207,7 +207,7 @@ def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
 def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
     yield f"# {_title(outline, node)}"
     about = [f"Run {outline.run.run_id}", f"{moment(stamp_of_ms(node.start_ms))} UTC", *_figures(node)]
-    yield f"{', '.join(about)}\n{_place(node)}".rstrip()
+    yield f"{', '.join(about)}\n\n{_place(node)}".rstrip()
     yield from _problems(node, size, whole_stack=size.is_whole)
     if isinstance(node, ChatNode | AgentNode):
         prompt, shown = node.prompt, max(size.lines // 4, 2)

@@ -97,6 +97,7 @@ RAN = Turn("", Call("search", {"q": 1}))
             None,
         ),
         ([Turn("", Call("search", {}, traced=False))] * 2 + [DONE], None),
+        ([Turn(**{"gen_ai.response.finish_reasons": ["tool_calls"]}), DONE], None),
     ],
 )
 def test_a_call_that_nothing_answered(make_app, content, turns, reason):

@@ -32,7 +32,8 @@ def mark_quiet_failures(
             tools.append(call)
             if "errorResult" in call.data and (call.error is not None or "state" in call.data):
                 del call.data["errorResult"]  # The failure is not quiet.
-    mark_replies(chats, tools, contents, lambda: has_root and not any("state" in node.data for node in nodes))
+    has_ended = has_root and not any("state" in node.data for node in nodes)
+    mark_replies(chats, tools, contents, has_ended=has_ended)
     mark_cycles(calls, contents)
     mark_cache_breaks(chats, contents)
 

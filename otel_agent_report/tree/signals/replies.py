@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
 from typing import Any
 
 from ...model.contents import RESPONSE_AT, Contents
@@ -23,14 +22,15 @@ _REFUSAL = re.compile(
     r"error|invalid|unknown|not (?:a valid|found|available)|no such|does not exist", re.IGNORECASE
 )
 _EMPTY_REPLY_TOKENS = 20  # With more, the model said something that the instrumentation did not record.
+_RECENT_MESSAGES = 50
+_RESULT_BYTES = 200
 
 
 def mark_replies(
-    chats: list[TreeNode], tools: list[TreeNode], contents: Contents, has_ended: Callable[[], bool]
+    chats: list[TreeNode], tools: list[TreeNode], contents: Contents, *, has_ended: bool
 ) -> None:
     """The calls are in start order. An agent's last reply is judged only once the run *has_ended*."""
-    is_over = None
-    answers: dict[str, list[TreeNode]] = {}
+    answers: dict[str, list[TreeNode]] = {}  # By the id of the model call that asked, or "" for none.
     for tool in tools:
         answers.setdefault(tool.data.get("askedBy", ""), []).append(tool)
     following: dict[tuple[TreeNode, str | None], TreeNode] = {}
@@ -40,14 +40,13 @@ def mark_replies(
         ran = answers.get(chat.id, ())
         if "blank" not in facts and "malformed" not in facts and len(ran) >= len(facts.get("asked", ())):
             continue
-        is_over = has_ended() if is_over is None else is_over
-        if chat.error is not None or "state" in chat.data or (after is None and not is_over):
+        if chat.error is not None or "state" in chat.data or (after is None and not has_ended):
             continue
         if "asked" in facts:
             if unanswered := _unanswered(chat, after, list(ran), tools, contents):
                 chat.data["unanswered"] = unanswered
         elif not _leads_to_a_tool(chat, after, answers.get("", [])):
-            _mark_blank(chat)
+            _mark_blank(chat, traces_tools=bool(tools) or (chat.agent is not None and after is None))
 
 
 def _leads_to_a_tool(chat: TreeNode, after: TreeNode | None, unasked: list[TreeNode]) -> bool:
@@ -55,10 +54,11 @@ def _leads_to_a_tool(chat: TreeNode, after: TreeNode | None, unasked: list[TreeN
     return at < len(unasked) and (after is None or unasked[at].start_ns <= after.start_ns)
 
 
-def _mark_blank(chat: TreeNode) -> None:
+def _mark_blank(chat: TreeNode, *, traces_tools: bool) -> None:
     data = chat.data
-    if data.get("stopReason") == "tool_call":  # LangChain drops a call whose arguments do not parse.
-        data["unanswered"] = [{"reason": LEFT_OUT}]
+    if data.get("stopReason") == "tool_call":
+        if traces_tools:  # LangChain drops a call whose arguments do not parse.
+            data["unanswered"] = [{"reason": LEFT_OUT}]
     elif data.get("completionTokens", 0) - data.get("reasoningTokens", 0) <= _EMPTY_REPLY_TOKENS:
         data["emptyReply"] = True
 
@@ -87,6 +87,7 @@ def _never_ran(
     tools: list[TreeNode],
     contents: Contents,
 ) -> bool:
+    """Of a call in *chat*'s reply that has no span. *after* is the same agent's next model call."""
     if _NOT_A_TOOL.match(name) and not any(tool.name == name for tool in tools):
         return False
     offered = contents.values[chat.facts["tools"]] if "tools" in chat.facts else None
@@ -102,12 +103,13 @@ def _never_ran(
         return bool(after.data.get("promptTokens", 0) >= chat.data.get("promptTokens", 0))
     result = _result_in(after.prompt, call_id, name, contents)
     if result is not None:  # The tool ran without a span, unless the framework answered in its place.
-        return _REFUSAL.search(result[:200]) is not None
+        return _REFUSAL.search(result) is not None
     return is_made_up or not set(chat.facts.get("reply", ())).isdisjoint(after.prompt)
 
 
 def _result_in(prompt: list[int], call_id: str | None, name: str, contents: Contents) -> str | None:
-    for position in reversed(prompt[-50:]):
+    """The start of the result that *prompt* gives for a call, if it has one."""
+    for position in reversed(prompt[-_RECENT_MESSAGES:]):
         part: dict[str, Any]
         for part in contents.values[position]["parts"]:
             if (
@@ -116,7 +118,7 @@ def _result_in(prompt: list[int], call_id: str | None, name: str, contents: Cont
                 and part.get("name", name) == name
             ):
                 return (
-                    contents.encoded[part[RESPONSE_AT]][:200].decode(errors="ignore")
+                    contents.encoded[part[RESPONSE_AT]][:_RESULT_BYTES].decode(errors="ignore")
                     if RESPONSE_AT in part
                     else ""
                 )
