@@ -57,7 +57,7 @@ class Matcher:
         self._built_in.read_environment()
         self._masker.read_environment()
         self._sent: dict[bytes, list[Entry]] = {}
-        self._recorded: dict[int, tuple[loaded.Message, list[Entry]]] = {}  # By id(), so it holds each.
+        self._recorded: dict[int, tuple[loaded.Message, list[Entry]]] = {}  # Holding one keeps its id unique.
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}
         runs = {node.run for node in nodes}
@@ -72,9 +72,11 @@ class Matcher:
             for entry in takewhile(lambda entry: entry.kind != "call", reversed(entries)):
                 self._asked_in.pop(entry.id, None)
             self._asked_in |= dict.fromkeys((each.id for each in tool_calls_of(node)), call)
-            position = position_of(entries)
-            for key in (position, *position) if entries else [_ANYWHERE] * (node.error is not None):
-                self._by_position[key].append(call)
+            if entries:
+                for key in (position := position_of(entries), *position):
+                    self._by_position[key].append(call)
+            elif node.error is not None:
+                self._by_position[_ANYWHERE].append(call)
 
     def _prompt_of(self, node: ChatNode) -> list[Entry]:
         """Built anew each time, since all the prompts together are quadratic in the number of turns."""

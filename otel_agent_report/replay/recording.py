@@ -36,15 +36,13 @@ def calls_of(run: Run) -> list[ChatNode]:
         raise ValueError(f"{name} was recorded with content=False, so it has no prompts or replies")
     if run.data.get("cutSteps"):
         raise ValueError(f"{name} has more steps than its report holds")
-    calls = sorted(
-        (call for call in run.find("chat") if "retried" not in call.data), key=lambda c: c.start_ms
-    )
+    calls = [call for call in run.find("chat") if "retried" not in call.data]
     if not calls:
         raise ValueError(f"{name} has no model call")
     for call in calls:
         if problem := _problem(call):
             raise ValueError(inert(f"{name} cannot be replayed: model call {call.id} {problem}"))
-    return calls
+    return sorted(calls, key=lambda call: call.start_ms)
 
 
 def _problem(call: ChatNode) -> str | None:

@@ -11,19 +11,21 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
     """A replayed call counts as 0 in every sum, ours or the user's; its `usage` keeps what it stated."""
     original = None
     for call in calls:
-        # Even during a replay, a call with another id or through another API was real, and was paid for.
-        if (response_id := call.data.get("responseId")) is not None:
-            mark = response_id if response_id.startswith(RESPONSE_PREFIX) else None
-        elif (mark := values[call.origin]["resource"].get(ATTRIBUTE)) and has_own_api(
-            call.data.get("provider", "")
-        ):
-            continue
-        if mark is not None and call.is_model_call and (run_id := original_in(mark)):
+        if call.is_model_call and (run_id := _original_of(call.data, values[call.origin]["resource"])):
             original = original or run_id
             _make_free(call.data)
     if original is not None:
         for node in (root, *calls):
             node.data["replayOf"] = original
+
+
+def _original_of(data: dict[str, Any], resource: dict[str, Any]) -> str | None:
+    """Even during a replay, a call with another response id or through another API was real, and paid for."""
+    if (response_id := data.get("responseId")) is not None:
+        return original_in(response_id) if response_id.startswith(RESPONSE_PREFIX) else None
+    if ATTRIBUTE in resource and not has_own_api(data.get("provider", "")):
+        return original_in(resource[ATTRIBUTE])
+    return None
 
 
 def _make_free(data: dict[str, Any]) -> None:
