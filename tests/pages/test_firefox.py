@@ -16,7 +16,6 @@ PREFERENCES = {
     "network.dns.disabled": True,
     "network.proxy.type": 0,
     "app.shield.optoutstudies.enabled": False,
-    "nimbus.rollouts.enabled": False,
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
     "datareporting.policy.dataSubmissionEnabled": False,
