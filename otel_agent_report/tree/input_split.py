@@ -24,14 +24,17 @@ class _History:
 
 def split_input(calls: list[TreeNode], contents: Contents) -> dict[str, Any] | None:
     """None if no model call has both a prompt and a token count. *calls* are in start order."""
-    chats = [call for call in calls if call.kind == "chat" and "evaluation" not in call.data]
+    chats = [call for call in calls if call.is_model_call and "evaluation" not in call.data]
     tools = [call for call in calls if call.kind == "tool"]
     tokens: defaultdict[_Part, float] = defaultdict(float)
     offered: defaultdict[int, float] = defaultdict(float)  # Tokens per byte of each list of definitions.
     latest: dict[str | None, _History] = {}
     names = {tool.data.get("callId"): tool.name for tool in tools}
     for chat in chats:
-        if not (prompt := chat.prompt) or not (sent := chat.data.get("promptTokens")):
+        if not (sent := chat.data.get("promptTokens")):
+            continue
+        if not (prompt := chat.prompt) or chat.kind != "chat":  # An agent's count is of many prompts.
+            tokens["unknown", ""] += sent
             continue
         history = latest.get(agent := chat.agent.name if chat.agent else None)
         if history is None or prompt[: len(history.prompt)] != history.prompt:
@@ -58,6 +61,7 @@ def split_input(calls: list[TreeNode], contents: Contents) -> dict[str, Any] | N
         for definition in contents.values[position]:
             if (name := str(definition.get("name"))) not in called:
                 tokens["unusedTools", name] += rate * len(dumps(definition))
+    # Every tool that was called is listed, so that over many runs it does not count as unused.
     split: dict[str, Any] = {"results": dict.fromkeys(sorted(called), 0)} if called else {}
     for (field, tool), count in tokens.items():
         if tool:

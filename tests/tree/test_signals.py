@@ -5,7 +5,7 @@ import time
 
 import pytest
 from conversations import Call, Turn, conversation, record, usage
-from support import agent_attributes, message, span, tool_attributes
+from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
 from otel_agent_report import Price
 
@@ -247,6 +247,23 @@ def test_pydantic_ai_states_no_cached_count_when_it_is_zero(app, third, breaks):
     assert (raised(run).get("cacheBreaks"), run.cached_tokens) == (breaks, None)
 
 
+def test_claude_loses_only_what_it_had_cached_and_pays_to_write_it_again(make_app):
+    app = make_app(prices={"claude": Price.per_1m(input=3, output=15, cache_read=0.3, cache_write=3.75)})
+    model = {"gen_ai.request.model": "claude"}
+    writes = model | {"gen_ai.usage.cache_creation.input_tokens": 2000}
+    turns = [
+        Turn("", Call("a"), **usage(5000, 0), **writes),
+        Turn("Done.", system="New.", **usage(5100, 0), **writes),
+    ]
+    found = record(app, turns).find("chat")[1].data["cacheBreak"]
+    assert (found["lostTokens"], found["lostUsd"]) == (2000, pytest.approx(2000 * 3.45e-6))
+    unmarked = [
+        Turn("", Call("a"), **usage(5000, 0), **model),
+        Turn("Done.", system="New.", **usage(5100, 0), **model),
+    ]
+    assert raised(record(app, unmarked, trace=2)) == {}
+
+
 def test_a_cache_that_is_lost_shows_without_content(make_app):
     run = record(make_app(content=False), cached_turns({"system": "New."}))
     assert (
@@ -285,6 +302,12 @@ def test_the_input_is_split_by_the_size_of_each_part(app):
     ]
     parts = [split[name] for name in ("system", "toolDefinitions", "user", "replies")]
     assert sum(parts) + sum(split["results"].values()) == pytest.approx(8550, abs=3)
+
+
+def test_the_split_adds_up_to_all_input_when_a_prompt_is_missing(app):
+    app.send(span(9, 1, "chat", 10**6 - 9, 10**6 - 1, chat_attributes(700, 1, "other")))
+    split = record(app, [DONE]).data["inputSplit"]
+    assert (split["unknown"], sum(split.values())) == (700, 800)
 
 
 def test_the_terminal_tells_of_signals_as_they_are_known(make_app, capsys):

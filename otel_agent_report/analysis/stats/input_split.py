@@ -14,6 +14,7 @@ _PARTS = {
     "toolDefinitions": "tool definitions",
     "user": "user messages",
     "replies": "the model's replies",
+    "unknown": "prompts that were not recorded",
 }
 _NAMED_TOOLS = 10
 

@@ -71,6 +71,7 @@ export interface InputSplit {
   toolDefinitions?: number;
   user?: number;
   replies?: number;
+  unknown?: number;
   results?: Record<string, number>;
   unusedTools?: Record<string, number>;
 }

@@ -46,13 +46,15 @@ export function contextView(app) {
 }
 
 /** @param {InputSplit} split */
-function inputTable({ system = 0, toolDefinitions = 0, user = 0, replies = 0, results = {}, unusedTools = {} }) {
+function inputTable(split) {
+  const { system = 0, toolDefinitions = 0, user = 0, replies = 0, unknown = 0, results = {}, unusedTools = {} } = split;
   /** @type {[string, number, string][]} */
   const parts = [
     ["system prompt", system, "chat"],
     ["tool definitions", toolDefinitions, "chat"],
     ["user messages", user, "chat"],
     ["the model's replies", replies, "agent"],
+    ["prompts that were not recorded", unknown, "neutral"],
   ];
   for (const [tool, tokens] of Object.entries(results)) parts.push([`results of ${tool}`, tokens, "tool"]);
   const shown = parts.filter(([, tokens]) => tokens).sort((one, other) => other[1] - one[1]);
