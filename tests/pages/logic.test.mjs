@@ -11,7 +11,13 @@ import { treeRows } from "../../otel_agent_report/render/viewer/run/rows.js";
 import { searchPattern } from "../../otel_agent_report/render/viewer/run/search.js";
 import { createRun } from "../../otel_agent_report/render/viewer/run/steps.js";
 import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/transcript.js";
-import { compact, dollars, duration, oneLine, plural } from "../../otel_agent_report/render/viewer/shared/format.js";
+import {
+  compact,
+  dollars,
+  duration,
+  oneLine,
+  plural,
+} from "../../otel_agent_report/render/viewer/shared/format.js";
 import { asText, jsonOf, membersOf, parseExact } from "../../otel_agent_report/render/viewer/shared/json.js";
 
 const fixture = (name) => JSON.parse(readFileSync(new URL(name, import.meta.url), "utf8"));
@@ -105,7 +111,16 @@ test("content keeps its digits and order, and is laid out as Python lays it out"
 });
 
 test("any JSON splits into its members and is written back unchanged", () => {
-  const scalars = ["10.0", "107505301260286111", "null", '"\\\\"', '"\\",\\"input\\":[{"', '"\\\\u003c ]"', "[]", "{}"];
+  const scalars = [
+    "10.0",
+    "107505301260286111",
+    "null",
+    '"\\\\"',
+    '"\\",\\"input\\":[{"',
+    '"\\\\u003c ]"',
+    "[]",
+    "{}",
+  ];
   for (let seed = 1; seed < 200; seed++) {
     const below = seeded(seed);
     const items = (depth) => Array.from({ length: 3 }, () => value(depth));
@@ -113,14 +128,29 @@ test("any JSON splits into its members and is written back unchanged", () => {
     const members = items(3).map((json, at) => [String(9 - at), json]);
     const object = `{${members.map(([name, json]) => `"${name}":${json}`)}}`;
     assert.deepEqual(membersOf(object), members);
-    assert.deepEqual(membersOf(object.replace(/^{|}$/g, (brace) => (brace === "{" ? "{\n " : " }"))), members);
+    assert.deepEqual(
+      membersOf(object.replace(/^{|}$/g, (brace) => (brace === "{" ? "{\n " : " }"))),
+      members,
+    );
     assert.equal(jsonOf(parseExact(`{"id":1,"input":${object}}`)), `{"id":1,"input":${object}}`);
   }
 });
 
 test("a search finds a value however it is typed", () => {
-  const json = JSON.stringify({ status: "shipped", note: 'left at\nthe "back" door', path: "C:\\tmp", n: [1, 2] });
-  const queries = ["status: shipped", '"status": "shipped"', '"left at the"', 'the "back" door', "C:\\tmp", "[1, 2]"];
+  const json = JSON.stringify({
+    status: "shipped",
+    note: 'left at\nthe "back" door',
+    path: "C:\\tmp",
+    n: [1, 2],
+  });
+  const queries = [
+    "status: shipped",
+    '"status": "shipped"',
+    '"left at the"',
+    'the "back" door',
+    "C:\\tmp",
+    "[1, 2]",
+  ];
   for (const query of queries) assert.match(json, searchPattern(query));
   for (const query of ["status: lost", "shippednote", "(.*"]) assert.doesNotMatch(json, searchPattern(query));
   assert.match("left at\n  the door", searchPattern("at the"));
@@ -128,7 +158,9 @@ test("a search finds a value however it is typed", () => {
 
 test("an agent inside another of its name is counted once in the graph", () => {
   const inner = node("inner", "agent", { tokens: 5 }, [], "agent");
-  const { steps } = runOf(node("outer", "agent", { tokens: 20 }, [node("ask", "tool", {}, [inner])], "agent"));
+  const { steps } = runOf(
+    node("outer", "agent", { tokens: 20 }, [node("ask", "tool", {}, [inner])], "agent"),
+  );
   assert.equal(buildGraph(steps).vertices.find(({ name }) => name === "agent").tokens, 20);
 });
 

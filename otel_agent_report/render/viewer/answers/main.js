@@ -25,7 +25,9 @@ function sortBy(table, heading) {
   table.tBodies[0].append(...rows.map(({ row }) => row));
 }
 
-for (const table of /** @type {NodeListOf<HTMLTableElement>} */ (document.querySelectorAll("table.sortable"))) {
+for (const table of /** @type {NodeListOf<HTMLTableElement>} */ (
+  document.querySelectorAll("table.sortable")
+)) {
   for (const heading of table.querySelectorAll("th")) {
     const button = document.createElement("button");
     button.append(...heading.childNodes);

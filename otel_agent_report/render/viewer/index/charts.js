@@ -66,7 +66,10 @@ const chartKinds = (settings) => [
     tones: ["tool"],
     format: dollars,
     layers: ({ costUsd }) => [costUsd],
-    says: ({ costUsd, callsWithoutCost }) => [atLeast(dollars(costUsd), callsWithoutCost), lacks(callsWithoutCost)],
+    says: ({ costUsd, callsWithoutCost }) => [
+      atLeast(dollars(costUsd), callsWithoutCost),
+      lacks(callsWithoutCost),
+    ],
   },
   {
     title: "Duration",

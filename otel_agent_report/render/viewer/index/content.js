@@ -29,12 +29,14 @@ export function contentSearch(changed) {
 
   async function keepAsking() {
     isAsking = true;
-    for (let pause = PAUSE_MS; isStale && asked; ) {
+    for (let pause = PAUSE_MS; isStale && asked;) {
       await new Promise((resume) => setTimeout(resume, search.isSearching ? PAUSE_MS : pause));
       const [query, began] = [asked, performance.now()];
       isStale = false;
       // If the server is away, the badge says so, and the next change asks again.
-      const answer = await fetch(`search?${query}`).then((response) => response.json()).catch(() => {});
+      const answer = await fetch(`search?${query}`)
+        .then((response) => response.json())
+        .catch(() => {});
       pause = Math.min(4 * (performance.now() - began), 2000) + PAUSE_MS;
       if (query !== asked) continue;
       [search.found, search.isSearching] = [answer?.runs ?? search.found, answer?.complete === false];

@@ -22,7 +22,12 @@ export function filterBar(settings, filter, change) {
     return select;
   }
   const time = menu("Time", (value) => change({ time: value }));
-  const day = el("input", { type: "date", class: "toggle", "aria-label": "Day", title: "Keep one day's runs" });
+  const day = el("input", {
+    type: "date",
+    class: "toggle",
+    "aria-label": "Day",
+    title: "Keep one day's runs",
+  });
   day.onchange = () => change({ time: day.value });
   const signal = menu("Signal", (value) => change({ signal: value }));
   const meta = menu("Meta", (term) => change({ q: `${filter.q} ${term}`.trim() }));
@@ -40,7 +45,8 @@ export function filterBar(settings, filter, change) {
     const periods = Object.entries(PERIODS).map(([name, [label]]) => [name, label]);
     const range = timeRange(filter.time, 0);
     if (chosenDay) periods.push([chosenDay, "One day"]);
-    else if (Number.isFinite(range[1])) periods.push([filter.time, range.map((end) => moment(end)).join(" – ")]);
+    else if (Number.isFinite(range[1]))
+      periods.push([filter.time, range.map((end) => moment(end)).join(" – ")]);
     setOptions(time, [["", "All time"], ...periods], filter.time);
     setOptions(
       signal,
@@ -63,7 +69,12 @@ export function filterBar(settings, filter, change) {
     meta.hidden = !options.length;
   }
   return {
-    element: el("div", "line toolbar", search.element, el("div", "line choices", statuses, time, day, signal, meta, grouping)),
+    element: el(
+      "div",
+      "line toolbar",
+      search.element,
+      el("div", "line choices", statuses, time, day, signal, meta, grouping),
+    ),
     input: search.input,
     render,
     renderMeta,
@@ -79,7 +90,9 @@ function setOptions(select, options, value) {
   if (held.join() !== options.map(([name]) => name).join())
     fill(
       select,
-      options.map(([name, label], at) => Object.assign(new Option(label, name), { disabled: at > 0 && !name })),
+      options.map(([name, label], at) =>
+        Object.assign(new Option(label, name), { disabled: at > 0 && !name }),
+      ),
     );
   if (select.value !== value) select.value = value;
   select.className = value && "set";
@@ -95,7 +108,8 @@ function metaOptions(rows) {
   for (const row of rows) {
     for (const name in row.meta) {
       const counts = seen.get(name) ?? new Map();
-      for (const value of metaValues(row, name).map((each) => asText(each))) counts.set(value, (counts.get(value) ?? 0) + 1);
+      for (const value of metaValues(row, name).map((each) => asText(each)))
+        counts.set(value, (counts.get(value) ?? 0) + 1);
       seen.set(name, counts);
     }
   }

@@ -82,13 +82,17 @@ function openIndex() {
   /** @param {Group} group */
   function sessionAction({ id, name }) {
     if (filter.tab === "session") return { href: addressWith(filter, { session: name }) };
-    return { "aria-expanded": !closed.has(id), onclick: () => (closed.delete(id) || closed.add(id), render()) };
+    return {
+      "aria-expanded": !closed.has(id),
+      onclick: () => (closed.delete(id) || closed.add(id), render()),
+    };
   }
 
   /** @param {Row} row */
   function listedRun(row) {
     const match = content?.found[row.id];
-    const word = match?.line && parseQuery(filter.q).words.find((each) => literalPattern(each).test(match.line ?? ""));
+    const word =
+      match?.line && parseQuery(filter.q).words.find((each) => literalPattern(each).test(match.line ?? ""));
     const turns = sessions?.get(row.sessionId ?? "") ?? [];
     const element = runRow(row, settings, turns, !!filter.group, { ...match, word });
     if (filter.tab !== "diff") return element;
@@ -107,7 +111,8 @@ function openIndex() {
 
   /** @param {Row[]} rows @param {string} sort */
   function listedOf(rows, sort) {
-    if (filter.tab === "session") return groupedRows(rows, currentSessions(), sort, closed).filter((row) => "runs" in row);
+    if (filter.tab === "session")
+      return groupedRows(rows, currentSessions(), sort, closed).filter((row) => "runs" in row);
     if (filter.group) return groupedRows(rows, currentSessions(), sort, closed);
     return sort === NEWEST_FIRST ? rows : sortedRows(rows, sort);
   }
@@ -116,7 +121,10 @@ function openIndex() {
   function whyEmpty(rows) {
     if (!all.length) return "No runs yet. They appear here once an agent has been traced.";
     if (rows.length) return "None of these runs has a session id.";
-    return parseQuery(filter.q, content?.found).problem ?? (content?.isSearching ? "Searching…" : "No run matches.");
+    return (
+      parseQuery(filter.q, content?.found).problem ??
+      (content?.isSearching ? "Searching…" : "No run matches.")
+    );
   }
 
   function render() {
@@ -134,7 +142,11 @@ function openIndex() {
         : plural(all.length, "run"),
       content?.isSearching && " · searching…",
     );
-    app.dataset.shows = showsList(filter) ? filter.tab || "runs" : filter.a || filter.session ? "pick" : "answer";
+    app.dataset.shows = showsList(filter)
+      ? filter.tab || "runs"
+      : filter.a || filter.session
+        ? "pick"
+        : "answer";
     nothing.hidden = listed.length > 0 || !showsList(filter);
     nothing.textContent = whyEmpty(rows);
     bar.render(matching);

@@ -54,7 +54,8 @@ const RUN_FIELDS = {
 };
 
 /** The commands know these of each call. The index has only runs. */
-export const CALL_FIELDS = `type step_id parent_id workflow agent request_model tool retriever evaluation error
+export const CALL_FIELDS =
+  `type step_id parent_id workflow agent request_model tool retriever evaluation error
   state stop_reason tool_call_source response_id tool_use_id repeat_of cache_write_tokens reasoning_tokens
   embedding_tokens documents attempts input_bytes output_bytes dropped_attributes v reported_by_agent solo
   tool_input tool_response changed_args`.split(/\s+/);
@@ -134,7 +135,10 @@ function textTest(words) {
   return (/** @type {Row} */ row) =>
     (words.length > 5 && row.id.startsWith(words)) ||
     findIn([row.firstMessage, row.name, row.error, row.sessionId, row.service], pattern) ||
-    findIn([row.models ?? [], ...Object.entries(row.meta ?? {}), Object.values(row.moreMeta ?? {})].flat(), pattern);
+    findIn(
+      [row.models ?? [], ...Object.entries(row.meta ?? {}), Object.values(row.moreMeta ?? {})].flat(),
+      pattern,
+    );
 }
 
 /** @param {string} field @param {string} operator @param {string} value */
@@ -172,7 +176,8 @@ export function parseQuery(query, found) {
     conditions.push(field + operator + value);
     problem ??= problemWith(field, operator, value);
     if (CALL_FIELDS.includes(field)) {
-      if (!found) problem ??= `${field} belongs to a run's calls, which this file does not hold. Use serve, or the list command.`;
+      if (!found)
+        problem ??= `${field} belongs to a run's calls, which this file does not hold. Use serve, or the list command.`;
       ofCalls.push(field + operator + value);
       tests.push(isFound);
       continue;

@@ -81,7 +81,10 @@ const cell = (name, title, ...children) => el("span", { class: `at-${name}`, tit
 function fewPills(pills) {
   const rest = pills.slice(MAX_PILLS);
   const title = rest.map((pill) => pill.title || pill.textContent).join("\n");
-  return [pills.slice(0, MAX_PILLS), rest.length > 0 && el("span", { class: "pill neutral", title }, `+${rest.length}`)];
+  return [
+    pills.slice(0, MAX_PILLS),
+    rest.length > 0 && el("span", { class: "pill neutral", title }, `+${rest.length}`),
+  ];
 }
 
 /**
@@ -90,7 +93,12 @@ function fewPills(pills) {
  */
 function reasonFor({ outcome, focus, error, signals }, settings) {
   if (outcome !== "failed" && focus) return `${hasEnded(outcome) ? "in" : "last seen in"} ${focus.name}`;
-  return error ?? limitsHit(signals).map((name) => settings.signals[name][0]).join(", ");
+  return (
+    error ??
+    limitsHit(signals)
+      .map((name) => settings.signals[name][0])
+      .join(", ")
+  );
 }
 
 /** @param {Row} row @param {Settings} settings */
@@ -102,7 +110,9 @@ function figureCells(row, settings, ticking = false) {
   /** @param {string} name @param {string} text @param {number | undefined} lacking */
   const total = (name, text, lacking) =>
     text ? cell(name, "", partialSum(text, lacking)) : cell(name, "unknown", el("span", "muted", "–"));
-  const pills = labels.map((label, at) => el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label));
+  const pills = labels.map((label, at) =>
+    el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label),
+  );
   return [
     cell("signals", labels.join(", "), fewPills(pills)),
     cell("duration", "", ticking ? clock(row.startedAt) : elapsed(row.durationMs, row.outcome)),
@@ -171,7 +181,12 @@ export function sessionRow(group, settings, action) {
     "href" in action ? "a" : "button",
     { class: "run session", ...action },
     cell("time", "Its latest run", icon("right"), moment(group.startedAt, false)),
-    cell("name", group.name, el("b", "clip", group.name), el("span", "clip aside", `${plural(group.turns, "run")}${listed}`)),
+    cell(
+      "name",
+      group.name,
+      el("b", "clip", group.name),
+      el("span", "clip aside", `${plural(group.turns, "run")}${listed}`),
+    ),
     cell("message", "", el("span", "clip said", oneLine(group.runs[0].firstMessage ?? "", 200))),
     cell("outcome", "Of its latest run", el("span", "line", outcomePill(group.outcome))),
     figureCells(group, settings),

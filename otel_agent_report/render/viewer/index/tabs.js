@@ -24,7 +24,13 @@ const OPTIONS = [
   { tab: "compare", name: "variant", flag: "by", label: "Variant" },
   { tab: "compare", name: "case", flag: "case", label: "Case", placeholder: "meta.case or request" },
   { tab: "compare", name: "baseline", flag: "baseline", label: "Baseline", placeholder: "the first to run" },
-  { tab: "compare", name: "lower", flag: "lower-is-better", label: "Lower is better", placeholder: "a score" },
+  {
+    tab: "compare",
+    name: "lower",
+    flag: "lower-is-better",
+    label: "Lower is better",
+    placeholder: "a score",
+  },
 ];
 const STATS_FIELDS = "name outcome model tool agent session_id day hour".split(" ");
 const VARIANT_FIELDS = ["name", "models"];
@@ -83,10 +89,21 @@ export function tabsOf(settings, filter, change) {
     input.onchange = () => change({ [option.name]: input.value.trim() });
     return { option, input, label: el("label", "line", option.label, input) };
   });
-  const [hint, fields, panel] = [el("span", "line hint"), el("datalist", { id: "fields" }), el("section", "panel")];
+  const [hint, fields, panel] = [
+    el("span", "line hint"),
+    el("datalist", { id: "fields" }),
+    el("section", "panel"),
+  ];
   const refresh = el("button", { class: "toggle", onclick: () => load(shown) }, "Runs have changed: refresh");
   const nav = el("nav", { class: "line tabs", "aria-label": "Questions" }, [...links.values()]);
-  const options = el("div", "line toolbar options", hint, inputs.map((each) => each.label), refresh, fields);
+  const options = el(
+    "div",
+    "line toolbar options",
+    hint,
+    inputs.map((each) => each.label),
+    refresh,
+    fields,
+  );
   refresh.hidden = true;
   let [shown, timer, defaultVariant] = ["", 0, ""];
 
@@ -97,7 +114,9 @@ export function tabsOf(settings, filter, change) {
   function pickingHint() {
     const { tab, a, b, session } = filter;
     if (tab === "session")
-      return session ? link({ session: "" }, "All sessions") : "Pick a session to read it as one conversation.";
+      return session
+        ? link({ session: "" }, "All sessions")
+        : "Pick a session to read it as one conversation.";
     if (a && b) return [link({ a: "", b: "" }, "Pick other runs"), link({ a: b, b: a }, "Swap A and B")];
     return a ? "Pick the second run." : "Pick two runs to see where they part.";
   }
@@ -107,7 +126,10 @@ export function tabsOf(settings, filter, change) {
     const { tab } = filter;
     const meta = tab === "stats" || tab === "compare" ? metaFields(rows) : [];
     const names = [...meta, ...(tab === "stats" ? STATS_FIELDS : VARIANT_FIELDS)];
-    patchChildren(fields, names.map((name) => new Option("", name)));
+    patchChildren(
+      fields,
+      names.map((name) => new Option("", name)),
+    );
     defaultVariant = meta.find((name) => name !== "meta.case") ?? "name";
     for (const { option, label, input } of inputs) {
       label.hidden = option.tab !== tab;
@@ -125,7 +147,10 @@ export function tabsOf(settings, filter, change) {
     if (tab === "session") return Object.entries({ session });
     const chosen = { ...filter, variant: filter.variant || defaultVariant };
     const own = OPTIONS.filter((each) => each.tab === tab && chosen[each.name]);
-    return [...own.map(({ flag, name }) => [flag, chosen[name]]), ...selectionFlags(filter, tab !== "compare")];
+    return [
+      ...own.map(({ flag, name }) => [flag, chosen[name]]),
+      ...selectionFlags(filter, tab !== "compare"),
+    ];
   }
 
   /** @param {string[]} words @returns {Child} */
@@ -143,7 +168,8 @@ export function tabsOf(settings, filter, change) {
       "offer",
       el("p", "", "This page is a file, and cannot compute the answer. Run:"),
       commandBox(command),
-      words.length > 0 && el("p", "notice warn", `A command takes no search words, so it leaves out: ${words.join(", ")}`),
+      words.length > 0 &&
+        el("p", "notice warn", `A command takes no search words, so it leaves out: ${words.join(", ")}`),
       el("p", "muted", "Or have every tab answered here, and search the content too:"),
       commandBox(commandLine(["serve"], dir)),
     );

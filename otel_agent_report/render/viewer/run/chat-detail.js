@@ -104,7 +104,10 @@ function tokenLines(data) {
 function costSource({ price, costUsd }) {
   if (price) return `An estimate from your prices for ${price.row}`;
   if (costUsd !== undefined) return `An estimate of ${dollars(costUsd)}, as the span states it`;
-  return ["The cost is unknown: this model has no price. To add one, run ", el("code", "", "otel-agent-report prices")];
+  return [
+    "The cost is unknown: this model has no price. To add one, run ",
+    el("code", "", "otel-agent-report prices"),
+  ];
 }
 
 /** @param {Facts} data */
@@ -114,18 +117,26 @@ export function costSection(data) {
     return section("Tokens and cost", el("p", "muted", "None: the reply was replayed from a recording."));
   }
   if (tokens === undefined && costUsd === undefined) {
-    return !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."));
+    return (
+      !data.state && section("Tokens and cost", el("p", "muted", "Unknown: this call reported no usage."))
+    );
   }
   /** @param {string} label @param {number | undefined} count @param {string} rate @param {number | undefined} cost */
   const cells = (label, count, rate, cost) => [
     el("td", "", label),
     el("td", "number", whole(count) || "unknown"),
-    price && [el("td", "number muted", rate), el("td", "number", cost !== undefined && `$${cost.toFixed(6)}`)],
+    price && [
+      el("td", "number muted", rate),
+      el("td", "number", cost !== undefined && `$${cost.toFixed(6)}`),
+    ],
   ];
   const lines = tokenLines(data).map(([label, count, rate = 0]) =>
     el("tr", "", cells(label, count, `× $${rate} / 1M`, count && (count * rate) / 1e6)),
   );
   const total = lines.length > 1 && el("tr", "total", cells("Total", tokens, "", costUsd));
   const caveat = data.costApproximate && " · approximate, as a rate or a count that applies is missing";
-  return section("Tokens and cost", [el("table", "", lines, total), el("p", "muted small", costSource(data), caveat)]);
+  return section("Tokens and cost", [
+    el("table", "", lines, total),
+    el("p", "muted small", costSource(data), caveat),
+  ]);
 }

@@ -30,7 +30,8 @@ export function contextView(app) {
     const legend = Object.entries(LAYERS).map(([tone, label]) =>
       el("span", "muted", el("i", `swatch ${tone}`), label),
     );
-    if (signalSteps(app.run, "cacheBreaks").length) legend.push(el("span", "muted", el("i", "swatch flag"), "cache break"));
+    if (signalSteps(app.run, "cacheBreaks").length)
+      legend.push(el("span", "muted", el("i", "swatch flag"), "cache break"));
     const charts = paged("context", [...byAgent], ([name, chats]) => contextChart(app, name, chats));
     const known = app.run.root.data.tokens !== undefined;
     const title = el("div", "line wrap", el("h2", "grow", "Context size by turn"), legend);
@@ -47,7 +48,15 @@ export function contextView(app) {
 
 /** @param {InputSplit} split */
 function inputTable(split) {
-  const { system = 0, toolDefinitions = 0, user = 0, replies = 0, unknown = 0, results = {}, unusedTools = {} } = split;
+  const {
+    system = 0,
+    toolDefinitions = 0,
+    user = 0,
+    replies = 0,
+    unknown = 0,
+    results = {},
+    unusedTools = {},
+  } = split;
   /** @type {[string, number, string][]} */
   const parts = [
     ["system prompt", system, "chat"],
@@ -75,7 +84,11 @@ function inputTable(split) {
     "section",
     { class: "input-split", "aria-label": "Where the input went" },
     el("h2", "", "Where the input went"),
-    el("p", "muted", "An estimate: each call's input tokens are shared out by the size of its prompt's parts."),
+    el(
+      "p",
+      "muted",
+      "An estimate: each call's input tokens are shared out by the size of its prompt's parts.",
+    ),
     el("table", "", el("tbody", "", rows)),
     unused.length > 0 && el("p", "muted", `Offered and never called: ${unused.join(", ")}.`),
   );

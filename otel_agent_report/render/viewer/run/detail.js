@@ -94,11 +94,13 @@ function detailHead(app, step) {
           plural(data.iterations, "iteration") + (data.maxIterations ? ` of ${data.maxIterations}` : ""),
       ),
       fact(
-        totals.tokens !== undefined && dotted(`${compact(totals.tokens)} tokens`, lacks(totals.callsWithoutUsage)),
+        totals.tokens !== undefined &&
+          dotted(`${compact(totals.tokens)} tokens`, lacks(totals.callsWithoutUsage)),
         metrics.tokens,
       ),
       fact(
-        totals.costUsd !== undefined && dotted(`est. ${dollars(totals.costUsd)}`, lacks(totals.callsWithoutCost)),
+        totals.costUsd !== undefined &&
+          dotted(`est. ${dollars(totals.costUsd)}`, lacks(totals.callsWithoutCost)),
         metrics.cost,
       ),
       fact(data.stopReason && `stop: ${data.stopReason}`),
@@ -190,7 +192,8 @@ function warningNotices(app, { data }) {
 function inputAndOutput(app, step) {
   const { id, kind, data } = step;
   if (kind === "tool") return toolDetail(app, step);
-  if (kind !== "retrieval") return [valueSection(id, "Input", data.input), valueSection(id, "Output", data.output)];
+  if (kind !== "retrieval")
+    return [valueSection(id, "Input", data.input), valueSection(id, "Output", data.output)];
   const documents = documentsOf(step);
   const copy = copyButton(() => data.output, "Copy documents");
   return [
@@ -227,7 +230,13 @@ function enclosingCall(app, step) {
   return section(
     `Arguments of ${tool.name}`,
     input !== undefined && el("div", "card", valueView(`${step.id}/call`, input, "text code")),
-    el("span", "muted small clip", "in ", stepLink(app, tool), asker && [", asked by ", stepLink(app, asker)]),
+    el(
+      "span",
+      "muted small clip",
+      "in ",
+      stepLink(app, tool),
+      asker && [", asked by ", stepLink(app, asker)],
+    ),
   );
 }
 

@@ -91,7 +91,8 @@ function addStep(vertex, step) {
   vertex.ms += step.node.durationMs ?? 0;
   const { totals, kind, node } = step;
   /** @param {Exclude<keyof Totals, "costApproximate">} field @param {number | undefined} figure */
-  const add = (field, figure = totals[field]) => figure !== undefined && (vertex[field] = (vertex[field] ?? 0) + figure);
+  const add = (field, figure = totals[field]) =>
+    figure !== undefined && (vertex[field] = (vertex[field] ?? 0) + figure);
   for (const field of SUMMED_TOTALS) add(field);
   if (node.endedAt === undefined || (kind !== "chat" && kind !== "embedding")) return;
   if (totals.costUsd === undefined) add("callsWithoutCost", 1);

@@ -101,7 +101,8 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
     };
     const onView = target === shownView() || target === document.body;
     const inView = key === "Enter" ? openDetails : app.state.view === "tree" && inTree[key];
-    const action = target === search ? inSearch[key] : !isForOthers(event) && ((onView && inView) || anywhere[key]);
+    const action =
+      target === search ? inSearch[key] : !isForOthers(event) && ((onView && inView) || anywhere[key]);
     if (!action || help.open || event.isComposing) return;
     event.preventDefault();
     action();

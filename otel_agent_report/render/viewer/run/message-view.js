@@ -15,7 +15,8 @@ const ROLE_TONES = new Map([
 ]);
 
 /** @param {Message} message */
-export const isFoundMessage = (message) => !!reading.pattern && textsOf(message).some((text) => holdsMatch(text));
+export const isFoundMessage = (message) =>
+  !!reading.pattern && textsOf(message).some((text) => holdsMatch(text));
 
 /** @param {App} app @param {string} key @param {Part} part @returns {Child} */
 export function partView(app, key, part) {
@@ -28,9 +29,16 @@ export function partView(app, key, part) {
   }
   if (type === "tool_call" || type === "tool_call_response") {
     const payload = payloadOf(part);
-    const name = stepLink(app, tool, el("b", "", marked(part.name ?? tool?.name ?? "a tool", reading.pattern)));
+    const name = stepLink(
+      app,
+      tool,
+      el("b", "", marked(part.name ?? tool?.name ?? "a tool", reading.pattern)),
+    );
     const verb = el("span", "muted", type === "tool_call" ? "Calls" : "Result of");
-    const badges = [tool && stepBadges(tool), part.is_error && !tool?.failed && el("span", "pill error", "error")];
+    const badges = [
+      tool && stepBadges(tool),
+      part.is_error && !tool?.failed && el("span", "pill error", "error"),
+    ];
     const head = el("div", "line", kindIcon(tool ?? { kind: "tool" }), verb, name, badges);
     return el("div", "call", head, payload !== undefined && valueView(key, payload, "text code"));
   }
@@ -50,7 +58,8 @@ export function partView(app, key, part) {
  */
 function copyOf(message) {
   const texts = message.parts.map((part) => (part.type === "text" ? asText(part.content) : payloadOf(part)));
-  if (texts.length === 1 ? texts[0] : message.parts.every(({ type }) => type === "text")) return texts.join("\n");
+  if (texts.length === 1 ? texts[0] : message.parts.every(({ type }) => type === "text"))
+    return texts.join("\n");
   return { ...message, parts: message.parts.map(({ tool, responseFrom, sentAs, ...part }) => part) };
 }
 
@@ -63,7 +72,9 @@ export function messageView(app, key, message, open, recipient) {
   const summary = [
     el("b", "role", sentRole ?? role),
     name && el("span", "clip sender", marked(name, reading.pattern)),
-    recipient && (role === "system" || role === "user") && el("span", "clip recipient", `to ${recipient.name}`),
+    recipient &&
+      (role === "system" || role === "user") &&
+      el("span", "clip recipient", `to ${recipient.name}`),
     el("span", "clip peek", messagePreview(message)),
     copyButton(() => copyOf(message), "Copy message"),
   ];

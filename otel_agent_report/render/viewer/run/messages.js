@@ -88,7 +88,9 @@ export function replyOf(run, chat) {
   let calls = 0;
   return (chat.data.reply ?? []).map((message) => ({
     ...message,
-    parts: message.parts.map((part) => (part.type === "tool_call" ? { ...part, tool: tools.get(calls++) } : part)),
+    parts: message.parts.map((part) =>
+      part.type === "tool_call" ? { ...part, tool: tools.get(calls++) } : part,
+    ),
   }));
 }
 
@@ -139,7 +141,9 @@ export function valuePreview(value) {
   const bare = (each) => oneLine(each[0] === '"' ? JSON.parse(each) : each);
   // A long value, such as a file's content, would push the path beside it out of sight.
   const isLong = (/** @type {string[]} */ [, each]) => Number(each.length > LONG_VALUE_CHARS);
-  const members = membersOf(json).slice(0, 12).sort((one, other) => isLong(one) - isLong(other));
+  const members = membersOf(json)
+    .slice(0, 12)
+    .sort((one, other) => isLong(one) - isLong(other));
   return oneLine(members.map(([name, each]) => `${name}: ${bare(each)}`).join(", "));
 }
 

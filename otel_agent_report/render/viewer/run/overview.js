@@ -27,7 +27,11 @@ const BUDGET_LIMITS = {
 export function budgetSection({ data }) {
   const lines = Object.entries(data.budget ?? {}).map(([name, limit]) => {
     const [label, field, format] = BUDGET_LIMITS[name];
-    const used = el("td", "number", `${format(data[field] && data[field] - (data.judging?.[field] ?? 0)) || "unknown"} of ${format(limit)}`);
+    const used = el(
+      "td",
+      "number",
+      `${format(data[field] && data[field] - (data.judging?.[field] ?? 0)) || "unknown"} of ${format(limit)}`,
+    );
     return el("tr", data.exceededLimits?.includes(name) ? "toned error" : "", el("td", "", label), used);
   });
   return lines.length > 0 && section("Budget", el("table", "", lines));
@@ -74,7 +78,8 @@ export function runOverview(app) {
 function wholeText(run, id, side) {
   const step = loadedStep(run, id);
   if (!step || !isModelCall(step)) return asText(step?.data[side]);
-  const messages = side === "output" ? step.data.reply : promptOf(run, step).filter(({ role }) => role === "user");
+  const messages =
+    side === "output" ? step.data.reply : promptOf(run, step).filter(({ role }) => role === "user");
   return messages?.map((message) => textOf([message])).findLast(Boolean) ?? asText(step.data[side]);
 }
 
@@ -89,7 +94,13 @@ export function callTable(app, step) {
   const isUnpriced = called.every(({ costUsd }) => costUsd === undefined);
   const slowestFirst = called.sort((one, other) => other.ms - one.ms);
   const lines = paged(`${step.id}/calls`, slowestFirst, (vertex) => callLine(app, vertex, retried));
-  return called.length > 0 && section("Models and tools", el("table", classes("calls", isUnpriced && "unpriced"), el("tr", "", heads), lines));
+  return (
+    called.length > 0 &&
+    section(
+      "Models and tools",
+      el("table", classes("calls", isUnpriced && "unpriced"), el("tr", "", heads), lines),
+    )
+  );
 }
 
 /** @param {App} app @param {Vertex} vertex @param {Set<Step>} retried */
@@ -103,7 +114,9 @@ function callLine(app, vertex, retried) {
     retries && el("span", "pill warn", `${whole(retries)} retried`),
   ];
   const isNested = steps.some((call) => call.data.nestedTotals);
-  const sum = isNested ? { class: "number muted", title: "Of the calls inside, which are listed too" } : "number";
+  const sum = isNested
+    ? { class: "number muted", title: "Of the calls inside, which are listed too" }
+    : "number";
   return el(
     "tr",
     "",

@@ -53,7 +53,10 @@ function messagesToSend(run, chat, withMarkers) {
  */
 function textBlockOf({ type, content, mime_type, modality }) {
   const isHeld = content !== undefined && type !== "blob";
-  return { type: "text", text: isHeld ? asText(content) : `[${mime_type ?? modality ?? type}: not recorded]` };
+  return {
+    type: "text",
+    text: isHeld ? asText(content) : `[${mime_type ?? modality ?? type}: not recorded]`,
+  };
 }
 
 /**
@@ -65,7 +68,8 @@ const contentOf = (blocks) =>
 
 /** @param {Part} part */
 const isImage = ({ type, content, modality, mime_type = "" }) =>
-  (type === "uri" || (type === "blob" && !!content)) && (modality === "image" || mime_type.startsWith("image/"));
+  (type === "uri" || (type === "blob" && !!content)) &&
+  (modality === "image" || mime_type.startsWith("image/"));
 
 /** @param {Message} message */
 function openAiMessages({ role, sentRole, name, parts }) {
@@ -99,7 +103,10 @@ export function openAiRequest(run, chat) {
   const named = [...ANTHROPIC_CHOICES].find(([, type]) => type === choice?.type)?.[0];
   const name = forcedTool(choice);
   const tool_choice = name ? { type: "function", function: { name } } : (named ?? choice);
-  const tools = toolsOffered(run, chat).map(({ cache_control, ...tool }) => ({ type: "function", function: tool }));
+  const tools = toolsOffered(run, chat).map(({ cache_control, ...tool }) => ({
+    type: "function",
+    function: tool,
+  }));
   return {
     model,
     ...settings,
@@ -113,13 +120,22 @@ export function openAiRequest(run, chat) {
 /** @param {Part} part */
 function anthropicBlock(part) {
   const { type, id, name, is_error, mime_type, uri } = part;
-  const json = containerJson(payloadOf(part)) && jsonOf(type === "tool_call" ? part.arguments : part.response);
-  if (type === "tool_call") return { type: "tool_use", id, name, input: unparsed(json?.[0] === "{" ? json : "{}") };
+  const json =
+    containerJson(payloadOf(part)) && jsonOf(type === "tool_call" ? part.arguments : part.response);
+  if (type === "tool_call")
+    return { type: "tool_use", id, name, input: unparsed(json?.[0] === "{" ? json : "{}") };
   if (type === "tool_call_response") {
     const isBlocks = !part.sentAs && /^\[\{"type":"(text|image)"/.test(json ?? "");
-    return { type: "tool_result", tool_use_id: id, content: isBlocks ? part.response : payloadOf(part), is_error };
+    return {
+      type: "tool_result",
+      tool_use_id: id,
+      content: isBlocks ? part.response : payloadOf(part),
+      is_error,
+    };
   }
-  const source = uri ? { type: "url", url: uri } : { type: "base64", media_type: mime_type, data: part.content };
+  const source = uri
+    ? { type: "url", url: uri }
+    : { type: "base64", media_type: mime_type, data: part.content };
   return isImage(part) ? { type: "image", source } : textBlockOf(part);
 }
 
@@ -134,7 +150,9 @@ export function anthropicRequest(run, chat) {
   let followsResult = false;
   for (const { role, parts } of messagesToSend(run, chat, true)) {
     // Anthropic refuses empty text.
-    const blocks = parts.filter(({ content }) => content !== "").map((part) => ({ ...anthropicBlock(part), cache_control: part.cache_control }));
+    const blocks = parts
+      .filter(({ content }) => content !== "")
+      .map((part) => ({ ...anthropicBlock(part), cache_control: part.cache_control }));
     if (role === "system") system.push(...blocks);
     // The results of one reply's calls must share a message.
     else if (role === "tool" && followsResult) turns[turns.length - 1].content.push(...blocks);

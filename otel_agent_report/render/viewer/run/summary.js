@@ -58,9 +58,11 @@ export function summaryOf(app) {
     data.state === "running" ? clock(run.start) : elapsed(elapsedMs, data.outcome),
     el("span", "split", share("chat", modelMs), share("tool", toolMs)),
   ];
-  const flow = Object.entries({ in: data.promptTokens, cached: data.cachedTokens, out: data.completionTokens }).map(
-    ([label, count]) => count !== undefined && el("span", "", `${whole(count)} ${label}`),
-  );
+  const flow = Object.entries({
+    in: data.promptTokens,
+    cached: data.cachedTokens,
+    out: data.completionTokens,
+  }).map(([label, count]) => count !== undefined && el("span", "", `${whole(count)} ${label}`));
   const hasUsage = (tokens ?? embeddingTokens) !== undefined;
   const priced =
     costUsd === undefined

@@ -20,7 +20,11 @@ export function toolbarOf(app) {
     const tab = ([view, label]) =>
       el(
         "button",
-        { role: "tab", "aria-selected": view === state.view, onclick: () => app.change({ view, sheet: false }) },
+        {
+          role: "tab",
+          "aria-selected": view === state.view,
+          onclick: () => app.change({ view, sheet: false }),
+        },
         label,
       );
     refill(tabs, Object.entries(VIEW_LABELS).map(tab));

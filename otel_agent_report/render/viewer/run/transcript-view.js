@@ -33,7 +33,9 @@ export function transcriptView(app) {
   function render(reveal) {
     const { run, state, selected } = app;
     if (run !== renderedRun) entries = transcriptEntries(run.steps);
-    const position = entries.findIndex(({ step, phase }) => step.index >= selected.index && !isPrologue(step, phase));
+    const position = entries.findIndex(
+      ({ step, phase }) => step.index >= selected.index && !isPrologue(step, phase),
+    );
     let [first, end] = state.entryRange ?? [0, ENTRIES_AT_ONCE];
     if (reveal && position >= 0 && (position < first || position >= end)) {
       first = Math.max(position - 20, 0);
@@ -56,10 +58,7 @@ export function transcriptView(app) {
         end < entries.length &&
           more(`Show more (${whole(entries.length - end)} left)`, [first, end + ENTRIES_AT_ONCE]),
       ];
-      patchChildren(
-        stack,
-        entries.length ? shown : el("p", "empty", "This run has no model or tool call."),
-      );
+      patchChildren(stack, entries.length ? shown : el("p", "empty", "This run has no model or tool call."));
     }
     [renderedRun, renderedFrom] = [run, source];
     element.querySelector(`[data-step="${selected.index}"]`)?.classList.add("current");
@@ -77,7 +76,11 @@ function entryView(app, { step, depth, phase }) {
     "data-step": isPrologue(step, phase) ? undefined : step.index,
     style: { marginLeft: `${Math.min(depth, 5) * 18}px` },
   };
-  return el("article", attributes, isModelCall(step) ? chatEntry(app, step, phase) : toolEntry(app, step, phase));
+  return el(
+    "article",
+    attributes,
+    isModelCall(step) ? chatEntry(app, step, phase) : toolEntry(app, step, phase),
+  );
 }
 
 /** @param {App} app @param {Step} step @param {Child} name @param {Child} [copy] */

@@ -22,7 +22,8 @@ export function transcriptEntries(steps) {
   const begun = new Set();
   /** @type {Map<Step, Step>} */
   const resumedBy = new Map();
-  for (const chat of steps) for (const tool of chat.answered ?? []) if (!tool.data.askedBy) resumedBy.set(tool, chat);
+  for (const chat of steps)
+    for (const tool of chat.answered ?? []) if (!tool.data.askedBy) resumedBy.set(tool, chat);
   /** How many tools are above each step. */
   const depths = new Uint32Array(steps.length);
   /** @param {number} depth */
@@ -37,7 +38,9 @@ export function transcriptEntries(steps) {
     const depth = (depths[step.index] = parent ? depths[parent.index] + +(parent.kind === "tool") : 0);
     leaveTo(depth);
     const ownError =
-      step.failed && !data.errorFrom && !(data.plumbing && step.caller?.kind === "tool" && step.caller.failed);
+      step.failed &&
+      !data.errorFrom &&
+      !(data.plumbing && step.caller?.kind === "tool" && step.caller.failed);
     if (!(kind === "tool" || kind === "retrieval" || isModelCall(step) || data.handoff || ownError)) continue;
     const chat = resumedBy.get(step);
     if (chat && chat.index > step.index && !begun.has(chat)) {

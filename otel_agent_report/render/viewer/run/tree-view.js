@@ -150,12 +150,7 @@ function waterfallBar({ run }, { node, kind, failed, attempt }) {
   };
   const tone = failed ? "error" : attempt ? "warn" : kind;
   return el("i", {
-    class: classes(
-      "bar",
-      tone,
-      !isCall({ kind }) && "thin",
-      node.endedAt === undefined && "open",
-    ),
+    class: classes("bar", tone, !isCall({ kind }) && "thin", node.endedAt === undefined && "open"),
     style,
   });
 }

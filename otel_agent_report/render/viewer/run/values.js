@@ -93,9 +93,16 @@ export function paged(key, items, build, { atFirst = PAGE_ITEMS, start = 0, isFo
   const end = Math.max(start + atFirst, Number(reading.opened.get(`${key}…`) ?? 0));
   const shown = items.slice(start, end).map((item, at) => build(item, start + at));
   if (end >= items.length) return shown;
-  const found = reading.pattern && isFound ? [...items.keys()].filter((at) => at >= end && isFound(items[at])) : [];
+  const found =
+    reading.pattern && isFound ? [...items.keys()].filter((at) => at >= end && isFound(items[at])) : [];
   const more = el("button", { class: "link more", onclick }, `Show more (${whole(items.length - end)} left)`);
-  const later = [...el("div", "", found.slice(0, PAGE_ITEMS).map((at) => build(items[at], at))).children];
+  const later = [
+    ...el(
+      "div",
+      "",
+      found.slice(0, PAGE_ITEMS).map((at) => build(items[at], at)),
+    ).children,
+  ];
   function onclick() {
     reading.opened.set(`${key}…`, end + PAGE_ITEMS);
     const next = [...el("div", "", paged(key, items, build, { start: end, isFound })).children];
@@ -151,7 +158,9 @@ export function valueView(key, value, textClass = "text") {
   const json = containerJson(value);
   const members = json ? membersOf(json) : [];
   if (!members.length) {
-    return typeof value === "string" && value ? textBlock(key, value, textClass) : scalar(key, asText(value) || '""');
+    return typeof value === "string" && value
+      ? textBlock(key, value, textClass)
+      : scalar(key, asText(value) || '""');
   }
   /** @param {[string, string]} member */
   const pair = ([name, each]) => [
@@ -191,7 +200,11 @@ export const textIn = (json) => (json[0] === '"' ? JSON.parse(json) : json);
 
 /** @param {string} key @param {string} json */
 const scalar = (key, json) =>
-  textBlock(key, textIn(json) || '""', `json ${json[0] === '"' ? "string" : /^[-\d]/.test(json) ? "numeral" : "literal"}`);
+  textBlock(
+    key,
+    textIn(json) || '""',
+    `json ${json[0] === '"' ? "string" : /^[-\d]/.test(json) ? "numeral" : "literal"}`,
+  );
 
 /**
  * @param {string} key @param {string} json @param {number} depth @param {Child} [label] @returns {Child}

@@ -64,7 +64,12 @@ export const limitsHit = (signals) => ["exhausted", "overBudget"].filter((name) 
  */
 export const outcomePill = (outcome, signals) =>
   outcome === "ok" && limitsHit(signals).length
-    ? el("span", { class: "pill outcome warn", title: "It ended with no error" }, icon("alert"), "hit a limit")
+    ? el(
+        "span",
+        { class: "pill outcome warn", title: "It ended with no error" },
+        icon("alert"),
+        "hit a limit",
+      )
     : el("span", `pill outcome ${outcome}`, icon(outcome), outcome);
 
 /**

@@ -87,4 +87,5 @@ export const hasEnded = (outcome = "") => !["running", "interrupted", "incomplet
  * A run's duration, marked if its end is not known.
  * @param {number} ms @param {string | undefined} outcome
  */
-export const elapsed = (ms, outcome) => (hasEnded(outcome) || outcome === "running" ? "" : "≥") + duration(ms);
+export const elapsed = (ms, outcome) =>
+  (hasEnded(outcome) || outcome === "running" ? "" : "≥") + duration(ms);

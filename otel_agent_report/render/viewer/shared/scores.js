@@ -7,8 +7,12 @@ import { oneLine } from "./format.js";
 /** @param {Scores[string]} value */
 export const scoreText = (value) =>
   typeof value === "boolean"
-    ? value ? "pass" : "fail"
-    : typeof value === "number" ? String(Number(value.toFixed(3)) || value) : value;
+    ? value
+      ? "pass"
+      : "fail"
+    : typeof value === "number"
+      ? String(Number(value.toFixed(3)) || value)
+      : value;
 
 /**
  * Failures come first, since a narrow place hides the last pills.
