@@ -171,6 +171,8 @@ def test_transcript_shows_what_the_model_said_and_heard_and_marks_the_difference
     expect(part(page, "The model was told")).to_contain_text("First li[cut]")
     page.keyboard.press("Enter")
     expect(page.locator(".detail")).to_be_focused()
+    page.set_viewport_size({"width": 390, "height": 900})
+    assert page.locator(".used .speaker .clip").bounding_box()["width"] > 20  # The marks leave the name room.
 
 
 def test_error_in_a_tools_child_span_shows_the_call_and_back_returns_from_a_link(show, app):
