@@ -87,7 +87,8 @@ def outcome_of(
         if stuck:
             return state, _silent_longest(stuck).id
     if awaiting:
-        return awaiting, max(nodes[1:] or nodes, key=lambda node: node.end_ns or 0).id
+        shown = [node for node in nodes[1:] if "plumbing" not in node.data]
+        return awaiting, max(shown or nodes, key=lambda node: node.end_ns or 0).id
     if root.error is not None:
         return "failed", root.data.get("errorFrom", root.id)
     last_chat_ns = (
