@@ -17,8 +17,8 @@ from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
 from .messages.documents import read_documents, read_texts
 from .messages.parameters import OWN_PARAMETERS, read_parameters
-from .messages.parse import as_list, read_message
-from .messages.payloads import read_payload, without_history, without_vectors
+from .messages.parse import Part, as_list, read_message
+from .messages.payloads import read_payload, without_vectors
 from .messages.responses import read_stop_reason
 from .messages.usage import count
 from .pricing import PriceLookup, amount
@@ -173,27 +173,32 @@ class StepBuilder:
         if parsed.reply is not None:
             items = as_list(parsed.reply)
             reason = reason or [item.get("finish_reason") for item in items if isinstance(item, dict)]
-            self._add_reply(items, step)
-            if "asked" not in facts and _is_blank(items, has_prompt=parsed.prompt is not None):
+            parts = self._add_reply(items, step)
+            if "asked" not in facts and items and _is_blank(parts, has_prompt=parsed.prompt is not None):
                 facts["blank"] = True
         if reason and (word := read_stop_reason(reason)) and (self._content or is_identifier(word)):
             data["stopReason"] = self._name("stopReason", word)
         return model
 
-    def _add_reply(self, items: list[Any], step: Step) -> None:
-        facts = step.facts
+    def _add_reply(self, items: list[Any], step: Step) -> list[Part]:
+        """Add the reply and the tools that it asks for, and return its parts."""
+        facts, parts = step.facts, []
         for item in items:
             message = read_message(item, "assistant")
             if self._content:
                 facts.setdefault("reply", []).append(self._deduper.reply(item, message))
-            for part in message["parts"]:
-                if part["type"] == "tool_call":
-                    call_id = part.get("id") and self._name("callId", part["id"])
-                    facts.setdefault("asked", []).append([call_id, self._name("name", part.get("name", ""))])
-                    if type(given := part.get("arguments")) is str and _is_broken_json(given):
-                        facts.setdefault("malformed", []).append(facts["asked"][-1][1])
-                elif part["type"] in _SERVER_TOOLS:
-                    facts["special_rate"] = True
+            parts += message["parts"]
+        for part in parts:
+            if part["type"] == "tool_call":
+                call_id = part.get("id") and self._name("callId", part["id"])
+                facts.setdefault("asked", []).append(
+                    [call_id, name := self._name("name", part.get("name", ""))]
+                )
+                if type(given := part.get("arguments")) is str and _is_broken_json(given):
+                    facts.setdefault("malformed", []).append(name)
+            elif part["type"] in _SERVER_TOOLS:
+                facts["special_rate"] = True
+        return parts
 
     def _add_prompt(self, parsed: ParsedSpan, step: Step) -> None:
         facts, raw = step.facts, parsed.prompt
@@ -262,11 +267,10 @@ class StepBuilder:
             self._add_reply(as_list(parsed.reply), step)
         if parsed.tools and step.kind == "step" and not parsed.plumbing:
             facts["tools"] = self._deduper.tools(parsed.tools)
-        if parsed.input is not None or parsed.output is not None:
-            for field, raw in (("input", parsed.input), ("output", parsed.output)):
-                if raw is not None:
-                    state = without_history(read_payload(raw), any_list=parsed.plumbing)
-                    data[field] = self._masker.value(field, state)
+        if parsed.input is not None:
+            data["input"] = self._deduper.state("input", parsed.input, is_plumbing=parsed.plumbing)
+        if parsed.output is not None:
+            data["output"] = self._deduper.state("output", parsed.output, is_plumbing=parsed.plumbing)
 
     def _add_unconsumed(self, parsed: ParsedSpan, step: Step) -> None:
         """Add what no dialect consumed: the span's failure, its events and its other attributes."""
@@ -318,17 +322,14 @@ def _add_http(step: Step, attributes: dict[str, Any]) -> None:
         step.facts["role"] = ENTRY if served and "url.full" not in attributes else HTTP_CLIENT
 
 
-def _is_blank(reply: list[Any], *, has_prompt: bool) -> bool:
+def _is_blank(parts: list[Part], *, has_prompt: bool) -> bool:
     """A reply with no parts may only have been withheld, unless the prompt shows that content is recorded."""
-    parts = [part for item in reply for part in read_message(item, "assistant")["parts"]]
     said = [
         part.get("content") if part["type"] == "text" else None
         for part in parts
         if part["type"] != "reasoning"
     ]
-    return bool(said or (has_prompt and reply)) and all(
-        type(text) is str and not text.strip() for text in said
-    )
+    return bool(said or has_prompt) and all(type(text) is str and not text.strip() for text in said)
 
 
 def _is_broken_json(arguments: str) -> bool:

@@ -1,5 +1,6 @@
 """Storing messages and results in a run's Contents, so that resent history is parsed and masked once."""
 
+from collections import deque
 from typing import Any
 
 from .._json import compact, encode, json_of, loads_foreign, maybe_json
@@ -15,9 +16,10 @@ from .messages.parse import (
     read_parts,
     read_tool_definitions,
 )
-from .messages.payloads import read_payload
+from .messages.payloads import read_payload, without_history
 
 _RECENT_PROMPTS = 16  # Parallel agents each extend a prompt of their own.
+_RECENT_STATES = 8
 _MIN_CACHE_BYTES = 2**22
 _RESPONSE = frozenset(("type", "id", RESPONSE_AT, "sentAs"))
 _WITHHELD = ("<REDACTED>", "__REDACTED__", "<elided>")
@@ -32,6 +34,7 @@ class ContentDeduper:
         self._cached_bytes = 0
         self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
+        self._recent_states: deque[tuple[object, Any]] = deque(maxlen=_RECENT_STATES)
         self._markers: list[tuple[int, int, Any]] = []  # The last prompt's: (message, part, cache_control)
 
     def value(self, field: str, value: Any, *, in_every_run: bool = False) -> int:
@@ -71,6 +74,16 @@ class ContentDeduper:
             position = self._remember(key, self.value("output", read_payload(raw)))
         return position
 
+    def state(self, field: str, raw: Any, *, is_plumbing: bool) -> Any:
+        """A container's masked input or output. A graph hands one state to several nodes in a row."""
+        key = (field, is_plumbing, raw)
+        for earlier, state in self._recent_states:
+            if type(raw) is str and earlier == key:
+                return state
+        state = self._masker.value(field, without_history(read_payload(raw), any_list=is_plumbing))
+        self._recent_states.appendleft((key, state))
+        return state
+
     def tools(self, raw: Any) -> int:
         if (position := self._positions.get(key := ("tools", _key(raw)))) is None:
             definitions = read_tool_definitions(raw)
@@ -80,24 +93,25 @@ class ContentDeduper:
     def message(self, field: str, message: Message) -> int:
         # An application moves its cache markers on at every call. Kept in the messages, they would make
         # resent history look new.
-        markers = [
-            (at, part["cache_control"]) for at, part in enumerate(message["parts"]) if "cache_control" in part
-        ]
-        parts = [self._part(field, part) for part in message["parts"]]
+        markers, parts = [], []
+        for at, part in enumerate(message["parts"]):
+            if "cache_control" in part:
+                markers.append((at, (part := part.copy()).pop("cache_control")))
+            parts.append(self._part(field, part))
         message = {**message, "parts": parts}
         if message["role"] == "tool" and len(parts) == 1 and _is_bare_response(parts[0]):
             parts[0]["id"] = self._masker.name(field, parts[0]["id"])
             position = self._contents.add(message)  # All of it is masked already: skip a second scan.
         else:
             position = self.value(field, message, in_every_run=message["role"] == "system")
-        self._markers += [(position, at, marker) for at, marker in markers]
+        for at, marker in markers:
+            self._markers.append((position, at, marker))
         return position
 
     def _part(self, field: str, part: Part) -> Part:
-        kind, part = part["type"], part.copy()
-        part.pop("cache_control", None)
-        if kind == "text" and part.get("content") in _WITHHELD:
-            return {"type": "text"}
+        if (kind := part["type"]) == "text":
+            return {"type": "text"} if part.get("content") in _WITHHELD else part
+        part = part.copy()
         if kind == "tool_call" and type(text := part.get("arguments")) is str:
             part["arguments"] = encode(maybe_json(text))[0]
             part |= self._sent_as(field, text, part["arguments"])

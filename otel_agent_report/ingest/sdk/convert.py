@@ -5,7 +5,7 @@ from typing import Any
 
 from ...model import replays
 from ...model.span import Event, Span
-from ...steps.dialects.registry import dialects_of, read_span
+from ...steps.dialects.registry import read_span, readers_of
 from .snapshot import Snapshot
 
 
@@ -58,7 +58,7 @@ def _scope_name(taken: Snapshot) -> str:
 
 def has_dialect(taken: Snapshot) -> bool:
     """A span with no dialect is never an agent step."""
-    return bool(dialects_of(str(taken.name), _scope_name(taken), taken.attributes))
+    return bool(readers_of(str(taken.name), _scope_name(taken), taken.attributes))
 
 
 def is_agent_span(taken: Snapshot) -> bool:

@@ -93,13 +93,16 @@ class ParsedSpan:
         """Remove attributes such as `prefix.0.role` and return them as a nested list."""
         attributes = self.attributes
         tree: dict[Any, Any] = {}
+        branch, length = tree, len(prefix)
+        branch_path: tuple[str | int, ...] = ()
         for key in [key for key in attributes if key.startswith(prefix)]:
-            path, leaf = _path(key, len(prefix))
-            branch = tree
-            for name in path:
-                if type(below := branch.get(name)) is not dict:
-                    below = branch[name] = {}
-                branch = below
+            path, leaf = _path(key, length)
+            if path != branch_path:  # The fields of one item come together.
+                branch, branch_path = tree, path
+                for name in path:
+                    if type(below := branch.get(name)) is not dict:
+                        below = branch[name] = {}
+                    branch = below
             branch[leaf] = attributes.pop(key)
         return in_order(tree) or None
 
@@ -145,9 +148,9 @@ class Dialect(NamedTuple):
 
 def in_order(indexed: Any) -> list[Any]:
     """The items of a flattened list. The SDK's attribute limit can leave gaps in the indexes."""
-    if not isinstance(indexed, dict):
+    if not indexed or not isinstance(indexed, dict):
         return []
-    return [indexed[index] for index in sorted(key for key in indexed if type(key) is int)]
+    return [indexed[index] for index in sorted([key for key in indexed if type(key) is int])]
 
 
 def is_true(value: Any) -> bool:

@@ -173,8 +173,9 @@ def _read_model_call(parsed: ParsedSpan) -> None:
         # Both instrumentations of Bedrock pass on its input count, which leaves the cache out.
         from_bedrock = scope.startswith(_BEDROCK_SCOPES) or attributes.get("rpc.system") == "aws-api"
         parsed.add_counts(read_counts(named, cache_apart=from_bedrock))
-        parsed.add_cost_parts(named.get("input_cost"), named.get("output_cost"))
-        parsed.put_back("gen_ai.usage.", {name: named[name] for name in named if name not in USAGE_NAMES})
+        if others := {name: value for name, value in named.items() if name not in USAGE_NAMES}:
+            parsed.add_cost_parts(others.get("input_cost"), others.get("output_cost"))
+            parsed.put_back("gen_ai.usage.", others)
     if scope.startswith("com.anthropic.sdk"):
         parsed.role = PROVIDER_CLIENT
         parsed.take({"anthropic.message.stop_reason": "stop_reason"})

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.step import EMBEDDING, LACKS_STATUS, RETRIEVAL
-from ..messages.parse import Message, as_list, first, join_replies, read_message
+from ..messages.parse import Message, as_list, first, join_replies, read_messages
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
 from ..messages.usage import names_special_tier, read_counts
@@ -47,10 +47,11 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.take(_FIELDS)
     if stated is None or str(stated).upper() == "TOOL":
         parsed.take(_TOOL_FIELDS)
-    prompt = parsed.take_flattened("llm.input_messages.")
-    reply = parsed.take_flattened("llm.output_messages.")
+    prompt = _messages(parsed.take_flattened("llm.input_messages."))
+    reply = _messages(parsed.take_flattened("llm.output_messages."))
     parsed.add_counts(counts := read_counts(parsed.take_prefixed("llm.token_count.")))
-    parsed.add_cost_parts(attributes.get("llm.cost.prompt"), attributes.get("llm.cost.completion"))
+    if "llm.cost.prompt" in attributes or "llm.cost.completion" in attributes:
+        parsed.add_cost_parts(attributes.get("llm.cost.prompt"), attributes.get("llm.cost.completion"))
     if stated is not None:
         parsed.kind = _KINDS.get(str(stated).upper(), "step")
     elif parsed.kind == "step" and (reply or (prompt and len(prompt) > 1)):
@@ -73,8 +74,7 @@ def _read(parsed: ParsedSpan) -> None:
             _inside(item, "embedding") for item in parsed.take_flattened("embedding.embeddings.") or ()
         ]
         parsed.input = [item["text"] for item in embedded if "text" in item] or parsed.input
-        parsed.prompt = parsed.prompt or [_message(item) for item in prompt or ()] or None
-        parsed.reply = parsed.reply or [_message(item) for item in reply or ()] or None
+        parsed.prompt, parsed.reply = parsed.prompt or prompt, parsed.reply or reply
 
 
 def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
@@ -118,18 +118,18 @@ def _correct_llama_index(parsed: ParsedSpan, stated: Any, answered: bool) -> Non
 
 def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | None) -> None:
     attributes = parsed.attributes
-    if prompt and not (parsed.span.dropped_attributes and parsed.input):
-        parsed.prompt = parsed.prompt or [_message(item) for item in prompt]
-    else:
-        if not prompt:
-            parsed.prompt = parsed.prompt or _completion_prompts(parsed)
+    if not prompt:
+        parsed.prompt = parsed.prompt or _completion_prompts(parsed)
+    if not prompt or parsed.span.dropped_attributes:  # The attribute limit may have taken messages.
         parsed.add_request(parsed.input)
-        parsed.prompt = parsed.prompt or [_message(item) for item in prompt or ()] or None
+    parsed.prompt = parsed.prompt or prompt
     # The raw response has the id, and often counts and malformed tool calls that the attributes leave out.
     response = read_response(parsed.output)
-    messages = join_replies(read_message(_message(item), "assistant") for item in reply or ())
-    if _count_calls(messages) >= _count_calls(response.messages):
-        parsed.reply = parsed.reply or messages
+    if reply and not parsed.reply:
+        calls = _count_calls(response.messages)
+        if not calls or _count_calls(read_messages(reply, "assistant")) >= calls:
+            # One message is left as it came, so that it is recognised when the next prompt resends it.
+            parsed.reply = reply if len(reply) == 1 else join_replies(read_messages(reply, "assistant"))
     parsed.add_response(response)
     if tools := parsed.take_flattened("llm.tools."):
         parsed.tools = [_inside(item, "tool").get("json_schema") for item in tools]
@@ -155,6 +155,10 @@ def _count_calls(messages: list[Message]) -> int:
 def _inside(item: Any, key: str) -> dict[str, Any]:
     inner = item.get(key) if isinstance(item, dict) else None
     return inner if isinstance(inner, dict) else {}
+
+
+def _messages(items: list[Any] | None) -> list[Any] | None:
+    return items and list(map(_message, items))
 
 
 def _message(item: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Finding the dialects, and running those that match a span."""
 
 import pkgutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from importlib import import_module
 
@@ -19,12 +19,14 @@ def _discover() -> list[Dialect]:
     return sorted((module.DIALECT for module in modules if hasattr(module, "DIALECT")), key=lambda d: d.order)
 
 
+_Reader = Callable[[ParsedSpan], None]
 _DIALECTS = _discover()
 _MAX_CACHED_KEYS = 128  # A flattened history has more keys at every turn; caching by them all is quadratic.
 _NAME_PREFIXES = tuple(prefix for dialect in _DIALECTS for prefix in dialect.name_prefixes)
 
 
-def dialects_of(name: str, scope: str, attributes: Collection[str]) -> list[Dialect]:
+def readers_of(name: str, scope: str, attributes: Collection[str]) -> list[_Reader]:
+    """The functions that read such a span, in order. Empty if no dialect knows it."""
     keys = attributes if len(attributes) <= _MAX_CACHED_KEYS else set(map(_longest_prefix, attributes))
     return _matching(name if name.startswith(_NAME_PREFIXES) else "", scope, tuple(keys))
 
@@ -36,21 +38,22 @@ def _longest_prefix(key: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _matching(name: str, scope: str, keys: tuple[str, ...]) -> list[Dialect]:
-    return [
-        dialect
+def _matching(name: str, scope: str, keys: tuple[str, ...]) -> list[_Reader]:
+    prefixes = set(map(_longest_prefix, keys))
+    readers = [
+        dialect.read
         for dialect in _DIALECTS
         if scope in dialect.scopes
         or name.startswith(dialect.name_prefixes)
-        or any(key.startswith(dialect.attribute_prefixes) for key in keys)
+        or any(key.startswith(dialect.attribute_prefixes) for key in prefixes)
     ]
+    return [*readers, apply_common_rules] if readers else []
 
 
 def read_span(span: Span) -> ParsedSpan:
     """Read *span*, consuming its attributes. A span that no dialect understands is a generic step."""
     parsed = ParsedSpan(span)
-    readers = [dialect.read for dialect in dialects_of(span.name, span.scope, span.attributes)]
-    for read in (*readers, apply_common_rules) if readers else ():
+    for read in readers_of(span.name, span.scope, span.attributes):
         try:
             read(parsed)
         except Exception as error:

@@ -65,17 +65,18 @@ _TYPE_BY_KEY = {
 def first(source: dict[str, Any], *keys: str) -> Any:
     """The value of the first of *keys* that has one."""
     for key in keys:
-        if (value := source.get(key)) is not None:
+        if key in source and (value := source[key]) is not None:
             return value
     return None
 
 
 def as_list(raw: Any) -> list[Any]:
     """*raw* as a list: JSON text is parsed, and a single item is wrapped."""
-    raw = maybe_json(raw)
+    if isinstance(raw, str):
+        raw = maybe_json(raw)
     if isinstance(raw, list):
         return raw
-    return list(raw) if isinstance(raw, tuple) else [] if raw is None else [raw]
+    return [] if raw is None else list(raw) if isinstance(raw, tuple) else [raw]
 
 
 def read_messages(raw: Any, role: str = "user") -> list[Message]:
@@ -163,11 +164,12 @@ def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
     parts = read_parts(content)
     if thought := first(raw, "reasoning_content", "reasoning", "thinking"):
         parts.insert(0, {"type": "reasoning", "content": text_of(thought)})
-    parts += [_media({"data": image}, "image") for image in as_list(raw.get("images"))]
-    known = {str(part["id"]) for part in parts if part["type"] == "tool_call" and "id" in part}
-    for item in _listed_calls(raw):
-        if isinstance(item, dict) and str((call := _tool_call(item)).get("id")) not in known:
-            parts.append(call)
+    if "images" in raw:
+        parts += [_media({"data": image}, "image") for image in as_list(raw["images"])]
+    if listed := _listed_calls(raw):
+        known = {part["id"] for part in parts if part["type"] == "tool_call" and "id" in part}
+        calls = [_tool_call(item) for item in listed if isinstance(item, dict)]
+        parts += [call for call in calls if call.get("id") not in known]
     if not parts and raw.keys().isdisjoint(("role", "content", "tool_calls")) and raw:
         return [read_part(raw)]
     return parts
@@ -230,11 +232,12 @@ def _untyped_part(raw: dict[str, Any]) -> Part:
     return {"type": "data", "content": raw}
 
 
-def _tool_part(kind: str, call_id: Any, name: Any) -> Part:
+def _tool_part(kind: str, raw: dict[str, Any], named: dict[str, Any]) -> Part:
+    """The start of a call's or a result's part: the id from *raw*, and the tool's name from *named*."""
     part = {"type": kind}
-    if call_id is not None:
+    if (call_id := first(raw, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId", "ref")) is not None:
         part["id"] = str(call_id)
-    if name is not None:
+    if (name := first(named, "name", "toolName", "tool_name")) is not None:
         part["name"] = str(name)
     return part
 
@@ -243,8 +246,7 @@ def _tool_call(raw: dict[str, Any]) -> Part:
     function = raw.get("function") or raw.get("custom")
     if not isinstance(function, dict):
         function = raw
-    call_id = first(raw, "call_id", "id", "toolCallId", "toolUseId", "ref")
-    part = _tool_part("tool_call", call_id, first(function, "name", "toolName", "tool_name"))
+    part = _tool_part("tool_call", raw, function)
     if (arguments := first(function, "arguments", "input", "args")) is not None:
         part["arguments"] = arguments
     return part
@@ -252,8 +254,7 @@ def _tool_call(raw: dict[str, Any]) -> Part:
 
 def _tool_response(raw: dict[str, Any]) -> Part:
     call = raw["origin"] if isinstance(raw.get("origin"), dict) else raw  # Haystack repeats the call.
-    call_id = first(call, "call_id", "tool_use_id", "id", "toolCallId", "toolUseId", "ref")
-    part = _tool_part("tool_call_response", call_id, first(call, "name", "toolName", "tool_name"))
+    part = _tool_part("tool_call_response", call, call)
     if (response := first(raw, "response", "result", "content", "output")) is not None:
         part["response"] = unwrap_result(response)
     if raw.get("is_error") is True or raw.get("status") == "error":

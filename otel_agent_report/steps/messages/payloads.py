@@ -12,7 +12,8 @@ _LONG_INTEGER = b"0" * 19
 _MESSAGE_REPR = re.compile(r"<?\w*Message\w*\(")
 _STATE_LIST_ITEMS = 3
 _VECTOR = "[vector, not stored]"
-_CONTAINERS = (dict, list)
+_SEQUENCES = (list, tuple)
+_CONTAINERS = (dict, *_SEQUENCES)
 _ENVELOPE = frozenset(("args", "kwargs", "sanitize_inputs_outputs"))  # The last is smolagents'.
 
 
@@ -65,10 +66,11 @@ def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
     if depth < 8 and isinstance(value, dict):
         trimmed = value.copy()
         for key, item in value.items():
-            if _is_vector(item, key):
-                trimmed[key] = _VECTOR
-            elif isinstance(item, _CONTAINERS):
-                trimmed[key] = without_history(item, any_list=any_list, depth=depth + 1)
+            if isinstance(item, _CONTAINERS) and item:
+                is_vector = not isinstance(item, dict) and _is_vector(item, key)
+                trimmed[key] = (
+                    _VECTOR if is_vector else without_history(item, any_list=any_list, depth=depth + 1)
+                )
         return trimmed
     if depth < 8 and isinstance(value, list) and value:
         if _is_vector(value):
@@ -84,15 +86,16 @@ def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
 
 
 def without_vectors(attributes: dict[str, Any]) -> dict[str, Any]:
-    named = [key for key in attributes if "embedding" in key or "vector" in key]
+    if not (named := [key for key in attributes if "embedding" in key or "vector" in key]):
+        return attributes
     return attributes | {key: _VECTOR for key in named if _is_vector(maybe_json(attributes[key]), key)}
 
 
 def _is_vector(value: Any, name: Any = "") -> bool:
     """An embedding, or a list of them: known by its name, or by being long and scaled to unit length."""
-    if isinstance(value, list | tuple) and value and isinstance(value[0], list | tuple):
+    if isinstance(value, _SEQUENCES) and value and isinstance(value[0], _SEQUENCES):
         value = value[0]
-    if not isinstance(value, list | tuple) or len(value) < 4 or float not in map(type, value[:4]):
+    if not isinstance(value, _SEQUENCES) or len(value) < 4 or float not in map(type, value[:4]):
         return False
     if "embedding" in str(name) or "vector" in str(name):
         return True

@@ -70,7 +70,8 @@ def read_request(raw: Any) -> Request:
 
 def read_response(raw: Any) -> Response:
     """An OpenAI (either API), Anthropic, Bedrock, Gemini, Ollama or framework's response, or its messages."""
-    raw = maybe_json(raw)
+    if (raw := maybe_json(raw)) is None:
+        return Response()
     if isinstance(raw, list) and len(raw) == 1 and isinstance(raw[0], dict) and "object" in raw[0]:
         raw = raw[0]  # The Agents SDK records a streamed response in place of its messages.
     if not isinstance(raw, dict):
