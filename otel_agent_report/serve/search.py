@@ -12,21 +12,21 @@ from ..analysis.records.fields import Entry
 from ..store.folder import Folder
 from ..store.index_rows import Row
 
-_CACHED_WORDS = 32
+_CACHED_QUERIES = 8
 _SHORT_ID_CHARS = 5  # A word this short would match the start of some id or other.
 _TEXT_FIELDS = ("firstMessage", "name", "error", "sessionId", "service")
 
-# By run id and revision: the first line with the word, {} if the row has the word, or None.
+# By run id and revision: the first matching line, {} if the row itself has the words, or None.
 _Results = dict[tuple[str, int], Entry | None]
 
 
 class RunSearch:
-    """Remembers each run's result for recent words, so that asking again reads only the runs that changed."""
+    """Remembers each run's result for recent queries, so that asking again reads only the runs that changed."""
 
     def __init__(self, folder: Folder, has_run: Callable[[str], bool]) -> None:
         self._folder = folder
         self._has_run = has_run
-        self._results_of: Callable[[str], _Results] = lru_cache(_CACHED_WORDS)(lambda _: {})
+        self._results_of: Callable[[tuple[str, ...]], _Results] = lru_cache(_CACHED_QUERIES)(lambda _: {})
 
     def find(
         self, rows: list[Row], words: Sequence[str], seconds: float = inf
@@ -35,22 +35,25 @@ class RunSearch:
 
         Searches the newest runs first, and stops reading after *seconds*.
         """
-        searches = [(word, Search(word, ignore_case=True, regex=False)) for word in words]
-        deadline, found = inf, dict[str, Entry]()
+        searches = {word: Search(word, ignore_case=True, regex=False) for word in words}
+        results, deadline, found = self._results_of(tuple(words)), inf, dict[str, Entry]()
         for row in reversed(rows):
-            key, first = (row["id"], row["revision"]), Entry()
-            for word, search in searches:
-                if key not in (results := self._results_of(word)):
-                    if (now := time.monotonic()) > deadline:
-                        return found, False
-                    deadline = min(deadline, now + seconds)
-                    results[key] = {} if _row_has(row, word, search) else self._first_line(row, search)
-                if (result := results[key]) is None:
-                    break
-                first = first or result
-            else:
-                found[row["id"]] = first
+            if (key := (row["id"], row["revision"])) not in results:
+                if (now := time.monotonic()) > deadline:
+                    return found, False
+                deadline = min(deadline, now + seconds)
+                results[key] = self._match(row, searches)
+            if (match := results[key]) is not None:
+                found[row["id"]] = match
         return found, True
+
+    def _match(self, row: Row, searches: dict[str, Search]) -> Entry | None:
+        first = Entry()
+        for word, search in searches.items():
+            if (match := {} if _row_has(row, word, search) else self._first_line(row, search)) is None:
+                return None
+            first = first or match
+        return first
 
     def _first_line(self, row: Row, search: Search) -> Entry | None:
         entry = {"folder": self._folder.path, "prompt_id": row["id"], "outcome": row["outcome"]}

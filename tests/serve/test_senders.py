@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from contextlib import suppress
@@ -10,6 +11,7 @@ import pytest
 from corpus import CASES, assert_matches_truth, every_case, files_of
 from serve.serving import HERE, JSON, PROTOBUF, SECRET, as_protobuf, posix_only
 from support import (
+    ROOT,
     START_NS,
     agent_attributes,
     chat_attributes,
@@ -72,10 +74,33 @@ def test_the_python_exporter(compression, start_server, app, monkeypatch):
     assert_same_outputs(server, app)
 
 
-@pytest.mark.parametrize(("package", "compression"), [("http", "gzip"), ("proto", "none")])
-def test_the_node_exporter(package, compression, start_server, app):
-    if not (shutil.which("node") and (HERE / "node" / "node_modules").is_dir()):
+@pytest.fixture
+def node_packages():
+    if not (shutil.which("node") and (HERE / "node/node_modules/@opentelemetry/sdk-node").is_dir()):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("run `npm install` in tests/serve/node")
+
+
+def test_the_node_recipe_sends_its_spans_and_succeeds_with_the_server_down(node_packages, server):
+    recipe = re.search(r"```js\n(.*?)```", (ROOT / "docs" / "live.md").read_text("utf-8"), re.DOTALL)[1]
+    agent = f"""import {{ trace }} from "@opentelemetry/api";
+        trace.getTracer("app").startSpan("a", {{ attributes: {json.dumps(agent_attributes())} }}).end();"""
+    variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url, "OTEL_METRICS_EXPORTER": "none"}
+
+    def run(**more):
+        command = ["node", "--input-type=module", "--eval", recipe + agent]
+        env = os.environ | variables | more
+        return subprocess.run(
+            command, cwd=HERE / "node", env=env, check=True, timeout=60, capture_output=True
+        )
+
+    run()
+    assert server.stop() == 0
+    assert server.report()["name"] == "helper"
+    assert b"Spans were not sent" in run(OTEL_EXPORTER_OTLP_TIMEOUT="300").stderr
+
+
+@pytest.mark.parametrize(("package", "compression"), [("http", "gzip"), ("proto", "none")])
+def test_the_node_exporter(package, compression, node_packages, start_server, app):
     server = start_server("--token", TOKEN)
     variables = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": server.url,
