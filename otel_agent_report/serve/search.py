@@ -16,12 +16,12 @@ _CACHED_QUERIES = 8
 _SHORT_ID_CHARS = 5  # A word this short would match the start of some id or other.
 _TEXT_FIELDS = ("firstMessage", "name", "error", "sessionId", "service")
 
-# By run id and revision: the first matching line, {} if the row itself has the words, or None.
+# By run id and revision: the first matching line, {} if the row has the words, or None.
 _Results = dict[tuple[str, int], Entry | None]
 
 
 class RunSearch:
-    """Remembers each run's result for recent queries, so that asking again reads only the runs that changed."""
+    """Remembers each run's result for recent queries, so that asking again reads only changed runs."""
 
     def __init__(self, folder: Folder, has_run: Callable[[str], bool]) -> None:
         self._folder = folder
