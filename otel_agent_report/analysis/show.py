@@ -101,7 +101,7 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     failures = list(dict.fromkeys([*focus, *run.errors]))
     most = max(size.lines // 20, 1)
     if failures:
-        yield "## Failures" if any(node.error is not None for node in failures) else "## Where it stands"
+        yield "## Failures" if any(node.error is not None for node in failures) else "## Last seen in"
     for node in failures[:most]:
         yield f"### {_title(outline, node)}\n{_place(node)}".rstrip()
         yield from _failure(node, size, whole_stack=False)

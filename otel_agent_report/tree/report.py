@@ -157,7 +157,7 @@ def _add_attributes(node: TreeNode) -> None:
     meta = {name: value for name, value in data.get("meta", {}).items() if name not in ours}
     data.update(meta)
     for name, value in (node.attributes or {}).items():
-        if name in meta and meta[name] == value:
+        if name in meta and meta[name] == (list(value) if isinstance(value, tuple) else value):
             continue
         while name in ours or name in data:
             name = CLASH_PREFIX + name

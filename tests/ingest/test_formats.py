@@ -166,6 +166,21 @@ def test_a_langfuse_trace_with_ids_of_its_own_and_no_root(tmp_path):
     assert not any("state" in node["data"] for node in nodes(report))
 
 
+def test_a_later_download_of_a_langfuse_trace_adds_its_scores(tmp_path):
+    scores = [
+        {"name": "correct", "dataType": "BOOLEAN", "value": 0, "stringValue": "False"},
+        {"name": "tone", "dataType": "CATEGORICAL", "value": 0, "stringValue": "curt"},
+        {"name": "toxicity", "dataType": "NUMERIC", "value": 0, "timestamp": "2026-09-22T10:00:00.000Z"},
+    ]
+    for count in (1, 3):
+        (tmp_path / "trace.json").write_text(json.dumps(LANGFUSE | {"scores": scores[:count]}))
+        report = imported(tmp_path, tmp_path / "trace.json").report()
+    assert (
+        json.dumps(report["data"]["scores"], sort_keys=True)
+        == '{"correct": false, "tone": "curt", "toxicity": 0}'
+    )
+
+
 @pytest.mark.skipif(not SHARED.is_dir(), reason="needs the files beside the checkout")
 @pytest.mark.parametrize(
     ("name", "figures"),

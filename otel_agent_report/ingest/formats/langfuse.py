@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._json import json_of, maybe_json
+from ...model.scores import COMMENT, EVENT, LABEL, NAME, VALUE
 from ...model.span import Log, Span
 from ..otlp import fields
 from ..otlp.decode import OnRejected, checked, read_each
@@ -44,7 +45,23 @@ def decode(document: dict[str, Any], on_rejected: OnRejected) -> tuple[list[Span
         stated = {"langfuse.session.id": trace.get("sessionId"), "user.id": trace.get("userId")}
         stated |= {f"langfuse.trace.metadata.{key}": item for key, item in _metadata(trace)[0].items()}
         root.attributes |= _as_attributes(stated | {"langfuse.trace.tags": trace.get("tags")})
-    return spans, []
+    scores = fields.sequence(trace.get("scores") or document.get("scores"), "scores") if roots else ()
+    return spans, [_score(score, roots[0]) for score in scores if isinstance(score, dict)]
+
+
+def _score(record: dict[str, Any], root: Span) -> Log:
+    """As a log record, so that a later download of the same trace adds its new scores."""
+    get = record.get
+    stated = {NAME: get("name"), COMMENT: get("comment")}
+    if get("dataType") == "BOOLEAN":
+        stated[VALUE] = bool(get("value"))
+    elif get("stringValue"):
+        stated[LABEL] = get("stringValue")
+    else:
+        stated[VALUE] = get("value")
+    span_id = _hex_id(get("observationId"), 16) or root.id
+    time_ns = fields.time_ns(get("timestamp"), "a score's time") or root.start_ns
+    return Log(root.trace_id, span_id, EVENT, time_ns, None, _as_attributes(stated))
 
 
 def _span(record: dict[str, Any]) -> Span:
