@@ -29,6 +29,14 @@ class Contents:
             self.total_size += len(encoded)
         return position
 
+    def message_size(self, position: int) -> int:
+        """In bytes, without its results or the positions of those, which depend on the order of arrival."""
+        size = len(self.encoded[position])
+        for part in self.values[position]["parts"]:
+            if RESPONSE_AT in part:
+                size -= len(str(part[RESPONSE_AT]))
+        return size
+
     def add_prompt(self, base: int, more: list[int]) -> int:
         self.prompts.append(self.prompts[base] + more if base >= 0 else more)
         self.stored_prompts.append([base, *more])

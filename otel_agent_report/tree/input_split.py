@@ -72,7 +72,7 @@ def split_input(calls: list[TreeNode], contents: Contents) -> dict[str, Any] | N
 
 
 def _add_message(history: _History, position: int, names: dict[Any, str], contents: Contents) -> None:
-    message, size = contents.values[position], len(contents.encoded[position])
+    message, size = contents.values[position], contents.message_size(position)
     for part in message["parts"]:
         if RESPONSE_AT in part:
             result = len(contents.encoded[part[RESPONSE_AT]]) + size

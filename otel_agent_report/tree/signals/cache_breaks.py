@@ -102,7 +102,7 @@ def _share_sent_before(before: TreeNode, chat: TreeNode, contents: Contents) -> 
 
 def _size(position: int, contents: Contents) -> int:
     results = (part[RESPONSE_AT] for part in contents.values[position]["parts"] if RESPONSE_AT in part)
-    return sum(len(contents.encoded[each]) for each in (position, *results))
+    return contents.message_size(position) + sum(len(contents.encoded[each]) for each in results)
 
 
 def _first_change(before: TreeNode, chat: TreeNode, contents: Contents) -> str | None:
