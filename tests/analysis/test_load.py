@@ -74,6 +74,8 @@ def test_what_cannot_be_loaded_is_named(demo_folder, tmp_path):
         ("[]", "not a run's report.json"),
         (json.dumps(report | {"version": 2}), "format version 2"),
         (json.dumps(report | {"children": [{}]}), "damaged"),
+        (json.dumps(report | {"startedAt": None}), "misstates a time"),
+        (json.dumps(report | {"durationMs": "1 s"}), "misstates a time"),
     ):
         (path := tmp_path / "report.json").write_text(text)
         with pytest.raises(ValueError, match=cause):
