@@ -27,7 +27,7 @@ _BY_KIND = {
     "agent": f"{_CALL} {_SUMS} turns reportedByAgent",
     "chat": _CALL,
     "tool": """isError callId askedBy repeatOf description costUsd costSource nestedTotals callAt answeredIn
-        answerAt argumentsDiffer resultDiffers errorResult sameResult cycle cycleOf warnings""",
+        answerAt outputSentAs argumentsDiffer resultDiffers errorResult sameResult cycle cycleOf warnings""",
     "step": "nestedTotals operation instructions toolDefinitions",
 }
 FIELDS = {kind: frozenset(f"{_ANY} {_BY_KIND[kind]}".split()) for kind in KINDS}

@@ -236,6 +236,8 @@ class StepBuilder:
             if self._content:
                 facts["output"] = position = self._deduper.result(parsed.output)
                 result = self._contents.values[position]
+                if sent_as := self._deduper.result_layout(parsed.output, position):
+                    data["outputSentAs"] = sent_as
             else:
                 result = read_payload(parsed.output)
                 facts["output_digest"] = digest(parsed.output)

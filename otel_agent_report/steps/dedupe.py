@@ -31,6 +31,7 @@ class ContentDeduper:
         self._masker = masker
         # The caches below hold unmasked text, and are never written.
         self._positions: dict[tuple[str, str | bytes], int] = {}  # By kind of value and raw text.
+        self._result_layouts: dict[str, str | None] = {}  # The `sentAs` of a result, by its raw text.
         self._cached_bytes = 0
         self._last_reply: tuple[object, int] = (object(), -1)
         self._recent: list[tuple[int, str | list[Any], int]] = []  # (system message, raw prompt, position)
@@ -62,6 +63,7 @@ class ContentDeduper:
         self._cached_bytes += len(key[1])
         if self._cached_bytes > _MIN_CACHE_BYTES + 4 * self._contents.total_size:
             self._positions, self._cached_bytes = {}, len(key[1])
+            self._result_layouts.clear()
             del self._recent[1:]
         self._positions[key] = position
         return position
@@ -83,6 +85,14 @@ class ContentDeduper:
         state = self._masker.value(field, without_history(read_payload(raw), any_list=is_plumbing))
         self._recent_states.appendleft((key, state))
         return state
+
+    def result_layout(self, raw: Any, position: int) -> str | None:
+        """The `sentAs` of the result *raw*, which is stored at *position*."""
+        if type(raw) is not str:
+            return None
+        if raw not in self._result_layouts:
+            self._result_layouts[raw] = self._sent_as("output", raw, self._contents.values[position])
+        return self._result_layouts[raw]
 
     def tools(self, raw: Any) -> int:
         if (position := self._positions.get(key := ("tools", _key(raw)))) is None:
@@ -114,24 +124,25 @@ class ContentDeduper:
         part = part.copy()
         if kind == "tool_call" and type(text := part.get("arguments")) is str:
             part["arguments"] = encode(maybe_json(text))[0]
-            part |= self._sent_as(field, text, part["arguments"])
+            if sent_as := self._sent_as(field, text, part["arguments"]):
+                part["sentAs"] = sent_as
         elif kind == "tool_call_response" and "response" in part:
             part[RESPONSE_AT] = position = self.result(text := part.pop("response"))
-            if type(text) is str:
-                part |= self._sent_as("output", text, self._contents.values[position])
+            if sent_as := self.result_layout(text, position):
+                part["sentAs"] = sent_as
         elif kind == "blob":  # Only the masker knows which data may stay.
             part = self._masker.message(field, {"role": "user", "parts": [part]})["parts"][0]
         return part
 
-    def _sent_as(self, field: str, text: str, value: Any) -> dict[str, str]:
-        """The field that gives *text* back from *value*. Text that masking would change is not kept."""
+    def _sent_as(self, field: str, text: str, value: Any) -> str | None:
+        """The `sentAs` that gives *text* back from *value*. Text that masking would change is not kept."""
         if not text.startswith(("{", "[", '"')) or (sent_as := describe_text(text, value)) is None:
-            return {}
+            return None
         if sent_as is text:
             parsed, _ = encode(read_payload(text))
             if self._masker.text(field, text) != text or self._masker.value(field, parsed) != parsed:
-                return {}
-        return {"sentAs": sent_as}
+                return None
+        return sent_as
 
     def cache_markers(self, prompt: int) -> list[dict[str, Any]]:
         """Where *prompt*, the one just stored, had a `cache_control`."""

@@ -135,7 +135,7 @@ def test_transcript_reads_in_order_and_says_nothing_twice(show, trip):
         assert transcript.inner_text().count(words) == 1, words
     expect(transcript.locator(".message.tool")).to_have_count(0)
     transcript.get_by_text("Result").first.click()
-    expect(transcript.get_by_text("quayside")).to_be_visible()
+    expect(transcript.get_by_text("quayside", exact=True)).to_be_visible()
     transcript.get_by_role("link", name="local small #1").click()
     expect(page.locator(".detail h2")).to_have_text("small #1")
 

@@ -24,7 +24,9 @@ def test_a_signal_leads_to_its_step_and_says_what_happened(visit, app):
         signals.get_by_text(label).click()
         expect(notice.first).to_contain_text(said)
     expect(page.locator("[role=treeitem] .pill")).to_have_text(["error result", "cache break", "empty"])
-    expect(visit(app.path / "index.html").locator("[title*='1 cache break']").first).to_be_visible()
+    expect(
+        visit(app.path / "index.html").locator(".at-signals[title*='1 cache break']").first
+    ).to_be_visible()
 
 
 def test_the_context_view_says_where_the_input_went(visit, app):

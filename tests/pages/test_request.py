@@ -138,3 +138,10 @@ def test_screen_shows_the_digits_and_order_that_were_sent_and_the_raw_text(call_
     expect(result.locator(".code")).to_have_text(RESULT)
     page.get_by_role("treeitem").filter(has_text="sum").first.click()
     expect(page.locator(".detail .numeral")).to_have_text(["10.0", "1.10"])
+
+
+def test_result_that_no_message_holds_keeps_its_text_too(call_page):
+    page = call_page({"model": "m"})
+    page.get_by_role("searchbox").fill("rate: 1.10")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("region", name="Result").locator(".code")).to_have_text(RESULT)

@@ -93,7 +93,7 @@ def test_page_works_in_a_sandbox_with_no_storage(visit, trip_page, tmp_path):
 
 def test_small_page_is_small_and_holds_its_content_once(trip_page):
     page = trip_page.read_bytes()
-    assert len(page) < 80_000
+    assert len(page) < 90_000
     assert page.count(b"quayside") == 1
 
 

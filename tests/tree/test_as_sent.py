@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from support import chat_attributes, nodes, span
+from support import chat_attributes, nodes, span, tool_attributes
 
 from otel_agent_report import load_run
 from otel_agent_report.model.json_text import describe_text, text_as_sent
@@ -71,6 +71,7 @@ def test_usual_json_is_stored_once(app):
     ],
 )
 def test_verbatim_text_holds_no_secret(app, text):
+    app.send(span(9, 1, "t", 0, 1, tool_attributes(result=text)))
     chats_of(app, exchange(text, text))
     assert b"hunter2" not in app.all_bytes()
 

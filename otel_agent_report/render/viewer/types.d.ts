@@ -158,6 +158,7 @@ export interface Facts extends Totals {
   toolDefinitionsFrom?: string;
   callId?: string;
   askedBy?: string;
+  outputSentAs?: string;
   callAt?: number;
   answeredIn?: string;
   answerAt?: [number, number];

@@ -6,7 +6,7 @@ import { compact, dollars, dotted, duration, lacks, moment, plural } from "../sh
 import { asText } from "../shared/json.js";
 import { chatDetail, costSection, toolsByName } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
-import { exchangeOf, payloadOf } from "./messages.js";
+import { exchangeOf, payloadOf, resultOf } from "./messages.js";
 import { budgetSection, callTable, runOverview, scoreSection } from "./overview.js";
 import { documentList, documentsOf } from "./retrieval.js";
 import { attributesOf, isModelCall, stepsBeneath } from "./steps.js";
@@ -103,7 +103,7 @@ function detailHead(app, step) {
           dotted(`est. ${dollars(totals.costUsd)}`, lacks(totals.callsWithoutCost)),
         metrics.cost,
       ),
-      fact(data.stopReason && `stop: ${data.stopReason}`),
+      fact(data.stopReason && `stop reason: ${data.stopReason}`),
       fact(data.askedBy && ["asked by ", stepLink(app, app.run.byId.get(data.askedBy))]),
       fact(data.concurrent && "in parallel"),
     ),
@@ -212,7 +212,7 @@ function toolDetail({ run }, tool) {
   return [
     part("Arguments", call && asText(call.arguments) === asText(input) ? payloadOf(call) : input),
     argumentsDiffer && part("The model asked for", payloadOf(call)),
-    part("Result", answer && asText(answer.response) === asText(output) ? payloadOf(answer) : output),
+    part("Result", answer && asText(answer.response) === asText(output) ? payloadOf(answer) : resultOf(tool)),
     (resultDiffers || output === undefined) && part("The model was told", payloadOf(answer)),
   ];
 }

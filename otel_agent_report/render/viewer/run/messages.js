@@ -117,6 +117,13 @@ export function payloadOf(part) {
 }
 
 /**
+ * A tool's own result, as the text that it returned.
+ * @param {Step} tool
+ */
+export const resultOf = ({ data: { output, outputSentAs } }) =>
+  outputSentAs && output !== undefined ? asText(output, outputSentAs) : output;
+
+/**
  * What the search looks through.
  * @param {Message} message
  */

@@ -2,7 +2,7 @@
 /** @import { Run, RunState, Step } from "../types.js" */
 import { literalPattern, oneLine } from "../shared/format.js";
 import { findIn } from "../shared/json.js";
-import { isMessage, textsOf } from "./messages.js";
+import { isMessage, resultOf, textsOf } from "./messages.js";
 import { attributesOf } from "./steps.js";
 
 /** The filter that each kind comes under. */
@@ -40,7 +40,7 @@ export function searchPattern(query) {
 export function matchIn(run, step, pattern) {
   const { data } = step;
   const messages = [...(data.reply ?? []), ...(data.promptDelta ?? []).filter(isMessage)];
-  const texts = [step.name, step.node.error, data.input, data.output, ...messages.flatMap(textsOf)];
+  const texts = [step.name, step.node.error, data.input, resultOf(step), ...messages.flatMap(textsOf)];
   texts.push(data.stackTrace, data.meta, data.notes, data.model, data.spanName, data.description);
   texts.push(data.instructions, ...Object.values(data.warnings ?? {}));
   for (const event of data.events ?? []) texts.push(event.name, event.attributes);

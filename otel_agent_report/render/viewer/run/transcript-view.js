@@ -7,7 +7,7 @@ import { promptChanges } from "./chat-detail.js";
 import { errorNotice } from "./detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
 import { historyView, messageView, partView } from "./message-view.js";
-import { exchangeOf, payloadOf, textOf, valuePreview } from "./messages.js";
+import { exchangeOf, payloadOf, resultOf, textOf, valuePreview } from "./messages.js";
 import { documentList, documentsOf } from "./retrieval.js";
 import { isModelCall } from "./steps.js";
 import { spokenIn, transcriptEntries } from "./transcript.js";
@@ -152,12 +152,13 @@ function toolEntry(app, step, phase) {
       foldable(key, summary, () => valueView(key, value, "text code"), holdsMatch(value))
     );
   };
-  const { input, output, argumentsDiffer, resultDiffers } = step.data;
+  const { input, argumentsDiffer, resultDiffers } = step.data;
   const { call, answer } = exchangeOf(app.run, step);
   const isTool = step.kind === "tool";
   const ending = phase !== "start" && [
-    isTool && exchange("Result", payloadOf(answer) ?? output),
-    resultDiffers && exchange("Tool gave", output, "The application changed this before the model got it"),
+    isTool && exchange("Result", payloadOf(answer) ?? resultOf(step)),
+    resultDiffers &&
+      exchange("Tool gave", resultOf(step), "The application changed this before the model got it"),
     step.kind === "retrieval" && [exchange("Query", input), foundIn(step)],
     errorNotice(app, step, false),
   ];
