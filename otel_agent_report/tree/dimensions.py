@@ -43,17 +43,17 @@ _ALIASES = {
 
 # Attributes of OpenTelemetry's conventions and of frameworks, by the first part of their names.
 _INTERNAL_NAMESPACES = frozenset(
-    """agent_report agno ai anthropic asgi autogen aws az azure client cloud code codex container crewai db
-    dspy embedding entity error event exception faas gcp gen_ai genkit github graph haystack host http input
-    jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm logfire mastra mcp
-    messaging mlflow monocle_apptrace net network openai openinference os otel output peer process
-    pydantic_ai reranker retrieval rpc server service session smolagents span spring strands telemetry
-    test thread tool traceloop url user_agent""".split()  # noqa: SIM905
+    """agent_report agno ai anthropic any_agent app_server asgi autogen aws az azure client cloud code codex
+    container crewai db dspy embedding entity error event exception faas gcp gen_ai genkit github graph
+    haystack host http input jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm
+    logfire mastra mcp messaging mlflow monocle_apptrace net network openai openinference os otel
+    output peer pinecone process pydantic_ai qdrant reranker retrieval rpc server service session
+    smolagents span spring strands telemetry test thread tool traceloop url user_agent""".split()  # noqa: SIM905
 )
 _INTERNAL_NAMES = frozenset(
     """agent_name all_messages_events assertion_pass_rate async crew_id crew_key events expected_output
-    final_result model_name model_request_parameters n_cases request_data response_data retry_attempts
-    system_prompt task_duration task_key tools""".split()  # noqa: SIM905
+    final_result input_type inputs_count model_name model_request_parameters n_cases request_data
+    response_data retry_attempts system_prompt task_duration task_key tool_source tools""".split()  # noqa: SIM905
 )
 _CLAUDE_CODE_MARK = "terminal.type"  # It sets many bare names, and takes no attributes from its users.
 _INTERNAL_METADATA = (

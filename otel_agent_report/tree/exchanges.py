@@ -66,13 +66,15 @@ def _is_same(one: Any, other: Any) -> bool:
     """Frameworks wrap a value, as in {"result": ...}, or turn it into text. Neither changes it."""
     if one == other:
         return True
-    one, other = _unwrapped(one), _unwrapped(other)
+    one, other = unwrapped(one), unwrapped(other)
     if isinstance(other, str):
         one, other = other, one
     return bool(one == other or one in (str(other), json_of(other).decode()))
 
 
-def _unwrapped(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
+    """*value* without the objects of one key, and the text block, around it."""
     while isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
-    return value
+    block = value[0] if isinstance(value, list) and len(value) == 1 else value
+    return block["text"] if isinstance(block, dict) and block.keys() == {"type", "text"} else value

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..model.step import LAYER, ORCHESTRATOR, PHASE
+from .exchanges import unwrapped
 from .merging import NEIGHBOURS, absorb, contains, directly_below, enclosing, merge_overlapping, take_failure
 from .node import TreeNode
 
@@ -16,6 +17,9 @@ def merge_layers(nodes: Iterable[TreeNode], tools: list[TreeNode], values: list[
             _merge_inner_tool(node, values)
     if len({tool.origin for tool in tools}) > 1:
         merge_overlapping(tools, values, _are_one_call, "callId")
+    for tool in tools:
+        if tool.merged and tool.error is not None:
+            _take_error_from_result(tool, values)
 
 
 def _are_one_call(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
@@ -54,6 +58,13 @@ def _apply_role(node: TreeNode, role: str) -> None:
             ):
                 absorb(other, node)
                 return
+
+
+def _take_error_from_result(tool: TreeNode, values: list[Any]) -> None:
+    """MCP's span says only `tool_error`. The reason is the result on the framework's span."""
+    if tool.error == tool.data.get("errorType") and "output" in tool.facts:
+        result = unwrapped(values[tool.facts["output"]])
+        tool.error = result if result and isinstance(result, str) else tool.error
 
 
 def _name_orchestration(node: TreeNode) -> None:

@@ -41,10 +41,15 @@ def test_runtimes_are_plumbing(app):
     report = app.send(
         span(2, 1, "autogen process Manager_1f.(1f)-A", 1, 2, delivery),
         span(3, 1, "AutoFunctionInvocationLoop", 3, 4),
+        span(4, 1, "a2a.server.events.queue.Queue.close", 5, 6, scope="a2a-python-sdk"),
         span(1, None, "guide", 0, 9, agent_attributes("guide")),
     ).report()
     steps = [(node["name"], node["data"]["plumbing"]) for node in nodes(report, "step")]
-    assert steps == [("autogen process Manager", True), ("AutoFunctionInvocationLoop", True)]
+    assert steps == [
+        ("autogen process Manager", True),
+        ("AutoFunctionInvocationLoop", True),
+        ("Queue.close", True),
+    ]
     assert "all so far" not in J(report)
 
 

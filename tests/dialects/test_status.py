@@ -126,3 +126,12 @@ def test_the_loser_of_a_race_does_not_cancel_the_run(app, ending):
     app.send(span(2, 1, "chat m", 1, 4, chat_attributes(9, 9, reply=[message("assistant", "Rain.")])))
     app.send(span(3, 1, "chat x", 1, 5, chat_attributes(model="x"), **ending))
     assert app.send(span(1, None, "job", 0, 9)).report()["data"]["outcome"] == "ok"
+
+
+def test_an_mcp_error_has_the_reason_that_the_framework_got(app):
+    call = {"mcp.method.name": "tools/call", "error.type": "tool_error"}
+    tool = tool_attributes("weather", result=J({"type": "text", "text": "No such city."}))
+    app.send(
+        span(2, 1, "tools/call weather", 1, 2, call, error="", scope="mcp"), span(1, None, "t", 0, 3, tool)
+    )
+    assert only(app.report(), "tool")["error"] == "No such city."

@@ -3,7 +3,16 @@
 from ..messages.usage import UNCACHED
 from .base import Dialect, ParsedSpan
 
-_FIELDS = {"input": "prompt", "output": "reply", "text_output": "reply", "tools": "tools", "system": "system"}
+_FIELDS = {
+    "input": "prompt",
+    "output": "reply",
+    "text_output": "reply",
+    "tools": "tools",
+    "system": "system",
+    "metrics.ttfb": "first_chunk_seconds",
+    "stream": None,
+    "tool_count": None,
+}
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -12,6 +21,9 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.take({key: None for key, value in parsed.attributes.items() if value == "NOT_GIVEN"})
     if parsed.kind == "chat" or counts:
         parsed.take(_FIELDS)
+        parsed.put_back(
+            "llm.param.", parsed.take_prefixed("param.")
+        )  # Or they would pass for the user's own.
     if "promptTokens" in counts and provider in ("anthropic", "aws.bedrock"):
         parsed.add_counts({UNCACHED: counts["promptTokens"]})
     elif "completionTokens" in counts and provider.startswith("gcp."):
