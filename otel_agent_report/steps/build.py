@@ -167,7 +167,7 @@ class StepBuilder:
             data["firstChunkMs"] = round(seconds * 1000, 3)
         if (seconds := amount(parsed.stream_seconds)) is not None:
             facts["stream_ns"] = int(seconds * 1e9)
-        if self._content:  # The prompt first: it resends the previous reply, which the deduper remembers.
+        if self._content:  # Before the reply, as the deduper matches the prompt against the last reply.
             self._add_prompt(parsed, step)
         reason = parsed.stop_reason
         if parsed.reply is not None:

@@ -41,7 +41,7 @@ _TRANSIENT = re.compile(
 def add_failure(
     parsed: ParsedSpan, step: Step, masker: Masker, content: bool, pauses: tuple[str, ...]
 ) -> Event | None:
-    """Record how the span ended. Return its exception event if the step now says all that the event does."""
+    """Record how the span ended. Return its exception event if that need not be shown as well."""
     span, attributes, data = parsed.span, parsed.attributes, step.data
     if not (
         span.failed or parsed.failed or parsed.events or "error.type" in attributes or "success" in attributes

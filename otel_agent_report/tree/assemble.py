@@ -1,4 +1,4 @@
-"""Assembling a run's steps into a tree. Each pass that this module calls has a file of its own."""
+"""Assembling a run's steps into a tree: link them, merge the spans of each call, then relate the calls."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -85,7 +85,7 @@ def assemble(
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
     mark_replay(root, calls, contents.values)
     if (session := _session(nodes)) is not None and "replayOf" in root.data:
-        session += " (replay)"  # It is no further turn of the original's conversation.
+        session += " (replay)"  # A replay is not a turn of the original's session.
     return Tree(run_id, root, nodes, calls, errors, judging, awaited, session, contents)
 
 
@@ -117,12 +117,12 @@ def _find_calls(
     if agents_with_usage:
         chats = in_start_order(call for call in calls if call.kind == "chat")
         traced = above_calls(agents_with_usage, chats, by_id)
-        calls += _agents_that_count([agent for agent in agents_with_usage if agent not in traced])
+        calls += _count_as_calls([agent for agent in agents_with_usage if agent not in traced])
     return in_start_order(calls)
 
 
-def _agents_that_count(agents: list[TreeNode]) -> list[TreeNode]:
-    """Of agents that state usage and have no traced model call, the innermost count as a call each."""
+def _count_as_calls(agents: list[TreeNode]) -> list[TreeNode]:
+    """Count each innermost agent as one model call. *agents* state usage, and have no traced calls."""
     found, counted = [], set()
     for agent in reversed(agents):
         if agent not in counted and agent.end_ns is not None:

@@ -21,15 +21,17 @@ def number_turns(chats: list[TreeNode]) -> None:
         if "asked" in chat.facts:
             chat.data.setdefault("toolCallSource", "native")
         if chat.data.get("stopReason") == "stop" and "toolCallSource" in chat.data:
-            # A rescued call's own stop reason is true: the model did just stop.
+            # Some providers say `stop` after a tool call. If the call was written as text, that is right.
             chat.data["stopReason"] = "tool_call" if chat.data["toolCallSource"] == "native" else "stop"
 
 
 def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
     """Give each tool its call id and the chat that asked for it; *calls* are in start order."""
-    by_id: dict[str | tuple[TreeNode | None, str], TreeNode] = {}  # The latest, and each agent's latest.
+    by_id: dict[
+        str | tuple[TreeNode | None, str], TreeNode
+    ] = {}  # Askers by call id, and by (agent, call id).
     unanswered: dict[str, list[_Ask]] = {}
-    failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # Since each agent's last chat.
+    failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # By agent, since its last chat.
     tool_ids = {node.data["callId"] for node in calls if "callId" in node.data}
     for node in calls:
         if node.kind != "tool":

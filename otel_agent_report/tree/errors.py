@@ -14,7 +14,7 @@ def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
         if "retried" in node.data or node.parent in retried:
             retried.add(node)
     origins = []
-    propagating: dict[TreeNode, list[TreeNode]] = {}  # The errors that could have reached a node from below.
+    propagating: dict[TreeNode, list[TreeNode]] = {}  # By node: the errors that may have propagated to it.
     for node in reversed(nodes):
         below = propagating.pop(node, None)
         if node in retried:
@@ -30,7 +30,7 @@ def place_errors(nodes: list[TreeNode]) -> list[TreeNode]:
             else:
                 _point_to(node, below[0])
         elif node.kind not in ("step", "parallel", "loop"):
-            continue  # It handled whatever failed inside it. `step` nodes often set no status.
+            continue  # This node handled the errors below it. Generic steps pass them on: few set a status.
         if below and node.parent is not None:
             propagating.setdefault(node.parent, []).extend(below[:8])
     return origins[::-1]
@@ -49,7 +49,7 @@ def _cause(node: TreeNode, below: list[TreeNode]) -> TreeNode | None:
 
 
 def _message(node: TreeNode) -> str:
-    """The error's own words, without its type."""
+    """The error's message without its type; empty if it has only a type."""
     error = node.error or ""
     if error in ("error", node.data.get("errorType")) or (error.startswith("HTTP ") and len(error) == 8):
         return ""

@@ -1,4 +1,4 @@
-"""Ties each tool call to what the model asked for and to what it was told, which can differ from both ends.
+"""Linking each tool call to the model's request for it, and to the result that the model was sent.
 
 An application may rewrite the arguments before it runs the tool, and cut or replace the result afterwards.
 """
@@ -15,8 +15,8 @@ class Exchanges:
 
     def __init__(self, values: list[Any]) -> None:
         self._values = values
-        self._requests: dict[str, dict[int, dict[str, Any]]] = {}  # By chat id: its calls with no tool yet.
-        self._by_call_id: dict[str, TreeNode] = {}  # These two hold the tools with no answer yet.
+        self._requests: dict[str, dict[int, dict[str, Any]]] = {}  # By chat id: its unmatched tool calls.
+        self._by_call_id: dict[str, TreeNode] = {}  # Tools whose result has not been sent yet.
         self._by_asker: dict[str, list[TreeNode]] = {}
 
     def add_reply(self, chat: TreeNode) -> None:

@@ -42,9 +42,9 @@ def _apply_role(node: TreeNode, role: str) -> None:
         if "state" in node.data and node.end_ns is not None:
             parent.data.setdefault("state", node.data["state"])
     elif role == ORCHESTRATOR and len(node.children) > 1 and all(c.kind == "agent" for c in node.children):
-        _name_orchestration(node)
+        _set_orchestration_kind(node)
     elif role == LAYER:
-        # The tools that one tool calls over MCP are calls of their own.
+        # Names must match, since a tool may call other tools over MCP.
         above = enclosing(node)
         around = [
             other for other in parent.children[:NEIGHBOURS] if other is not node and contains(other, node)
@@ -67,7 +67,8 @@ def _take_error_from_result(tool: TreeNode, values: list[Any]) -> None:
         tool.error = result if result and isinstance(result, str) else tool.error
 
 
-def _name_orchestration(node: TreeNode) -> None:
+def _set_orchestration_kind(node: TreeNode) -> None:
+    """An agent whose sub-agents overlap is a parallel step, and one whose sub-agents repeat is a loop."""
     children = node.children
     names = [child.name for child in children]
     if children[-1].start_ns < min(child.stop_ns for child in children):
@@ -78,7 +79,7 @@ def _name_orchestration(node: TreeNode) -> None:
 
 
 def _merge_inner_tool(node: TreeNode, values: list[Any]) -> None:
-    """Two instrumentations around one tool: the same call id, or the same name from another scope."""
+    """Merge a nested span of the same tool, if it has the same call id or comes from another scope."""
     inner = directly_below(node, "tool")
     if len(inner) != 1 or node.parent is None or inner[0].name != node.name:
         return

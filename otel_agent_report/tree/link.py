@@ -69,7 +69,7 @@ def _break_cycles(by_id: dict[str, TreeNode], parentless: list[TreeNode]) -> lis
 
 def _root_spans(parentless: list[TreeNode]) -> list[TreeNode]:
     """The spans that name no parent, or else those whose parent is a remote caller."""
-    # A context that was passed as text looks remote; a local sibling shows that the parent is not.
+    # A context that was passed as text looks remote. One local child proves that the parent is local.
     local = {node.parent_id for node in parentless if "remote" not in node.facts}
     return [node for node in parentless if node.parent_id is None] or [
         node for node in parentless if node.parent_id not in local
@@ -77,10 +77,10 @@ def _root_spans(parentless: list[TreeNode]) -> list[TreeNode]:
 
 
 def _awaited_parents(parentless: list[TreeNode], roots: list[TreeNode]) -> set[str]:
-    """The missing local parents of steps that lie outside the time of the root spans.
+    """The ids of the missing parents that may still arrive.
 
-    Inside that time, a missing parent was dropped. Outside it, the root span belongs to a called service or
-    to a request whose background task goes on, and the span around the run is still to come.
+    If an orphan lies within the root spans' time, its parent was dropped. If it lies outside, the root span
+    is only a part of the run (a called service, or a request that left a background task running).
     """
     first = min((root.start_ns for root in roots), default=float("inf")) - CLOCK_SLACK_NS
     last = max((root.stop_ns for root in roots), default=0) + CLOCK_SLACK_NS
@@ -109,8 +109,8 @@ def _bridge_gaps(root: TreeNode, parentless: list[TreeNode]) -> None:
 def _as_workflow(root: TreeNode) -> TreeNode:
     if root.kind == "step":
         root.kind = "workflow"
-        says_little = root.data.pop("plumbing", None) or root.facts.get("role") == ENTRY
-        if says_little and (name := _agent_name(root)):
+        has_generic_name = root.data.pop("plumbing", None) or root.facts.get("role") == ENTRY
+        if has_generic_name and (name := _agent_name(root)):
             root.data["spanName"], root.name = root.name, name
     return root
 

@@ -61,7 +61,7 @@ def _answered_calls(message: dict[str, Any]) -> set[str]:
 
 
 def _add_exception(node: TreeNode, log: Step) -> None:
-    """An exception that was only logged explains a span's failure, but does not make the span fail."""
+    """A logged exception explains a span's failure. On a span that succeeded, it is only an event."""
     thrown = {field: log.data[field] for field in ("errorType", "stackTrace") if field in log.data}
     if node.error is not None or log.name != "exception":  # Such as gen_ai.client.operation.exception.
         if node.error in (None, "error", node.data.get("errorType")) or str(node.error) in str(log.error):

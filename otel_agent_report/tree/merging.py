@@ -7,7 +7,7 @@ from ..model.fields import TOKEN_FIELDS
 from ..model.step import PROVIDER_CLIENT, Facts
 from .node import TreeNode, start_order
 
-NEIGHBOURS = 64  # How far a duplicate is looked for, which keeps the search linear.
+NEIGHBOURS = 64  # How many nearby nodes a search looks at, which keeps it linear.
 CLOCK_SLACK_NS = 2_000_000  # Instrumentations read the clock separately, some only to the millisecond.
 _COUNTS = (*TOKEN_FIELDS, "attempts")
 
@@ -18,10 +18,10 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
     client = next((each for each in (duplicate, node) if each.facts.get("role") == PROVIDER_CLIENT), None)
     if client is not None and "completionTokens" in client.data:
         data["completionTokens"] = client.data["completionTokens"]
-    for field in ("state", "errorType", "stackTrace"):  # The outer layer knows how the call ended.
+    for field in ("state", "errorType", "stackTrace"):  # The outer span says how the call ended.
         if field not in node.data and (node.error is None or field == "state"):
             data.pop(field, None)
-    # A layer may catch the error of a tool, or of a model call that it then has no answer for.
+    # The outer layer may have swallowed the error. A model call that has an answer did not fail.
     is_answered = node.kind != "tool" and ("completionTokens" in node.data or "reply" in node.facts)
     if duplicate.error is not None and node.error is None and node.end_ns is not None and not is_answered:
         take_failure(node, duplicate, data)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ..model.step import EMBEDDING, Facts, Step
 
-NEVER = 2**63  # The end of an open step, where ends are compared.
+NEVER = 2**63  # Stands for the end of an open step in comparisons.
 _Timed = TypeVar("_Timed", "TreeNode", Step)
 _start = attrgetter("start_ns")
 
@@ -39,7 +39,7 @@ class TreeNode:
         self.agent: TreeNode | None = None  # The nearest agent above, unless a tool call lies between.
         self.tokens: int | None = None
         self.cost: float | None = None
-        self.previous: Facts | None = None  # Of the previous call of the same tool.
+        self.previous: Facts | None = None  # The facts of the previous call of the same tool.
 
     @property
     def stop_ns(self) -> int:

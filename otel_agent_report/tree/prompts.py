@@ -43,7 +43,7 @@ class _ContentFiller:
         self._tools_without_result: dict[str, TreeNode] = {}  # By call id.
         self._definitions: dict[int, str] = {}
         self._system_prompts: dict[int, dict[str, Any]] = {}
-        self._latest_with: dict[int, _Conversation] = {}  # By message: the latest conversation to add it.
+        self._latest_with: dict[int, _Conversation] = {}  # By message: the last conversation with it.
         self._latest: dict[str | None, _Conversation] = {}  # By agent name.
         self._instructed: set[tuple[str | None, int]] = set()  # The system messages that each agent has had.
 

@@ -102,7 +102,7 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
         if found := data.get("cacheBreak"):
             record |= {name: found[field] for field, name in _CACHE_BREAK_FIELDS.items() if field in found}
         if is_single and parent.id == run_id and call.is_model_call and not is_orphan:
-            record["solo"] = True  # It may be a second trace of a call in another run.
+            record["solo"] = True  # It may be a duplicate of a call in another run.
         if call in inherited:
             record["meta"] = inherited[call]
         if call.error is not None:

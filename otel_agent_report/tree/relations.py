@@ -1,4 +1,4 @@
-"""What a reader of one node needs to know of the nodes above and beneath it."""
+"""Fields that relate a node to others: its caller, errors and totals beneath it, and its lane."""
 
 from collections.abc import Container
 
@@ -30,7 +30,7 @@ def add_relations(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
 def _mark_error_path(failed: TreeNode) -> None:
     path: list[TreeNode] = []
     node = failed
-    while "retried" not in node.data:  # An error inside an attempt that was retried is no error.
+    while "retried" not in node.data:  # Errors inside a retried attempt do not count.
         if node.parent is None or "errorInside" in node.data:
             for above in path:
                 above.data["errorInside"] = True

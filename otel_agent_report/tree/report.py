@@ -53,7 +53,7 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
 
 
 def _cut(run: Tree) -> Tree:
-    """Keep the first steps, and the one to look at first. The totals are complete by now."""
+    """Keep the first steps and the step in focus. The totals are complete by now."""
     root, kept = run.root, set(run.nodes[:MAX_REPORT_STEPS])
     focus = next((node for node in run.nodes if node.id == root.data.get("focus")), None)
     while focus is not None:
@@ -72,7 +72,7 @@ def _cut(run: Tree) -> Tree:
 def _describe_content(run: Tree) -> None:
     values = run.contents.values
     silent = []
-    recording = set()  # The instrumentations that recorded some content, so that no setting of theirs is off.
+    recording = set()  # Scopes that recorded some content: their content setting is on.
     for node in run.nodes:
         if node.kind == "chat":
             has_prompt = bool(node.prompt and _has_content(values[node.prompt[-1]]))

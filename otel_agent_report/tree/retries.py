@@ -29,9 +29,8 @@ def merge_retries(chats: list[TreeNode]) -> None:
             failed.setdefault(chat.parent, {}).setdefault(_prompt_key(chat), deque()).append(chat)
     for chat, earlier in attempts.items():
         chat.data["attempts"] = sum(each.data.get("attempts", 1) for each in (*earlier, chat))
-        chat.start_ns = earlier[
-            0
-        ].start_ns  # As with a client's hidden retries, the duration covers them all.
+        # The duration covers every attempt, as it does when a client retries unseen.
+        chat.start_ns = earlier[0].start_ns
         for attempt in earlier:
             demote_to_attempt(attempt)
         chat.adopt(earlier)

@@ -53,7 +53,7 @@ def fill_scores(nodes: list[TreeNode]) -> None:
 
 
 def _average_cases(data: dict[str, Any], name: str, values: list[Any]) -> None:
-    """One trace holds a whole dataset, so its last case must not speak for the rest."""
+    """Where one trace holds a whole dataset, its score is the mean of its cases."""
     data["scoreDetails"][name] = {"cases": len(values)}
     if not any(isinstance(value, str) for value in values):
         data["scores"][name] = round(sum(values) / len(values), 12)

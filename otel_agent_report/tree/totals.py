@@ -117,7 +117,7 @@ def _roll_up(node: TreeNode) -> None:
         if child.cost is not None:
             cost = child.cost + (cost or 0)
         if child.kind != "step":
-            # Clocks with a coarse tick make neighbours overlap slightly.
+            # Allow 1 ms: a coarse clock makes consecutive steps overlap.
             if previous is not None and child.start_ns + 1_000_000 < reach:
                 child.data["concurrent"] = previous.data["concurrent"] = True
             if (end := child.end_ns or child.start_ns) > reach:

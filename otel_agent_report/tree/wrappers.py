@@ -89,7 +89,7 @@ def check_unlabelled(by_id: dict[str, TreeNode], values: list[Any]) -> None:
         return
     chats = [node for node in by_id.values() if node.kind == "chat"]
     for node in above_calls([node for node in guessed if node.kind == "chat"], chats, by_id):
-        # A model's span around one call and nothing else is a second trace of it, and is merged later.
+        # A span that names a model and holds only one call is that call's duplicate, merged later.
         if "model" not in node.data or [(child.kind, child.children) for child in node.children] != [
             ("chat", [])
         ]:
@@ -127,7 +127,7 @@ def _token_sums(chats: list[TreeNode]) -> list[int]:
 
 
 def _demote_tool_phases(tools: list[TreeNode], values: list[Any]) -> None:
-    """Approving, scheduling or wrapping a call of a tool also names it."""
+    """Demote the spans that name a tool only because they approve, schedule or wrap its call."""
     labelled = {tool.name for tool in tools if tool.facts.get("role") != UNLABELLED}
     phases = set()
     previous: dict[tuple[TreeNode | None, str, str], TreeNode] = {}
@@ -148,18 +148,18 @@ def _demote_tool_phases(tools: list[TreeNode], values: list[Any]) -> None:
 
 
 def wraps_agent(chat: TreeNode) -> bool:
-    """Whether *chat* is only the caller's view of an agent beneath it, and not a call that handed over."""
+    """Whether *chat* only wraps an agent: it has no counts of its own, or repeats those beneath it."""
     if chat.facts.get("role") == HOLDS_TOOLS or "asked" in chat.facts:
         return False
-    inner, claims, stack = [], [], list(chat.children)
+    inner, agent_usages, stack = [], [], list(chat.children)
     while stack:
         node = stack.pop()
         if node.kind == "chat":
             inner.append(node.data)
         elif node.kind != "tool":
             stack += node.children
-            claims += [node.facts["usage"]] if "usage" in node.facts else []
-    counts = [each.get("promptTokens", 0) for each in inner or claims]
+            agent_usages += [node.facts["usage"]] if "usage" in node.facts else []
+    counts = [each.get("promptTokens", 0) for each in inner or agent_usages]
     ids = {each.get("responseId") for each in inner} - {None}
     return bool(counts) and (
         chat.data.get("promptTokens") in (None, sum(counts), max(counts))
@@ -210,7 +210,7 @@ def undo_running_totals(tools: Collection[TreeNode]) -> None:
                 continue
             stated = {field: node.data[field] for field in TOKEN_FIELDS if field in node.data}
             own = {field: number - so_far.get(field, 0) for field, number in stated.items()}
-            # A call's own prompt holds the one before it.
+            # A prompt includes the previous one, so a smaller share means that this was no running total.
             if in_loop and own["promptTokens"] >= last_prompt and min(own.values()) >= 0:
                 node.data.update(own)
             so_far, last_prompt, in_loop = stated, node.data["promptTokens"], False

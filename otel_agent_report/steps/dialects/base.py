@@ -23,7 +23,7 @@ class ParsedSpan:
     role: str | None = None  # See model/step.py.
     plumbing = False  # A framework's internal step, which the page folds away.
     ignored = False  # Leave the span out of the report.
-    incidental = False  # Of a log record: it does not show that its trace is an agent's.
+    incidental = False  # Of a log record: it does not make its trace a run.
     session: Any = None
     agent: Any = None
     workflow: Any = None
@@ -39,7 +39,7 @@ class ParsedSpan:
     stop_reason: Any = None
     counts: Counts = {}  # noqa: RUF012  # Every count that the span states; change it with `add_counts`.
     usage: Counts | None = None  # The counts reconciled, once every dialect has read.
-    omits_cache = False  # The producer never states cache reads, so that none stated is not none made.
+    omits_cache = False  # The producer never states cache reads, so their number is unknown.
     omits_zero = False  # The producer states cache reads whenever there are any.
     cost: Any = None
     special_rate = False
@@ -58,7 +58,7 @@ class ParsedSpan:
     output: Any = None
     output_bytes: Any = None
 
-    evaluation: Any = None  # The name of the judging that this span is.
+    evaluation: Any = None  # The span's name as an evaluation, if it is one.
     scores: tuple[Score, ...] = ()
 
     message: Any = None  # Of a log record: one message of a prompt.

@@ -33,7 +33,7 @@ def apply_common_rules(parsed: ParsedSpan) -> None:
 
 
 def _infer_kind(parsed: ParsedSpan) -> None:
-    """The tree makes it a generic step again if it turns out only to sum or wrap other calls."""
+    """Infer a call from what the span states. tree/wrappers.py undoes this for sums and wrappers."""
     has_model = bool(parsed.model or parsed.request_model)
     was_answered = parsed.reply or parsed.cost or parsed.stop_reason or parsed.response_id
     was_refused = parsed.span.failed and (parsed.prompt or "gen_ai.operation.name" in parsed.attributes)

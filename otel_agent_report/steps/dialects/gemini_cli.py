@@ -53,6 +53,7 @@ def _read_tool(parsed: ParsedSpan) -> None:
 
 
 def _id_in_history(call_id: Any, tool: Any) -> str:
+    """The CLI puts the tool's name before a call's id, except in the history that it sends."""
     return str(call_id).removeprefix(f"{tool}__")
 
 

@@ -55,7 +55,7 @@ def _read(parsed: ParsedSpan) -> None:
     if stated is not None:
         parsed.kind = _KINDS.get(str(stated).upper(), "step")
     elif parsed.kind == "step" and (reply or (prompt and len(prompt) > 1)):
-        parsed.kind = "chat"  # The attribute limit evicted the kind.
+        parsed.kind = "chat"  # The SDK's attribute limit dropped the kind.
     if parsed.input == _HIDDEN:
         parsed.input = None
     if parsed.output == _HIDDEN:

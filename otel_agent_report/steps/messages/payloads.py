@@ -57,7 +57,7 @@ def tool_message(raw: Any) -> dict[str, Any] | None:
 
 
 def without_history(value: Any, *, any_list: bool, depth: int = 0) -> Any:
-    """Framework state with each list of messages cut to its last, since the chat steps hold them all.
+    """A framework's state, with each list of messages cut to its last: the chat steps hold them all.
 
     With *any_list*, other lists of objects are cut to their last few items. A framework's internal steps
     pass on everything so far, which would make the report quadratic in the number of turns.

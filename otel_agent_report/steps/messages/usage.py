@@ -149,7 +149,7 @@ def reconcile(counts: Counts, model: Any = None) -> Counts:
     cache = counts.get("cachedTokens", 0) + counts.get("cacheWriteTokens", 0)
     reasoning, total = counts.get("reasoningTokens", 0), counts.get("total", 0)
     if not (prompt or completion or cache):
-        return {}  # No call is free: all zeros is how some producers say that a stream had no usage.
+        return {}  # Some producers state zeros for a stream that had no usage.
 
     if UNCACHED in counts:
         prompt = max(prompt, counts[UNCACHED] + cache)
@@ -166,7 +166,7 @@ def reconcile(counts: Counts, model: Any = None) -> Counts:
         elif "completionTokens" not in counts:
             completion += remainder
         elif any(family in str(model).lower() for family in ("claude", "nova")):
-            # Their output includes the thinking, so this is cache, and we cannot tell reads from writes.
+            # These models count thinking as output, so the remainder is cache: reads or writes.
             prompt += remainder
             usage[SPECIAL] = 1
         else:
