@@ -1,12 +1,14 @@
 """Splitting a stream into JSON objects, in any layout and with any text between them.
 
 The brackets and commas of an outer array count as blank space, so an array is read one element at a time.
+So is the list in a large wrapper, such as Jaeger's `{"data": [...]}`.
 """
 
 import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,6 +16,7 @@ MAX_DOCUMENT_CHARS = 128_000_000
 NOT_JSON = "not a JSON object"
 
 _CHUNK = 2**18
+_SPLIT_ABOVE_CHARS = 2**21
 _LOOKAHEAD = 2048  # More than the longest match of _OPENING.
 
 # How a request, a console span and a console log begin. None can occur inside a JSON string, so they are
@@ -24,6 +27,11 @@ _OPENING = re.compile(
 )
 _AFTER_TEXT = re.compile(rf"\n|{_OPENING.pattern}")
 _AFTER_OBJECT = re.compile(rf"\n(?=[^\s}}\]])|{_OPENING.pattern}")  # Indented lines still belong to it.
+# A list whose elements mean the same without the rest of their document.
+_WRAPPER = re.compile(
+    r'\{\s*("(?:data|batches|events|resource(?:Spans|Logs|_spans|_logs))")\s*:\s*\[\s*(?=\{)'
+)
+_NEXT_ELEMENT = re.compile(r"\s*,\s*(?=\{)")
 _BLANK = re.compile(r"[\s,\[\]\ufeff]*")
 
 # Unlike orjson, this parser finds where a document ends, and keeps integers past 64 bits exact.
@@ -39,6 +47,10 @@ class Problem(NamedTuple):
     line: int
     cause: str
     may_be_print: bool = False  # Nothing suggests that it was meant as a span or log.
+
+
+class _TooLarge(ValueError):
+    pass
 
 
 def split_documents(chunks: Iterable[bytes]) -> Iterator[Document | Problem]:
@@ -76,12 +88,38 @@ def _decode(chunks: Iterable[bytes]) -> Iterator[str]:
 def _read_object(window: "_Window") -> Iterator[Document | Problem]:
     line = window.line
     try:
-        value, end = _parse_object(window)
+        try:
+            wrapper = _WRAPPER.match(window.text, window.position)
+            value, end = _parse_object(window, _SPLIT_ABOVE_CHARS if wrapper else MAX_DOCUMENT_CHARS)
+        except _TooLarge:
+            if wrapper is None:
+                raise
+            yield from _split_wrapper(window, wrapper)
+            value, end = _parse_object(window, MAX_DOCUMENT_CHARS)
     except ValueError as error:
         window.look_ahead()
         yield Problem(line, str(error), may_be_print=not _OPENING.match(window.text, window.position))
         window.skip_to(_AFTER_OBJECT)
         return
+    yield from _take(window, line, value, end)
+
+
+def _split_wrapper(window: "_Window", wrapper: re.Match[str]) -> Iterator[Document | Problem]:
+    """Yield each element but the last as a document of its own, and leave a wrapper with the rest."""
+    window.move_to(window.position + len(wrapper[0]))
+    with suppress(ValueError):  # Reported when the rest is parsed.
+        while True:
+            value, end = _parse_object(window, MAX_DOCUMENT_CHARS)
+            end -= window.position
+            if len(window.text) - window.position - end < _LOOKAHEAD:
+                window.extend(_LOOKAHEAD)
+            if not (following := _NEXT_ELEMENT.match(window.text, window.position + end)):
+                break
+            yield from _take(window, window.line, {wrapper[1][1:-1]: [value]}, following.end())
+    window.text, window.position = f"{{{wrapper[1]}:[{window.text[window.position :]}", 0
+
+
+def _take(window: "_Window", line: int, value: dict[str, Any], end: int) -> Iterator[Document | Problem]:
     if not window.text.isascii():
         try:
             window.text[window.position : end].encode()
@@ -91,7 +129,7 @@ def _read_object(window: "_Window") -> Iterator[Document | Problem]:
     yield Document(line, value)
 
 
-def _parse_object(window: "_Window") -> tuple[dict[str, Any], int]:
+def _parse_object(window: "_Window", max_chars: int) -> tuple[dict[str, Any], int]:
     while True:
         try:
             return _parse_at(window.text, window.position)
@@ -106,13 +144,13 @@ def _parse_object(window: "_Window") -> tuple[dict[str, Any], int]:
         except ValueError:
             raise ValueError("the JSON holds a number with thousands of digits") from None
         held = len(window.text) - window.position
-        if held >= MAX_DOCUMENT_CHARS:
-            raise ValueError(
+        if held >= max_chars:
+            raise _TooLarge(
                 f"one JSON document is over the limit of {MAX_DOCUMENT_CHARS:,} characters; "
                 "save the spans as several files, or as several documents, one a line"
             )
         # Growing by a factor keeps the repeated parsing linear.
-        if not window.extend(min(3 * held, MAX_DOCUMENT_CHARS - held)):
+        if not window.extend(min(3 * held, max_chars - held)):
             raise ValueError(cause)
 
 

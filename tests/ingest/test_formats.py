@@ -12,6 +12,7 @@ import pytest
 from support import SHARED, Folder, nodes, outline
 
 from otel_agent_report.cli.main import main
+from otel_agent_report.ingest import documents
 from otel_agent_report.ingest.files import read_file
 from otel_agent_report.model.span import Event, Log, Span
 
@@ -111,6 +112,17 @@ def read(data):
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_field_of_a_span_is_read(name):
     assert read(FORMATS[name]) == ([SPAN], [])
+
+
+@pytest.mark.parametrize("name", ["tempo", "jaeger", "cloudwatch events"])
+def test_a_download_over_the_limit_is_read_in_pieces(name, monkeypatch):
+    monkeypatch.setattr(documents, "_SPLIT_ABOVE_CHARS", 2**18)
+    monkeypatch.setattr(documents, "MAX_DOCUMENT_CHARS", 2**19)
+    key, elements = next(iter(FORMATS[name].items()))
+    data = json.dumps(FORMATS[name] | {key: elements * 2000}, indent=1).encode()
+    assert len(data) > 2**20
+    assert read(data + json.dumps(OTLP).encode()) == ([SPAN] * 2001, [])
+    assert read(data[:-200]) == ([SPAN] * 1999, ["not valid JSON: it is incomplete"])
 
 
 def test_a_jaeger_span_with_no_start_is_not_put_in_1970():
