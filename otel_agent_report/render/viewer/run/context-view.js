@@ -34,7 +34,12 @@ export function contextView(app) {
       legend.push(el("span", "muted", el("i", "swatch flag"), "cache break"));
     const charts = paged("context", [...byAgent], ([name, chats]) => contextChart(app, name, chats));
     const known = app.run.root.data.tokens !== undefined;
-    const title = el("div", "line wrap", el("h2", "grow", "Context size by turn"), legend);
+    const title = el(
+      "div",
+      "line wrap",
+      el("h2", "grow", "Context size by turn"),
+      el("div", "line wrap", legend),
+    );
     const { inputSplit } = app.run.root.data;
     refill(
       element,

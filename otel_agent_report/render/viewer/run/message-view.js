@@ -65,16 +65,14 @@ function copyOf(message) {
 
 /**
  * @param {App} app @param {string} key @param {Message} message @param {boolean} open
- * @param {Step} [recipient] the agent to name as the one that it went to
+ * @param {string} [recipient] the agent or judge that it went to
  */
 export function messageView(app, key, message, open, recipient) {
   const { role, sentRole, name, parts } = message;
   const summary = [
     el("b", "role", sentRole ?? role),
     name && el("span", "clip sender", marked(name, reading.pattern)),
-    recipient &&
-      (role === "system" || role === "user") &&
-      el("span", "clip recipient", `to ${recipient.name}`),
+    recipient && (role === "system" || role === "user") && el("span", "clip recipient", `to ${recipient}`),
     el("span", "clip peek", messagePreview(message)),
     copyButton(() => copyOf(message), "Copy message"),
   ];

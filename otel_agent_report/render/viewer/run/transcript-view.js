@@ -104,7 +104,7 @@ function speakerLine(app, step, name, copy) {
 function chatEntry(app, chat, phase) {
   const key = `${chat.id}/transcript`;
   const { heard, hasHistory, said } = spokenIn(app.run, chat);
-  const agent = chat.caller?.kind === "agent" ? chat.caller : undefined;
+  const agent = chat.data.evaluation ?? (chat.caller?.kind === "agent" ? chat.caller.name : undefined);
   // Some frameworks hand a whole conversation to the next agent as many user messages.
   const firstOpen = heard.length > MAX_OPEN_MESSAGES ? heard.length - 1 : 0;
   const messages = heard.map((message, at) =>
@@ -125,7 +125,7 @@ function chatEntry(app, chat, phase) {
     speakerLine(
       app,
       chat,
-      [agent && [el("b", "", agent.name), " "], el("span", "muted", stepTitle(chat))],
+      [agent && [el("b", "", agent), " "], el("span", "muted", stepTitle(chat))],
       words && copyButton(() => words, "Copy reply"),
     ),
     el(
