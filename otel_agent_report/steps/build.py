@@ -20,8 +20,8 @@ from .messages.parameters import OWN_PARAMETERS, read_parameters
 from .messages.parse import Part, as_list, read_message
 from .messages.payloads import read_payload, without_vectors
 from .messages.responses import read_stop_reason
-from .messages.usage import count
-from .pricing import PriceLookup, amount
+from .messages.usage import amount, count
+from .pricing import PriceLookup
 from .scores import masked_scores
 
 _ERROR_RESULT_CHARS = 300

@@ -1,11 +1,11 @@
 """Noting what a step's cost will be worked out from."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from ..model.step import Step
 from ..prices import Price, PriceTable
 from .dialects.base import ParsedSpan
+from .messages.usage import amount
 
 
 class PriceLookup:
@@ -25,14 +25,3 @@ class PriceLookup:
             names = (parsed.model, parsed.request_model, parsed.provider)
             if rates := self._table.rates(*(name if isinstance(name, str) else None for name in names)):
                 facts["price"] = rates
-
-
-def amount(value: Any) -> float | None:
-    """*value* as dollars or seconds, if it can be either."""
-    if value is None:
-        return None
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number < 1e9 else None

@@ -6,7 +6,9 @@ from ..model.step import Facts, Step
 from .merging import add_scores, larger_counts
 from .node import TreeNode, milliseconds
 
-_Index = dict[tuple[Any, Any], list[TreeNode]]  # By (kind, id of the call), and by (parent, input tokens).
+_Index = dict[
+    tuple[Any, Any], list[TreeNode]
+]  # By (kind, id); chats also by (parent, tokens), or None for any.
 
 
 def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], values: list[Any]) -> None:
@@ -17,11 +19,12 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], val
             named.setdefault((node.kind, call), []).append(node)
         if node.kind == "chat":
             for tokens in {None, node.data.get("promptTokens")}:
-                named.setdefault((node.parent, tokens), []).append(node)
+                for parent in {None, node.parent}:
+                    named.setdefault((parent, tokens), []).append(node)
     prompts: dict[TreeNode, list[int]] = {}
     replies: dict[TreeNode, list[int]] = {}
     for log in sorted(logs, key=lambda log: log.start_ns):
-        target = _target(log, root, by_id, named)
+        target = _target(log, by_id, named)
         if "scores" in log.facts:  # Of the whole run, unless they name one of its steps.
             add_scores(target or root, log.facts)
         if target is None or "scores" in log.facts:
@@ -78,13 +81,13 @@ def _add_exception(node: TreeNode, log: Step) -> None:
         node.data["events"] = [*node.data.get("events", ()), event]
 
 
-def _target(log: Step, root: TreeNode, by_id: dict[str, TreeNode], named: _Index) -> TreeNode | None:
+def _target(log: Step, by_id: dict[str, TreeNode], named: _Index) -> TreeNode | None:
     kind = log.facts.get("target")
     span = by_id.get(log.parent_id or "")
     if span is not None and kind in (None, span.kind):
         return span
     candidates = named.get((kind or "chat", log.data.get("responseId") or log.data.get("callId") or ""))
-    if not candidates and kind == "chat":
+    if not candidates and kind == "chat" and (span or not log.parent_id):
         # A CLI's records point at the whole interaction or at no span, and follow their call's end closely.
-        candidates = named.get((span if log.parent_id else root, log.data.get("promptTokens")))
+        candidates = named.get((span, log.data.get("promptTokens")))
     return min(candidates, key=lambda node: abs(node.stop_ns - log.start_ns)) if candidates else None

@@ -2,6 +2,7 @@
 
 import pytest
 from support import (
+    START_NS,
     agent_attributes,
     assert_outputs_agree,
     chat_attributes,
@@ -26,6 +27,8 @@ from weather import (
     parsed,
     send_log,
 )
+
+from otel_agent_report.model.span import Log
 
 
 def litellm_call(**more):
@@ -369,3 +372,18 @@ def test_pipecats_messages(app):
     stated = chat_attributes(90, 9) | {"input": J([QUESTION]), "output": "Rain."}
     data = app.send(span(1, None, "llm", 0, 1, stated, scope="pipecat")).report()["data"]
     assert (data["firstMessage"], data["lastReply"]) == (QUESTION["content"], "Rain.")
+
+
+def test_gemini_clis_usage_finds_a_call_beneath_a_prompt(app):
+    session = {"gen_ai.conversation.id": "00000000-0000-0000-0000-00000000000a"}
+    counts = {
+        "input_token_count": 90,
+        "output_token_count": 9,
+        "thoughts_token_count": 4,
+        "total_token_count": 103,
+    }
+    stated = counts | {"session.id": session["gen_ai.conversation.id"]}
+    app.sink.writer.put_log(Log("", "", "gemini_cli.api_response", START_NS, None, stated))
+    app.send(span(2, 1, "llm_call", 1, 2, chat_attributes(90, 9) | session, scope="gemini-cli"))
+    report = app.send(span(1, None, "user_prompt", 0, 3, session, scope="gemini-cli")).report()
+    assert (report["runId"], report["data"]["completionTokens"]) == (f"{10:032x}", 13)

@@ -87,7 +87,11 @@ def test_any_mix_of_partial_statements_gives_the_true_usage(app):
     [
         {KIND: "LLM", "llm.cost.prompt": 0.25, "llm.cost.completion": 0.5},
         {KIND: "LLM", "llm.cost.prompt": 0.25, "llm.cost.total": 0.75},
-        usage(input_cost=0.25, output_cost=0.5),
+        usage(input_cost="0.25", output_cost="0.5"),
+        {
+            "ai.operationId": "ai.streamText.doStream",
+            "ai.response.providerMetadata": J({"gateway": {"cost": "0.75"}}),
+        },
     ],
 )
 def test_a_cost_in_parts_is_summed(app, parts):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...model.scores import Score
 from ...model.span import Log, Span
 from ..messages.responses import Response, read_request
-from ..messages.usage import Counts, merge_counts
+from ..messages.usage import Counts, amount, merge_counts
 
 
 class ParsedSpan:
@@ -111,7 +111,7 @@ class ParsedSpan:
 
     def add_cost_parts(self, *parts: Any) -> None:
         """Take the sum of *parts* as the cost, unless a whole cost is stated."""
-        if self.cost is None and (numbers := [part for part in parts if isinstance(part, int | float)]):
+        if self.cost is None and (numbers := [part for part in map(amount, parts) if part is not None]):
             self.cost = sum(numbers)
 
     def add_request(self, raw: Any) -> None:

@@ -92,7 +92,7 @@ def _read_provider_metadata(parsed: ParsedSpan, metadata: dict[str, Any]) -> Non
     usage = first(metadata, "usage", "usageMetadata")
     parsed.add_counts(read_counts(metadata))
     parsed.add_counts(read_usage_object(usage))
-    parsed.add_cost_parts(stated_cost(usage))
+    parsed.add_cost_parts(metadata.get("cost") or stated_cost(usage))  # AI Gateway's, or OpenRouter's.
     if names_special_tier(metadata) or metadata.get("groundingMetadata"):
         parsed.special_rate = True
 

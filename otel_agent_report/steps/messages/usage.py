@@ -70,6 +70,17 @@ def count(value: Any) -> int | None:
     return value if 0 <= value < _MAX_COUNT else None
 
 
+def amount(value: Any) -> float | None:
+    """*value* as dollars or seconds, if it can be either."""
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if 0 <= number < 1e9 else None
+
+
 def read_counts(named: dict[str, Any], *, cache_apart: bool = False) -> Counts:
     """*cache_apart* says that the producer is known to leave the cache out of its input count."""
     counts: Counts = {}
