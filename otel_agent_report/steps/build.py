@@ -254,11 +254,10 @@ class StepBuilder:
         data, facts = step.data, step.facts
         if (model := parsed.model or parsed.request_model) is not None:
             facts["request_model"] = self._name("model", model)
-        if parsed.kind == "agent":
-            if parsed.usage or parsed.cost is not None:
-                facts["usage"] = parsed.usage or {}
-                self._prices.add(parsed, step)
-        elif parsed.usage or parsed.cost or (model and parsed.kind == "step"):
+        if (parsed.usage or parsed.cost is not None) and parsed.kind in ("agent", "workflow"):
+            facts["usage"] = parsed.usage or {}
+            self._prices.add(parsed, step)
+        if (parsed.usage or parsed.cost or (model and parsed.kind == "step")) and parsed.kind != "agent":
             stated = {"model": facts.get("request_model"), "costUsd": amount(parsed.cost)}
             data["usage"] = (parsed.usage or {}) | {key: value for key, value in stated.items() if value}
         if not self._content:

@@ -6,7 +6,7 @@ from typing import Any
 from ..model.step import ENTRY, Step
 from .merging import CLOCK_SLACK_NS
 from .node import TreeNode, in_start_order, placeholder, preorder
-from .wrappers import check_unlabelled
+from .wrappers import check_unlabelled, check_workflows
 
 
 def link(
@@ -27,6 +27,7 @@ def link(
     if may_have_cycle:
         parentless += _break_cycles(by_id, parentless)
     check_unlabelled(by_id, values)  # Before the root is chosen, since a generic step can be the root.
+    check_workflows(by_id)
     roots = _root_spans(parentless)
     awaited = _awaited_parents(parentless, roots) if len(roots) < len(parentless) else set()
     if len(roots) == 1 and len(parentless) > 1:

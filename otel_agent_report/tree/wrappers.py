@@ -82,6 +82,16 @@ def _lost_ancestor(
     return found
 
 
+def check_workflows(by_id: dict[str, TreeNode]) -> None:
+    """A workflow whose usage nothing beneath it accounts for becomes an agent, so that the usage counts."""
+    for node in by_id.values():
+        if node.kind == "workflow" and "usage" in node.facts:
+            below = preorder(node)[1:]
+            if not any(each.kind == "chat" or each.is_embedding or "usage" in each.facts for each in below):
+                node.kind = "agent"
+                node.data.pop("usage", None)
+
+
 def check_unlabelled(by_id: dict[str, TreeNode], values: list[Any]) -> None:
     """Demote the spans that were taken for calls only because they state usage or name a tool."""
     guessed = [node for node in by_id.values() if node.facts.get("role") == UNLABELLED]

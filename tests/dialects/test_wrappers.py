@@ -151,3 +151,12 @@ def test_a_summary_after_each_turn(app):
 def test_a_span_with_no_operation_beside_a_call(app, name, attributes, calls):
     app.send(span(2, 1, "chat m", 1, 2, chat_attributes(9, 9)), span(3, 1, name, 3, 4, attributes))
     assert app.send(span(1, None, "job", 0, 9)).report()["data"]["chatCalls"] == calls
+
+
+@pytest.mark.parametrize(("traced", "kinds"), [(True, ["workflow", "chat"]), (False, ["workflow", "agent"])])
+def test_a_workflows_usage_counts_if_no_call_is_traced(app, traced, kinds):
+    app.send(*[span(2, 1, "chat m", 1, 2, chat_attributes(50, 5))] * traced)
+    workflow = usage(50, 5, **{"gen_ai.operation.name": "invoke_workflow"})
+    report = app.send(span(1, None, "flow", 0, 9, workflow)).report()
+    assert ([node["kind"] for node in nodes(report)], figures(report)) == (kinds, (50, 5, None))
+    assert_outputs_agree(app)
