@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -193,6 +194,11 @@ def assert_outputs_agree(folder):
             record.get(key, 0) for record in records
         )
         assert abs(difference) < 1e-9, field
+
+
+def blocks(page, language):
+    """The code blocks of a page of the docs."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def run_command(*words, **options):

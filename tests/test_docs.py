@@ -1,30 +1,15 @@
-"""The README's code runs, the docs' links lead somewhere, and every command explains itself."""
+"""The docs' code runs, the docs' links lead somewhere, and every command explains itself."""
 
 import re
-import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
-from support import ROOT, Folder, outline, run_command, run_program
+from support import ROOT, Folder, blocks, run_command, run_program
 
 import otel_agent_report
 from otel_agent_report.cli.main import COMMANDS
 
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-
-
-def test_the_readmes_code_and_commands(tmp_path):
-    subprocess.run([sys.executable, "-c", "\n".join(blocks("README.md", "python"))], cwd=tmp_path, check=True)
-    assert outline(Folder(tmp_path / "report").report())[1:] == ["  agent support", "    tool get_order"]
-    for line in blocks("README.md", "sh")[-1].splitlines():
-        result = run_command(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
-        assert (result.returncode, result.stderr, bool(result.stdout)) == (0, "", True), line
 
 
 @pytest.mark.parametrize("page", ["docs/options.md", "docs/privacy.md"])

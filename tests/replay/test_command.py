@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 from replay.replaying import WEATHER, ask, record, says, turns, user
-from support import ROOT, run_command
+from support import ROOT, blocks, run_command
 
 ASK = """
 import json, os, sys, urllib.request
@@ -104,17 +104,32 @@ def test_unmarked():
 @pytest.mark.skipif(not all(map(find_spec, ("langgraph", "openinference"))), reason="needs langgraph")
 def test_from_an_attached_page_to_a_passing_test(tmp_path):
     recipe = (ROOT / "docs" / "replay.md").read_text("utf-8").partition("## From an attached page")[2]
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", recipe, re.S)[::-1])
+    code = dict(re.findall(r"```(\w+)\n(.*?)```", recipe, re.S)[::-1])
     folder = shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("__py*"))
-    for line in blocks["sh"].splitlines():
+    for line in code["sh"].splitlines():
         subprocess.run([sys.executable, *line.split()[1:]], cwd=folder, check=True, capture_output=True)
     shutil.rmtree(folder / "report")
-    (folder / "test_gift_card.py").write_text(blocks["python"])
+    (folder / "test_gift_card.py").write_text(code["python"])
     failing = run_pytest(folder, "test_gift_card.py").stdout
     assert "KeyError: 'tracking'" in failing and "1 failed" in failing, failing
 
-    lines = blocks["diff"].splitlines(keepends=True)
+    lines = code["diff"].splitlines(keepends=True)
     before, after = ("".join(line[1:] for line in lines if line[0] != other) for other in "+-")
     (folder / "shop.py").write_text((folder / "shop.py").read_text().replace(before, after))
     passing = run_pytest(folder, "test_gift_card.py")
     assert passing.returncode == 0, passing.stdout
+
+
+def test_the_readmes_agent_and_commands(tmp_path, scripted, monkeypatch):
+    pytest.importorskip("langchain_openai")
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    (tmp_path / "app.py").write_text(blocks("README.md", "python")[0])
+
+    def shell(line):
+        return subprocess.check_output(line, shell=True, cwd=tmp_path, text=True, stderr=subprocess.STDOUT)
+
+    shell("python app.py")
+    scripted.stop()
+    show, findings, _, stats, replayed = map(shell, blocks("README.md", "sh")[-1].splitlines())
+    assert "carrier API 503" in show and "get_order" in findings and "$0.0" in stats
+    assert "Replayed 2 of 2 model calls; 0 differences" in replayed

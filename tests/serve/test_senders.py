@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 from contextlib import suppress
@@ -11,9 +10,9 @@ import pytest
 from corpus import CASES, assert_matches_truth, every_case, files_of
 from serve.serving import HERE, JSON, PROTOBUF, SECRET, as_protobuf, posix_only
 from support import (
-    ROOT,
     START_NS,
     agent_attributes,
+    blocks,
     chat_attributes,
     message,
     nodes,
@@ -81,7 +80,7 @@ def node_packages():
 
 
 def test_the_node_recipe_sends_its_spans_and_succeeds_with_the_server_down(node_packages, server):
-    recipe = re.search(r"```js\n(.*?)```", (ROOT / "docs" / "live.md").read_text("utf-8"), re.DOTALL)[1]
+    recipe = blocks("docs/live.md", "js")[0]
     agent = f"""import {{ trace }} from "@opentelemetry/api";
         trace.getTracer("app").startSpan("a", {{ attributes: {json.dumps(agent_attributes())} }}).end();"""
     variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": server.url, "OTEL_METRICS_EXPORTER": "none"}
