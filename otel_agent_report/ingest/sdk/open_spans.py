@@ -27,11 +27,8 @@ class OpenSpans:
         active, self.just_started = active | self.just_started, set()
         for span in started:
             context: Any = span.context
-            self._traces.setdefault(trace_id := context.trace_id, {})[context.span_id] = (
-                weakref.ref(span),
-                None,
-            )
-            self.just_started.add(trace_id)
+            self._traces.setdefault(context.trace_id, {})[context.span_id] = (weakref.ref(span), None)
+            self.just_started.add(context.trace_id)
         for trace_id in (active | self.just_started) & self._traces.keys():
             watched: _Watched = {}
             for span_id, (reference, before) in self._traces.pop(trace_id).items():
@@ -55,6 +52,7 @@ class OpenSpans:
 
 
 def _fingerprint(taken: Snapshot) -> int:
+    """A hash, since keeping the values would keep the text of a span that the application has dropped."""
     try:
         return hash((taken.name, len(taken.events), *taken.attributes.values()))
     except TypeError:  # From SDK 1.45, a value can be a mapping.
