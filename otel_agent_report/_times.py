@@ -1,9 +1,12 @@
-"""Times. A stamp is a record's `ts`: UTC to the millisecond, in a form that sorts as text."""
+"""Times and ages. A stamp is a record's `ts`: UTC to the millisecond, in a form that sorts as text."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AGE = re.compile(r"(\d+(?:\.\d+)?) ?(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?|w|weeks?)")
 
 
 def parse_moment(text: str) -> datetime:
@@ -28,3 +31,9 @@ def stamp_of_ms(epoch_ms: float) -> str:
 
 def ms_of_stamp(text: str) -> int:
     return (datetime.fromisoformat(text) - _EPOCH) // _MILLISECOND
+
+
+def age_seconds(text: str) -> float | None:
+    """The seconds in `30d` or `2 hours`, or None if *text* is no such thing."""
+    match = _AGE.fullmatch(text.strip().lower())
+    return float(match[1]) * _UNITS[match[2][0]] if match else None

@@ -88,3 +88,8 @@ def _check(name: str, value: Any, source: str) -> object:
         if source == "redact":
             expected += ", or a function (field, text) -> text"
     raise ValueError(f"{source} must be {expected}; got {value!r}")
+
+
+def default_dir() -> str:
+    """The folder that the commands and `score` use if they are given none."""
+    return os.environ.get(VARIABLE_PREFIX + "DIR", "").strip() or "report"

@@ -49,7 +49,7 @@ def add_scores(
     from .load.nodes import Run
     from .load.runs import find_run
     from .model.span import Log
-    from .options import Options
+    from .options import Options, default_dir
     from .recorder.maintenance import add_logs
     from .store.folder import Folder
 
@@ -63,7 +63,7 @@ def add_scores(
     in_use = {writer.options.dir: writer.options for writer in open_writers() if writer.options.dir}
     if dir is None and len(in_use) == 1:
         (dir,) = in_use
-    dir = os.path.expanduser(dir or os.environ.get("OTEL_AGENT_REPORT_DIR", "").strip() or "report")
+    dir = os.path.expanduser(dir or default_dir())
     folder, run_id, now = Folder(dir), find_run(dir, run), time.time_ns()
     logs = [Log(run_id, "", EVENT, now, None, event) for event in events]
     # If this process records too, its own masking applies.

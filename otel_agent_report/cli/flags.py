@@ -1,37 +1,11 @@
-"""Flags and arguments that several commands share."""
+"""The flags and arguments that several commands share, and their values."""
 
 import argparse
-import os
-import sys
-from typing import TYPE_CHECKING, Any
+import re
+from pathlib import Path
+from typing import Any
 
-from .failure import CannotRun
-
-if TYPE_CHECKING:
-    from ..options import Options
-    from ..store.folder import Folder
-
-
-def default_dir() -> str:
-    return os.environ.get("OTEL_AGENT_REPORT_DIR", "").strip() or "report"
-
-
-def existing_folder(path: str) -> "Folder":
-    """The report folder at *path*; raises CannotRun if it is not one."""
-    from ..store.folder import Folder
-
-    folder = Folder(path)
-    if not (os.path.isdir(folder.state) or folder.run_ids()):
-        raise CannotRun(
-            f"{path} is not a report folder" if os.path.exists(path) else f"there is no folder {path}"
-        )
-    return folder
-
-
-def warn(message: str) -> None:
-    from .._format import inert
-
-    print(inert(message), file=sys.stderr)
+from ..options import OptionArguments, Options, resolve_options
 
 
 def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report") -> None:
@@ -52,10 +26,96 @@ def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report
         )
 
 
-def options_from(arguments: argparse.Namespace) -> "Options":
-    from ..options import OptionArguments, resolve_options
-
+def options_from(arguments: argparse.Namespace) -> Options:
     given = {
         name: value for name in OptionArguments.__optional_keys__ if (value := getattr(arguments, name, None))
     }
     return resolve_options(**{**given, "quiet": True})
+
+
+def add_source_arguments(parser: argparse.ArgumentParser) -> None:
+    add_path_arguments(parser)
+    add_selection_flags(parser)
+
+
+def add_path_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="report folders, record files, or - for standard input (default: report)",
+    )
+    parser.add_argument("--dir", help=argparse.SUPPRESS)
+    add_prices_flag(parser)
+
+
+def add_prices_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prices", metavar="FILE", help="a TOML price file for what is read; no file changes"
+    )
+
+
+def add_selection_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("selection (times are UTC unless they have an offset)")
+    group.add_argument(
+        "--since", metavar="WHEN", help="a day, a time or an age: 2027-01-31, 2027-01-31T14:00+01:00, 7d"
+    )
+    group.add_argument("--until", metavar="WHEN", help="likewise; a day counts to its end")
+    group.add_argument(
+        "--where",
+        action="append",
+        metavar="FIELD=VALUE",
+        help="also !=, and <, <=, >, >= for numbers (quote those); * is any text; may be repeated",
+    )
+
+
+def add_format_flags(parser: argparse.ArgumentParser, *, csv: bool = False) -> argparse._ActionsContainer:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--json", action="store_true", help="print JSON")
+    if csv:
+        group.add_argument("--csv", action="store_true", help="print CSV")
+    return group
+
+
+def add_dir_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dir", help="the report folder (default: report)")
+
+
+def add_folder_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", metavar="DIR", help="the report folder (default: report)")
+    parser.add_argument("--dir", help=argparse.SUPPRESS)
+
+
+def add_html_flag(parser: argparse.ArgumentParser, default: str, what: str = "a page") -> None:
+    parser.add_argument(
+        "--html", nargs="?", const=default, metavar="FILE", help=f"write {what} (default: {default})"
+    )
+
+
+def add_limit_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit",
+        type=count,
+        metavar="N",
+        help="rows of a table; 0 is all (default: 50 on a terminal, else all)",
+    )
+
+
+def selection_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("since", "until", "where")}
+
+
+def count(text: str) -> int:
+    """Parse a count as people type it: 20000, 20,000, 20k or 1.5M."""
+    if match := re.fullmatch(r"(\d+|\d{1,3}(?:[,_]\d{3})+|\d+\.\d+(?=[km]))([km]?)", text.strip().lower()):
+        return round(float(re.sub("[,_]", "", match[1])) * {"": 1, "k": 10**3, "m": 10**6}[match[2]])
+    raise argparse.ArgumentTypeError(f"expected a whole number, such as 20000 or 20k; got {text!r}")
+
+
+def page_path(given: str | None) -> Path | None:
+    """Where `--html` writes. In `--html steps.jsonl` the file is meant as input, and must not be lost."""
+    if given is not None and not given.lower().endswith((".html", ".htm")):
+        raise ValueError(
+            f"--html takes the page to write, ending in .html; got {given!r}. Put the input first"
+        )
+    return None if given is None else Path(given).resolve()

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from .failure import CannotRun
-
 PROGRAM = "otel-agent-report"
 # Each command is a module in cli/commands/ with EXAMPLE, add_arguments(parser) and run(arguments), which
 # returns the exit code. The module's docstring is the command's help.
@@ -73,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 130
-    except (CannotRun, OSError, ValueError, ImportError) as error:  # How the library refuses a request.
+    except (OSError, ValueError, ImportError) as error:  # How a command refuses a request.
         from .._format import inert
 
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"

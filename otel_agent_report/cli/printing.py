@@ -1,4 +1,4 @@
-"""Answers on standard output. Text from traces is never markup, an escape code or a formula."""
+"""What the commands print. Text from traces is never markup, an escape code or a formula."""
 
 import csv
 import json
@@ -23,6 +23,10 @@ _SHORT_ID = 8
 _TERMINAL_ROWS = 50
 _TERMINAL_CELL_CHARS = 200
 _NARROWEST_TEXT = 17
+
+
+def warn(message: str) -> None:
+    print(inert(message), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

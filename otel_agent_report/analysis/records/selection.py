@@ -13,8 +13,7 @@ from operator import ge, gt, le, lt
 from typing import Any
 
 from ..._json import json_of
-from ..._times import in_utc, parse_moment, stamp
-from ...model.ages import age_seconds
+from ..._times import age_seconds, in_utc, parse_moment, stamp
 from .batch import RecordBatch
 
 When = str | date | datetime | None

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from ..._times import parse_moment, stamp
-from ...model.ages import age_seconds
+from ..._times import age_seconds, parse_moment, stamp
 from ...prices import PricesArgument
 from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select

@@ -9,7 +9,12 @@ import argparse
 import re
 from typing import Any
 
-from ..queries import add_format_flags, add_source_arguments, count, reading, selection_of
+from ..._format import plural
+from ..._times import age_seconds
+from ...analysis import check
+from ..flags import add_format_flags, add_source_arguments, count, selection_of
+from ..inputs import reading
+from ..printing import Printer, print_json
 
 EXAMPLE = """otel-agent-report check --max-run-cost 0.50 --max-error-rate 5% --max-p95 8s --max-exhausted 0
 otel-agent-report check --min-score correct=90%
@@ -74,8 +79,6 @@ def _bound(text: str) -> tuple[str, float]:
 
 
 def _milliseconds(text: str) -> float:
-    from ...model.ages import age_seconds
-
     if match := re.fullmatch(rf"{_NUMBER} ?ms", text.strip().lower()):
         return float(match[1])
     if (seconds := age_seconds(text)) is not None:
@@ -84,10 +87,6 @@ def _milliseconds(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import plural
-    from ...analysis import check
-    from ..printing import Printer, print_json
-
     with reading(arguments) as source:
         limits = {name: getattr(arguments, name) for name in _LIMITS.split()}
         limits |= {"min_score": dict(arguments.min_score), "max_score": dict(arguments.max_score)}

@@ -6,8 +6,18 @@ or in three cases or more with none the other way. Cost and time never make a va
 
 import argparse
 
-from ..flags import warn
-from ..queries import add_format_flags, add_limit_flag, add_source_arguments, page_path, reading, selection_of
+from ... import analysis
+from ...analysis.compare.tables import compare_tables, conclusions, markdown
+from ..flags import (
+    add_format_flags,
+    add_html_flag,
+    add_limit_flag,
+    add_source_arguments,
+    page_path,
+    selection_of,
+)
+from ..inputs import reading
+from ..printing import Printer, print_json, print_utf8, warn
 
 EXAMPLE = """otel-agent-report compare --by meta.variant
 otel-agent-report compare --by meta.prompt_version --case meta.question --baseline 3 --html"""
@@ -24,9 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the variant to set the others against (default: the first to run)",
     )
     add("--lower-is-better", action="append", default=[], metavar="SCORE", help="may be repeated")
-    add(
-        "--html", nargs="?", const="compare.html", metavar="FILE", help="write a page (default: compare.html)"
-    )
+    add_html_flag(parser, "compare.html")
     add_format_flags(parser).add_argument(
         "--markdown", action="store_true", help="print it for a pull request"
     )
@@ -34,10 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ... import analysis
-    from ...analysis.compare.tables import compare_tables, conclusions, markdown
-    from ..printing import Printer, print_json, print_utf8
-
     page = page_path(arguments.html)
     options = {name: getattr(arguments, name) for name in ("by", "case", "baseline", "lower_is_better")}
     with reading(arguments) as source:

@@ -5,10 +5,15 @@ The runs go to demo-report/, so that their made-up costs are never added to real
 """
 
 import argparse
+from pathlib import Path
 from shlex import quote
 
-from ..failure import CannotRun
-from ..flags import add_option_flags, options_from, warn
+from ...load.runs import current_rows
+from ...recorder.index import index_path
+from ...store.folder import Folder
+from ..demo.recording import SCENARIOS, SERVICE, record
+from ..flags import add_option_flags, options_from
+from ..printing import warn
 
 EXAMPLE = "otel-agent-report demo\notel-agent-report demo --dir /tmp/demo --log"
 _FOLDER = "demo-report"
@@ -20,21 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from pathlib import Path
-
-    from ...load.runs import current_rows
-    from ...recorder.index import index_path
-    from ...store.folder import Folder
-    from ..demo.recording import SCENARIOS, SERVICE, record
-
     options = options_from(arguments)
     earlier = current_rows(Folder(options.dir), warn) if options.dir and Path(options.dir).is_dir() else []
     if any(row.get("service") != SERVICE for row in earlier):
-        raise CannotRun(
+        raise ValueError(
             f"{options.dir} holds real runs, and the demo's costs are made up; give another --dir"
         )
     if not record(options):
-        raise CannotRun(f"the runs could not be written to {options.dir}")
+        raise ValueError(f"the runs could not be written to {options.dir}")
     print(f"Recorded {len(SCENARIOS)} runs. The models are scripted, and their prices are made up.\n")
     for _, _, name, summary in reversed(SCENARIOS):
         print(f"  {name:<22}{summary}")

@@ -6,22 +6,23 @@ and what changed in prompts, arguments and results. Generated ids and timestamps
 
 import argparse
 import os
-from typing import TYPE_CHECKING
 
-from ..flags import warn
-from ..queries import (
+from ... import analysis
+from ..._format import one_line
+from ...analysis.diff.lines import Line, Side, lines, summary, totals
+from ...analysis.sessions import leg_ids
+from ...load.runs import load_run
+from ..flags import (
     add_dir_flag,
     add_format_flags,
+    add_html_flag,
     add_prices_flag,
     add_selection_flags,
-    chosen_runs,
     page_path,
     selection_of,
 )
-
-if TYPE_CHECKING:
-    from ...analysis.diff.lines import Line, Side
-    from ..printing import Printer
+from ..inputs import chosen_runs
+from ..printing import Printer, print_json, warn
 
 EXAMPLE = """otel-agent-report diff 4bf92f35 a3ce929d
 otel-agent-report diff --where name=refund-order --html"""
@@ -41,20 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all", action="store_true", help="also show ids and times that differ, and every equal step"
     )
-    parser.add_argument(
-        "--html", nargs="?", const="diff.html", metavar="FILE", help="write a page (default: diff.html)"
-    )
+    add_html_flag(parser, "diff.html")
     add_selection_flags(parser)
     add_format_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ... import analysis
-    from ...analysis.diff.lines import lines, summary, totals
-    from ...analysis.sessions import leg_ids
-    from ...load.runs import load_run
-    from ..printing import Printer, print_json
-
     page = page_path(arguments.html)
     a, b = chosen_runs(arguments, [arguments.a, arguments.b])
     if arguments.a is None and a.run_id in (legs := leg_ids(b)):  # The run before may be the same work.
@@ -86,9 +79,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _print_step(printer: "Printer", line: "Line") -> None:
-    from ..._format import one_line
-
+def _print_step(printer: Printer, line: Line) -> None:
     indent = "  " * min(line.step["depth"], _MAX_INDENT)
     tone = "error" if line.has_failed else {"skipped": "muted", "same": ""}.get(line.state, "warn")
     figures = ", ".join(
@@ -112,6 +103,6 @@ def _print_step(printer: "Printer", line: "Line") -> None:
             printer.line((f"        {indent}{side.name}: ", "muted"), *parts)
 
 
-def _parts(side: "Side", marks: str) -> list[tuple[str, str]]:
+def _parts(side: Side, marks: str) -> list[tuple[str, str]]:
     parts = [(marks.format(text), side.tone) if changed else (text, "") for changed, text in side.pieces]
     return parts or [("(none)", "muted")]

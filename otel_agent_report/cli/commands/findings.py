@@ -5,7 +5,12 @@ The failures come first, and then the patterns with the most at stake.
 
 import argparse
 
-from ..queries import add_format_flags, add_source_arguments, reading, selection_of
+from ..._format import plural
+from ...analysis import findings
+from ...analysis.stats.tables import stake
+from ..flags import add_format_flags, add_source_arguments, selection_of
+from ..inputs import reading
+from ..printing import Printer, print_json
 
 EXAMPLE = "otel-agent-report findings --since 7d"
 _EXAMPLE_RUNS = 3
@@ -17,11 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import plural
-    from ...analysis import findings
-    from ...analysis.stats.tables import stake
-    from ..printing import Printer, print_json
-
     with reading(arguments) as source:
         result = findings(source, **selection_of(arguments))
     if arguments.json:

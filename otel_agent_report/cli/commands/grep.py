@@ -6,8 +6,11 @@ It prints the run, the step and the line of each match, newest run first, and ex
 import argparse
 import sys
 
-from ..flags import warn
-from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ..._format import plural
+from ...analysis import grep
+from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..inputs import reading
+from ..printing import Printer, print_json, warn
 
 EXAMPLE = """otel-agent-report grep KeyError --since 7d
 otel-agent-report grep -i "within 14 days" --where name=support"""
@@ -24,10 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import plural
-    from ...analysis import grep
-    from ..printing import Printer, print_json
-
     limit = arguments.limit
     if limit is None and sys.stdout.isatty() and not arguments.json:
         limit = _TERMINAL_MATCHES

@@ -7,16 +7,19 @@ spans, and the console exporter's output, gzipped or not. Importing twice change
 import argparse
 import os
 import sys
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
 
-from ..failure import CannotRun
-from ..flags import add_option_flags, options_from, warn
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from ...recorder.recorder import Recorder
+from ..._format import plural
+from ...ingest.files import read_file
+from ...recorder.flush_mode import FlushMode
+from ...recorder.index import index_path
+from ...recorder.maintenance import recover
+from ...recorder.recorder import Recorder
+from ...store.folder import Folder
+from ..flags import add_option_flags, options_from
+from ..printing import warn
+from ..progress import progress
 
 EXAMPLE = "otel-agent-report import spans.jsonl logs.jsonl.gz --dir report --prices prices.toml"
 _COMMIT_BYTES = 16 * 2**20
@@ -30,12 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import plural
-    from ...recorder.index import index_path
-    from ...recorder.maintenance import recover
-    from ...recorder.recorder import Recorder
-    from ..progress import progress
-
     options = options_from(arguments)
     paths = [path for given in arguments.files for path in _files_in(given)]
     sizes = [0 if path == "-" else os.path.getsize(path) for path in paths]
@@ -58,15 +55,15 @@ def run(arguments: argparse.Namespace) -> int:
     if recorder.folder is not None:
         recover(recorder.folder, warn)  # An earlier import of these files may have been killed.
     if len(skipped) == len(paths) <= 1:
-        raise CannotRun(skipped[0] if skipped else "the folder holds no files")
+        raise ValueError(skipped[0] if skipped else "the folder holds no files")
     for problem in skipped[:_MAX_SKIPPED_SHOWN]:
         warn(problem)
     if len(skipped) > _MAX_SKIPPED_SHOWN:
         warn(f"{len(skipped) - _MAX_SKIPPED_SHOWN:,} more files hold no spans")
     if len(skipped) == len(paths):
-        raise CannotRun("nothing was imported")
+        raise ValueError("nothing was imported")
     if recorder.refused_count:
-        raise CannotRun(f"{plural(recorder.refused_count, 'run')} could not be written")
+        raise ValueError(f"{plural(recorder.refused_count, 'run')} could not be written")
     if recorder.unchanged_count:
         print(f"{plural(recorder.unchanged_count, 'run')} already there, kept with the earlier options.")
     if recorder.run_count:
@@ -80,7 +77,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif recorder.unchanged_count:
         print("Nothing was new. To import with other options, choose another --dir.")
     elif recorder.spans_seen:
-        raise CannotRun(
+        raise ValueError(
             f"read {plural(recorder.spans_seen, 'span')}, but none is an agent, model or tool step"
         )
     else:
@@ -88,9 +85,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _files_in(path: str) -> "Iterator[str]":
-    from ...store.folder import Folder
-
+def _files_in(path: str) -> Iterator[str]:
     if path == "-" or not os.path.isdir(path):
         yield path
         return
@@ -102,12 +97,9 @@ def _files_in(path: str) -> "Iterator[str]":
 
 
 def _import_file(
-    path: str, recorder: "Recorder", before: int, update: "Callable[[float], None]"
+    path: str, recorder: Recorder, before: int, update: "Callable[[float], None]"
 ) -> tuple[bool, list[str]]:
     """Return whether the file held any span or log record, and what could not be read."""
-    from ...ingest.files import read_file
-    from ...recorder.flush_mode import FlushMode
-
     found, items, committed, problems = False, 0, 0, []
 
     def note(line: int, cause: str) -> None:

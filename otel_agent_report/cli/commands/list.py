@@ -6,7 +6,18 @@ or of any one of its calls, such as tool.
 
 import argparse
 
-from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ..._format import duration, one_line
+from ...analysis import list_runs
+from ...analysis.records.fields import RUN_FIELDS, Entry, gaps
+from ...analysis.scores import value_text
+from ...analysis.table import Cell, Column, cost, droppable, figure, run_column, table, text
+from ...analysis.wording import moment
+from ...model.step import OPEN_OUTCOMES
+from ...render.metrics import SIGNALS
+from ...tree.signals.quiet import QUIET_SIGNALS
+from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..inputs import reading
+from ..printing import Printer, print_csv, print_json
 
 EXAMPLE = "otel-agent-report list --since 24h --where outcome=failed"
 _REQUEST_CHARS = 60
@@ -20,42 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import duration, one_line
-    from ...analysis import list_runs
-    from ...analysis.records.fields import RUN_FIELDS, Entry, gaps
-    from ...analysis.scores import value_text
-    from ...analysis.table import Cell, Column, cost, droppable, figure, run_column, table, text
-    from ...analysis.wording import moment
-    from ...model.step import OPEN_OUTCOMES
-    from ...render.metrics import SIGNALS
-    from ...tree.signals.quiet import QUIET_SIGNALS
-    from ..printing import Printer, print_csv, print_json
-
-    def outcome(entry: Entry) -> Cell | None:
-        if "outcome" not in entry:
-            return None
-        return Cell(
-            entry["outcome"] + " (replay)" * ("replay_of" in entry), _TONES.get(entry["outcome"], "warn")
-        )
-
-    def signals(entry: Entry) -> Cell | None:
-        labels = [SIGNALS[name][0] for name in entry.get("signals", ()) if name in QUIET_SIGNALS]
-        return Cell(", ".join(labels), "warn") if labels else None
-
-    def elapsed(entry: Entry) -> str | None:
-        if entry.get("duration_ms") is None:
-            return None
-        return "≥" * (entry.get("outcome") in OPEN_OUTCOMES) + duration(entry["duration_ms"])
-
-    def scores(entry: Entry) -> Cell | None:
-        values = entry.get("scores", {})
-        words = ", ".join(f"{name} {value_text(value)}" for name, value in values.items())
-        return (
-            Cell(words, "error" if any(value is False for value in values.values()) else "")
-            if words
-            else None
-        )
-
     with reading(arguments) as source:
         result = list_runs(source, **selection_of(arguments))
     runs = result["runs"][: arguments.limit or None]
@@ -66,23 +41,49 @@ def run(arguments: argparse.Namespace) -> int:
     elif not runs:
         print("No runs match." if any(selection_of(arguments).values()) else "There are no runs.")
     else:
-        request = text("request", "first_message", lambda message: one_line(message, _REQUEST_CHARS))
-        columns = [
-            run_column(),
-            text("started (UTC)", "ts", moment),
-            Column("outcome", outcome, False),
-            droppable(Column("signals", signals, False), 3),
-            droppable(Column("duration", elapsed), 5),
-            droppable(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 7),
-            droppable(figure("errors", "errors"), 8),
-            droppable(figure("retried", "retried_calls"), 9),
-            droppable(figure("tokens", "tokens"), 6),
-            droppable(cost(), 2),
-            text("name", "name"),
-            Column("scores", scores, False),
-            droppable(text("session", "session_id"), 4),
-            request._replace(drop_rank=1, wraps=False),
-        ]
         notes = gaps(*(entry for entry in runs if entry.keys() & {"cost_usd", "calls_without_usage"}))
-        Printer(source.run_ids, rows=arguments.limit).table(table("", columns, result["runs"], notes))
+        Printer(source.run_ids, rows=arguments.limit).table(table("", _columns(), result["runs"], notes))
     return 0
+
+
+def _columns() -> list[Column]:
+    request = text("request", "first_message", lambda message: one_line(message, _REQUEST_CHARS))
+    return [
+        run_column(),
+        text("started (UTC)", "ts", moment),
+        Column("outcome", _outcome, False),
+        droppable(Column("signals", _signals, False), 3),
+        droppable(Column("duration", _elapsed), 5),
+        droppable(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 7),
+        droppable(figure("errors", "errors"), 8),
+        droppable(figure("retried", "retried_calls"), 9),
+        droppable(figure("tokens", "tokens"), 6),
+        droppable(cost(), 2),
+        text("name", "name"),
+        Column("scores", _scores, False),
+        droppable(text("session", "session_id"), 4),
+        request._replace(drop_rank=1, wraps=False),
+    ]
+
+
+def _outcome(entry: Entry) -> Cell | None:
+    if "outcome" not in entry:
+        return None
+    return Cell(entry["outcome"] + " (replay)" * ("replay_of" in entry), _TONES.get(entry["outcome"], "warn"))
+
+
+def _signals(entry: Entry) -> Cell | None:
+    labels = [SIGNALS[name][0] for name in entry.get("signals", ()) if name in QUIET_SIGNALS]
+    return Cell(", ".join(labels), "warn") if labels else None
+
+
+def _elapsed(entry: Entry) -> str | None:
+    if entry.get("duration_ms") is None:
+        return None
+    return "≥" * (entry.get("outcome") in OPEN_OUTCOMES) + duration(entry["duration_ms"])
+
+
+def _scores(entry: Entry) -> Cell | None:
+    values = entry.get("scores", {})
+    words = ", ".join(f"{name} {value_text(value)}" for name, value in values.items())
+    return Cell(words, "error" if any(value is False for value in values.values()) else "") if words else None

@@ -1,10 +1,16 @@
 """Open a run's page in the browser, and print its address."""
 
 import argparse
+import webbrowser
+from pathlib import Path
 
-from ..failure import CannotRun
-from ..flags import default_dir, warn
-from ..queries import add_dir_flag, add_format_flags, add_selection_flags, chosen_runs
+from ...analysis import Source
+from ...analysis.open_run import page_of
+from ...options import default_dir
+from ...recorder.index import index_path
+from ..flags import add_dir_flag, add_format_flags, add_selection_flags
+from ..inputs import chosen_runs
+from ..printing import print_json, warn
 
 EXAMPLE = """otel-agent-report open
 otel-agent-report open 4bf92f35
@@ -23,18 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import webbrowser
-    from pathlib import Path
-
-    from ...analysis import Source
-    from ...analysis.open_run import page_of
-    from ...recorder.index import index_path
-    from ..printing import print_json
-
     if arguments.index:
         source = Source(arguments.name or arguments.dir or default_dir(), on_problem=warn)
         if not source.folders or not (page := Path(index_path(source.folders[0]))).is_file():
-            raise CannotRun(f"{source.paths[0]} has no index page")
+            raise ValueError(f"{source.paths[0]} has no index page")
     else:
         page = page_of(chosen_runs(arguments, [arguments.name])[0])
     if arguments.json:

@@ -7,7 +7,9 @@ until you give the file to a command, to `rebuild` or to the library.
 
 import argparse
 
-from ..queries import add_path_arguments, reading
+from ...analysis.price_file import price_file
+from ..flags import add_path_arguments
+from ..inputs import reading
 
 EXAMPLE = """\
 otel-agent-report prices > prices.toml
@@ -19,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...analysis.price_file import price_file
-
     with reading(arguments) as source:
         text = price_file(source)
     print(text, end="")

@@ -7,15 +7,18 @@ Running runs, and files that are not ours, always stay. It is safe beside runnin
 import argparse
 import time
 
-from ..failure import CannotRun
-from ..flags import default_dir, existing_folder, warn
+from ..._format import one_line, plural
+from ..._times import age_seconds
+from ...recorder.maintenance import prune, recover, select_for_pruning
+from ..flags import add_folder_argument
+from ..inputs import existing_folder
+from ..printing import warn
 
 EXAMPLE = "otel-agent-report prune --older-than 30d --dry-run"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dir", nargs="?", metavar="DIR", help="the report folder (default: report)")
-    parser.add_argument("--dir", dest="dir_flag", help=argparse.SUPPRESS)
+    add_folder_argument(parser)
     parser.add_argument(
         "--older-than", metavar="AGE", help="runs that ended this long ago: 90m, 12h, 30d, 4w"
     )
@@ -24,18 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import one_line, plural
-    from ...model.ages import age_seconds
-    from ...recorder.maintenance import prune, recover, select_for_pruning
-
     age = None if arguments.older_than is None else age_seconds(arguments.older_than)
     if age is None and arguments.older_than is not None:
-        raise CannotRun(
+        raise ValueError(
             f"--older-than takes a number and a unit, such as 30d or 12h; got {arguments.older_than!r}"
         )
     if (age is None and arguments.keep is None) or (arguments.keep or 0) < 0:
-        raise CannotRun("say what to remove, with --older-than 30d or --keep 100")
-    folder = existing_folder(arguments.dir or arguments.dir_flag or default_dir())
+        raise ValueError("say what to remove, with --older-than 30d or --keep 100")
+    folder = existing_folder(arguments)
     recover(folder, warn)
     before_ms = None if age is None else (time.time() - age) * 1000
     rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep, on_problem=warn)

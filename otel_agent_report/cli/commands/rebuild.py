@@ -7,25 +7,25 @@ It is safe beside running writers, and never repeats a record.
 import argparse
 from collections.abc import Iterator
 
-from ..flags import default_dir, existing_folder, warn
+from ..._format import plural
+from ...prices import price_table
+from ...recorder.index import index_path
+from ...recorder.maintenance import rebuild
+from ..flags import add_folder_argument
+from ..inputs import existing_folder
+from ..printing import warn
+from ..progress import progress
 
 EXAMPLE = "otel-agent-report rebuild report"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dir", nargs="?", metavar="DIR", help="the report folder (default: report)")
-    parser.add_argument("--dir", dest="dir_flag", help=argparse.SUPPRESS)
+    add_folder_argument(parser)
     parser.add_argument("--prices", metavar="FILE", help="a TOML price file; the new costs are stored")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import plural
-    from ...prices import price_table
-    from ...recorder.index import index_path
-    from ...recorder.maintenance import rebuild
-    from ..progress import progress
-
-    folder = existing_folder(arguments.dir or arguments.dir_flag or default_dir())
+    folder = existing_folder(arguments)
     run_ids = folder.run_ids()
     with progress("Rebuilding", len(run_ids)) as update:
 

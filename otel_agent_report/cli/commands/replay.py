@@ -13,14 +13,15 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from ..failure import CannotRun
-from ..flags import default_dir, warn
-from ..queries import add_dir_flag, chosen_runs
-
-if TYPE_CHECKING:
-    from ...load.nodes import Run
+from ...analysis import list_runs
+from ...load.nodes import Run
+from ...load.runs import load_run
+from ...options import default_dir
+from ...replay.playback import Replay
+from ..flags import add_dir_flag
+from ..inputs import chosen_runs
+from ..printing import warn
 
 EXAMPLE = """otel-agent-report replay 4bf92f35 -- python app.py
 otel-agent-report replay failed-run.html --then "Done." -- python -m pdb app.py
@@ -45,12 +46,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...replay.playback import Replay
-
     if not 0 <= arguments.port < 2**16:
-        raise CannotRun(f"a port is from 0 to 65535; got {arguments.port}")
+        raise ValueError(f"a port is from 0 to 65535; got {arguments.port}")
     if (program := arguments.program) and shutil.which(program[0]) is None:
-        raise CannotRun(f"there is no program {program[0]!r}")
+        raise ValueError(f"there is no program {program[0]!r}")
     model = Replay(
         _runs(arguments),
         strict=arguments.strict,
@@ -67,17 +66,14 @@ def run(arguments: argparse.Namespace) -> int:
     return status or int(model.failed)
 
 
-def _runs(arguments: argparse.Namespace) -> list["Run"]:
-    from ...analysis import list_runs
-    from ...load.runs import load_run
-
+def _runs(arguments: argparse.Namespace) -> list[Run]:
     if arguments.session is None:
         return chosen_runs(arguments, arguments.names or [None])
     if arguments.names:
-        raise CannotRun("give either runs or --session")
+        raise ValueError("give either runs or --session")
     folder = arguments.dir or default_dir()
     if not (found := list_runs(folder, where={"session_id": arguments.session})["runs"]):
-        raise CannotRun(f"no run in {folder} has the session {arguments.session!r}")
+        raise ValueError(f"no run in {folder} has the session {arguments.session!r}")
     return [load_run(folder, each["prompt_id"]) for each in found if each["model_calls"]]
 
 

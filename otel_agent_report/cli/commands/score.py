@@ -6,7 +6,8 @@ The latest value of a name holds.
 
 import argparse
 
-from ..queries import add_dir_flag
+from ...scores import add_scores
+from ..flags import add_dir_flag
 
 EXAMPLE = """otel-agent-report score 4bf92f35 correct=false --comment "named the wrong order"
 otel-agent-report score latest helpful=4 tone=polite"""
@@ -31,8 +32,6 @@ def _score(text: str) -> tuple[str, bool | float | str]:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...scores import add_scores
-
     run_id = add_scores(dict(arguments.scores), arguments.comment, arguments.name, arguments.dir)
     print(f"Scored {run_id}")
     return 0

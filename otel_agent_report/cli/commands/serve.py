@@ -10,7 +10,7 @@ import re
 from importlib.util import find_spec
 from urllib.parse import quote
 
-from ..failure import CannotRun
+from ..._format import inert, plural
 from ..flags import add_option_flags, options_from
 
 EXAMPLE = """\
@@ -37,13 +37,12 @@ def _port(text: str) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _EXTRA)):
-        raise CannotRun('this needs the serve extra: in the project\'s folder, pip install ".[serve]"')
-    from ..._format import inert, plural
-    from ...serve.server import listen, serve, url_of
+        raise ValueError('this needs the serve extra: in the project\'s folder, pip install ".[serve]"')
+    from ...serve.server import listen, serve, url_of  # Only now, since it imports the extra.
 
     options, token = options_from(arguments), _token(arguments.token)
     if options.dir is None:
-        raise CannotRun("it needs a folder, and OTEL_AGENT_REPORT_DIR is none; give --dir")
+        raise ValueError("it needs a folder, and OTEL_AGENT_REPORT_DIR is none; give --dir")
     sockets = listen(arguments.host, arguments.port, has_token=token is not None)
     url, query = url_of(*sockets[0].getsockname()[:2]), f"?token={quote(token, safe='')}" if token else ""
     greeting = (
@@ -62,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _token(given: str | None) -> str | None:
     token = os.environ.get("OTEL_AGENT_REPORT_TOKEN", "").strip() or None if given is None else given.strip()
     if token is not None and not _TOKEN.fullmatch(token):
-        raise CannotRun(
+        raise ValueError(
             "the token must be at least 16 ASCII characters with no spaces; "
             'make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
         )

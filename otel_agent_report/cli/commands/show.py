@@ -6,8 +6,11 @@ It keeps within a size, and is fit to paste into a bug report or to hand to a co
 import argparse
 import os
 
-from ..flags import default_dir, warn
-from ..queries import add_dir_flag, add_format_flags, add_prices_flag, add_selection_flags, chosen_runs, count
+from ...analysis import Source, show, show_session
+from ...options import default_dir
+from ..flags import add_dir_flag, add_format_flags, add_prices_flag, add_selection_flags, count
+from ..inputs import chosen_runs
+from ..printing import print_json, print_utf8, warn
 
 EXAMPLE = """otel-agent-report show --where outcome=failed
 otel-agent-report show 4bf92f35 --steps 12..18
@@ -20,7 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "name", nargs="?", metavar="RUN", help="the start of a run's id, or a path (default: latest)"
     )
     parser.add_argument("step", nargs="?", metavar="STEP", help="the start of a step's id")
-    parser.add_argument("--step", dest="step_flag", help=argparse.SUPPRESS)
     parser.add_argument("--steps", metavar="FIRST..LAST", help="print these turns in full")
     parser.add_argument("--session", metavar="ID", help="print a conversation across its runs")
     add_dir_flag(parser)
@@ -33,28 +35,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...analysis import Source, show, show_session
-    from ..printing import print_json, print_utf8
-
-    step = arguments.step or arguments.step_flag
     if arguments.session is not None:
         folder = arguments.dir or default_dir()
         if arguments.name and os.path.isdir(arguments.name):
             folder = arguments.name
         elif arguments.name:
             raise ValueError("give either a run or --session")
-        if step or arguments.steps:
+        if arguments.step or arguments.steps:
             raise ValueError("a step or --steps belongs to one run, not to --session")
         result = show_session(
             Source(folder, prices=arguments.prices, on_problem=warn), arguments.session, limit=arguments.limit
         )
     else:
         (chosen,) = chosen_runs(arguments, [arguments.name])
-        markdown = show(chosen, step, steps=arguments.steps, limit=arguments.limit)
+        markdown = show(chosen, arguments.step, steps=arguments.steps, limit=arguments.limit)
         result = {"prompt_id": chosen.run_id, "outcome": chosen.outcome, "path": chosen.path}
         result["markdown"] = markdown
     if arguments.json:
         print_json(result)
-        return 0
-    print_utf8(result["markdown"])  # The limit is in these bytes.
+    else:
+        print_utf8(result["markdown"])  # The limit is in these bytes.
     return 0

@@ -5,7 +5,11 @@ It needs the [sql] extra. "describe steps" lists the columns. Times are UTC.
 
 import argparse
 
-from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ...analysis import sql
+from ...analysis.table import Column, table
+from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..inputs import reading
+from ..printing import Printer, print_csv, print_json
 
 EXAMPLE = """otel-agent-report sql "select tool, max(output_bytes) from steps group by all"
 otel-agent-report sql "select meta.customer, avg(score.helpful) from runs group by all" --csv"""
@@ -19,10 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ...analysis import sql
-    from ...analysis.table import Column, table
-    from ..printing import Printer, print_csv, print_json
-
     with reading(arguments) as source:
         result = sql(arguments.query, source, **selection_of(arguments))
     rows = result["rows"]

@@ -5,8 +5,13 @@ Running and paused runs are not stalled. The exit code is 1 if any run is stalle
 
 import argparse
 
-from ..failure import CannotRun
-from ..queries import add_format_flags, add_limit_flag, add_source_arguments, reading, selection_of
+from ..._format import plural
+from ...analysis import stalled
+from ...analysis.table import Column, run_column, table, text
+from ...analysis.wording import call_name, moment
+from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..inputs import reading
+from ..printing import Printer, print_json
 
 EXAMPLE = "otel-agent-report stalled --since 24h"
 
@@ -18,16 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..._format import plural
-    from ...analysis import stalled
-    from ...analysis.table import Column, run_column, table, text
-    from ...analysis.wording import call_name, moment
-    from ..printing import Printer, print_json
-
     with reading(arguments) as source:
         result = stalled(source, **selection_of(arguments))
     if result["bad_lines"] and not result["runs"]:  # In CI, the wrong file must not pass for a good one.
-        raise CannotRun("no line is a step record")
+        raise ValueError("no line is a step record")
     found, silent = result["stalled"], result["silent"]
     printer = Printer(source.run_ids, rows=arguments.limit)
     run_columns = [run_column(), text("session", "session_id")]

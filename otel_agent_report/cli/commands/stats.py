@@ -7,8 +7,20 @@
 import argparse
 from typing import Any
 
-from ..flags import warn
-from ..queries import add_format_flags, add_limit_flag, add_source_arguments, page_path, reading, selection_of
+from ... import analysis
+from ...analysis.stats.tables import headline, stats_tables, what_moved
+from ...analysis.table import table, text
+from ...render.metrics import METRICS
+from ..flags import (
+    add_format_flags,
+    add_html_flag,
+    add_limit_flag,
+    add_source_arguments,
+    page_path,
+    selection_of,
+)
+from ..inputs import reading
+from ..printing import Printer, print_csv, print_json, warn
 
 EXAMPLE = """otel-agent-report stats
 otel-agent-report stats --by day,model --where type=model_call --csv
@@ -27,22 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder or file; a day; FROM..TO, as in 14d..7d; or previous",
     )
     parser.add_argument("--explain", action="store_true", help="say what each metric counts")
-    parser.add_argument(
-        "--html",
-        nargs="?",
-        const="stats.html",
-        metavar="FILE",
-        help="write a page with charts and findings (default: stats.html)",
-    )
+    add_html_flag(parser, "stats.html", "a page with charts and findings")
     add_format_flags(parser, csv=True)
     add_limit_flag(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ... import analysis
-    from ...analysis.stats.tables import headline, stats_tables
-    from ..printing import Printer, print_csv, print_json
-
     if arguments.explain:
         return _explain(arguments)
     options = {"by": arguments.by, "against": arguments.against, **selection_of(arguments)}
@@ -62,19 +64,15 @@ def run(arguments: argparse.Namespace) -> int:
         printer = Printer(source.run_ids, rows=arguments.limit)
         for line in headline(result):
             printer.line(line)
-        for table in stats_tables(result):
+        for each in stats_tables(result):
             printer.line()
-            printer.table(table)
+            printer.table(each)
     if page:
         (warn if arguments.json or arguments.csv else print)(f"Wrote {page.as_uri()}")
     return 0
 
 
 def _explain(arguments: argparse.Namespace) -> int:
-    from ...analysis.table import table, text
-    from ...render.metrics import METRICS
-    from ..printing import Printer, print_json
-
     if arguments.json:
         print_json({"metrics": METRICS})
     else:
@@ -84,8 +82,6 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 
 def _flat(group: dict[str, Any]) -> dict[str, Any]:
-    from ...analysis.stats.tables import what_moved
-
     scores = group.get("scores", {}).items()
     flat = {
         f"score.{name}": each.get("pass_rate", each.get("mean", each.get("labels"))) for name, each in scores
