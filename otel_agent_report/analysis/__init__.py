@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from .pages import stats_page as stats_page
     from .records.source import Source as Source
     from .sessions import session as session
-    from .show import show as show
-    from .show import show_session as show_session
+    from .show.sections import show as show
+    from .show.sections import show_session as show_session
     from .sql import sql as sql
     from .stalled import stalled as stalled
     from .stats.summary import stats as stats
@@ -39,8 +39,8 @@ _MODULES = {
     "open_run": ".open_run",
     "runs": ".flat_rows",
     "session": ".sessions",
-    "show": ".show",
-    "show_session": ".show",
+    "show": ".show.sections",
+    "show_session": ".show.sections",
     "sql": ".sql",
     "stalled": ".stalled",
     "stats": ".stats.summary",

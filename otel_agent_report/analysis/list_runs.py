@@ -1,18 +1,16 @@
 """`list`: one entry for each run, from a folder's index or else from the records."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..prices import PricesArgument
 from ..tree.dimensions import MAX_MORE_VALUES
 from .records.batch import RecordBatch
-from .records.by_run import RunCalls, by_run
 from .records.fields import Entry, is_call_only, meta_name
-from .records.parse import MODEL_CALL
+from .records.run_entries import entries_from_records
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
-from .stats.tally import round_ms
 
 
 def list_runs(
@@ -42,10 +40,8 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
     if source.has_bare_files or search.of_calls.conditions or (needs_meta and source.has_records):
         batches = search.through(source.batches(search.of_calls.within(selection.since, None)))
         if source.has_bare_files:
-            unknown = (_summary(run) for run in by_run(batches) if run.id not in source.rows)
-            entries += sorted(unknown, key=lambda entry: str(entry["prompt_id"]))
-        for _ in batches:
-            pass
+            entries += entries_from_records(batches, source.rows)
+        deque(batches, 0)  # `search` must see them all.
     runs = RecordBatch(entries)
     source.report_replays(runs, selection)
     source.report_unseen(search.unseen(runs))
@@ -98,28 +94,3 @@ class _RecordSearch:
         ]
         wanted = set(self._of_runs.apply(RecordBatch(entries)).runs())
         return runs.only([run in wanted for run in runs.runs()]).records
-
-
-def _summary(run: RunCalls) -> Entry:
-    calls = run.calls
-    models = [call for call in calls if call.type == MODEL_CALL]
-    entry: Entry = {"prompt_id": run.id, "session_id": run.session_id}
-    if timed := [call for call in calls if call.ts]:
-        entry["ts"] = timed[0].ts
-        entry["duration_ms"] = round_ms(round(max(call.end_ms for call in timed) - timed[0].start_ms, 3))
-    if name := calls[0].workflow or calls[0].agent:
-        entry["name"] = str(name)
-    entry |= {"model_calls": len(models), "tool_calls": sum(call.is_tool for call in calls)}
-    for field in ("tokens", "input_tokens", "output_tokens", "cached_tokens", "cost_usd"):
-        if figures := [figure for call in calls if (figure := getattr(call, field)) is not None]:
-            entry[field] = round(sum(figures), 8)
-    for field, name in (("tokens", "calls_without_usage"), ("cost_usd", "calls_without_cost")):
-        if lacking := sum(getattr(call, field) is None or bool(call.dropped_attributes) for call in models):
-            entry[name] = lacking
-    if over_limit := sum(bool(call.dropped_attributes) for call in models):
-        entry["calls_over_limit"] = over_limit
-    if names := sorted({call.model for call in models if call.model}):
-        entry["models"] = names
-    if errors := [call.error for call in calls if call.error]:
-        entry["error"] = errors[0]
-    return entry | {"errors": len(errors), "retried_calls": sum((call.attempts or 1) > 1 for call in calls)}

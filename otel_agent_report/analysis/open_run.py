@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from ..load.nodes import Run
-from ..load.runs import StrPath, load_run
+from ..load.runs import StrPath, as_run
 from ..store.folder import PAGE
 
 
 def page_of(run: Run | StrPath) -> Path:
     """Raises FileNotFoundError for a run that has no page."""
-    run = run if isinstance(run, Run) else load_run(run)
+    run = as_run(run)
     if not (page := run.path.resolve() / PAGE).is_file():
         cause = "yet" if run.outcome == "running" else "(format=json writes none)"
         raise FileNotFoundError(f"run {run.run_id} has no page {cause}; `show` prints it")

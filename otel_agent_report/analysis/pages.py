@@ -17,16 +17,16 @@ from ..store.folder import PAGE
 from .compare import tables as compare_tables
 from .compare.variants import compare
 from .diff import lines as diff_lines
-from .findings.ranking import diagnose
+from .findings.evidence import stake
+from .findings.ranking import findings, findings_in
 from .records.batch import RecordBatch
-from .records.fields import Entry, gaps
+from .records.fields import LACKING, Entry, bound_mark, gaps
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
 from .sessions import session
 from .stats import tables as stats_tables
 from .stats.summary import compute_stats
 from .stats.timeline import Timeline
-from .table import Cell, figure
 from .wording import as_text, moment
 
 Link = Callable[..., str | None]  # From a run id, and maybe a step id, to the address of its page.
@@ -44,7 +44,7 @@ _SESSION_SUMS: dict[str, Callable[[Any], str]] = {
 
 def stats_page(source: Sources, path: StrPath, **options: Any) -> Entry:
     """Write the figures of `stats`, with charts and findings, to the page *path*, and return them."""
-    source = as_source(source)
+    source = as_source(source, options.pop("prices", None))
     html, result = stats_html(source, _linker(path, _run_folders(source)), **options)
     _write(path, html)
     return result
@@ -86,7 +86,7 @@ def stats_html(
     def drain(batches: Iterator[RecordBatch]) -> None:
         batches = map(timeline.add, batches)
         if with_findings:
-            found.update(diagnose(source, batches, selection))
+            found.update(findings_in(source, batches, selection))
         deque(batches, 0)
 
     result = compute_stats(source, selection, by, against, drain)
@@ -123,9 +123,8 @@ def stats_html(
 def findings_html(
     source: Source, link: Link, *, since: When = None, until: When = None, where: Where = None
 ) -> str:
-    selection = select(since, until, where).without_replays()
-    result = diagnose(source, source.selected(selection), selection)
-    return _render("findings.html", link, result=result, conditions=_conditions(selection))
+    result = findings(source, since=since, until=until, where=where)
+    return _render("findings.html", link, result=result, conditions=_conditions(select(where=where)))
 
 
 def compare_html(source: Sources, link: Link, **options: Any) -> tuple[str, Entry]:
@@ -165,10 +164,7 @@ def session_html(source: Source, link: Link, session_id: str) -> str:
     """The runs of a session as one conversation."""
     result = session(source, session_id)
     turns = [source.runs[entry["prompt_id"]] | entry for entry in result["runs"]]
-    total = {
-        field: _sum(turns, field)
-        for field in (*_SESSION_SUMS, "calls_without_usage", "calls_without_cost", "lost_spans")
-    }
+    total = {field: _sum(turns, field) for field in (*_SESSION_SUMS, *LACKING.values(), "lost_spans")}
     return _render(
         "session.html",
         link,
@@ -189,8 +185,8 @@ def _sum(entries: list[Entry], field: str) -> float | None:
 
 
 def _figures(entry: Entry) -> list[str]:
-    cells = (figure("", field, show).read(entry) for field, show in _SESSION_SUMS.items())
-    return [cell.text for cell in cells if isinstance(cell, Cell)]
+    known = (field for field in _SESSION_SUMS if entry.get(field) is not None)
+    return [bound_mark(entry, field) + _SESSION_SUMS[field](entry[field]) for field in known]
 
 
 def _counted(names: list[str]) -> list[str]:
@@ -204,7 +200,7 @@ def _conditions(selection: Selection) -> str:
 
 def _render(template: str, link: Link, **values: Any) -> str:
     values |= {"link": link, "max_rows": _MAX_ROWS, "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"}
-    values |= {each.__name__: each for each in (duration, moment, one_line, plural, stats_tables.stake)}
+    values |= {each.__name__: each for each in (duration, moment, one_line, plural, stake)}
     return inert(shell.render(template, ["answers.css"], "answers/main.js", **values))
 
 

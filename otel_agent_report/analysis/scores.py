@@ -1,4 +1,4 @@
-"""What the scores and outcomes of many runs come to."""
+"""Summarising and testing the scores of many runs."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -41,6 +41,11 @@ def summarise(values: Sequence[Any]) -> Entry:
 
 def score_summaries(runs: Iterable[Entry]) -> dict[str, Entry]:
     return {name: summarise(values) for name, values in score_values(runs).items()}
+
+
+def headline_value(summary: Entry) -> Any:
+    """The pass rate, else the mean, else the counts of the labels."""
+    return summary.get("pass_rate", summary.get("mean", summary.get("labels")))
 
 
 def summary_text(summary: Entry, out_of: int) -> str:

@@ -104,7 +104,7 @@ def answer_of(run: Run) -> str | None:
     """A workflow's stated result, else the last reply, else any output that is not a framework's state."""
     if (stating := run.nodes.get(run.data.get("answerFrom", ""))) is not None:
         return as_text(stating.output)
-    chats = [chat for chat in run.find("chat") if "evaluation" not in chat.data]
+    chats = [chat for chat in run.find("chat") if not chat.is_judging]
     said = "\n".join(message.text for message in chats[-1].reply).strip() if chats else ""
     returned = "" if run.outcome == "paused" else run.data.get("lastReply", "")
     return said or (None if returned.startswith('{"messages":') else returned) or None

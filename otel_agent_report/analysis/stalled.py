@@ -12,7 +12,7 @@ from .records.fields import Entry
 from .records.parse import MODEL_CALL, TOOL_CALL
 from .records.selection import Selection, When, Where, select
 from .records.source import Sources, as_source
-from .stats.tally import round_ms
+from .wording import round_ms
 
 _ROUNDING_MS = 1  # Starts are truncated to the millisecond, and other programs round durations too.
 _JUDGED_BY_OUTCOME = ("running", "paused", "interrupted", "incomplete")  # Whatever the records say.
@@ -35,7 +35,7 @@ def stalled(
     where a run stopped; whatever followed a failure counts, selected or not.
     """
     source, selection = as_source(source, prices), select(since, until, where).without_replays()
-    rows = source.rows  # Before the records, so that a run that has ended here has all of its records there.
+    rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
     endings = _Endings(selection)
     for batch in source.batches(selection.within(selection.since, None)):
         endings.add(batch)

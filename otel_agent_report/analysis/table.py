@@ -5,12 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._format import dollars
-from .records.fields import Entry
-
-_LACKING = {
-    **dict.fromkeys(("cost_usd", "cost_per_run"), "calls_without_cost"),
-    **dict.fromkeys(("tokens", "input_tokens", "output_tokens", "tokens_per_run"), "calls_without_usage"),
-}
+from .records.fields import Entry, bound_mark
 
 
 class Cell(NamedTuple):
@@ -59,8 +54,9 @@ def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format
     def read(entry: Entry) -> Cell | None:
         if (value := entry.get(field)) is None:
             return None
-        mark = "≥" if field in _LACKING and (entry.get(_LACKING[field]) or entry.get("lost_spans")) else ""
-        return Cell(mark + show(value), number=value if isinstance(value, int | float) else None)
+        return Cell(
+            bound_mark(entry, field) + show(value), number=value if isinstance(value, int | float) else None
+        )
 
     return Column(title, read)
 

@@ -59,3 +59,7 @@ def message_text(message: Message, *, results: bool = True) -> str:
             case other:
                 lines.append(f"[{part.get('mime_type') or other}]")
     return "\n".join(lines)
+
+
+def round_ms(ms: float) -> float:
+    return round(ms, 4) if ms % 1 else int(ms)

@@ -77,6 +77,16 @@ class Node:
         """Whether this is a framework's internal step in which no error began."""
         return bool(self.data.get("plumbing")) and (self.error is None or "errorFrom" in self.data)
 
+    @property
+    def is_model_call(self) -> bool:
+        """Whether this is a chat, or an agent that reports usage in place of its calls."""
+        return self.kind == "chat" or "reportedByAgent" in self.data
+
+    @property
+    def is_judging(self) -> bool:
+        """Whether this is an evaluation, or ran under one."""
+        return "evaluation" in self.data
+
     def walk(self) -> Iterator["Node"]:
         """This node and its descendants, parents first and siblings in start order."""
         stack = [self]
@@ -237,7 +247,7 @@ class Run(WorkflowNode):
 
     def _repr_html_(self) -> str:
         """The run's page, for Jupyter."""
-        from .notebook import page_frame
+        from ..render.notebook import page_frame
 
         return page_frame(self._report, self.path)
 

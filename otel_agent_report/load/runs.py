@@ -1,4 +1,4 @@
-"""Finding runs on disk and loading them. Nothing here writes."""
+"""Finding runs on disk and loading them."""
 
 import os
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from .._json import loads_foreign
 from .._writers import flush_writers
 from ..model.fields import FORMAT_VERSION
 from ..prices import PricesArgument, PriceTable, price_table
-from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder, list_names
+from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder
 from ..store.index_rows import Row, read_rows, rows_of_folder
 from .nodes import Run
 from .page import is_page, report_in
@@ -100,8 +100,7 @@ def _require_folder(dir: StrPath) -> None:
 
 
 def _matches(dir: StrPath, prefix: str) -> list[str]:
-    names = list_names(os.fspath(dir))
-    return sorted(name for name in names if name.startswith(prefix) and RUN_ID.fullmatch(name))
+    return sorted(name for name in Folder(dir).run_names() if name.startswith(prefix))
 
 
 def holds_run(path: StrPath) -> bool:

@@ -9,7 +9,7 @@ from support import agent_attributes, chat_attributes, span, tool_attributes
 
 from otel_agent_report import Price
 from otel_agent_report.analysis import findings, stats
-from otel_agent_report.analysis.findings.error_signature import error_signature
+from otel_agent_report.analysis.error_signature import error_signature
 
 PRICES = {"m": Price.per_1m(input=3, output=15, cache_read=0.3)}
 

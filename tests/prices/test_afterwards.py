@@ -130,3 +130,8 @@ def test_the_package_fills_in_rates_but_never_another_hosts(app, table, printed)
         pytest.approx(float(expected)),
         None,
     ]
+
+
+def test_the_statistics_page_takes_prices(app, table, tmp_path):
+    result = analysis.stats_page(record(app).path, tmp_path / "stats.html", prices=table)
+    assert result["total"]["cost_usd"] == pytest.approx(2 * TOTAL)

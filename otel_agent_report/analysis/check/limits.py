@@ -19,7 +19,11 @@ from ..wording import percent
 from .regression import regressions
 from .verdicts import Sample, Verdict
 
-_AMOUNTS = ("duration_ms", "cost_usd", "tokens")  # Conditions on these are about single calls here.
+_AMOUNTS = (
+    "duration_ms",
+    "cost_usd",
+    "tokens",
+)  # Here, a condition on one of these selects calls.
 
 
 def check(

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterator
 from statistics import fmean
 
 from ..._format import duration, plural
-from ..baseline_change import MIN_RATIO, NOISE_MS, mean_rose, moves
 from ..scores import SCORE_LEVEL, numbers_in, score_values, summarise, summary_text, unpaired_p
 from ..significance import quantile
+from ..stats.baseline_change import MIN_RATIO, NOISE_MS, mean_rose, moves
 from ..stats.tally import OVERVIEW_FIELDS, Group, Key
 from ..wording import percent
 from .verdicts import SPENDING, Blame, Sample, Verdict

@@ -60,7 +60,7 @@ class Sample:
 
     def __init__(self, source: Source, selection: Selection) -> None:
         self.source, self.selection = source, selection
-        self.rows = source.rows  # Before the records, so that a run that has ended has all of its records.
+        self.rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
         self.tally = Tally(OVERVIEW_FIELDS)
         self.run_ids: dict[str, str | None] = {}  # By run key.
         self.spent = {name: SpendingByRun(name) for name in SPENDING}

@@ -1,7 +1,6 @@
 """Where two runs of a case first behave differently."""
 
-import os
-
+from ..._compare import common_start
 from ...load.nodes import Run
 from ..diff.runs import diff_steps
 from ..records.fields import Entry
@@ -33,7 +32,7 @@ def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
 
 def _is_judging(step: Entry, old: Run, new: Run) -> bool:
     node = new.nodes.get(step["b"]["id"]) if "b" in step else old.nodes.get(step["a"]["id"])
-    return node is not None and "evaluation" in node.data
+    return node is not None and node.is_judging
 
 
 def _place(step: Entry) -> Entry:
@@ -44,7 +43,7 @@ def _place(step: Entry) -> Entry:
 def _excerpts(change: Entry) -> Entry:
     """Both texts, from shortly before the first character that differs."""
     texts = {side: change[side] or "" for side in ("before", "after")}
-    start = len(os.path.commonprefix(list(texts.values()))) - _CONTEXT_CHARS  # noqa: RUF071
+    start = common_start(texts["before"], texts["after"]) - _CONTEXT_CHARS
     start = start if start > _CONTEXT_CHARS else 0
     return {"field": change["field"]} | {
         side: "…" * bool(start)

@@ -10,7 +10,7 @@ from ..significance import signed_rank_p
 from .trials import Trial
 
 MIN_CASES = 6  # With fewer differences, no result of the paired test is below SCORE_LEVEL.
-_ONE_WAY_CASES = 3  # With flaky cases alone, about 5% of comparisons at most then say `worse`.
+_ONE_WAY_CASES = 3  # Chosen so that flaky cases alone give `worse` in about 5% of comparisons at most.
 Cases = dict[str | None, list[Trial]]  # A variant's trials by case; None for those that have none.
 
 

@@ -10,7 +10,7 @@ from ...load.runs import load_run
 from ...model.sums import without_judging
 from ...prices import PriceTable
 from ..records.batch import RecordBatch
-from ..records.fields import Entry, meta_name
+from ..records.fields import LACKING, Entry, meta_name
 from ..scores import FAILED_OUTCOMES
 
 Trial = Entry  # A run's entry, with `variant`, `case`, `failed`, and `step_id` if it is part of a run.
@@ -18,7 +18,7 @@ Loader = Callable[[str, str], Run]  # Takes a folder and a run id.
 
 
 def loader(prices: PriceTable | None) -> Loader:
-    """It keeps the latest runs, since one may hold a whole dataset."""
+    """A loader that caches the latest runs, since many trials may be parts of one."""
     return lru_cache(maxsize=8)(lambda folder, run_id: load_run(os.path.join(folder, run_id), prices=prices))
 
 
@@ -35,7 +35,7 @@ def trials_of(runs: list[Entry], by: str, case: str, load: Loader) -> Iterator[T
 
 def _own_figures(run: Entry) -> Entry:
     own = without_judging(run)
-    for field, lacking in (("cost_usd", "calls_without_cost"), ("tokens", "calls_without_usage")):
+    for field, lacking in LACKING.items():
         if own.get(lacking) and not own.get(field):  # Only the judge's figure was known.
             own.pop(field, None)
     return own
@@ -46,7 +46,7 @@ def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Tria
     stack: list[tuple[Node, dict[str, Any]]] = [(load(whole["folder"], whole["prompt_id"]), {})]
     while stack:
         node, found = stack.pop()
-        if node.kind in ("chat", "tool") or "evaluation" in node.data:  # Each prompt may have a version.
+        if node.kind in ("chat", "tool") or node.is_judging:  # Each prompt may have a version.
             continue
         found = {key: node.meta[name] for key, name in varying.items() if name in node.meta} | found
         if len(found) < len(varying):
@@ -59,8 +59,8 @@ def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Tria
 def _figures(part: Node) -> Entry:
     """As `_own_figures` gives them for a whole run."""
     nodes = list(part.walk())
-    own = [node for node in nodes if "evaluation" not in node.data]
-    chats = [node for node in own if _is_model_call(node)]
+    own = [node for node in nodes if not node.is_judging]
+    chats = [node for node in own if node.is_model_call]
     figures: Entry = {
         "step_id": part.id,
         "scores": part.data.get("scores", {}),
@@ -69,18 +69,14 @@ def _figures(part: Node) -> Entry:
         "duration_ms": (part.duration_ms or 0) - part.data.get("judging", {}).get("elapsedMs", 0),
         "calls_without_usage": sum(chat.tokens is None for chat in chats),
         "calls_without_cost": sum(chat.cost_usd is None for chat in chats),
-        "judging": {"cost_usd": sum(_costs(node for node in nodes if "evaluation" in node.data))},
+        "judging": {"cost_usd": sum(_costs(node for node in nodes if node.is_judging))},
     }
     tokens: list[float] = [chat.tokens for chat in chats if chat.tokens is not None]
     amounts = {"tokens": tokens, "cost_usd": _costs(own)}
     return figures | {field: sum(known) for field, known in amounts.items() if known}
 
 
-def _is_model_call(node: Node) -> bool:
-    return node.kind == "chat" or "reportedByAgent" in node.data
-
-
 def _costs(nodes: Iterable[Node]) -> list[float]:
     """Of the calls alone, since a workflow or an agent has the sum of those below it."""
-    calls = (node for node in nodes if _is_model_call(node) or node.kind in ("tool", "step"))
+    calls = (node for node in nodes if node.is_model_call or node.kind in ("tool", "step"))
     return [call.cost_usd for call in calls if call.cost_usd is not None]

@@ -8,10 +8,10 @@ from typing import Any
 from ...prices import PricesArgument
 from ..list_runs import select_runs
 from ..records.batch import RecordBatch
-from ..records.fields import Entry, is_call_only
+from ..records.fields import LACKING, Entry, is_call_only
 from ..records.selection import When, Where, select
 from ..records.source import Source, Sources, as_source
-from ..scores import numbers_in, score_summaries, score_values
+from ..scores import headline_value, numbers_in, score_summaries, score_values
 from ..wording import as_text
 from .first_difference import first_difference
 from .pairing import MIN_CASES, CaseChange, Cases, Measure, is_decisive, pair
@@ -20,7 +20,6 @@ from .trials import Loader, Trial, loader, trials_of
 MAX_DIFFS = 250  # Of the regressions, and of the improvements: each loads two reports.
 _AS_GOOD_MARGIN = 0.02
 _SUMS = {"model_calls": "turns", "cost_usd": "cost_usd", "tokens": "tokens", "duration_ms": "duration_ms"}
-_LACKING = {"cost_usd": "calls_without_cost", "tokens": "calls_without_usage"}
 
 
 def compare(
@@ -114,7 +113,7 @@ def _measures(trials: list[Trial], lower_is_better: Collection[str]) -> Iterator
         return Measure(name, "score", read, -1 if name in lower_is_better else 1)
 
     def spending(field: str) -> Measure:
-        lacking = _LACKING.get(field, "")
+        lacking = LACKING.get(field, "")
         return Measure(
             _SUMS[field], "spending", lambda trial: None if trial.get(lacking) else trial.get(field), -1
         )
@@ -128,24 +127,21 @@ def _figures(cases: Cases) -> Entry:
     trials = [trial for of_case in cases.values() for trial in of_case]
     summaries = score_summaries(trials)
     figures = {"variant": trials[0]["variant"], "runs": len(trials), "cases": len(cases.keys() - {None})}
-    figures |= {"scores": _headline_values(summaries), "score_details": summaries}
+    figures |= {
+        "scores": {name: headline_value(each) for name, each in summaries.items()},
+        "score_details": summaries,
+    }
     figures["failed_runs"] = sum(trial["failed"] for trial in trials)
     for field, name in _SUMS.items():
         if amounts := [trial[field] for trial in trials if field in trial]:
             figures[name] = round(sum(amounts), 8)
             figures[f"{name.removesuffix('_usd')}_per_run"] = round(sum(amounts) / len(trials), 8)
-    for field in (*_LACKING.values(), "lost_spans"):
+    for field in (*LACKING.values(), "lost_spans"):
         if lacking := sum(trial.get(field, 0) for trial in trials):
             figures[field] = lacking
     if judging := sum(trial.get("judging", {}).get("cost_usd", 0) for trial in trials):
         figures["judging_cost_usd"] = round(judging, 8)
     return figures
-
-
-def _headline_values(summaries: dict[str, Entry]) -> Entry:
-    return {
-        name: each.get("pass_rate", each.get("mean", each.get("labels"))) for name, each in summaries.items()
-    }
 
 
 def _verdict(variant: Entry, baseline: Entry) -> str:
@@ -190,7 +186,7 @@ def _is_past_margin(change: Entry) -> bool:
 def _cheapest(variants: list[Entry]) -> Entry | None:
     """Among the baseline and the variants as good. By cost where all of them have it, else by tokens."""
     good = [variant for variant in variants[1:] if variant["verdict"] in ("as good", "better")]
-    for measure, lacking in _LACKING.items():
+    for measure, lacking in LACKING.items():
         changes = [
             change for variant in good for change in variant["changes"] if change["measure"] == measure
         ]

@@ -20,7 +20,7 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
     """*with_results* keeps tool results in a prompt, for runs whose tools have no steps of their own."""
     data = node.data
     found: dict[str, Any] = {"name": node.name} if node.kind in CONTAINERS and node.parent else {}
-    if isinstance(node, ChatNode) or (isinstance(node, AgentNode) and "reportedByAgent" in data):
+    if isinstance(node, ChatNode | AgentNode) and node.is_model_call:
         system = list(takewhile(lambda message: message.role == "system", node.prompt))
         new = [each for each in node.new_messages if each.role != "assistant" and each not in system]
         found |= {
@@ -74,7 +74,7 @@ def comparable(field: str, text: str) -> str:
     return without_noise(f"{field.removeprefix('argument ')}={text}")
 
 
-class Judge:
+class NoiseFilter:
     """Sorts the differences of paired steps, taken in order, into changes and noise."""
 
     def __init__(self) -> None:
@@ -98,7 +98,7 @@ class Judge:
         return changes, noise
 
     def _is_chance(self, field: str, before: str, after: str) -> bool:
-        """An id or a time that the model chose for an argument matters, unless it only passes noise on."""
+        """An id or a time in an argument matters, unless the model copied it from noise in a result."""
         pairs = {pair for pair in zip(_values(before), _values(after), strict=False) if pair[0] != pair[1]}
         if field.startswith("argument "):
             return pairs <= self._counterparts or NOISE.match(f"{field.split(' ', 1)[1]}=x") is not None

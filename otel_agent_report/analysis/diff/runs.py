@@ -8,11 +8,11 @@ from ..._times import stamp_of_ms
 from ...load.nodes import Node, Run
 from ...load.runs import StrPath, as_run
 from ...prices import PricesArgument
+from ..records.fields import Entry
 from ..sessions import legs_of
 from .alignment import align
-from .aspects import CONTAINERS, RESULTS, Judge, aspects_of, comparable, status_of
+from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, comparable, status_of
 
-Step = dict[str, Any]
 _FIGURES = {"tokens": "tokens", "costUsd": "cost_usd", "attempts": "attempts"}
 _TOTALS = {
     "elapsedMs": "duration_ms",
@@ -50,7 +50,7 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
     }
 
 
-def diff_steps(old: Node, new: Node) -> list[Step]:
+def diff_steps(old: Node, new: Node) -> list[Entry]:
     """The `steps` of `diff`, for two runs or for a part of each."""
     if isinstance(old, Run) and isinstance(new, Run):
         return list(diff(old, new)["steps"])
@@ -90,18 +90,18 @@ def _figures(node: Node) -> dict[str, Any]:
 
 class _Comparison:
     def __init__(self, olds: Sequence[Node], news: Sequence[Node]) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[Entry] = []
         self.first_difference: int | None = None
         roots = [*olds, *news]
         self.has_content = not any(root.run.data.get("contentOff") for root in roots)
         with_results = not any(root.run.tool_calls for root in roots)
-        self._judge = Judge()
+        self._noise_filter = NoiseFilter()
         self._aspects = {
             node: aspects_of(node, with_content=self.has_content, with_results=with_results)
             for root in roots
             for node in root.walk()
         }
-        # An index stands for the end of that step, which is when its results differ.
+        # An int is the index of a step whose results differ. That counts only after its children.
         stack: list[tuple[Node | None, Node | None, int] | int] = [
             (olds[at] if at < len(olds) else None, news[at] if at < len(news) else None, 0)
             for at in reversed(range(max(len(olds), len(news))))
@@ -124,13 +124,15 @@ class _Comparison:
         if self.first_difference is None:
             self.first_difference = index
 
-    def _step(self, old: Node | None, new: Node | None, depth: int) -> Step:
+    def _step(self, old: Node | None, new: Node | None, depth: int) -> Entry:
         node = new or old
         assert node is not None
-        step: Step = {"depth": depth, "kind": node.kind, "name": node.name, "changes": [], "noise": []}
+        step: Entry = {"depth": depth, "kind": node.kind, "name": node.name, "changes": [], "noise": []}
         step |= {side: _figures(each) for side, each in (("a", old), ("b", new)) if each is not None}
         if old is not None and new is not None:
-            step["changes"], step["noise"] = self._judge.differences(self._aspects[old], self._aspects[new])
+            step["changes"], step["noise"] = self._noise_filter.differences(
+                self._aspects[old], self._aspects[new]
+            )
         else:
             aspects = self._aspects[node]
             step |= {"error": aspects["error"]} if "error" in aspects else {}
@@ -150,7 +152,7 @@ class _Comparison:
         ]
 
     def _work(self, node: Node) -> tuple[Any, ...]:
-        """What the step did. Any other step is known by the calls in it."""
+        """What a call did. Any other step is known by the calls in it."""
         if node.kind in ("chat", "tool"):
             fields = ("reply",) if node.kind == "chat" else ("argument ", "input")
             given = sorted(item for item in self._aspects[node].items() if item[0].startswith(fields))

@@ -130,7 +130,7 @@ def varying_system_prompts(rows: Iterable[Row], prices: PriceTable | None) -> It
 def _needs_comparing(chat: ChatNode) -> bool:
     """Whether it begins a conversation, or has a new system prompt that no cache figure could judge."""
     data = chat.data
-    if "evaluation" in data or "cacheBreak" in data:
+    if chat.is_judging or "cacheBreak" in data:
         return False
     return "continues" not in data or ("systemChanged" in data and chat.run.cached_tokens is None)
 

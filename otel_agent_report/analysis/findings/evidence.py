@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..._format import duration, plural
 from ..records.batch import RecordBatch
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from .runs import RunView
@@ -16,7 +17,7 @@ _NAMELESS = {TOOL_CALL: "a tool", RETRIEVAL: "retrieval"}
 
 
 class Pattern:
-    """A pattern that needs no order takes batches, whose columns are quick to search. Others take runs."""
+    """Override `add_run` if the order of the calls matters, and else `add_batch`, which is quicker."""
 
     def add_batch(self, batch: RecordBatch) -> None:
         pass
@@ -58,7 +59,7 @@ class Evidence:
             "run_count": len(self.runs),
             "calls": self.calls,
             **{name: value for name, value in details.items() if value is not None},
-            **{name: stake for name, stake in stakes.items() if stake > 0},
+            **{name: amount for name, amount in stakes.items() if amount > 0},
         }
 
 
@@ -71,3 +72,9 @@ def subjects_of(batch: RecordBatch) -> list[Subject]:
 
 def name_of(subject: Subject) -> str:
     return subject[0] or subject[1] or "the model"
+
+
+def stake(finding: Finding) -> str:
+    parts = [duration(finding["ms_at_stake"])] if "ms_at_stake" in finding else []
+    parts += [plural(finding["tokens_at_stake"], "token")] if "tokens_at_stake" in finding else []
+    return f"{' and '.join(parts)} at stake" if parts else ""

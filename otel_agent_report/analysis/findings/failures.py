@@ -1,4 +1,4 @@
-"""Things that go wrong: errors that recur or that nothing raised, calls that go unanswered, and loops."""
+"""Failures: recurring errors, errors in results, empty or unanswered replies, cycles and exhausted loops."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,9 +8,9 @@ from itertools import compress
 from ..._format import one_line, plural
 from ...store.index_rows import Row
 from ...tree.signals.replies import NEVER_RAN, UNANSWERED
+from ..error_signature import error_outside_calls, error_signature, parameter_in
 from ..records.batch import RecordBatch
 from ..records.parse import TOOL_CALL
-from .error_signature import error_outside_calls, error_signature, parameter_in
 from .evidence import Evidence, Finding, Pattern, Subject, name_of, subjects_of
 from .runs import RunView
 
@@ -47,7 +47,8 @@ class Errors(Pattern):
     def add_batch(self, batch: RecordBatch) -> None:
         self._calls.update(subjects := subjects_of(batch))
         for at in compress(range(len(batch)), errors := batch.column("error")):
-            if batch.column("type")[at] != TOOL_CALL or not batch.column("tool")[at]:  # Else see `add_run`.
+            # `add_run` counts the errors of named tools, since it knows the model call that asked.
+            if batch.column("type")[at] != TOOL_CALL or not batch.column("tool")[at]:
                 cluster = self._raised[subjects[at], error_signature(errors[at])]
                 cluster.add_error(errors[at], *_run_and_cost(batch, at))
 

@@ -28,10 +28,10 @@ def findings(
 ) -> dict[str, Any]:
     """Patterns in the selected calls: quiet failures first, then by the share of time or tokens at stake."""
     source, selection = as_source(source, prices), select(since, until, where).without_replays()
-    return diagnose(source, source.selected(selection), selection)
+    return findings_in(source, source.selected(selection), selection)
 
 
-def diagnose(source: Source, batches: Iterable[RecordBatch], selection: Selection) -> dict[str, Any]:
+def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selection) -> dict[str, Any]:
     """*batches* are the calls of *selection*."""
     patterns: list[Pattern] = [
         Errors(), Replies(), Cycles(), CacheBreaks(source.rows), Paging(), Repeats(), Sequences(),

@@ -27,7 +27,7 @@ class ToolUse:
     output_bytes: int
     changed: list[str] | None  # The arguments that differ from the tool's previous call.
     notes: Record
-    asker: "Turn | None"
+    asker: "ModelUse | None"
 
     @property
     def turn_ms(self) -> float:
@@ -46,7 +46,7 @@ class ToolUse:
         return "error" in self.notes or "error_result" in self.notes
 
 
-class Turn:
+class ModelUse:
     """A model call, and its agent's tool calls up to the next one."""
 
     __slots__ = ("agent", "duration_ms", "input_tokens", "tokens", "uses")
@@ -59,17 +59,19 @@ class Turn:
 
 
 class RunView:
+    """One run's model calls (`turns`), tool calls (`uses`), and the tool calls that have notes (`noted`)."""
+
     __slots__ = ("id", "noted", "token_counts", "turns", "uses", "work")
 
     def __init__(self, run_id: str | None, rows: list[tuple[Any, ...]]) -> None:
         self.id, self.work = run_id, rows[0][1] or rows[0][2]  # The workflow, or else the agent.
-        self.turns: list[Turn] = []
+        self.turns: list[ModelUse] = []
         self.uses: list[ToolUse] = []
         self.noted: list[ToolUse] = []
-        latest: dict[str | None, Turn] = {}
+        latest: dict[str | None, ModelUse] = {}
         for ts, _, agent, tool, ms, input_tokens, tokens, output_bytes, changed, notes in rows:
             if tool is None:
-                self.turns.append(turn := Turn())
+                self.turns.append(turn := ModelUse())
                 turn.agent, turn.duration_ms, turn.uses = agent, ms or 0, []
                 turn.input_tokens, turn.tokens, latest[agent] = input_tokens, tokens, turn
                 continue

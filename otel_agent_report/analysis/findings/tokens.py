@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..._format import plural
 from .evidence import Evidence, Finding, Pattern
-from .runs import RunView, Turn
+from .runs import ModelUse, RunView
 
 _HEAVY_FACTOR = 3
 _SPREADS = 3 * 1.4826  # Three standard deviations, in median absolute deviations.
@@ -97,7 +97,7 @@ class LargeResults(Pattern):
         for agent in {use.agent for use in run.uses if use.output_bytes >= _LARGE_BYTES}:
             self._follow(run.id, [turn for turn in run.turns if turn.agent == agent and turn.input_tokens])
 
-    def _follow(self, run_id: str | None, turns: list[Turn]) -> None:
+    def _follow(self, run_id: str | None, turns: list[ModelUse]) -> None:
         """A result costs its share of the prompt's growth, again in each call until the prompt shrinks."""
         in_prompt: dict[str, float] = {}
         for before, turn in pairwise(turns):

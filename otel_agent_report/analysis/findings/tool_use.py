@@ -99,7 +99,7 @@ class Repeats(Pattern):
         self._uncacheable: set[str] = set()  # Tools that failed or paused, or whose result may have changed.
 
     def add_run(self, run: RunView) -> None:
-        # Several calls that go round together are told of as a cycle.
+        # Repeats inside a cycle of several tools are reported as that cycle.
         in_cycles = {use for calls in run.cycles() if len({use.tool for use in calls}) > 1 for use in calls}
         unfinished: set[tuple[str, Any]] = set()  # Inputs whose latest call failed or paused.
         repeats: dict[tuple[str, Any], int] = {}

@@ -7,7 +7,7 @@ from ..._times import stamp_of_ms
 from ...model.sums import why_incomplete
 from ...store.index_rows import Row
 
-Entry = dict[str, Any]
+Entry = dict[str, Any]  # An object of a command's JSON, such as a run or a group of calls.
 
 
 def _typed(**names_by_type: str) -> dict[str, str]:
@@ -35,6 +35,11 @@ RUN_FIELDS = _typed(
 ) | {"models": "VARCHAR[]", "signals": "VARCHAR[]", "scores": "JSON", "judging": "JSON"}
 # `cost_usd` of a call is its own, and `run.cost_usd` is that of its run.
 OF_RUN = {f"run.{field}": field for field in RUN_FIELDS}
+# For each sum, the field that counts the calls which it lacks.
+LACKING = {"cost_usd": "calls_without_cost", "tokens": "calls_without_usage"}
+_PARTS_OF_SUMS = {"cost_per_run": "cost_usd"} | dict.fromkeys(
+    ("input_tokens", "output_tokens", "tokens_per_run"), "tokens"
+)
 _BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, *OF_RUN, "day", "hour"))
 _RUN_ONLY = RUN_FIELDS.keys() - CALL_FIELDS.keys() - {"tokens"}
 _ROW_NAMES = {
@@ -103,6 +108,12 @@ def entry_of(row: Row) -> Entry:
     if "judging" in row:
         entry["judging"] = _renamed(row["judging"])
     return entry
+
+
+def bound_mark(entry: Entry, field: str) -> str:
+    """`≥` if *field* is a figure of tokens or cost that lacks some calls."""
+    lacking = LACKING.get(_PARTS_OF_SUMS.get(field, field))
+    return "≥" if lacking and (entry.get(lacking) or entry.get("lost_spans")) else ""
 
 
 def gaps(*entries: Entry) -> list[str]:

@@ -18,7 +18,7 @@ from ...model.step import OUTCOMES
 from ...prices import PricesArgument, PriceTable, price_table
 from ...store.corrections import open_snapshot
 from ...store.day_files import DAY_FILE
-from ...store.folder import RUN_ID, Folder, list_names
+from ...store.folder import Folder, list_names
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
@@ -104,7 +104,7 @@ class Source:
 
     @property
     def run_ids(self) -> set[str]:
-        return {name for folder in self.folders for name in filter(RUN_ID.fullmatch, list_names(folder.path))}
+        return {name for folder in self.folders for name in folder.run_names()}
 
     @cached_property
     def rows(self) -> dict[str, Row]:
@@ -121,7 +121,7 @@ class Source:
 
     @cached_property
     def runs(self) -> dict[str, Entry]:
-        """The same under the field names of the commands, and priced."""
+        """Each run's row under the field names of the commands, and priced."""
         if self.prices is None:
             return self._stored_runs
         priced_rows = self._read_rows(self.prices)
@@ -171,8 +171,7 @@ class Source:
             ):
                 raise ValueError(
                     f"{folder.path} has runs but no step records, which this needs. "
-                    "Record with records=True, "
-                    "the default; `list`, `show` and `diff` work without"
+                    "Record with records=True, the default; `list`, `show` and `diff` work without"
                 )
 
     def files(self, *windows: Selection) -> list[str]:
@@ -318,7 +317,7 @@ def _only_new(batch: RecordBatch, seen: set[tuple[str, str]]) -> RecordBatch:
 
 
 def _is_report_folder(folder: Folder) -> bool:
-    return os.path.isdir(folder.state) or any(map(RUN_ID.fullmatch, list_names(folder.path)))
+    return os.path.isdir(folder.state) or bool(folder.run_names())
 
 
 def _record_files(path: str) -> list[str]:

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from ..baseline_change import moves
-from ..findings.error_signature import error_outside_calls, error_signature
+from ..error_signature import error_outside_calls, error_signature
 from ..records.batch import RecordBatch
 from ..records.fields import Entry
 from ..records.parse import MODEL_CALL
 from ..records.selection import Selection
 from ..records.source import Source
 from ..scores import FAILED_OUTCOMES, score_summaries
+from .baseline_change import moves
 from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
@@ -147,11 +147,8 @@ class StatsCollector:
             group = groups.get(key) or Group()
             figures, labels = group.figures(), dict(zip(by, key, strict=True))
             figures |= self._of_runs(group.runs, figures.get("cost_usd"))
-            entry = {
-                **labels,
-                **figures,
-                **labels,
-            }  # A label comes first, and wins over a figure of its name.
+            # A label comes first, and wins over a figure of its name.
+            entry = {**labels, **figures, **labels}
             if key in baseline:
                 entry["against"] = baseline[key].figures()
                 entry["moved"] = moves(baseline[key], group)

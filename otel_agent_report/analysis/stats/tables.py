@@ -1,7 +1,7 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
-from ..records.fields import Entry, gaps
+from ..records.fields import Entry, bound_mark, gaps
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
 from ..table import Cell, Column, Table, cost, droppable, figure, run_column, table, text
@@ -103,12 +103,8 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
     found = [(f"{n:,}", one if n == 1 else many, metric) for n, one, many, metric in numbers if n is not None]
     if "cost_usd" in total:
         found.append((dollars(total["cost_usd"]), "estimated cost", "cost"))
-    lost = total.get("lost_spans")
-    lacking = {
-        "tokens": lost or total.get("calls_without_usage"),
-        "cost": lost or total.get("calls_without_cost"),
-    }
-    return [("≥" * bool(lacking.get(metric)) + number, noun, metric) for number, noun, metric in found]
+    marks = {"tokens": bound_mark(total, "tokens"), "cost": bound_mark(total, "cost_usd")}
+    return [(marks.get(metric, "") + number, noun, metric) for number, noun, metric in found]
 
 
 def headline(result: Entry) -> list[str]:
@@ -263,9 +259,3 @@ def _verdict(entry: Entry) -> Cell:
         return Cell("new" if entry["calls"] else "gone", "warn")
     ways = entry["moved"].values()
     return Cell(what_moved(entry), "error" if 1 in ways else "ok") if ways else Cell("no", "muted")
-
-
-def stake(finding: Entry) -> str:
-    parts = [duration(finding["ms_at_stake"])] if "ms_at_stake" in finding else []
-    parts += [plural(finding["tokens_at_stake"], "token")] if "tokens_at_stake" in finding else []
-    return f"{' and '.join(parts)} at stake" if parts else ""

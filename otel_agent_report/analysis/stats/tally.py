@@ -14,6 +14,7 @@ from ...model_names import without_release
 from ..records.batch import RecordBatch
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, Record
 from ..significance import quantile
+from ..wording import round_ms
 
 OVERVIEW_FIELDS = ("type", "tool", "model")
 Key = tuple[Any, ...]
@@ -218,7 +219,3 @@ def _slow_call(batch: RecordBatch, index: int) -> _SlowCall:
 def _as_record(call: _SlowCall) -> Record:
     named = zip(_SLOW_FIELDS, call[1:], strict=True)
     return {"duration_ms": round_ms(-call[0]), **{name: value for name, value in named if value}}
-
-
-def round_ms(ms: float) -> float:
-    return round(ms, 4) if ms % 1 else int(ms)

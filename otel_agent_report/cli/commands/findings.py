@@ -7,7 +7,7 @@ import argparse
 
 from ..._format import plural
 from ...analysis import findings
-from ...analysis.stats.tables import stake
+from ...analysis.findings.evidence import stake
 from ..flags import add_format_flags, add_source_arguments, selection_of
 from ..inputs import reading
 from ..printing import Printer, print_json

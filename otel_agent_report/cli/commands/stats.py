@@ -8,6 +8,7 @@ import argparse
 from typing import Any
 
 from ... import analysis
+from ...analysis.scores import headline_value
 from ...analysis.stats.tables import headline, stats_tables, what_moved
 from ...analysis.table import table, text
 from ...render.metrics import METRICS
@@ -83,9 +84,7 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 def _flat(group: dict[str, Any]) -> dict[str, Any]:
     scores = group.get("scores", {}).items()
-    flat = {
-        f"score.{name}": each.get("pass_rate", each.get("mean", each.get("labels"))) for name, each in scores
-    }
+    flat = {f"score.{name}": headline_value(each) for name, each in scores}
     flat |= group | {f"{name}_ms": ms for name, ms in group.get("duration_ms", {}).items()}
     flat["slowest_run"] = group.get("slowest", {}).get("prompt_id")
     if "against" in group:

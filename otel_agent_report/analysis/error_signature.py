@@ -1,9 +1,9 @@
-"""Tells when two error messages report the same problem."""
+"""Grouping the errors that report the same problem, for `stats` and `findings`."""
 
 import re
 from functools import lru_cache
 
-from ...store.index_rows import Row
+from ..store.index_rows import Row
 
 _PARAMETER = re.compile(
     r"""\b(?:param(?:eter)?|arg(?:ument)?|field|property)s?(?:\s*[:=]\s*['"`]?|\s+['"`]|\s+(?=[a-z]+_))"""

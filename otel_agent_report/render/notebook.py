@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .._json import dumps
-from ..render.pages import run_page
+from .pages import run_page
 
 _MAX_REPORT_BYTES = 20 * 2**20  # The page is saved in the notebook.
 

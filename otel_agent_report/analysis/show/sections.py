@@ -1,4 +1,4 @@
-"""`show`: a run, some of its turns, one step or a whole session as Markdown, with what went wrong first."""
+"""The sections of what `show` prints, with what went wrong first."""
 
 import re
 from collections.abc import Iterator
@@ -6,20 +6,20 @@ from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
-from .._compare import common_start, differing_lines
-from .._format import dollars, duration, plural
-from .._times import stamp_of_ms
-from ..load.nodes import AgentNode, ChatNode, Node, Run
-from ..load.runs import StrPath, as_run, load_run
-from ..model.step import OPEN_OUTCOMES
-from ..model.sums import marked_sum, why_incomplete
-from ..prices import PricesArgument
-from ..render.metrics import SIGNALS
-from .markdown import Size, code, fenced, fitted, titled
-from .records.source import Sources, as_source
-from .sessions import answer_of, leg_ids, request_of, session, waits_for
-from .turns import Outline
-from .wording import message_text, moment, readable, system_prompt
+from ..._compare import common_start, differing_lines
+from ..._format import dollars, duration, plural
+from ..._times import stamp_of_ms
+from ...load.nodes import AgentNode, ChatNode, Node, Run
+from ...load.runs import StrPath, as_run, load_run
+from ...model.step import OPEN_OUTCOMES
+from ...model.sums import marked_sum, why_incomplete
+from ...prices import PricesArgument
+from ...render.metrics import SIGNALS
+from ..markdown import Size, code, fenced, fitted, titled
+from ..records.source import Sources, as_source
+from ..sessions import answer_of, leg_ids, request_of, session, waits_for
+from ..wording import message_text, moment, readable, system_prompt
+from .outline import Outline
 
 DEFAULT_LIMIT = 8_000
 _RANGE = re.compile(r"(\d*) *(?:\.\.|-|:) *(\d*)|(\d+)")
@@ -176,7 +176,7 @@ def _warnings(outline: Outline, size: Size) -> Iterator[str]:
 
 
 def _system_prompt_changes(outline: Outline) -> Iterator[str]:
-    """Those that no cache break tells of."""
+    """The changes that no cache break has already reported."""
     for chat in outline.run.find("chat"):
         before = outline.run.nodes.get(chat.data.get("continues", ""))
         if "systemChanged" in chat.data and "cacheBreak" not in chat.data and isinstance(before, ChatNode):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import fmean, pstdev
 
-from .significance import fisher_p, mann_whitney_p, quantile
-from .stats.tally import Group
+from ..significance import fisher_p, mann_whitney_p, quantile
+from .tally import Group
 
 NOISE_MS = 10
 _LEVEL = 0.01  # The p-value needed. It is strict, since each tool and each model is a test of its own.

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from .._compare import NOISE, without_noise
-from .._format import duration, one_line, plural
-from ..load.nodes import AgentNode, ChatNode, Node, Run
-from .markdown import Size
-from .wording import as_text, readable
+from ..._compare import NOISE, without_noise
+from ..._format import duration, one_line, plural
+from ...load.nodes import AgentNode, ChatNode, Node, Run
+from ..markdown import Size
+from ..wording import as_text, readable
 
 _TELLING = re.compile(r"path|file|url|command|cmd|query|pattern|name|(?:^|_)id$", re.IGNORECASE)
 _MAX_INDENT = 12
@@ -49,7 +49,7 @@ class Outline:
     def _number_turns(self) -> None:
         latest: dict[Node | None, Turn] = {}  # By agent.
         for node in self.run.walk():
-            if isinstance(node, ChatNode | AgentNode) and _is_model_call(node):
+            if isinstance(node, ChatNode | AgentNode) and node.is_model_call and "retried" not in node.data:
                 self.turns.append(turn := Turn(len(self.turns) + 1, node))
                 self.turn_of[node] = latest[_agent_of(node)] = turn
             elif node.kind == "tool":
@@ -125,7 +125,7 @@ class Outline:
                     cycles.add(first)
                     yield node, depth, self._cycle_note(self.run.nodes[first])
             elif turn and turn.chat is node and turn.tools:
-                depths[node] = depth - 1  # Its first tool's line tells of it.
+                depths[node] = depth - 1  # A model call shares the line of its first tool.
             elif not is_hidden and not self._only_holds_repeats(node):
                 yield node, depth, ""
 
@@ -148,7 +148,7 @@ class Outline:
         )
 
     def _warnings(self, node: Node) -> list[str]:
-        """Those of the step, and of the model call that shares its line."""
+        """The marks of the step, and of the model call that shares its line."""
         turn = self.turn_of.get(node)
         shares_line = turn and turn.chat and turn.tools[:1] == [node]
         return [
@@ -181,10 +181,6 @@ class Outline:
         if node in self.changed:
             words.append(f"RESULT DIFFERS FROM TURN {self.turn_of[self.changed[node]].number}")
         return start + " ".join(filter(None, words))
-
-
-def _is_model_call(node: Node) -> bool:
-    return "retried" not in node.data and (node.kind == "chat" or "reportedByAgent" in node.data)
 
 
 def _agent_of(node: Node) -> Node | None:
@@ -224,7 +220,7 @@ def _marks(node: Node) -> list[str]:
 
 
 def _arguments(given: Any, width: int) -> str:
-    """Those that say what the call is about come first, and then the shortest."""
+    """The arguments in one line: first those that say what the call is about, then the shortest."""
     if not isinstance(given, dict):
         return "" if given is None else one_line(as_text(given), width)
     texts = {name: as_text(value) for name, value in given.items()}
