@@ -71,6 +71,24 @@ def test_an_attribute_that_another_processor_deletes_stays_deleted(app):
     assert b"private value" not in app.all_bytes()
 
 
+@pytest.mark.parametrize("scrubs_first", [True, False])
+def test_dropped_text_does_not_get_past_a_processor_that_scrubs(make_app, scrubs_first):
+    class Scrubbing(SpanProcessor):
+        def on_end(self, span):
+            span._attributes._dict.update({key: "-" for key in span.attributes if key.startswith("note.")})
+
+    app, provider = make_app(), TracerProvider()
+    for processor in (Scrubbing(), app.processor)[:: 1 if scrubs_first else -1]:
+        provider.add_span_processor(processor)
+    notes = [{f"note.{side}.{number}": "private value" for number in range(150)} for side in "ab"]
+    span = provider.get_tracer("test").start_span("chat m")
+    span.set_attributes(notes[0] | chat_attributes(3, 4) | notes[1])
+    span.end()
+    data = app.report()["data"]
+    assert (data["tokens"], data["models"]) == (7, ["m"])
+    assert ("private value" in str(app.report())) != scrubs_first
+
+
 def test_a_span_that_is_laid_out_otherwise_is_left_alone(make_app):
     class Other(dict):
         dropped = 0

@@ -34,7 +34,7 @@ class ReportProcessor(SpanProcessor):
         writer = self.writer
         if writer.closed:
             return
-        keep_dropped_attributes(span)
+        keep_dropped_attributes(span, self)
         started = writer.queues.started
         # If the queue is full, skip the start; `on_end` delivers the whole span.
         if len(started) < MAX_QUEUED_SPANS:
