@@ -14,7 +14,7 @@ from .layers import merge_layers
 from .link import link
 from .logs import apply_logs
 from .node import TreeNode, in_start_order, preorder
-from .replays import mark_replay
+from .replays import mark_replay, session_name
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
 from .signals.quiet import mark_quiet_failures
@@ -84,9 +84,7 @@ def assemble(
     add_dimensions(nodes)
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
     mark_replay(root, calls, contents.values)
-    if (session := _session(nodes)) is not None and "replayOf" in root.data:
-        session += " (replay)"  # A replay is not a turn of the original's session.
-    return Tree(run_id, root, nodes, calls, errors, judging, awaited, session, contents)
+    return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)
 
 
 def _find_calls(
@@ -143,6 +141,6 @@ def _session(nodes: list[TreeNode]) -> str | None:
     while level:
         for node in level:
             if "session" in node.facts:
-                return node.facts["session"]
+                return session_name(node.facts["session"], nodes[0])
         level = [child for node in level for child in node.children]
     return None

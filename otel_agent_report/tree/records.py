@@ -11,6 +11,7 @@ from .assemble import Tree
 from .calls import changed_arguments
 from .link import service_of
 from .node import TreeNode, milliseconds
+from .replays import session_name
 from .totals import lost_usage
 
 Record = dict[str, Any]
@@ -144,7 +145,7 @@ def _own_sessions(run: Tree) -> dict[TreeNode, str]:
             if node.parent in sessions:
                 sessions[node] = sessions[node.parent]
             elif "session" in node.facts and node.turn_scope.kind != "tool":  # Not a sub-agent's own.
-                sessions[node] = node.facts["session"]
+                sessions[node] = session_name(node.facts["session"], run.root)
     return sessions
 
 

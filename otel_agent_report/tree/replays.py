@@ -19,6 +19,11 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
             node.data["replayOf"] = original
 
 
+def session_name(session: str, root: TreeNode) -> str:
+    """A replay is not a turn of the original's session."""
+    return f"{session} (replay)" if "replayOf" in root.data else session
+
+
 def _original_of(data: dict[str, Any], resource: dict[str, Any]) -> str | None:
     """Even during a replay, a call with another response id or through another API was real, and paid for."""
     if (response_id := data.get("responseId")) is not None:

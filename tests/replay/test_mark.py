@@ -58,6 +58,14 @@ def test_its_model_calls_are_free_in_every_file(app, original):
     assert_outputs_agree(app)
 
 
+def test_its_records_are_not_in_the_original_s_session(make_app, original):
+    app = make_app()
+    with replay(original), app.span("POST /ask"):
+        ask(WEATHER[:2])
+        work(app, "replayed")
+    assert {each["session_id"] for each in app.records()} == {"s (replay)"}
+
+
 def test_figures_leave_it_out_unless_it_is_asked_for(app):
     app.provider.force_flush()
     said = []
