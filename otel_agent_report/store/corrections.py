@@ -77,29 +77,48 @@ def _is_json(line: bytes) -> bool:
 
 
 @contextmanager
-def open_snapshot(folder: Folder, path: str) -> Iterator[BinaryIO]:
-    """Read a day file as it is now: each record once, whatever writers correct meanwhile."""
+def open_snapshots(folder: Folder, paths: list[str]) -> Iterator[list[BinaryIO]]:
+    """Read day files as they are now: each record once, whatever writers correct or move meanwhile."""
     with ExitStack() as stack:
         try:
             lock = LockedFile(folder.steps_lock, create=False, write=False)
         except OSError:  # A copy without the hidden files, which nobody writes.
-            yield stack.enter_context(open(path, "rb"))
+            yield [stack.enter_context(open(path, "rb")) for path in paths]
             return
         with lock:
-            file = stack.enter_context(open(path, "rb", buffering=0))
-            log = stack.enter_context(open(folder.steps_lock, "rb", buffering=0))
-            snapshot = _Snapshot(file, log)
-        yield cast(BinaryIO, io.BufferedReader(snapshot, 2**18))
+            removed = _RemovedLines(stack.enter_context(open(folder.steps_lock, "rb", buffering=0)))
+            files = [stack.enter_context(open(path, "rb", buffering=0)) for path in paths]
+            snapshots = [_Snapshot(file, removed) for file in files]
+        yield [cast(BinaryIO, io.BufferedReader(snapshot, 2**18)) for snapshot in snapshots]
+
+
+class _RemovedLines:
+    """Follows the log from its present end."""
+
+    def __init__(self, log: BinaryIO) -> None:
+        self._log, self._offset = log, log.seek(0, os.SEEK_END)
+        self.by_inode: dict[int, list[tuple[int, bytes]]] = {}  # For each file being read, a heap by offset.
+
+    def refresh(self) -> None:
+        if self._log.seek(0, os.SEEK_END) < self._offset:  # A writer emptied it.
+            self._offset = 0
+        self._log.seek(self._offset)
+        added = self._log.read()
+        self._offset += added.rfind(b"\n") + 1
+        for entry in added.splitlines():
+            with suppress(DecodeError):
+                for _, inode, offset, line in loads(entry):
+                    if inode in self.by_inode:
+                        heapq.heappush(self.by_inode[inode], (offset, line.encode()))
 
 
 class _Snapshot(io.RawIOBase):
     """The file up to its size at the start, with the lines that were removed since then put back."""
 
-    def __init__(self, file: BinaryIO, log: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, log: _RemovedLines) -> None:
         status = os.fstat(file.fileno())
-        self._file, self._size, self._inode = file, status.st_size, status.st_ino
-        self._log, self._log_offset = log, log.seek(0, os.SEEK_END)
-        self._removed: list[tuple[int, bytes]] = []  # A heap, by offset.
+        self._file, self._size, self._log = file, status.st_size, log
+        self._removed = log.by_inode.setdefault(status.st_ino, [])
 
     def readable(self) -> bool:
         return True
@@ -112,10 +131,11 @@ class _Snapshot(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         start = self._file.tell()
-        data = self._file.read(max(min(len(buffer), self._size - start), 0))
-        end = start + len(data)
+        size = max(min(len(buffer), self._size - start), 0)
+        data = self._file.read(size).ljust(size)  # The file is cut short if its last line was removed.
+        end = self._file.seek(start + size)
         buffer[: len(data)] = data
-        self._read_log()  # After the data, since a line is logged before it is overwritten.
+        self._log.refresh()  # After the data, since a line is logged before it is overwritten.
         while self._removed and self._removed[0][0] < end:
             offset, line = heapq.heappop(self._removed)
             first = max(offset, start)
@@ -124,15 +144,3 @@ class _Snapshot(io.RawIOBase):
             if rest := line[end - offset :]:
                 heapq.heappush(self._removed, (end, rest))
         return len(data)
-
-    def _read_log(self) -> None:
-        if self._log.seek(0, os.SEEK_END) < self._log_offset:  # A writer emptied it.
-            self._log_offset = 0
-        self._log.seek(self._log_offset)
-        added = self._log.read()
-        self._log_offset += added.rfind(b"\n") + 1
-        for entry in added.splitlines():
-            with suppress(DecodeError):
-                for _, inode, offset, line in loads(entry):
-                    if inode == self._inode:
-                        heapq.heappush(self._removed, (offset, line.encode()))

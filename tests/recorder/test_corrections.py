@@ -14,7 +14,7 @@ from otel_agent_report.recorder.flush_mode import FlushMode
 from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.store import day_files
 from otel_agent_report.store import folder as layout
-from otel_agent_report.store.corrections import open_snapshot
+from otel_agent_report.store.corrections import open_snapshots
 
 DAY_MS = 86_400_000
 
@@ -64,13 +64,23 @@ def test_a_correction_reads_no_other_records(tmp_path, monkeypatch):
 def test_a_reader_sees_each_call_once_while_records_are_corrected(tmp_path):
     day = calls_without_usage(tmp_path, 40)
     before = day.read_bytes()
-    with open_snapshot(layout.Folder(tmp_path), str(day)) as stream:
+    with open_snapshots(layout.Folder(tmp_path), [str(day)]) as (stream,):
         read = b""
         for trace in range(1, 21):
             read += stream.raw.read(333)  # Pieces that end in mid-line.
             write(tmp_path, logs=[usage_log(trace), usage_log(41 - trace)])
         assert read + stream.raw.read() == before
     assert analysis.stats(tmp_path)["total"]["calls"] == 40
+
+
+def test_a_record_that_moves_across_midnight_during_a_read_counts_once(tmp_path):
+    midnight = DAY_MS - START_NS // 10**6 % DAY_MS
+    root, call = step(1, 1, None, 0, agent_attributes()), step(1, 2, 1, midnight + 5, chat_attributes(5, 1))
+    write(tmp_path, [root, call, step(2, 1, None, 0, chat_attributes(1, 1))])
+    attempt = step(1, 3, 1, midnight - 10, chat_attributes(**{"error.type": "RateLimitError"}))
+    source = analysis.Source(tmp_path, on_progress=lambda _: write(tmp_path, [attempt]))
+    assert analysis.stats(source)["total"]["calls"] == 2
+    assert {record["ts"][:10] for record in Folder(tmp_path).records()} == {"2027-01-01"}
 
 
 def test_a_withdrawn_last_record_leaves_no_blank_line(tmp_path):

@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from datetime import timedelta
 from functools import cached_property, partial
 from typing import BinaryIO
@@ -16,7 +16,7 @@ from ..._writers import flush_writers
 from ...load.runs import OnProblem, StrPath, current_rows
 from ...model.step import OUTCOMES
 from ...prices import PricesArgument, PriceTable, price_table
-from ...store.corrections import open_snapshot
+from ...store.corrections import open_snapshots
 from ...store.day_files import DAY_FILE
 from ...store.folder import Folder, list_names
 from ...store.index_rows import Row
@@ -32,6 +32,7 @@ from .selection import Selection
 STANDARD_INPUT = "-"
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _MAX_NAMED_LINES = 100
+_MAX_OPEN_FILES = 32
 
 
 class Source:
@@ -159,10 +160,22 @@ class Source:
                 self._copies[path] = copy
 
     def _open(self, path: str) -> AbstractContextManager[BinaryIO]:
-        if path in self._days and not path.endswith(".gz"):
-            return open_snapshot(self._days[path][0], path)
         path = self._copies.get(path, path)
         return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
+
+    def _streams(self, paths: list[str]) -> Iterator[tuple[str, BinaryIO]]:
+        """A folder's day files are opened together, since a correction can move a record across midnight."""
+        folders = {path: folder for path, (folder, _) in self._days.items() if not path.endswith(".gz")}
+        while paths:
+            count = (len(paths) - 1) % _MAX_OPEN_FILES + 1  # So that the newest days are not parted.
+            some, paths = paths[:count], paths[count:]
+            with ExitStack() as stack:
+                opened: dict[str, BinaryIO] = {}
+                for folder in filter(None, {*map(folders.get, some)}):
+                    days = [path for path in some if folders.get(path) is folder]
+                    opened.update(zip(days, stack.enter_context(open_snapshots(folder, days)), strict=True))
+                for path in some:
+                    yield path, opened.get(path) or stack.enter_context(self._open(path))
 
     def require_records(self) -> None:
         for folder in self.folders:
@@ -258,19 +271,18 @@ class Source:
         # `gzip -k` leaves a day's records in two files. The plain one comes first, and is the current one.
         also_gzipped = {path.removesuffix(".gz") for path in self._days if path.endswith(".gz")}
         seen: dict[str, set[tuple[str, str]]] = {path: set() for path in also_gzipped.intersection(paths)}
-        for path in paths:
+        for path, stream in self._streams(paths):
             name = "standard input" if path == STANDARD_INPUT else path
-            with self._open(path) as stream:
-                before = done
-                try:
-                    for batch in read_batches(stream, partial(self._report_line, name)):
-                        done = before + (stream.tell() if stream.seekable() else 0)
-                        self.on_progress(done)
-                        if (calls := seen.get(path.removesuffix(".gz"))) is not None:
-                            batch = _only_new(batch, calls)
-                        yield priced(batch, self.prices) if self.prices else batch
-                except ValueError as error:
-                    raise ValueError(f"{name}: {error}") from None
+            before = done
+            try:
+                for batch in read_batches(stream, partial(self._report_line, name)):
+                    done = before + (stream.tell() if stream.seekable() else 0)
+                    self.on_progress(done)
+                    if (calls := seen.get(path.removesuffix(".gz"))) is not None:
+                        batch = _only_new(batch, calls)
+                    yield priced(batch, self.prices) if self.prices else batch
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
         if self.bad_lines > max(bad_before, _MAX_NAMED_LINES):
             self.on_problem(f"and {self.bad_lines - _MAX_NAMED_LINES:,} more bad lines")
 
