@@ -24,7 +24,7 @@ _SETTINGS = {"signals": SIGNALS, "metrics": METRICS}
 # index/runs.js reads the first four without parsing the line.
 _COLUMNS = """id revision startedAt outcome durationMs name firstMessage error sessionId service models
     chatCalls toolCalls tokens cachedTokens costUsd callsWithoutUsage callsWithoutCost signals meta focus
-    format lostSpans promptTokens completionTokens moreMeta scores replayOf""".split()  # noqa: SIM905
+    format lostSpans promptTokens completionTokens moreMeta scores replayOf callKeys soloKeys""".split()  # noqa: SIM905
 _INDEX_STYLES = ["shared/controls.css", "index/page.css"]
 
 

@@ -1,6 +1,7 @@
 """A tree as the document that report.json holds and the pages show, and that document as an index row."""
 
 from typing import Any
+from zlib import crc32
 
 from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
 from ..model.contents import RESPONSE_AT
@@ -180,7 +181,28 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
     first_error = next(iter(data["signals"].get("errors", ())), None)
     if failed := (focus if data["outcome"] == "failed" else _find(report, first_error)):
         row["error"] = failed.get("error", "")[:300]
-    return row | meta_of_run(report) | {"format": files, "revision": revision}
+    return row | meta_of_run(report) | _call_keys(report) | {"format": files, "revision": revision}
+
+
+def _call_keys(report: Report) -> dict[str, list[int]]:
+    """What lets the index count a call once if a second instrumentation recorded it in a trace of its own.
+
+    `callKeys` has a number for each model call. A run that is nothing but one call has `soloKeys` too: the
+    numbers that the same call would have in another run, with its response id and without.
+    """
+
+    def key(data: dict[str, Any], response_id: str) -> int:
+        return crc32(f"{response_id} {data['promptTokens']} {data['tokens']}".encode()) % 10**5
+
+    nodes = [report]
+    for node in nodes:
+        nodes += node["children"]
+    calls = [node["data"] for node in nodes if node["kind"] == "chat" and node["data"].get("promptTokens")]
+    keys = {"callKeys": [key(data, data.get("responseId", "")) for data in calls]} if calls else {}
+    is_solo = len(calls) == 1 and report["id"] == report["runId"] and not report["data"]["toolCalls"]
+    if is_solo and report["children"][0]["data"] is calls[0] and "responseId" in calls[0]:
+        keys["soloKeys"] = [*keys["callKeys"], key(calls[0], "")]
+    return keys
 
 
 def _find(report: Report, node_id: str | None) -> Report | None:

@@ -4,6 +4,7 @@ import re
 import time
 
 import pytest
+from opentelemetry.context import Context
 from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, message, span
 
@@ -53,6 +54,23 @@ def expect_listed(page, names):
 
 def run(page, name):
     return page.locator("a.run", has=page.get_by_text(name, exact=True))
+
+
+@pytest.mark.parametrize(("response_id", "total"), [("r1", "330"), (None, "330"), ("other", "440")])
+def test_a_call_traced_twice_counts_once_in_the_sums(app, visit, response_id, total):
+    def call(response_id, **options):
+        named = {"gen_ai.response.id": response_id} if response_id else {}
+        return app.tracer.start_span("chat", attributes=chat_attributes(100, 10, **named), **options)
+
+    with app.span("agent", agent_attributes()):
+        outer = call(response_id)
+        for _ in range(2):  # Only one of them can be its duplicate.
+            call("r1", context=Context()).end()
+        outer.end()
+    call("r1").end()
+    assert len(app.reports()) == 4
+    tokens = visit(app.path / "index.html").locator(".charts h3:text-is('Tokens') + .headline b")
+    expect(tokens).to_have_text(total)
 
 
 def test_rows_tell_runs_apart(index):

@@ -305,6 +305,9 @@ export interface Row extends Totals {
   scores?: Scores;
   format?: string;
   lostSpans?: number;
+  /** See `duplicatesIn`. */
+  callKeys?: number[];
+  soloKeys?: number[];
   focus?: { id: string; kind: string; name: string };
 }
 /** The heading of a session's runs, with their sums. */

@@ -29,7 +29,7 @@ function figuresOf(rows, parts = rows) {
 const chartKinds = (settings) => [
   {
     title: "Runs",
-    hint: "Runs by their start time: failed in red, recovered in amber.",
+    hint: "Runs by their start time: failed in red, recovered in amber. A run that only duplicates another's model call is in no chart.",
     tones: ["neutral pale", "warn", "error"],
     format: whole,
     layers: ({ count, failed, recovered }) => [count - failed - recovered, recovered, failed],

@@ -10,7 +10,7 @@ import { chartsOf } from "./charts.js";
 import { contentSearch } from "./content.js";
 import { filterBar } from "./filters.js";
 import { parseQuery } from "./query.js";
-import { groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
+import { duplicatesIn, groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
 import { columnHeads, runRow, sessionRow } from "./table.js";
 import { addressWith, showsList, TABS, tabsOf } from "./tabs.js";
 
@@ -49,6 +49,8 @@ function openIndex() {
     if (sessionsAreStale || !sessions) [sessions, sessionsAreStale] = [sessionsOf(all), false];
     return sessions;
   }
+  /** @type {Set<Row> | undefined} */
+  let duplicates;
   let chartTimer = 0;
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
@@ -105,7 +107,7 @@ function openIndex() {
 
   function takeRows() {
     all = [...runs.values()].sort((one, other) => other.startedAt - one.startedAt);
-    sessionsAreStale = true;
+    [sessionsAreStale, duplicates] = [true, undefined];
     render();
   }
 
@@ -173,11 +175,13 @@ function openIndex() {
    * @param {Row[]} rows
    */
   function renderCharts(rows) {
+    duplicates ??= duplicatesIn(all);
+    const counted = rows.filter((row) => !duplicates?.has(row));
     currentSessions();
     bar.renderMeta(rows);
     refill(
       charts,
-      chartsOf(rows, settings, (time) => change({ time })),
+      chartsOf(counted, settings, (time) => change({ time })),
     );
     list.show(listed);
   }

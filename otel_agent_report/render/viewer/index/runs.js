@@ -135,6 +135,31 @@ export function sessionsOf(rows) {
 }
 
 /**
+ * The runs that only repeat a model call of a run around them, as a second instrumentation saw it.
+ * One of their `soloKeys` is among that run's `callKeys`.
+ * @param {Row[]} rows newest first
+ */
+export function duplicatesIn(rows) {
+  const wanted = new Set(rows.flatMap((row) => row.soloKeys ?? []));
+  /** @type {Map<number, number[]>} For each call that has no duplicate yet, when its run ends. */
+  const ends = new Map([...wanted].map((key) => [key, []]));
+  /** @type {Set<Row>} */
+  const duplicates = new Set();
+  for (const row of wanted.size ? rows.toReversed() : []) {
+    const end = row.outcome === "running" ? Infinity : row.startedAt + row.durationMs;
+    const repeats = row.soloKeys?.some((key) => {
+      const going = (ends.get(key) ?? []).filter((time) => time > row.startedAt);
+      const around = going.findIndex((time) => time >= end);
+      ends.set(key, going);
+      return around >= 0 && going.splice(around, 1);
+    });
+    if (repeats) duplicates.add(row);
+    else for (const key of row.callKeys ?? []) ends.get(key)?.push(end);
+  }
+  return duplicates;
+}
+
+/**
  * A figure that no run has stays unknown.
  * @param {Row[]} rows
  */
