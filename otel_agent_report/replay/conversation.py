@@ -1,4 +1,4 @@
-"""A prompt as a list of comparable entries, the same whichever API or instrumentation it came through."""
+"""A prompt as a list of comparable items, the same whichever API or instrumentation it came through."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator
@@ -28,7 +28,9 @@ _PLACES = {
 }
 
 
-class Entry(NamedTuple):
+class Item(NamedTuple):
+    """One text, tool call, result or attachment of a prompt, or one tool that is offered."""
+
     kind: str  # One of _PLACES.
     id: str  # Of a tool call, or the name of a tool that is offered.
     text: str
@@ -55,20 +57,20 @@ def _shown(text: str | None, pieces: list[Piece]) -> str:
     return "(absent)" if text is None else inert(shown) or "(empty)"
 
 
-def entries_of(role: str, parts: list[dict[str, Any]], masker: Masker) -> Iterator[Entry]:
+def items_of(role: str, parts: list[dict[str, Any]], masker: Masker) -> Iterator[Item]:
     """Reasoning is left out, since it is not replayed."""
     for part in parts:
         kind, call_id = part["type"], str(part.get("id", ""))
         if kind == "text" and (text := masker.text("prompt", str(part.get("content", ""))).strip()):
-            yield Entry(role if role in _ROLES else "user", "", _without_cut_size(text))
+            yield Item(role if role in _ROLES else "user", "", _without_cut_size(text))
         elif kind == "tool_call":
             arguments = _value_text(part.get("arguments"), "prompt", masker)
-            yield Entry("call", call_id, f"{part.get('name')}({arguments})")
+            yield Item("call", call_id, f"{part.get('name')}({arguments})")
         elif kind == "tool_call_response":
-            yield Entry("result", call_id, _value_text(part.get("response"), "output", masker))
+            yield Item("result", call_id, _value_text(part.get("response"), "output", masker))
         elif kind in ("blob", "uri", "file"):
             named = part.get("uri") or part.get("file_id") or f"{part.get('bytes')} bytes"
-            yield Entry("attachment", "", masker.text("prompt", str(named)))
+            yield Item("attachment", "", masker.text("prompt", str(named)))
 
 
 def _value_text(value: Any, field: str, masker: Masker) -> str:
@@ -79,13 +81,13 @@ def _value_text(value: Any, field: str, masker: Masker) -> str:
 
 
 def _without_cut_size(text: str) -> str:
-    """Masking cuts a recorded text a second time, and then states another size."""
+    """A text that was cut is cut again when it is masked here, so the size in its mark differs."""
     return _CUT.sub("[cut]", text)
 
 
-def tool_entries(definitions: list[dict[str, Any]], masker: Masker) -> list[Entry]:
+def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
     """Of a tool's schema only the names count, since frameworks rewrite it after it has been recorded."""
-    entries = []
+    items = []
     for tool in definitions:
         text, schema = (
             masker.name("toolDefinitions", tool.get("description", "")).strip(),
@@ -93,18 +95,18 @@ def tool_entries(definitions: list[dict[str, Any]], masker: Masker) -> list[Entr
         )
         if isinstance(schema, dict) and isinstance(names := schema.get("properties"), dict) and names:
             text += f"\nParameters: {', '.join(sorted(names))}"
-        entries.append(Entry("tool", str(tool.get("name")), text.strip()))
-    return sorted(entries)
+        items.append(Item("tool", str(tool.get("name")), text.strip()))
+    return sorted(items)
 
 
-def tidied(entries: Iterable[Entry]) -> list[Entry]:
+def tidied(items: Iterable[Item]) -> list[Item]:
     """Join the texts that one side split, and sort the results that parallel tools gave in any order."""
-    tidy: list[Entry] = []
-    for kind, group in groupby(entries, attrgetter("kind")):
+    tidy: list[Item] = []
+    for kind, group in groupby(items, attrgetter("kind")):
         members = list(group)
         if len(members) > 1 and kind in _ROLES:
             pieces = tuple(member.text for member in members)
-            members = [Entry(kind, "", "\n".join(pieces), pieces)]
+            members = [Item(kind, "", "\n".join(pieces), pieces)]
         tidy += sorted(members) if kind == "result" else members
     return tidy
 
@@ -118,35 +120,35 @@ def is_made_of(text: str, pieces: tuple[str, ...]) -> bool:
     return not text.strip()
 
 
-def position_of(entries: list[Entry]) -> tuple[Hashable, Hashable]:
-    """Where a conversation stands, in two halves. Either is enough if the other has changed.
+def position_of(items: list[Item]) -> tuple[Hashable, Hashable]:
+    """Two keys for where a conversation stands. Either finds the call if the other has changed.
 
-    The first is what the model last said or called, and the user's words since; it survives a trimmed
-    history. The second is all the user's words and the number of answers; it survives ids that were not kept.
+    1. The model's last text or call id, and the user's messages since. It survives a trimmed history.
+    2. All the user's messages, and the number of answers. It survives call ids that were not kept.
     """
     since: list[str] = []
     last = None
-    for entry in reversed(entries):
-        if entry.kind in _ANSWERS:
-            last = entry.text if entry.kind == "assistant" else entry.id or len(entries)
+    for item in reversed(items):
+        if item.kind in _ANSWERS:
+            last = item.text if item.kind == "assistant" else item.id or len(items)
             break
-        if entry.kind == "user":
-            since.append(entry.text)
-    asked = tuple([entry.text for entry in entries if entry.kind == "user"])
-    answers = len([entry for entry in entries if entry.kind in _ANSWERS])
+        if item.kind == "user":
+            since.append(item.text)
+    asked = tuple([item.text for item in items if item.kind == "user"])
+    answers = len([item for item in items if item.kind in _ANSWERS])
     return ("last", last, *since), ("count", answers, hash(asked))
 
 
-def changes(recorded: list[Entry], sent: list[Entry]) -> list[tuple[Entry | None, Entry | None]]:
-    """The entries that differ, in pairs. None stands for an entry that one side lacks."""
+def changes(recorded: list[Item], sent: list[Item]) -> list[tuple[Item | None, Item | None]]:
+    """The items that differ, in pairs. None stands for an item that one side lacks."""
     if recorded == sent:
         return []
-    keys = [[(entry.kind, entry.id) for entry in side] for side in (recorded, sent)]
+    keys = [[(item.kind, item.id) for item in side] for side in (recorded, sent)]
     same_places = [(at, at) for at in range(len(sent))] if _are_alike(*keys) else matches(*keys)
-    found: list[tuple[Entry | None, Entry | None]] = []
+    found: list[tuple[Item | None, Item | None]] = []
     a = b = 0
     for next_a, next_b in (*same_places, (len(recorded), len(sent))):
-        found += [(entry, None) for entry in recorded[a:next_a]] + [(None, entry) for entry in sent[b:next_b]]
+        found += [(item, None) for item in recorded[a:next_a]] + [(None, item) for item in sent[b:next_b]]
         if next_a < len(recorded) and recorded[next_a].text != sent[next_b].text:
             found.append((recorded[next_a], sent[next_b]))
         a, b = next_a + 1, next_b + 1
@@ -159,6 +161,6 @@ def _are_alike(recorded: list[tuple[str, str]], sent: list[tuple[str, str]]) -> 
     )
 
 
-def place_of(entry: Entry, tool_names: dict[str, str]) -> str:
-    name = tool_names.get(entry.id)
-    return _PLACES[entry.kind].format(f"{name} ({entry.id})" if name else entry.id or "a tool")
+def place_of(item: Item, tool_names: dict[str, str]) -> str:
+    name = tool_names.get(item.id)
+    return _PLACES[item.kind].format(f"{name} ({item.id})" if name else item.id or "a tool")

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 from .._format import inert, plural
 from ..load.nodes import ChatNode, Run
-from ..load.runs import StrPath, load_run
+from ..load.runs import StrPath, as_run
 from ..model.replays import response_id
 from ..options import Redactor
 from ..steps.messages.parse import Message
 from .conversation import Difference
 from .matching import Matcher
-from .recording import answer_of, calls_of, cautions
+from .recording import calls_of, cautions, recorded_answer
 from .redirect import redirected, variables_for
 from .server import Failure, ModelEndpoint, error_body
 from .wire import Json, Reply
@@ -88,7 +88,7 @@ class Replay(ModelEndpoint):
             return self._refuse_for("differs from the recorded", call.label, differences)
         for each in differences:
             self._differences.setdefault((each.place, each.recorded, each.sent), each)
-        if (answer := answer_of(call.node, model)) is None:
+        if (answer := recorded_answer(call.node, model)) is None:
             return self._go_on(call.node, model, f"during {call.label}")
         self._times_replayed[call.node] += 1
         return answer
@@ -169,7 +169,6 @@ def replay(
     *redact* is the redact function that the run was recorded with, if any.
     """
     given = [run] if isinstance(run, Run | str | os.PathLike) else run
-    runs = (each if isinstance(each, Run) else load_run(each) for each in given)
-    model = Replay(runs, strict=strict, then=then, redact=redact)
+    model = Replay(map(as_run, given), strict=strict, then=then, redact=redact)
     with model.in_this_process(), model.checked():
         yield model

@@ -80,11 +80,11 @@ def tool_calls_of(call: ChatNode) -> list[ToolCall]:
     ]
 
 
-def answer_of(call: ChatNode, requested_model: str) -> Reply | Failure | None:
+def recorded_answer(call: ChatNode, requested_model: str) -> Reply | Failure | None:
     """What the model answered, or None if the call was cut off before it did."""
     texts = [part["content"] for part in _reply_parts(call) if part["type"] == "text" and part["content"]]
     parts = [*texts, *tool_calls_of(call)]
-    # After a whole reply, the error was the program's own, and will happen again.
+    # An error after a whole reply is the program's own, so serve the reply and let it happen again.
     if call.error is not None and not (parts and call.stop_reason not in (None, "error")):
         return _failure(call)
     if call.state is not None and not parts:
