@@ -1,1 +1,1 @@
-"""Stage 1: SDK spans, OTLP requests and saved files become plain spans."""
+"""The ways in: SDK spans, OTLP requests and saved files all become `Span`s."""

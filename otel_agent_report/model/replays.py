@@ -45,7 +45,10 @@ def period(run_id: str) -> Iterator[None]:
 
 
 def resource_at(time_ns: int, resource: dict[str, Any]) -> dict[str, Any]:
-    """*resource* with the attribute only during a replay, since a provider that was made in one keeps it."""
+    """*resource*, with the attribute if a replay was going on at *time_ns*, and otherwise without it.
+
+    A tracer provider that was made during a replay keeps the attribute afterwards.
+    """
     run_id = next(
         (each.run_id for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None
     )

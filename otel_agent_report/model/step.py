@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 KINDS = ("workflow", "loop", "parallel", "agent", "chat", "tool", "step")
-# Of a run with no end, whose duration is only a lower bound.
+# The outcomes of a run with no end, whose duration is only a lower bound.
 OPEN_OUTCOMES = ("running", "interrupted", "incomplete")
 OUTCOMES = ("ok", "recovered", "failed", "paused", "cancelled", *OPEN_OUTCOMES)
 # Calls that have a record, but are nodes of the kind `step`. A node's `data.operation` says which.
@@ -18,8 +18,8 @@ LAYER = "layer"  # A duplicate of the enclosing span of the same kind, from anot
 PHASE = "phase"  # A part of its parent tool call, whose failure is the call's.
 HOLDS_TOOLS = "holds_tools"  # A chat span that stays open while its tools run.
 PROVIDER_CLIENT = "provider_client"  # The provider's own client, whose counts beat any other layer's.
-STREAM_REQUEST = "stream_request"  # A chat whose reply comes in a later span...
-STREAM_RESULT = "stream_result"  # ...this one.
+STREAM_REQUEST = "stream_request"  # A streamed chat whose reply comes in a later span.
+STREAM_RESULT = "stream_result"  # That later span.
 ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a parallel step.
 UNLABELLED = "unlabelled"  # Taken for a call only because it states usage or names a tool.
 RUNNING_TOTAL = "running_total"  # A tool after which the next chat states the usage of the whole loop.
@@ -50,7 +50,7 @@ class Facts(TypedDict, total=False):
     blank: bool  # The reply was recorded, and has neither text nor a tool call.
     output_digest: int  # Only where content is off.
     digest: int  # Of a tool's whole input.
-    digest_key: int
+    digest_key: int  # Which secret key the digests were made with; 0 for none.
     arguments: dict[str, int]  # A digest for each argument.
     input_bytes: int
     output_bytes: int
@@ -59,7 +59,7 @@ class Facts(TypedDict, total=False):
     dropped: int  # How many of its attributes the SDK's limit dropped.
     target: str  # Of a log: the kind of step that it belongs to.
     # Positions in the run's Contents:
-    prompt: int
+    prompt: int  # In `prompts`; the others are in `values`.
     message: int  # Of a log: one message of a prompt.
     reply: list[int]
     tools: int

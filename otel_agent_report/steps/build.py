@@ -6,6 +6,7 @@ from zlib import crc32
 from .._format import one_line
 from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
+from ..model.scores import Score
 from ..model.step import EMBEDDING, ENTRY, HTTP_CLIENT, LOG, OPERATIONS, Facts, Step
 from ..options import Options
 from .dedupe import ContentDeduper
@@ -22,7 +23,6 @@ from .messages.payloads import read_payload, without_vectors
 from .messages.responses import read_stop_reason
 from .messages.usage import amount, count
 from .pricing import PriceLookup
-from .scores import masked_scores
 
 _ERROR_RESULT_CHARS = 300
 _DROPPED_NOTE = (
@@ -47,9 +47,6 @@ class StepBuilder:
         self._deduper = ContentDeduper(contents, masker)
         self._origins: dict[tuple[int, str, str | None], tuple[int, object]] = {}
         self._prices = PriceLookup(options.prices)
-
-    def stop_storing_content(self) -> None:
-        self._content = False
 
     def forget_raw_text(self) -> None:
         self._deduper = ContentDeduper(self._contents, self._masker)
@@ -100,7 +97,7 @@ class StepBuilder:
             data["plumbing"] = True
         if parsed.evaluation is not None:
             data["evaluation"] = self._name("name", parsed.evaluation)
-        if parsed.scores and (scores := masked_scores(parsed.scores, self._masker, self._content)):
+        if parsed.scores and (scores := self._masked_scores(parsed.scores)):
             facts["scores"] = scores
         if span.dropped_attributes:
             facts["dropped"] = span.dropped_attributes
@@ -122,6 +119,20 @@ class StepBuilder:
             # Keep the resource alive, so that its id() is not reused.
             known = self._origins[key] = (self._contents.add(origin), span.resource)
         return known[0]
+
+    def _masked_scores(self, scores: tuple[Score, ...]) -> list[list[Any]]:
+        """With content off, only numbers and booleans are kept."""
+        return [
+            [
+                time_ns,
+                self._name("name", name),
+                self._name("score", value) if isinstance(value, str) else value,
+                self._masker.text("comment", comment) if comment and self._content else None,
+                self._name("score", label) if label and self._content else None,
+            ]
+            for time_ns, name, value, comment, label in scores
+            if self._content or not isinstance(value, str)
+        ]
 
     def _add_model(self, parsed: ParsedSpan, step: Step) -> Any:
         """Add the model, its usage and its price, and return the model's name."""

@@ -1,1 +1,1 @@
-"""Stage 3: the files of a report folder."""
+"""The files of a report folder, and their locks."""

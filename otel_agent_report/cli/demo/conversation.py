@@ -117,9 +117,8 @@ class Conversation:
         with chat(self._model, self._messages, tools=self._tools, provider="scripted") as call:
             reading = rng.uniform(0.3, 0.6) + (prompt - self._cached) / 6000
             self._demo.clock.wait(reading + completion / _TOKENS_A_SECOND[self._model])
-            response_id = (
-                f"resp_{random.SystemRandom().getrandbits(64):016x}"  # Each demo's calls are new ones.
-            )
+            # Not seeded, or the calls of two demos would count as duplicates.
+            response_id = f"resp_{random.SystemRandom().getrandbits(64):016x}"
             call.response({"id": response_id, "model": self._model, "choices": [choice], "usage": usage})
             if rescued is not None:
                 call.rescued(rescued.name, rescued.arguments, call_id=rescued.id)

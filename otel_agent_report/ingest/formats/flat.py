@@ -14,6 +14,7 @@ _ID_KEYS = ("spanid", "context", "spancontext")
 _START_KEYS = ("starttimeunixnano", "starttime", "starttimems", "starttimens")
 _END_KEYS = ("endtimeunixnano", "endtime", "endtimems", "endtimens")
 _TIME_KEYS = ("timeunixnano", "timestamp", "time", "hrtime", "observedtimeunixnano", "observedtimestamp")
+_OPENINFERENCE_KINDS = ("LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING")
 _API_KINDS = {1: "SERVER", 4: "CONSUMER"}  # The SDKs number the kinds from 0, and OTLP from 1.
 
 
@@ -77,14 +78,7 @@ def _span(record: _Record, ids: _Record) -> Span:
     parent_id = fields.span_id(stated_parent, "the parent's id") or None
     attributes = _attributes(record.first("attributes"))
     kind = record.first("kind", "spankind")
-    if kind in (
-        "LLM",
-        "TOOL",
-        "AGENT",
-        "CHAIN",
-        "RETRIEVER",
-        "EMBEDDING",
-    ):  # Phoenix moves the attribute here.
+    if kind in _OPENINFERENCE_KINDS:  # Phoenix moves the attribute here.
         attributes.setdefault("openinference.span.kind", kind)
     elif type(kind) is int and record.has("kind") and not record.has("starttimeunixnano"):
         kind = _API_KINDS.get(kind)

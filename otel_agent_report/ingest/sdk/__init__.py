@@ -1,1 +1,1 @@
-"""Adapters for the OpenTelemetry SDK; nothing else imports it."""
+"""The processor and the exporter for the OpenTelemetry SDK, and the writer thread behind them."""

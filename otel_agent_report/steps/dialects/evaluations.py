@@ -1,16 +1,17 @@
 """Judging and scores, as the GenAI conventions, OpenInference, pydantic-evals and our helper state them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.scores import COMMENT, EVENT, LABEL, NAME, VALUE, Score
+from ...model.scores import COMMENT, EVENT, LABEL, NAME, RESPONSE_ID, VALUE, Score, score_value
 from ...model.span import Log
 from ...model.step import COVERS_SIBLINGS
-from ..scores import read_event, read_score
 from .base import Dialect, ParsedSpan
 
 _OWN = "agent_report.evaluation"
 _FEEDBACK = {f"{scope}{word}s.": word for scope in ("", "trace.") for word in ("evaluation", "annotation")}
+_VERDICTS = {("pass", 1): True, ("true", 1): True, ("fail", 0): False, ("false", 0): False}
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -26,7 +27,7 @@ def _read(parsed: ParsedSpan) -> None:
         _read_pydantic_evals(parsed, time_ns)
     if NAME in attributes:
         stated = {key: attributes.pop(key, None) for key in (NAME, VALUE, LABEL, COMMENT)}
-        parsed.scores += read_event(time_ns, stated)
+        parsed.scores += _read_event(time_ns, stated)
     for prefix, word in _FEEDBACK.items():
         if f"{prefix}0.{word}.name" in attributes:
             items = [item.get(word) for item in parsed.take_flattened(prefix) or () if isinstance(item, dict)]
@@ -38,14 +39,14 @@ def _evaluator_scores(time_ns: int, name: str | None, output: Any) -> tuple[Scor
     if isinstance(output, list):
         return sum((_evaluator_scores(time_ns, name, item) for item in output if isinstance(item, dict)), ())
     if isinstance(output, dict):
-        return read_score(
+        return _read_score(
             time_ns, output.get("name", name), *map(output.get, ("score", "label", "explanation"))
         )
     try:  # The attribute is text, whatever was returned.
         output = float(output)
     except (TypeError, ValueError):
         output = {"true": True, "false": False, "none": None, "null": None}.get(str(output).lower(), output)
-    return read_score(time_ns, name, output)
+    return _read_score(time_ns, name, output)
 
 
 def _read_pydantic_evals(parsed: ParsedSpan, time_ns: int) -> None:
@@ -59,20 +60,38 @@ def _read_pydantic_evals(parsed: ParsedSpan, time_ns: int) -> None:
         for key in ("assertions", "scores", "labels"):
             results = maybe_json(attributes.pop(key, None))
             for name, result in results.items() if isinstance(results, dict) else ():
-                parsed.scores += read_score(time_ns, name, result.get("value"), None, result.get("reason"))
+                parsed.scores += _read_score(time_ns, name, result.get("value"), None, result.get("reason"))
+
+
+def _read_score(
+    time_ns: int, name: Any, value: Any, label: Any = None, comment: Any = None
+) -> tuple[Score, ...]:
+    """The one score that these raw fields state, or none: an evaluator that failed gives no value."""
+    value, label = score_value(value), score_value(label)
+    if value is not None and (verdict := _VERDICTS.get((str(label).lower(), value))) is not None:
+        value, label = verdict, None
+    elif value is None:
+        value, label = label, None
+    if value is None or not (name and isinstance(name, str)):
+        return ()
+    return (Score(time_ns, name, value, str(comment) if comment else None, label and str(label)),)
+
+
+def _read_event(time_ns: int, attributes: Mapping[str, Any]) -> tuple[Score, ...]:
+    return _read_score(time_ns, *map(attributes.get, (NAME, VALUE, LABEL, COMMENT)))
 
 
 def take_score_events(parsed: ParsedSpan) -> None:
     for event in parsed.events:
         if event.name == EVENT:
-            parsed.scores += read_event(event.time_ns, event.attributes)
+            parsed.scores += _read_event(event.time_ns, event.attributes)
     parsed.events = tuple(event for event in parsed.events if event.name != EVENT)
 
 
 def _read_log(log: Log, parsed: ParsedSpan) -> bool:
     if log.name == EVENT:
-        parsed.scores = read_event(log.time_ns, log.attributes)
-        parsed.response_id = log.attributes.get("gen_ai.response.id")
+        parsed.scores = _read_event(log.time_ns, log.attributes)
+        parsed.response_id = log.attributes.get(RESPONSE_ID)
     return log.name == EVENT
 
 

@@ -21,9 +21,8 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.take({key: None for key, value in parsed.attributes.items() if value == "NOT_GIVEN"})
     if parsed.kind == "chat" or counts:
         parsed.take(_FIELDS)
-        parsed.put_back(
-            "llm.param.", parsed.take_prefixed("param.")
-        )  # Or they would pass for the user's own.
+        # Under `param.` they would be taken for the user's own meta.
+        parsed.put_back("llm.param.", parsed.take_prefixed("param."))
     if "promptTokens" in counts and provider in ("anthropic", "aws.bedrock"):
         parsed.add_counts({UNCACHED: counts["promptTokens"]})
     elif "completionTokens" in counts and provider.startswith("gcp."):
