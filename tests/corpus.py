@@ -1,16 +1,16 @@
-"""Recordings of real frameworks with their true figures, kept beside the checkout."""
+"""Recordings of real frameworks with their true figures, from EXTRA_TRACES."""
 
 import json
 from collections import Counter
 
 import pytest
-from support import SHARED, assert_outputs_agree, nodes
+from support import EXTRA_TRACES, assert_outputs_agree, nodes
 
-CORPUS = SHARED / "corpus"
+CORPUS = EXTRA_TRACES / "corpus"
 CASES = sorted(path.parent for path in CORPUS.glob("*/truth.json"))
 every_case = pytest.mark.parametrize(
     "case",
-    CASES or [pytest.param(None, marks=pytest.mark.skip(reason="no recordings beside the checkout"))],
+    CASES or [pytest.param(None, marks=pytest.mark.skip(reason="EXTRA_TRACES is not set"))],
     ids=lambda case: case and case.name,
 )
 

@@ -9,6 +9,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import pytest
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
@@ -18,7 +19,9 @@ from opentelemetry.trace import SpanContext, Status, StatusCode, TraceFlags
 from otel_agent_report import ReportExporter, ReportProcessor
 
 ROOT = Path(__file__).parent.parent
-SHARED = ROOT.parent / "shared"
+# An optional folder of traces from elsewhere, with their right figures.
+EXTRA_TRACES = Path(os.environ.get("EXTRA_TRACES") or ROOT / "extra-traces").absolute()
+needs_extra_traces = pytest.mark.skipif(not EXTRA_TRACES.is_dir(), reason="EXTRA_TRACES is not set")
 START_NS = 1_798_761_600 * 10**9  # 2027-01-01T00:00:00Z
 WAYS = ("processor", "batch", "simple")
 

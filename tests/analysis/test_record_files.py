@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 from step_records import answer, command, refusal
-from support import SHARED, chat_attributes, run_command, span
+from support import EXTRA_TRACES, chat_attributes, needs_extra_traces, run_command, span
 
 from otel_agent_report.analysis import Source, findings, list_runs, stalled, stats
 from otel_agent_report.analysis.records import lines
@@ -202,9 +202,9 @@ def test_records_with_next_to_no_fields(tmp_path):
         assert command(words[0], path, *words[1:]).returncode == 0
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="no samples beside the checkout")
+@needs_extra_traces
 def test_another_program_s_log():
-    sample = SHARED / "samples" / "agent.jsonl"
+    sample = EXTRA_TRACES / "samples" / "agent.jsonl"
     models, tools = answer("stats", sample, "--by", "type")["groups"]
     assert (models["calls"], models["duration_ms"]["total"], models["errors"]) == (10, 22_470, 0)
     assert (models["input_tokens"], models["output_tokens"]) == (50_860, 2_630)

@@ -7,7 +7,7 @@ import random
 import pytest
 from corpus import CORPUS
 from step_records import Log, answer, command, refusal
-from support import ROOT, Folder
+from support import ROOT, Folder, needs_extra_traces
 
 from otel_agent_report.analysis import stats
 from otel_agent_report.analysis.significance import fisher_p, mann_whitney_p
@@ -141,7 +141,7 @@ def test_but_its_calls_that_were_traced_twice_count_once(log, saved):
     assert calls_counted(log, saved) == 5
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="no recordings beside the checkout")
+@needs_extra_traces
 def test_a_real_recording_with_calls_traced_twice(tmp_path):
     command("import", CORPUS / "unscored-duplicates-across-traces.otlp.jsonl", "--dir", tmp_path)
     result = stats(tmp_path, by="type")

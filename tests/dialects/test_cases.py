@@ -1,14 +1,14 @@
-"""Small inputs in the shapes of many producers, with their right results, kept beside the checkout."""
+"""Small inputs in the shapes of many producers, with their right results, from EXTRA_TRACES."""
 
 import json
 
 import pytest
-from support import SHARED, Folder, as_sdk_span, assert_outputs_agree, nodes
+from support import EXTRA_TRACES, Folder, as_sdk_span, assert_outputs_agree, nodes
 
 from otel_agent_report.cli.main import main
 from otel_agent_report.ingest.files import read_file
 
-CASES = sorted(path.parent for path in SHARED.glob("cases/*/expected.json"))
+CASES = sorted(path.parent for path in EXTRA_TRACES.glob("cases/*/expected.json"))
 SUMS = {
     "model_calls": "chatCalls",
     "tool_calls": "toolCalls",
@@ -23,7 +23,7 @@ SHOWN = {"chat": ("promptDelta", "reply"), "tool": ("input", "output")}
 @pytest.mark.parametrize("way", ["import", "processor"])
 @pytest.mark.parametrize(
     "case",
-    CASES or [pytest.param(None, marks=pytest.mark.skip(reason="no cases beside the checkout"))],
+    CASES or [pytest.param(None, marks=pytest.mark.skip(reason="EXTRA_TRACES is not set"))],
     ids=lambda case: case and case.name,
 )
 def test_case(case, way, make_app, tmp_path):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from corpus import assert_matches_truth, every_case, files_of
-from support import SHARED, Folder, as_sdk_span, nodes
+from support import EXTRA_TRACES, Folder, as_sdk_span, needs_extra_traces, nodes
 
 from otel_agent_report.cli.main import main
 from otel_agent_report.ingest.otlp.decode import decode_request
@@ -45,11 +45,11 @@ def test_the_processor(case, app):
     assert types <= {"text", "reasoning", "tool_call"}
 
 
-@pytest.mark.skipif(not (SHARED / "samples").is_dir(), reason="no samples beside the checkout")
+@needs_extra_traces
 @pytest.mark.parametrize(
     ("name", "figures"), [("langchain-rag", (1, 0, 629, 19)), ("openai-research", (6, 0, 17_952, 7_122))]
 )
 def test_indented_arrays_with_base64_ids(name, figures, tmp_path):
-    assert main(["import", str(SHARED / "samples" / f"{name}.otlp.json"), "--dir", str(tmp_path)]) == 0
+    assert main(["import", str(EXTRA_TRACES / "samples" / f"{name}.otlp.json"), "--dir", str(tmp_path)]) == 0
     data = Folder(tmp_path).report()["data"]
     assert (data["chatCalls"], data["toolCalls"], data["promptTokens"], data["completionTokens"]) == figures

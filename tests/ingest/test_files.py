@@ -8,16 +8,15 @@ import random
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+from support import EXTRA_TRACES, needs_extra_traces
 
 from otel_agent_report.ingest import documents, files
 from otel_agent_report.ingest.files import read_file
 
-SHARED = Path(__file__).parents[3] / "shared"
 TEXT = 'PRIVATE 東京 😀 {"resourceSpans": [\n'
 
 
@@ -278,9 +277,9 @@ def test_damaged_gzip_is_a_problem_and_never_an_exception():
         assert names == "123" or lines
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the recordings beside the checkout")
+@needs_extra_traces
 def test_real_recordings_are_read_in_full():
-    paths = [*SHARED.glob("corpus/**/spans.otlp.jsonl"), *SHARED.glob("samples/*.otlp.json")]
+    paths = [*EXTRA_TRACES.glob("corpus/**/spans.otlp.jsonl"), *EXTRA_TRACES.glob("samples/*.otlp.json")]
     assert paths
     for path in paths:
         spans, _, problems = read(path.read_bytes())

@@ -9,7 +9,7 @@ import tarfile
 from dataclasses import replace
 
 import pytest
-from support import SHARED, Folder, nodes, outline
+from support import EXTRA_TRACES, Folder, needs_extra_traces, nodes, outline
 
 from otel_agent_report.cli.main import main
 from otel_agent_report.ingest import documents
@@ -193,7 +193,7 @@ def test_a_later_download_of_a_langfuse_trace_adds_its_scores(tmp_path):
     )
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the files beside the checkout")
+@needs_extra_traces
 @pytest.mark.parametrize(
     ("name", "figures"),
     [
@@ -206,7 +206,7 @@ def test_a_later_download_of_a_langfuse_trace_adds_its_scores(tmp_path):
     ],
 )
 def test_real_downloads(name, figures, tmp_path):
-    data = imported(tmp_path, SHARED / name).report()["data"]
+    data = imported(tmp_path, EXTRA_TRACES / name).report()["data"]
     assert [data[key] for key in ("chatCalls", "promptTokens", "completionTokens", "toolCalls")] == figures
 
 

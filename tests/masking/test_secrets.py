@@ -7,10 +7,11 @@ import string
 import subprocess
 import sys
 import uuid
-from pathlib import Path
 
 import orjson
 import pytest
+from corpus import CORPUS
+from support import needs_extra_traces
 
 from otel_agent_report._json import writable
 from otel_agent_report.steps.masking.masker import Masker
@@ -18,7 +19,6 @@ from otel_agent_report.steps.masking.secrets import MASK, SecretFinder
 
 FINDER = SecretFinder()
 mask_secrets, may_hold_secret = FINDER.mask_text, FINDER.may_hold_secret
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 ALNUM = string.ascii_letters + string.digits
 
 
@@ -504,7 +504,7 @@ def strings_in(value):
             yield from strings_in(item)
 
 
-@pytest.mark.skipif(not CORPUS.is_dir(), reason="needs the recordings beside the checkout")
+@needs_extra_traces
 def test_in_real_recordings_only_the_planted_secret_goes():
     truths = list(CORPUS.glob("*/truth.json"))
     assert truths

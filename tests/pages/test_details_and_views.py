@@ -4,9 +4,18 @@ import json
 import re
 
 import pytest
-from corpus import CASES, CORPUS, every_case, files_of
+from corpus import CORPUS, every_case, files_of
 from playwright.sync_api import expect
-from support import Folder, agent_attributes, chat_attributes, message, nodes, span, tool_attributes
+from support import (
+    Folder,
+    agent_attributes,
+    chat_attributes,
+    message,
+    needs_extra_traces,
+    nodes,
+    span,
+    tool_attributes,
+)
 
 from otel_agent_report.cli.main import main
 
@@ -199,7 +208,7 @@ def test_parallel_agents_of_one_name_have_a_context_chart_each(show, app):
     expect(page.locator("figcaption b")).to_have_text(["worker", "worker (2)"])
 
 
-@pytest.mark.skipif(not CASES, reason="no recordings beside the checkout")
+@needs_extra_traces
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
@@ -212,7 +221,7 @@ def test_transcript_of_a_real_recording_starts_with_what_came_first(show, tmp_pa
     expect(transcript.locator(".role, h3, .used .speaker b")).to_have_text(expected)
 
 
-@pytest.mark.skipif(not CASES, reason="no recordings beside the checkout")
+@needs_extra_traces
 def test_agents_that_share_a_history_repeat_none_of_it(show, tmp_path):
     page = show(import_case(CORPUS / "google-adk", tmp_path)[0], "#view=transcript")
     expect(page.locator(".transcript .recipient", has_text="facts")).to_have_count(1)
