@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 RECORDS = 1_000_000
-_COMMAND = [sys.executable, "-m", "otel_agent_report"]
+COMMAND = [sys.executable, "-m", "otel_agent_report"]
 _JQ_SUMS = """reduce inputs as $r ({}; .[$r.tool // $r.model] |= {
     calls: (.calls + 1), errors: (.errors + (if $r.error then 1 else 0 end)), ms: (.ms + $r.duration_ms),
     input_tokens: (.input_tokens + $r.input_tokens), output_tokens: (.output_tokens + $r.output_tokens),
@@ -103,7 +103,7 @@ def timed(*command: object) -> Timing:
 
 
 def _against_jq(path: Path) -> list[tuple[str, str, str]]:
-    ours = sorted(timed(*_COMMAND, "stats", path, "--json") for _ in range(3))[1]
+    ours = sorted(timed(*COMMAND, "stats", path, "--json") for _ in range(3))[1]
     wall, cpu = (f"{seconds:.1f} s; jq is not installed" for seconds in ours[:2])
     if program := shutil.which("jq"):
         jq = timed(program, "-n", _JQ_SUMS, path)
@@ -136,16 +136,14 @@ def measure() -> list[tuple[str, str, str]]:
         write_records(small, 4_000)
         rows = _against_jq(large)
         for command in ("stats", "findings"):
-            rows.append(row(f"{command}, 200 runs", *_COMMAND, command, small))
+            rows.append(row(f"{command}, 200 runs", *COMMAND, command, small))
         for words in (["stats", "--by", "prompt_id", "--csv"], ["findings"], ["stalled"]):
-            rows.append(
-                row(f"{' '.join(words)}, {RECORDS:,} records", *_COMMAND, words[0], large, *words[1:])
-            )
+            rows.append(row(f"{' '.join(words)}, {RECORDS:,} records", *COMMAND, words[0], large, *words[1:]))
         for turns in (10, 300):
             folder = Path(scratch, f"turns-{turns}")
             # In a process of its own: a child starts with the peak memory of its parent.
             subprocess.run([sys.executable, __file__, str(folder), str(turns)], check=True)
-            rows.append(row(f"diff, {turns} turns", *_COMMAND, "diff", "--dir", folder))
+            rows.append(row(f"diff, {turns} turns", *COMMAND, "diff", "--dir", folder))
             rows.append(
                 row(f"load_run with every prompt, {turns} turns", sys.executable, "-c", _LOAD, folder)
             )

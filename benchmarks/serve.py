@@ -69,17 +69,18 @@ class Server:
 
 
 @contextmanager
-def serving(expected_records: int | None = None) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as folder:
+def serving(expected_records: int | None = None, folder: Path | None = None) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = folder or Path(scratch)
         command = [sys.executable, "-m", "otel_agent_report", "serve", "--dir", folder, "--port", "0"]
         with subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         ) as process:
             try:
-                yield Server(process, Path(folder))
+                yield Server(process, folder)
                 if expected_records is not None:
-                    time.sleep(1)  # The last records wait a tick for twins.
-                    files = Path(folder).glob("steps/*")
+                    time.sleep(1)  # The last records are written a tick after the answer.
+                    files = folder.glob("steps/*")
                     assert sum(path.read_bytes().count(b"\n") for path in files) == expected_records
             finally:
                 process.terminate()
