@@ -43,8 +43,6 @@ class Node:
         self.start_ms: float = document["startedAt"]
         self.end_ms: float | None = document.get("endedAt")
         self.duration_ms: float | None = document.get("durationMs")
-        if not {type(self.start_ms), type(self.end_ms or 0), type(self.duration_ms or 0)} <= {int, float}:
-            raise TypeError("a time")
         self.data: dict[str, Any] = document["data"]
         self.children: list[Node] = []
         self.parent = parent

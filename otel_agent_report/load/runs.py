@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from .._json import loads_foreign
 from .._writers import flush_writers
-from ..model.fields import FORMAT_VERSION
 from ..prices import PricesArgument, PriceTable, price_table
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder
 from ..store.index_rows import Row, read_rows, rows_of_folder
+from ..store.report_file import checked, parse_report
 from .nodes import Run
 from .page import is_page, report_in
 
@@ -108,10 +107,15 @@ def holds_run(path: StrPath) -> bool:
 
 
 def _load(path: Path, prices: PriceTable | None) -> Run:
-    run = _parse(path / REPORT) if (path / REPORT).is_file() and not prices else None
-    if prices and not (path / JOURNAL).is_file() and (path / REPORT).is_file():
-        raise ValueError(_NO_JOURNAL.format(path))
-    if (run is None or run.outcome == "running") and (path / JOURNAL).is_file():
+    run, has_report = None, (path / REPORT).is_file()
+    if has_report and not (path / JOURNAL).is_file():
+        if prices:
+            raise ValueError(_NO_JOURNAL.format(path))
+        return _parse(path / REPORT)
+    if has_report and not prices:
+        with suppress(ValueError):  # If it is damaged, the journal still has the whole run.
+            run = _parse(path / REPORT)
+    if run is None or run.outcome == "running":
         from ..recorder.reader import read_report
 
         if (report := read_report(Folder(path.parent), path.name, prices)) is not None:
@@ -122,16 +126,10 @@ def _load(path: Path, prices: PriceTable | None) -> Run:
 
 
 def _parse(file: Path) -> Run:
-    data = file.read_bytes()
+    if not is_page(data := file.read_bytes()):
+        return Run(parse_report(data, file), file.resolve().parent)
     try:
-        report: Any = report_in(data) if is_page(data) else loads_foreign(data)
-    except ValueError as error:
-        raise ValueError(f"{file} is {'damaged' if is_page(data) else 'not valid JSON'}: {error}") from None
-    if not isinstance(report, dict) or "runId" not in report:
-        raise ValueError(f"{file} is not a run's {REPORT}, nor its whole page")
-    if (version := report.get("version")) != FORMAT_VERSION:
-        raise ValueError(f"{file} has format version {version}, and this release reads {FORMAT_VERSION}")
-    try:
-        return Run(report, file.resolve().parent)
-    except (KeyError, TypeError) as error:
-        raise ValueError(f"{file} is damaged: a node lacks or misstates {error}") from None
+        report = report_in(data)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(f"{file} is damaged: {error}") from None
+    return Run(checked(report, file), file.resolve().parent)

@@ -3,7 +3,6 @@
 import os
 from functools import cache, partial
 
-from .._json import loads
 from ..prices import PriceTable
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
@@ -53,14 +52,18 @@ def read_report(folder: Folder, run_id: str, prices: PriceTable | None = None) -
 
 def read_row(folder: Folder, run_id: str, prices: PriceTable | None = None) -> Row | None:
     """A run's index row, from its journal or else its report.json. Raises ValueError if that is damaged."""
-    if view := JournalReader(folder, run_id).view(prices):
-        return view[1]
+    view = JournalReader(folder, run_id).view(prices) or stored_view(folder, run_id)
+    return view[1] if view else None
+
+
+def stored_view(folder: Folder, run_id: str) -> tuple[Report, Row] | None:
+    """As `JournalReader.view`, from the report.json of a run that was copied without its journal."""
+    from ..store.report_file import parse_report  # Slow to import, and a writer seldom needs it.
+
     path = folder.run_file(run_id, REPORT)
     try:
         with open(path, "rb") as file:
-            report = loads(file.read())
-        return index_row(report, "both" if os.path.exists(folder.run_file(run_id, PAGE)) else "json", 0)
+            report = parse_report(file.read(), path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except (ValueError, KeyError, TypeError):
-        raise ValueError(f"{path} is damaged, or is not a run's {REPORT}") from None
+    return report, index_row(report, "both" if os.path.exists(folder.run_file(run_id, PAGE)) else "json", 0)

@@ -10,10 +10,9 @@ from itertools import takewhile
 from typing import Any
 
 from ..store.folder import JOURNAL, Folder
-from ..store.index_rows import Row, decode_rows
-from ..store.journal import JournalError
+from ..store.index_rows import Row, decode_rows, start_order
 from ..store.writer_lock import claims
-from .views import Views
+from .views import View, Views
 
 _FOLLOW_SECONDS = 0.1  # Time that a poll may spend on unfinished runs; the rest wait for the next.
 _FOLLOW_BELOW_BYTES = 8 * 2**20  # For a larger run, use the row that its writer stored.
@@ -38,6 +37,7 @@ class Listing:
         self._followed: dict[str, float] = {}  # When each unfinished run was last read.
         self._inode = self._offset = 0
         self._last_line = b""
+        self._has_scanned = False
 
     def everything(self) -> tuple[list[Row], int]:
         """Every row in start order, and how many spans were lost."""
@@ -64,7 +64,7 @@ class Listing:
         return int(number) if known and int(number) <= self._changes else None
 
     def _in_start_order(self) -> list[Row]:
-        return sorted((row for _, row in self._rows.values()), key=lambda row: (row["startedAt"], row["id"]))
+        return sorted((row for _, row in self._rows.values()), key=start_order)
 
     def _newest(self) -> str | None:
         return next(reversed(self._arrived), None)
@@ -77,6 +77,8 @@ class Listing:
         ):
             self._reset()  # Pruned, rebuilt or deleted.
             self._read_new_rows()
+        if not self._has_scanned:
+            self._add_runs_without_rows(unfinished)
         self._follow(unfinished)
         if is_replaced:
             self._arrived = {run_id: None for run_id in self._arrived if run_id in self._rows}
@@ -104,6 +106,19 @@ class Listing:
                 self._lost += row.get("lostSpans", 0)
         return True
 
+    def _add_runs_without_rows(self, unfinished: set[str]) -> None:
+        """A folder that was copied without its hidden files, as from CI, has no rows."""
+        self._has_scanned = True
+        views = map(self._view, set(self._folder.run_names()) - self._rows.keys() - unfinished)
+        for row in sorted((view.row for view in views if view), key=start_order):
+            self._put(row)
+
+    def _view(self, run_id: str) -> View | None:
+        try:
+            return self._views.get(run_id, allow_stale=True)
+        except (ValueError, OSError):
+            return None  # Its page says why.
+
     def _follow(self, unfinished: set[str]) -> None:
         self._followed = {run_id: self._followed.get(run_id, 0.0) for run_id in unfinished}
         deadline = time.monotonic() + _FOLLOW_SECONDS
@@ -114,10 +129,7 @@ class Listing:
             size, known = self._journal_bytes(run_id), self._rows.get(run_id)
             if known is not None and (size == known[1]["revision"] or size > _FOLLOW_BELOW_BYTES):
                 continue
-            try:
-                view = self._views.get(run_id, allow_stale=True)
-            except (JournalError, OSError):
-                continue  # Its page says why.
+            view = self._view(run_id)
             if view is not None and (known is None or view.row["revision"] > known[1]["revision"]):
                 self._put(view.row)
                 if known is None:

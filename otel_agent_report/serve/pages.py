@@ -1,4 +1,4 @@
-"""The index and the run pages. Every response is built from journals and index rows; no file is sent."""
+"""The index and the run pages. Every response is built anew; no file is sent as it is."""
 
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
@@ -10,7 +10,6 @@ from .._json import dumps, loads
 from .._log import describe
 from ..render.pages import index_page, run_page
 from ..store.folder import PAGE, REPORT, RUN_ID
-from ..store.journal import JournalError
 from .listing import Listing
 from .protocol import JSON
 from .views import View, Views
@@ -72,7 +71,7 @@ class Pages:
     def _view(self, request: Request, *, allow_stale: bool) -> View:
         try:
             view = self._views.get(request.path_params["run"], allow_stale=allow_stale)
-        except (JournalError, OSError) as error:
+        except (ValueError, OSError) as error:
             cause = describe(error) if isinstance(error, OSError) else error
             raise HTTPException(500, f"this run cannot be read: {cause}") from None
         if view is None:

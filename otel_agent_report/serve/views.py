@@ -1,4 +1,4 @@
-"""A cache of current reports, built from the journals and shared by all readers."""
+"""A cache of current reports, built from the journals where there are any, and shared by all readers."""
 
 import os
 import threading
@@ -7,8 +7,8 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from .._json import compact, dumps
-from ..recorder.reader import JournalReader
-from ..store.folder import JOURNAL, RUN_ID, Folder
+from ..recorder.reader import JournalReader, stored_view
+from ..store.folder import JOURNAL, REPORT, RUN_ID, Folder
 from ..store.index_rows import Row
 from ..store.writer_lock import is_alive
 
@@ -57,7 +57,11 @@ class _CachedRun:
         living = self._living_writers()
         if self._view is not None and self._view.revision == f"{self.journal_bytes}.{living}":
             return
-        if (found := self._reader.view()) is None:
+        run_id = self._reader.state.id
+        found = self._reader.view()
+        if found is None and _is_inside(self._folder, run_id, REPORT):
+            found = stored_view(self._folder, run_id)
+        if found is None:
             self._view = None
         else:
             report, row = found
@@ -99,10 +103,14 @@ class Views:
                         del self._runs[run_id]
 
     def has_run(self, run_id: str) -> bool:
-        """A symbolic link that leads out of the folder does not count."""
-        if not RUN_ID.fullmatch(run_id):
-            return False
-        journal = self._folder.run_file(run_id, JOURNAL)
-        return os.path.isfile(journal) and os.path.realpath(journal) == os.path.join(
-            os.path.realpath(self._folder.path), run_id, JOURNAL
+        return bool(RUN_ID.fullmatch(run_id)) and any(
+            _is_inside(self._folder, run_id, name) for name in (JOURNAL, REPORT)
         )
+
+
+def _is_inside(folder: Folder, run_id: str, name: str) -> bool:
+    """Whether a run has this file. A symbolic link that leads out of the folder does not count."""
+    path = folder.run_file(run_id, name)
+    return os.path.isfile(path) and os.path.realpath(path) == os.path.join(
+        os.path.realpath(folder.path), run_id, name
+    )

@@ -1,6 +1,7 @@
 """Runs read back as typed nodes, and the schemas of what is read."""
 
 import codecs
+import copy
 import json
 import random
 import shutil
@@ -14,6 +15,7 @@ from support import Folder, agent_attributes, chat_attributes, message, run_comm
 from otel_agent_report import ChatNode, Run, load_run, load_runs
 from otel_agent_report.analysis import diff, show, stats
 from otel_agent_report.model.fields import FIELDS
+from otel_agent_report.store.report_file import checked
 
 
 def validator(name):
@@ -29,6 +31,7 @@ def assert_valid(folder):
     assert folder.reports()
     for report in folder.reports():
         REPORT.validate(report)
+        assert checked(copy.deepcopy(report), "report") == report
     for record in folder.records():
         RECORD.validate(record)
 
@@ -74,12 +77,56 @@ def test_what_cannot_be_loaded_is_named(demo_folder, tmp_path):
         ("[]", "not a run's report.json"),
         (json.dumps(report | {"version": 2}), "format version 2"),
         (json.dumps(report | {"children": [{}]}), "damaged"),
-        (json.dumps(report | {"startedAt": None}), "misstates a time"),
-        (json.dumps(report | {"durationMs": "1 s"}), "misstates a time"),
+        (json.dumps(report | {"startedAt": None}), "got `null`.*startedAt"),
+        (json.dumps(report | {"startedAt": 1e30}), "not a time"),
+        (json.dumps(report | {"data": report["data"] | {"elapsedMs": "1 s"}}), "got `str`.*elapsedMs"),
+        (json.dumps(report | {"data": report["data"] | {"focus": "gone"}}), "refers to step gone"),
     ):
         (path := tmp_path / "report.json").write_text(text)
         with pytest.raises(ValueError, match=cause):
             load_run(path)
+
+
+def test_a_run_with_a_damaged_report_is_read_from_its_journal(demo_folder, tmp_path):
+    run = load_run(shutil.copytree(demo_folder, tmp_path / "report"))
+    (run.path / "report.json").write_text("{")
+    assert load_run(run.path).data == run.data
+
+
+def places(value):
+    """Each container and key in a JSON value."""
+    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+def test_an_edited_report_is_either_read_or_refused(demo_folder, tmp_path):
+    generator, path, refused = random.Random(1), tmp_path / "report.json", 0
+    for original in load_runs(demo_folder) * 40:
+        report = json.loads((original.path / "report.json").read_bytes())
+        container, key = generator.choice(list(places(report)))
+        container[key] = generator.choice([None, "text", -1, 1e30, float("nan"), True, [], [1], {}])
+        if generator.random() < 0.2:
+            del container[key]
+        path.write_text(json.dumps(report))
+        try:
+            run = load_run(path)
+        except ValueError as error:
+            assert str(error).startswith(str(path))
+            refused += 1
+        else:
+            assert show(run) and diff(original, run)["steps"]
+    assert 50 < refused < 190
+
+
+def test_a_prompt_that_holds_itself_is_refused(demo_folder, tmp_path):
+    run = load_run(demo_folder)
+    chat = run.find("chat")[0]
+    chat.data["promptDelta"] = [{"from": chat.id, "start": 0, "count": 1}]
+    (path := tmp_path / "report.json").write_text(json.dumps(run._report))
+    with pytest.raises(ValueError, match=f"step {chat.id}: Its prompt holds itself"):
+        load_run(path)
 
 
 @pytest.mark.parametrize("format", ["json", "html"])
@@ -136,9 +183,9 @@ def test_a_conversation_longer_than_the_recursion_limit(tmp_path):
         )
         for n in range(3000)
     ]
-    (path := tmp_path / "r.json").write_text(
-        json.dumps({"version": 1, "runId": "a", **node("r", "workflow", {"outcome": "ok"}, chats)})
-    )
+    totals = dict.fromkeys(("chatCalls", "toolCalls", "toolErrors", "elapsedMs", "modelMs", "toolMs"), 0)
+    root = node("r", "workflow", {"outcome": "ok", "signals": {}, **totals}, chats)
+    (path := tmp_path / "r.json").write_text(json.dumps({"version": 1, "runId": "a", **root}))
     assert [each.text for each in load_run(path).children[-1].prompt] == list(map(str, range(3000)))
 
 

@@ -1,12 +1,13 @@
 """What a released version stored opens whole. `version_1` has a finished run, and one that was killed."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 from support import Folder, assert_outputs_agree, nodes, span, tool_attributes
 
-from otel_agent_report import analysis, load_runs
+from otel_agent_report import analysis, load_run, load_runs
 from otel_agent_report.cli.main import main
 
 
@@ -41,3 +42,12 @@ def test_it_takes_new_runs_and_late_spans(old, make_app):
     make_app(dir=old.path).send(span(1, None, "t", 2, 3, tool_attributes()), late).provider.shutdown()
     assert [report["data"]["toolCalls"] for report in old.reports()] == [3, 1, 1]
     assert_outputs_agree(old)
+
+
+def test_an_attribute_whose_name_has_become_a_field_stays_an_attribute(old, tmp_path):
+    (report,) = old.reports()
+    report["data"] |= {"scores": [1, 2], "evaluation": True}
+    (path := tmp_path / "saved.json").write_text(json.dumps(report))
+    run = load_run(path)
+    assert run.attributes.items() >= {"attr.scores": [1, 2], "attr.evaluation": True}.items()
+    assert run.scores == {} and "finished" in analysis.show(run)

@@ -55,6 +55,7 @@ def test_nothing_but_pages_and_reports_is_served(server, make_app, tmp_path):
     (server.path / run_id(2)).symlink_to(elsewhere.path / run_id(2))
     (server.path / run_id(3)).mkdir()
     (server.path / run_id(3) / ".journal").symlink_to(elsewhere.path / run_id(3) / ".journal")
+    (server.path / run_id(3) / "report.json").symlink_to(elsewhere.path / run_id(3) / "report.json")
     for path in [
         "/../private.txt",
         "/%2e%2e/private.txt",

@@ -2,10 +2,11 @@
 
 import json
 import random
+import shutil
 
 import pytest
 from serve.serving import posix_only, run_id, slow_agent, small_run
-from support import nodes, run_command, span, tool_attributes, wait_until
+from support import ROOT, nodes, run_command, span, tool_attributes, wait_until
 
 from otel_agent_report._json import json_lines
 from otel_agent_report.recorder.index import add_rows
@@ -123,6 +124,20 @@ def test_a_damaged_journal_spoils_only_its_own_page(server):
     answer = server.get(f"/{run_id(2)}/")
     assert (answer.status, b"is damaged" in answer.body) == (500, True)
     assert outcomes(server) == {run_id(1): "ok"}
+
+
+def test_a_run_that_was_copied_without_its_hidden_files_is_served(server):
+    old = ROOT / "tests" / "recorder" / "version_1"
+    (stored,) = old.glob("*/report.json")
+    report, run = json.loads(stored.read_bytes()), stored.parent.name
+    shutil.copytree(stored.parent, server.path / run, ignore=shutil.ignore_patterns(".*"))
+    (server.path / run_id(2)).mkdir()
+    (server.path / run_id(2) / "report.json").write_text(json.dumps(report | {"startedAt": "noon"}))
+    assert outcomes(server) == {run: "ok"}
+    assert server.get(f"/{run}/report.json").json() == report
+    assert b"finished" in server.get(f"/{run}/").body
+    assert b"same steps" in server.get(f"/diff?a={run}&b={run}").body
+    assert b"is damaged" in server.get(f"/{run_id(2)}/").body
 
 
 @pytest.fixture

@@ -120,7 +120,7 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
 def _scores(run: Run, size: Size) -> Iterator[str]:
     lines = []
     for name, value in list(run.scores.items())[: max(size.lines, 8)]:
-        details = run.data["scoreDetails"].get(name, {})
+        details = run.data.get("scoreDetails", {}).get(name, {})
         text = ("pass" if value else "fail") if isinstance(value, bool) else code(str(value))
         text += f" over {details['cases']} cases" if "cases" in details else ""
         said = [
