@@ -1,10 +1,10 @@
 """The options of the processor, the exporter and the commands: an argument, a variable, or the default."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
-from .prices import Price, PricesArgument, resolve_prices
+from .prices import PricesArgument, PriceTable, price_table
 
 Redactor = Callable[[str, str], str]
 VARIABLE_PREFIX = "OTEL_AGENT_REPORT_"
@@ -42,7 +42,7 @@ class Options(NamedTuple):
     content: bool = True
     records: bool | str = True
     log: bool | str = False
-    prices: Mapping[str, Price] = {}
+    prices: PriceTable | None = None
     redact: bool | Redactor = True
     pauses: tuple[str, ...] = ()
     quiet: bool = False
@@ -72,7 +72,7 @@ def _check(name: str, value: Any, source: str) -> object:
             return os.path.abspath(os.path.expanduser(value))
         expected = "the path of a folder, or None"
     elif name == "prices":
-        return resolve_prices(value, source)
+        return price_table(value, source)
     elif name == "pauses":
         items = value.replace(",", " ").split() if isinstance(value, str) else value
         if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):

@@ -92,20 +92,16 @@ def cost_usd(
     return round(per_million / 1e6, 12)
 
 
-def resolve_prices(value: PricesArgument, source: str = "prices") -> dict[str, Price]:
-    """A table from a mapping, the path of a TOML file, or None; raise ValueError for anything else."""
+def price_table(value: PricesArgument, source: str = "prices") -> PriceTable | None:
+    """The table for a `prices=` argument, or None if it has no rows. An error names *source*."""
+    if value is None or isinstance(value, PriceTable):
+        return value
     if isinstance(value, str | os.PathLike):
-        return load_prices(value)
-    table = {} if value is None else value
-    if isinstance(table, Mapping) and all(isinstance(price, Price) for price in table.values()):
-        return {str(model): price for model, price in table.items()}
+        value = load_prices(value)
+    if isinstance(value, Mapping) and all(isinstance(price, Price) for price in value.values()):
+        return PriceTable({str(model): price for model, price in value.items()}) or None
     expected = '{"model": Price.per_1m(input=..., output=...)} or the path of a TOML file'
     raise ValueError(f"{source} must be {expected}; got {value!r}")
-
-
-def price_table(value: PricesArgument) -> PriceTable | None:
-    """The table for a `prices=` argument; None if it has no rows."""
-    return value if isinstance(value, PriceTable) else PriceTable(resolve_prices(value)) or None
 
 
 def load_prices(path: str | os.PathLike[str]) -> dict[str, Price]:

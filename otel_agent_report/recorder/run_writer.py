@@ -277,7 +277,7 @@ class RunWriter:
 
     def _write_records(self, tree: Tree, *, correct: bool) -> None:
         if self._terminal is not None:
-            self._terminal.show(tree, tree.calls)
+            self._terminal.show(tree)
         if self._must_search:
             self._must_search = self.state.places_known = False
         if self._context.day_files and self.state.settings.get("records"):

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from .._format import dollars, duration, one_line, plural
@@ -36,10 +36,10 @@ class LiveTree:
         self._warned: set[tuple[str, str]] = set()
         self._name_at: dict[str, float] = {}  # The age in seconds at which an open step is next named.
 
-    def show(self, run: Tree, ready: Collection[TreeNode]) -> None:
-        """Print what is new; of the calls, only those whose figures are final."""
+    def show(self, run: Tree) -> None:
+        """Print what is new."""
         lines: list[str] = []
-        ready, warnings = set(ready), warnings_of(run.calls, run.contents)
+        warnings = warnings_of(run.calls, run.contents)
         stack: list[tuple[TreeNode, int, bool]] = [(run.root, 0, False)]
         while stack:
             node, depth, leaving = stack.pop()
@@ -57,7 +57,7 @@ class LiveTree:
                 stack += [(child, depth + (not hidden), False) for child in reversed(node.children)]
             elif not hidden and node.end_ns is not None and node.id not in self._closed:
                 waits = any(child.kind != "step" and child.id not in self._closed for child in node.children)
-                if node in ready if is_call else not waits:
+                if is_call or not waits:
                     self._closed.add(node.id)
                     lines.append(_line(run, depth, _ending(node)))
                     lines += [

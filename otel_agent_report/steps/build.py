@@ -22,7 +22,7 @@ from .messages.parse import Part, as_list, read_message
 from .messages.payloads import read_payload, without_vectors
 from .messages.responses import read_stop_reason
 from .messages.usage import amount, count
-from .pricing import PriceLookup
+from .pricing import add_price
 
 _ERROR_RESULT_CHARS = 300
 _DROPPED_NOTE = (
@@ -46,7 +46,7 @@ class StepBuilder:
         self._contents = contents
         self._deduper = ContentDeduper(contents, masker)
         self._origins: dict[tuple[int, str, str | None], tuple[int, object]] = {}
-        self._prices = PriceLookup(options.prices)
+        self._prices = options.prices
 
     def forget_raw_text(self) -> None:
         self._deduper = ContentDeduper(self._contents, self._masker)
@@ -138,7 +138,7 @@ class StepBuilder:
         """Add the model, its usage and its price, and return the model's name."""
         data, facts = step.data, step.facts
         model = parsed.model or parsed.request_model
-        self._prices.add(parsed, step)
+        add_price(parsed, step, self._prices)
         if parsed.usage:
             data.update(parsed.usage)
         if model is not None:
@@ -160,7 +160,7 @@ class StepBuilder:
                 data["output"] = self._masker.value("output", documents)
         if is_embedding:
             return self._add_model(parsed, step)
-        self._prices.add(parsed, step)
+        add_price(parsed, step, self._prices)
         return None
 
     def _add_model_call(self, parsed: ParsedSpan, step: Step) -> Any:
@@ -231,7 +231,7 @@ class StepBuilder:
         if parsed.call_id is not None:
             data["callId"] = self._name("callId", parsed.call_id)
         if parsed.cost is not None:
-            self._prices.add(parsed, step)
+            add_price(parsed, step, self._prices)
         if parsed.input is not None:
             given = read_payload(parsed.input)
             facts["input_bytes"] = _size(parsed.input)
@@ -267,7 +267,7 @@ class StepBuilder:
             facts["request_model"] = self._name("model", model)
         if (parsed.usage or parsed.cost is not None) and parsed.kind in ("agent", "workflow"):
             facts["usage"] = parsed.usage or {}
-            self._prices.add(parsed, step)
+            add_price(parsed, step, self._prices)
         if (parsed.usage or parsed.cost or (model and parsed.kind == "step")) and parsed.kind != "agent":
             stated = {"model": facts.get("request_model"), "costUsd": amount(parsed.cost)}
             data["usage"] = (parsed.usage or {}) | {key: value for key, value in stated.items() if value}

@@ -1,27 +1,21 @@
 """Noting what a step's cost will be worked out from."""
 
-from collections.abc import Mapping
-
 from ..model.step import Step
-from ..prices import Price, PriceTable
+from ..prices import PriceTable
 from .dialects.base import ParsedSpan
 from .messages.usage import amount
 
 
-class PriceLookup:
-    def __init__(self, prices: Mapping[str, Price]) -> None:
-        self._table = PriceTable(prices) if prices else None
-
-    def add(self, parsed: ParsedSpan, step: Step) -> None:
-        facts = step.facts
-        if parsed.cost is not None:
-            # Frameworks state 0 for a model that they have no price for; the user's own 0 means free.
-            by_user = step.data.pop("costSource", None)
-            if (cost := amount(parsed.cost)) is not None and (cost or by_user):
-                facts["stated_cost"] = cost
-        if parsed.special_rate:
-            facts["special_rate"] = True
-        if self._table is not None:
-            names = (parsed.model, parsed.request_model, parsed.provider)
-            if rates := self._table.rates(*(name if isinstance(name, str) else None for name in names)):
-                facts["price"] = rates
+def add_price(parsed: ParsedSpan, step: Step, table: PriceTable | None) -> None:
+    facts = step.facts
+    if parsed.cost is not None:
+        # Frameworks state 0 for a model that they have no price for; the user's own 0 means free.
+        by_user = step.data.pop("costSource", None)
+        if (cost := amount(parsed.cost)) is not None and (cost or by_user):
+            facts["stated_cost"] = cost
+    if parsed.special_rate:
+        facts["special_rate"] = True
+    if table is not None:
+        names = (parsed.model, parsed.request_model, parsed.provider)
+        if rates := table.rates(*(name if isinstance(name, str) else None for name in names)):
+            facts["price"] = rates
