@@ -16,13 +16,13 @@ from .protocol import ExportRequest
 _COMMIT_BYTES = 16 * 2**20
 _COMMIT_ITEMS = 5_000
 
-# A status and its message. An exception would keep the body in memory, through its traceback.
-Failure = tuple[int, str]
+# A status and its message. Not an exception, whose traceback would keep the body in memory.
+_Refusal = tuple[int, str]
 
 
 class _Job(NamedTuple):
     export: ExportRequest
-    result: Future[Failure | None]
+    result: Future[_Refusal | None]
     queued_at: float
 
 
@@ -35,7 +35,7 @@ class Intake:
         self._thread = threading.Thread(target=self._run, name="otel-agent-report intake", daemon=True)
         self._thread.start()
 
-    def submit(self, export: ExportRequest) -> Future[Failure | None]:
+    def submit(self, export: ExportRequest) -> Future[_Refusal | None]:
         """Queue a request. The result is None once its spans are in the journals."""
         job = _Job(export, Future(), time.monotonic())
         with self._changed:
@@ -89,7 +89,7 @@ class Intake:
         for job in jobs:
             job.result.set_result(failure)
 
-    def _commit(self) -> Failure | None:
+    def _commit(self) -> _Refusal | None:
         try:
             if self.recorder.commit():
                 return None

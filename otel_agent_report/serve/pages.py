@@ -10,9 +10,9 @@ from .._json import dumps, loads
 from .._log import describe
 from ..render.pages import index_page, run_page
 from ..store.folder import PAGE, REPORT, RUN_ID
-from .listing import Listing
+from .live_index import LiveIndex
 from .protocol import JSON
-from .views import View, Views
+from .report_cache import CurrentReport, ReportCache
 
 _HTML = "text/html"
 
@@ -27,9 +27,9 @@ register_url_convertor("run_id", _RunId())
 class Pages:
     """The endpoints are not async, so Starlette runs them in its thread pool."""
 
-    def __init__(self, listing: Listing, views: Views) -> None:
-        self._listing = listing
-        self._views = views
+    def __init__(self, live_index: LiveIndex, reports: ReportCache) -> None:
+        self._live_index = live_index
+        self._reports = reports
 
     def routes(self) -> list[Route]:
         return [
@@ -45,35 +45,37 @@ class Pages:
         ]
 
     def _index(self, _: Request) -> Response:
-        return Response(index_page(*self._listing.everything(), live=True), media_type=_HTML)
+        return Response(index_page(*self._live_index.everything(), live=True), media_type=_HTML)
 
     def _index_changes(self, request: Request) -> Response:
-        return Response(dumps(self._listing.since(request.query_params.get("cursor", ""))), media_type=JSON)
+        return Response(
+            dumps(self._live_index.since(request.query_params.get("cursor", ""))), media_type=JSON
+        )
 
     def _latest(self, _: Request) -> Response:
-        newest = self._listing.since("now")["newest"]
+        newest = self._live_index.since("now")["newest"]
         # With #follow, an empty index waits for the first run.
         return RedirectResponse(f"/{newest}/{PAGE}#follow" if newest else "/#follow", 302)
 
     def _page(self, request: Request) -> Response:
-        report_json = self._view(request, allow_stale=False).report_json
+        report_json = self._current(request, allow_stale=False).report_json
         return Response(run_page(loads(report_json), report_json, live=True), media_type=_HTML)
 
     def _report(self, request: Request) -> Response:
-        return Response(self._view(request, allow_stale=False).report_json, media_type=JSON)
+        return Response(self._current(request, allow_stale=False).report_json, media_type=JSON)
 
     def _report_if_changed(self, request: Request) -> Response:
-        view = self._view(request, allow_stale=True)
-        if view.revision == request.query_params.get("revision"):
+        current = self._current(request, allow_stale=True)
+        if current.revision == request.query_params.get("revision"):
             return Response(status_code=204)
-        return Response(view.report_json, headers={"X-Revision": view.revision}, media_type=JSON)
+        return Response(current.report_json, headers={"X-Revision": current.revision}, media_type=JSON)
 
-    def _view(self, request: Request, *, allow_stale: bool) -> View:
+    def _current(self, request: Request, *, allow_stale: bool) -> CurrentReport:
         try:
-            view = self._views.get(request.path_params["run"], allow_stale=allow_stale)
+            current = self._reports.get(request.path_params["run"], allow_stale=allow_stale)
         except (ValueError, OSError) as error:
             cause = describe(error) if isinstance(error, OSError) else error
             raise HTTPException(500, f"this run cannot be read: {cause}") from None
-        if view is None:
+        if current is None:
             raise HTTPException(404, "there is no such run in this folder; the index is at /")
-        return view
+        return current

@@ -21,12 +21,12 @@ from ..recorder.recorder import Recorder
 from ..store.folder import Folder
 from .auth import AuthMiddleware, is_loopback
 from .intake import Intake
-from .listing import Listing
+from .live_index import LiveIndex
 from .pages import Pages
 from .protocol import error_response
-from .questions import Questions
 from .receiver import Receiver
-from .views import Views
+from .report_cache import ReportCache
+from .tabs import Tabs
 
 _MAINTENANCE_SECONDS = 0.5
 _MAINTENANCE_RETRY_SECONDS = 30.0
@@ -84,9 +84,9 @@ def serve(
     assert options.dir is not None
     folder = Folder(options.dir)
     folder.create()
-    intake, views, stopping = Intake(options), Views(folder), threading.Event()
-    listing = Listing(folder, views)
-    parts = (Receiver(intake), Pages(listing, views), Questions(folder, listing, views))
+    intake, reports, stopping = Intake(options), ReportCache(folder), threading.Event()
+    live_index = LiveIndex(folder, reports)
+    parts = (Receiver(intake), Pages(live_index, reports), Tabs(folder, live_index, reports))
     app = Starlette(
         routes=[route for part in parts for route in part.routes()],
         exception_handlers={HTTPException: _on_error},
@@ -106,7 +106,7 @@ def serve(
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
     )
-    maintenance = threading.Thread(target=_maintain, args=(folder, views, stopping), daemon=True)
+    maintenance = threading.Thread(target=_maintain, args=(folder, reports, stopping), daemon=True)
     maintenance.start()
 
     def stop(*_: object) -> None:
@@ -133,11 +133,11 @@ async def _on_error(request: Request, error: Exception) -> Response:
     return error_response(request, error)
 
 
-def _maintain(folder: Folder, views: Views, stopping: threading.Event) -> None:
-    """Drop unused views, and finish the runs of killed processes, an earlier server included."""
+def _maintain(folder: Folder, reports: ReportCache, stopping: threading.Event) -> None:
+    """Drop unused reports, and finish the runs of killed processes, an earlier server included."""
     while True:
         try:
-            views.forget_unused()
+            reports.forget_unused()
             recover(folder, lambda problem: warn_once(problem, problem))
             pause = _MAINTENANCE_SECONDS
         except Exception as error:

@@ -10,9 +10,9 @@ from support import ROOT, nodes, run_command, span, tool_attributes, wait_until
 
 from otel_agent_report._json import json_lines
 from otel_agent_report.recorder.index import add_rows
-from otel_agent_report.serve import listing, views
-from otel_agent_report.serve.listing import Listing
-from otel_agent_report.serve.views import Views
+from otel_agent_report.serve import live_index, report_cache
+from otel_agent_report.serve.live_index import LiveIndex
+from otel_agent_report.serve.report_cache import ReportCache
 from otel_agent_report.store.files import replace_file
 from otel_agent_report.store.folder import Folder
 from otel_agent_report.store.index_rows import read_rows
@@ -147,7 +147,7 @@ def folder(tmp_path):
 
 
 def test_a_follower_of_changes_always_has_the_rows_on_disk(folder):
-    index, generator = Listing(folder, Views(folder)), random.Random(1)
+    index, generator = LiveIndex(folder, ReportCache(folder)), random.Random(1)
     followers = [["", {}] for _ in range(3)]
     for _ in range(300):
         if generator.random() < 0.1:
@@ -175,9 +175,9 @@ def test_a_poll_reads_only_what_is_new(app, monkeypatch):
         app.send(*small_run(trace))
     app.provider.force_flush()
     folder = Folder(app.path)
-    index = Listing(folder, Views(folder))
-    cursor, decoded, decode_rows = index.since("")["cursor"], [], listing.decode_rows
-    monkeypatch.setattr(listing, "decode_rows", lambda lines: decoded.extend(lines) or decode_rows(lines))
+    index = LiveIndex(folder, ReportCache(folder))
+    cursor, decoded, decode_rows = index.since("")["cursor"], [], live_index.decode_rows
+    monkeypatch.setattr(live_index, "decode_rows", lambda lines: decoded.extend(lines) or decode_rows(lines))
     app.send(*small_run(30)).provider.force_flush()
     assert [row["id"] for row in index.since(cursor)["rows"]] == [run_id(30)]
     assert [json.loads(line)["id"] for line in decoded] == [run_id(30)]
@@ -194,10 +194,10 @@ def test_a_run_with_no_index_row_yet_is_listed_until_its_folder_is_deleted(serve
 
 
 def test_a_costly_report_is_reused_by_polls_but_not_by_page_loads(app, monkeypatch):
-    monkeypatch.setattr(views, "_CHEAP_SECONDS", -1)
-    monkeypatch.setattr(views, "_PAUSE_RATIO", 10**9)
+    monkeypatch.setattr(report_cache, "_CHEAP_SECONDS", -1)
+    monkeypatch.setattr(report_cache, "_PAUSE_RATIO", 10**9)
     app.send(*small_run()).provider.force_flush()
-    runs = Views(Folder(app.path))
+    runs = ReportCache(Folder(app.path))
     first = runs.get(run_id(1), allow_stale=True)
     assert runs.get(run_id(1), allow_stale=False) is first
     app.send(span(4, 1, "execute_tool late", 7, 8, tool_attributes("late"))).provider.force_flush()

@@ -54,7 +54,7 @@ const RUN_FIELDS = {
 };
 
 /** The commands know these of each call. The index has only runs. */
-export const CALL_FIELDS =
+const CALL_FIELDS =
   `type step_id parent_id workflow agent request_model tool retriever evaluation error
   state stop_reason tool_call_source response_id tool_use_id repeat_of cache_write_tokens reasoning_tokens
   embedding_tokens documents attempts input_bytes output_bytes dropped_attributes v reported_by_agent solo

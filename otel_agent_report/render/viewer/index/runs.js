@@ -90,7 +90,7 @@ export function matchingRows(rows, { q, signal, time }, now, found) {
 }
 
 /** @type {Record<string, (row: Row) => number | string | undefined>} */
-export const SORT_KEYS = {
+const SORT_KEYS = {
   time: (row) => row.startedAt,
   name: (row) => row.name.toLowerCase(),
   message: (row) => row.firstMessage?.toLowerCase(),

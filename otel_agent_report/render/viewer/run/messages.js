@@ -10,7 +10,7 @@ const LONG_VALUE_CHARS = 80;
 export const isMessage = (item) => "role" in item;
 
 /** @param {Message[] | undefined} messages @param {string} type */
-export const partsOf = (messages, type) =>
+const partsOf = (messages, type) =>
   (messages ?? []).flatMap(({ parts }) => parts.filter((part) => part.type === type));
 
 /** @param {Message[] | undefined} messages */

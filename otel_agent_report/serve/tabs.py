@@ -22,20 +22,20 @@ from ..analysis.records.source import Source
 from ..analysis.stats.summary import window_of
 from ..load.runs import find_run
 from ..store.folder import PAGE, RUN_ID, Folder
-from .listing import Listing
+from .live_index import LiveIndex
 from .protocol import JSON
+from .report_cache import ReportCache
 from .search import RunSearch
-from .views import Views
 
 _SEARCH_SECONDS = 0.3  # Then the index shows what was found so far, and asks again.
 
 
-class Questions:
-    def __init__(self, folder: Folder, listing: Listing, views: Views) -> None:
+class Tabs:
+    def __init__(self, folder: Folder, live_index: LiveIndex, reports: ReportCache) -> None:
         self._folder = folder
-        self._listing = listing
-        self._views = views
-        self._search = RunSearch(folder, views.has_run)
+        self._live_index = live_index
+        self._reports = reports
+        self._search = RunSearch(folder, reports.has_run)
         self._one_at_a_time = asyncio.Lock()  # Receiving spans needs CPU too.
 
     def routes(self) -> list[Route]:
@@ -77,7 +77,7 @@ class Questions:
 
     def _find(self, query: QueryParams, *seconds: float) -> tuple[dict[str, Any], bool]:
         words = [line for text in query.getlist("text") for line in text.splitlines() if line]
-        return self._search.find(self._listing.everything()[0], words, *seconds)
+        return self._search.find(self._live_index.everything()[0], words, *seconds)
 
     def _stats(self, query: QueryParams) -> str:
         selection, against = self._selection(query), None
@@ -117,7 +117,7 @@ class Questions:
         return pages.session_html(self._source(), _link, query.get("session", ""))
 
     def _run_folder(self, run_id: str) -> str:
-        if not self._views.has_run(run_id):
+        if not self._reports.has_run(run_id):
             raise FileNotFoundError(f"there is no run {run_id} in this folder")
         return self._folder.run(run_id)
 

@@ -12,18 +12,18 @@ from typing import Any
 from ..store.folder import JOURNAL, Folder
 from ..store.index_rows import Row, decode_rows, start_order
 from ..store.writer_lock import claims
-from .views import View, Views
+from .report_cache import CurrentReport, ReportCache
 
 _FOLLOW_SECONDS = 0.1  # Time that a poll may spend on unfinished runs; the rest wait for the next.
 _FOLLOW_BELOW_BYTES = 8 * 2**20  # For a larger run, use the row that its writer stored.
 
 
-class Listing:
+class LiveIndex:
     """Safe to call from any thread."""
 
-    def __init__(self, folder: Folder, views: Views) -> None:
+    def __init__(self, folder: Folder, reports: ReportCache) -> None:
         self._folder = folder
-        self._views = views
+        self._reports = reports
         self._lock = threading.Lock()
         self._arrived: dict[str, None] = {}  # Run ids as they were first seen, since senders' clocks differ.
         self._reset()
@@ -109,13 +109,13 @@ class Listing:
     def _add_runs_without_rows(self, unfinished: set[str]) -> None:
         """A folder that was copied without its hidden files, as from CI, has no rows."""
         self._has_scanned = True
-        views = map(self._view, set(self._folder.run_names()) - self._rows.keys() - unfinished)
-        for row in sorted((view.row for view in views if view), key=start_order):
+        found = map(self._current, set(self._folder.run_names()) - self._rows.keys() - unfinished)
+        for row in sorted((current.row for current in found if current), key=start_order):
             self._put(row)
 
-    def _view(self, run_id: str) -> View | None:
+    def _current(self, run_id: str) -> CurrentReport | None:
         try:
-            return self._views.get(run_id, allow_stale=True)
+            return self._reports.get(run_id, allow_stale=True)
         except (ValueError, OSError):
             return None  # Its page says why.
 
@@ -129,9 +129,9 @@ class Listing:
             size, known = self._journal_bytes(run_id), self._rows.get(run_id)
             if known is not None and (size == known[1]["revision"] or size > _FOLLOW_BELOW_BYTES):
                 continue
-            view = self._view(run_id)
-            if view is not None and (known is None or view.row["revision"] > known[1]["revision"]):
-                self._put(view.row)
+            current = self._current(run_id)
+            if current is not None and (known is None or current.row["revision"] > known[1]["revision"]):
+                self._put(current.row)
                 if known is None:
                     self._unlisted.add(run_id)
 

@@ -20,7 +20,7 @@ _POLLED_SECONDS = 5.0
 _UNUSED_SECONDS = 120.0
 
 
-class View(NamedTuple):
+class CurrentReport(NamedTuple):
     revision: str
     report_json: bytes
     row: Row
@@ -31,13 +31,13 @@ class _CachedRun:
         self._folder = folder
         self._reader = JournalReader(folder, run_id)
         self._lock = threading.Lock()
-        self._view: View | None = None
+        self._current: CurrentReport | None = None
         self._pause_until = 0.0
         self.journal_bytes = 0
         self.used = 0.0
 
-    def view(self, *, allow_stale: bool) -> View | None:
-        last = self._view
+    def current(self, *, allow_stale: bool) -> CurrentReport | None:
+        last = self._current
         allow_stale = allow_stale and last is not None
         if (allow_stale and time.monotonic() < self._pause_until) or not self._lock.acquire(
             blocking=not allow_stale
@@ -48,31 +48,31 @@ class _CachedRun:
             self._update()
             if (cost := time.thread_time() - started) > _CHEAP_SECONDS:
                 self._pause_until = time.monotonic() + cost * _PAUSE_RATIO
-            return self._view
+            return self._current
         finally:
             self._lock.release()
 
     def _update(self) -> None:
         self.journal_bytes = self._reader.refresh()
         living = self._living_writers()
-        if self._view is not None and self._view.revision == f"{self.journal_bytes}.{living}":
+        if self._current is not None and self._current.revision == f"{self.journal_bytes}.{living}":
             return
         run_id = self._reader.state.id
         found = self._reader.view()
         if found is None and _is_inside(self._folder, run_id, REPORT):
             found = stored_view(self._folder, run_id)
         if found is None:
-            self._view = None
+            self._current = None
         else:
             report, row = found
-            self._view = View(f"{row['revision']}.{living}", compact(dumps(report)), row)
+            self._current = CurrentReport(f"{row['revision']}.{living}", compact(dumps(report)), row)
 
     def _living_writers(self) -> int:
         """A writer's death turns running into interrupted without adding a byte to the journal."""
         return sum(is_alive(self._folder, writer) for writer in self._reader.state.writers())
 
 
-class Views:
+class ReportCache:
     """Safe to call from any thread."""
 
     def __init__(self, folder: Folder) -> None:
@@ -80,8 +80,8 @@ class Views:
         self._runs: OrderedDict[str, _CachedRun] = OrderedDict()  # Least recently used first.
         self._lock = threading.Lock()
 
-    def get(self, run_id: str, *, allow_stale: bool) -> View | None:
-        """None if there is no such run. With *allow_stale*, a large run's previous view may be returned."""
+    def get(self, run_id: str, *, allow_stale: bool) -> CurrentReport | None:
+        """None if there is no such run. With *allow_stale*, a large run's previous report may be returned."""
         with self._lock:
             if (run := self._runs.get(run_id)) is None:
                 if not self.has_run(run_id):
@@ -91,7 +91,7 @@ class Views:
             self._runs.move_to_end(run_id)
             if len(self._runs) > _MAX_RUNS:
                 self._runs.popitem(last=False)
-        return run.view(allow_stale=allow_stale)
+        return run.current(allow_stale=allow_stale)
 
     def forget_unused(self) -> None:
         with self._lock:
