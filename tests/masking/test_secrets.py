@@ -295,6 +295,38 @@ def test_awkward_values_go_whole(place, secret):
     assert_masked(place, secret)
 
 
+@pytest.mark.parametrize(
+    "place",
+    [
+        "user,password,role\nann,§,admin\nbob,§,\n\nThat is all, HQ2026x.",
+        "password;user\r\n§;ann",
+        "id\ttoken\n1\t§",
+        "| name | API key |\n|---|---|\n| prod | `§` |\n| test | none |",
+        " id | username | password \n----+----------+---------\n  1 | ann2026x | §\n(1 row)",
+        "NAME    TOKEN                  AGE\nci      §   3d",
+        "NAME    SECRET\nci      §",
+        "Here is your new token:\n\n§\n",
+        "Incorrect API key provided: §",
+    ],
+)
+def test_a_name_may_stand_in_a_header_or_on_the_line_before(place):
+    for form in (place, json.dumps({"code": 0, "stdout": place, "stderr": ""}, ensure_ascii=False)):
+        assert mask_secrets(form.replace("§", "h7Gq2LxP9vTz4RkW8mNc")) == form.replace("§", MASK)
+
+
+def test_the_field_after_a_flag_s_name_is_not_its_value():
+    option = '{"flag": "--password", "description": "Asks for it"}'
+    assert mask_secrets(option) is option
+
+
+def test_ordinary_tables_stay():
+    for table in (
+        "| token | price |\n|---|---|\n| WETH9 | 3000 |",
+        "key,next_token\nPROJ-1234,h7Gq2LxP9vTz4RkW",
+    ):
+        assert mask_secrets(table) is table
+
+
 def test_a_long_generated_setting_needs_no_hint():
     assert_masked("PORT=80\nMAILER=§\n", "a8Fk20dLq9Zb3Xc7Vm1pR5tYw2")
 

@@ -27,7 +27,7 @@ _OWNER = re.compile(
 PHRASE = (
     rb"""[ ]for(?:[ ][^\s"\\]{1,40}){1,3}?(?::|[ ]is\b)|(?:[ ]is|[ ]was|[ ]has[ ]been)?[ ](?:re)?set[ ]to:?"""
 )
-PHRASE += rb"|[ ]is\b:?"
+PHRASE += rb"|[ ]is\b:?|[ ](?:provided|supplied|given|used|created|generated):"
 # What can join a name to its value: an assignment, an operator that only a quoted value follows, or a space.
 _BLANK = rb"(?:[ \t]++|\\++t)"
 _JOIN = re.compile(
@@ -43,6 +43,7 @@ _JOIN = re.compile(
 _WRAPPER = rb"(?:\w{1,20}(?: \| None)? = )?(?:Secret(?:Str|Bytes)?\()?"
 _QUOTED = re.compile(rb"%b[bfruN]?(%b)" % (_WRAPPER, OPENING))
 _QUOTED_BELOW = re.compile(rb"%b(%b)" % (SPACE, OPENING))
+_ALONE_BELOW = re.compile(rb"(?:\r?\n|\\++n){1,2}+ *+([\w+/.~-]++=*+)(?=[\r\n]|\\++[rn]|\\*+\"|\Z)")
 _NUMBER = re.compile(rb"\d{4,}+(?![\w.+-])")
 _BARE = re.compile(
     rb"""(?:`|[|>][+-]?(?:\r?\n|\\++n)\ ++)?  # Markdown, or a YAML block.
@@ -172,6 +173,8 @@ def _value(field: _Field) -> Found | None:
         return number and (number.start(), number.end(), name_quote if len(name_quote) % 2 == 0 else b'"')
     if field.is_named(b"cookie", b"cookies") and not field.is_tight and (cookies := _COOKIES.match(data, at)):
         return cookies.span()
+    if (below := _ALONE_BELOW.match(data, at)) and is_secret(Hint.POSSIBLE, below[1]):
+        return below.span(1)  # "Here is your token:", and then the token on a line of its own.
     return _bare_value(field)
 
 
@@ -185,6 +188,8 @@ def _quoted_value(field: _Field, quote: bytes, opened: int) -> Found | None:
     value = data[start:end]
     if value.startswith(b"-----BEGIN") or (value.startswith(b"-") and join["comma"] and field.is_flag):
         return None
+    if join["comma"] and re.match(rb" *:", data[end + len(quote) : end + len(quote) + 4]):
+        return None  # It is the name of an object's next field.
     if join["comma"] and not field.is_flag:
         hint = _hint_in_list(field, hint, value, end + len(quote))
     elif join["space"] == b"" and not field.is_flag and not (quote.endswith(b"'") or _is_directive(field)):
@@ -194,8 +199,6 @@ def _quoted_value(field: _Field, quote: bytes, opened: int) -> Found | None:
 
 def _hint_in_list(field: _Field, hint: Hint, value: bytes, after: int) -> Hint:
     """What a name says about the string after it, which may be just another name."""
-    if re.match(rb" *:", field.data[after : after + 4]):
-        return Hint.NONE
     pair = _PAIR_START.search(field.before)
     if not pair or re.match(rb"%b,%b%b" % (SPACE, SPACE, OPENING), field.data[after : after + 40]):
         return Hint.POSSIBLE

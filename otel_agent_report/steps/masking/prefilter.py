@@ -20,14 +20,15 @@ _ESCAPE, _AT_SIGN, _DASH, _EQUALS = b"\x1b@-="
 _AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
 _SPACE = rf"(?:{PHRASE.decode()})?(?>(?:[ \t|]|\\++t)+)"
 _VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
+_IN_HEADER = r"[,;][a-z]|\t|\\++t| ?\||  "
 _LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)()"""  # As in .netrc. The empty group marks it.
 
 
 def _word(before: str, rest: str, exceptions: str = "") -> str:
     """The pattern for a hint word, from after its anchor: *before* ends in the anchor, and *rest* follows."""
     word = before + rest
-    not_in_prose = rf'(?<=[^ "]{word})|(?<="{word})[a-z]*+[\\"]'
-    follows = rf"{not_in_prose}|{_AS_NAME}|[a-z]*+(?:{_SPACE}(?:{_VALUE})|{_LAST_WORD})"
+    not_in_prose = rf'(?<=[^ "]{word})|(?<="{word})[a-z]*+[\\"]|(?<=[ |] {word})'
+    follows = rf"{not_in_prose}|{_AS_NAME}|[a-z]*+(?:{_SPACE}(?:{_VALUE})|{_IN_HEADER}|{_LAST_WORD})"
     in_a_sentence = rf"(?<= {word})(?:word)? [a-z]{{4,15}}+ "  # The usual case, so it is ruled out first.
     return rf"{rest}(?<={word})(?!{in_a_sentence}){exceptions}(?:{follows})"
 

@@ -10,6 +10,7 @@ from .environment import EnvironmentSecrets
 from .fields import Found, find_named_values
 from .key_blocks import find_key_blocks
 from .shapes import find_by_place, find_provider_keys
+from .tables import find_in_tables
 
 MASK = "[redacted]"
 
@@ -55,6 +56,7 @@ def _mask_patterns(data: bytes) -> bytes:
 def _find_patterns(data: bytes) -> Iterator[Found]:
     candidates = prefilter.find_candidates(data)
     yield from find_named_values(data, candidates.hint_words)
+    yield from find_in_tables(data, candidates.hint_words)
     if candidates.has_shape:
         yield from find_provider_keys(data, candidates.key_starts)
         yield from find_by_place(data)
