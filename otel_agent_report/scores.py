@@ -34,7 +34,7 @@ def score(
     from .helpers.base import span_for
     from .helpers.evaluations import emit_score
 
-    if (span := span_for("score()")) is not None:
+    if (span := span_for("score()", may_have_ended=True)) is not None:
         try:
             emit_score(span, _attributes(name, value, comment))
         except Exception as error:

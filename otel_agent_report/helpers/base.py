@@ -239,12 +239,14 @@ def meta(values: Mapping[str, object] | None = None, /, **more: object) -> None:
         _set_meta(span, values, more)
 
 
-def span_for(caller: str) -> Span | None:
+def span_for(caller: str, *, may_have_ended: bool = False) -> Span | None:
     """The current span if it records. If tracing is on and no span is open, warn that *caller* is lost."""
     try:
         if (span := current_span()).is_recording():
             return span
         ids = span.get_span_context()
+        if may_have_ended and ids.trace_flags.sampled and not ids.is_remote:
+            return span
         if (ids.trace_flags.sampled or not ids.is_valid) and find_tracer(None) is not None:
             warn_once(
                 caller,

@@ -9,7 +9,9 @@ from typing import Any, overload
 from opentelemetry import trace
 from opentelemetry.trace import Span, TracerProvider
 
+from .._writers import open_writers
 from ..model.scores import EVENT
+from ..model.span import Log
 from .base import guarded
 from .decorators import F, Helper
 from .frameworks import current_span
@@ -48,7 +50,14 @@ def evaluation(
 def emit_score(span: Span, attributes: dict[str, Any]) -> None:
     """Emit the event on *span*, which every set-up exports, and as the conventions' log record."""
     now = time.time_ns()
-    span.add_event(EVENT, attributes, now)
+    if span.is_recording():
+        span.add_event(EVENT, attributes, now)
+    else:  # A judge in the background may outlast its run.
+        ids = span.get_span_context()
+        for writer in open_writers():
+            writer.put_log(
+                Log(f"{ids.trace_id:032x}", f"{ids.span_id:016x}", EVENT, now, None, {**attributes})
+            )
     # If neither module is loaded, nobody has set a logger provider.
     if logs := sys.modules.get("opentelemetry.logs") or sys.modules.get("opentelemetry._logs"):
         emit = logs.get_logger("otel_agent_report").emit

@@ -89,6 +89,16 @@ def test_the_latest_value_holds_wherever_it_was_given_and_survives_a_rebuild(app
     assert app.report()["data"]["scores"] == expected
 
 
+@pytest.mark.parametrize("way", ["processor", "simple"])
+def test_a_judge_in_the_background_can_outlast_its_run(make_app, way):
+    app = make_app(way)
+    with workflow("eval", tracer_provider=app.provider) as run:
+        judge = run.bind(lambda: score("correct", True))
+    assert "scores" not in app.report()["data"]
+    judge()
+    assert load_run(app.path).scores == {"correct": True}
+
+
 def test_the_command_scores_a_run_and_leaves_its_records_alone(app):
     run_id = record(app, right=True)
     records = app.records()
