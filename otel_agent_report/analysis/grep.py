@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from .._json import dumps
+from .._json import dumps, loads
 from ..load.nodes import Node, Run
 from ..load.runs import OnProblem, load_run
 from ..store.folder import REPORT
@@ -16,6 +18,9 @@ from .records.selection import When, Where, select
 from .records.source import Sources, as_source
 
 _CONTEXT_CHARS = 100
+# An escape, a set or a character of a regular expression, with any quantifier.
+_PIECE = re.compile(r"(?:\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|.)(?:[*+?]|\{[\d,]*\})*")
+_SPECIAL_SYNTAX = re.compile(r"\(\?[^:]|\\[\dxuUN]")  # Flags, comments, and escapes of several characters.
 
 
 def grep(
@@ -53,13 +58,29 @@ class Search:
             self.pattern = re.compile(pattern, re.IGNORECASE if ignore_case else 0)
         except re.error as error:
             raise ValueError(f"{text!r} is not a regular expression: {error}") from None
-        # JSON spells these characters as they are, so a file that lacks the word need not be parsed.
-        words = [] if regex else re.findall(r"[\w .-]+", text, re.ASCII if ignore_case else 0)
-        self._word = max((word.strip() for word in words), key=len, default="").encode()
+        # JSON spells a word's characters as they are, so a file that lacks the word need not be parsed.
+        word = re.compile(r"[\w .-]+", re.ASCII if ignore_case else 0)
+        literals = _literals(text) if regex else [text]
+        words = [max(map(str.strip, word.findall(each)), key=len, default="") for each in literals]
+        self._needles = [(each.lower() if ignore_case else each).encode() for each in words]
         self._ignore_case = ignore_case
 
     def may_be_in(self, encoded: bytes) -> bool:
-        return self._word.lower() in encoded.lower() if self._ignore_case else self._word in encoded
+        return any(map((encoded.lower() if self._ignore_case else encoded).__contains__, self._needles))
+
+
+def _literals(pattern: str) -> list[str]:
+    """For each alternative of a valid *pattern*, the texts that a match must hold, on a line each."""
+    if _SPECIAL_SYNTAX.search(pattern):
+        return [""]
+    literals, depth = [""], 0
+    for piece in _PIECE.findall(pattern):
+        depth += (piece[0] == "(") - (piece[0] == ")")
+        if piece == "|" and not depth:
+            literals.append("")
+        else:
+            literals[-1] += piece if not depth and re.fullmatch(r"[\w -]", piece) else "\n"
+    return literals
 
 
 def matches_in(entry: Entry, search: Search, on_problem: OnProblem) -> list[Entry]:
@@ -68,14 +89,21 @@ def matches_in(entry: Entry, search: Search, on_problem: OnProblem) -> list[Entr
     try:
         if entry["outcome"] != "running" and os.path.isfile(report := os.path.join(path, REPORT)):
             with open(report, "rb") as file:
-                if not search.may_be_in(file.read()):
+                if not search.may_be_in(data := file.read()):
                     return []
+            # `load_run` would take twice as long, so it is left for a report that turns out to be damaged.
+            with suppress(ValueError, LookupError, TypeError, AttributeError):
+                return _matches(Run(loads(data), Path(path)), search)
         run = load_run(path)
     except FileNotFoundError:  # Pruned meanwhile.
         return []
     except ValueError as error:
         on_problem(str(error))
         return []
+    return _matches(run, search)
+
+
+def _matches(run: Run, search: Search) -> list[Entry]:
     matches: list[tuple[float, Entry]] = []
     seen: set[str] = set()
     for node, field, value, is_source in sorted(_content(run), key=lambda each: not each[3]):

@@ -1,11 +1,13 @@
 """`grep`: content across runs."""
 
 import random
+import re
+from contextlib import suppress
 
 import pytest
 from conversations import Call, Turn, record
 from step_records import answer, command, refusal
-from support import span
+from support import span, tool_attributes
 
 from otel_agent_report.analysis import grep
 
@@ -57,6 +59,19 @@ def test_case_patterns_and_json_as_it_is_pasted(folder):
     for words in (["-i", "GRÖßE"], ["-E", r"Gr.ße \\ 5\d\d"], ['"error":"Größe \\'], ['"error": "Gr']):
         assert len(answer("grep", *words, folder)["matches"]) == 2, words
     assert "not a regular expression" in refusal("grep", "-E", "(", folder)
+
+
+def test_a_pattern_finds_what_re_finds(app):
+    dice = random.Random(1)
+    pieces = [*"abab ab-|||()()*+?.$^{", "{2}", "{0,1}", "[a|]", "[](]", r"\(", r"\w", r"\x61", "(?:", "(?i)"]
+    lines = ["".join(dice.choices("aAb (-", k=6)).strip() + "b" for _ in range(8)]
+    for line in lines:
+        app.tracer.start_span("tool", attributes=tool_attributes(result=line)).end()
+    for _ in range(400):
+        pattern = "".join(dice.choices(pieces, k=dice.randint(1, 6)))
+        with suppress(re.error, FutureWarning):
+            expected = sorted(filter(re.compile(pattern).search, lines))
+            assert sorted(each["line"] for each in grep(app.path, pattern, regex=True)["matches"]) == expected
 
 
 def test_no_match_exits_with_1_and_a_limit_says_that_there_is_more(folder):
