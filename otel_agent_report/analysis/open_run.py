@@ -1,5 +1,6 @@
 """`open`: a run's page in the browser."""
 
+from os import PathLike
 from pathlib import Path
 
 from ..load.nodes import Run
@@ -9,9 +10,13 @@ from ..store.folder import PAGE
 
 def page_of(run: Run | StrPath) -> Path:
     """Raises FileNotFoundError for a run that has no page."""
+    if isinstance(run, str | PathLike) and Path(run).suffix.lower() in (".html", ".htm"):
+        as_run(run)  # Which refuses any other page.
+        return Path(run).resolve()
     run = as_run(run)
-    if not (page := run.path.resolve() / PAGE).is_file():
-        cause = "yet" if run.outcome == "running" else "(format=json writes none)"
+    # Beside a report.json that was saved elsewhere there may be some other index.html.
+    if not (page := run.path.resolve() / PAGE).is_file() or run.run_id.encode() not in page.read_bytes():
+        cause = "yet" if run.outcome == "running" else "beside its report (format=json writes none)"
         raise FileNotFoundError(f"run {run.run_id} has no page {cause}; `show` prints it")
     return page
 

@@ -20,7 +20,7 @@ from .diff import lines as diff_lines
 from .findings.evidence import stake
 from .findings.ranking import findings, findings_in
 from .records.batch import RecordBatch
-from .records.fields import LACKING, Entry, bound_mark, gaps
+from .records.fields import LACKING, Entry, gaps, marked
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
 from .sessions import session
@@ -186,7 +186,7 @@ def _sum(entries: list[Entry], field: str) -> float | None:
 
 def _figures(entry: Entry) -> list[str]:
     known = (field for field in _SESSION_SUMS if entry.get(field) is not None)
-    return [bound_mark(entry, field) + _SESSION_SUMS[field](entry[field]) for field in known]
+    return [marked(entry, field, _SESSION_SUMS[field](entry[field])) for field in known]
 
 
 def _counted(names: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from ..prices import Price
 from .records.source import Source
 
 _Call = tuple[str, str | None, str | None]  # The model, the requested model and the provider.
+_USE = "# For new runs, give this file to install(prices=...); for stored ones, to `rebuild --prices`."
 _RATES = ("input", "output", "cache_read", "cache_write")
 
 
@@ -28,7 +29,7 @@ def price_file(source: Source) -> str:
         if has_package
         else "Fill in the rates, or install genai-prices and print this file again."
     )
-    blocks = [f'# US dollars, as of {datetime.now(UTC):%Y-%m-%d}. {origin}\nunit = "per_1m"\n']
+    blocks = [f'# US dollars, as of {datetime.now(UTC):%Y-%m-%d}. {origin}\n{_USE}\nunit = "per_1m"\n']
     blocks += [_row(key, vars(price)) for key, price in known.items()]
     for key, provider in dict(row for call, row in _rows(calls).items() if index.find(*call) is None).items():
         blocks.append(_row(key, *_look_up(key, provider)) if has_package else _row(key, {}))

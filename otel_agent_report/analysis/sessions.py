@@ -83,6 +83,8 @@ def session(source: Sources, session_id: str) -> dict[str, Any]:
 
 
 def _find_session(rows: list[Row], given: str) -> str:
+    if not given:
+        raise ValueError("give a session's id, or the start of one")
     ids = {str(row["sessionId"]) for row in rows}
     if given in ids:
         return given

@@ -44,7 +44,7 @@ def sql(
         import duckdb
     except ImportError:
         raise ImportError(
-            'this needs the sql extra: in the project\'s folder, pip install ".[sql]"'
+            'this needs the sql extra: in your clone of otel-agent-report, pip install ".[sql]"'
         ) from None
     source, selection = as_source(source, prices), select(since, until, where)
     with TemporaryDirectory() as scratch:

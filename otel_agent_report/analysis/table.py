@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._format import dollars
-from .records.fields import Entry, bound_mark
+from .records.fields import Entry, marked
 
 
 class Cell(NamedTuple):
@@ -55,7 +55,7 @@ def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format
         if (value := entry.get(field)) is None:
             return None
         return Cell(
-            bound_mark(entry, field) + show(value), number=value if isinstance(value, int | float) else None
+            marked(entry, field, show(value)), number=value if isinstance(value, int | float) else None
         )
 
     return Column(title, read)

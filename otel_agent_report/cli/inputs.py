@@ -13,7 +13,7 @@ from ..analysis import Source, list_runs
 from ..load.nodes import Run
 from ..load.runs import holds_run, load_run
 from ..options import default_dir
-from ..store.folder import Folder
+from ..store.folder import Folder, not_a_report_folder
 from .flags import selection_of
 from .printing import warn
 from .progress import progress
@@ -78,7 +78,5 @@ def existing_folder(arguments: argparse.Namespace) -> Folder:
     """The folder that `add_folder_argument` names. Raises ValueError if it is not a report folder."""
     folder = Folder(path := arguments.folder or arguments.dir or default_dir())
     if not (os.path.isdir(folder.state) or folder.run_ids()):
-        raise ValueError(
-            f"{path} is not a report folder" if os.path.exists(path) else f"there is no folder {path}"
-        )
+        raise ValueError(not_a_report_folder(path))
     return folder

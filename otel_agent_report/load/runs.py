@@ -106,6 +106,14 @@ def holds_run(path: StrPath) -> bool:
     return any(os.path.isfile(os.path.join(path, name)) for name in (REPORT, JOURNAL))
 
 
+def is_saved_run(path: StrPath) -> bool:
+    """Whether this is a report.json or a page, under any name."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return is_page(start := file.read(100)) or b'"runId"' in start
+
+
 def _load(path: Path, prices: PriceTable | None) -> Run:
     run, has_report = None, (path / REPORT).is_file()
     if has_report and not (path / JOURNAL).is_file():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._format import plural
+from .._format import at_least, plural
 
 Totals = Mapping[str, Any]
 _LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
@@ -18,7 +18,8 @@ def marked_sum(totals: Totals, field: str, write: Callable[[Any], str] = "{:,}".
     """The sum as text, after `≥` if it lacks calls. Empty if it is unknown."""
     if totals.get(field) is None:
         return ""
-    return "≥" * is_lower_bound(totals, field) + write(totals[field])
+    text = write(totals[field])
+    return at_least(text) if is_lower_bound(totals, field) else text
 
 
 def why_incomplete(totals: Totals) -> list[str]:

@@ -18,7 +18,10 @@ from .server import Failure, ModelEndpoint, error_body
 from .wire import Json, Reply
 
 _LISTED = 10  # Of the differences in one error, and of the calls that were never asked for.
-_NO_REQUEST = "No request came. The program's client must use OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+_NO_REQUEST = (
+    "No request came: the program ended before it called a model, "
+    "or its client does not use OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+)
 
 
 class ReplayError(AssertionError):

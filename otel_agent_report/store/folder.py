@@ -2,6 +2,8 @@
 
 import os
 import re
+from contextlib import suppress
+from itertools import chain
 
 from .files import make_folder, move_over, remove
 
@@ -9,13 +11,14 @@ RUN_ID = re.compile(r"[0-9a-f]{32}(?:-\d+)?")
 PAGE = "index.html"
 REPORT = "report.json"
 JOURNAL = ".journal"
+_STATE = ".agent-report"
 
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.path.abspath(path)
         self.steps = os.path.join(self.path, "steps")
-        self.state = os.path.join(self.path, ".agent-report")
+        self.state = os.path.join(self.path, _STATE)
         self.writers = os.path.join(self.state, "writers")
         self.held = os.path.join(self.state, "held")
         self.rows = os.path.join(self.state, "runs")
@@ -67,3 +70,23 @@ def list_names(path: str) -> list[str]:
         return os.listdir(path)
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def not_a_report_folder(path: str | os.PathLike[str]) -> str:
+    """The message for a wrong path, with a report folder that is inside it, beside it or above it."""
+    from pathlib import Path  # Recording does without it.
+
+    path = os.fspath(path)
+    problem = (
+        f"'{path}' is not a report folder" if os.path.exists(path) else f"there is no folder or file '{path}'"
+    )
+    near = Path(os.path.abspath(path))
+    state_folders = chain(
+        near.glob(f"*/{_STATE}"),
+        near.parent.glob(f"*/{_STATE}"),
+        (above / name / _STATE for above in near.parents for name in ("", "report")),
+    )
+    with suppress(OSError, ValueError):  # A folder may be closed to us, or on another drive.
+        if found := next(filter(os.path.isdir, state_folders), None):
+            return f"{problem}; the nearest report folder is '{os.path.relpath(found.parent)}'"
+    return f"{problem}; record a run first, or give the folder that has your runs"

@@ -67,6 +67,28 @@ def test_open_says_why_there_is_no_page(make_app):
     assert "no run in" in refusal("open", "fff", "--dir", app.path, "--no-browser")
 
 
+def test_open_takes_a_saved_page_and_no_stranger_beside_a_saved_report(demo_folder, tmp_path):
+    run = next(demo_folder.glob("*/report.json")).parent
+    page = shutil.copy(run / "index.html", tmp_path / "failed-run.html")
+    (tmp_path / "index.html").write_text("<p>The project's own page")
+    assert answer("open", page, "--no-browser") == {"url": page.resolve().as_uri()}
+    assert "has no page" in refusal("open", shutil.copy(run / "report.json", tmp_path), "--no-browser")
+
+
+def test_a_wrong_folder_is_told_with_the_nearest_right_one(demo_folder, tmp_path, monkeypatch):
+    run = next(demo_folder.glob("*/report.json")).parent
+    for cwd, words, nearest in (
+        (demo_folder.parent, ["list", "."], "report"),
+        (demo_folder.parent, ["rebuild", "reprot"], "report"),
+        (run, ["show"], ".."),
+    ):
+        monkeypatch.chdir(cwd)
+        assert f"the nearest report folder is '{nearest}'" in refusal(*words)
+    assert "record a run first" in refusal("show", "--dir", tmp_path / "empty" / "report")
+    for one_run in (run, run / "report.json", run / "index.html"):
+        assert "is one run" in refusal("stats", one_run)
+
+
 def test_sql_sees_what_stats_sees(demo_folder):
     pytest.importorskip("duckdb")
     query = """select name, count(*) as calls, sum(s.input_tokens) as tokens,

@@ -145,6 +145,7 @@ def test_what_cannot_be_compared_is_named(three_variants):
     assert "the runs have meta.case, meta.variant" in why("--by", "meta.varient")
     assert "must be a value of variant: v1, lean" in why("--by", "variant", "--baseline", "v0")
     assert "is v1 in every run" in why("--by", "variant", "--where", "variant=v1")
+    assert "meta.variant is v1 in every run" in why("--where", "variant=v1")
     assert "field of calls" in why("--by", "tool")
     assert "give the report folder" in refusal("compare", three_variants / "steps", "--by", "variant")
 

@@ -35,6 +35,11 @@ def test_a_misspelt_name_is_told_with_the_right_ones(indexed):
     assert said == [
         "no record has the field 'score.corect'; the runs have score.correct, score.helpful, score.tone"
     ]
+    for wrong, right in (("outcom=failed", "outcome"), ("cost>1", "cost_usd")):
+        assert list_runs(indexed, where=wrong)["runs"] == []
+        assert said[-1].endswith(f"did you mean {right}?")
+    with pytest.raises(ValueError, match="a signal is one of errors, errorResults"):
+        list_runs(indexed, where="signals=error_result")
 
 
 @pytest.mark.parametrize(

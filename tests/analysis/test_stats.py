@@ -21,7 +21,7 @@ def test_every_figure(log, saved):
     model, tool = result["groups"]
     assert model.pop("slowest")["step_id"] == "s1"
     assert model == {
-        "type": "model_call", "tool": None, "model": "m",
+        "type": "model_call", "tool": None, "model": "m", "retriever": None,
         "calls": 3, "errors": 1, "error_rate": 0.333333, "retries": 2,
         "duration_ms": {"total": 600, "p50": 200, "p95": 290, "p99": 298, "max": 300},
         "input_tokens": 4000, "output_tokens": 200, "cached_tokens": 500, "tokens": 4200,
@@ -230,3 +230,8 @@ def test_the_metric_sentences_are_the_same_everywhere(demo_folder, tmp_path):
     table = manual.partition("## What the figures count")[2].partition("\n## ")[0]
     rows = [line for line in table.splitlines() if line.startswith("| ")][1:]
     assert rows == [f"| {name} | {sentence} |" for name, sentence in METRICS.items()]
+
+
+def test_a_tiny_cost_that_lacks_calls_reads_as_a_lower_bound(log, saved):
+    log.model(cost_usd=0.00001).model(cost_usd=None)
+    assert "≥$0.0000 estimated cost" in command("stats", saved()).stdout

@@ -179,3 +179,11 @@ def test_show_names_the_query_and_what_it_found(app, capsys):
     assert main(["show", "--dir", str(app.path)]) == 0
     shown = capsys.readouterr().out
     assert "1 retrieval," in shown and "retrieval search(Oslo?) → " in shown and "Wet." in shown
+
+
+def test_stats_has_a_row_for_each_retriever(app):
+    for trace, name in enumerate(["manuals", "manuals", "tickets"], 1):
+        app.send(span(1, None, name, 0, 1, {KIND: "RETRIEVER"}, trace=trace))
+    assert len(app.records()) == 3
+    groups = analysis.stats(app.path)["groups"]
+    assert {group["retriever"]: group["calls"] for group in groups} == {"manuals": 2, "tickets": 1}

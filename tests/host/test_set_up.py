@@ -94,6 +94,11 @@ def test_a_process_that_saw_no_span_says_so_once(tmp_path, more, lines):
     assert run_program(tmp_path, source).count("saw no span") == lines
 
 
+def test_a_process_that_crashed_before_any_span_leaves_the_last_word_to_its_traceback(tmp_path):
+    source = "otel_agent_report.install(quiet=False); raise KeyError('no key')"
+    assert run_program(tmp_path, source, code=1).splitlines()[-1] == "KeyError: 'no key'"
+
+
 def prompt_in(folder):
     return nodes(Folder(folder).report(), "chat")[0]["data"]["promptDelta"][0]["parts"][0]["content"]
 

@@ -56,6 +56,7 @@ def test_a_program_that_asks_nothing_or_does_not_exist(replay_command):
     silent, missing = replay_command("--", sys.executable, "-c", ""), replay_command("--", "no-such-program")
     assert (silent.returncode, "No request came" in silent.stderr) == (1, True)
     assert (missing.returncode, "there is no program 'no-such-program'" in missing.stderr) == (2, True)
+    assert "put -- before the program" in replay_command("sh", "app.sh").stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

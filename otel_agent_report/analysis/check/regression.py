@@ -82,9 +82,7 @@ class _RegressionTest:
         if len(key) > 1 and not any(key[1:]):
             return  # Unnamed calls were judged with their type.
         moved = moves(old, new)
-        name = (
-            "all calls" if not key else key[-1] or key[1] if len(key) > 1 else f"{key[0].replace('_', ' ')}s"
-        )
+        name = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
         if len(key) != 1:
             rates = (old.errors / old.calls, new.errors / new.calls)
             # Any error counts if the baseline had none.

@@ -84,6 +84,8 @@ def compare_tables(result: Entry) -> list[Table]:
         Column("verdict", lambda entry: Cell(entry["verdict"], _TONES[entry["verdict"]]), False),
     ]
     notes = ["Turns, cost, tokens and time are means per run, without the judging."]
+    if not any("cost_per_run" in variant for variant in variants):
+        notes.append("No cost is known; `otel-agent-report prices` starts a price file.")
     if judging := sum(variant.get("judging_cost_usd", 0) for variant in variants):
         notes.append(f"Judging cost {dollars(judging)} in all.")
     notes += [f"Left out: {plural(count, 'run')} {reason}." for reason, count in result["left_out"].items()]

@@ -25,7 +25,7 @@ _SUMS = {"model_calls": "turns", "cost_usd": "cost_usd", "tokens": "tokens", "du
 def compare(
     source: Sources = "report",
     *,
-    by: str,
+    by: str = "meta.variant",
     case: str | None = None,
     baseline: object = None,
     lower_is_better: Collection[str] = (),

@@ -66,11 +66,12 @@ class Timing(Pattern):
             case.add(times.run_ids[at], ms=times.durations[at] - usual)
         if case.calls > 1 and case.ms >= sum(ordered) / 10:  # Any large sample has a few stragglers.
             name = name_of(subject)
+            extremes = dict.fromkeys(map(duration, (ordered[-case.calls], ordered[-1])))
             yield case.finding(
                 "slow_tail",
                 f"{name} is sometimes far slower than usual",
-                f"{case.calls:,} of {len(ordered):,} calls took from {duration(ordered[-case.calls])} to "
-                f"{duration(ordered[-1])}; the median is {duration(usual)}.",
+                f"{case.calls:,} of {len(ordered):,} calls took {' to '.join(extremes)}; "
+                f"the median is {duration(usual)}.",
                 f"See what the slow calls share. If nothing, give {name} a timeout near "
                 f"{duration(ordered[-case.calls - 1])}, the slowest of the rest, and retry.",
                 tool=subject[0],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._format import plural
+from ..._format import at_least, plural
 from ..._times import stamp_of_ms
 from ...model.sums import why_incomplete
 from ...store.index_rows import Row
@@ -40,7 +40,7 @@ LACKING = {"cost_usd": "calls_without_cost", "tokens": "calls_without_usage"}
 _PARTS_OF_SUMS = {"cost_per_run": "cost_usd"} | dict.fromkeys(
     ("input_tokens", "output_tokens", "tokens_per_run"), "tokens"
 )
-_BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, *OF_RUN, "day", "hour"))
+BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, *OF_RUN, "day", "hour"))
 _RUN_ONLY = RUN_FIELDS.keys() - CALL_FIELDS.keys() - {"tokens"}
 _ROW_NAMES = {
     "id": "prompt_id",
@@ -87,7 +87,7 @@ def is_call_only(field: str) -> bool:
 
 def meta_name(field: str) -> str | None:
     """The meta that *field* stands for: `meta.tenant`, or a bare `tenant`, which is no built-in field."""
-    return None if field in _BUILT_IN or field.startswith("score.") else field.removeprefix("meta.")
+    return None if field in BUILT_IN or field.startswith("score.") else field.removeprefix("meta.")
 
 
 def entry_of(row: Row) -> Entry:
@@ -110,10 +110,10 @@ def entry_of(row: Row) -> Entry:
     return entry
 
 
-def bound_mark(entry: Entry, field: str) -> str:
-    """`≥` if *field* is a figure of tokens or cost that lacks some calls."""
+def marked(entry: Entry, field: str, text: str) -> str:
+    """*text*, after `≥` if *field* is a figure of tokens or cost that lacks some calls."""
     lacking = LACKING.get(_PARTS_OF_SUMS.get(field, field))
-    return "≥" if lacking and (entry.get(lacking) or entry.get("lost_spans")) else ""
+    return at_least(text) if lacking and (entry.get(lacking) or entry.get("lost_spans")) else text
 
 
 def gaps(*entries: Entry) -> list[str]:

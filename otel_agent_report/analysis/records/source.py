@@ -7,23 +7,25 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from datetime import timedelta
+from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import BinaryIO
 
 from ..._log import logger
 from ..._times import parse_moment, stamp
 from ..._writers import flush_writers
-from ...load.runs import OnProblem, StrPath, current_rows
+from ...load.runs import OnProblem, StrPath, current_rows, holds_run, is_saved_run
 from ...model.step import OUTCOMES
 from ...prices import PricesArgument, PriceTable, price_table
+from ...render.metrics import SIGNALS
 from ...store.corrections import open_snapshots
 from ...store.day_files import DAY_FILE
-from ...store.folder import Folder, list_names
+from ...store.folder import Folder, list_names, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
 from .duplicates import without_duplicates
-from .fields import Entry, depends_on_prices, entry_of, is_call_only, meta_name
+from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, is_call_only, meta_name
 from .lines import read_batches
 from .parse import Record
 from .pricing import priced
@@ -32,6 +34,7 @@ from .selection import Selection
 STANDARD_INPUT = "-"
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _MAX_NAMED_LINES = 100
+_CLOSED_FIELDS = {"outcome": ("an outcome", tuple(OUTCOMES)), "signals": ("a signal", tuple(SIGNALS))}
 _MAX_OPEN_FILES = 32
 
 
@@ -79,15 +82,17 @@ class Source:
                 for file in files
                 if (day := DAY_FILE.fullmatch(os.path.basename(file)))
             }
-        elif path == STANDARD_INPUT or os.path.exists(path):
-            files = [path]
-            if os.path.isdir(path):
-                files = _record_files(path) + _record_files(os.path.join(path, "steps"))
-            if not files:
-                raise FileNotFoundError(f"{path} is not a report folder and holds no .jsonl files")
-            self.has_bare_files = True
+        elif holds_run(path) or is_saved_run(path):
+            raise ValueError(
+                f"{path} is one run, which `show`, `diff`, `open` and `replay` take. "
+                "Give its report folder here, with --where 'prompt_id=ID*' for that run alone"
+            )
         else:
-            raise FileNotFoundError(f"there is no folder or file {path}")
+            is_file = path == STANDARD_INPUT or (os.path.exists(path) and not os.path.isdir(path))
+            files = [path] if is_file else _record_files(path) + _record_files(os.path.join(path, "steps"))
+            if not files:
+                raise FileNotFoundError(not_a_report_folder(path))
+            self.has_bare_files = True
         for file in files:
             self._files.setdefault(os.path.realpath(file), file)
 
@@ -201,7 +206,7 @@ class Source:
     def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
         """Every call once, in no order. Day files outside *windows* are skipped; nothing is filtered."""
         for window in windows:
-            self.require_real_outcomes(window)
+            self.require_real_values(window)
         unseen = {condition.field for window in windows for condition in window.conditions}
         is_empty = True
         for batch in without_duplicates(self._read(windows), self._note_duplicate):
@@ -212,12 +217,13 @@ class Source:
         if not is_empty:
             self.report_unseen(unseen)
 
-    def require_real_outcomes(self, selection: Selection) -> None:
-        """Refuse `outcome=error`, which would match nothing. Other programs' logs may have any outcome."""
-        asked = {value for each in selection.conditions if each.field == "outcome" for value in each.values}
-        unreal = [value for value in asked - {"", *OUTCOMES} if "*" not in value]
-        if unreal and not self.has_bare_files:
-            raise ValueError(f"an outcome is one of {', '.join(OUTCOMES)}; got {min(unreal)!r}")
+    def require_real_values(self, selection: Selection) -> None:
+        """Refuse `outcome=error`, which would match nothing. Other programs' logs may have any value."""
+        for condition in () if self.has_bare_files else selection.conditions:
+            noun, real = _CLOSED_FIELDS.get(condition.field.removeprefix("run."), ("", ()))
+            unreal = [value for value in condition.values if value not in ("", *real) and "*" not in value]
+            if real and unreal:
+                raise ValueError(f"{noun} is one of {', '.join(real)}; got {min(unreal)!r}")
 
     def selected(self, selection: Selection) -> Iterator[RecordBatch]:
         return filter(None, map(selection.apply, self.batches(selection)))
@@ -256,7 +262,9 @@ class Source:
             self.on_problem(f"no record has the field {field!r}{self.similar_fields(field)}")
 
     def similar_fields(self, field: str) -> str:
-        """For a message about an unknown score or meta: those that the runs do have."""
+        """For a message about an unknown field: one like it, or the scores or meta that the runs do have."""
+        if meta_name(field) == field and (alike := get_close_matches(field, BUILT_IN, 1, 0.66)):
+            return f"; did you mean {alike[0]}?"
         kind, prefix = ("scores", "score.") if field.startswith("score.") else ("meta", "meta.")
         names = sorted({prefix + name for row in self.rows.values() for name in row.get(kind, ())})
         is_relevant = names and (kind == "scores" or meta_name(field))

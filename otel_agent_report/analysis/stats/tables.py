@@ -1,7 +1,7 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
-from ..records.fields import Entry, bound_mark, gaps
+from ..records.fields import Entry, gaps, marked
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
 from ..table import Cell, Column, Table, cost, droppable, figure, run_column, table, text
@@ -103,8 +103,8 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
     found = [(f"{n:,}", one if n == 1 else many, metric) for n, one, many, metric in numbers if n is not None]
     if "cost_usd" in total:
         found.append((dollars(total["cost_usd"]), "estimated cost", "cost"))
-    marks = {"tokens": bound_mark(total, "tokens"), "cost": bound_mark(total, "cost_usd")}
-    return [(marks.get(metric, "") + number, noun, metric) for number, noun, metric in found]
+    sums = {"tokens": "tokens", "cost": "cost_usd"}
+    return [(marked(total, sums.get(metric, ""), number), noun, metric) for number, noun, metric in found]
 
 
 def headline(result: Entry) -> list[str]:

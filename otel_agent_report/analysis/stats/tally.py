@@ -16,7 +16,7 @@ from ..records.parse import EMBEDDING_CALL, MODEL_CALL, Record
 from ..significance import quantile
 from ..wording import round_ms
 
-OVERVIEW_FIELDS = ("type", "tool", "model")
+OVERVIEW_FIELDS = ("type", "tool", "model", "retriever")
 Key = tuple[Any, ...]
 _SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
 _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retriever", "error", "step_id")

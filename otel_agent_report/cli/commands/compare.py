@@ -19,14 +19,19 @@ from ..flags import (
 from ..inputs import reading
 from ..printing import Printer, print_json, print_utf8, warn
 
-EXAMPLE = """otel-agent-report compare --by meta.variant
+EXAMPLE = """otel-agent-report compare
 otel-agent-report compare --by meta.prompt_version --case meta.question --baseline 3 --html"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
     add = parser.add_argument
-    add("--by", required=True, metavar="FIELD", help="the field that names the variant")
+    add(
+        "--by",
+        default="meta.variant",
+        metavar="FIELD",
+        help="the field that names the variant (default: meta.variant)",
+    )
     add("--case", metavar="FIELD", help="the field that pairs runs (default: meta.case, else the request)")
     add(
         "--baseline",

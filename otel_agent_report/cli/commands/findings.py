@@ -27,6 +27,9 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(result)
         return 0
+    if not result["runs"]:
+        print("No runs match." if any(selection_of(arguments).values()) else "There are no runs.")
+        return 0
     printer = Printer(source.run_ids)
     printer.line(f"{plural(len(result['findings']), 'finding')} in {plural(result['runs'], 'run')}")
     for number, finding in enumerate(result["findings"], 1):

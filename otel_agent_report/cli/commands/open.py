@@ -1,6 +1,7 @@
 """Open a run's page in the browser, and print its address."""
 
 import argparse
+import os
 import webbrowser
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
         source = Source(arguments.name or arguments.dir or default_dir(), on_problem=warn)
         if not source.folders or not (page := Path(index_path(source.folders[0]))).is_file():
             raise ValueError(f"{source.paths[0]} has no index page")
+    elif arguments.name and os.path.isfile(arguments.name):
+        page = page_of(arguments.name)
     else:
         page = page_of(chosen_runs(arguments, [arguments.name])[0])
     if arguments.json:

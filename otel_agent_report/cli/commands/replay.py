@@ -6,6 +6,7 @@ reported. With no command, this serves until interrupted and prints the variable
 
 import argparse
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -50,6 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"a port is from 0 to 65535; got {arguments.port}")
     if (program := arguments.program) and shutil.which(program[0]) is None:
         raise ValueError(f"there is no program {program[0]!r}")
+    if not program and any(map(_is_program, arguments.names)):
+        raise ValueError("put -- before the program, as in: replay -- python app.py")
     model = Replay(
         _runs(arguments),
         strict=arguments.strict,
@@ -64,6 +67,11 @@ def run(arguments: argparse.Namespace) -> int:
         status = _run_program(program, model.environment) if program else _wait(model.environment)
     _say(model.summary())
     return status or int(model.failed)
+
+
+def _is_program(name: str) -> bool:
+    may_be_run = os.path.exists(name) or re.fullmatch("[0-9a-f]+", name)
+    return not may_be_run and shutil.which(name.partition(" ")[0]) is not None
 
 
 def _runs(arguments: argparse.Namespace) -> list[Run]:

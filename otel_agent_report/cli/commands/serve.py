@@ -37,7 +37,9 @@ def _port(text: str) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _EXTRA)):
-        raise ValueError('this needs the serve extra: in the project\'s folder, pip install ".[serve]"')
+        raise ValueError(
+            'this needs the serve extra: in your clone of otel-agent-report, pip install ".[serve]"'
+        )
     from ...serve.server import listen, serve, url_of  # Only now, since it imports the extra.
 
     options, token = options_from(arguments), _token(arguments.token)
@@ -51,6 +53,10 @@ def run(arguments: argparse.Namespace) -> int:
         f"  Newest run   {url}/latest{query}\n"
         f"  Send to      OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf OTEL_EXPORTER_OTLP_ENDPOINT={url}"
     )
+    if options.prices:
+        greeting += (
+            "\nThe prices are for received spans. `rebuild --prices FILE` prices the folder's other runs."
+        )
     recorder = serve(options, sockets, token, lambda: print(greeting, flush=True))
     if recorder.failure is not None:
         raise recorder.failure

@@ -35,7 +35,8 @@ def read(chunks: Iterable[bytes], on_rejected: OnRejected) -> Iterator[tuple[lis
         on_rejected(str(error))
     except ImportError:
         on_rejected(
-            'binary OTLP needs the collector extra: in the project\'s folder, pip install ".[collector]"'
+            "binary OTLP needs the collector extra: "
+            'in your clone of otel-agent-report, pip install ".[collector]"'
         )
 
 

@@ -1,6 +1,7 @@
 """The writer thread: the application only enqueues, and never waits for long or sees an exception."""
 
 import os
+import sys
 import threading
 import time
 from queue import Empty, SimpleQueue
@@ -239,7 +240,8 @@ _paused: dict[int, list[Writer]] = {}  # By the thread that forks.
 def _warn_if_unused() -> None:
     """Call when a writer closes. Only the last to close, and only as the process ends, has the answer."""
     is_unused = all(writer.closed and not (writer.was_used or writer.options.quiet) for writer in writers)
-    if is_unused and not threading.main_thread().is_alive() and not has_workers_or_is_one():
+    has_crashed = hasattr(sys, "last_value")  # Then its traceback is the cause, and should be read.
+    if is_unused and not (threading.main_thread().is_alive() or has_crashed or has_workers_or_is_one()):
         warn_once("no span", _NO_SPAN)
 
 

@@ -2,12 +2,22 @@
 /** @import { Row, Settings } from "../types.js" */
 import { barChart } from "../shared/chart.js";
 import { el } from "../shared/dom.js";
-import { compact, dollars, dotted, duration, lacks, moment, signalLabel, whole } from "../shared/format.js";
+import {
+  compact,
+  dollars,
+  dotted,
+  duration,
+  lacks,
+  lowerBound,
+  moment,
+  signalLabel,
+  whole,
+} from "../shared/format.js";
 import { sumRows } from "./runs.js";
 import { durationPercentiles, timeBuckets } from "./series.js";
 
 /** @param {string} sum @param {number | undefined} lacking */
-const atLeast = (sum, lacking) => (sum && lacking ? `≥${sum}` : sum);
+const atLeast = (sum, lacking) => (sum && lacking ? `≥${lowerBound(sum)}` : sum);
 
 /** @param {Row[]} rows @param {Row[]} [parts] the sums of all parts of `rows`, which are quicker to add up */
 function figuresOf(rows, parts = rows) {

@@ -1,7 +1,7 @@
 // The icons and small controls that both pages use.
 /** @import { Child } from "../types.js" */
 import { el, svg } from "./dom.js";
-import { lacks } from "./format.js";
+import { lacks, lowerBound } from "./format.js";
 
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
 /** @type {Record<string, string>} */
@@ -78,7 +78,7 @@ export const outcomePill = (outcome, signals) =>
  */
 export const partialSum = (text, lacking) =>
   text && lacking
-    ? el("span", { title: `This sum ${lacks(lacking)}` }, el("span", "toned warn", "≥"), text)
+    ? el("span", { title: `This sum ${lacks(lacking)}` }, el("span", "toned warn", "≥"), lowerBound(text))
     : text;
 
 /** @param {string} label @param {string} placeholder @param {(text: string) => void} changed */

@@ -32,6 +32,9 @@ export function duration(ms) {
   return `${Math.floor(minutes / 60)}h ${twoDigits(minutes % 60)}m`;
 }
 
+/** A formatted sum as it reads after `≥`. @param {string} sum */
+export const lowerBound = (sum) => sum.replace("<$0.0001", "$$0.0000");
+
 /** @param {number | undefined} amount */
 export function dollars(amount) {
   if (amount === undefined) return "";
