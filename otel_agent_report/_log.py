@@ -2,7 +2,9 @@
 
 import logging
 import sys
+from collections.abc import Callable
 
+OnProblem = Callable[[str], None]
 logger = logging.getLogger("otel_agent_report")
 _said: set[str] = set()
 

@@ -13,9 +13,9 @@ MAX_QUEUED_BYTES = 256 * 2**20
 MAX_RUNS_IN_MEMORY = 1_000
 MAX_STEPS_IN_MEMORY = 60_000
 MAX_WATCHED_TRACES = 20_000
-MAX_HELD_SPANS = 50_000  # Of traces that have shown no agent step yet.
-MAX_LINGERING_SPANS = 2_000  # Of such traces whose root has ended.
+MAX_PENDING_SPANS = 50_000  # Of traces that have shown no agent step yet.
+MAX_ENDED_PENDING_SPANS = 2_000  # Of such traces whose root has ended.
 
-TICK_SECONDS = 0.25  # How long the writer gathers spans between two rounds...
-MAX_TICK_SECONDS = 0.85  # ...and at most, with many runs at once. A step is stored within a second.
+TICK_SECONDS = 0.25  # How long the writer gathers spans between two rounds.
+MAX_TICK_SECONDS = 0.85  # The same with many runs at once. A step is still stored within a second.
 IDLE_SECONDS = 60.0

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from .._json import dumps, loads
+from .._log import OnProblem
 from ..load.nodes import Node, Run
-from ..load.runs import OnProblem, load_run
+from ..load.runs import load_run
 from ..store.folder import REPORT
 from .list_runs import select_runs
 from .records.fields import Entry

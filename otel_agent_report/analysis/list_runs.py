@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..prices import PricesArgument
-from ..tree.dimensions import MAX_MORE_VALUES
+from ..tree.meta import MAX_MORE_VALUES
 from .records.batch import RecordBatch
 from .records.fields import Entry, is_call_only, meta_name
 from .records.run_entries import entries_from_records

@@ -1,10 +1,10 @@
 """Finding runs on disk and loading them."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from .._log import OnProblem
 from .._writers import flush_writers
 from ..prices import PricesArgument, PriceTable, price_table
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder
@@ -14,7 +14,6 @@ from .nodes import Run
 from .page import is_page, report_in
 
 StrPath = str | os.PathLike[str]
-OnProblem = Callable[[str], None]
 _NO_JOURNAL = "{} cannot be priced without its journal; use the run's whole folder, hidden files included"
 
 

@@ -6,12 +6,13 @@ from typing import Any
 from .._format import at_least, plural
 
 Totals = Mapping[str, Any]
-_LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
+# For each sum, the field that counts the calls that it lacks.
+LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
 
 
 def is_lower_bound(totals: Totals, field: str) -> bool:
     """Whether the sum of `costUsd`, or of a kind of tokens, lacks some calls."""
-    return bool(totals.get(_LACKING.get(field, "callsWithoutUsage")) or totals.get("lostSpans"))
+    return bool(totals.get(LACKING.get(field, "callsWithoutUsage")) or totals.get("lostSpans"))
 
 
 def marked_sum(totals: Totals, field: str, write: Callable[[Any], str] = "{:,}".format) -> str:
@@ -41,7 +42,7 @@ def without_judging(totals: Totals) -> dict[str, Any]:
     for field, judging in totals.get("judging", {}).items():
         if field in own:
             own[field] = round(own[field] - judging, 12)
-    for field, lacking in _LACKING.items():
+    for field, lacking in LACKING.items():
         if own.get(field) == 0 and own.get(lacking, 0) == own.get("chatCalls"):
             del own[field]  # Only the judge's figure was known.
     return own

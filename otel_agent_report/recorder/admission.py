@@ -12,7 +12,7 @@ from ..steps.dialects.registry import read_log, read_span
 from ..store.folder import JOURNAL, Folder
 from ..store.index_rows import decode_rows
 from .pending import PendingTraces
-from .responses import ResponseScores
+from .response_scores import ResponseScores
 from .run_writer import Arrivals
 
 _LATEST_TIME_NS = 2**63 - 1

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 
 from .._json import json_of
-from ..limits import MAX_HELD_SPANS
+from ..limits import MAX_PENDING_SPANS
 from ..model.span import text_size
 from ..steps.dialects.base import ParsedSpan
 from ..store.files import make_folder, remove
@@ -54,7 +54,7 @@ class PendingTraces:
     """In memory. An ended trace is kept too, since an agent may yet start as its background task."""
 
     def __init__(self, ended_capacity: int) -> None:
-        self._open = _Buffer(MAX_HELD_SPANS)
+        self._open = _Buffer(MAX_PENDING_SPANS)
         self._ended = _Buffer(ended_capacity)
 
     def __contains__(self, trace_id: str) -> bool:

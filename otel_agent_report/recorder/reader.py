@@ -28,7 +28,7 @@ class JournalReader:
                 self._journal.offset, self.state = 0, RunState(self.state.id)
             if size > self._journal.offset:
                 for entry in self._journal.new_entries():
-                    self.state.replay(entry)
+                    self.state.restore(entry)
         except (FileNotFoundError, NotADirectoryError):
             self._journal.offset, self.state = 0, RunState(self.state.id)
         return self._journal.offset

@@ -9,8 +9,8 @@ from math import inf
 from .._log import describe, say, warn_once
 from ..limits import (
     IDLE_SECONDS,
-    MAX_HELD_SPANS,
-    MAX_LINGERING_SPANS,
+    MAX_ENDED_PENDING_SPANS,
+    MAX_PENDING_SPANS,
     MAX_RUNS_IN_MEMORY,
     MAX_STEPS_IN_MEMORY,
 )
@@ -23,8 +23,8 @@ from .admission import Admission
 from .flush_mode import FlushMode
 from .index import add_rows, index_path
 from .pending import PendingJournals, PendingTraces
-from .responses import ResponseScores
-from .reused_ids import next_run_id
+from .response_scores import ResponseScores
+from .reused_ids import next_run_id, trace_of
 from .run_writer import Arrivals, RunWriter, WriterContext
 
 _RETRY_SECONDS = 1.0
@@ -66,9 +66,8 @@ class Recorder:
             count_runs=self._runs.__len__,
         )
         self._on_disk = PendingJournals(self._context, folder) if durable and folder else None
-        in_memory = PendingTraces(
-            MAX_HELD_SPANS if importing else MAX_LINGERING_SPANS
-        )  # Files have no order.
+        # In files, a trace's agent steps may stand long after its root.
+        in_memory = PendingTraces(MAX_PENDING_SPANS if importing else MAX_ENDED_PENDING_SPANS)
         runs = (self._runs.values(), self._finished.values())
         scores = ResponseScores(folder, lambda: (run.state for run in chain(*runs)))
         self.admission = Admission(folder, None if self._on_disk else in_memory, scores, clock)
@@ -88,6 +87,13 @@ class Recorder:
     @property
     def spans_seen(self) -> int:
         return self.admission.spans_seen
+
+    @property
+    def location(self) -> str | None:
+        """What a user should open: the index page, or the folder if no pages are written."""
+        if self.folder is None:
+            return None
+        return self.folder.path if self._context.options.format == "json" else index_path(self.folder)
 
     @property
     def runs_going_on(self) -> int:
@@ -142,7 +148,7 @@ class Recorder:
         self.commit(FlushMode.FINAL, more_follows=True)
         for done, run_id in enumerate(list(self._unfinished)):
             on_progress(done)
-            trace_id = run_id.partition("-")[0]
+            trace_id = trace_of(run_id)
             if self._context.clock() > deadline:
                 break
             if trace_id not in self.admission.admitted:
@@ -293,17 +299,13 @@ class Recorder:
                 self._lock.claim(())
                 add_rows(folder, rows, with_page=context.options.format != "json")
                 context.rows, self._lost = [], 0
-                self._announce(folder)
+                if not self._announced:
+                    self._announced = True
+                    say(f"otel-agent-report: reports are in {self.location}")
             self._lock.keep(self._unfinished)
         except OSError as error:
             self._note_failure(error)
-            context.rows = list({row["id"]: row for row in context.rows}.values())[-MAX_HELD_SPANS:]
-
-    def _announce(self, folder: Folder) -> None:
-        if not self._announced:
-            self._announced = True
-            where = folder.path if self._context.options.format == "json" else index_path(folder)
-            say(f"otel-agent-report: reports are in {where}")
+            context.rows = list({row["id"]: row for row in context.rows}.values())[-MAX_PENDING_SPANS:]
 
     def _note_failure(self, error: OSError) -> None:
         self.failure, where = error, self._context.options.dir

@@ -39,3 +39,7 @@ def split_off_other_run(
 def next_run_id(run_id: str) -> str:
     trace_id, _, number = run_id.partition("-")
     return f"{trace_id}-{int(number or 1) + 1}"
+
+
+def trace_of(run_id: str) -> str:
+    return run_id.partition("-")[0]

@@ -85,7 +85,7 @@ class RunState:
         waiting = dict.fromkeys(self.waiting, True)
         return {**entry, "settings": self.settings, "waiting": waiting, "lost": self.lost}
 
-    def replay(self, entry: Entry) -> None:
+    def restore(self, entry: Entry) -> None:
         """Apply an entry that was read from the journal."""
         self.contents.restore(entry.get("values", []), entry.get("prompts", []))
         self._saved = (len(self.contents.values), len(self.contents.stored_prompts))

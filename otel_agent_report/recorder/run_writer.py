@@ -26,15 +26,15 @@ from ..tree.assemble import Tree
 from ..tree.report import index_row
 from .flush_mode import FlushMode
 from .record_sync import sync_records
-from .reused_ids import split_off_other_run
+from .reused_ids import split_off_other_run, trace_of
 from .run_state import RunState
 
 # The work on a run that is still going is spaced out by its cost.
 _ASSEMBLY_SECONDS_A_STEP = 60e-6
 _REPORT_SECONDS = 2.5
 _REPORT_SECONDS_A_STEP = 0.002
-_REPORT_SECONDS_A_RUN = 0.3  # For each run that goes on at the same time...
-_MAX_REPORT_SECONDS = 30.0  # ...up to this.
+_REPORT_SECONDS_A_RUN = 0.3  # For each run that goes on at the same time.
+_MAX_REPORT_SECONDS = 30.0  # However many runs go on.
 _ROW_SECONDS = 30.0
 _SMALL_RUN_STEPS = 200  # Such a run is cheap enough to write for every export.
 _NO_WRITER = "nobody"
@@ -143,7 +143,7 @@ class RunWriter:
         if file.size > journal.offset:
             self._may_have_root = True
             for entry in journal.new_entries():
-                self.state.replay(entry)
+                self.state.restore(entry)
         elif file.size:
             raise InterruptedError("the journal was replaced")
         else:  # It was deleted.
@@ -157,7 +157,7 @@ class RunWriter:
         steps, unreadable = self._build_steps(spans)
         is_final = mode is FlushMode.FINAL
         if is_final:
-            steps += self._disown_abandoned_steps()
+            steps += self._interrupt_abandoned_steps()
         entry = state.entry(steps) if steps else {}
         if any(step.kind != LOG for step in steps):
             options = context.options
@@ -207,11 +207,11 @@ class RunWriter:
             steps.append(step)
         return steps, lost
 
-    def _disown_abandoned_steps(self) -> list[Step]:
+    def _interrupt_abandoned_steps(self) -> list[Step]:
         """An open span that the application has dropped will never end, so it counts as interrupted."""
         state, context = self.state, self._context
         ours = [step_id for step_id, writer in state.open.items() if writer == context.writer]
-        trace_id = self.id.partition("-")[0]
+        trace_id = trace_of(self.id)
         steps = [state.steps[step_id] for step_id in ours if context.is_abandoned(trace_id, step_id)]
         for step in steps:
             step.facts = {**step.facts, "writer": _NO_WRITER}

@@ -7,18 +7,18 @@ from ..model.contents import Contents
 from ..model.step import Step
 from .calls import link_tools, mark_repeats, number_turns
 from .cost import price_call
-from .dimensions import add_dimensions
 from .duplicates import merge_duplicates
 from .errors import place_errors
-from .layers import merge_layers
+from .layers import merge_layers, merge_operations
 from .link import link
 from .logs import apply_logs
+from .meta import add_attribute_meta
 from .node import TreeNode, in_start_order, preorder
 from .replays import mark_replay, session_name
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
 from .signals.quiet import mark_quiet_failures
-from .wrappers import above_calls, merge_operations, undo_running_totals
+from .wrappers import above_calls, undo_running_totals
 
 
 class Tree(NamedTuple):
@@ -81,7 +81,7 @@ def assemble(
     errors = place_errors(nodes)
     link_tools(calls, contents.values)
     mark_repeats(calls)
-    add_dimensions(nodes)
+    add_attribute_meta(nodes)
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)
     mark_replay(root, calls, contents.values)
     return Tree(run_id, root, nodes, calls, errors, judging, awaited, _session(nodes), contents)

@@ -4,7 +4,7 @@ from ..prices import cost_usd
 from .node import TreeNode
 
 _LONG_CONTEXT_TOKENS = 200_000  # Several providers charge more from here on.
-_CACHEABLE_TOKENS = 1024  # No shorter prompt is cached.
+SMALLEST_CACHED_PROMPT = 1024  # Tokens. The large providers cache no shorter prompt.
 
 
 def price_call(node: TreeNode) -> None:
@@ -16,7 +16,7 @@ def price_call(node: TreeNode) -> None:
     read, written = data.get("cachedTokens"), data.get("cacheWriteTokens")
     if price is not None and (cost := cost_usd(price, prompt, completion, read, written)) is not None:
         data.update(costUsd=cost, costSource="prices", price=price)
-        may_be_cached = "omits_cache" in facts and read is None and (prompt or 0) >= _CACHEABLE_TOKENS
+        may_be_cached = "omits_cache" in facts and read is None and (prompt or 0) >= SMALLEST_CACHED_PROMPT
         if "special_rate" in facts or (
             embedded is None
             and (

@@ -1,4 +1,4 @@
-"""Merging the spans of a tool or an agent that was traced twice, or in phases."""
+"""Merging the spans of a tool, an agent, an embedding or a retrieval that was traced twice, or in phases."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,6 +7,7 @@ from ..model.step import LAYER, ORCHESTRATOR, PHASE
 from .exchanges import unwrapped
 from .merging import NEIGHBOURS, absorb, contains, directly_below, enclosing, merge_overlapping, take_failure
 from .node import TreeNode
+from .wrappers import demote
 
 
 def merge_layers(nodes: Iterable[TreeNode], tools: list[TreeNode], values: list[Any]) -> None:
@@ -88,3 +89,35 @@ def _merge_inner_tool(node: TreeNode, values: list[Any]) -> None:
     if len(ids - {None}) > 1 or (one_scope and None in ids):
         return
     absorb(node, inner[0])
+
+
+def merge_operations(operations: list[TreeNode], values: list[Any]) -> None:
+    """Count once an embedding or a retrieval that several layers traced. *operations* are in start order."""
+    inner: dict[TreeNode, list[TreeNode]] = {}
+    for node in operations:
+        above = node.parent
+        for _ in range(NEIGHBOURS):
+            if above is None or above.kind != "step":
+                break
+            if above.data.get("operation") == node.data["operation"]:
+                inner.setdefault(above, []).append(node)
+                break
+            above = above.parent
+    for node in reversed(operations):
+        if len(below := inner.get(node, [])) == 1 and "operation" in below[0].data:
+            absorb(node, below[0])
+        elif below:
+            demote(node, values)
+    merge_overlapping(
+        [node for node in operations if "operation" in node.data], values, _are_one_operation, "responseId"
+    )
+
+
+def _are_one_operation(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
+    tokens = {one.data.get("embeddingTokens"), other.data.get("embeddingTokens")} - {None}
+    return (
+        one.data["operation"] == other.data["operation"]
+        and values[one.origin]["scope"] != values[other.origin]["scope"]
+        and (contains(one, other) or contains(other, one))
+        and len(tokens) < 2
+    )

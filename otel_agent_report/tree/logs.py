@@ -6,9 +6,8 @@ from ..model.step import Facts, Step
 from .merging import add_scores, larger_counts
 from .node import TreeNode, milliseconds
 
-_Index = dict[
-    tuple[Any, Any], list[TreeNode]
-]  # By (kind, id); chats also by (parent, tokens), or None for any.
+# By (kind, id). Chats are also under (parent, prompt tokens) and (parent, None).
+_Index = dict[tuple[Any, Any], list[TreeNode]]
 
 
 def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], values: list[Any]) -> None:

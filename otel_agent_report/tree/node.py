@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ..model.step import EMBEDDING, Facts, Step
 
 NEVER = 2**63  # Stands for the end of an open step in comparisons.
+HANDOVER_SLACK_NS = 1_000_000  # A coarse clock makes consecutive steps overlap by up to this much.
 _Timed = TypeVar("_Timed", "TreeNode", Step)
 _start = attrgetter("start_ns")
 

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..model.contents import RESPONSE_AT, Contents
-from .conversation import new_messages
 from .exchanges import Exchanges
-from .node import TreeNode
+from .new_messages import new_messages
+from .node import HANDOVER_SLACK_NS, TreeNode
 
 _SHARED_RESULT_BYTES = 200  # A longer tool result is stored in its tool node alone.
 _CANDIDATES = 3
-_CLOCK_SLACK_NS = 1_000_000
 
 
 @dataclass(slots=True)
@@ -95,11 +94,11 @@ class _ContentFiller:
 
     def _fill_prompt(self, conversation: _Conversation, latest: _Conversation | None) -> None:
         data, prompt = conversation.chat.data, conversation.prompt
-        source, spans = self._best_source(prompt, latest)
+        source, stretches = self._best_source(prompt, latest)
         delta: list[dict[str, Any]] = []
         added: list[int] = []
         index = 0
-        for at, start, length in (*spans, (len(prompt), 0, 0)):
+        for at, start, length in (*stretches, (len(prompt), 0, 0)):
             added += range(index, at)
             delta += [self._new(conversation, new) for new in range(index, at)]
             if source is not None and length:
@@ -108,16 +107,16 @@ class _ContentFiller:
         data["promptDelta"] = delta
         # Agents side by side may start from the same messages, but share no conversation.
         is_parallel = (
-            source is not None and source.chat.stop_ns > conversation.chat.start_ns + _CLOCK_SLACK_NS
+            source is not None and source.chat.stop_ns > conversation.chat.start_ns + HANDOVER_SLACK_NS
         )
         last_reply = None
         if (
             source
             and not is_parallel
-            and any(at < len(source.prompt) <= at + length for _, at, length in spans)
+            and any(at < len(source.prompt) <= at + length for _, at, length in stretches)
         ):
             data["continues"], last_reply = source.chat.id, source.messages[len(source.prompt) :]
-            if spans[0][:2] != (0, 0) or spans[0][2] < len(source.prompt):
+            if stretches[0][:2] != (0, 0) or stretches[0][2] < len(source.prompt):
                 self._compare(conversation, source)
         new = new_messages(prompt, added, last_reply, self._values, is_parallel=is_parallel)
         data["newMessages"] = sorted(self._new_instructions(conversation, [0, *added]) + new)
@@ -166,12 +165,12 @@ class _ContentFiller:
             if (holder := self._latest_with.get(position)) is not None:
                 candidates.append(holder)
         matches = [(candidate, _shared(prompt, candidate.messages)) for candidate in candidates]
-        return max(matches, key=lambda match: sum(span[2] for span in match[1]), default=(None, []))
+        return max(matches, key=lambda match: sum(length for _, _, length in match[1]), default=(None, []))
 
 
 def _shared(prompt: list[int], earlier: list[int]) -> list[tuple[int, int, int]]:
     """The stretches of *prompt* that *earlier* has too, in order: (index here, index there, length)."""
-    spans = []
+    stretches = []
     known = set(earlier)
     index = start = 0
     while index < len(prompt) and start < len(earlier):
@@ -182,6 +181,6 @@ def _shared(prompt: list[int], earlier: list[int]) -> list[tuple[int, int, int]]
         limit = min(len(prompt) - index, len(earlier) - start)
         length = next((n for n in range(limit) if prompt[index + n] != earlier[start + n]), limit)
         if length:
-            spans.append((index, start, length))
+            stretches.append((index, start, length))
         index, start = index + max(length, 1), start + length
-    return spans
+    return stretches

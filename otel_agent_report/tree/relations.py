@@ -2,13 +2,12 @@
 
 from collections.abc import Container
 
+from ..model.sums import LACKING
 from .cost import round_cost
-from .node import TreeNode
+from .node import HANDOVER_SLACK_NS, TreeNode
 from .totals import lost_usage
 
 _CALLERS = ("agent", "workflow", "tool")
-_CLOCK_SLACK_NS = 1_000_000
-_LACKING = {"tokens": "callsWithoutUsage", "costUsd": "callsWithoutCost"}
 
 
 def add_relations(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
@@ -45,7 +44,7 @@ def _add_nested_totals(nodes: list[TreeNode]) -> None:
     for node in reversed(nodes):
         counts, data = lacking.pop(node, {}), node.data
         if node.is_model_call:
-            for field, name in _LACKING.items():
+            for field, name in LACKING.items():
                 if node.end_ns is not None and (field not in data or lost_usage(node)):
                     counts[name] = counts.get(name, 0) + 1
         elif node.is_embedding:
@@ -65,7 +64,7 @@ def _add_nested_totals(nodes: list[TreeNode]) -> None:
 
 
 def _counts_for(sums: Container[str], counts: dict[str, int]) -> dict[str, int]:
-    return {name: counts[name] for field, name in _LACKING.items() if field in sums and name in counts}
+    return {name: counts[name] for field, name in LACKING.items() if field in sums and name in counts}
 
 
 def _assign_lanes(chats: list[TreeNode]) -> None:
@@ -78,7 +77,7 @@ def _assign_lanes(chats: list[TreeNode]) -> None:
         if agent.id not in lane_of:
             agents = lanes.setdefault(agent.name, [])
             free = [
-                at for at, other in enumerate(agents) if other.stop_ns <= agent.start_ns + _CLOCK_SLACK_NS
+                at for at, other in enumerate(agents) if other.stop_ns <= agent.start_ns + HANDOVER_SLACK_NS
             ]
             continued = lane_of.get(chat.data.get("continues", ""))
             lane = lane_of[agent.id] = min(free, key=lambda at: at != continued, default=len(agents))

@@ -8,8 +8,8 @@ from ..model.contents import RESPONSE_AT
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
 from ..model.sums import why_incomplete
 from .assemble import Tree
-from .dimensions import meta_of_run
 from .input_split import split_input
+from .meta import meta_of_run
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview, text_in
 from .prompts import fill_content

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ..model.fields import TOKEN_FIELDS
 from ..model.sums import without_judging
 from .cost import round_cost
-from .node import TreeNode, milliseconds
+from .node import HANDOVER_SLACK_NS, TreeNode, milliseconds
 
 Totals = dict[str, float]
 _SUMMED = (*TOKEN_FIELDS, "tokens", "costUsd", "costApproximate")
@@ -117,8 +117,7 @@ def _roll_up(node: TreeNode) -> None:
         if child.cost is not None:
             cost = child.cost + (cost or 0)
         if child.kind != "step":
-            # Allow 1 ms: a coarse clock makes consecutive steps overlap.
-            if previous is not None and child.start_ns + 1_000_000 < reach:
+            if previous is not None and child.start_ns + HANDOVER_SLACK_NS < reach:
                 child.data["concurrent"] = previous.data["concurrent"] = True
             if (end := child.end_ns or child.start_ns) > reach:
                 previous, reach = child, end

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..model.fields import FIELDS, TOKEN_FIELDS
 from ..model.step import HOLDS_TOOLS, RUNNING_TOTAL, UNLABELLED
-from .merging import NEIGHBOURS, absorb, contains, enclosing, merge_overlapping, same_model
+from .merging import NEIGHBOURS, contains, enclosing, same_model
 from .node import TreeNode, preorder
 
 _CALL_FIELDS = (FIELDS["chat"] | FIELDS["tool"] | {"operation", "embeddingTokens"}) - FIELDS["loop"] | {
@@ -174,38 +174,6 @@ def wraps_agent(chat: TreeNode) -> bool:
     return bool(counts) and (
         chat.data.get("promptTokens") in (None, sum(counts), max(counts))
         or chat.data.get("responseId") in ids
-    )
-
-
-def merge_operations(operations: list[TreeNode], values: list[Any]) -> None:
-    """Count once an embedding or a retrieval that several layers traced. *operations* are in start order."""
-    inner: dict[TreeNode, list[TreeNode]] = {}
-    for node in operations:
-        above = node.parent
-        for _ in range(NEIGHBOURS):
-            if above is None or above.kind != "step":
-                break
-            if above.data.get("operation") == node.data["operation"]:
-                inner.setdefault(above, []).append(node)
-                break
-            above = above.parent
-    for node in reversed(operations):
-        if len(below := inner.get(node, [])) == 1 and "operation" in below[0].data:
-            absorb(node, below[0])
-        elif below:
-            demote(node, values)
-    merge_overlapping(
-        [node for node in operations if "operation" in node.data], values, _are_one, "responseId"
-    )
-
-
-def _are_one(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
-    tokens = {one.data.get("embeddingTokens"), other.data.get("embeddingTokens")} - {None}
-    return (
-        one.data["operation"] == other.data["operation"]
-        and values[one.origin]["scope"] != values[other.origin]["scope"]
-        and (contains(one, other) or contains(other, one))
-        and len(tokens) < 2
     )
 
 

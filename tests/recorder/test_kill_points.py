@@ -34,7 +34,7 @@ from otel_agent_report.model.span import Span
 from otel_agent_report.options import resolve_options
 from otel_agent_report.recorder import index
 from otel_agent_report.recorder.flush_mode import FlushMode
-from otel_agent_report.recorder.maintenance import select_for_pruning
+from otel_agent_report.recorder.pruning import select_for_pruning
 from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.store import folder as layout
 from otel_agent_report.store.index_rows import read_rows

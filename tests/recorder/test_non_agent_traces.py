@@ -11,7 +11,7 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report.limits import MAX_LINGERING_SPANS
+from otel_agent_report.limits import MAX_ENDED_PENDING_SPANS
 from otel_agent_report.model.span import Log
 
 
@@ -62,7 +62,9 @@ def test_an_open_trace_outlasts_the_requests_that_come_and_go(app):
         queued = NonRecordingSpan(SpanContext(ids.trace_id, ids.span_id, True, ids.trace_flags))
         app.tracer.start_span("consume", set_span_in_context(queued)).end()
         app.provider.force_flush()
-        app.send(*(span(1, None, "GET", 0, 1, trace=trace) for trace in range(1, MAX_LINGERING_SPANS + 9)))
+        app.send(
+            *(span(1, None, "GET", 0, 1, trace=trace) for trace in range(1, MAX_ENDED_PENDING_SPANS + 9))
+        )
         app.provider.force_flush()
         app.tracer.start_span("t", attributes=tool_attributes()).end()
     assert [child["name"] for child in app.report()["children"]] == ["query", "consume", "search"]

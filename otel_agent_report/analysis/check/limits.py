@@ -19,11 +19,7 @@ from ..wording import percent
 from .regression import regressions
 from .verdicts import Sample, Verdict
 
-_AMOUNTS = (
-    "duration_ms",
-    "cost_usd",
-    "tokens",
-)  # Here, a condition on one of these selects calls.
+_AMOUNTS = ("duration_ms", "cost_usd", "tokens")  # In a limit, a condition on these selects calls.
 
 
 def check(

@@ -13,6 +13,7 @@ from ...load.nodes import ChatNode, Run
 from ...load.runs import load_run
 from ...prices import PriceTable
 from ...store.index_rows import Row
+from ...tree.cost import SMALLEST_CACHED_PROMPT
 from ...tree.signals import cache_breaks as breaks
 from ..records.batch import RecordBatch
 from ..wording import as_text, message_text, system_prompt
@@ -138,7 +139,7 @@ def _needs_comparing(chat: ChatNode) -> bool:
 def _first_use(chat: ChatNode, prices: PriceTable | None) -> _FirstUse | None:
     prompt, sent = chat.prompt, chat.prompt_tokens or 0
     system = system_prompt(prompt)
-    if not system or sent < breaks.SMALLEST_CACHED_PROMPT:
+    if not system or sent < SMALLEST_CACHED_PROMPT:
         return None
     fixed = len(system) + len(as_text(chat.tool_definitions))
     rest = sum(len(message_text(message)) for message in prompt if message.role != "system")
@@ -163,10 +164,7 @@ def _latest(rows: Iterable[Row]) -> Iterator[Row]:
     taken: defaultdict[str, int] = defaultdict(int)
     calls = 0
     for row in sorted(rows, key=lambda row: -row["startedAt"]):
-        if (
-            row.get("promptTokens", 0) >= breaks.SMALLEST_CACHED_PROMPT
-            and taken[row["name"]] < _RUNS_OF_A_NAME
-        ):
+        if row.get("promptTokens", 0) >= SMALLEST_CACHED_PROMPT and taken[row["name"]] < _RUNS_OF_A_NAME:
             yield row
             taken[row["name"]] += 1
             if (calls := calls + row.get("chatCalls", 0) + row.get("toolCalls", 0)) > _MAX_CALLS:

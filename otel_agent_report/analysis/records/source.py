@@ -11,10 +11,10 @@ from difflib import get_close_matches
 from functools import cached_property, partial
 from typing import BinaryIO
 
-from ..._log import logger
+from ..._log import OnProblem, logger
 from ..._times import parse_moment, stamp
 from ..._writers import flush_writers
-from ...load.runs import OnProblem, StrPath, current_rows, holds_run, is_saved_run
+from ...load.runs import StrPath, current_rows, holds_run, is_saved_run
 from ...model.step import OUTCOMES
 from ...prices import PricesArgument, PriceTable, price_table
 from ...render.metrics import SIGNALS

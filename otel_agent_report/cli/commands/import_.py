@@ -13,7 +13,6 @@ from contextlib import nullcontext
 from ..._format import plural
 from ...ingest.files import read_file
 from ...recorder.flush_mode import FlushMode
-from ...recorder.index import index_path
 from ...recorder.maintenance import recover
 from ...recorder.recorder import Recorder
 from ...store.folder import Folder
@@ -67,10 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
     if recorder.unchanged_count:
         print(f"{plural(recorder.unchanged_count, 'run')} already there, kept with the earlier options.")
     if recorder.run_count:
-        folder = recorder.folder
-        where = (
-            "" if folder is None else f": {folder.path if options.format == 'json' else index_path(folder)}"
-        )
+        where = f": {recorder.location}" if recorder.location else ""
         print(
             f"Imported {plural(recorder.run_count, 'run')} from {plural(recorder.spans_seen, 'span')}{where}"
         )

@@ -9,7 +9,8 @@ import time
 
 from ..._format import one_line, plural
 from ..._times import age_seconds
-from ...recorder.maintenance import prune, recover, select_for_pruning
+from ...recorder.maintenance import recover
+from ...recorder.pruning import prune, select_for_pruning
 from ..flags import add_folder_argument
 from ..inputs import existing_folder
 from ..printing import warn

@@ -45,9 +45,8 @@ def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
             other.shutdown()  # New options for the same folder replace the old.
     earlier.append(processor)
     if type(provider).__module__.startswith("phoenix."):
-        provider.add_span_processor(
-            processor, replace_default_processor=False
-        )  # Or its own exporter would go.
+        # By default Phoenix would drop its own exporter.
+        provider.add_span_processor(processor, replace_default_processor=False)
     else:
         provider.add_span_processor(processor)
     try:

@@ -7,14 +7,13 @@ from ..._format import dollars, duration
 from ..._json import dumps
 from ...model.contents import RESPONSE_AT, Contents
 from ...prices import Rates
-from ..cost import round_cost
+from ..cost import SMALLEST_CACHED_PROMPT, round_cost
 from ..merging import CLOCK_SLACK_NS
 from ..node import TreeNode, milliseconds
 
 TOOLS, TOOL_ORDER, SYSTEM, MESSAGE, NOTHING, UNKNOWN = (
     "tool definitions", "tool order", "system prompt", "message", "nothing", "unknown"
 )  # fmt: skip
-SMALLEST_CACHED_PROMPT = 1024  # Tokens. The large providers cache no shorter prompt.
 _BLOCK_TOKENS = 128  # A cache is read in whole blocks, so this much can be missing by rounding.
 
 

@@ -64,14 +64,14 @@ _INTERNAL_METADATA = (
 _INTERNAL_TAGS = ("seq:", "graph:", "map:", "branch:", "langsmith:")  # LangChain's.
 
 
-def add_dimensions(nodes: list[TreeNode]) -> None:
+def add_attribute_meta(nodes: list[TreeNode]) -> None:
     """Add to each node's meta what it does not inherit already. `meta()` wins, here or above."""
     found = {
-        node: dimensions
+        node: meta
         for node in nodes
         if node.attributes
         and (node.kind in _KINDS or "operation" in node.data)
-        and (dimensions := _dimensions(node.attributes))
+        and (meta := _meta_in(node.attributes))
     }
     if not found:
         return
@@ -92,7 +92,7 @@ def add_dimensions(nodes: list[TreeNode]) -> None:
         scopes[node] = explicit, inferred
 
 
-def _dimensions(attributes: dict[str, Any]) -> Meta:
+def _meta_in(attributes: dict[str, Any]) -> Meta:
     found: Meta = {}
     for name, value in _candidates(attributes):
         if name == "tags":

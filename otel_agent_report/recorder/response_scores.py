@@ -10,6 +10,7 @@ from .._json import json_of
 from ..steps.dialects.base import ParsedSpan
 from ..store.day_files import day_file_names, run_of_line
 from ..store.folder import Folder
+from .reused_ids import trace_of
 from .run_state import RunState
 
 _RESPONSE_ID = re.compile(rb'"response_id":("[^"]*")')
@@ -44,7 +45,7 @@ class ResponseScores:
         traces |= self._search_records({str(score.response_id) for score in new} - traces.keys(), max_bytes)
         for score in new:
             if found := traces.get(key := str(score.response_id), score.span.trace_id):
-                placed.append((found.partition("-")[0], score))
+                placed.append((trace_of(found), score))
             else:
                 self.waiting.setdefault(key, []).append(score)
                 if len(self.waiting) > _MAX_WAITING:
