@@ -37,7 +37,7 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
     needs_meta = selection.on_fields(meta_name).conditions and not all(
         map(_has_all_meta, source.rows.values())
     )
-    if source.has_bare_files or search.of_calls.conditions or (needs_meta and source.has_records):
+    if source.has_bare_files or search.of_calls.conditions or (needs_meta and source.files):
         batches = search.through(source.batches(search.of_calls.within(selection.since, None)))
         if source.has_bare_files:
             entries += entries_from_records(batches, source.rows)

@@ -38,7 +38,7 @@ def price_file(source: Source) -> str:
 
 def _calls(source: Source) -> set[_Call]:
     calls: set[_Call] = set()
-    for batch in source.batches() if source.has_records else ():
+    for batch in source.batches() if source.files else ():
         columns = map(batch.labels, ("model", "request_model", "provider"))
         calls.update(zip(*columns, strict=True))
     calls = {(model, _text(requested), _text(provider)) for model, requested, provider in calls if model}

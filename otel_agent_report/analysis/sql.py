@@ -50,7 +50,7 @@ def sql(
     with TemporaryDirectory() as scratch:
         # DuckDB would download an extension that a query mentions, and spill into the current folder.
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
-        source.copy_pipes(scratch)
+        source.files.copy_pipes(scratch)
         with duckdb.connect(config=config) as database:
             wanted = query.lower()
             skips_steps = "runs" in wanted and "steps" not in wanted

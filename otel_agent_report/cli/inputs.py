@@ -23,7 +23,7 @@ from .progress import progress
 def reading(arguments: argparse.Namespace) -> Iterator[Source]:
     gc.set_threshold(100_000)  # Records form no cycles, and collections take up to a third of the time.
     source = Source(_paths(arguments), prices=arguments.prices, on_problem=warn)
-    with progress("Reading records", source.size) as source.on_progress:
+    with progress("Reading records", source.files.size) as source.on_progress:
         yield source
     if source.bad_lines:
         warn(f"Skipped {plural(source.bad_lines, 'bad line')}.")

@@ -1,47 +1,34 @@
 """The input of the commands: report folders, record files and standard input."""
 
 import os
-import re
-import shutil
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from datetime import timedelta
 from difflib import get_close_matches
-from functools import cached_property, partial
-from typing import BinaryIO
+from functools import cached_property
 
 from ..._log import OnProblem, logger
-from ..._times import parse_moment, stamp
 from ..._writers import flush_writers
 from ...load.runs import StrPath, current_rows, holds_run, is_saved_run
 from ...model.step import OUTCOMES
 from ...prices import PricesArgument, PriceTable, price_table
 from ...render.metrics import SIGNALS
-from ...store.corrections import open_snapshots
-from ...store.day_files import DAY_FILE
-from ...store.folder import Folder, list_names, not_a_report_folder
+from ...store.folder import Folder, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
 from .duplicates import without_duplicates
 from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, is_call_only, meta_name
-from .lines import read_batches
+from .files import STANDARD_INPUT, RecordFiles, record_files_in
 from .parse import Record
 from .pricing import priced
 from .selection import Selection
 
-STANDARD_INPUT = "-"
-_RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
-_MAX_NAMED_LINES = 100
 _CLOSED_FIELDS = {"outcome": ("an outcome", tuple(OUTCOMES)), "signals": ("a signal", tuple(SIGNALS))}
-_MAX_OPEN_FILES = 32
 
 
 class Source:
     """Report folders, record files, or "-". Bad lines go to *on_problem*, by default the package's logger.
 
-    *on_progress* is called with the number of bytes read so far, out of `size`.
+    *on_progress* is called with the number of bytes read so far, out of `files.size`.
     With *prices*, the costs of what is read are worked out anew.
     """
 
@@ -59,15 +46,11 @@ class Source:
         self.prices = price_table(prices)
         self.on_problem = on_problem
         self.on_progress = on_progress
-        self.bad_lines = 0
+        self.files = RecordFiles(on_problem)
         self.duplicate_runs: set[str | None] = set()  # Runs that only duplicate another run's call.
         self.folders: list[Folder] = []
         self.has_bare_files = False  # Whether some records come from outside a report folder.
-        self._files: dict[str, str] = {}  # By real path, so that none is read twice.
-        self._days: dict[str, tuple[Folder, str]] = {}  # The folder and the day of each day file.
-        self._copies: dict[str, str] = {}
         self._told_of_replays = False
-        self._bad: dict[str, int] = {}  # The last bad line of each file, so that none is named twice.
         for path in self.paths:
             self._add(path)
 
@@ -76,12 +59,7 @@ class Source:
             if all(known.path != folder.path for known in self.folders):
                 self.folders.append(folder)
             finish_killed_runs(folder, self.on_problem)
-            files = _record_files(os.path.join(path, "steps"))
-            self._days |= {
-                file: (folder, day[1])
-                for file in files
-                if (day := DAY_FILE.fullmatch(os.path.basename(file)))
-            }
+            self.files.add(record_files_in(os.path.join(path, "steps")), folder)
         elif holds_run(path) or is_saved_run(path):
             raise ValueError(
                 f"{path} is one run, which `show`, `diff`, `open` and `replay` take. "
@@ -89,12 +67,13 @@ class Source:
             )
         else:
             is_file = path == STANDARD_INPUT or (os.path.exists(path) and not os.path.isdir(path))
-            files = [path] if is_file else _record_files(path) + _record_files(os.path.join(path, "steps"))
+            files = (
+                [path] if is_file else record_files_in(path) + record_files_in(os.path.join(path, "steps"))
+            )
             if not files:
                 raise FileNotFoundError(not_a_report_folder(path))
+            self.files.add(files)
             self.has_bare_files = True
-        for file in files:
-            self._files.setdefault(os.path.realpath(file), file)
 
     def open_other(self, other: "Sources") -> "Source":
         """*other* as a source with this one's prices, whose problems go where this one's do."""
@@ -103,10 +82,8 @@ class Source:
         return Source(other, prices=self.prices, on_problem=self.on_problem)
 
     @property
-    def size(self) -> int | None:
-        """In bytes; unknown for a pipe."""
-        files = self._files.values()
-        return sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
+    def bad_lines(self) -> int:
+        return self.files.bad_lines
 
     @property
     def run_ids(self) -> set[str]:
@@ -151,57 +128,15 @@ class Source:
         runs = self.runs_for(*(each.field for each in selection.conditions))
         return selection.apply(RecordBatch([runs[run_id] for run_id in ids])).records
 
-    @property
-    def has_records(self) -> bool:
-        return bool(self._files)
-
-    def copy_pipes(self, folder: str) -> None:
-        """Copy into *folder* whatever can be read only once, for a command that reads twice."""
-        for path in self._files.values():
-            if path == STANDARD_INPUT or not os.path.isfile(path):
-                copy = os.path.join(folder, f"pipe-{len(self._copies)}")
-                with self._open(path) as stream, open(copy, "wb") as file:
-                    shutil.copyfileobj(stream, file)
-                self._copies[path] = copy
-
-    def _open(self, path: str) -> AbstractContextManager[BinaryIO]:
-        path = self._copies.get(path, path)
-        return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
-
-    def _streams(self, paths: list[str]) -> Iterator[tuple[str, BinaryIO]]:
-        """A folder's day files are opened together, since a correction can move a record across midnight."""
-        folders = {path: folder for path, (folder, _) in self._days.items() if not path.endswith(".gz")}
-        while paths:
-            count = (len(paths) - 1) % _MAX_OPEN_FILES + 1  # So that the newest days are not parted.
-            some, paths = paths[:count], paths[count:]
-            with ExitStack() as stack:
-                opened: dict[str, BinaryIO] = {}
-                for folder in filter(None, {*map(folders.get, some)}):
-                    days = [path for path in some if folders.get(path) is folder]
-                    opened.update(zip(days, stack.enter_context(open_snapshots(folder, days)), strict=True))
-                for path in some:
-                    yield path, opened.get(path) or stack.enter_context(self._open(path))
-
     def require_records(self) -> None:
         for folder in self.folders:
-            if not _record_files(folder.steps) and any(
+            if not record_files_in(folder.steps) and any(
                 row["folder"] == folder.path and should_have_records(row) for row in self.rows.values()
             ):
                 raise ValueError(
                     f"{folder.path} has runs but no step records, which this needs. "
                     "Record with records=True, the default; `list`, `show` and `diff` work without"
                 )
-
-    def files(self, *windows: Selection) -> list[str]:
-        """Without the day files that lie outside all *windows*."""
-        self.require_records()
-        return [
-            path
-            for path in self._files.values()
-            if not windows
-            or path not in self._days
-            or any(_overlaps(each, self._days[path][1]) for each in windows)
-        ]
 
     def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
         """Every call once, in no order. Day files outside *windows* are skipped; nothing is filtered."""
@@ -232,7 +167,7 @@ class Source:
         self, tested: "Source", runs: Collection[str], selection: Selection
     ) -> Iterator[RecordBatch]:
         """The selected calls of any time, less the *runs* under test. Raises ValueError if none is left."""
-        if self._files.keys().isdisjoint(tested._files):  # It may still be a copy of the folder.
+        if self.files.isdisjoint(tested.files):  # It may still be a copy of the folder.
             starts = {run: row["startedAt"] for run, row in self.rows.items()}
             runs = {
                 run for run in runs if run in tested.rows and tested.rows[run]["startedAt"] == starts.get(run)
@@ -274,33 +209,9 @@ class Source:
         self.duplicate_runs.add(record.get("prompt_id"))
 
     def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
-        done, bad_before = 0, self.bad_lines
-        paths = self.files(*windows)
-        # `gzip -k` leaves a day's records in two files. The plain one comes first, and is the current one.
-        also_gzipped = {path.removesuffix(".gz") for path in self._days if path.endswith(".gz")}
-        seen: dict[str, set[tuple[str, str]]] = {path: set() for path in also_gzipped.intersection(paths)}
-        for path, stream in self._streams(paths):
-            name = "standard input" if path == STANDARD_INPUT else path
-            before = done
-            try:
-                for batch in read_batches(stream, partial(self._report_line, name)):
-                    done = before + (stream.tell() if stream.seekable() else 0)
-                    self.on_progress(done)
-                    if (calls := seen.get(path.removesuffix(".gz"))) is not None:
-                        batch = _only_new(batch, calls)
-                    yield priced(batch, self.prices) if self.prices else batch
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
-        if self.bad_lines > max(bad_before, _MAX_NAMED_LINES):
-            self.on_problem(f"and {self.bad_lines - _MAX_NAMED_LINES:,} more bad lines")
-
-    def _report_line(self, name: str, line: int, cause: str) -> None:
-        if line <= self._bad.get(name, 0):
-            return
-        self._bad[name] = line
-        self.bad_lines += 1
-        if self.bad_lines <= _MAX_NAMED_LINES:
-            self.on_problem(f"{name}: line {line}: {cause}")
+        self.require_records()
+        for batch in self.files.read(windows, self.on_progress):
+            yield priced(batch, self.prices) if self.prices else batch
 
 
 Sources = Source | StrPath | Iterable[StrPath]
@@ -328,24 +239,5 @@ def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:
             )
 
 
-def _only_new(batch: RecordBatch, seen: set[tuple[str, str]]) -> RecordBatch:
-    """The records whose calls are not in *seen*, which they are then added to."""
-    calls = list(zip(batch.runs(), batch.labels("step_id"), strict=True))
-    new = batch.only([call not in seen for call in calls])
-    seen.update(calls)
-    return new
-
-
 def _is_report_folder(folder: Folder) -> bool:
     return os.path.isdir(folder.state) or bool(folder.run_names())
-
-
-def _record_files(path: str) -> list[str]:
-    return [os.path.join(path, name) for name in sorted(filter(_RECORD_FILE.fullmatch, list_names(path)))]
-
-
-def _overlaps(window: Selection, day: str) -> bool:
-    # With an hour's margin, since the two traces of one call can start on either side of midnight.
-    start = parse_moment(day)
-    first, last = stamp(start - timedelta(hours=1)), stamp(start + timedelta(hours=25))
-    return (window.since or "") < last and first < (window.until or "~")
