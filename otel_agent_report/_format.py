@@ -48,3 +48,8 @@ def at_least(figure: str) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def needs_extra(name: str) -> str:
+    """The end of a message about an optional dependency that is missing."""
+    return f'needs the {name} extra: in your clone of otel-agent-report, pip install ".[{name}]"'

@@ -8,6 +8,7 @@ from decimal import Decimal
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from .._format import needs_extra
 from .._json import NEWLINE, dumps, writable
 from .._times import stamp
 from ..prices import PricesArgument
@@ -43,9 +44,7 @@ def sql(
     try:
         import duckdb
     except ImportError:
-        raise ImportError(
-            'this needs the sql extra: in your clone of otel-agent-report, pip install ".[sql]"'
-        ) from None
+        raise ImportError(f"this {needs_extra('sql')}") from None
     source, selection = as_source(source, prices), select(since, until, where)
     with TemporaryDirectory() as scratch:
         # DuckDB would download an extension that a query mentions, and spill into the current folder.

@@ -14,7 +14,7 @@ from ..analysis.table import Cell, Table
 if TYPE_CHECKING:
     from rich.console import Console
 
-Part = str | tuple[str, str]  # Text, or text and its tone.
+_Piece = str | tuple[str, str]  # Text, or text and its tone.
 _STYLES = {"error": "red", "warn": "yellow", "ok": "green", "muted": "dim", "strong": "bold", "": ""}
 _ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">=", "×": "x"})
 _FORMULA = re.compile(r"(?:^|[;\t\n])(?=[\s\"]*[=+@＝＋＠－-])")
@@ -90,7 +90,7 @@ class Printer:
             f" and {more:,} more" if more > 0 else ""
         )
 
-    def line(self, *parts: Part) -> None:
+    def line(self, *parts: _Piece) -> None:
         toned = [(part, "") if isinstance(part, str) else part for part in parts]
         if self.is_terminal:
             from rich.text import Text

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from .._json import NEWLINE, compact, dumps
 from ..store.day_files import DayFiles, Place
-from ..store.journal import Entry
+from ..store.journal import JournalEntry
 from ..tree.assemble import Tree
 from ..tree.node import TreeNode
 from ..tree.records import make_records
@@ -16,7 +16,7 @@ _DAY_SECONDS = 86_400
 
 
 def sync_records(
-    day_files: DayFiles, state: RunState, tree: Tree, append: Callable[[Entry], None], *, correct: bool
+    day_files: DayFiles, state: RunState, tree: Tree, append: Callable[[JournalEntry], None], *, correct: bool
 ) -> None:
     """Add the missing records and remove those of steps that are no longer calls. It can be repeated.
 
@@ -35,7 +35,7 @@ def sync_records(
 
 
 def _sync(
-    day_files: DayFiles, state: RunState, tree: Tree, append: Callable[[Entry], None], correct: bool
+    day_files: DayFiles, state: RunState, tree: Tree, append: Callable[[JournalEntry], None], correct: bool
 ) -> bool:
     places, stale = (state.places, []) if state.places_known else _search(day_files, state)
     calls = {call.id: call for call in tree.calls if call.end_ns is not None}

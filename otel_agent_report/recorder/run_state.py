@@ -10,7 +10,7 @@ from ..model.contents import Contents
 from ..model.step import LOG, Step
 from ..prices import PriceTable
 from ..store.day_files import Place
-from ..store.journal import Entry
+from ..store.journal import JournalEntry
 from ..tree.assemble import Tree, assemble
 from ..tree.report import Report, make_report
 
@@ -68,7 +68,7 @@ class RunState:
         else:
             self.open.pop(step.id, None)
 
-    def entry(self, steps: Iterable[Step]) -> Entry:
+    def entry(self, steps: Iterable[Step]) -> JournalEntry:
         """A journal entry with *steps*, and the content that the journal does not have yet."""
         values, prompts = self._saved
         self._saved = (len(self.contents.values), len(self.contents.stored_prompts))
@@ -78,14 +78,14 @@ class RunState:
             "steps": list(map(_fields, steps)),
         }
 
-    def whole_entry(self) -> Entry:
+    def whole_entry(self) -> JournalEntry:
         """An entry with everything, for a journal that was deleted while the run went on."""
         self._saved, self.places, self.places_known = (0, 0), {}, False
         entry = self.entry([*self.steps.values(), *self.logs.values()])
         waiting = dict.fromkeys(self.waiting, True)
         return {**entry, "settings": self.settings, "waiting": waiting, "lost": self.lost}
 
-    def restore(self, entry: Entry) -> None:
+    def restore(self, entry: JournalEntry) -> None:
         """Apply an entry that was read from the journal."""
         self.contents.restore(entry.get("values", []), entry.get("prompts", []))
         self._saved = (len(self.contents.values), len(self.contents.stored_prompts))
@@ -95,7 +95,7 @@ class RunState:
         if "written" in entry or "recording" in entry:
             self.places_known, self.places_checked = "written" in entry, False
 
-    def apply(self, entry: Entry) -> None:
+    def apply(self, entry: JournalEntry) -> None:
         """Apply what an entry says besides its steps and content."""
         self.settings = entry.get("settings", self.settings)
         self.lost += entry.get("lost", 0)
@@ -115,7 +115,7 @@ class RunState:
         if rates := self._rates.get(_model_of(step)):
             step.facts["price"] = rates
 
-    def prices_entry(self, table: PriceTable) -> Entry:
+    def prices_entry(self, table: PriceTable) -> JournalEntry:
         """An entry with the rates of *table* that would change a step's; empty if none would."""
         changed = {}
         for step in chain(self.steps.values(), self.logs.values()):

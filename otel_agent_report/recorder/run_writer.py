@@ -21,7 +21,7 @@ from ..store.day_files import DayFiles
 from ..store.files import LockedFile, replace_file
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
-from ..store.journal import Entry, Journal
+from ..store.journal import Journal, JournalEntry
 from ..tree.assemble import Tree
 from ..tree.report import index_row
 from .flush_mode import FlushMode
@@ -80,7 +80,7 @@ class RunWriter:
         folder, options = context.folder, context.options
         self._journal = Journal(journal_path or folder.run_file(run_id, JOURNAL)) if folder else None
         self._file: LockedFile | None = None
-        self._entry: Entry = {}  # Applied to the state, and not yet in the journal.
+        self._entry: JournalEntry = {}  # Applied to the state, and not yet in the journal.
         self._builder = StepBuilder(options, context.masker, self.state.contents)
         self._terminal = LiveTree(verbose=options.log == "verbose") if options.log else None
         self._must_search = context.searches_records
@@ -304,7 +304,7 @@ class RunWriter:
             print_summary(tree, path)
         self._report_due, self._reported_at, self._reported_end = inf, now, not self._is_going_on
 
-    def _append(self, more: Entry) -> None:
+    def _append(self, more: JournalEntry) -> None:
         """Append the pending entry to the journal, with *more* in the same write."""
         if (entry := self._entry | more) and self._journal is not None and self._file is not None:
             self._journal.append(self._file, entry)

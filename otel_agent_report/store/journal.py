@@ -14,7 +14,7 @@ from .files import LockedFile, make_folder
 _VERSION = 2  # Version 1 differs only in how it notes the records that were written.
 
 
-class Entry(TypedDict, total=False):
+class JournalEntry(TypedDict, total=False):
     version: int
     settings: dict[str, Any]  # The options that shape the outputs, for whoever rebuilds them.
     values: list[Any]  # Additions to the run's Contents.
@@ -47,7 +47,7 @@ class Journal:
             make_folder(os.path.dirname(self.path))
             return LockedFile(self.path)
 
-    def new_entries(self) -> Iterator[Entry]:
+    def new_entries(self) -> Iterator[JournalEntry]:
         """What was appended since the last call. This needs no lock: a torn last line is left unread."""
         with open(self.path, "rb") as file:
             file.seek(self.offset)
@@ -55,7 +55,7 @@ class Journal:
                 if not line.endswith(b"\n"):
                     return
                 try:
-                    entry: Entry = loads(line)
+                    entry: JournalEntry = loads(line)
                     version = entry.get("version", _VERSION)
                 except (DecodeError, AttributeError):
                     if file.peek(1):
@@ -66,7 +66,7 @@ class Journal:
                 self.offset += len(line)
                 yield entry
 
-    def append(self, file: LockedFile, entry: Entry) -> None:
+    def append(self, file: LockedFile, entry: JournalEntry) -> None:
         if file.size > self.offset:
             file.truncate(self.offset)  # What a killed writer left torn.
         file.append(dumps(entry if self.offset else {"version": _VERSION, **entry}, option=NEWLINE))

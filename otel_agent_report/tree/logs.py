@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from ..model.step import Facts, Step
-from .merging import add_scores, larger_counts
+from .merging import larger_counts, merge_scores
 from .node import TreeNode, milliseconds
 
 # By (kind, id). Chats are also under (parent, prompt tokens) and (parent, None).
@@ -25,7 +25,7 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], val
     for log in sorted(logs, key=lambda log: log.start_ns):
         target = _target(log, by_id, named)
         if "scores" in log.facts:  # Of the whole run, unless they name one of its steps.
-            add_scores(target or root, log.facts)
+            merge_scores(target or root, log.facts)
         if target is None or "scores" in log.facts:
             continue
         if log.error is not None:

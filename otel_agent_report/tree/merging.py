@@ -32,7 +32,7 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
             data["model"] = duplicate.data.get("model", data["model"])
         node.name = data["model"]
     if "scores" in duplicate.facts:
-        add_scores(node, duplicate.facts)
+        merge_scores(node, duplicate.facts)
     facts = {**duplicate.facts, **node.facts}
     node.data, node.facts = data, cast(Facts, facts)
     node.attributes = (duplicate.attributes or {}) | (node.attributes or {})
@@ -47,7 +47,7 @@ def larger_counts(one: dict[str, Any], other: dict[str, Any]) -> dict[str, int]:
     return {field: max(one[field], other[field]) for field in _COUNTS if field in one and field in other}
 
 
-def add_scores(node: TreeNode, facts: Facts) -> None:
+def merge_scores(node: TreeNode, facts: Facts) -> None:
     node.facts = {**node.facts, "scores": [*node.facts.get("scores", ()), *facts["scores"]]}
 
 

@@ -10,7 +10,7 @@ import re
 from importlib.util import find_spec
 from urllib.parse import quote
 
-from ..._format import inert, plural
+from ..._format import inert, needs_extra, plural
 from ..flags import add_option_flags, options_from
 
 EXAMPLE = """\
@@ -37,9 +37,7 @@ def _port(text: str) -> int:
 
 def run(arguments: argparse.Namespace) -> int:
     if not all(map(find_spec, _EXTRA)):
-        raise ValueError(
-            'this needs the serve extra: in your clone of otel-agent-report, pip install ".[serve]"'
-        )
+        raise ValueError(f"this {needs_extra('serve')}")
     from ...serve.server import listen, serve, url_of  # Only now, since it imports the extra.
 
     options, token = options_from(arguments), _token(arguments.token)

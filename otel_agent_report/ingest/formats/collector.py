@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from ..._format import needs_extra
 from ..._json import loads_foreign
 from ...model.span import Log, Span
 from ..otlp.decode import OnRejected, decode_request
@@ -34,10 +35,7 @@ def read(chunks: Iterable[bytes], on_rejected: OnRejected) -> Iterator[tuple[lis
     except ValueError as error:
         on_rejected(str(error))
     except ImportError:
-        on_rejected(
-            "binary OTLP needs the collector extra: "
-            'in your clone of otel-agent-report, pip install ".[collector]"'
-        )
+        on_rejected(f"binary OTLP {needs_extra('collector')}")
 
 
 def _messages(chunks: Iterable[bytes]) -> Iterator[bytes]:
