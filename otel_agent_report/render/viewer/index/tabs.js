@@ -35,7 +35,7 @@ const OPTIONS = [
 const STATS_FIELDS = "name outcome model tool agent session_id day hour".split(" ");
 const VARIANT_FIELDS = ["name", "models"];
 
-/** Whether the tab shows what was picked from the list, and not all that passes the filter. @param {string} tab */
+/** Whether the tab is about runs picked from the list, whatever the filter. @param {string} tab */
 const isPicked = (tab) => tab === "diff" || tab === "session";
 
 /**

@@ -12,7 +12,7 @@ const QUIET_MS = 1500;
 const isSelecting = () => holdsSelection(document.body);
 
 /**
- * The text of each run that has all its content in it.
+ * The report.json that a run was parsed from, for downloading it unchanged.
  * @type {WeakMap<Run, string>}
  */
 const reportTexts = new WeakMap();

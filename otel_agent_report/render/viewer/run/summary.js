@@ -19,7 +19,7 @@ import { scorePills } from "../shared/scores.js";
 import { stepTitle } from "./labels.js";
 import { signalSteps } from "./steps.js";
 
-/** An unfinished run has none: its last step may have ended unseen. @type {Record<string, string>} */
+/** None for an unfinished run, whose last step may have ended unseen. @type {Record<string, string>} */
 const FOCUS_LEADS = {
   failed: "Failed in",
   paused: "Paused in",

@@ -6,8 +6,8 @@ import { isModelCall, loadedStep } from "./steps.js";
 /** @typedef {{ step: Step, depth: number, phase: "whole" | "start" | "end" }} Entry */
 
 /**
- * A tool with calls inside has an entry before them and one after. So has a chat whose prompt began before
- * a tool that this run resumes with.
+ * A tool with calls inside has one entry before them and one after. If a run resumes with a tool that an
+ * earlier run asked for, the chat that reads its result is split around it in the same way.
  * @param {Step[]} steps in pre-order
  */
 export function transcriptEntries(steps) {
@@ -57,7 +57,7 @@ export function transcriptEntries(steps) {
 }
 
 /**
- * What the entries of tools show is left out.
+ * Leave out calls and results that have an entry of their own.
  * @param {Message[]} messages
  */
 const withoutTools = (messages) =>
