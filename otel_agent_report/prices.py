@@ -106,20 +106,25 @@ def price_table(value: PricesArgument, source: str = "prices") -> PriceTable | N
 
 def load_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
     """Read a TOML price file; raise ValueError, with the cause, if it is not one."""
+    import json
     import tomllib
 
     try:
-        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
-            table = tomllib.loads(file.read())
+        with open(os.path.expanduser(path), "rb") as file:
+            data = file.read()
+        table = tomllib.loads(data.decode(json.detect_encoding(data)))  # PowerShell's > writes UTF-16.
+        if not table:
+            raise ValueError("it is empty")
         unit = table.pop("unit", None)
         if not isinstance(unit, str) or unit.lower() not in _UNITS:
             raise ValueError('it must start with unit = "per_1m" or unit = "per_1k"')
         make = getattr(Price, unit.lower())
         return {model.removeprefix("models."): _price(make, model, row) for model, row in _rows(table)}
     except UnicodeDecodeError:
-        raise ValueError(f"prices: cannot use {os.fspath(path)}: save it as UTF-8") from None
+        cause = "save it as UTF-8"
     except (OSError, ValueError) as error:
-        raise ValueError(f"prices: cannot use {os.fspath(path)}: {error}") from None
+        cause = getattr(error, "strerror", None) or str(error)
+    raise ValueError(f"cannot use the price file {os.fspath(path)}: {cause}")
 
 
 def _rows(table: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

@@ -10,6 +10,7 @@ from msgspec import Meta, ValidationError, convert
 
 from .._json import loads, loads_foreign
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION, OPERATION_FIELDS
+from .first_reports import ONCE_FREE, link_messages
 from .folder import REPORT
 
 _Json = dict[str, Any]
@@ -25,10 +26,6 @@ _MAX_TIME_MS = 2**64 / 1e6  # The most that a span can state.
 _STEP_IDS = """errorFrom focus answerFrom firstMessageIn lastReplyIn continues toolDefinitionsFrom requestIn
     askedBy answeredIn repeatOf cycleOf calledBy"""
 _REFERENCES = {kind: fields.intersection(_STEP_IDS.split()) for kind, fields in FIELDS.items()}
-# The first reports of this format version left these names to span attributes and meta.
-_ONCE_FREE = frozenset(
-    "cycle evaluation judging operation parameters retrievals scores unanswered warnings".split()  # noqa: SIM905
-)
 
 
 def parse_report(data: bytes, file: object) -> _Json:
@@ -64,6 +61,7 @@ def checked(report: Any, file: object) -> _Json:
         TopologicalSorter({id: each for id, each in sources.items() if each}).prepare()
     except CycleError as error:
         raise ValueError(f"{file} is damaged in step {error.args[1][0]}: Its prompt holds itself") from None
+    link_messages(list(nodes.values()))
     return report
 
 
@@ -74,7 +72,7 @@ def _check_node(node: _Json, earlier: dict[str, _Json]) -> None:
         raise ValidationError("Its start or end is not a time in epoch milliseconds")
     if node["id"] in earlier or ("parentId" in node and node["parentId"] not in earlier):
         raise ValidationError("Its id is taken, or its parent is not there")
-    for name in _ONCE_FREE.intersection(data, FIELDS[kind]):
+    for name in ONCE_FREE.intersection(data, FIELDS[kind]):
         try:
             convert(data[name], _data_types(kind)[name])
         except ValidationError:

@@ -78,8 +78,9 @@ def test_a_wrong_variable_is_named(monkeypatch):
         'unit = "per_1m"\n[gpt-4]\ninput = 30\noutput = 60\n[gpt-4.1]\ninput = 2\noutput = 8\n',
     ],
 )
-def test_a_price_file_as_people_type_it(make_app, monkeypatch, tmp_path, text):
-    (tmp_path / "prices.toml").write_bytes(text.encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_price_file_as_people_type_it(make_app, monkeypatch, tmp_path, text, encoding):
+    (tmp_path / "prices.toml").write_bytes(text.encode(encoding))
     monkeypatch.setenv("OTEL_AGENT_REPORT_PRICES", str(tmp_path / "prices.toml"))
     app = make_app().send(span(1, None, "c", 0, 1, chat_attributes(1000, 1000, "gpt-4.1")))
     assert app.report()["data"]["costUsd"] == 0.01
@@ -88,6 +89,7 @@ def test_a_price_file_as_people_type_it(make_app, monkeypatch, tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("", "it is empty"),
         ("[m]\ninput = 2\noutput = 8", "unit = "),
         ('unit = "per_1m"\n[m]\ninput = 2\nouput = 8', "ouput"),
         ('unit = "per_1m"\n[m]\ninput = "$2"\noutput = 8', "m: the input price must be a number"),

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Folder, assert_outputs_agree, nodes, span, tool_attributes
+from support import Folder, assert_outputs_agree, nodes, run_command, span, tool_attributes
 
 from otel_agent_report import analysis, load_run, load_runs
 from otel_agent_report.cli.main import main
@@ -51,3 +51,19 @@ def test_an_attribute_whose_name_has_become_a_field_stays_an_attribute(old, tmp_
     run = load_run(path)
     assert run.attributes.items() >= {"attr.scores": [1, 2], "attr.evaluation": True}.items()
     assert run.scores == {} and "finished" in analysis.show(run)
+
+
+def test_a_report_without_its_journal_gets_the_links_that_the_page_needs(tmp_path):
+    assert run_command("demo", "--dir", tmp_path / "demo").returncode == 0
+    (report,) = (each for each in Folder(tmp_path / "demo").reports() if each["name"] == "refund-order")
+    links = ("newMessages", "callAt", "answeredIn", "answerAt")
+    expected = [{name: node["data"].pop(name, None) for name in links} for node in nodes(report)]
+    (path := tmp_path / "saved.json").write_text(json.dumps(report))
+    assert [{name: node.data.get(name) for name in links} for node in load_run(path).walk()] == expected
+    assert any(each["answeredIn"] for each in expected)
+
+
+def test_a_rebuild_says_which_runs_it_had_no_journal_for(old, capsys):
+    (next(old.path.glob("*/report.json")).parent / ".journal").unlink()
+    assert main(["rebuild", str(old.path)]) == 0
+    assert "1 run with no journal" in capsys.readouterr().err

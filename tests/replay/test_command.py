@@ -131,6 +131,6 @@ def test_the_readmes_agent_and_commands(tmp_path, scripted, monkeypatch):
 
     shell("python app.py")
     scripted.stop()
-    show, findings, _, stats, replayed = map(shell, blocks("README.md", "sh")[-1].splitlines())
+    show, findings, _, _, stats, replayed = map(shell, blocks("README.md", "sh")[-1].splitlines())
     assert "carrier API 503" in show and "get_order" in findings and "$0.0" in stats
     assert "Replayed 2 of 2 model calls; 0 differences" in replayed

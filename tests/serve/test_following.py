@@ -134,7 +134,7 @@ def test_a_run_that_was_copied_without_its_hidden_files_is_served(server):
     (server.path / run_id(2)).mkdir()
     (server.path / run_id(2) / "report.json").write_text(json.dumps(report | {"startedAt": "noon"}))
     assert outcomes(server) == {run: "ok"}
-    assert server.get(f"/{run}/report.json").json() == report
+    assert server.get(f"/{run}/report.json").json()["data"] == report["data"]
     assert b"finished" in server.get(f"/{run}/").body
     assert b"same steps" in server.get(f"/diff?a={run}&b={run}").body
     assert b"is damaged" in server.get(f"/{run_id(2)}/").body

@@ -38,4 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     interrupted = sum(row["outcome"] == "interrupted" for row in rows)
     aside = f", {interrupted:,} interrupted" if interrupted else ""
     print(f"Rebuilt {plural(len(rows), 'run')}{aside}: {index_path(folder)}")
+    if left := len(folder.run_names()) - len(folder.run_ids()):
+        warn(f"Left as they were: {plural(left, 'run')} with no journal, which is a hidden file.")
     return 0
