@@ -77,6 +77,6 @@ def chosen_runs(arguments: argparse.Namespace, names: list[str | None]) -> list[
 def existing_folder(arguments: argparse.Namespace) -> Folder:
     """The folder that `add_folder_argument` names. Raises ValueError if it is not a report folder."""
     folder = Folder(path := arguments.folder or arguments.dir or default_dir())
-    if not (os.path.isdir(folder.state) or folder.run_ids()):
+    if not (os.path.isdir(folder.state) or folder.runs_with_journals()):
         raise ValueError(not_a_report_folder(path))
     return folder

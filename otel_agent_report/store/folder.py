@@ -60,8 +60,7 @@ class Folder:
         """The entries that are named like a run."""
         return list(filter(RUN_ID.fullmatch, list_names(self.path)))
 
-    def run_ids(self) -> list[str]:
-        """The runs that have a journal."""
+    def runs_with_journals(self) -> list[str]:
         return sorted(name for name in self.run_names() if os.path.isfile(self.run_file(name, JOURNAL)))
 
 

@@ -10,8 +10,8 @@ from msgspec import Meta, ValidationError, convert
 
 from .._json import loads, loads_foreign
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION, OPERATION_FIELDS
-from .first_reports import ONCE_FREE, link_messages
 from .folder import REPORT
+from .old_reports import NEWLY_RESERVED, link_messages
 
 _Json = dict[str, Any]
 _SCHEMA: _Json = loads((Path(__file__).parents[1] / "schemas" / "report.schema.json").read_bytes())
@@ -72,7 +72,7 @@ def _check_node(node: _Json, earlier: dict[str, _Json]) -> None:
         raise ValidationError("Its start or end is not a time in epoch milliseconds")
     if node["id"] in earlier or ("parentId" in node and node["parentId"] not in earlier):
         raise ValidationError("Its id is taken, or its parent is not there")
-    for name in ONCE_FREE.intersection(data, FIELDS[kind]):
+    for name in NEWLY_RESERVED.intersection(data, FIELDS[kind]):
         try:
             convert(data[name], _data_types(kind)[name])
         except ValidationError:

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     folder = existing_folder(arguments)
-    run_ids = folder.run_ids()
+    run_ids = folder.runs_with_journals()
     with progress("Rebuilding", len(run_ids)) as update:
 
         def counted() -> Iterator[str]:
@@ -38,6 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     interrupted = sum(row["outcome"] == "interrupted" for row in rows)
     aside = f", {interrupted:,} interrupted" if interrupted else ""
     print(f"Rebuilt {plural(len(rows), 'run')}{aside}: {index_path(folder)}")
-    if left := len(folder.run_names()) - len(folder.run_ids()):
+    if left := len(folder.run_names()) - len(run_ids):
         warn(f"Left as they were: {plural(left, 'run')} with no journal, which is a hidden file.")
     return 0

@@ -3,8 +3,8 @@
 from typing import Any
 
 _Json = dict[str, Any]
-# Fields whose names 0.1.0 left to span attributes and meta.
-ONCE_FREE = frozenset(
+# These are our fields now. In a report of 0.1.0 they may be the application's attributes, of any type.
+NEWLY_RESERVED = frozenset(
     "cycle evaluation judging operation parameters retrievals scores unanswered warnings".split()  # noqa: SIM905
 )
 
