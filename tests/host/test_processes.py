@@ -191,8 +191,8 @@ def test_two_users_of_a_folder_that_all_may_write(tmp_path, mode, umask):
             if user and (child := os.fork()):
                 os.waitpid(child, 0)
                 continue
+            provider = TracerProvider(shutdown_on_exit=False)  # Old SDKs read their own files here.
             os.setuid(user)
-            provider = TracerProvider(shutdown_on_exit=False)
             provider.add_span_processor(otel_agent_report.ReportProcessor(dir=sys.argv[1] if user else "own"))
             tracer = provider.get_tracer("program")
             run()
