@@ -192,7 +192,7 @@ def _call_keys(report: Report) -> dict[str, list[int]]:
     """
 
     def key(data: dict[str, Any], response_id: str) -> int:
-        return crc32(f"{response_id} {data['promptTokens']} {data['tokens']}".encode()) % 10**5
+        return crc32(f"{response_id} {data['promptTokens']} {data.get('tokens')}".encode()) % 10**5
 
     nodes = [report]
     for node in nodes:
