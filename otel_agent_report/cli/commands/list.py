@@ -58,11 +58,11 @@ def _columns() -> list[Column]:
         droppable(figure("errors", "errors"), 8),
         droppable(figure("retried", "retried_calls"), 9),
         droppable(figure("tokens", "tokens"), 5),
-        droppable(cost(), 3),
+        droppable(cost(), 2),
         text("name", "name"),
-        Column("scores", _scores, False),
+        droppable(Column("scores", _scores, False), 2),
         droppable(text("session", "session_id"), 6),
-        request._replace(drop_rank=2, wraps=False),
+        request._replace(drop_rank=3, wraps=False),
     ]
 
 

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("no line is a step record")
     found, silent = result["stalled"], result["silent"]
     printer = Printer(source.run_ids, rows=arguments.limit)
-    run_columns = [run_column(), text("session", "session_id")]
+    run_columns = [run_column(), text("session", "session_id")._replace(wraps=False)]
     if arguments.json:
         print_json(result)
     elif not (found or silent):
