@@ -22,7 +22,7 @@ _CSV_AS_IS = frozenset((int, float, type(None)))
 _SHORT_ID = 8
 _TERMINAL_ROWS = 50
 _TERMINAL_CELL_CHARS = 200
-_NARROWEST_TEXT = 17
+_NARROWEST_TEXT = 19  # So that a date with its time stays on one line.
 
 
 def warn(message: str) -> None:

@@ -53,16 +53,16 @@ def _columns() -> list[Column]:
         text("started (UTC)", "ts", moment),
         Column("outcome", _outcome, False),
         droppable(Column("signals", _signals, False), 1),
-        droppable(Column("duration", _elapsed), 4),
+        droppable(Column("duration", _elapsed), 5),
         droppable(Column("calls", lambda entry: f"{entry['model_calls'] + entry['tool_calls']:,}"), 7),
         droppable(figure("errors", "errors"), 8),
         droppable(figure("retried", "retried_calls"), 9),
-        droppable(figure("tokens", "tokens"), 5),
-        droppable(cost(), 2),
+        droppable(figure("tokens", "tokens"), 6),
+        droppable(cost(), 4),
         text("name", "name"),
-        droppable(Column("scores", _scores, False), 2),
+        droppable(Column("scores", _scores, False), 3),
         droppable(text("session", "session_id"), 6),
-        request._replace(drop_rank=3, wraps=False),
+        request._replace(drop_rank=2, wraps=False),
     ]
 
 
