@@ -80,5 +80,6 @@ def _remove_run(folder: Folder, run_id: str) -> None:
     try:
         os.rmdir(folder.run(run_id))
     except OSError as error:
-        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        # In a sticky folder, another user's run can be emptied but not removed.
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EPERM):
             raise

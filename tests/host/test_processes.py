@@ -208,5 +208,13 @@ def test_two_users_of_a_folder_that_all_may_write(tmp_path, mode, umask):
         if umask == 0o022:
             assert (errors, len(folder.records())) == ("", 2)
             assert all(each["runId"] in (folder.path / "index.html").read_text() for each in folder.reports())
+            prune = f"""
+                from otel_agent_report.cli.main import main
+                main(["prune", "--keep", "0", "--dir", "own"])
+                os.setuid(1002)
+                sys.exit(main(["prune", "--keep", "0", "--dir", {shared!r}]))
+            """
+            run_program(tmp_path, prune)
+            assert (folder.reports(), folder.records()) == ([], [])
         else:
             assert "rebuild" in errors and "lost" not in errors
