@@ -54,7 +54,8 @@ class Condition:
             is_number = isinstance(value, int | float) or _NUMBER.fullmatch(str(value))
             return bool(is_number and compare(float(value), float(self.values[0])))
         if isinstance(value, bool):
-            return any(_matches_pattern(str(value).lower(), wanted.lower()) for wanted in self.values)
+            text, shown = ("true", "pass") if value else ("false", "fail")
+            return any(each == shown or _matches_pattern(text, each) for each in map(str.lower, self.values))
         if isinstance(value, int | float) and value in self._numbers:
             return True
         text = _as_text(value)

@@ -124,7 +124,8 @@ function matches(value, operator, wanted) {
     const number = typeof value === "boolean" ? +value : NUMBER.test(text) ? Number(text) : NaN;
     return COMPARISONS[operator](number, Number(wanted));
   }
-  if (typeof value === "boolean") return fits(text, wanted.toLowerCase());
+  if (typeof value === "boolean")
+    return wanted.toLowerCase() === (value ? "pass" : "fail") || fits(text, wanted.toLowerCase());
   return (typeof value === "number" && NUMBER.test(wanted) && value === Number(wanted)) || fits(text, wanted);
 }
 
