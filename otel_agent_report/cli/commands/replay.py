@@ -5,6 +5,7 @@ reported. With no command, this serves until interrupted and prints the variable
 """
 
 import argparse
+import gc
 import os
 import re
 import shlex
@@ -53,6 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"there is no program {program[0]!r}")
     if not program and any(map(_is_program, arguments.names)):
         raise ValueError("put -- before the program, as in: replay -- python app.py")
+    gc.set_threshold(100_000)  # Otherwise each long prompt has the collector walk the whole recording.
     model = Replay(
         _runs(arguments),
         strict=arguments.strict,
