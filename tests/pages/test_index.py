@@ -69,8 +69,9 @@ def test_a_call_traced_twice_counts_once_in_the_sums(app, visit, response_id, to
         outer.end()
     call("r1").end()
     assert len(app.reports()) == 4
-    tokens = visit(app.path / "index.html").locator(".charts h3:text-is('Tokens') + .headline b")
-    expect(tokens).to_have_text(total)
+    charts = visit(app.path / "index.html").locator(".charts")
+    expect(charts.locator("h3:text-is('Tokens') + .headline b")).to_have_text(total)
+    assert ("1 duplicate left out" in charts.inner_text()) == (total == "330")
 
 
 def test_rows_tell_runs_apart(index):

@@ -10,6 +10,7 @@ import {
   lacks,
   lowerBound,
   moment,
+  plural,
   signalLabel,
   whole,
 } from "../shared/format.js";
@@ -39,7 +40,7 @@ function figuresOf(rows, parts = rows) {
 const chartKinds = (settings) => [
   {
     title: "Runs",
-    hint: "Runs by their start time: failed in red, recovered in amber. A run that only duplicates another's model call is in no chart.",
+    hint: "Runs by their start time: failed in red, recovered in amber. A duplicate is one model call of another run, traced again.",
     tones: ["neutral pale", "warn", "error"],
     format: whole,
     layers: ({ count, failed, recovered }) => [count - failed - recovered, recovered, failed],
@@ -94,8 +95,9 @@ const chartKinds = (settings) => [
 /**
  * @param {Row[]} rows newest first @param {Settings} settings
  * @param {(time: string) => void} narrow to a bar's time
+ * @param {number} duplicates how many runs were left out of `rows` as such
  */
-export function chartsOf(rows, settings, narrow) {
+export function chartsOf(rows, settings, narrow, duplicates = 0) {
   const buckets = rows.length
     ? timeBuckets(rows).map((bucket) => ({ ...bucket, figures: figuresOf(bucket.rows) }))
     : [];
@@ -112,12 +114,13 @@ export function chartsOf(rows, settings, narrow) {
       pick: () => narrow(`${from}-${to}`),
     }));
     const [headline, note] = rows.length ? says(total) : [];
+    const leftOut = title === "Runs" && duplicates && `${plural(duplicates, "duplicate")} left out`;
     const figure = headline ? el("b", "", headline) : el("b", "muted", rows.length ? "unknown" : "–");
     const caption = el(
       "div",
       { title: hint },
       el("h3", "", title),
-      el("div", "headline", figure, " ", el("span", "muted", note)),
+      el("div", "headline", figure, " ", el("span", "muted", dotted(note, leftOut))),
     );
     return barChart(caption, bars, tones, format, ends);
   });

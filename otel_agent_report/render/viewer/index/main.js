@@ -181,7 +181,7 @@ function openIndex() {
     bar.renderMeta(rows);
     refill(
       charts,
-      chartsOf(counted, settings, (time) => change({ time })),
+      chartsOf(counted, settings, (time) => change({ time }), rows.length - counted.length),
     );
     list.show(listed);
   }
