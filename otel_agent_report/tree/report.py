@@ -21,6 +21,7 @@ Report = dict[str, Any]
 _ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost callsOverLimit models lostSpans
     scores judging inputSplit replayOf""".split()  # noqa: SIM905
+_CALL_KEYS = 10**8  # Short in a row, and still unlikely to clash among the calls of runs that overlap.
 _BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
@@ -192,7 +193,7 @@ def _call_keys(report: Report) -> dict[str, list[int]]:
     """
 
     def key(data: dict[str, Any], response_id: str) -> int:
-        return crc32(f"{response_id} {data['promptTokens']} {data.get('tokens')}".encode()) % 10**5
+        return crc32(f"{response_id} {data['promptTokens']} {data.get('tokens')}".encode()) % _CALL_KEYS
 
     nodes = [report]
     for node in nodes:

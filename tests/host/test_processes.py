@@ -184,7 +184,8 @@ def test_a_forked_worker_does_not_wait_for_a_request_with_no_agent_step(tmp_path
 def test_two_users_of_a_folder_that_all_may_write(tmp_path, mode, umask):
     """A user whose umask keeps files private shares nothing, and still costs the other no span."""
     source = f"""
-        import otel_agent_report.ingest.sdk.worker
+        import warnings, otel_agent_report.ingest.sdk.worker
+        warnings.filterwarnings("ignore", ".*fork")  # From Python 3.12, if the last writer is still ending.
         from opentelemetry.sdk.trace import TracerProvider
         os.umask({umask})
         for user in (0, 1001, 1002):  # Root first, which loads the files that the others may not read.
