@@ -1,7 +1,8 @@
 """Making the day files agree with a run's tree. New records, late spans, recovery and rebuild all use it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice
 from zlib import crc32
 
 from .._json import NEWLINE, compact, dumps
@@ -13,6 +14,7 @@ from ..tree.records import make_records
 from .run_state import RunState
 
 _DAY_SECONDS = 86_400
+_BATCH_RECORDS = 10_000  # Bounds the memory, and how long other writers wait for the day files.
 
 
 def sync_records(
@@ -39,36 +41,36 @@ def _sync(
 ) -> bool:
     places, stale = (state.places, []) if state.places_known else _search(day_files, state)
     calls = {call.id: call for call in tree.calls if call.end_ns is not None}
-    new: dict[str, dict[str, bytes]] = {}  # By day and step id.
+    withdrawn = places.keys() - calls.keys()
+    stale += map(places.__getitem__, withdrawn)
+    unnoted: dict[str, Place | None] = dict.fromkeys(withdrawn)  # What the journal does not say yet.
+    if places is not state.places:
+        unnoted = dict.fromkeys(state.places.keys() - places.keys()) | places | unnoted
 
-    def compare(chosen: list[TreeNode], *, rewrite: bool = False) -> None:
+    def note_places(appended: dict[str, Place]) -> None:
+        if changes := {key: at for key, at in (unnoted | appended).items() if state.places.get(key) != at}:
+            append({"written": changes})
+        unnoted.clear()
+
+    def changed_lines(chosen: list[TreeNode], *, rewrite: bool = False) -> Iterator[tuple[str, str, bytes]]:
         for record in make_records(tree, chosen, with_content=state.settings["records"] == "content"):
             line, place = dumps(record, option=NEWLINE), places.get(record["step_id"])
             if place is None or rewrite or place[2:] != (len(line), crc32(line)):
-                new.setdefault(record["ts"][:10], {})[record["step_id"]] = compact(line)
                 if place is not None:
                     stale.append(place)
+                yield record["ts"][:10], record["step_id"], compact(line)
 
-    withdrawn = places.keys() - calls.keys()
-    stale += map(places.__getitem__, withdrawn)
-    if chosen := [call for call in calls.values() if correct or call.id not in places]:
-        compare(chosen)
-    if stale and calls and not new:
+    lines = changed_lines([call for call in calls.values() if correct or call.id not in places])
+    batch = list(islice(lines, _BATCH_RECORDS))
+    if stale and not batch:
         # Blanking a file's last line would truncate the file under its followers, so a record follows it.
-        compare([*calls.values()][-1:], rewrite=True)
-
-    def note_places(appended: dict[str, Place]) -> None:
-        written: dict[str, Place | None] = dict.fromkeys(withdrawn)
-        if places is not state.places:  # What the search found.
-            written = dict.fromkeys(state.places.keys() - places.keys()) | places | written
-        if changes := {
-            key: place for key, place in (written | appended).items() if state.places.get(key) != place
-        }:
-            append({"written": changes})
-
-    if new or stale:
-        return day_files.replace(stale, new, note_places)
-    if places is not state.places:
+        batch = list(changed_lines([*calls.values()][-1:], rewrite=True))
+    while batch or stale:
+        if not day_files.replace(stale, batch, note_places):
+            return False
+        stale.clear()
+        batch = list(islice(lines, _BATCH_RECORDS))
+    if unnoted:
         note_places({})
     return True
 

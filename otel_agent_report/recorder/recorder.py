@@ -43,7 +43,7 @@ class Recorder:
         durable: bool = False,
         importing: bool = False,
         clock: Callable[[], float] = time.monotonic,
-        on_progress: Callable[[], None] = lambda: None,
+        on_progress: Callable[[float], None] = lambda _: None,
         is_abandoned: Callable[[str, str], bool] = lambda *_: False,
     ) -> None:
         """With *durable*, traces that have no agent step yet wait on disk rather than in memory."""

@@ -59,7 +59,7 @@ class WriterContext:
     sees_starts: bool = False  # If so, a parent that is unknown now will not come from this process.
     searches_records: bool = False  # Look for each run's records instead of trusting its journal.
     clock: Callable[[], float] = monotonic
-    on_progress: Callable[[], None] = lambda: None
+    on_progress: Callable[[float], None] = lambda _: None  # With the seconds that the next stage may take.
     is_abandoned: Callable[[str, str], bool] = lambda *_: False  # By trace and span id: it can no longer end.
     count_runs: Callable[[], int] = lambda: 0  # The runs that are going on.
     rows: list[Row] = field(default_factory=list)  # Not yet in the index.
@@ -181,7 +181,7 @@ class RunWriter:
         """Return the new steps, and how many spans could not become one."""
         state, context, steps, lost = self.state, self._context, [], 0
         for parsed in spans:
-            context.on_progress()
+            context.on_progress(0)
             if not state.is_new(parsed.span.id, parsed.span.end_ns):
                 continue
             if len(state.steps) >= MAX_STEPS and parsed.span.id not in state.steps:
@@ -254,8 +254,8 @@ class RunWriter:
         if not is_small:
             self._append({})  # The steps must not wait for a long assembly.
 
+        context.on_progress(len(state.steps) * _ASSEMBLY_SECONDS_A_STEP)
         tree = state.assemble(is_alive)
-        context.on_progress()
         self._assembled_at, self._awaited, self._may_have_root = now, tree.awaited, not tree.awaited
         if not tree.awaited and context.writer in state.waiting:
             state.waiting.discard(context.writer)
@@ -272,6 +272,7 @@ class RunWriter:
             if wants_report:
                 self._write_report(tree, is_alive)
         tree.release()
+        context.on_progress(0)
         if self.is_finished:
             self._builder.forget_raw_text()
 
@@ -288,7 +289,6 @@ class RunWriter:
         self._append({})
         context, now = self._context, self._context.clock()
         report = self.state.report(tree, is_alive)
-        context.on_progress()
         outcome, path = report["data"]["outcome"], None
         if context.folder is not None and self._journal is not None:
             encoded, files = dumps(report), self.state.settings["format"]

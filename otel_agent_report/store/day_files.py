@@ -65,14 +65,17 @@ class DayFiles:
     def replace(
         self,
         stale: list[Place],
-        new: dict[str, dict[str, bytes]],
+        new: list[tuple[str, str, bytes]],
         note_places: Callable[[dict[str, Place]], None],
     ) -> bool:
-        """Append *new* lines, given by day and step id, and remove the *stale* ones.
+        """Append *new* lines, each given after its day and step id, and remove the *stale* ones.
 
         *note_places* gets the new places before they are written. Return False, having changed nothing, if
         a stale line has moved.
         """
+        by_day: dict[str, dict[str, bytes]] = {}
+        for day, step_id, line in new:
+            by_day.setdefault(day, {})[step_id] = line
         with lock_day_files(self._folder) as log:
             in_place = [place for place in stale if not place[0].endswith(".gz")]
             if (removals := self._read(in_place)) is None:
@@ -80,7 +83,7 @@ class DayFiles:
             files: list[OpenFile] = []
             try:
                 places: dict[str, Place] = {}
-                for day, lines in new.items():
+                for day, lines in by_day.items():
                     files.append(file := self._open(name := file_of_day(day)))
                     end_last_line(file)
                     offset = file.size
@@ -90,7 +93,7 @@ class DayFiles:
                 if removals:
                     begin_removal(log, removals)
                 note_places(places)
-                for file, lines in zip(files, new.values(), strict=True):
+                for file, lines in zip(files, by_day.values(), strict=True):
                     file.append(b"".join(lines.values()))
             finally:
                 for file in files:

@@ -10,6 +10,7 @@ from otel_agent_report import analysis
 from otel_agent_report.cli.main import main
 from otel_agent_report.model.span import Log, Span
 from otel_agent_report.options import resolve_options
+from otel_agent_report.recorder import record_sync
 from otel_agent_report.recorder.flush_mode import FlushMode
 from otel_agent_report.recorder.recorder import Recorder
 from otel_agent_report.store import day_files
@@ -81,6 +82,14 @@ def test_a_record_that_moves_across_midnight_during_a_read_counts_once(tmp_path)
     source = analysis.Source(tmp_path, on_progress=lambda _: write(tmp_path, [attempt]))
     assert analysis.stats(source)["total"]["calls"] == 2
     assert {record["ts"][:10] for record in Folder(tmp_path).records()} == {"2027-01-01"}
+
+
+def test_the_records_of_a_long_run_are_written_and_corrected_in_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(record_sync, "_BATCH_RECORDS", 3)
+    write(tmp_path, [step(1, number, 1, number, tool_attributes()) for number in range(2, 12)])
+    write(tmp_path, [step(1, 1, None, 0, agent_attributes("late"))])
+    assert [record["agent"] for record in Folder(tmp_path).records()] == ["late"] * 10
+    assert_outputs_agree(Folder(tmp_path))
 
 
 def test_a_withdrawn_last_record_leaves_no_blank_line(tmp_path):

@@ -28,7 +28,7 @@ _Item = TypeVar("_Item")
 
 class Worker:
     def __init__(
-        self, options: Options, queues: Queues, on_progress: Callable[[], None], *, sees_starts: bool
+        self, options: Options, queues: Queues, on_progress: Callable[[float], None], *, sees_starts: bool
     ) -> None:
         self._queues = queues
         self._open = OpenSpans()

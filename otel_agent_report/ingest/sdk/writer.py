@@ -230,8 +230,9 @@ class Writer:
             warn_once("no agent step", _NO_AGENT_STEP.format(worker.spans_seen))
         return written
 
-    def _progress(self) -> None:
-        self._busy_since = time.monotonic()
+    def _progress(self, allowed_seconds: float = 0) -> None:
+        """The writer is not stuck, and does not count as busy for *allowed_seconds* more."""
+        self._busy_since = time.monotonic() + allowed_seconds
 
 
 _paused: dict[int, list[Writer]] = {}  # By the thread that forks.
