@@ -21,8 +21,8 @@ from otel_agent_report import tool
 Line = tuple[str, str, str]
 HERE = Path(__file__).parent
 _TRIES = 5
-# These are close enough to their targets for noise to decide.
-_MORE_TRIES = dict.fromkeys(("standard", "no content", "no agent step"), 15) | {"real pace": 3}
+# The headline figures get more rounds, which steadies their means.
+_MORE_TRIES = dict.fromkeys(("standard", "no content", "no agent step"), 15) | {"real pace": 7}
 
 _STALL = """
 import asyncio, sys, time
