@@ -1,12 +1,10 @@
 """Recording each test as a run, with its verdict as the score `passed`."""
 
-import inspect
 import os
-from collections.abc import Awaitable, Callable, Generator
-from functools import wraps
+import time
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
-from unittest import IsolatedAsyncioTestCase
 
 import pytest
 from opentelemetry import context, trace
@@ -33,6 +31,7 @@ class AgentRun:
     def __init__(self, item: pytest.Item, folder: str) -> None:
         self._folder = folder
         self._failed = False
+        self._start_ns = time.time_ns()
         # Not a workflow span, which would make a run of every test. A run's outermost span becomes its root.
         self._span = trace.get_tracer("otel_agent_report").start_span(
             item.name,
@@ -40,11 +39,6 @@ class AgentRun:
             attributes={"agent_report.meta.case": item.nodeid},
         )
         self._id = f"{self._span.get_span_context().trace_id:032x}"
-        self._outside = context.get_current()
-        context.attach(inside := trace.set_span_in_context(self._span))
-        # A thread starts with an empty context, so its steps would otherwise be missing from the run.
-        self._patch, get_current = pytest.MonkeyPatch(), context.get_current
-        self._patch.setattr(context, "get_current", lambda: get_current() or inside)
 
     def __repr__(self) -> str:
         return f"<agent run {self._id[:8]}>"
@@ -88,19 +82,6 @@ class AgentRun:
         except FileNotFoundError:
             return None
 
-    def _inside(self, test: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
-        """Wrap an async test. It may run in a task or a context that was made before the run began."""
-
-        @wraps(test)
-        async def wrapper(*args: Any, **kwargs: Any) -> Any:
-            span = trace.get_current_span()
-            if span.get_span_context().trace_id != self._span.get_span_context().trace_id:
-                span = self._span
-            with trace.use_span(span, record_exception=False, set_status_on_exception=False):
-                return await test(*args, **kwargs)
-
-        return wrapper
-
     def _end(self, report: pytest.TestReport, reason: str) -> None:
         """Give the verdict. A skipped test has none, and an expected failure is a failure."""
         passed = report.passed and not self._failed
@@ -116,10 +97,6 @@ class AgentRun:
                 self._span.set_status(trace.StatusCode.ERROR, reason)
         self._span.end()
 
-    def _leave(self) -> None:
-        self._patch.undo()
-        context.attach(self._outside)
-
 
 class Recording:
     """The hooks that are registered once recording has been asked for."""
@@ -132,11 +109,36 @@ class Recording:
         self._item: pytest.Item | None = None  # The running test, if it is to be recorded.
         self._run: AgentRun | None = None
         self._in_test_body = False
+        self._trace_ids: set[int] = set()  # Of the tests so far.
+        # Not `context.get_current`, which some modules import by name.
+        self._attached_context, patch = context._RUNTIME_CONTEXT.get_current, pytest.MonkeyPatch()
+        patch.setattr(context._RUNTIME_CONTEXT, "get_current", self._current_context)
+        config.add_cleanup(patch.undo)
 
     def begin(self, item: pytest.Item) -> AgentRun:
         if self._run is None:
             self._run = AgentRun(item, self._install())
+            self._trace_ids.add(self._run._span.get_span_context().trace_id)
         return self._run
+
+    def _current_context(self) -> context.Context:
+        """The context of any thread or task, with the running test's span in place of none or an older one.
+
+        A new thread has no span, and a pool's thread or a long-lived task keeps the one that it last had.
+        """
+        attached, run = self._attached_context(), self._run
+        span = trace.get_current_span(attached)
+        trace_id = span.get_span_context().trace_id
+        if run is None:
+            is_stale = trace_id in self._trace_ids
+        elif trace_id == run._span.get_span_context().trace_id:
+            is_stale = False
+        else:
+            is_older = (getattr(span, "start_time", None) or run._start_ns) < run._start_ns
+            is_stale = not trace_id or trace_id in self._trace_ids or is_older
+        if is_stale:
+            return trace.set_span_in_context(run._span if run else trace.INVALID_SPAN, attached)
+        return attached
 
     def _install(self) -> str:
         """Record with the application's own options, such as its prices and masking. Returns the folder."""
@@ -175,18 +177,14 @@ class Recording:
             self.begin(self._item)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: Any) -> Generator[None, Any, Any]:
-        run = self._run if self._item is None else self.begin(item)
-        with pytest.MonkeyPatch.context() as patch:
-            if run is not None and inspect.iscoroutinefunction(getattr(item, "obj", None)):
-                patch.setattr(item, "obj", run._inside(item.obj))
-                if isinstance(item.instance, IsolatedAsyncioTestCase):
-                    setattr(item.instance, item.name, item.obj)
-            self._in_test_body = True
-            try:
-                return (yield)
-            finally:
-                self._in_test_body = False
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        if self._item is not None:
+            self.begin(item)
+        self._in_test_body = True
+        try:
+            return (yield)
+        finally:
+            self._in_test_body = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
@@ -203,7 +201,6 @@ class Recording:
         except (OSError, ValueError) as error:
             warn_once("pytest", f"a test's run could not be read ({error})")
         if report.when == "teardown":
-            run._leave()  # Not sooner: a fixture's teardown may restore the test's context.
             self._run = None
         return report
 

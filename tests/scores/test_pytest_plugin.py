@@ -54,6 +54,11 @@ def test_each_test_with_an_agent_step_is_a_run_with_its_verdict(tmp_path, words)
     assert case.find(".//property[@name='agent_report']").get("value") == page
 
 
+def test_a_step_goes_to_the_running_test_from_any_thread_or_task(tmp_path):
+    shutil.copy(Path(__file__).with_name("workers_suite.py"), tmp_path / "test_workers.py")
+    assert "5 passed" in run_pytest(tmp_path, "test_workers.py")
+
+
 def test_idle_it_imports_nothing_and_the_fixture_alone_leaves_no_folder(tmp_path):
     (tmp_path / "test_idle.py").write_text(
         "import sys\n"
