@@ -58,6 +58,7 @@ def test_with_no_code_at_all(run_example):
         OTEL_TRACES_EXPORTER="agent_report",
         OTEL_METRICS_EXPORTER="none",
         OTEL_LOGS_EXPORTER="none",
+        OTEL_PYTHON_DISABLED_INSTRUMENTATIONS="openai,anthropic",
     )
     outcome.assert_equals_ledger()
     assert outcome.folder.report()["name"] == "support"

@@ -1,0 +1,89 @@
+"""Acting on a library when the program imports it, so that we never import it first."""
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+
+def after_import(name: str, callback: Callable[[], object], *, related: tuple[str, ...] = ()) -> None:
+    """Call *callback* once, when the module *name* has been imported: now, if it has been already.
+
+    It waits while a module of the same package is half imported, or one whose name starts with any of
+    *related*, so the callback may import those. What it raises reaches the program's import statement.
+    """
+    if name in sys.modules:
+        callback()
+        return
+    _finder.watches.append(_Watch(name, (name.partition(".")[0], *related), callback))
+    if _finder not in sys.meta_path:
+        sys.meta_path.insert(0, _finder)
+
+
+class _Watch:
+    def __init__(self, name: str, prefixes: tuple[str, ...], callback: Callable[[], object]) -> None:
+        self.name, self.prefixes, self.callback = name, prefixes, callback
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.finding: set[str] = set()
+        self.importing: list[str] = []
+
+
+class _Finder:
+    def __init__(self) -> None:
+        self.watches: list[_Watch] = []
+        self.thread = _Thread()
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        finding = self.thread.finding
+        is_watched = any(name.startswith(watch.prefixes) for watch in self.watches)
+        if not is_watched or name in finding or name in sys.modules:
+            return None
+        finding.add(name)
+        try:
+            spec = find_spec(name)
+        finally:
+            finding.remove(name)
+        if spec is not None and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec)  # type: ignore[assignment]
+        return spec
+
+    def call_back(self, imported: str) -> None:
+        for watch in list(self.watches):
+            if not imported.startswith(watch.prefixes) or watch.name not in sys.modules:
+                continue
+            if not any(name.startswith(watch.prefixes) for name in self.thread.importing):
+                try:
+                    self.watches.remove(watch)
+                except ValueError:  # Another thread, or an import in an earlier callback, has called it.
+                    continue
+                watch.callback()
+
+
+class _Loader:
+    """Stands in for a module's loader until the module runs."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._spec.loader = module.__loader__ = self._loader
+        importing = _finder.thread.importing
+        importing.append(self._spec.name)
+        try:
+            self._loader.exec_module(module)
+        finally:
+            importing.pop()
+        _finder.call_back(self._spec.name)
+
+
+_finder = _Finder()
