@@ -70,9 +70,9 @@ def session(source: Sources, session_id: str) -> dict[str, Any]:
             "name": run.name,
             "outcome": run.outcome,
             "path": str(run.path),
-            "request": None if run.run_id in resumes else request_of(run),
+            "request": None if run.run_id in resumes else run.request,
             "tools": [call.name for call in run.find("tool")],
-            "answer": answer_of(run),
+            "answer" if run.answer else "last_reply": run.last_reply,
             "error": run.focus.error if run.focus and run.outcome == "failed" else None,
             "waits_for": waits_for(run) if run.outcome == "paused" else None,
             "resumes": resumes.get(run.run_id),
@@ -93,23 +93,6 @@ def _find_session(rows: list[Row], given: str) -> str:
     if len(found) != 1:
         raise ValueError(f"{len(found) or 'no'} sessions start with {given!r}")
     return found.pop()
-
-
-def request_of(run: Run) -> str | None:
-    """The whole text of which the root's `firstMessage` is a preview."""
-    chats = run.find("chat")
-    asked = [message.text for message in chats[0].prompt if message.role == "user"] if chats else []
-    return (asked[-1] if asked else None) or run.data.get("firstMessage")
-
-
-def answer_of(run: Run) -> str | None:
-    """A workflow's stated result, else the last reply, else any output that is not a framework's state."""
-    if (stating := run.nodes.get(run.data.get("answerFrom", ""))) is not None:
-        return as_text(stating.output)
-    chats = [chat for chat in run.find("chat") if not chat.is_judging]
-    said = "\n".join(message.text for message in chats[-1].reply).strip() if chats else ""
-    returned = "" if run.outcome == "paused" else run.data.get("lastReply", "")
-    return said or (None if returned.startswith('{"messages":') else returned) or None
 
 
 def _pending_calls(run: Run) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, overload
 
 from ..model.fields import FIELDS
 from ..model.scores import ScoreValue
+from ..model.turns import has_answered, number_turns
 from ..prices import PricesArgument
 from .messages import Conversations, Message
 
@@ -84,6 +85,11 @@ class Node:
     def is_judging(self) -> bool:
         """Whether this is an evaluation, or ran under one."""
         return "evaluation" in self.data
+
+    @property
+    def turn(self) -> int | None:
+        """The number of the turn that this model call or tool call belongs to, counted over the run."""
+        return self.run.turn_numbers.get(self.id)
 
     def walk(self) -> Iterator["Node"]:
         """This node and its descendants, parents first and siblings in start order."""
@@ -174,8 +180,6 @@ class _ModelCall(_Usage):
 class ChatNode(_ModelCall):
     """One model call, with its retries."""
 
-    turn = _DataField[int]("turn")
-
 
 class AgentNode(_ModelCall):
     """An agent. The model call fields are set only if it reports usage itself, as a remote agent does."""
@@ -242,6 +246,22 @@ class Run(WorkflowNode):
             parent.children.append(node)
             stack += [(child, node) for child in reversed(document["children"])]
         self.conversations = Conversations({node.id: node.data for node in self.nodes.values()})
+        self.turn_numbers = number_turns(self.walk())  # Earlier releases stored numbers for each agent.
+
+    @property
+    def request(self) -> str | None:
+        """The whole text that the user asked in this run."""
+        return self.data.get("wholeRequest") or self.data.get("firstMessage")
+
+    @property
+    def last_reply(self) -> str | None:
+        """The answer or, in a run that stopped before it had one, the last text of the model."""
+        return self.data.get("wholeReply") or self.data.get("lastReply")
+
+    @property
+    def answer(self) -> str | None:
+        """The whole text that the run answered."""
+        return self.last_reply if has_answered(self.data) else None
 
     def _repr_html_(self) -> str:
         """The run's page, for Jupyter."""

@@ -19,7 +19,7 @@ _BY_KIND = {
     "workflow": f"""{_USAGE} chatCalls toolCalls toolErrors callsWithoutUsage callsWithoutCost elapsedMs
         embeddingCalls embeddingTokens retrievals
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
-        firstMessage lastReply firstMessageIn lastReplyIn
+        firstMessage lastReply firstMessageIn lastReplyIn wholeRequest wholeReply
         contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
         answerFrom judging inputSplit""",
     "loop": f"{_SUMS} iterations maxIterations exhausted",

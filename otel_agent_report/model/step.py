@@ -24,7 +24,7 @@ ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a pa
 UNLABELLED = "unlabelled"  # Taken for a call only because it states usage or names a tool.
 RUNNING_TOTAL = "running_total"  # A tool after which the next chat states the usage of the whole loop.
 LACKS_STATUS = "lacks_status"  # Never marked as failed, even when its last step raised through it.
-HAS_ANSWER = "has_answer"  # A workflow whose output is the result that the application stated.
+STATED_BY_APP = "has_answer"  # A workflow whose input and output the application stated.
 COVERS_SIBLINGS = "covers_siblings"  # An evaluation whose calls are its siblings, within its time.
 
 

@@ -1,12 +1,36 @@
-"""Bringing a report.json of release 0.1.0 up to date, where no journal is left to rebuild it from."""
+"""Bringing the report.json of an earlier release up to date, where no journal is left to rebuild it from."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from .._json import dumps
+
 _Json = dict[str, Any]
+_PREVIEW_CHARS = 200
 # These are our fields now. In a report of 0.1.0 they may be the application's attributes, of any type.
 NEWLY_RESERVED = frozenset(
     "cycle evaluation judging operation parameters retrievals scores unanswered warnings".split()  # noqa: SIM905
 )
+
+
+def add_whole_texts(nodes: list[_Json]) -> None:
+    """Find the request and the last reply of which the root has only a preview."""
+    root = nodes[0]["data"]
+    for field, whole_field in (("firstMessage", "wholeRequest"), ("lastReply", "wholeReply")):
+        if whole_field not in root and (preview := root.get(field, ""))[_PREVIEW_CHARS - 1 :] == "…":
+            texts = [text for node in nodes for text in _texts(node) if text.startswith(preview[:-1])]
+            root[whole_field] = texts[0 if field == "firstMessage" else -1] if texts else preview
+
+
+def _texts(node: _Json) -> Iterator[str]:
+    data = node["data"]
+    if node["kind"] in ("chat", "agent"):
+        for message in (*data.get("promptDelta", ()), *data.get("reply", ())):
+            parts = (part for part in message.get("parts", ()) if part["type"] == "text")
+            yield "\n".join(str(part.get("content", "")) for part in parts)
+    if node["kind"] in ("workflow", "agent"):
+        for value in (data.get("input"), data.get("output")):
+            yield value if isinstance(value, str) else dumps(value).decode()
 
 
 def link_messages(nodes: list[_Json]) -> None:

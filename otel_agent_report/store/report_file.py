@@ -11,7 +11,7 @@ from msgspec import Meta, ValidationError, convert
 from .._json import loads, loads_foreign
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION, OPERATION_FIELDS
 from .folder import REPORT
-from .old_reports import NEWLY_RESERVED, link_messages
+from .old_reports import NEWLY_RESERVED, add_whole_texts, link_messages
 
 _Json = dict[str, Any]
 _SCHEMA: _Json = loads((Path(__file__).parents[1] / "schemas" / "report.schema.json").read_bytes())
@@ -62,6 +62,7 @@ def checked(report: Any, file: object) -> _Json:
     except CycleError as error:
         raise ValueError(f"{file} is damaged in step {error.args[1][0]}: Its prompt holds itself") from None
     link_messages(list(nodes.values()))
+    add_whole_texts(list(nodes.values()))
     return report
 
 

@@ -1,4 +1,4 @@
-"""Relations between calls: turn numbers, the chat that asked for a tool, and repeated inputs."""
+"""Relations between calls: the chat that asked for a tool, and repeated inputs."""
 
 from typing import Any
 
@@ -9,15 +9,12 @@ from .node import TreeNode
 _Ask = tuple[TreeNode, str | None]  # A chat, and the call id that it gave.
 
 
-def number_turns(chats: list[TreeNode]) -> None:
-    """Number each agent's chats. An agent that a loop starts anew for each turn keeps counting."""
-    turns: dict[tuple[TreeNode, str | None], int] = {}
+def describe_chats(chats: list[TreeNode]) -> None:
+    """Count each agent's model calls, and say how each call asked for its tools."""
     for chat in chats:
         agent = chat.agent
         if agent is not None:
             agent.data["turns"] = agent.data.get("turns", 0) + 1
-        key = (chat.turn_scope, agent.name if agent else None)
-        turns[key] = chat.data["turn"] = turns.get(key, 0) + 1
         if "asked" in chat.facts:
             chat.data.setdefault("toolCallSource", "native")
         if chat.data.get("stopReason") == "stop" and "toolCallSource" in chat.data:

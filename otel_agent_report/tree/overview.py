@@ -1,18 +1,15 @@
-"""The root's summary of the run: outcome, signals, time split, and previews of the request and answer."""
+"""The root's summary of the run: outcome, signals and time split."""
 
-from typing import Any
-
-from .._json import dumps
-from ..model.step import HAS_ANSWER, OPEN_OUTCOMES
+from ..model.step import OPEN_OUTCOMES
 from .assemble import Tree
 from .errors import outcome_of
 from .link import service_of
 from .node import TreeNode
+from .request import fill_request_and_reply
+from .request import text_in as text_in
 from .signals.quiet import QUIET_SIGNALS, warnings_of
 from .totals import busy_ms
 
-_Quote = tuple[Any, TreeNode]  # A text or other value, and the node that has it.
-_PREVIEW_CHARS = 200
 _STATES = (*OPEN_OUTCOMES, "paused", "cancelled")
 
 
@@ -26,17 +23,15 @@ def fill_overview(run: Tree, awaiting: str | None) -> None:
     values = run.contents.values
     resource = values[root.origin]["resource"]
     model_ms = busy_ms(chats)
-    own_chats = [chat for chat in chats if "evaluation" not in chat.data] if run.judging else chats
     found = {
         "focus": focus,
         "sessionId": run.session,
         "service": service_of(resource),
         "resource": resource,
         "models": sorted({chat.data["model"] for chat in chats if "model" in chat.data}),
-        **_preview("firstMessage", *_first_message(run, own_chats or chats)),
-        **_preview("lastReply", *_last_reply(run, own_chats)),
     }
     data.update({field: value for field, value in found.items() if value})
+    fill_request_and_reply(run)
     data["modelMs"] = model_ms
     data["toolMs"] = round(busy_ms(run.calls) - model_ms, 3)  # A tool that waits for a model is model time.
     data["signals"] = _signals(run, chats)
@@ -59,54 +54,3 @@ def _signals(run: Tree, chats: list[TreeNode]) -> dict[str, list[str]]:
         for name in warnings:
             signals[name].append(call.id)
     return {name: ids for name, ids in signals.items() if ids}
-
-
-def text_in(positions: list[int] | None, role: str, values: list[Any]) -> str | None:
-    """The text of the last of these messages that is by *role* and has any."""
-    for position in reversed(positions or ()):
-        message = values[position]
-        if message["role"] == role:
-            texts = [
-                part["content"] for part in message["parts"] if part["type"] == "text" and "content" in part
-            ]
-            if texts:
-                return "\n".join(texts)
-    return None
-
-
-def _first_message(run: Tree, chats: list[TreeNode]) -> _Quote:
-    # In a later turn of a session, the last user message is the one that started this run.
-    said = text_in(chats[0].prompt, "user", run.contents.values) if chats else None
-    return (said, chats[0]) if said else _of_outer_steps(run, "input")
-
-
-def _last_reply(run: Tree, chats: list[TreeNode]) -> _Quote:
-    # A workflow that ends before the agent's last model call has answered only a part.
-    last_ns = chats[-1].stop_ns if chats else 0
-    workflows = [node for node in run.nodes if node.kind == "workflow" and node.stop_ns >= last_ns]
-    if stated := [node for node in workflows if _states_answer(node)]:
-        answering = max(stated, key=lambda node: node.stop_ns)
-        run.root.data["answerFrom"] = answering.id
-        return answering.data["output"], answering
-    said = text_in(chats[-1].facts.get("reply"), "assistant", run.contents.values) if chats else None
-    return (said, chats[-1]) if said else _of_outer_steps(run, "output")
-
-
-def _states_answer(node: TreeNode) -> bool:
-    return node.facts.get("role") == HAS_ANSWER and "output" in node.data and "evaluation" not in node.data
-
-
-def _of_outer_steps(run: Tree, field: str) -> _Quote:
-    outer = (
-        node for node in run.nodes[:8] if node.kind in ("workflow", "agent") and "evaluation" not in node.data
-    )
-    return next(((node.data[field], node) for node in outer if field in node.data), (None, run.root))
-
-
-def _preview(field: str, value: Any, holder: TreeNode) -> dict[str, str]:
-    if value is None:
-        return {}
-    text = value if isinstance(value, str) else dumps(value).decode()
-    if len(text) <= _PREVIEW_CHARS:
-        return {field: text}
-    return {field: text[: _PREVIEW_CHARS - 1] + "…", f"{field}In": holder.id}

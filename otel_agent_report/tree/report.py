@@ -7,13 +7,15 @@ from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
 from ..model.contents import RESPONSE_AT
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
 from ..model.sums import why_incomplete
+from ..model.turns import number_turns
 from .assemble import Tree
 from .input_split import split_input
 from .meta import meta_of_run
 from .node import TreeNode, milliseconds, preorder
-from .overview import fill_overview, text_in
+from .overview import fill_overview
 from .prompts import fill_content
 from .relations import add_relations
+from .request import text_in
 from .scores import fill_scores
 from .totals import add_up
 
@@ -50,6 +52,7 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
         _describe_content(run)
     else:
         root.data["contentOff"] = True
+    number_turns(run.nodes)
     add_relations(run.nodes, run.calls)
     return {"version": FORMAT_VERSION, "runId": run.id, **_documents(root)}
 

@@ -136,8 +136,8 @@ def test_transcript_reads_in_order_and_says_nothing_twice(show, trip):
     transcript = page.locator(".transcript")
     expect(transcript.locator(".speaker a")).to_have_text(
         [
-            *("planner big #1", "search", "planner big #2", "ask_local", "local small #1"),
-            *("ask_local returns", "planner big #3", "search", "book"),
+            *("planner big #1", "search", "planner big #2", "ask_local", "local small #3"),
+            *("ask_local returns", "planner big #4", "search", "book"),
         ]
     )
     for words in ("Find me a hotel in Lyon", "Let me look.", "Is it noisy?", "no rooms left"):
@@ -145,8 +145,8 @@ def test_transcript_reads_in_order_and_says_nothing_twice(show, trip):
     expect(transcript.locator(".message.tool")).to_have_count(0)
     transcript.get_by_text("Result").first.click()
     expect(transcript.get_by_text("quayside", exact=True)).to_be_visible()
-    transcript.get_by_role("link", name="local small #1").click()
-    expect(page.locator(".detail h2")).to_have_text("small #1")
+    transcript.get_by_role("link", name="local small #3").click()
+    expect(page.locator(".detail h2")).to_have_text("small #3")
 
 
 def test_agents_that_start_side_by_side_each_have_their_request(show, app):
@@ -262,7 +262,7 @@ def test_context_chart_has_a_bar_for_each_turn_of_each_agent(show, trip):
     page.mouse.move(0, 0)
     chart.locator(".plot").press("ArrowRight")
     page.keyboard.press("Enter")
-    expect(page.locator(".detail h2")).to_have_text("big #3")
+    expect(page.locator(".detail h2")).to_have_text("big #4")
 
 
 @every_case

@@ -183,7 +183,7 @@ def test_judging_is_counted_apart_and_is_never_the_answer(app, result):
     assert data["judging"].items() >= {"tokens": 100, "costUsd": 2, "chatCalls": 1, "toolCalls": 1}.items()
     assert data["lastReply"] == (result or "An answer")
     assert [record.get("evaluation") for record in app.records()] == [None, "judge", "judge"]
-    assert [node["data"]["turn"] for node in nodes(app.report(), "chat")] == [1, 1]
+    assert [node["data"]["turn"] for node in nodes(app.report(), "chat")] == [1, 2]
     assert_outputs_agree(app)
 
 

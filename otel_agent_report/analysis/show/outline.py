@@ -43,22 +43,18 @@ class Outline:
         self.turn_of: dict[Node, Turn] = {}
         self.changed: dict[Node, Node] = {}  # For a call with a new result, the call before. Failures first.
         self._id_length = 8 if len({node_id[:8] for node_id in run.nodes}) == len(run.nodes) else 32
-        self._number_turns()
+        self._group_turns()
         self._find_changed_results()
 
-    def _number_turns(self) -> None:
-        latest: dict[Node | None, Turn] = {}  # By agent.
+    def _group_turns(self) -> None:
         for node in self.run.walk():
-            if isinstance(node, ChatNode | AgentNode) and node.is_model_call and "retried" not in node.data:
-                self.turns.append(turn := Turn(len(self.turns) + 1, node))
-                self.turn_of[node] = latest[_agent_of(node)] = turn
-            elif node.kind == "tool":
-                asker = self.run.nodes.get(node.data.get("askedBy", ""))
-                found = self.turn_of.get(asker) if asker else latest.get(_agent_of(node))
-                if found is None or (asker is None and found.tools):
-                    self.turns.append(found := Turn(len(self.turns) + 1, None))
-                found.tools.append(node)
-                self.turn_of[node] = found
+            if (number := node.turn) is None:
+                continue
+            if number > len(self.turns):
+                self.turns.append(Turn(number, node if isinstance(node, ChatNode | AgentNode) else None))
+            turn = self.turn_of[node] = self.turns[number - 1]
+            if node.kind == "tool":
+                turn.tools.append(node)
 
     def _find_changed_results(self) -> None:
         """For each input, the first call that gave another result, and the first that began to fail."""
@@ -181,10 +177,6 @@ class Outline:
         if node in self.changed:
             words.append(f"RESULT DIFFERS FROM TURN {self.turn_of[self.changed[node]].number}")
         return start + " ".join(filter(None, words))
-
-
-def _agent_of(node: Node) -> Node | None:
-    return next((each for each in node.ancestors() if each.kind in ("agent", "tool")), None)
 
 
 def _has_failed(tool: Node) -> bool:

@@ -17,7 +17,7 @@ from ...prices import PricesArgument
 from ...render.metrics import SIGNALS
 from ..markdown import Size, code, fenced, fitted, titled
 from ..records.source import Sources, as_source
-from ..sessions import answer_of, leg_ids, request_of, session, waits_for
+from ..sessions import leg_ids, session, waits_for
 from ..wording import message_text, moment, readable, system_prompt
 from .outline import Outline
 
@@ -111,8 +111,8 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     yield from _warnings(outline, size)
     for call, before in list(outline.changed.items())[: min(most, 3)]:
         yield from _changed_result(outline, before, call, min(size.chars, 4_000))
-    yield from titled("## Request", request_of(run), size.chars)
-    yield from titled(f"## {_answer_title(run)}", answer_of(run), size.chars)
+    yield from titled("## Request", run.request, size.chars)
+    yield from titled(f"## {_answer_title(run)}", run.last_reply, size.chars)
     yield f"## Steps\n{fenced(outline.text(run, size))}"
     yield f"In full: `otel-agent-report show {run.run_id} --steps FIRST..LAST`, or give a step's id."
 
@@ -246,11 +246,11 @@ def _session(result: dict[str, Any], outlines: list[Outline], size: Size) -> Ite
             yield fenced(outline.text(run, each_run))
         yield from _pause(run, entry.get("resumes"), entry.get("resumed_by"))
         yield from titled("Error", entry.get("error"), size.chars)
-        yield from titled(_answer_title(run), entry.get("answer"), size.chars)
+        yield from titled(_answer_title(run), run.last_reply, size.chars)
 
 
 def _answer_title(run: Run) -> str:
-    return "Answer" if run.outcome in ("ok", "recovered") else "Last reply"
+    return "Answer" if run.answer else "Last reply"
 
 
 def _where(outline: Outline, node: Node) -> str:

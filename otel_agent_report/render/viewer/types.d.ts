@@ -116,9 +116,9 @@ export interface Facts extends Totals {
   service?: string;
   resource?: Record<string, unknown>;
   firstMessage?: string;
-  firstMessageIn?: string;
+  wholeRequest?: string;
   lastReply?: string;
-  lastReplyIn?: string;
+  wholeReply?: string;
   embeddingCalls?: number;
   retrievals?: number;
   scores?: Scores;

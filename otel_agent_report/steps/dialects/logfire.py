@@ -64,6 +64,9 @@ def _read(parsed: ParsedSpan) -> None:
 
 def _read_pydantic_ai(parsed: ParsedSpan) -> None:
     name = parsed.span.name
+    if parsed.span.failed and "gen_ai.aggregated_usage.output_tokens" not in parsed.span.attributes:
+        # A call that fails records no prompt. If that was the first, only the agent has the question.
+        parsed.take({"pydantic_ai.all_messages": "prompt"})
     parsed.take(_PYDANTIC_AI_FIELDS)
     parsed.hint = "Pass include_content=True in pydantic-ai's InstrumentationSettings."
     parsed.omits_zero = True

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...model.step import HAS_ANSWER, KINDS
+from ...model.step import KINDS, STATED_BY_APP
 from ..messages.usage import count
 from .base import Dialect, ParsedSpan, is_true
 
@@ -63,10 +63,12 @@ def _read_field(parsed: ParsedSpan, key: str, value: Any) -> bool:
             parsed.set_data("budget", {**(parsed.data or {}).get("budget", {}), _LIMITS[key]: limit})
         case _, "state" if value in ("cancelled", "paused"):
             parsed.set_data("state", value)
+        case "workflow", "input":
+            parsed.input, parsed.role = value, STATED_BY_APP
         case _, "input":
             parsed.input = value
         case "workflow", "output":
-            parsed.output, parsed.role = value, HAS_ANSWER
+            parsed.output, parsed.role = value, STATED_BY_APP
         case _, "output":
             parsed.output = value
         case _:

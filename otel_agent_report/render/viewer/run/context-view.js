@@ -138,6 +138,8 @@ function contextChart(app, name, chats) {
     el("b", "clip", name),
     el("span", "muted", about),
   );
-  const ends = chats.length > 1 ? ["turn 1", `turn ${whole(chats.length)}`] : ["turn 1"];
+  const ends = [...new Set([chats[0], chats[chats.length - 1]])].map(
+    ({ data }) => `turn ${whole(data.turn)}`,
+  );
   return barChart(caption, bars, Object.keys(LAYERS), (tokens) => `${whole(tokens)} tokens`, ends);
 }

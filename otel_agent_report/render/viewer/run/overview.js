@@ -1,5 +1,5 @@
 // The detail of a workflow: what was asked and answered, what failed, and where time and tokens went.
-/** @import { App, Child, Run, Step } from "../types.js" */
+/** @import { App, Child, Step } from "../types.js" */
 /** @import { Vertex } from "./graph.js" */
 import { partialSum } from "../shared/controls.js";
 import { classes, el } from "../shared/dom.js";
@@ -8,8 +8,7 @@ import { asText } from "../shared/json.js";
 import { scoreText } from "../shared/scores.js";
 import { buildGraph } from "./graph.js";
 import { kindIcon, stepLink, tokenCount } from "./labels.js";
-import { promptOf, textOf } from "./messages.js";
-import { isCall, isModelCall, loadedStep, signalSteps, stepsBeneath } from "./steps.js";
+import { isCall, signalSteps, stepsBeneath } from "./steps.js";
 import { paged, section, valueSection } from "./values.js";
 
 /**
@@ -61,26 +60,13 @@ export function runOverview(app) {
   /** @param {Step} step */
   const errorLine = (step) =>
     el("div", "notice error", stepLink(app, step), " ", oneLine(step.node.error ?? "", 300));
-  const { firstMessage, firstMessageIn, lastReply, lastReplyIn, input, output } = run.root.data;
-  const request = wholeText(run, firstMessageIn, "input") || firstMessage;
-  const reply = wholeText(run, lastReplyIn, "output") || lastReply;
+  const { firstMessage, lastReply, input, output } = run.root.data;
+  const { wholeRequest: request = firstMessage, wholeReply: reply = lastReply } = run.root.data;
   return [
     errors.length > 0 && section("Errors", paged("run/errors", errors, errorLine, { atFirst: 5 })),
     request !== asText(input) && valueSection("run", "Request", request),
     reply !== asText(output) && valueSection("run", "Last reply", reply),
   ];
-}
-
-/**
- * The request or the answer, from the step that has all of it.
- * @param {Run} run @param {string | undefined} id @param {"input" | "output"} side
- */
-function wholeText(run, id, side) {
-  const step = loadedStep(run, id);
-  if (!step || !isModelCall(step)) return asText(step?.data[side]);
-  const messages =
-    side === "output" ? step.data.reply : promptOf(run, step).filter(({ role }) => role === "user");
-  return messages?.map((message) => textOf([message])).findLast(Boolean) ?? asText(step.data[side]);
 }
 
 /**
