@@ -245,7 +245,7 @@ def test_graph_folds_turns_together_and_counts_them(show, trip):
         "planner calls search: 2 times",
     ]
     expect(page.locator(".edge", has_text="calls big").locator("text")).to_have_text("3")
-    for turn in (1, 2, 3, 1):
+    for turn in (1, 2, 4, 1):
         page.locator(".vertex", has_text="big").click()
         expect(page.locator(".detail h2")).to_have_text(f"big #{turn}")
 
