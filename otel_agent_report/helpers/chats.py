@@ -137,7 +137,7 @@ class Chat(Helper):
             self._set("gen_ai.provider.name", package)
 
     def _chunk_arrived(self, chunk: Any) -> None:
-        if self._recording:
+        if self._recording and self._stream != "complete":  # A list of chunks can be read twice.
             self._stream = "reading"
             self._accumulate(chunk)
 
@@ -176,6 +176,11 @@ class Chat(Helper):
         self._ends_with_stream = error is None and self._stream == "unread" and self._accumulator is not None
         if not self._ends_with_stream:
             super()._finish(error)
+        elif (inside := self._inside) is not None:
+            # An instrumentation that keeps its span current until the stream ends then restores the context
+            # in which it was called. Make that the caller's, or all later steps would fall under this one.
+            dict.clear(inside)
+            dict.update(inside, self._outside)
 
     @guarded
     def _record_output(self, error: BaseException | None) -> None:
