@@ -36,9 +36,7 @@ def _write_from_journals(
             continue  # Its writer was killed before the first entry, or it has been pruned.
         except JournalError as error:
             on_problem(str(error))
-    assert context.day_files is not None
-    context.day_files.finish()
-    return context.rows
+    return context.finish()
 
 
 def _store_prices(folder: Folder, run_id: str, prices: PriceTable) -> None:
@@ -71,7 +69,7 @@ def add_logs(folder: Folder, run_id: str, logs: Iterable[Log], options: Options)
     lock.claim([run_id])
     try:
         _write_run(context, run_id, Arrivals([*filter(None, map(read_log, logs))]))
-        add_rows(folder, context.rows, with_page=options.format != "json")
+        add_rows(folder, context.finish(), with_page=options.format != "json")
         lock.keep(())
     finally:
         lock.leave()

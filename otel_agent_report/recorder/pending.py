@@ -16,7 +16,7 @@ from ..store.folder import JOURNAL, Folder, list_names
 from .flush_mode import FlushMode
 from .run_writer import Arrivals, RunWriter, WriterContext
 
-_CHARS_A_SPAN = 4096  # This much text weighs as much as a span.
+_CHARS_PER_SPAN = 4096  # This much text weighs as much as a span.
 _KEEP_OPEN_SECONDS = 3600.0
 _KEEP_ENDED_SECONDS = 60.0
 _SWEEP_SECONDS = 30.0
@@ -71,7 +71,7 @@ class PendingTraces:
         if ended and trace_id in self._open.traces:
             self._ended.add(trace_id, *self._open.take(trace_id))
         buffer = self._ended if ended or trace_id in self._ended.traces else self._open
-        buffer.add(trace_id, [spans], count + text_chars // _CHARS_A_SPAN)
+        buffer.add(trace_id, [spans], count + text_chars // _CHARS_PER_SPAN)
 
     def take(self, trace_id: str) -> list[ParsedSpan]:
         return list(chain(*self._open.take(trace_id)[0], *self._ended.take(trace_id)[0]))

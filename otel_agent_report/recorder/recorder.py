@@ -290,12 +290,10 @@ class Recorder:
 
     def _write_index(self) -> None:
         context, folder = self._context, self.folder
-        if folder is None or self._lock is None or context.day_files is None:
-            context.rows.clear()
+        if folder is None or self._lock is None:
             return
         try:
-            context.day_files.finish()
-            if rows := context.rows + [{"lostSpans": self._lost}] * bool(self._lost):
+            if rows := context.finish() + [{"lostSpans": self._lost}] * bool(self._lost):
                 self._lock.claim(())
                 add_rows(folder, rows, with_page=context.options.format != "json")
                 context.rows, self._lost = [], 0

@@ -16,7 +16,7 @@ from ..tree.report import Report, make_report
 
 _Model = tuple[Any, ...]  # The model, the requested model and the provider.
 _fields = attrgetter(*Step.__slots__)
-_CONTENT_BYTES_A_STEP = 100  # Content is held in several forms, so this much weighs as much as a step.
+_CONTENT_BYTES_PER_STEP = 100  # Content is held in several forms, so this much weighs as much as a step.
 
 
 def _model_of(step: Step) -> _Model:
@@ -38,13 +38,12 @@ class RunState:
         self._rates: dict[_Model, Any] = {}  # They replace the rates that the steps were recorded with.
         self.places: dict[str, Place] = {}  # Where each step's record was written.
         self.places_known = True  # If not, the day files must be searched.
-        self.places_checked = True  # Whether the day files are known to match `places`.
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
 
     @property
     def weight(self) -> int:
         """Roughly its memory, in steps."""
-        return len(self.steps) + len(self.logs) + self.contents.total_size // _CONTENT_BYTES_A_STEP
+        return len(self.steps) + len(self.logs) + self.contents.total_size // _CONTENT_BYTES_PER_STEP
 
     def writers(self) -> set[str]:
         """The writers whose death would change the run's outcome."""
@@ -93,7 +92,7 @@ class RunState:
             self.add(Step(*fields))
         self.apply(entry)
         if "written" in entry or "recording" in entry:
-            self.places_known, self.places_checked = "written" in entry, False
+            self.places_known = "written" in entry
 
     def apply(self, entry: JournalEntry) -> None:
         """Apply what an entry says besides its steps and content."""

@@ -1,4 +1,4 @@
-"""Writing one run: its journal first, then the records, report and index row that follow from it."""
+"""Writing one run: its journal at each commit, and its outputs (records, report, page and row) together."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -22,21 +22,19 @@ from ..store.files import LockedFile, replace_file
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Journal, JournalEntry
-from ..tree.assemble import Tree
-from ..tree.report import index_row
+from ..tree.report import Report, index_row
 from .flush_mode import FlushMode
 from .record_sync import sync_records
 from .reused_ids import split_off_other_run, trace_of
 from .run_state import RunState
 
-# The work on a run that is still going is spaced out by its cost.
-_ASSEMBLY_SECONDS_A_STEP = 60e-6
-_REPORT_SECONDS = 2.5
-_REPORT_SECONDS_A_STEP = 0.002
-_REPORT_SECONDS_A_RUN = 0.3  # For each run that goes on at the same time.
-_MAX_REPORT_SECONDS = 30.0  # However many runs go on.
-_ROW_SECONDS = 30.0
-_SMALL_RUN_STEPS = 200  # Such a run is cheap enough to write for every export.
+# While a run goes on, its outputs are written on a timer that is spaced out by their cost.
+_WAIT_SECONDS = 2.5
+_WAIT_SECONDS_PER_STEP = 0.002
+_WAIT_SECONDS_PER_RUN = 0.3  # For each run that goes on at the same time,
+_MAX_WAIT_SECONDS_FOR_RUNS = 30.0  # up to this.
+_WRITE_SECONDS_PER_STEP = 60e-6
+_SMALL_RUN_STEPS = 200  # Such a run is cheap enough to write at any time.
 _NO_WRITER = "nobody"
 
 
@@ -68,6 +66,12 @@ class WriterContext:
         self.masker = Masker(self.options.redact)
         self.day_files = DayFiles(self.folder) if self.folder else None
 
+    def finish(self) -> list[Row]:
+        """End a round of commits, and return the rows that the index lacks."""
+        if self.day_files is not None:
+            self.day_files.finish()
+        return self.rows
+
 
 class RunWriter:
     def __init__(self, run_id: str, context: WriterContext, journal_path: str | None = None) -> None:
@@ -80,56 +84,49 @@ class RunWriter:
         folder, options = context.folder, context.options
         self._journal = Journal(journal_path or folder.run_file(run_id, JOURNAL)) if folder else None
         self._file: LockedFile | None = None
-        self._entry: JournalEntry = {}  # Applied to the state, and not yet in the journal.
         self._builder = StepBuilder(options, context.masker, self.state.contents)
         self._terminal = LiveTree(verbose=options.log == "verbose") if options.log else None
-        self._must_search = context.searches_records
-        self._is_going_on = False
+        if context.searches_records and context.day_files:
+            context.day_files.unsure_runs.add(run_id)
+        self._awaited: set[str] = set()  # The missing spans around the run, when it was last assembled.
         self._may_have_root = False
-        self._awaited: set[str] = set()
-        # Records made before the root span arrives would lack its agent and session, and need correcting.
-        self._hold_records_until = now + IDLE_SECONDS
-        self._assembled_at = -inf
-        self._records_due = self._report_due = self._terminal_due = inf
-        self._reported_at = now
-        self._reported_end = False
-        self._row: tuple[str, float] | None = None  # The outcome in the last row, and when it was made.
+        self._began_at = self._written_at = now
+        self._has_written = self._printed_end = False
+        self._outputs_due = self._terminal_due = inf
 
     @property
     def is_finished(self) -> bool:
-        return not self._is_going_on and self._report_due == inf
+        return self._outputs_due == inf and not (self._is_running() or self._expects_root())
 
     def due(self) -> float:
         """When a commit has work to do even if nothing arrives."""
-        return min(self._records_due, self._report_due, self._terminal_due, self.last_active + IDLE_SECONDS)
+        return min(self._outputs_due, self._terminal_due, self.last_active + IDLE_SECONDS)
 
     def mark_stale(self) -> None:
-        """Have the next commit write the records and the report, although no step is new."""
-        self._report_due = self._context.clock()
+        """Have the next commit write the outputs, although no step is new."""
+        self._outputs_due = self._context.clock()
 
     def commit(self, arrivals: Arrivals, mode: FlushMode) -> Arrivals | None:
         """Write *arrivals*, and return those that belong to another run with the same trace id.
 
         After an exception this object no longer matches the journal, and must be dropped.
         """
-        journal, self.failure = self._journal, None
+        journal, state, self.failure = self._journal, self.state, None
         create = bool(arrivals.spans or arrivals.lost or (journal and journal.offset))
         with journal.lock(create=create) if journal else nullcontext() as self._file:
             self._read_journal()
-            spans, others = split_off_other_run(arrivals.spans, self.state.steps)
+            spans, others = split_off_other_run(arrivals.spans, state.steps)
             self._add(spans, arrivals.lost, mode)
-            try:
-                if self.state.steps and mode is not FlushMode.JOURNAL:
+            if not state.steps:
+                self._outputs_due = inf
+            elif self._wants_outputs(mode):
+                try:
                     self._write_outputs(mode)
-                elif not self.state.steps:
-                    self._records_due = self._report_due = inf
-            except OSError as error:
-                self.failure = error
-                self.mark_stale()
-            finally:
-                self._append({})  # Even after a fault of ours: a later release can rebuild from the steps.
+                except OSError as error:
+                    self.failure = error
+                    self.mark_stale()
         if self._terminal is not None:
-            open_steps = {each: self.state.steps[each] for each in self.state.open if self._is_going_on}
+            open_steps = {each: state.steps[each] for each in state.open} if self._is_running() else {}
             now = self._context.clock()
             wait = self._terminal.name_long_open(self.id, open_steps, now - self.last_active)
             self._terminal_due = now + wait
@@ -152,7 +149,7 @@ class RunWriter:
             self.mark_stale()
 
     def _add(self, spans: list[ParsedSpan], lost: int, mode: FlushMode) -> None:
-        """Add the spans to the state and to the next journal entry, and schedule what they make stale."""
+        """Add the spans to the journal, and set the timer."""
         context, state = self._context, self.state
         steps, unreadable = self._build_steps(spans)
         is_final = mode is FlushMode.FINAL
@@ -170,12 +167,12 @@ class RunWriter:
             entry["waiting"] = {context.writer: False}
         if lost or unreadable:
             entry["lost"] = lost + unreadable
-        state.apply(entry)
-        self._entry = entry
+        if entry:
+            self._append(entry)
         self.changed = self.changed or bool(steps)
         if entry or (is_final and state.open and not context.is_alive(context.writer)):
             self.last_active = context.clock()
-            self._schedule(steps)
+            self._outputs_due = self._next_write()
 
     def _build_steps(self, spans: list[ParsedSpan]) -> tuple[list[Step], int]:
         """Return the new steps, and how many spans could not become one."""
@@ -218,101 +215,74 @@ class RunWriter:
             state.add(step)
         return steps
 
-    def _schedule(self, steps: list[Step]) -> None:
-        size = len(self.state.steps)
-        if self._report_due == inf:
-            self._report_due = self._reported_at + max(_REPORT_SECONDS, size * _REPORT_SECONDS_A_STEP)
-        for_crowd = min(self._context.count_runs() * _REPORT_SECONDS_A_RUN, _MAX_REPORT_SECONDS)
-        self._report_due = max(self._report_due, self._reported_at + for_crowd)
-        if self.state.waiting and not self._may_have_root:
-            self._records_due = max(self._hold_records_until, self._next_assembly())
-        elif self._terminal or not self.state.open or any(_may_change_records(step) for step in steps):
-            self._records_due = self._next_assembly()
+    def _is_running(self) -> bool:
+        return any(map(self._context.is_alive, {*self.state.open.values()}))
 
-    def _next_assembly(self) -> float:
+    def _expects_root(self) -> bool:
+        return bool(self._awaited) and any(map(self._context.is_alive, self.state.waiting))
+
+    def _may_have_ended(self) -> bool:
+        return (self._may_have_root or not self.state.waiting) and not self._is_running()
+
+    def _next_write(self) -> float:
         size = len(self.state.steps)
-        return self._assembled_at + (size * _ASSEMBLY_SECONDS_A_STEP if size > _SMALL_RUN_STEPS else 0)
+        if self._terminal or self._may_have_ended():  # At once, unless a large run ends again and again.
+            is_cheap = size <= _SMALL_RUN_STEPS or not self._has_written
+            return self._written_at + (0 if is_cheap else size * _WRITE_SECONDS_PER_STEP)
+        for_runs = min(self._context.count_runs() * _WAIT_SECONDS_PER_RUN, _MAX_WAIT_SECONDS_FOR_RUNS)
+        return self._written_at + max(_WAIT_SECONDS, size * _WAIT_SECONDS_PER_STEP, for_runs)
+
+    def _wants_outputs(self, mode: FlushMode) -> bool:
+        if self._outputs_due == inf or mode is FlushMode.JOURNAL:
+            return False
+        if mode is FlushMode.EXPORT and (
+            len(self.state.steps) <= _SMALL_RUN_STEPS or not self._has_written or self._may_have_ended()
+        ):
+            return True
+        return mode >= FlushMode.FLUSH or self._context.clock() >= self._outputs_due
 
     def _write_outputs(self, mode: FlushMode) -> None:
         context, state, now = self._context, self.state, self._context.clock()
-        writers = state.writers()
-        # Cached, because checking another process opens its lock file.
-        is_alive = cache(context.is_alive) if writers - {context.writer} else context.is_alive
-        is_running = any(map(is_alive, {*state.open.values()}))
-        is_small = len(state.steps) <= _SMALL_RUN_STEPS
-        may_have_ended = self._may_have_root and not is_running
-        wants_report = self._report_due < inf and (
-            mode >= FlushMode.FLUSH
-            or now >= self._report_due
-            or (mode is FlushMode.EXPORT and (is_small or may_have_ended or self._row is None))
-        )
-        if not (
-            wants_report or now >= self._records_due or (mode >= FlushMode.FLUSH and self._records_due < inf)
-        ):
-            self._is_going_on = any(map(is_alive, writers))
-            return
-        if not is_small:
-            self._append({})  # The steps must not wait for a long assembly.
-
-        context.on_progress(len(state.steps) * _ASSEMBLY_SECONDS_A_STEP)
+        context.on_progress(len(state.steps) * _WRITE_SECONDS_PER_STEP)
+        is_alive = cache(context.is_alive)  # Checking another process opens its lock file.
         tree = state.assemble(is_alive)
-        self._assembled_at, self._awaited, self._may_have_root = now, tree.awaited, not tree.awaited
+        self._awaited, self._may_have_root = tree.awaited, not tree.awaited
         if not tree.awaited and context.writer in state.waiting:
-            state.waiting.discard(context.writer)
-            self._entry["waiting"] = {context.writer: False}
-        expects_root = bool(tree.awaited) and any(map(is_alive, state.waiting))
-        self._is_going_on = is_running or expects_root
-        wants_report = wants_report or (self._report_due < inf and not self._is_going_on)
+            self._append({"waiting": {context.writer: False}})
+        # Records made before the root span arrives would lack its agent and session, and need correcting.
+        held_until = self._began_at + IDLE_SECONDS
+        holds_records = mode < FlushMode.FLUSH and now < held_until and self._expects_root()
         try:
-            if expects_root and mode < FlushMode.FLUSH and now < self._hold_records_until:
-                self._records_due = self._hold_records_until
-            else:
-                self._write_records(tree, correct=wants_report or expects_root)
+            if not holds_records:
+                if self._terminal is not None:
+                    self._terminal.show(tree)
+                if context.day_files and state.settings.get("records"):
+                    sync_records(context.day_files, state, tree, self._append)
         finally:  # A run's own files may be writable when the shared day files are not.
-            if wants_report:
-                self._write_report(tree, is_alive)
+            path = self._write_report(state.report(tree, is_alive))
+        self._outputs_due = held_until if holds_records else inf
+        self._written_at, self._has_written = now, True
+        if is_finished := self.is_finished:
+            self._builder.forget_raw_text()
+            if self._terminal is not None and not self._printed_end:
+                print_summary(tree, path)
+        self._printed_end = is_finished
         tree.release()
         context.on_progress(0)
-        if self.is_finished:
-            self._builder.forget_raw_text()
 
-    def _write_records(self, tree: Tree, *, correct: bool) -> None:
-        if self._terminal is not None:
-            self._terminal.show(tree)
-        if self._must_search:
-            self._must_search = self.state.places_known = False
-        if self._context.day_files and self.state.settings.get("records"):
-            sync_records(self._context.day_files, self.state, tree, self._append, correct=correct)
-        self._records_due = inf
-
-    def _write_report(self, tree: Tree, is_alive: Callable[[str], bool]) -> None:
-        self._append({})
-        context, now = self._context, self._context.clock()
-        report = self.state.report(tree, is_alive)
-        outcome, path = report["data"]["outcome"], None
-        if context.folder is not None and self._journal is not None:
-            encoded, files = dumps(report), self.state.settings["format"]
+    def _write_report(self, report: Report) -> str | None:
+        """Write the report and the page, queue the row, and return the file to open."""
+        folder, files, path = self._context.folder, self.state.settings["format"], None
+        if folder is not None and self._journal is not None:
+            encoded = dumps(report)
             if files != "html":
-                replace_file(path := context.folder.run_file(self.id, REPORT), encoded)
+                replace_file(path := folder.run_file(self.id, REPORT), encoded)
             if files != "json":
-                replace_file(path := context.folder.run_file(self.id, PAGE), run_page(report, encoded))
-            last_outcome, last_time = self._row or ("", -inf)
-            if outcome != "running" or last_outcome != outcome or now > last_time + _ROW_SECONDS:
-                context.rows.append(index_row(report, files, self._journal.offset))
-                self._row = (outcome, now)
-        if self._terminal is not None and not (self._is_going_on or self._reported_end):
-            print_summary(tree, path)
-        self._report_due, self._reported_at, self._reported_end = inf, now, not self._is_going_on
+                replace_file(path := folder.run_file(self.id, PAGE), run_page(report, encoded))
+            self._context.rows.append(index_row(report, files, self._journal.offset))
+        return path
 
-    def _append(self, more: JournalEntry) -> None:
-        """Append the pending entry to the journal, with *more* in the same write."""
-        if (entry := self._entry | more) and self._journal is not None and self._file is not None:
+    def _append(self, entry: JournalEntry) -> None:
+        if self._journal is not None and self._file is not None:
             self._journal.append(self._file, entry)
-        self._entry = {}
-        if more:
-            self.state.apply(more)
-
-
-def _may_change_records(step: Step) -> bool:
-    """Whether a record may be due. Other changes to the records wait for the next report."""
-    return step.end_ns is not None and (step.kind in ("chat", "tool", "step") or "usage" in step.facts)
+        self.state.apply(entry)

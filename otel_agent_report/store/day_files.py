@@ -3,9 +3,11 @@
 import gzip
 import os
 import re
+import time
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
+from io import BytesIO
 from typing import BinaryIO
 from zlib import crc32
 
@@ -18,11 +20,13 @@ from .folder import Folder, list_names
 Place = tuple[str, int, int, int]  # File name, offset, length and CRC-32 of a record's line.
 DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
 _RUN_OF_LINE = re.compile(rb'"prompt_id":"([0-9a-f]{32}(?:-\d+)?)"')
+_DAY_MS = 86_400_000
 _BLANK_BLOCK = 2**18  # pyarrow fails on about 1 MB of spaces in a row; a file with such a block is compacted.
 
 
-def file_of_day(day: str) -> str:
-    return f"{day}.jsonl"
+def days_of(times_ms: Iterable[float]) -> set[str]:
+    numbers = {time_ms // _DAY_MS for time_ms in times_ms}
+    return {time.strftime("%Y-%m-%d", time.gmtime(number * _DAY_MS / 1000)) for number in numbers}
 
 
 def run_of_line(line: bytes) -> str | None:
@@ -34,22 +38,19 @@ class DayFiles:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
+        self.unsure_runs: set[str] = set()  # Their records may not be where their journals say.
         self._indexes: dict[str, _FileIndex] = {}
         self._searched: set[str] = set()
         self._blanked: set[tuple[str, int]] = set()  # File name and block number.
+        self._found_in_gzip: dict[Place, bytes] = {}
         self._stale_in_gzip: dict[str, set[bytes]] = {}
 
     def _path(self, name: str) -> str:
         return f"{self._folder.steps}{os.sep}{name}"
 
-    def are_intact(self, places: Collection[Place]) -> bool:
-        """Whether each place still has its record."""
-        with lock_day_files(self._folder):
-            return self._read(places) is not None
-
     def find(self, run_id: str, days: Iterable[str]) -> list[tuple[str, Place]]:
         """The step id and place of each record of a run. Only lines that are new here are scanned."""
-        names, found = sorted(map(file_of_day, days)), []
+        names, found = sorted(f"{day}.jsonl" for day in days), []
         with lock_day_files(self._folder):  # Repair whatever a kill tore.
             for path in filter(os.path.exists, map(self._path, names)):
                 with OpenFile(path) as file:
@@ -59,7 +60,9 @@ class DayFiles:
             index = self._indexes.get(name) or self._indexes.setdefault(name, _FileIndex(self._path(name)))
             for offset, line in index.lines_of(run_id):
                 with suppress(DecodeError, KeyError):
-                    found.append((loads(line)["step_id"], (name, offset, len(line), crc32(line))))
+                    found.append((loads(line)["step_id"], place := (name, offset, len(line), crc32(line))))
+                    if name.endswith(".gz"):
+                        self._found_in_gzip[place] = line
         return found
 
     def replace(
@@ -77,14 +80,13 @@ class DayFiles:
         for day, step_id, line in new:
             by_day.setdefault(day, {})[step_id] = line
         with lock_day_files(self._folder) as log:
-            in_place = [place for place in stale if not place[0].endswith(".gz")]
+            in_place = [place for place in stale if place not in self._found_in_gzip]
             if (removals := self._read(in_place)) is None:
                 return False
-            files: list[OpenFile] = []
-            try:
-                places: dict[str, Place] = {}
+            with ExitStack() as stack:
+                files, places = [], {}
                 for day, lines in by_day.items():
-                    files.append(file := self._open(name := file_of_day(day)))
+                    files.append(file := stack.enter_context(self._open(name := f"{day}.jsonl")))
                     end_last_line(file)
                     offset = file.size
                     for step_id, line in lines.items():
@@ -95,16 +97,11 @@ class DayFiles:
                 note_places(places)
                 for file, lines in zip(files, by_day.values(), strict=True):
                     file.append(b"".join(lines.values()))
-            finally:
-                for file in files:
-                    file.close()
             if removals:
                 finish_removal(self._folder, log, removals)
-        for name, offset, _, _ in stale:
-            if name.endswith(".gz"):
-                self._stale_in_gzip.setdefault(name, set()).add(self._indexes[name].line_at(offset))
-            else:
-                self._blanked.add((name, offset // _BLANK_BLOCK))
+        self._blanked.update((name, offset // _BLANK_BLOCK) for name, offset, _, _ in in_place)
+        for place in self._found_in_gzip.keys() & stale:  # A gzip file cannot be changed in place.
+            self._stale_in_gzip.setdefault(place[0], set()).add(self._found_in_gzip[place])
         return True
 
     def finish(self) -> None:
@@ -114,7 +111,7 @@ class DayFiles:
         for name in {name for name, block in self._blanked if self._is_blank(name, block)}:
             _rewrite(self._folder, name, lambda _: False)
         self._indexes = {name: index for name, index in self._indexes.items() if name in self._searched}
-        self._searched, self._blanked, self._stale_in_gzip = set(), set(), {}
+        self._searched, self._blanked, self._found_in_gzip, self._stale_in_gzip = set(), set(), {}, {}
 
     def _is_blank(self, name: str, block: int) -> bool:
         with suppress(FileNotFoundError), open(self._path(name), "rb") as file:
@@ -154,47 +151,31 @@ class _FileIndex:
         self._reset(0)
 
     def _reset(self, inode: int) -> None:
-        self._inode, self._size, self._last_line = inode, 0, b""
+        self._inode, self._size, self._last_line, self._unpacked = inode, 0, b"", b""
         self._offsets: dict[str | None, array[int]] = {}
-        self._unpacked: dict[int, bytes] = {}  # A gzip file cannot seek, so its lines are kept.
 
-    def line_at(self, offset: int) -> bytes:
-        return self._unpacked[offset]
-
-    def lines_of(self, run_id: str) -> list[tuple[int, bytes]]:
-        is_gzip = self._path.endswith(".gz")
-        try:
-            with open(self._path, "rb") as file:
-                inode = os.fstat(file.fileno()).st_ino
-                file.seek(self._size - len(self._last_line))
-                # Inode numbers get reused, so the content must agree too.
-                if inode != self._inode or not (
-                    is_gzip or file.read(len(self._last_line)) == self._last_line
-                ):
-                    self._reset(inode)
-                    file.seek(0)
-                if not (is_gzip and self._size):
-                    self._add(_lines(self._path, file), keep=is_gzip)
-                lines = []
-                for offset in self._offsets.get(run_id, ()):
-                    if not is_gzip:
-                        file.seek(offset)
-                    line = self._unpacked[offset] if is_gzip else file.readline()
-                    if line.startswith(b"{"):  # Otherwise it has been removed since.
-                        lines.append((offset, line))
-                return lines
-        except FileNotFoundError:
-            return []
-
-    def _add(self, lines: Iterable[bytes], *, keep: bool) -> None:
-        for line in lines:
-            if not line.endswith(b"\n"):  # Another writer is appending it.
-                break
-            self._size += len(line)
-            self._last_line = line = line.lstrip(b" ")
-            self._offsets.setdefault(run_of_line(line), array("q")).append(self._size - len(line))
-            if keep:
-                self._unpacked[self._size - len(line)] = line
+    def lines_of(self, run_id: str) -> Iterator[tuple[int, bytes]]:
+        file: BinaryIO
+        with suppress(FileNotFoundError), open(self._path, "rb") as file:
+            if (inode := os.fstat(file.fileno()).st_ino) != self._inode:
+                self._reset(inode)
+            if self._path.endswith(".gz"):  # It cannot seek, so its text is kept.
+                self._unpacked = self._unpacked or b"".join(_lines(self._path, file))
+                file = BytesIO(self._unpacked)
+            file.seek(self._size - len(self._last_line))
+            if file.read(len(self._last_line)) != self._last_line:  # Inode numbers get reused.
+                self._reset(inode)
+                file.seek(0)
+            for line in file:
+                if not line.endswith(b"\n"):  # Another writer is appending it.
+                    break
+                self._size += len(line)
+                self._last_line = line = line.lstrip(b" ")
+                self._offsets.setdefault(run_of_line(line), array("q")).append(self._size - len(line))
+            for offset in self._offsets.get(run_id, ()):
+                file.seek(offset)
+                if (line := file.readline()).startswith(b"{"):  # Otherwise it has been removed since.
+                    yield offset, line
 
 
 def day_file_names(folder: Folder) -> list[str]:

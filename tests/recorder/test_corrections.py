@@ -62,6 +62,14 @@ def test_a_correction_reads_no_other_records(tmp_path, monkeypatch):
     assert tokens(tmp_path)[2] == 7
 
 
+def test_a_score_reads_no_records_even_after_prune_has_moved_them(tmp_path, monkeypatch):
+    calls_without_usage(tmp_path, 3)
+    assert main(["prune", str(tmp_path), "--keep", "2"]) == 0
+    monkeypatch.setattr(day_files, "run_of_line", pytest.fail)
+    assert main(["score", "latest", "good=true", "--dir", str(tmp_path)]) == 0
+    assert tokens(tmp_path) == {2: None, 3: None}
+
+
 def test_a_reader_sees_each_call_once_while_records_are_corrected(tmp_path):
     day = calls_without_usage(tmp_path, 40)
     before = day.read_bytes()

@@ -25,14 +25,14 @@ from otel_agent_report.store.index_rows import read_rows
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="these use signals and fork")
 
 STUCK = """
+    from pathlib import Path
     otel_agent_report.install()
     with agent():
         with tool("done"):
             pass
         with tool("stuck"):
-            while not os.path.exists("report/steps"):
+            while not any(b"stuck" in file.read_bytes() for file in Path().glob("report/*/.journal")):
                 time.sleep(0.05)
-            time.sleep(0.5)
             {}
 """
 
@@ -44,11 +44,11 @@ STUCK = """
 def test_rebuild_shows_where_a_killed_run_was_stuck(tmp_path, death, code):
     run_program(tmp_path, STUCK.format(death), code=code)
     folder = Folder(tmp_path / "report")
-    assert [record["tool"] for record in folder.records()] == ["done"]
     for _ in range(2):
         result = run_command("rebuild", cwd=tmp_path)
         assert (result.returncode, result.stderr) == (0, "")
         assert "1 run, 1 interrupted" in result.stdout
+    assert [record["tool"] for record in folder.records()] == ["done"]
     report = folder.report()
     done, stuck = nodes(report, "tool")
     assert (done["data"].get("state"), stuck["data"]["state"]) == (None, "interrupted")

@@ -5,8 +5,6 @@ import time
 import pytest
 from opentelemetry import trace
 from support import (
-    START_NS,
-    Folder,
     agent_attributes,
     assert_outputs_agree,
     chat_attributes,
@@ -15,11 +13,7 @@ from support import (
     wait_until,
 )
 
-from otel_agent_report.ingest.sdk.queues import Queues
-from otel_agent_report.ingest.sdk.worker import Worker
-from otel_agent_report.model.span import Span
-from otel_agent_report.options import resolve_options
-from otel_agent_report.recorder.recorder import Recorder
+from otel_agent_report.recorder import run_writer
 
 
 def test_the_fields_of_both_types(app):
@@ -90,7 +84,8 @@ def test_a_run_across_midnight_is_in_both_days(app):
     assert sorted(path.name for path in app.path.glob("steps/*")) == ["2026-12-31.jsonl", "2027-01-01.jsonl"]
 
 
-def test_records_and_the_page_appear_with_no_flush_while_the_run_goes_on(app):
+def test_records_and_the_page_appear_with_no_flush_while_the_run_goes_on(app, monkeypatch):
+    monkeypatch.setattr(run_writer, "_WAIT_SECONDS", 0.1)
     with app.span("a", agent_attributes()) as root:
         wait_until(lambda: list(app.path.glob("*/.journal")))
         root.set_attribute("agent_report.meta.late", True)
@@ -126,7 +121,7 @@ def test_a_long_run_is_recorded_as_it_goes_with_the_same_result(app):
             with app.span("t", tool_attributes("search", {"page": turn})):
                 pass
             if turn % 70 == 69:
-                wait_until(lambda turn=turn: len(app.disk.records()) == 2 * turn + 2)
+                assert len(app.records()) == 2 * turn + 2
             time.sleep(0)
     tools = [record for record in app.records() if record["type"] == "tool_call"]
     assert [(tool["tool_use_id"], tool["session_id"]) for tool in tools] == [
@@ -173,28 +168,6 @@ def test_a_rate_limit_that_was_given_up_has_its_record_when_the_run_ends(app):
         span(2, 1, "c", 1, 2, chat_attributes(), error="429"), span(1, None, "a", 0, 9, agent_attributes())
     )
     assert [record["error"] for record in app.records()] == ["429"]
-
-
-@pytest.mark.parametrize(("runs", "steps"), [(1, 10), (100, 10), (1, 10_000)])
-def test_a_record_is_due_within_a_second(tmp_path, runs, steps):
-    """On a clock that the test moves: the writer's wait for a batch, plus the recorder's own delay."""
-    now = 0.0
-    worker = Worker(resolve_options(dir=tmp_path, quiet=True), Queues(), lambda: None, sees_starts=True)
-    worker.recorder = recorder = Recorder(resolve_options(dir=tmp_path), sees_starts=True, clock=lambda: now)
-
-    def step(trace, number):
-        ids = f"{trace:032x}", f"{number:016x}", f"{1:016x}" if number > 1 else None
-        attributes, end_ns = (tool_attributes(), START_NS + number) if ids[2] else (agent_attributes(), None)
-        return Span(*ids, "step", START_NS + number, end_ns, attributes)
-
-    recorder.add(step(trace, number) for trace in range(1, runs + 1) for number in range(1, steps))
-    recorder.commit()
-    recorder.add([step(1, steps)])  # The worst case: it ends just after a round.
-    while len(Folder(tmp_path).records()) <= runs * (steps - 2):
-        now += worker.tick_seconds()
-        recorder.commit()
-    assert now < 1
-    recorder.disown()
 
 
 def test_a_bare_input_does_not_repeat_an_argument_called_input(app):

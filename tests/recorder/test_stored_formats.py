@@ -1,5 +1,6 @@
 """What a released version stored opens whole. `version_1` has a finished run, and one that was killed."""
 
+import gzip
 import json
 import shutil
 from pathlib import Path
@@ -42,6 +43,16 @@ def test_it_takes_new_runs_and_late_spans(old, make_app):
     make_app(dir=old.path).send(span(1, None, "t", 2, 3, tool_attributes()), late).provider.shutdown()
     assert [report["data"]["toolCalls"] for report in old.reports()] == [3, 1, 1]
     assert_outputs_agree(old)
+
+
+def test_a_score_repeats_no_record_of_a_gzipped_day(old):
+    (finished,), (day,) = old.reports(), old.path.glob("steps/*")
+    day.with_suffix(".jsonl.gz").write_bytes(gzip.compress(day.read_bytes()))
+    day.unlink()
+    for value in ("good=true", "good=false"):
+        assert main(["score", finished["runId"], value, "--dir", str(old.path)]) == 0
+        unzipped = b"".join(gzip.decompress(file.read_bytes()) for file in old.path.glob("steps/*.gz"))
+        assert unzipped.count(b"\n") + len(old.records()) == 6
 
 
 def test_an_attribute_whose_name_has_become_a_field_stays_an_attribute(old, tmp_path):

@@ -20,8 +20,8 @@ from .queues import Queues
 from .snapshot import Snapshot
 
 _CHUNK = 100  # Spans between commits: few enough to stay in cache, and seldom to set off garbage collection.
-_TICK_SECONDS_A_RUN = 0.02
-# No other process starts and writes a run within a quicker request, so the disk is not asked about it.
+_TICK_SECONDS_PER_RUN = 0.02
+# Skip the disk check under 5 ms: too short for another process to have written a run.
 _SHORTEST_REMOTE_RUN_NS = 5_000_000
 _Item = TypeVar("_Item")
 
@@ -41,7 +41,7 @@ class Worker:
 
     def tick_seconds(self) -> float:
         """How long to gather spans. A round costs the same for each active run, so many runs get fewer."""
-        return min(max(self.recorder.runs_going_on * _TICK_SECONDS_A_RUN, TICK_SECONDS), MAX_TICK_SECONDS)
+        return min(max(self.recorder.runs_going_on * _TICK_SECONDS_PER_RUN, TICK_SECONDS), MAX_TICK_SECONDS)
 
     def due(self) -> float | None:
         due = self.recorder.due()
