@@ -22,6 +22,8 @@ STREAM_REQUEST = "stream_request"  # A streamed chat whose reply comes in a late
 STREAM_RESULT = "stream_result"  # That later span.
 ORCHESTRATOR = "orchestrator"  # An agent span that may really be a loop or a parallel step.
 UNLABELLED = "unlabelled"  # Taken for a call only because it states usage or names a tool.
+QUEUED = "queued"  # A chat that only started a background response.
+FETCH = "fetch"  # A request for an earlier response. As a chat, for the result of a background one.
 RUNNING_TOTAL = "running_total"  # A tool after which the next chat states the usage of the whole loop.
 LACKS_STATUS = "lacks_status"  # Never marked as failed, even when its last step raised through it.
 STATED_BY_APP = "has_answer"  # A workflow whose input and output the application stated.
@@ -39,6 +41,10 @@ class Facts(TypedDict, total=False):
     transient: bool  # Whether a failure is of a kind that clients retry, where that can be told.
     request_model: str
     usage: dict[str, int]  # On an agent: counted only if no model call is traced beneath it.
+    response_id: str  # On an agent with `usage`.
+    estimated: (
+        str  # The counts may be a backend's estimate: "counts", or "with cost" if the cost follows them.
+    )
     price: dict[str, Any]
     stated_cost: float
     special_rate: bool  # A tier that one price row cannot express.

@@ -7,7 +7,7 @@ from .._format import one_line
 from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
 from ..model.scores import Score
-from ..model.step import EMBEDDING, ENTRY, HTTP_CLIENT, LOG, OPERATIONS, Facts, Step
+from ..model.step import EMBEDDING, ENTRY, FETCH, HTTP_CLIENT, LOG, OPERATIONS, Facts, Step
 from ..options import Options
 from .dedupe import ContentDeduper
 from .dialects.base import ParsedSpan
@@ -69,7 +69,7 @@ class StepBuilder:
             None,
         )
         kind = parsed.target or parsed.kind
-        if kind == "chat":
+        if kind == "chat" or parsed.role == FETCH:  # The tree gives a fetch's result to its call.
             name = self._add_model_call(parsed, step) or parsed.name
         elif kind == "tool":
             name = parsed.tool or parsed.name
@@ -166,6 +166,8 @@ class StepBuilder:
     def _add_model_call(self, parsed: ParsedSpan, step: Step) -> Any:
         data, facts = step.data, step.facts
         model = self._add_model(parsed, step)
+        if parsed.estimated:
+            facts["estimated"] = parsed.estimated
         if parsed.omits_cache:
             facts["omits_cache"] = True
         elif parsed.omits_zero:
@@ -267,6 +269,8 @@ class StepBuilder:
             facts["request_model"] = self._name("model", model)
         if (parsed.usage or parsed.cost is not None) and parsed.kind in ("agent", "workflow"):
             facts["usage"] = parsed.usage or {}
+            if parsed.response_id is not None:
+                facts["response_id"] = self._masker.text("responseId", str(parsed.response_id))
             add_price(parsed, step, self._prices)
         if (parsed.usage or parsed.cost or (model and parsed.kind == "step")) and parsed.kind != "agent":
             stated = {"model": facts.get("request_model"), "costUsd": amount(parsed.cost)}
@@ -329,7 +333,7 @@ def _add_http(step: Step, attributes: dict[str, Any]) -> None:
     resent = count(attributes.get("http.request.resend_count"))
     if step.kind == "chat" and resent:
         step.data["attempts"] = max(resent + 1, step.data.get("attempts", 0))
-    elif step.kind == "step":
+    elif step.kind == "step" and step.facts.get("role") != FETCH:
         served = not attributes.keys().isdisjoint(("http.route", "http.target", "url.path", "rpc.method"))
         step.facts["role"] = ENTRY if served and "url.full" not in attributes else HTTP_CLIENT
 

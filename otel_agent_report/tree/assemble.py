@@ -18,7 +18,7 @@ from .replays import mark_replay, session_name
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
 from .signals.quiet import mark_quiet_failures
-from .wrappers import above_calls, undo_running_totals
+from .wrappers import above_calls, pass_costs_down, undo_running_totals
 
 
 class Tree(NamedTuple):
@@ -47,7 +47,7 @@ def assemble(
     """
     root, by_id, awaited = link(run_id, steps, contents.values)
     if logs:
-        apply_logs(root, by_id, logs, contents.values)
+        apply_logs(root, by_id, logs, contents)
     chats, tools, operations, evaluations = [], [], [], []
     for node in by_id.values():
         if node.kind == "chat":
@@ -66,6 +66,7 @@ def assemble(
     merge_operations(operations, contents.values)
     merge_retries(chats)
     merge_resumed(tools)
+    pass_costs_down(by_id.values())
     judging = mark_judging(evaluations) if evaluations else []
 
     nodes = preorder(root)

@@ -5,6 +5,7 @@ from typing import Any
 from ..model.step import HOLDS_TOOLS, STREAM_REQUEST, STREAM_RESULT
 from .merging import (
     absorb,
+    absorb_call,
     contains,
     demote_to_attempt,
     directly_below,
@@ -61,7 +62,9 @@ def _are_duplicates(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
     if one_scope or not (contains(one, other) or contains(other, one)) or not same_model(one, other):
         return False
     if tokens is not None and other_tokens is not None:
-        return bool({tokens, _uncached(one)} & {other_tokens, _uncached(other)})
+        agree = bool({tokens, _uncached(one)} & {other_tokens, _uncached(other)})
+        if agree or not ("estimated" in one.facts or "estimated" in other.facts):
+            return agree
     margin = abs(one.start_ns - other.start_ns) + abs(one.stop_ns - other.stop_ns)
     close = margin <= max(_NEAR_NS, min(one.stop_ns - one.start_ns, other.stop_ns - other.start_ns) // 4)
     return close and (one.error is None) == (other.error is None)
@@ -82,7 +85,7 @@ def _merge_nested(chat: TreeNode, values: list[Any]) -> None:
     holds_tools = chat.facts.get("role") == HOLDS_TOOLS
     for each in inner:
         if each in answered:
-            absorb(chat, each)
+            absorb_call(chat, each, values)
             if holds_tools and each.end_ns is not None:
                 chat.end_ns = each.end_ns
         else:

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..model.step import ENTRY, Step
+from .fetches import merge_fetches
 from .merging import CLOCK_SLACK_NS
 from .node import TreeNode, in_start_order, placeholder, preorder
+from .summaries import demote_summaries
 from .wrappers import check_unlabelled, check_workflows
 
 
@@ -26,8 +28,11 @@ def link(
                 may_have_cycle = True
     if may_have_cycle:
         parentless += _break_cycles(by_id, parentless)
-    check_unlabelled(by_id, values)  # Before the root is chosen, since a generic step can be the root.
+    # Before the root is chosen, since these turn calls into generic steps, which can be the root.
+    merge_fetches(by_id, values)
+    check_unlabelled(by_id, values)
     check_workflows(by_id)
+    demote_summaries(by_id, values)
     roots = _root_spans(parentless)
     awaited = _awaited_parents(parentless, roots) if len(roots) < len(parentless) else set()
     if len(roots) == 1 and len(parentless) > 1:

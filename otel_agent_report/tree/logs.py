@@ -2,16 +2,18 @@
 
 from typing import Any, cast
 
+from ..model.contents import Contents
 from ..model.step import Facts, Step
-from .merging import larger_counts, merge_scores
+from .merging import drop_facts, larger_counts, merge_scores, says_more
 from .node import TreeNode, milliseconds
 
 # By (kind, id). Chats are also under (parent, prompt tokens) and (parent, None).
 _Index = dict[tuple[Any, Any], list[TreeNode]]
 
 
-def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], values: list[Any]) -> None:
+def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], contents: Contents) -> None:
     """A log record fills gaps. A count that its span states too is not added: the larger one holds."""
+    values = contents.values
     named: _Index = {}
     for node in by_id.values():
         if call := node.data.get("responseId") or node.data.get("callId"):
@@ -41,6 +43,8 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], val
             prompt.append(log.facts["message"])
         if "reply" in log.facts:
             replies.setdefault(target, []).extend(log.facts["reply"])
+        if says_more(_prompt(log.facts, contents), _prompt(target.facts, contents), values):
+            drop_facts(target, "prompt")
         events = [*target.data.get("events", ()), *log.data.get("events", ())]
         # A tool's log states its whole input, where its span has only a part.
         whole_input = log.facts.get("target") == "tool"
@@ -53,9 +57,17 @@ def apply_logs(root: TreeNode, by_id: dict[str, TreeNode], logs: list[Step], val
         if events:
             target.data["events"] = events
     for node, prompt in prompts.items():
-        node.prompt = None if "prompt" in node.facts else prompt
+        if says_more(prompt, _prompt(node.facts, contents), values):
+            drop_facts(node, "prompt")
+            node.prompt = prompt
     for node, reply in replies.items():
-        node.facts = {"reply": reply, **node.facts}
+        if says_more(reply, node.facts.get("reply"), values):
+            drop_facts(node, "blank")
+            node.facts["reply"] = reply
+
+
+def _prompt(facts: Facts, contents: Contents) -> list[int] | None:
+    return contents.prompts[facts["prompt"]] if "prompt" in facts else None
 
 
 def _answered_calls(message: dict[str, Any]) -> set[str]:

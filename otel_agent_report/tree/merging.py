@@ -9,6 +9,7 @@ from .node import TreeNode, start_order
 
 NEIGHBOURS = 64  # How many nearby nodes a search looks at, which keeps it linear.
 CLOCK_SLACK_NS = 2_000_000  # Instrumentations read the clock separately, some only to the millisecond.
+_BARE_PART = frozenset(("type", "id", "name"))
 _COUNTS = (*TOKEN_FIELDS, "attempts")
 
 
@@ -40,6 +41,40 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
     node.merged += (duplicate.id, *duplicate.merged)
     duplicate.detach()
     node.adopt(duplicate.children)
+
+
+def absorb_call(node: TreeNode, duplicate: TreeNode, values: list[Any]) -> None:
+    """As `absorb`, but estimated counts and messages with no text give way to the other node's."""
+    for one, other in ((node, duplicate), (duplicate, node)):
+        if "estimated" in one.facts and "promptTokens" in other.data:
+            one.data = {field: value for field, value in one.data.items() if field not in TOKEN_FIELDS}
+            drop_facts(one, "estimated", *(["stated_cost"] if one.facts["estimated"] == "with cost" else []))
+    if says_more(duplicate.prompt, node.prompt, values):
+        node.prompt = None
+        drop_facts(node, "prompt")
+    if says_more(duplicate.facts.get("reply"), node.facts.get("reply"), values):
+        drop_facts(node, "reply", "blank")
+    absorb(node, duplicate)
+
+
+def says_more(messages: list[int] | None, others: list[int] | None, values: list[Any]) -> bool:
+    """Whether *messages* were recorded with their content, and *others* not at all or only by role."""
+    if not messages or not others:
+        return bool(messages)
+    ours, theirs = values[messages[-1]], values[others[-1]]
+    return has_content(ours) and not has_content(theirs) and _called(theirs) <= _called(ours)
+
+
+def has_content(message: dict[str, Any]) -> bool:
+    return not all(map(_BARE_PART.issuperset, message["parts"]))
+
+
+def _called(message: dict[str, Any]) -> set[str | None]:
+    return {part.get("name") for part in message["parts"] if part["type"] == "tool_call"}
+
+
+def drop_facts(node: TreeNode, *names: str) -> None:
+    node.facts = cast(Facts, {name: fact for name, fact in node.facts.items() if name not in names})
 
 
 def larger_counts(one: dict[str, Any], other: dict[str, Any]) -> dict[str, int]:
@@ -140,7 +175,7 @@ def merge_overlapping(
         outer, inner = (
             (other, one) if other.stop_ns - other.start_ns > one.stop_ns - one.start_ns else (one, other)
         )
-        absorb(outer, inner)
+        absorb_call(outer, inner, values)
         kept_in[inner], scopes[outer] = outer, ours | theirs
 
 

@@ -10,6 +10,7 @@ from ..model.sums import why_incomplete
 from ..model.turns import number_turns
 from .assemble import Tree
 from .input_split import split_input
+from .merging import has_content
 from .meta import meta_of_run
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview
@@ -24,7 +25,6 @@ _ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls tool
     completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost callsOverLimit models lostSpans
     scores judging inputSplit replayOf""".split()  # noqa: SIM905
 _CALL_KEYS = 10**8  # Short in a row, and still unlikely to clash among the calls of runs that overlap.
-_BARE_PART = frozenset(("type", "id", "name"))
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
 
@@ -80,8 +80,8 @@ def _describe_content(run: Tree) -> None:
     recording = set()  # Scopes that recorded some content: their content setting is on.
     for node in run.nodes:
         if node.kind == "chat":
-            has_prompt = bool(node.prompt and _has_content(values[node.prompt[-1]]))
-            if has_prompt or any(_has_content(values[position]) for position in node.facts.get("reply", ())):
+            has_prompt = bool(node.prompt and has_content(values[node.prompt[-1]]))
+            if has_prompt or any(has_content(values[position]) for position in node.facts.get("reply", ())):
                 recording.add(values[node.origin]["scope"])
             if not has_prompt and node.end_ns is not None:
                 silent.append(node)
@@ -110,10 +110,6 @@ def _shown_messages(node: TreeNode, values: list[Any]) -> dict[str, Any]:
         )
         shown["input"] = shown["input"] if response_at is None else values[response_at]
     return {field: value for field, value in shown.items() if value}
-
-
-def _has_content(message: dict[str, Any]) -> bool:
-    return not all(map(_BARE_PART.issuperset, message["parts"]))
 
 
 def _documents(root: TreeNode) -> Report:

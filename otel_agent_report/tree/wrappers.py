@@ -1,17 +1,19 @@
 """Spans that look like calls but only wrap or sum other calls. Each becomes a generic step."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from ..model.fields import FIELDS, TOKEN_FIELDS
 from ..model.step import HOLDS_TOOLS, RUNNING_TOTAL, UNLABELLED
-from .merging import NEIGHBOURS, contains, enclosing, same_model
+from .merging import NEIGHBOURS, contains, enclosing
 from .node import TreeNode, preorder
 
 _CALL_FIELDS = (FIELDS["chat"] | FIELDS["tool"] | {"operation", "embeddingTokens"}) - FIELDS["loop"] | {
     "costUsd"
 }
+_BILLED = ("chat", "tool")
 _STATED = (*TOKEN_FIELDS, "embeddingTokens", "model")
 
 
@@ -108,32 +110,7 @@ def check_unlabelled(by_id: dict[str, TreeNode], values: list[Any]) -> None:
     only_input = [node for node in guessed if node.kind == "chat" and "completionTokens" not in node.data]
     for node in above_calls(only_input, embeddings, by_id):
         demote(node, values)
-    _demote_sums([node for node in chats if node.kind == "chat"], values)
     _demote_tool_phases([node for node in by_id.values() if node.kind == "tool"], values)
-
-
-def _demote_sums(chats: list[TreeNode], values: list[Any]) -> None:
-    """Demote the spans of one name, such as a run's or each turn's summary, that add up to all the others."""
-    by_name: dict[str, list[TreeNode]] = {}
-    for chat in chats:
-        by_name.setdefault(chat.data.get("spanName", chat.name), []).append(chat)
-    total = _token_sums(chats)
-    for group in by_name.values():
-        if not any(total) or _token_sums(group * 2) != total:
-            continue
-        if any(chat.facts.get("role") != UNLABELLED or chat.children for chat in group):
-            continue
-        others = set(chats).difference(group)
-        # Of two unlabelled spans with equal counts, neither is known to be the sum.
-        is_summary = len(group) < len(others) or any(each.facts.get("role") != UNLABELLED for each in others)
-        if is_summary and all(any(same_model(chat, other) for other in others) for chat in group):
-            for chat in group:
-                demote(chat, values)
-            return
-
-
-def _token_sums(chats: list[TreeNode]) -> list[int]:
-    return [sum(chat.data.get(field, 0) for chat in chats) for field in ("promptTokens", "completionTokens")]
 
 
 def _demote_tool_phases(tools: list[TreeNode], values: list[Any]) -> None:
@@ -173,8 +150,35 @@ def wraps_agent(chat: TreeNode) -> bool:
     ids = {each.get("responseId") for each in inner} - {None}
     return bool(counts) and (
         chat.data.get("promptTokens") in (None, sum(counts), max(counts))
+        or "estimated" in chat.facts
         or chat.data.get("responseId") in ids
     )
+
+
+def pass_costs_down(nodes: Iterable[TreeNode]) -> None:
+    """A cost that only a wrapper states is that of the one call beneath it. *nodes* are in start order."""
+    wrappers = [node for node in nodes if node.children and node.kind not in _BILLED and _stated_cost(node)]
+    for node in reversed(wrappers):
+        calls = list(islice(_billed_below(node), 2))
+        if len(calls) != 1 or calls[0].kind != "chat" or "operation" in node.data:
+            continue
+        # With other counts than the call's, the wrapper covers more: a whole conversation, or lost calls.
+        stated = node.facts.get("usage") or node.data.get("usage", {})
+        if stated.get("completionTokens") in (None, calls[0].data.get("completionTokens")):
+            calls[0].facts = {"stated_cost": _stated_cost(node), **calls[0].facts}
+
+
+def _stated_cost(node: TreeNode) -> float:
+    return node.facts.get("stated_cost") or float(node.data.get("usage", {}).get("costUsd", 0))
+
+
+def _billed_below(node: TreeNode) -> Iterator[TreeNode]:
+    stack = list(node.children)
+    while stack:
+        below = stack.pop()
+        if below.kind == "chat" or below.is_embedding or (below.kind == "tool" and _stated_cost(below)):
+            yield below
+        stack += below.children
 
 
 def undo_running_totals(tools: Collection[TreeNode]) -> None:

@@ -52,6 +52,8 @@ def test_case(case, way, make_app, tmp_path):
         "about": expected["about"],
         "outcome": root["outcome"],
         "cost_approximate": root.get("costApproximate", False),
+        "cost_usd": root.get("costUsd"),
+        "system_changed": any("systemChanged" in chat["data"] for chat in nodes(reports[0], "chat")),
         "markers": [marker for marker in expected.get("markers", ()) if marker in json.dumps(shown)],
     }
     assert {key: found[key] for key in expected} == expected

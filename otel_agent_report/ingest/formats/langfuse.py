@@ -13,23 +13,29 @@ from ..._json import json_of, maybe_json
 from ...model.scores import COMMENT, EVENT, LABEL, NAME, VALUE
 from ...model.span import Log, Span
 from ..otlp import fields
-from ..otlp.decode import OnRejected, checked, read_each
+from ..otlp.decode import OnRejected, camel_case, checked, read_each
 
 _PREFIX = "langfuse.observation."
 _SPAN_PARTS = ("attributes", "resourceAttributes", "scope")
 _TOKEN_COUNT = re.compile(r"usage\.|token_count\.")
+_ESTIMATED = frozenset(("input", "output", "total", "unit"))
 
 
 def matches(document: dict[str, Any]) -> bool:
     observations = document.get("observations")
     first = observations[0] if isinstance(observations, list) and observations else document
-    return isinstance(first, dict) and {"id", "traceId", "type", "startTime"} <= first.keys()
+    return isinstance(first, dict) and {"id", "traceId", "type", "startTime"} <= _renamed(first).keys()
+
+
+def _renamed(record: dict[str, Any]) -> dict[str, Any]:
+    """The Python SDK and the exports to storage have the API's keys in snake case."""
+    return {camel_case(key): value for key, value in record.items()}
 
 
 def decode(document: dict[str, Any], on_rejected: OnRejected) -> tuple[list[Span], list[Log]]:
     if "observations" not in document:
         return [_span(document)], []
-    trace = fields.mapping(document.get("trace", document), "the trace")
+    trace = _renamed(fields.mapping(document.get("trace", document), "the trace"))
     spans = read_each(_span, fields.sequence(document["observations"], "observations"), on_rejected)
     roots = [span for span in spans if span.parent_id is None]
     if len(roots) > 1:  # Before version 3 of the SDK, the trace itself was the root.
@@ -42,16 +48,25 @@ def decode(document: dict[str, Any], on_rejected: OnRejected) -> tuple[list[Span
         roots = [root]
         spans.append(root)
     for root in roots:
-        stated = {"langfuse.session.id": trace.get("sessionId"), "user.id": trace.get("userId")}
-        stated |= {f"langfuse.trace.metadata.{key}": item for key, item in _metadata(trace)[0].items()}
-        root.attributes |= _as_attributes(stated | {"langfuse.trace.tags": trace.get("tags")})
+        metadata = {f"langfuse.trace.metadata.{key}": item for key, item in _metadata(trace)[0].items()}
+        root.attributes |= _as_attributes(_of_trace(trace) | metadata)
     scores = fields.sequence(trace.get("scores") or document.get("scores"), "scores") if roots else ()
     return spans, [_score(score, roots[0]) for score in scores if isinstance(score, dict)]
 
 
+def _of_trace(record: dict[str, Any]) -> dict[str, Any]:
+    """What a trace says of itself. Version 2 of the API repeats it on each observation."""
+    get = record.get
+    return {
+        "langfuse.session.id": get("sessionId"),
+        "user.id": get("userId"),
+        "langfuse.trace.tags": get("tags"),
+    }
+
+
 def _score(record: dict[str, Any], root: Span) -> Log:
     """As a log record, so that a later download of the same trace adds its new scores."""
-    get = record.get
+    get = _renamed(record).get
     stated = {NAME: get("name"), COMMENT: get("comment")}
     if get("dataType") == "BOOLEAN":
         stated[VALUE] = bool(get("value"))
@@ -65,17 +80,20 @@ def _score(record: dict[str, Any], root: Span) -> Log:
 
 
 def _span(record: dict[str, Any]) -> Span:
+    record = _renamed(record)
     get = record.get
     metadata, attributes, resource, scope = _metadata(record)
     stated = {"type": str(get("type")).lower(), "input": get("input"), "output": get("output")}
     stated |= {f"metadata.{key}": value for key, value in metadata.items()}
     if get("type") in ("GENERATION", "EMBEDDING"):
-        stated |= {"model.name": get("model"), "cost_details": get("costDetails")}
+        stated |= {"model.name": get("model") or get("providedModelName"), "cost_details": get("costDetails")}
         if not any(map(_TOKEN_COUNT.search, attributes)):  # The span's own counts beat Langfuse's reading.
-            stated["usage_details"] = get("usageDetails") or get("usage")
-            stated["model.parameters"] = get("modelParameters")
+            stated |= _usage(record) | {"model.parameters": get("modelParameters")}
+    attributes |= _as_attributes({_PREFIX + key: item for key, item in stated.items()} | _of_trace(record))
     start_ns = fields.time_ns(get("startTime"), "the start time")
-    end_ns = start_ns if get("type") == "EVENT" else fields.time_ns(get("endTime"), "the end time")
+    end_ns = fields.time_ns(get("endTime"), "the end time")
+    if not end_ns and (get("type") == "EVENT" or get("output") is not None or _has_counts(record)):
+        end_ns = start_ns  # It was logged in one piece, when it was over.
     return checked(
         Span(
             trace_id=_hex_id(get("traceId"), 32),
@@ -84,13 +102,27 @@ def _span(record: dict[str, Any]) -> Span:
             name=fields.text(get("name"), "the name"),
             start_ns=start_ns,
             end_ns=end_ns or None,
-            attributes=attributes | _as_attributes({_PREFIX + key: item for key, item in stated.items()}),
+            attributes=attributes,
             scope=fields.text(scope.get("name"), "the scope name"),
             resource=resource,
             failed=get("level") == "ERROR",
             status_message=fields.text(get("statusMessage"), "the status message") or None,
         )
     )
+
+
+def _usage(record: dict[str, Any]) -> dict[str, Any]:
+    """Langfuse estimates the input and output of a call that states none, and most exports do not say so."""
+    usage = _as_object(record.get("usageDetails") or record.get("usage"))
+    if record.get("providedUsageDetails") or not usage or not usage.keys() <= _ESTIMATED:
+        return {"usage_details": usage}
+    provided = _as_object(record.get("providedCostDetails"))
+    fallback = {"usage": usage, "cost": record.get("costDetails")}
+    return {"fallback": fallback, "cost_details": provided if any(provided.values()) else None}
+
+
+def _has_counts(record: dict[str, Any]) -> bool:
+    return bool(_as_object(record.get("usageDetails") or record.get("usage")).get("output"))
 
 
 def _metadata(record: dict[str, Any]) -> list[dict[str, Any]]:

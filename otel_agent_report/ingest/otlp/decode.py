@@ -174,13 +174,13 @@ def event_name(stated: Any, attributes: dict[str, Any]) -> str:
 def _in_camel_case(value: Any) -> Any:
     """Rename every key. Attribute names are safe, since they are values of "key"."""
     if isinstance(value, dict):
-        return {_camel_case(key): _in_camel_case(item) for key, item in value.items()}
+        return {camel_case(key): _in_camel_case(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_in_camel_case(item) for item in value]
     return value
 
 
 @lru_cache(256)
-def _camel_case(key: str) -> str:
+def camel_case(key: str) -> str:
     first, *others = key.split("_")
     return first + "".join(map(str.capitalize, others))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ...model.scores import Score
 from ...model.span import Log, Span
+from ..messages.parse import as_list
 from ..messages.responses import Response, read_request
 from ..messages.usage import Counts, amount, merge_counts
 
@@ -41,6 +42,7 @@ class ParsedSpan:
     usage: Counts | None = None  # The counts reconciled, once every dialect has read.
     omits_cache = False  # The producer never states cache reads, so their number is unknown.
     omits_zero = False  # The producer states cache reads whenever there are any.
+    estimated: str | None = None  # See model/step.py.
     cost: Any = None
     special_rate = False
     attempts: Any = None
@@ -147,10 +149,14 @@ class Dialect(NamedTuple):
 
 
 def in_order(indexed: Any) -> list[Any]:
-    """The items of a flattened list. The SDK's attribute limit can leave gaps in the indexes."""
-    if not indexed or not isinstance(indexed, dict):
-        return []
-    return [indexed[index] for index in sorted([key for key in indexed if type(key) is int])]
+    """The items of a flattened list. The SDK's attribute limit can leave gaps in the indexes.
+
+    Some producers leave out the index of an only item, or give the list whole, as JSON.
+    """
+    if not isinstance(indexed, dict):
+        return [item for item in as_list(indexed) if isinstance(item, dict)]
+    indexes = sorted([key for key in indexed if type(key) is int])
+    return [indexed[index] for index in indexes] if indexes or not indexed else [indexed]
 
 
 def is_true(value: Any) -> bool:

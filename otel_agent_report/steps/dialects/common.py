@@ -2,16 +2,17 @@
 
 import re
 
-from ...model.step import EMBEDDING, UNLABELLED
+from ...model.step import EMBEDDING, FETCH, QUEUED, UNLABELLED
 from ..messages.parse import first, text_of
 from ..messages.payloads import read_payload
-from ..messages.responses import read_response
+from ..messages.responses import read_response, read_stop_reason
 from ..messages.usage import SPECIAL, read_usage_object, reconcile
 from .base import ParsedSpan
 
 _ERROR_IN_REPR = re.compile(r"\bis(?:Error|_error)(?:=|': )True\b")
 _CONTENT_IN_REPR = re.compile(r"\bcontent(?:=|': )\[")
-_COUNTS_TOKENS = re.compile(r"count.?tokens", re.IGNORECASE)  # A request that no model answers.
+_COUNTS_TOKENS = re.compile(r"count.?tokens|token.?count|tokens.count", re.IGNORECASE)
+_PENDING = ("queued", "in_progress")  # The states of a background response that has no result yet.
 
 
 def apply_common_rules(parsed: ParsedSpan) -> None:
@@ -19,15 +20,16 @@ def apply_common_rules(parsed: ParsedSpan) -> None:
     if parsed.counts:
         parsed.usage = reconcile(parsed.counts, model)
         parsed.special_rate = bool(parsed.usage.pop(SPECIAL, 0)) or parsed.special_rate
-    if parsed.kind == "step" and not parsed.plumbing and parsed.span.id:
+    if parsed.kind == "step" and not parsed.plumbing and parsed.span.id and parsed.role != FETCH:
         _infer_kind(parsed)
+    if parsed.kind == "chat" and "completionTokens" not in (parsed.usage or ()):
+        _check_generates(parsed)
     if parsed.kind == "chat" and model and "embed" in str(model).lower():
         parsed.kind, parsed.role = EMBEDDING, None
     if parsed.kind == EMBEDDING:
         _count_embedded(parsed)
-    elif parsed.kind == "chat" and "output.value" in parsed.attributes and parsed.reply is None:
-        parsed.add_request(parsed.attributes.pop("input.value", None))  # OpenInference's names, used by hand.
-        parsed.reply = read_response(parsed.attributes.pop("output.value")).messages
+    elif parsed.kind == "chat" and (parsed.prompt is None or parsed.reply is None):
+        _read_payloads(parsed)
     elif parsed.kind == "tool" and parsed.output is not None:
         _read_mcp_error(parsed)
 
@@ -40,10 +42,27 @@ def _infer_kind(parsed: ParsedSpan) -> None:
     if has_model and "embed" in parsed.span.name.lower():
         parsed.kind = EMBEDDING
     elif parsed.usage or (has_model and (was_answered or was_refused)):
-        if not _COUNTS_TOKENS.search(parsed.span.name):
-            parsed.kind, parsed.role = "chat", UNLABELLED
+        parsed.kind, parsed.role = "chat", UNLABELLED
     elif parsed.tool:
         parsed.kind, parsed.role = "tool", UNLABELLED
+
+
+def _check_generates(parsed: ParsedSpan) -> None:
+    """A model span with no output tokens may be a request that generates nothing, or nothing yet."""
+    if _COUNTS_TOKENS.search(parsed.span.name):
+        parsed.kind, parsed.role, parsed.reply = "step", None, None
+    elif parsed.role != FETCH and parsed.response_id and read_stop_reason(parsed.stop_reason) in _PENDING:
+        parsed.role = QUEUED
+
+
+def _read_payloads(parsed: ParsedSpan) -> None:
+    """A model call that states no messages may have them as its plain input and output."""
+    if parsed.prompt is None:
+        parsed.take({"input.value": "input"})  # OpenInference's names, often used by hand.
+        parsed.add_request(parsed.input)
+    if parsed.reply is None:
+        parsed.take({"output.value": "output"})
+        parsed.reply = read_response(parsed.output).messages or None
 
 
 def _count_embedded(parsed: ParsedSpan) -> None:

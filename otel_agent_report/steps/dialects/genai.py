@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.span import Log
-from ...model.step import EMBEDDING, PROVIDER_CLIENT, RETRIEVAL
+from ...model.step import EMBEDDING, FETCH, PROVIDER_CLIENT, RETRIEVAL
 from ..messages.parse import as_list, first, read_messages, unwrap_result
 from ..messages.payloads import read_payload
 from ..messages.usage import USAGE_NAMES, is_special_tier, read_counts
@@ -123,6 +123,8 @@ def _read(parsed: ParsedSpan) -> None:
     if isinstance(operation, str) and operation in _KINDS:
         parsed.kind = _KINDS[attributes.pop("gen_ai.operation.name")]
         parsed.name = parsed.span.name.removeprefix(operation + " ")
+    elif operation == "fetch_response":
+        parsed.role = FETCH
     elif operation is None and _is_named_as_model_call(parsed):
         parsed.kind = "chat"
     else:
@@ -177,12 +179,17 @@ def _read_model_call(parsed: ParsedSpan) -> None:
             parsed.add_cost_parts(others.get("input_cost"), others.get("output_cost"))
             parsed.put_back("gen_ai.usage.", others)
     if scope.startswith("com.anthropic.sdk"):
-        parsed.role = PROVIDER_CLIENT
+        parsed.role = parsed.role or PROVIDER_CLIENT
         parsed.take({"anthropic.message.stop_reason": "stop_reason"})
     elif scope.startswith(_OWN_SCOPES):
         parsed.hint, parsed.omits_cache = _HINT, scope.endswith(".openai_v2")
     elif scope.startswith(_INSTRUMENTATION):
         parsed.hint = OPENLLMETRY_HINT
+        if parsed.span.name == "openai.response" and parsed.request_model is None and parsed.span.end_ns:
+            # A fetch. OpenLLMetry traces a background response only here, with the prompt that it kept.
+            parsed.role = FETCH
+            if parsed.span.failed or parsed.prompt == "[]":
+                parsed.kind = "step"
     if attributes:
         parsed.special_rate = is_special_tier(first(attributes, *_TIER_KEYS))
 

@@ -30,6 +30,8 @@ _FIELDS = {
 }
 _METADATA = "langfuse.observation.metadata."
 _TRACE_METADATA = "langfuse.trace.metadata."
+_SIDES = ("promptTokens", "completionTokens")
+_FALLBACK = "langfuse.observation.fallback"  # Ours, for an imported observation: {usage, cost}.
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -41,9 +43,7 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.failed = True
         parsed.take({"langfuse.observation.status_message": "error", "langfuse.observation.level": None})
     parsed.add_counts(_counts(maybe_json(attributes.pop("langfuse.observation.usage_details", None))))
-    if isinstance(costs := maybe_json(attributes.get("langfuse.observation.cost_details")), dict):
-        parsed.cost = costs.get("total")
-        parsed.add_cost_parts(*costs.values())
+    _read_cost(parsed, maybe_json(attributes.get("langfuse.observation.cost_details")))
     metadata = {key: read_payload(value) for key, value in parsed.take_prefixed(_METADATA).items()}
     from_langchain = not metadata.keys().isdisjoint(("ls_integration", "langgraph_node", "is_langchain_root"))
     parsed.put_back(_METADATA, langchain.without_bookkeeping(metadata) if from_langchain else metadata)
@@ -59,6 +59,23 @@ def _read(parsed: ParsedSpan) -> None:
             langchain.read_tool(parsed, metadata)
         elif stated in ("chain", "agent") and from_langchain:
             langchain.read_chain(parsed, parsed.span.name, metadata)
+    if (fallback := attributes.pop(_FALLBACK, None)) is not None:
+        _read_fallback(parsed, maybe_json(fallback))
+
+
+def _read_fallback(parsed: ParsedSpan, fallback: dict[str, Any]) -> None:
+    """Counts that may be Langfuse's estimate, and the cost that follows from them, lose to any others."""
+    counts = _counts(fallback["usage"])
+    if not parsed.counts:
+        parsed.counts, parsed.estimated = counts, "with cost" if parsed.cost is None else "counts"
+    if parsed.cost is None and all(parsed.counts.get(field) == counts.get(field) for field in _SIDES):
+        _read_cost(parsed, fallback["cost"])
+
+
+def _read_cost(parsed: ParsedSpan, costs: Any) -> None:
+    if isinstance(costs, dict):
+        parsed.cost = costs.get("total")
+        parsed.add_cost_parts(*costs.values())
 
 
 def _take_tool_definitions(parsed: ParsedSpan) -> None:

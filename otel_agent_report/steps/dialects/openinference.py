@@ -1,9 +1,10 @@
 """OpenInference, the convention of Phoenix's instrumentations."""
 
+import re
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.step import EMBEDDING, LACKS_STATUS, RETRIEVAL
+from ...model.step import EMBEDDING, FETCH, LACKS_STATUS, RETRIEVAL
 from ..messages.parse import Message, as_list, first, join_replies, read_messages
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
@@ -38,6 +39,8 @@ _HINT = (
     "Unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS, and the TraceConfig options like them."
 )
 _RESENT_SETTINGS = ("tools", "functions", "messages", "instructions", "system", "input", "prompt")
+# OpenInference marks every request of the OpenAI client as a model call, and names it for the type returned.
+_GENERATED = re.compile(r"Completion|^(?:Parsed)?Response|Image|Transcri|Translat|Binary|Video")
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -63,6 +66,8 @@ def _read(parsed: ParsedSpan) -> None:
     _correct_kind(parsed, stated, answered=bool(reply or any(counts.values())))
     if parsed.kind == "chat":
         _read_chat(parsed, prompt, reply)
+        if parsed.span.scope.endswith(".openai") and parsed.span.end_ns is not None:
+            _check_request(parsed)
     elif parsed.kind == "tool":
         parsed.input = call_arguments(parsed.input)
     else:
@@ -130,6 +135,7 @@ def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | 
         if not calls or _count_calls(read_messages(reply, "assistant")) >= calls:
             # One message is left as it came, so that it is recognised when the next prompt resends it.
             parsed.reply = reply if len(reply) == 1 else join_replies(read_messages(reply, "assistant"))
+    parsed.reply = parsed.reply or _completion_choices(parsed)
     parsed.add_response(response)
     if tools := parsed.take_flattened("llm.tools."):
         parsed.tools = [_inside(item, "tool").get("json_schema") for item in tools]
@@ -143,9 +149,26 @@ def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | 
         attributes["llm.invocation_parameters"] = kept
 
 
+def _check_request(parsed: ParsedSpan) -> None:
+    """Tell the OpenAI client's model calls from its other requests. One that fetches has no arguments."""
+    settings = parsed.attributes.get("llm.invocation_parameters")
+    if parsed.input == "{}" or (parsed.input is None and settings == {} and parsed.request_model is None):
+        response = maybe_json(parsed.output)
+        ran_apart = isinstance(response, dict) and (response.get("background") or "thread_id" in response)
+        parsed.kind, parsed.role = "chat" if ran_apart and parsed.counts else "step", FETCH
+    elif not parsed.counts and not _GENERATED.search(parsed.span.name):
+        parsed.kind = "step"
+        parsed.prompt = parsed.reply = parsed.response_id = parsed.stop_reason = None  # Signs of a call.
+
+
 def _completion_prompts(parsed: ParsedSpan) -> list[Any] | None:
     flattened = [_inside(item, "prompt").get("text") for item in parsed.take_flattened("llm.prompts.") or ()]
     return flattened or as_list(parsed.attributes.pop("llm.prompts", None)) or None
+
+
+def _completion_choices(parsed: ParsedSpan) -> list[Any] | None:
+    choices = parsed.take_flattened("llm.choices.") or ()
+    return [text for item in choices if (text := _inside(item, "completion").get("text")) is not None] or None
 
 
 def _count_calls(messages: list[Message]) -> int:
@@ -166,7 +189,8 @@ def _message(item: Any) -> dict[str, Any]:
     if "contents" in message:
         message["content"] = [_part(part) for part in in_order(message.pop("contents"))]
     if "tool_calls" in message:
-        message["tool_calls"] = [_inside(call, "tool_call") for call in in_order(message["tool_calls"])]
+        calls = in_order(message["tool_calls"])
+        message["tool_calls"] = [_inside(call, "tool_call") or call for call in calls]
     elif "function_call_name" in message:
         call = {
             "name": message["function_call_name"],
@@ -193,6 +217,7 @@ DIALECT = Dialect(
         "llm.token_count.",
         "llm.input_messages.",
         "llm.output_messages.",
+        "llm.choices.",
         "tool.name",
     ),
 )

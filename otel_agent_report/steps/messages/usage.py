@@ -9,6 +9,7 @@ from typing import Any
 from ..._json import maybe_json
 from ...model.fields import TOKEN_FIELDS
 from .parse import as_list
+from .reprs import read_repr
 
 Counts = dict[str, int]  # Under the keys of _ALIASES, and UNCACHED.
 UNCACHED = "uncached"  # An input count that is known to leave the cache out.
@@ -25,19 +26,20 @@ _ALIASES = {
     " cached_content_token_count cachedContentTokenCount prompt_cache_hit_tokens input_cached_tokens"
     " input_cache_read input_tokens.cached cached_input_tokens details.cache_read_tokens cachedContentTokens"
     " details.cache_read_input_tokens details.cached_content_tokens input_token_details.cached_tokens"
-    " cachedPromptTokens promptCacheHitTokens promptTokensDetails.cachedTokens",
+    " cachedPromptTokens promptCacheHitTokens promptTokensDetails.cachedTokens cache_read cacheRead"
+    " cacheReadTokens",
     "cacheWriteTokens": "cache_write.input_tokens cache_creation.input_tokens cache_creation_input_tokens"
     " cache_write_input_tokens cache_write_tokens cache_creation_tokens prompt_details.cache_write"
     " prompt_tokens_details.cache_write_tokens input_tokens_details.cache_write_tokens"
     " input_token_details.cache_creation inputTokenDetails.cacheWriteTokens cacheWriteInputTokens"
     " input_cache_creation details.cache_write_tokens details.cache_creation_input_tokens"
-    " cacheCreationInputTokens input_tokens.cache_write",
+    " cacheCreationInputTokens input_tokens.cache_write cache_write cacheWrite cacheWriteTokens",
     "reasoningTokens": "reasoning.output_tokens reasoning_tokens reasoningTokens completion_details.reasoning"
     " completion_tokens_details.reasoning_tokens output_tokens_details.reasoning_tokens"
     " output_token_details.reasoning outputTokenDetails.reasoningTokens thoughts_token_count"
     " thoughtsTokenCount output_reasoning_tokens output_reasoning details.reasoning_tokens thoughtsTokens"
     " output_tokens_details.thinking_tokens reasoning_output_tokens completionTokensDetails.reasoningTokens"
-    " output_tokens.reasoning",
+    " output_tokens.reasoning reasoning",
     "total": "total_tokens totalTokens total total_token_count totalTokenCount tokens",
     # What Gemini's own tools fed to the model. It is billed as input, and is not in the prompt's count.
     "toolPrompt": "tool_use_prompt_token_count toolUsePromptTokenCount tool_use_prompt_tokens",
@@ -81,17 +83,35 @@ def amount(value: Any) -> float | None:
     return number if 0 <= number < 1e9 else None
 
 
+def flatten_usage(named: dict[str, Any]) -> dict[str, Any]:
+    """*named* with each group of details, be it an object or its JSON or repr, spread under dotted names."""
+    flat = {}
+    for name, value in named.items():
+        if type(value) is str and value.startswith("{"):
+            value = read_repr(maybe_json(value))
+        if isinstance(value, dict):
+            flat.update({f"{name}.{key}": item for key, item in value.items()})
+        else:
+            flat[name] = value
+    return flat
+
+
 def read_counts(named: dict[str, Any], *, cache_apart: bool = False) -> Counts:
     """*cache_apart* says that the producer is known to leave the cache out of its input count."""
     counts: Counts = {}
-    for name, value in named.items():
+    written = 0
+    for name, value in flatten_usage(named).items():
         if (number := count(value)) is None:
             continue
+        if ".ephemeral_" in name:  # Cache writes by lifetime, which LangChain states in place of their sum.
+            written += number
         if (field := USAGE_NAMES.get(name)) is not None:
             if number > counts.get(field, -1):
                 counts[field] = number
         elif number and any(word in name for word in _SPECIAL_COUNTS):
             counts[SPECIAL] = 1
+    if written > counts.get("cacheWriteTokens", 0):
+        counts["cacheWriteTokens"] = written
     if cache_apart and "promptTokens" in counts:
         counts[UNCACHED] = counts["promptTokens"]
     return counts
@@ -102,13 +122,9 @@ def read_usage_object(raw: Any, *, native: bool = True) -> Counts:
     raw = maybe_json(raw)
     if not isinstance(raw, dict):
         return {}
-    named = dict(raw)
-    for name, details in raw.items():
-        if isinstance(details, dict):
-            named.update({f"{name}.{key}": value for key, value in details.items()})
     # Anthropic's own object is the one with these names and no total.
     anthropic = "input_tokens" in raw and "total_tokens" not in raw and "input_tokens_details" not in raw
-    counts = read_counts(named, cache_apart=native and anthropic)
+    counts = read_counts(raw, cache_apart=native and anthropic)
     for iteration in as_list(raw.get("iterations")):
         # Anthropic bills a compaction, and a call to an advisor model, on top of the counts above.
         if isinstance(iteration, dict) and (kind := iteration.get("type")) in (

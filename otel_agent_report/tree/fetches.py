@@ -1,0 +1,43 @@
+"""Requests that only fetch a response. A background response is counted once, where its result is fetched."""
+
+from typing import Any
+
+from ..model.fields import TOKEN_FIELDS
+from ..model.step import FETCH, QUEUED
+from .node import TreeNode
+from .wrappers import demote
+
+_QUEUED_NOTE = "This started a background response, which is counted in the run that fetches it."
+
+
+def merge_fetches(by_id: dict[str, TreeNode], values: list[Any]) -> None:
+    marked = [node for node in by_id.values() if node.facts.get("role") in (FETCH, QUEUED)]
+    if not marked:
+        return
+    fetched = {node.data.get("responseId") for node in marked if node.facts["role"] == FETCH}
+    calls: dict[str | None, TreeNode] = {}  # By response id.
+    for node in by_id.values():
+        role, response = node.facts.get("role"), node.data.get("responseId")
+        if role == QUEUED and response not in fetched:
+            demote(node, values)
+            node.note(_QUEUED_NOTE)
+        elif role == FETCH and (response in calls or node.kind != "chat"):
+            if response in calls and "completionTokens" not in calls[response].data:
+                _take_result(calls[response], node)
+            demote(node, values)
+        elif node.kind == "chat" and response is not None:
+            calls[response] = node
+
+
+def _take_result(call: TreeNode, fetch: TreeNode) -> None:
+    """The call lasts until its result is fetched."""
+    call.data |= {field: fetch.data[field] for field in (*TOKEN_FIELDS, "stopReason") if field in fetch.data}
+    facts = fetch.facts | call.facts
+    if "reply" in fetch.facts:
+        facts["reply"] = fetch.facts["reply"]
+    if "blank" not in fetch.facts:
+        facts.pop("blank", None)
+    call.facts = facts
+    if call.facts.get("role") == QUEUED:
+        call.end_ns = fetch.end_ns
+        call.last_ns = fetch.last_ns

@@ -1,0 +1,172 @@
+"""Spans that state the sum of model calls beside them, rather than beneath them."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from ..model.step import UNLABELLED
+from .merging import CLOCK_SLACK_NS, NEIGHBOURS, contains, drop_facts, enclosing, same_model
+from .node import TreeNode
+from .wrappers import demote
+
+_MAX_CALLS = 1024  # In one sum.
+_MAX_SUBSETS = 1024  # With many more, one of them would match by chance.
+_Tokens = tuple[int, int]  # Input and output.
+
+
+def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
+    """Leave out of the totals each agent's usage, and each model span, that only repeats other calls."""
+    chats = [node for node in by_id.values() if node.kind == "chat"]
+    stating = [node for node in by_id.values() if node.kind == "agent" and "usage" in node.facts]
+    ids = Counter(chat.data.get("responseId") for chat in chats)
+    if len(set(map(_span_name, chats))) > 1:
+        _demote_by_name(chats, values)
+        # A span with a response id of its own, or that asks for a tool, is a call.
+        stating += [
+            chat
+            for chat in chats
+            if chat.kind == "chat"
+            and "asked" not in chat.facts
+            and ("responseId" not in chat.data or ids[chat.data["responseId"]] > 1)
+        ]
+    if not stating:
+        return
+    beneath: dict[TreeNode | None, list[TreeNode]] = {None: chats}
+    for chat in chats:
+        for above in _ancestors(chat):
+            beneath.setdefault(above, []).append(chat)
+    # The shortest first, so that a turn's summary is not taken for one of the run's calls.
+    for node in sorted(stating, key=_duration):
+        if node in beneath or node.end_ns is None or not _tokens(node)[0]:
+            continue
+        if node.kind == "chat" and (outer := enclosing(node)) and outer.kind == "chat":
+            continue  # Nested model spans are merged later.
+        calls = _summed(node, beneath.get(node.parent, [])) or _summed(node, chats)
+        if len(calls) == 1 and not _repeats(node, calls[0], values):
+            continue
+        if len(calls) == 1 and "stated_cost" in node.facts:
+            calls[0].facts = {"stated_cost": node.facts["stated_cost"], **calls[0].facts}
+        if calls and node.kind == "chat":
+            demote(node, values)
+        elif calls:
+            drop_facts(node, "usage")
+
+
+def _summed(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
+    """The calls, among *chats* in start order, whose counts *node* states; empty if it has its own."""
+    first = bisect_left(chats, node.start_ns - CLOCK_SLACK_NS, key=_start)
+    last = bisect_left(chats, node.stop_ns, key=_start)
+    within = [chat for chat in chats[first : min(last, first + _MAX_CALLS)] if _covers(node, chat)]
+    response = node.data.get("responseId") or node.facts.get("response_id")
+    named = [chat for chat in within if chat.data.get("responseId") == response] if response else within
+    if response and named and node.kind == "agent":
+        return within
+    calls = (named and _adding_up(within, _tokens(node))) or _just_before(node, chats, last)
+    return calls if any(same_model(node, call) for call in calls) else []
+
+
+def _covers(node: TreeNode, chat: TreeNode) -> bool:
+    is_within = contains(node, chat) and chat.stop_ns > node.start_ns and _duration(chat) <= _duration(node)
+    return is_within and _may_sum(node, chat)
+
+
+def _may_sum(node: TreeNode, chat: TreeNode) -> bool:
+    """Spans of one name mean the same thing, so none is the sum of the others."""
+    return chat.kind == "chat" and (node.kind == "agent" or _span_name(node) != _span_name(chat))
+
+
+def _adding_up(calls: list[TreeNode], stated: _Tokens) -> list[TreeNode]:
+    """Those of *calls* that add up to *stated*. The rest are another agent's, or a second layer's."""
+    for origin in (None, *sorted({call.origin for call in calls})):
+        if _sum(group := [call for call in calls if origin in (None, call.origin)]) == stated:
+            return group
+    subsets: dict[_Tokens, tuple[TreeNode, ...]] = {(0, 0): ()}
+    for call in calls:
+        tokens_in, tokens_out = _tokens(call)
+        for (so_far_in, so_far_out), subset in list(subsets.items()):
+            if so_far_in + tokens_in <= stated[0] and so_far_out + tokens_out <= stated[1]:
+                subsets.setdefault((so_far_in + tokens_in, so_far_out + tokens_out), (*subset, call))
+        if stated in subsets or len(subsets) > _MAX_SUBSETS:
+            break
+    return list(subsets.get(stated, ()))
+
+
+def _just_before(node: TreeNode, chats: list[TreeNode], end: int) -> list[TreeNode]:
+    """The calls that *node* sums up afterwards. Unlike a call, such a span takes next to no time."""
+    if _duration(node) > CLOCK_SLACK_NS:
+        return []
+    calls = []
+    left = _tokens(node)[0]
+    for chat in reversed(chats[max(end - _MAX_CALLS, 0) : end]):
+        if left <= 0 or (chat.kind == "chat" and not _may_sum(node, chat)):
+            break
+        if chat.kind == "chat":
+            calls.append(chat)
+            left -= _tokens(chat)[0]
+    is_instant = _duration(node) * 100 < sum(map(_duration, calls))
+    return calls if is_instant and _sum(calls) == _tokens(node) else []
+
+
+def _repeats(node: TreeNode, call: TreeNode, values: list[Any]) -> bool:
+    """Equal counts of a single call prove little, so nothing else may tell the two apart."""
+    if node.kind == "agent":
+        return enclosing(node) is enclosing(call)
+    if values[node.origin]["scope"] != values[call.origin]["scope"] and contains(node, call):
+        return False  # A duplicate from another instrumentation, which is merged later.
+    key = "reply" if "reply" in node.facts and "reply" in call.facts else "prompt"
+    return key not in node.facts or key not in call.facts or node.facts.get(key) == call.facts.get(key)
+
+
+def _demote_by_name(chats: list[TreeNode], values: list[Any]) -> None:
+    """Demote the unlabelled spans of one name that add up to all the other calls, whatever their times."""
+    by_name: dict[str, list[TreeNode]] = {}
+    for chat in chats:
+        by_name.setdefault(_span_name(chat), []).append(chat)
+    total = _sum(chats)
+    for group in by_name.values():
+        if not any(total) or _sum(group * 2) != total:
+            continue
+        if any(chat.facts.get("role") != UNLABELLED or chat.children for chat in group):
+            continue
+        others = set(chats).difference(group)
+        # Of two unlabelled spans with equal counts, neither is known to be the sum.
+        is_summary = len(group) < len(others) or any(each.facts.get("role") != UNLABELLED for each in others)
+        if is_summary and all(any(same_model(chat, other) for other in others) for chat in group):
+            for chat in group:
+                demote(chat, values)
+            return
+
+
+def _ancestors(node: TreeNode) -> Iterator[TreeNode]:
+    above = node.parent
+    for _ in range(NEIGHBOURS):
+        if above is None:
+            break
+        yield above
+        above = above.parent
+
+
+def _span_name(chat: TreeNode) -> str:
+    """Empty for a span that is named for its model, as the conventions have it."""
+    name = str(chat.data.get("spanName", chat.name))
+    model = chat.facts.get("request_model") or chat.data.get("model")
+    return "" if model and name.endswith(model) else name
+
+
+def _tokens(node: TreeNode) -> _Tokens:
+    usage = node.facts.get("usage", node.data)
+    return usage.get("promptTokens", 0), usage.get("completionTokens", 0)
+
+
+def _sum(nodes: list[TreeNode]) -> _Tokens:
+    counts = list(map(_tokens, nodes))
+    return sum(each[0] for each in counts), sum(each[1] for each in counts)
+
+
+def _start(node: TreeNode) -> int:
+    return node.start_ns
+
+
+def _duration(node: TreeNode) -> int:
+    return node.stop_ns - node.start_ns
