@@ -1,9 +1,12 @@
 """The SDK writers of this process, so that code which reads a folder can flush them first."""
 
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
 
 writers: WeakSet[Any] = WeakSet()  # Of ingest.sdk.writer.Writer, which readers must not import.
+# Each hears the folder and the id of every run that this process writes to, perhaps more than once.
+run_listeners: list[Callable[[str, str], None]] = []
 
 
 def open_writers() -> list[Any]:

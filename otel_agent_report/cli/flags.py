@@ -26,11 +26,13 @@ def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report
         )
 
 
+def given_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = OptionArguments.__optional_keys__
+    return {name: value for name in names if (value := getattr(arguments, name, None))}
+
+
 def options_from(arguments: argparse.Namespace) -> Options:
-    given = {
-        name: value for name in OptionArguments.__optional_keys__ if (value := getattr(arguments, name, None))
-    }
-    return resolve_options(**{**given, "quiet": True})
+    return resolve_options(**{**given_options(arguments), "quiet": True})
 
 
 def add_source_arguments(parser: argparse.ArgumentParser) -> None:

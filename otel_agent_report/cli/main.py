@@ -11,6 +11,7 @@ PROGRAM = "otel-agent-report"
 # returns the exit code. The module's docstring is the command's help.
 COMMAND_GROUPS = {
     "look at a run": {
+        "run": "run a Python program that has no tracing code, and record it",
         "demo": "record a few scripted runs to look at",
         "list": "list the runs",
         "open": "open a run's page in the browser",
@@ -49,8 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if words[:1] == ["help"]:
         words = [*words[1:2], "--help"]
     parser = _parser(words[0] if words else None)
-    # argparse cannot tell the runs before a -- from the program after it.
-    end = words.index("--") if words[:1] == ["replay"] and "--" in words else len(words)
+    # argparse cannot tell the arguments before a -- from the program after it.
+    end = words.index("--") if words[:1] in (["run"], ["replay"]) and "--" in words else len(words)
     arguments, unknown = parser.parse_known_args(words[:end])
     arguments.program = words[end + 1 :]
     if unknown:  # The command's own usage lists its flags; the program's does not.

@@ -17,7 +17,10 @@ T = TypeVar("T")
 S = TypeVar("S", bound="BaseStep")
 
 _STEP_KEY = context.create_key("agent_report.step")
-_PROVIDER_IN_ENVIRONMENT = "OTEL_PYTHON_TRACER_PROVIDER" in os.environ
+# With either, spans are recorded though no global provider has been set. The second is `run`'s.
+_PROVIDER_IN_ENVIRONMENT = bool(
+    os.environ.keys() & {"OTEL_PYTHON_TRACER_PROVIDER", "OTEL_AGENT_REPORT_STARTUP"}
+)
 _last_tracer: tuple[TracerProvider | None, Tracer | None] = (None, None)  # The SDK's get_tracer() is slow.
 
 

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from math import inf
 
 from .._log import describe, say, warn_once
+from .._writers import run_listeners
 from ..limits import (
     IDLE_SECONDS,
     MAX_ENDED_PENDING_SPANS,
@@ -256,6 +257,9 @@ class Recorder:
             self._lost += len(arrivals.spans)
             return None
         if is_new and run.state.steps:
+            if self.folder is not None:
+                for listener in run_listeners:
+                    listener(self.folder.path, run.id)
             self.run_count += run.changed
             self.unchanged_count += not run.changed and others is None
         if run.failure is not None:

@@ -9,7 +9,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 
-from ..._log import describe, warn_once
+from ..._log import describe, say, warn_once
 from ...limits import MAX_SPAN_ATTRIBUTES
 from ...options import OptionArguments
 from .processor import ReportProcessor
@@ -17,14 +17,30 @@ from .processor import ReportProcessor
 _installed: dict[int, list[ReportProcessor]] = {}  # By the provider's id: Logfire's has no hash.
 
 
-def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
+def install(*, instrument: bool = False, **options: Unpack[OptionArguments]) -> ReportProcessor:
     """Join the global tracer provider, or create one if there is none, and return the processor.
 
+    With *instrument*, also turn on the tracing of each agent framework and model client that is imported.
     Calling it again with the same options, as a notebook does, changes nothing.
     """
-    processor = ReportProcessor(**options)
+    processor = _join_global_provider(ReportProcessor(**options))
+    if instrument:
+        from .instrumentors import instrument_libraries
+
+        chosen = processor.writer.options
+        instrument_libraries(
+            lambda: chosen.content, lambda text: None if chosen.quiet else say(f"otel-agent-report: {text}")
+        )
+    return processor
+
+
+def new_provider() -> TracerProvider:
+    return TracerProvider(id_generator=_OwnIds(), span_limits=_span_limits())
+
+
+def _join_global_provider(processor: ReportProcessor) -> ReportProcessor:
     if from_scratch := isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace.set_tracer_provider(TracerProvider(id_generator=_OwnIds(), span_limits=_span_limits()))
+        trace.set_tracer_provider(new_provider())
     provider: Any = trace.get_tracer_provider()
     if not hasattr(provider, "add_span_processor"):
         warn_once(
@@ -50,7 +66,7 @@ def install(**options: Unpack[OptionArguments]) -> ReportProcessor:
     else:
         provider.add_span_processor(processor)
     try:
-        _join_logs(processor, create=from_scratch)
+        join_logs(processor, create=from_scratch)
     except Exception as error:
         warn_once("logs", f"content that is sent as log records will be missing ({describe(error)})")
     return processor
@@ -87,7 +103,7 @@ class _OwnIds(IdGenerator):
         return True
 
 
-def _join_logs(processor: ReportProcessor, *, create: bool) -> None:
+def join_logs(processor: ReportProcessor, *, create: bool) -> None:
     from .logs import ReportLogProcessor, logs_module
 
     api = logs_module("opentelemetry.logs")

@@ -1,0 +1,34 @@
+"""What `run` and `replay` share: recording a program, and saying what came of it."""
+
+import argparse
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from .._format import inert
+from ..launch.process import run_program
+from ..launch.startup import Hook, startup_variables
+from ..launch.tracing import Tracing
+from ..options import VARIABLE_PREFIX, resolve_options
+from .flags import given_options
+
+
+def record_program(
+    arguments: argparse.Namespace, variables: Mapping[str, str] = {}, *hooks: Hook
+) -> tuple[int, Tracing]:
+    """Run `arguments.program` traced, with *variables* added and after *hooks*. See `exit_code`."""
+    given = given_options(arguments)
+    options = resolve_options(**given)
+    # The program may change its folder before it reads these.
+    given["dir"] = options.dir or "none"
+    if prices := given.get("prices", os.environ.get(VARIABLE_PREFIX + "PRICES", "").strip()):
+        given["prices"] = Path(prices).expanduser().absolute()
+    added = {VARIABLE_PREFIX + name.upper(): str(value) for name, value in given.items()}
+    with Tracing((lambda _: None) if options.quiet else tell) as tracing:
+        added |= {**variables, **startup_variables(*hooks, tracing.hook)}
+        return run_program(arguments.program, added), tracing
+
+
+def tell(sentence: str) -> None:
+    print(f"otel-agent-report: {inert(sentence)}", file=sys.stderr, flush=True)

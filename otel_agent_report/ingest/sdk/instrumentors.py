@@ -1,0 +1,215 @@
+"""Turning on one instrumentor for each library, when the program imports that library.
+
+Not sooner: a process then pays only for what it uses, and libraries see the variables that it sets first.
+"""
+
+import atexit
+import os
+import site
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial, wraps
+from types import FrameType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+from ..._imports import after_import
+from .libraries import LIBRARIES, Library, set_content_switches
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+# Where a library has several, the first of these. OpenLLMetry's have no common prefix, and come between.
+_FAMILIES = {"openinference.": 0, "opentelemetry.instrumentation.genai.": 1, ".openai_v2": 3}
+_INSTRUMENTORS = ("openinference", "opentelemetry.instrumentation")
+_FRAMEWORKS = tuple(package for library in LIBRARIES for package in library.packages)
+_DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
+_started: list["_Instrumentation"] = []
+
+
+def instrument_libraries(content: Callable[[], bool], tell: Callable[[str], None]) -> None:
+    """*tell* gets a sentence on each library that the program imports. A second call changes nothing."""
+    if not _started:
+        _started.append(instrumentation := _Instrumentation(content, tell))
+        after_import("opentelemetry.instrumentation.instrumentor", instrumentation.yield_to_program)
+        for library in LIBRARIES:
+            turn_on = partial(instrumentation.turn_on, library)
+            after_import(library.module, turn_on, related=(*library.packages, *_INSTRUMENTORS))
+
+
+class _Instrumentation:
+    def __init__(self, content: Callable[[], bool], tell: Callable[[str], None]) -> None:
+        self._content = cache(lambda: set_content_switches(content()))
+        self._tell = tell
+        self._undo: dict[str, ExitStack] = {}  # By library, for the instrumentors that we turned on.
+        self._programs: set[str] = set()  # The libraries that the program instruments itself.
+        self._starting: list[object] = []
+
+    def turn_on(self, library: Library) -> None:
+        if library.name in os.environ.get(_DISABLED, "").replace(",", " ").split():
+            return
+        try:
+            self._turn_on(library)
+        except Exception as error:
+            self._tell(f"{library.name} is not traced ({type(error).__name__}: {error})")
+
+    def _turn_on(self, library: Library) -> None:
+        if library.name == "langchain":
+            from .langchain_parents import adopt_spans_in_langchain
+
+            adopt_spans_in_langchain()
+        if library.name == "openai_agents":
+            atexit.register(self._tell_if_agents_sdk_is_off)
+        candidates = _candidates(library)
+        if library.name in self._programs or any(map(_is_on, candidates)):
+            return
+        content, failures = self._content(), []
+        # OpenInference only rewrites a framework's own spans. A client's own lack some streamed replies.
+        if library.switch and (library.packages or not candidates) and library.switch(content):
+            self._tell(f"tracing {library.name} with its own spans")
+            return
+        for entry in candidates:
+            package = entry.dist.name if entry.dist else entry.module
+            try:
+                self._start(library, entry)
+            except Exception as error:
+                failures.append(f"{package} failed ({' '.join(str(error).split()) or type(error).__name__})")
+            else:
+                self._tell(f"tracing {library.name} with {package}")
+                if library.name == "anthropic":  # Beside OpenInference's, a stream's own span is a stray.
+                    os.environ.setdefault("ANTHROPIC_OPEN_TELEMETRY", "false")
+                if library.needs and not _candidates(client := _named(library.needs)):
+                    self._tell(_untraced(client))
+                return
+        if failures:
+            self._tell(f"{library.name} is not traced: {'; '.join(failures)}")
+        elif library.packages or not _is_imported_by_framework():
+            if not library.is_general:
+                self._tell(_untraced(library))
+        elif not library.is_general:
+            atexit.register(lambda: _is_named_by_program(library) and self._tell(_untraced(library)))
+
+    def _start(self, library: Library, entry: "EntryPoint") -> None:
+        instrumentor = entry.load()()
+        self._starting.append(instrumentor)
+        with ExitStack() as undo:
+            undo.callback(self._undo.pop, library.name, None)
+            if library.name == "openai_agents":
+                undo.enter_context(_AgentsProcessors())
+            try:
+                # Otherwise OpenInference replaces the Agents SDK's processors, and a conflict is only logged.
+                instrumentor.instrument(exclusive_processor=False, raise_exception_on_conflict=True)
+            finally:
+                self._starting.remove(instrumentor)
+            if not instrumentor.is_instrumented_by_opentelemetry:
+                raise ValueError("it does not support this release")
+            undo.callback(instrumentor.uninstrument)
+            self._undo[library.name] = undo.pop_all()
+
+    def yield_to_program(self) -> None:
+        """If the program turns on an instrumentor later, that replaces ours, with its settings."""
+        base = sys.modules["opentelemetry.instrumentation.instrumentor"].BaseInstrumentor
+        instrument = base.instrument
+
+        @wraps(instrument)
+        def instead_of_ours(instrumentor: object, **options: Any) -> Any:
+            module = type(instrumentor).__module__ + "."
+            for library in () if instrumentor in self._starting else LIBRARIES:
+                if any(module.startswith(entry.module + ".") for entry in _candidates(library)):
+                    self._programs.add(library.name)
+                    self._undo.get(library.name, ExitStack()).close()
+            return instrument(instrumentor, **options)
+
+        base.instrument = instead_of_ours
+
+    def _tell_if_agents_sdk_is_off(self) -> None:
+        if getattr(sys.modules["agents"].tracing.get_trace_provider(), "_disabled", False):
+            self._tell(
+                "the program has turned off the Agents SDK's tracing, so its agents and tools are missing. "
+                "To stop only the upload, call agents.set_trace_processors([]) instead."
+            )
+
+
+class _AgentsProcessors:
+    """Keeps the processors that are added next when the program replaces the SDK's, as to stop its upload."""
+
+    def __enter__(self) -> None:
+        self._provider = provider = sys.modules["agents"].tracing.get_trace_provider()
+        self._ours: list[object] = []
+        register, replace = provider.register_processor, provider.set_processors
+
+        def register_ours(processor: object) -> None:
+            del provider.register_processor
+            self._ours.append(processor)
+            register(processor)
+
+        provider.register_processor = register_ours
+        provider.set_processors = lambda given: replace([*self._others(given), *self._ours])
+
+    def _others(self, processors: Any) -> list[object]:
+        return [each for each in processors if each not in self._ours]
+
+    def __exit__(self, *_: object) -> None:
+        vars(self._provider).pop("register_processor", None)
+        del self._provider.set_processors
+        self._provider.set_processors(self._others(self._provider._multi_processor._processors))
+
+
+@cache
+def _entry_points() -> list["EntryPoint"]:
+    from importlib.metadata import entry_points
+
+    def rank(entry: "EntryPoint") -> int:
+        return next((rank for mark, rank in _FAMILIES.items() if mark in entry.module), 2)
+
+    return sorted(entry_points(group="opentelemetry_instrumentor"), key=rank)
+
+
+def _candidates(library: Library) -> list["EntryPoint"]:
+    names = (library.name, *library.aliases)
+    return [entry for entry in _entry_points() if entry.name.replace("-", "_") in names]
+
+
+def _is_on(entry: "EntryPoint") -> bool:
+    # Instrumentors are singletons, but calling the class would reset OpenLLMetry's settings.
+    instance = getattr(getattr(sys.modules.get(entry.module), entry.attr, None), "_instance", None)
+    return bool(instance and instance.is_instrumented_by_opentelemetry)
+
+
+def _named(name: str) -> Library:
+    return next(library for library in LIBRARIES if library.name == name)
+
+
+def _untraced(library: Library) -> str:
+    return f"{library.name} is not traced. To trace it: pip install {library.instrumentor}"
+
+
+def _is_imported_by_framework() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and not (
+        _is_installed(frame.f_globals) and frame.f_globals["__name__"].startswith(_FRAMEWORKS)
+    ):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _is_named_by_program(client: Library) -> bool:
+    """Whether the program's own modules hold the client's module, or something from it."""
+    package = client.module + "."
+    for module in list(sys.modules.values()):
+        names = vars(module) if type(module) is ModuleType else {}
+        if names.get("__file__") and not _is_installed(names):
+            for value in list(names.values()):
+                kind = type(value)  # Not isinstance(), which would wake a lazy proxy.
+                origin = (
+                    value.__name__ if kind is ModuleType else (value if kind is type else kind).__module__
+                )
+                if f"{origin}.".startswith(package):
+                    return True
+    return False
+
+
+def _is_installed(module_globals: dict[str, Any]) -> bool:
+    return str(module_globals.get("__file__")).startswith(
+        (*site.getsitepackages(), site.getusersitepackages())
+    )

@@ -1,0 +1,108 @@
+"""Tracing inside a launched process. It starts with the standard library, and waits for the first span.
+
+The global provider is left for the program to set, and the program's own processors come before ours.
+"""
+
+import atexit
+import json
+import sys
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from importlib.util import find_spec
+from typing import Any
+
+from .._imports import after_import
+from .._writers import open_writers, run_listeners
+from ..ingest.sdk.instrumentors import instrument_libraries
+from ..ingest.sdk.libraries import LIBRARIES
+
+_DEPENDENCIES = ("jinja2", "msgspec", "opentelemetry", "orjson")
+
+
+def start(notes_path: str) -> None:
+    """The start-up hook. What the launcher should hear is appended to *notes_path*, as JSON lines."""
+
+    def note(**fields: object) -> None:
+        try:
+            with open(notes_path, "a", encoding="ascii") as file:
+                file.write(json.dumps(fields) + "\n")
+        except OSError:  # This process has outlived the launcher.
+            pass
+
+    def tell(sentence: str) -> None:
+        note(sentence=sentence)
+
+    note()
+    if not all(map(find_spec, _DEPENDENCIES)):
+        advice = f"{sys.executable} is not traced, as otel-agent-report is not installed for it"
+        for library in LIBRARIES:
+            if not library.is_general:
+                after_import(library.module, partial(tell, advice))
+        return
+    atexit.register(_finish_runs)  # First in, so it follows the program's exit hooks and their spans.
+    run_listeners.append(lambda folder, run_id: note(folder=folder, run=run_id))
+    after_import("opentelemetry.trace", _stand_in_for_provider)
+    after_import("opentelemetry.sdk.trace", partial(_join_providers, tell))
+    instrument_libraries(_wants_content, tell)
+
+
+def _finish_runs() -> None:
+    for writer in open_writers():
+        writer.finish()
+
+
+def _wants_content() -> bool:
+    from ..options import resolve_options
+
+    options = [writer.options for writer in open_writers()] or [resolve_options(prices=None)]
+    return all(each.content for each in options)
+
+
+def _stand_in_for_provider() -> None:
+    """Until the program sets a global provider, which it can do only once, spans go to one of ours."""
+    proxy = sys.modules["opentelemetry.trace"].ProxyTracer
+    real_tracer = proxy._tracer.fget
+
+    @cache
+    def provider() -> Any:
+        from ..ingest.sdk.install import new_provider
+
+        return new_provider()
+
+    @cache
+    def own_tracer(*scope: Any) -> Any:
+        return provider().get_tracer(*scope)
+
+    def tracer(self: Any) -> Any:
+        if (real := real_tracer(self)) is not self._noop_tracer:
+            return real
+        return own_tracer(
+            self._instrumenting_module_name, self._instrumenting_library_version, self._schema_url
+        )
+
+    proxy._tracer = property(tracer)
+
+
+def _join_providers(tell: Callable[[str], None]) -> None:
+    """Add our processor to each provider as its first span starts, when its set-up is over."""
+    import threading
+
+    sdk = sys.modules["opentelemetry.sdk.trace"]
+    start_span, joining = sdk.Tracer.start_span, threading.RLock()
+
+    @wraps(start_span)
+    def join_and_start(tracer: Any, *args: Any, **named: Any) -> Any:
+        processors = tracer.span_processor
+        if not hasattr(processors, "_has_agent_report"):
+            with joining:
+                if not hasattr(processors, "_has_agent_report"):
+                    try:
+                        from .processor import join
+
+                        join(processors)
+                    except Exception as error:
+                        tell(f"spans cannot be recorded ({type(error).__name__}: {error})")
+                    processors._has_agent_report = True
+        return start_span(tracer, *args, **named)
+
+    sdk.Tracer.start_span = join_and_start

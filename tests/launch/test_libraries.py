@@ -1,0 +1,92 @@
+"""Real frameworks and clients under `run` and `install(instrument=True)`, against the model's own counts."""
+
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not find_spec("openinference"), reason="needs the test extra")
+UNTRACED = str(Path(__file__).with_name("untraced.py"))
+NO_INSTRUMENTORS = """
+import importlib.metadata as metadata
+found = metadata.entry_points
+metadata.entry_points = lambda **by: [] if by.get("group") == "opentelemetry_instrumentor" else found(**by)
+"""
+
+
+def told(errors):
+    return sorted(line.partition(": ")[2] for line in errors.splitlines() if " trac" in line)
+
+
+def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
+    programs = ("langgraph", "agents_sdk", "pydantic_ai", "openai", "anthropic")
+    _, errors = launcher.run(sys.executable, UNTRACED, *programs)
+    launcher.assert_equals_ledger()
+    runs = [report["data"] for report in launcher.reports()]
+    assert sorted((run["firstMessage"], run["chatCalls"], run.get("toolCalls", 0)) for run in runs) == [
+        ("agents_sdk A-1", 2, 1),
+        ("anthropic", 1, 0),
+        ("anthropic streamed", 1, 0),
+        ("langchain alone", 1, 0),
+        ("langgraph A-1", 3, 1),
+        ("langgraph async A-1", 3, 1),
+        ("langgraph async A-2", 3, 1),
+        ("langgraph streamed A-1", 3, 1),
+        ("openai", 1, 0),
+        ("pydantic_ai A-1", 2, 1),
+    ]
+    assert all(run["lastReply"] for run in runs)
+    assert told(errors) == [
+        "tracing anthropic with openinference-instrumentation-anthropic",
+        "tracing langchain with openinference-instrumentation-langchain",
+        "tracing openai with openinference-instrumentation-openai",
+        "tracing openai_agents with openinference-instrumentation-openai-agents",
+        "tracing pydantic_ai with its own spans",
+    ]
+    assert "and 5 more: .../report/index.html" in errors
+
+
+def test_with_no_instrumentor_the_line_to_install_one_is_given(launcher):
+    launcher.write(NO_INSTRUMENTORS + "import langchain_openai, untraced; untraced.anthropic()")
+    _, errors = launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    launcher.assert_equals_ledger()
+    assert {report["data"]["lastReply"] for report in launcher.reports()} == {"Which order is this about?"}
+    assert told(errors) == [  # Nothing on openai, which only the framework imported.
+        "langchain is not traced. To trace it: pip install openinference-instrumentation-langchain",
+        "tracing anthropic with its own spans",
+    ]
+
+
+def test_the_programs_own_instrumentor_replaces_ours(launcher):
+    launcher.write("""
+        import openai, untraced
+        from opentelemetry.instrumentation.openai import OpenAIInstrumentor
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+        provider, exporter = TracerProvider(), InMemorySpanExporter()
+        provider.add_span_processor(SimpleSpanProcessor(exporter))
+        OpenAIInstrumentor().instrument(tracer_provider=provider)
+        untraced.openai()
+        print([span.name for span in exporter.get_finished_spans()])
+    """)
+    output, _ = launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    assert output == "['openai.chat']\n"
+    launcher.assert_equals_ledger()
+    assert b"openinference" not in launcher.all_bytes()
+
+
+def test_install_traces_what_is_imported_and_obeys_any_familys_content_switch(launcher):
+    launcher.write("""
+        import openai, untraced, otel_agent_report
+        otel_agent_report.install(instrument=True)
+        otel_agent_report.install(instrument=True)
+        untraced.openai()
+    """)
+    off = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "false"}
+    _, errors = launcher.run(plain=True, PYTHONPATH=str(Path(UNTRACED).parent), **off)
+    launcher.assert_equals_ledger()
+    assert told(errors) == ["tracing openai with openinference-instrumentation-openai"]
+    assert b"Which order" not in launcher.all_bytes()

@@ -1,0 +1,69 @@
+"""Programs with no tracing code; each argument names one. Each asks a question of its own."""
+
+import asyncio
+import sys
+
+MODEL = "gpt-4.1-mini"
+
+
+def get_order(order_id: str) -> dict:
+    """Get an order's status."""
+    return {"status": "shipped"}
+
+
+def user(text):
+    return [{"role": "user", "content": text}]
+
+
+def langgraph():
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+    from openai import OpenAI
+
+    def get_order(order_id: str) -> str:
+        """A tool that calls a model behind the framework's back."""
+        return OpenAI().chat.completions.create(model=MODEL, messages=user("Hi")).choices[0].message.content
+
+    model = ChatOpenAI(model=MODEL, stream_usage=True)
+    agent = create_agent(model, [get_order])
+
+    async def together():
+        await asyncio.gather(*(agent.ainvoke({"messages": user(f"langgraph async A-{n}")}) for n in (1, 2)))
+
+    agent.invoke({"messages": user("langgraph A-1")})
+    list(agent.stream({"messages": user("langgraph streamed A-1")}, stream_mode="messages"))
+    asyncio.run(together())
+    list(model.stream("langchain alone"))
+
+
+def agents_sdk():
+    from agents import Agent, Runner, function_tool, set_trace_processors
+
+    set_trace_processors([])  # No upload.
+    Runner.run_sync(Agent("support", model=MODEL, tools=[function_tool(get_order)]), "agents_sdk A-1")
+
+
+def pydantic_ai():
+    from pydantic_ai import Agent
+
+    Agent(f"openai-chat:{MODEL}", tools=[get_order]).run_sync("pydantic_ai A-1")
+
+
+def openai():
+    from openai import OpenAI
+
+    OpenAI().chat.completions.create(model=MODEL, messages=user("openai"))
+
+
+def anthropic():
+    from anthropic import Anthropic
+
+    messages, request = Anthropic().messages, {"model": "claude-haiku-4-5", "max_tokens": 99}
+    messages.create(**request, messages=user("anthropic"))
+    with messages.stream(**request, messages=user("anthropic streamed")) as stream:
+        stream.get_final_message()
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        globals()[name]()
