@@ -16,6 +16,9 @@ MAX_WATCHED_TRACES = 20_000
 MAX_PENDING_SPANS = 50_000  # Of traces that have shown no agent step yet.
 MAX_ENDED_PENDING_SPANS = 2_000  # Of such traces whose root has ended.
 
+SPARED_DISK_BYTES = 100 * 10**6  # We leave free the smaller of this and
+SPARED_DISK_SHARE = 0.05  # this share of the volume.
+
 TICK_SECONDS = 0.25  # How long the writer gathers spans between two rounds.
 MAX_TICK_SECONDS = 0.85  # The same with many runs at once. A step is still stored within a second.
 IDLE_SECONDS = 60.0

@@ -1,9 +1,11 @@
 """The options of the processor, the exporter and the commands: an argument, a variable, or the default."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack
 
+from ._times import age_seconds
 from .prices import PricesArgument, PriceTable, price_table
 
 Redactor = Callable[[str, str], str]
@@ -33,6 +35,7 @@ class OptionArguments(TypedDict, total=False):
     prices: PricesArgument
     redact: bool | Redactor
     pauses: list[str] | tuple[str, ...] | str
+    keep: int | str | None
     quiet: bool
 
 
@@ -45,6 +48,7 @@ class Options(NamedTuple):
     prices: PriceTable | None = None
     redact: bool | Redactor = True
     pauses: tuple[str, ...] = ()
+    keep: int | str | None = None  # A number of runs, or an age such as "30d".
     quiet: bool = False
 
 
@@ -78,6 +82,15 @@ def _check(name: str, value: Any, source: str) -> object:
         if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
             return tuple(items)
         expected = "a list of exception names"
+    elif name == "keep":
+        text = str(value).strip().lower()
+        if text in ("none", "all"):
+            return None
+        if re.fullmatch(r"[1-9]\d*|[1-9]\d{0,2}(?:[,_]\d{3})+", text):
+            return int(text.replace(",", ""))
+        if age_seconds(text):
+            return text
+        expected = 'a number of runs from 1, an age such as "30d" or "12h", or "all"'
     elif name == "redact" and callable(value):
         return value
     else:

@@ -11,7 +11,7 @@ from .._log import warn_once
 from ..render.pages import INDEX_END_BYTES, STAMP, extend_index, index_page, index_stamp
 from ..store.files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from ..store.folder import PAGE, Folder
-from ..store.index_rows import Row, first_row, latest_rows, read_rows, rows_of_folder
+from ..store.index_rows import Row, first_rows, latest_rows, read_rows, rows_of_folder
 from ..store.writer_lock import claims
 from .reader import read_row
 
@@ -55,7 +55,7 @@ def rewrite_index(folder: Folder, rows: Iterable[Row] = (), without: Collection[
 
 
 def _lacks_oldest_run(folder: Folder) -> bool:
-    return (row := first_row(folder)) is not None and not os.path.isdir(folder.run(row["id"]))
+    return any(not os.path.isdir(folder.run(row["id"])) for row in first_rows(folder, 1))
 
 
 def _rows_now(folder: Folder, cached: list[Row]) -> list[Row]:

@@ -17,6 +17,7 @@ from ..limits import (
 )
 from ..model.span import Log, Span
 from ..options import Options
+from ..store.files import require_room
 from ..store.folder import Folder
 from ..store.journal import JournalError
 from ..store.writer_lock import WriterLock, is_alive
@@ -24,12 +25,14 @@ from .admission import Admission
 from .flush_mode import FlushMode
 from .index import add_rows, index_path
 from .pending import PendingJournals, PendingTraces
+from .pruning import Pruner
 from .response_scores import ResponseScores
 from .reused_ids import next_run_id, trace_of
 from .run_writer import Arrivals, RunWriter, WriterContext
 
 _RETRY_SECONDS = 1.0
 _BUSY_SECONDS = 2.0
+_PRUNE_SECONDS = 60.0
 _FINISHED_IN_MEMORY = 2  # Late spans often follow at once.
 
 
@@ -72,8 +75,10 @@ class Recorder:
         runs = (self._runs.values(), self._finished.values())
         scores = ResponseScores(folder, lambda: (run.state for run in chain(*runs)))
         self.admission = Admission(folder, None if self._on_disk else in_memory, scores, clock)
+        self._pruner = Pruner(folder, options.keep) if folder and options.keep else None
         self._closing = False
         self._lost = 0  # Spans that the index has yet to hear of.
+        self._new_rows = 0  # Since the pruner last heard.
         self._retry_at = inf
         self._announced = options.quiet
         self.failure: OSError | None = None  # Why the last commit left something unwritten.
@@ -139,6 +144,8 @@ class Recorder:
             if not more_follows:
                 self._evict(mode)
                 self._write_index()
+        if not (more_follows or mode is FlushMode.JOURNAL):
+            self._prune()
         if self.failure is not None:
             self._retry_at = min(self._retry_at, now + _RETRY_SECONDS)
         return self.failure is None and self.refused_count == refused
@@ -159,6 +166,7 @@ class Recorder:
         if lost := sum(len(arrivals.spans) for arrivals in self.admission.admitted.values()):
             warn_once("lost at exit", f"{lost:,} spans could not be written and are lost")
         self._write_index()
+        self._prune()
         if self._on_disk is not None:
             self._on_disk.sweep(closing=True)
         if self._lock is not None:
@@ -197,7 +205,8 @@ class Recorder:
     def _prepare(self, work: dict[str, Arrivals]) -> bool:
         """Claim the runs and store a receiver's pending traces. If that fails, put *work* back."""
         try:
-            if work:
+            if work and self.folder:
+                require_room(self.folder.path)
                 runs = (self._runs.get(trace_id) or self._finished.get(trace_id) for trace_id in work)
                 self._claim([run.id if run else trace_id for trace_id, run in zip(work, runs, strict=True)])
             if self._on_disk is not None:
@@ -301,6 +310,7 @@ class Recorder:
                 self._lock.claim(())
                 add_rows(folder, rows, with_page=context.options.format != "json")
                 context.rows, self._lost = [], 0
+                self._new_rows += len(rows)
                 if not self._announced:
                     self._announced = True
                     say(f"otel-agent-report: reports are in {self.location}")
@@ -308,6 +318,16 @@ class Recorder:
         except OSError as error:
             self._note_failure(error)
             context.rows = list({row["id"]: row for row in context.rows}.values())[-MAX_PENDING_SPANS:]
+
+    def _prune(self) -> None:
+        # A failure counts too: pruning may be what makes room for the next row.
+        changes, self._new_rows = self._new_rows + (self.failure is not None), 0
+        try:
+            if self._pruner is not None and self._pruner.is_due(changes, closing=self._closing):
+                self._context.on_progress(_PRUNE_SECONDS)
+                self._pruner.prune()
+        except OSError as error:
+            warn_once("keep", f"old runs could not be removed ({describe(error)})")
 
     def _note_failure(self, error: OSError) -> None:
         self.failure, where = error, self._context.options.dir

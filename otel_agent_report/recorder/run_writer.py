@@ -18,7 +18,7 @@ from ..steps.build import StepBuilder
 from ..steps.dialects.base import ParsedSpan
 from ..steps.masking.masker import Masker
 from ..store.day_files import DayFiles
-from ..store.files import LockedFile, replace_file
+from ..store.files import LockedFile, replace_file, require_room
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Journal, JournalEntry
@@ -36,6 +36,7 @@ _MAX_WAIT_SECONDS_FOR_RUNS = 30.0  # up to this.
 _WRITE_SECONDS_PER_STEP = 60e-6
 _SMALL_RUN_STEPS = 200  # Such a run is cheap enough to write at any time.
 _NO_WRITER = "nobody"
+_FILES = {"json": [REPORT], "html": [PAGE], "both": [REPORT, PAGE]}
 
 
 @dataclass
@@ -275,10 +276,10 @@ class RunWriter:
         folder, files, path = self._context.folder, self.state.settings["format"], None
         if folder is not None and self._journal is not None:
             encoded = dumps(report)
-            if files != "html":
-                replace_file(path := folder.run_file(self.id, REPORT), encoded)
-            if files != "json":
-                replace_file(path := folder.run_file(self.id, PAGE), run_page(report, encoded))
+            for name in _FILES[files]:
+                data = encoded if name == REPORT else run_page(report, encoded)
+                require_room(folder.path, len(data))
+                replace_file(path := folder.run_file(self.id, name), data)
             self._context.rows.append(index_row(report, files, self._journal.offset))
         return path
 

@@ -187,13 +187,13 @@ def read_lines(folder: Folder, name: str) -> Iterator[bytes]:
         yield from _lines(path, file)
 
 
-def remove_runs(folder: Folder, run_ids: Collection[str]) -> None:
-    """Rewrite the day files without the records of these runs."""
+def remove_runs(folder: Folder, run_ids: Collection[str], names: list[str]) -> None:
+    """Rewrite these day files without the records of these runs."""
 
     def is_removed(line: bytes) -> bool:
         return run_of_line(line) in run_ids
 
-    for name in day_file_names(folder):
+    for name in names:
         if any(map(is_removed, read_lines(folder, name))):
             _rewrite(folder, name, is_removed)
     with lock_day_files(folder) as log:
@@ -222,7 +222,8 @@ def _rewrite(folder: Folder, name: str, is_removed: Callable[[bytes], bool]) -> 
                         kept += bool(target.write(line))
         return kept
 
-    with LockedFile(os.path.join(folder.state, "rewrite.lock"), wait_seconds=60):
+    with LockedFile(os.path.join(folder.state, "rewrite.lock"), wait_seconds=60), ExitStack() as stack:
+        stack.callback(remove, temporary)  # A copy that did not fit must not fill the disk.
         size = kept = 0
         if not name.endswith(".gz"):
             with lock_day_files(folder) as log, OpenFile(path) as file:

@@ -1,9 +1,13 @@
 """File operations that are safe between processes, and under a kill."""
 
+import errno
 import os
+import shutil
 import sys
 import time
 from typing import Self
+
+from ..limits import SPARED_DISK_BYTES, SPARED_DISK_SHARE
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _APPEND = os.O_RDWR | os.O_APPEND | _BINARY
@@ -140,6 +144,21 @@ def _share(path: str) -> None:
             os.chmod(path, mode | (mode >> 1 & others_write))
     except OSError:
         pass  # Another user created it at the same moment, or this file system has no modes.
+
+
+def require_room(path: str, size: int = 0) -> None:
+    """Raise as a full disk does if *size* more bytes at *path* would leave other programs too little."""
+    try:
+        total, _, free = shutil.disk_usage(path)
+    except OSError:  # It does not exist yet, or its file system does not say.
+        return require_room(parent, size) if (parent := os.path.dirname(path)) != path else None
+    if total and free - size < (spared := min(SPARED_DISK_BYTES, total * SPARED_DISK_SHARE)):
+        raise OSError(
+            errno.ENOSPC,
+            f"the disk is nearly full, and we leave its last {spared / 1e6:.3g} MB to other programs "
+            "(`otel-agent-report prune` removes old runs, and the option `keep` does so as you go)",
+        )
+    return None
 
 
 def write_all(descriptor: int, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """The index's rows on disk: append-only, and the latest revision of a run wins."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from .._json import DecodeError, loads
@@ -56,8 +57,9 @@ def start_order(row: Row) -> tuple[float, str]:
     return row["startedAt"], row["id"]
 
 
-def first_row(folder: Folder) -> Row | None:
-    return next((row for row in _stored_rows(folder.rows) if "id" in row), None)
+def first_rows(folder: Folder, count: int) -> list[Row]:
+    """As they were written, which is nearly oldest first."""
+    return list(islice((row for row in _stored_rows(folder.rows) if "id" in row), count))
 
 
 def _stored_rows(path: str) -> Iterator[Row]:

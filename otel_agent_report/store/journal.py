@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from .._json import NEWLINE, DecodeError, dumps, loads
-from .files import LockedFile, make_folder
+from .files import LockedFile, make_folder, require_room
 
 _VERSION = 2  # Version 1 differs only in how it notes the records that were written.
 
@@ -69,5 +69,7 @@ class Journal:
     def append(self, file: LockedFile, entry: JournalEntry) -> None:
         if file.size > self.offset:
             file.truncate(self.offset)  # What a killed writer left torn.
-        file.append(dumps(entry if self.offset else {"version": _VERSION, **entry}, option=NEWLINE))
+        line = dumps(entry if self.offset else {"version": _VERSION, **entry}, option=NEWLINE)
+        require_room(self.path, len(line))
+        file.append(line)
         self.offset = file.size

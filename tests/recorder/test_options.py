@@ -54,6 +54,7 @@ def test_an_argument_wins_over_its_variable(make_app, monkeypatch):
         ({"redact": "sometimes"}, "a function"),
         ({"prices": {"m": 3}}, "Price.per_1m"),
         ({"prices": "missing.toml"}, "missing.toml"),
+        *(({"keep": wrong}, "a number of runs") for wrong in (0, -1, 2.5, True, "0d", "30 apples", "")),
         ({"dir": ""}, "path of a folder"),
         ({"folder": "x"}, "the options are dir, format"),
     ],

@@ -1,11 +1,13 @@
-"""`prune` removes what it is asked to, and nothing else."""
+"""`prune` and the option `keep` remove what they are asked to, and nothing else."""
 
+import shutil
 import time
 
 import pytest
 from support import (
     START_NS,
     Folder,
+    agent_attributes,
     assert_outputs_agree,
     run_command,
     span,
@@ -14,6 +16,7 @@ from support import (
     wait_until,
 )
 
+from otel_agent_report.recorder import pruning
 from otel_agent_report.store import folder as layout
 from otel_agent_report.store.index_rows import read_rows
 
@@ -97,3 +100,56 @@ def test_pruning_beside_a_running_writer(tmp_path):
 def test_a_late_span_does_not_bring_a_pruned_run_back(aged):
     run_command("prune", aged.path, "--keep", "0")
     assert remaining(aged.send(span(2, 1, "late", 0, 1, trace=4))) == []
+
+
+@pytest.mark.parametrize(
+    ("keep", "left"), [(2, [3, 4]), ("3", [2, 3, 4]), ("15 days", [3, 4]), ("all", [1, 2, 3, 4])]
+)
+def test_a_writer_with_keep_prunes_the_runs_of_others_too(aged, make_app, keep, left):
+    make_app(dir=aged.path, keep=keep, quiet=True).send(
+        span(1, None, "no agent step", 0, 1, trace=9)
+    ).provider.force_flush()
+    assert remaining(aged) == left
+
+
+def test_keep_clears_the_records_that_a_killed_prune_left(aged, make_app):
+    shutil.rmtree(aged.path / f"{1:032x}")
+    make_app(dir=aged.path, keep=2, quiet=True).send(span(1, None, "x", 0, 1, trace=9)).provider.force_flush()
+    assert remaining(aged) == [3, 4]
+
+
+def test_keep_spares_a_running_run_and_counts_it_from_its_end(make_app):
+    app = make_app(keep=1)
+    long = app.tracer.start_span("a", attributes=agent_attributes("long"))
+    for name in ("first", "second"):
+        app.tracer.start_span("a", attributes=agent_attributes(name)).end()
+        assert [report["name"] for report in app.reports()] == ["long", name]
+    long.end()
+    assert app.report()["name"] == "long"
+
+
+def test_keep_prunes_in_batches_and_exactly_at_the_end(make_app, monkeypatch):
+    batches, prune = [], pruning.prune
+    monkeypatch.setattr(pruning, "prune", lambda *given: (batches.append(len(given[1])), prune(*given)))
+    app = make_app(keep=40, format="json")
+    for trace in range(1, 63):
+        app.send(span(1, None, "t", trace, trace + 1, tool_attributes(), trace=trace)).provider.force_flush()
+    app.provider.shutdown()
+    assert batches == [5, 5, 5, 5, 2]
+    assert [int(report["runId"], 16) for report in app.reports()] == list(range(23, 63))
+    assert_outputs_agree(app)
+
+
+def test_several_writers_with_keep(tmp_path):
+    source = """
+        processor = otel_agent_report.install()
+        for _ in range(25):
+            run(tools=3)
+            processor.force_flush()
+    """
+    variables = {"OTEL_AGENT_REPORT_KEEP": "5"}
+    programs = [start_program(tmp_path, source, name=f"{n}.py", environment=variables) for n in range(3)]
+    assert [program.communicate() for program in programs] == [("", "")] * 3
+    folder = Folder(tmp_path / "report")
+    assert len(read_rows(layout.Folder(folder.path))[0]) == len(folder.reports()) == 5
+    assert_outputs_agree(folder)

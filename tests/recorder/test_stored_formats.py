@@ -76,5 +76,6 @@ def test_a_report_without_its_journal_gets_the_links_that_the_page_needs(tmp_pat
 
 def test_a_rebuild_says_which_runs_it_had_no_journal_for(old, capsys):
     (next(old.path.glob("*/report.json")).parent / ".journal").unlink()
+    (old.path / ("a" * 32)).mkdir()  # A writer has just begun this one.
     assert main(["rebuild", str(old.path)]) == 0
     assert "1 run with no journal" in capsys.readouterr().err

@@ -5,12 +5,14 @@ Running runs, and files that are not ours, always stay. It is safe beside runnin
 """
 
 import argparse
+import errno
 import time
 
 from ..._format import one_line, plural
 from ..._times import age_seconds
-from ...recorder.maintenance import recover
+from ...analysis.records.source import finish_killed_runs
 from ...recorder.pruning import prune, select_for_pruning
+from ...store.day_files import day_file_names
 from ..flags import add_folder_argument
 from ..inputs import existing_folder
 from ..printing import warn
@@ -36,7 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     if (age is None and arguments.keep is None) or (arguments.keep or 0) < 0:
         raise ValueError("say what to remove, with --older-than 30d or --keep 100")
     folder = existing_folder(arguments)
-    recover(folder, warn)
     before_ms = None if age is None else (time.time() - age) * 1000
     rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep, on_problem=warn)
     if arguments.dry_run:
@@ -44,6 +45,15 @@ def run(arguments: argparse.Namespace) -> int:
             started = time.strftime("%Y-%m-%d %H:%M", time.gmtime(row["startedAt"] / 1000))
             print(f"{row['id']}  {started} UTC  {one_line(row['name'], 60)}")
     else:
-        prune(folder, [row["id"] for row in rows])
+        try:
+            prune(folder, [row["id"] for row in rows], day_file_names(folder))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise ValueError(
+                f"removed {plural(len(rows), 'run')}, but the disk is still too full to rewrite the records "
+                "and the index. Remove more"
+            ) from None
+        finish_killed_runs(folder, warn)
     print(f"{'Would remove' if arguments.dry_run else 'Removed'} {plural(len(rows), 'run')}.")
     return 0

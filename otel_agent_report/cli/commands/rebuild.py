@@ -5,12 +5,14 @@ It is safe beside running writers, and never repeats a record.
 """
 
 import argparse
+import os
 from collections.abc import Iterator
 
 from ..._format import plural
 from ...prices import price_table
 from ...recorder.index import index_path
 from ...recorder.maintenance import rebuild
+from ...store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..flags import add_folder_argument
 from ..inputs import existing_folder
 from ..printing import warn
@@ -38,6 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
     interrupted = sum(row["outcome"] == "interrupted" for row in rows)
     aside = f", {interrupted:,} interrupted" if interrupted else ""
     print(f"Rebuilt {plural(len(rows), 'run')}{aside}: {index_path(folder)}")
-    if left := len(folder.run_names()) - len(run_ids):
+    if left := sum(_lacks_journal(folder, name) for name in set(folder.run_names()).difference(run_ids)):
         warn(f"Left as they were: {plural(left, 'run')} with no journal, which is a hidden file.")
     return 0
+
+
+def _lacks_journal(folder: Folder, run_id: str) -> bool:
+    """A run that has just begun has its journal before any other file."""
+    has_journal, *has_others = (
+        os.path.exists(folder.run_file(run_id, name)) for name in (JOURNAL, REPORT, PAGE)
+    )
+    return not has_journal and any(has_others)
