@@ -20,6 +20,7 @@ def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report
     group.add_argument("--log", metavar="true|false|verbose", help="print each run's tree", **switch)
     group.add_argument("--prices", metavar="FILE", help="a TOML price file")
     group.add_argument("--pauses", metavar="NAMES", help="more exception names that mean paused, not failed")
+    group.add_argument("--keep", metavar="N|AGE", help="remove older runs from the folder: 500, or 30d")
     for name in ("content", "records", "redact"):
         group.add_argument(
             f"--no-{name}", dest=name, action="store_const", const="false", help=f"--{name} false"
