@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import replace
 from math import inf
 
 from ..limits import MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
@@ -9,6 +10,7 @@ from ..model.scores import EVENT
 from ..model.span import Log, Span
 from ..steps.dialects.base import ParsedSpan
 from ..steps.dialects.registry import read_log, read_span
+from ..steps.masking.attributes import is_identifier
 from ..store.folder import JOURNAL, Folder
 from ..store.index_rows import decode_rows
 from .pending import PendingTraces
@@ -16,6 +18,7 @@ from .response_scores import ResponseScores
 from .run_writer import Arrivals
 
 _LATEST_TIME_NS = 2**63 - 1
+_WITHHELD_NOTE = "Its text is left out until it ends, since another span processor may scrub it then."
 _RECHECK_SECONDS = 15.0  # Longer than another process's batch processor takes to export.
 
 
@@ -38,6 +41,7 @@ class Admission:
         self.admitted: dict[str, Arrivals] = {}
         self.non_agent: dict[str, list[ParsedSpan]] = {}
         self.spans_seen = 0
+        self.withholds_open_text = False
         self.recheck_at = inf  # When to look whether another process has made a run of a pending trace.
         self._rows_offset = self._rows_size()
 
@@ -62,7 +66,7 @@ class Admission:
                 _repair_times(span)
             self.spans_seen += 1
             if not (parsed := read_span(span)).ignored:
-                yield parsed
+                yield _without_text(parsed) if span.end_ns is None and self.withholds_open_text else parsed
 
     def add_non_agent(self, trace_id: str, spans: Iterable[Span], count: int, text_chars: int) -> None:
         """Keep an ended trace that no dialect knows, without reading *spans* unless it becomes a run."""
@@ -143,6 +147,20 @@ class Admission:
 def is_agent_step(parsed: ParsedSpan) -> bool:
     """Whether it makes its trace a run. A log record, which has no id, does too unless it is incidental."""
     return parsed.kind != "step" or not (parsed.span.id or parsed.incidental or parsed.span.name == EVENT)
+
+
+def _without_text(parsed: ParsedSpan) -> ParsedSpan:
+    """Only what kind of step it is, and those of its names that read as a program's."""
+    span = parsed.span
+    name = span.name if is_identifier(span.name) else parsed.kind
+    bare = ParsedSpan(replace(span, name=name, attributes={}, events=(), failed=False, status_message=None))
+    bare.kind, bare.role, bare.plumbing = parsed.kind, parsed.role, parsed.plumbing
+    bare.model, bare.request_model, bare.provider = parsed.model, parsed.request_model, parsed.provider
+    for field in ("name", "tool", "agent", "evaluation"):
+        if type(value := getattr(parsed, field)) is str and is_identifier(value):
+            setattr(bare, field, value)
+    bare.set_data("notes", [_WITHHELD_NOTE])
+    return bare
 
 
 def _repair_times(span: Span) -> None:

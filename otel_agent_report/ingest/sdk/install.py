@@ -60,6 +60,7 @@ def _join_global_provider(processor: ReportProcessor) -> ReportProcessor:
         if other.writer.options.dir == processor.writer.options.dir:
             other.shutdown()  # New options for the same folder replace the old.
     earlier.append(processor)
+    processor.goes_last = True
     if type(provider).__module__.startswith("phoenix."):
         # By default Phoenix would drop its own exporter.
         provider.add_span_processor(processor, replace_default_processor=False)

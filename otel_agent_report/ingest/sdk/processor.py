@@ -10,6 +10,7 @@ from ...limits import MAX_QUEUED_SPANS
 from ...options import OptionArguments, resolve_options
 from ...recorder.flush_mode import FlushMode
 from .lifetime import must_write_now
+from .scrubbing import may_be_scrubbed, move_behind_scrubbers
 from .snapshot import Snapshot, keep_dropped_attributes, snapshot
 from .writer import Writer
 
@@ -27,6 +28,8 @@ class ReportProcessor(SpanProcessor):
 
         self.writer = Writer(resolve_options(**options), sees_starts=True)
         self._is_agent_span = is_agent_span
+        self.goes_last = False  # Set where the application did not choose its place among the processors.
+        self._processors: object = self  # The provider's, when they were last looked at.
         self._has_agent_work = False
         self._written_in = 0  # The process in which a run's end last waited for the writer.
 
@@ -34,13 +37,26 @@ class ReportProcessor(SpanProcessor):
         writer = self.writer
         if writer.closed:
             return
-        keep_dropped_attributes(span, self)
+        group = getattr(span, "_span_processor", None)
+        if getattr(group, "_span_processors", group) is not self._processors:
+            self._look_for_scrubbers(group)
+        keep_dropped_attributes(span, with_text=not writer.may_be_scrubbed)
         started = writer.queues.started
         # If the queue is full, skip the start; `on_end` delivers the whole span.
         if len(started) < MAX_QUEUED_SPANS:
             started[span.get_span_context()[1]] = span  # Its id, without the cost of a property.
             if writer.asleep:
                 writer.wake()
+
+    def _look_for_scrubbers(self, group: object) -> None:
+        processors = getattr(group, "_span_processors", group)
+        try:
+            if self.goes_last:
+                move_behind_scrubbers(group, self)
+            self.writer.may_be_scrubbed |= may_be_scrubbed(group, self)
+        except Exception:
+            self.writer.may_be_scrubbed = True
+        self._processors = processors  # Last, so that another thread does not go on without the answer.
 
     def on_end(self, span: ReadableSpan) -> None:
         writer = self.writer

@@ -1,6 +1,6 @@
 """A quick copy of an SDK span, which is all that the application's thread does.
 
-This is the only module that reads the SDK's private fields.
+Only this module and `scrubbing` read the SDK's private fields.
 """
 
 import re
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import Event, ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, Status, StatusCode
 
@@ -17,7 +17,6 @@ from ...limits import MAX_SPAN_ATTRIBUTES
 
 _ERROR = StatusCode.ERROR
 _NO_PARENT = SpanContext(0, 0, is_remote=False)
-_TRUSTED_PACKAGES = ("opentelemetry.sdk.", "otel_agent_report.")
 _NAMES_A_CALL = re.compile(r"(?:span\.kind|operation\.name|model|model_name|provider|provider\.name)$")
 
 
@@ -88,7 +87,7 @@ def public_snapshot(span: Any) -> Snapshot:
     )
 
 
-def keep_dropped_attributes(span: Any, ours: SpanProcessor) -> None:
+def keep_dropped_attributes(span: Any, *, with_text: bool) -> None:
     """Have `snapshot` see the attributes that the SDK's limit drops from this open span.
 
     If the SDK is laid out otherwise, do nothing: the report then says which usage was lost.
@@ -96,7 +95,7 @@ def keep_dropped_attributes(span: Any, ours: SpanProcessor) -> None:
     try:
         bounded = span._attributes
         if type(bounded) is BoundedAttributes and len(bounded._dict) <= bounded.maxlen < MAX_SPAN_ATTRIBUTES:  # type: ignore[operator]
-            bounded.processors = span._span_processor, ours  # type: ignore[attr-defined]
+            bounded.keeps_text = with_text  # type: ignore[attr-defined]
             bounded.__class__ = _KeepsDropped
     except (AttributeError, TypeError):  # A TypeError also means that it has no limit.
         pass
@@ -106,8 +105,7 @@ class _KeepsDropped(BoundedAttributes):
     """Behaves as the SDK's class does for every other reader, and puts what it drops in `kept`."""
 
     maxlen: int
-    processors: tuple[Any, SpanProcessor]  # The provider's group of them, and ours.
-    _keeps_text = False
+    keeps_text: bool
     kept: BoundedAttributes | None = None
     kept_count = 0
     _deleted: tuple[str, Any] | None = None
@@ -148,22 +146,6 @@ class _KeepsDropped(BoundedAttributes):
     def _keep(self, key: str, value: Any) -> None:
         if self.kept is None:
             self.kept = BoundedAttributes(MAX_SPAN_ATTRIBUTES, None, False, self.max_value_len)
-            self._keeps_text = not _may_be_scrubbed(*self.processors)
-        if self._keeps_text or isinstance(value, int | float) or _NAMES_A_CALL.search(str(key)):
+        if self.keeps_text or isinstance(value, int | float) or _NAMES_A_CALL.search(str(key)):
             self.kept[key] = value
             self.kept_count += 1
-
-
-def _may_be_scrubbed(group: Any, ours: SpanProcessor) -> bool:
-    """Whether a processor other than the SDK's gets an ending span before *ours*.
-
-    It may be there to scrub the attributes, and it cannot see those that were dropped.
-    """
-    is_before = True
-    for processor in getattr(group, "_span_processors", [group]):
-        is_before = is_before and processor is not ours
-        for name in ("_on_ending", "on_end") if is_before else ("_on_ending",):
-            hook = getattr(processor, name, None)
-            if hook and not str(getattr(hook, "__module__", "")).startswith(_TRUSTED_PACKAGES):
-                return True
-    return False

@@ -28,9 +28,16 @@ _Item = TypeVar("_Item")
 
 class Worker:
     def __init__(
-        self, options: Options, queues: Queues, on_progress: Callable[[float], None], *, sees_starts: bool
+        self,
+        options: Options,
+        queues: Queues,
+        on_progress: Callable[[float], None],
+        may_be_scrubbed: Callable[[], bool],
+        *,
+        sees_starts: bool,
     ) -> None:
         self._queues = queues
+        self._may_be_scrubbed = may_be_scrubbed
         self._open = OpenSpans()
         self.recorder = Recorder(
             options, sees_starts=sees_starts, on_progress=on_progress, is_abandoned=self._open.is_abandoned
@@ -51,6 +58,7 @@ class Worker:
         """Write what is queued now. After a final round, the caller closes the recorder."""
         queues, recorder = self._queues, self.recorder
         traces = self._take_spans(read_all_open=mode >= FlushMode.FLUSH)
+        recorder.admission.withholds_open_text = self._may_be_scrubbed()
         recorder.add((), _take(queues.logs))
         for lost_from, lost in queues.take_dropped():
             recorder.count_lost(None if lost_from is None else f"{lost_from:032x}", lost)

@@ -59,6 +59,7 @@ class Writer:
         self._sees_starts = sees_starts
         self.closed = False
         self.may_vanish = False  # Whether the process may end with no exit hook.
+        self.may_be_scrubbed = False  # If so, text that no other processor has seen must not be written.
         self.inherited_span_id = 0  # After a fork, the span that this process began in.
         self._saw_run = False
         self.was_used = False
@@ -216,7 +217,11 @@ class Writer:
             if not self.queues:
                 return True
             self._worker = self._make_worker(
-                self.options, self.queues, self._progress, sees_starts=self._sees_starts
+                self.options,
+                self.queues,
+                self._progress,
+                lambda: self.may_be_scrubbed,
+                sees_starts=self._sees_starts,
             )
         if mode is not FlushMode.FINAL:
             return self._worker.work(mode)
