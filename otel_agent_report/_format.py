@@ -41,11 +41,6 @@ def dollars(amount: float) -> str:
     return f"${(amount * 10**digits + 0.5) // 1 / 10**digits:,.{digits}f}"
 
 
-def at_least(figure: str) -> str:
-    """A formatted sum that lacks some calls."""
-    return "≥" + figure.replace("<$0.0001", "$0.0000")
-
-
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -32,6 +32,7 @@ def list_runs(
 def select_runs(source: Source, selection: Selection) -> list[Entry]:
     """Oldest first. The records are read only for what the index does not hold."""
     source.require_real_values(selection)
+    source.complete_texts(source.runs, (each.field for each in selection.conditions))
     entries = list(source.runs.values())
     search = _RecordSearch(selection)
     needs_meta = selection.on_fields(meta_name).conditions and not all(

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from .._format import dollars, duration, inert, one_line, plural
 from ..load.runs import StrPath
+from ..model.sums import Sum
 from ..render import shell
 from ..render.metrics import METRICS
 from ..store.folder import PAGE
@@ -20,7 +21,7 @@ from .diff import lines as diff_lines
 from .findings.evidence import stake
 from .findings.ranking import findings, findings_in
 from .records.batch import RecordBatch
-from .records.fields import LACKING, Entry, gaps, marked
+from .records.fields import Entry, marked
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
 from .sessions import session
@@ -110,7 +111,7 @@ def stats_html(
         headline=stats_tables.headline(result),
         conditions=_conditions(selection),
         tiles=stats_tables.tiles(result),
-        gaps=gaps(result["total"]),
+        gaps=Sum.of_entry(result["total"]).notes(),
         tables=stats_tables.stats_tables(result),
         charts=timeline.charts(),
         bars=bars,
@@ -164,7 +165,8 @@ def session_html(source: Source, link: Link, session_id: str) -> str:
     """The runs of a session as one conversation."""
     result = session(source, session_id)
     turns = [source.runs[entry["prompt_id"]] | entry for entry in result["runs"]]
-    total = {field: _sum(turns, field) for field in (*_SESSION_SUMS, *LACKING.values(), "lost_spans")}
+    total = Sum.total(map(Sum.of_entry, turns)).as_entry()
+    total["duration_ms"] = sum(turn["duration_ms"] for turn in turns)
     return _render(
         "session.html",
         link,
@@ -177,11 +179,6 @@ def session_html(source: Source, link: Link, session_id: str) -> str:
 def problem_html(message: str) -> str:
     """Says why a question has no answer."""
     return _render("problem.html", lambda *_: None, message=message[:1].upper() + message[1:])
-
-
-def _sum(entries: list[Entry], field: str) -> float | None:
-    known = [entry[field] for entry in entries if field in entry]
-    return sum(known) if known else None
 
 
 def _figures(entry: Entry) -> list[str]:

@@ -11,9 +11,10 @@ from typing import Any
 from .._format import needs_extra
 from .._json import NEWLINE, dumps, writable
 from .._times import stamp
+from ..model.run_fields import CALL_FIELDS, RUN_FIELDS
 from ..prices import PricesArgument
 from .list_runs import select_runs
-from .records.fields import CALL_FIELDS, RUN_FIELDS, Entry
+from .records.fields import Entry
 from .records.selection import When, Where, select
 from .records.source import Sources, as_source
 
@@ -49,7 +50,6 @@ def sql(
     with TemporaryDirectory() as scratch:
         # DuckDB would download an extension that a query mentions, and spill into the current folder.
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
-        source.files.copy_pipes(scratch)
         with duckdb.connect(config=config) as database:
             wanted = query.lower()
             skips_steps = "runs" in wanted and "steps" not in wanted

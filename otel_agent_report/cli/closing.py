@@ -4,11 +4,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from .._format import dollars, one_line, plural
+from .._format import one_line, plural
 from ..load.runs import current_rows
-from ..model.sums import marked_sum
+from ..model.signals import SIGNALS
+from ..model.sums import Sum
 from ..recorder.maintenance import recover
-from ..render.metrics import SIGNALS
 from ..store.folder import PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from .launching import tell
@@ -46,9 +46,9 @@ def _lines(runs: list[tuple[Folder, Row]]) -> list[str]:
 
 
 def _figures(row: Row) -> str:
-    signals = [f"{count:,} {SIGNALS[name][count != 1]}" for name, count in row.get("signals", {}).items()]
+    signals = [SIGNALS[name].label(count) for name, count in row.get("signals", {}).items()]
     figures = [plural(row.get("chatCalls", 0), "model call"), plural(row.get("toolCalls", 0), "tool call")]
-    figures.append(marked_sum(row, "costUsd", dollars) or "cost unknown")
+    figures.append(Sum.of_report(row).text("cost_usd") or "cost unknown")
     name = one_line(row["name"], _NAME_CHARS)
     return f"{name}: {', '.join([row['outcome'], *signals])}; {', '.join(figures)}"
 

@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, overload
 
 from ..model.fields import FIELDS
 from ..model.scores import ScoreValue
+from ..model.sums import Sum
 from ..model.turns import has_answered, number_turns
 from ..prices import PricesArgument
 from .messages import Conversations, Message
@@ -90,6 +91,18 @@ class Node:
     def turn(self) -> int | None:
         """The number of the turn that this model call or tool call belongs to, counted over the run."""
         return self.run.turn_numbers.get(self.id)
+
+    def total(self, *, judging: bool = True) -> Sum:
+        """The sum of the calls that have ended in this step, itself included."""
+        if self.kind == "workflow":
+            return Sum.of_report(self.data, judging=judging)
+        total = Sum()
+        for node in self.walk():
+            if node.end_ms is not None and (judging or not node.is_judging):
+                total.add_call(node.kind, node.data, node.error)
+        if self.end_ms is None:
+            total.count("unfinishedRuns")
+        return total
 
     def walk(self) -> Iterator["Node"]:
         """This node and its descendants, parents first and siblings in start order."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._log import OnProblem
 from .._writers import flush_writers
+from ..model.duplicate_runs import duplicate_runs
 from ..prices import PricesArgument, PriceTable, price_table
 from ..store.folder import JOURNAL, PAGE, REPORT, RUN_ID, Folder
 from ..store.index_rows import Row, read_rows, rows_of_folder
@@ -64,7 +65,7 @@ def find_run(dir: StrPath, prefix: str | None) -> str:
     if prefix in (None, "latest"):
         present = set(_matches(dir, ""))
         if rows := [row for row in current_rows(Folder(dir), lambda _: None) if row["id"] in present]:
-            return str(rows[-1]["id"])
+            return str(duplicate_runs(rows).get(rows[-1]["id"], rows[-1]["id"]))
         raise FileNotFoundError(f"there are no runs in {dir}")
     prefix = str(prefix).strip().lower()
     if RUN_ID.fullmatch(prefix) and os.path.isdir(Folder(dir).run(prefix)):
@@ -88,7 +89,10 @@ def current_rows(folder: Folder, on_problem: OnProblem, prices: PriceTable | Non
 
         return reader.read_row(folder, run_id, prices)
 
-    cached = (row for row in read_rows(folder)[0] if row["outcome"] != "running" and not prices)
+    # A row with no `tools` is of an earlier release, which kept less in it.
+    cached = (
+        row for row in read_rows(folder)[0] if row["outcome"] != "running" and "tools" in row and not prices
+    )
     return rows_of_folder(folder, cached, read_row, on_problem)
 
 

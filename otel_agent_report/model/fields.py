@@ -13,25 +13,25 @@ _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasonin
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
     toolDefinitionsFrom requestIn parameters cacheControl newMessages parallelLane
-    unanswered emptyReply cacheBreak warnings"""
-_SUMS = "tokens costUsd callsWithoutUsage callsWithoutCost"
+    callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply cacheBreak warnings"""
+_SUMS = "tokens costUsd costApproximate callsWithoutUsage callsWithoutCost callsRefused"
 _BY_KIND = {
-    "workflow": f"""{_USAGE} chatCalls toolCalls toolErrors callsWithoutUsage callsWithoutCost elapsedMs
+    "workflow": f"""{_USAGE} {_SUMS} chatCalls toolCalls toolErrors elapsedMs
         embeddingCalls embeddingTokens retrievals
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
         firstMessage lastReply firstMessageIn lastReplyIn wholeRequest wholeReply
         contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
-        answerFrom judging inputSplit""",
+        answerFrom judging inputSplit instrumentation""",
     "loop": f"{_SUMS} iterations maxIterations exhausted",
     "parallel": _SUMS,
-    "agent": f"{_CALL} {_SUMS} turns reportedByAgent",
+    "agent": f"{_CALL} turns reportedByAgent",
     "chat": _CALL,
     "tool": """isError callId askedBy repeatOf description costUsd costSource nestedTotals callAt answeredIn
         answerAt outputSentAs argumentsDiffer resultDiffers errorResult sameResult cycle cycleOf warnings""",
     "step": "nestedTotals operation instructions toolDefinitions",
 }
 FIELDS = {kind: frozenset(f"{_ANY} {_BY_KIND[kind]}".split()) for kind in KINDS}
-# What a step has besides, if it has an `operation`.
+# Extra fields of embeddings and retrievals.
 OPERATION_FIELDS = frozenset(
-    "model provider embeddingTokens costUsd costSource costApproximate price".split()  # noqa: SIM905
+    "model provider embeddingTokens costUsd costSource costApproximate callsWithoutCost price".split()  # noqa: SIM905
 )

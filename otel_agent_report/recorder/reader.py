@@ -1,16 +1,14 @@
 """Reading a run from its files, without writing anything."""
 
 import os
-from contextlib import suppress
 from functools import cache, partial
 
-from .._json import json_lines
 from ..prices import PriceTable
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Journal, JournalError
-from ..store.writer_lock import claims, is_alive
-from ..tree.records import make_records
+from ..store.writer_lock import is_alive
+from ..tree.records import Record, make_records
 from ..tree.report import Report, index_row
 from .run_state import RunState
 
@@ -53,24 +51,24 @@ def read_report(folder: Folder, run_id: str, prices: PriceTable | None = None) -
     return view[0] if (view := JournalReader(folder, run_id).view(prices)) else None
 
 
+def read_records(folder: Folder, run_id: str) -> list[Record] | None:
+    """A run's records as its journal has them; None if it has no journal, or keeps no records."""
+    reader = JournalReader(folder, run_id)
+    try:
+        reader.refresh()
+    except (JournalError, OSError):
+        return None  # Reading its row reports it.
+    if not reader.state.steps or not (kept := reader.state.settings.get("records")):
+        return None
+    tree = reader.state.assemble(cache(partial(is_alive, folder)))
+    ended = [call for call in tree.calls if call.end_ns is not None]
+    return list(make_records(tree, ended, with_content=kept == "content"))
+
+
 def read_row(folder: Folder, run_id: str, prices: PriceTable | None = None) -> Row | None:
     """A run's index row, from its journal or else its report.json. Raises ValueError if that is damaged."""
     view = JournalReader(folder, run_id).view(prices) or stored_view(folder, run_id)
     return view[1] if view else None
-
-
-def unfinished_records(folder: Folder) -> dict[str, bytes]:
-    """By run, the record lines of those that a writer has yet to finish. The day files lag behind them."""
-    records, alive = {}, cache(partial(is_alive, folder))
-    for run_id in {run_id for _, run_ids in claims(folder) for run_id in run_ids}:
-        with suppress(JournalError, OSError):  # Reading its row reports it.
-            reader = JournalReader(folder, run_id)
-            if reader.refresh() and (state := reader.state).steps and state.settings.get("records"):
-                tree = state.assemble(alive)
-                ended = [call for call in tree.calls if call.end_ns is not None]
-                with_content = state.settings["records"] == "content"
-                records[run_id] = json_lines(make_records(tree, ended, with_content=with_content))
-    return records
 
 
 def stored_view(folder: Folder, run_id: str) -> tuple[Report, Row] | None:

@@ -5,10 +5,10 @@ import time
 from functools import lru_cache
 from typing import Any
 
-from .._format import dollars, duration, one_line, plural
+from .._format import duration, one_line, plural
 from .._json import dumps, loads
-from ..model.sums import marked_sum
-from .metrics import SIGNALS
+from ..model.signals import SIGNALS
+from ..model.sums import Sum
 from .shell import template
 
 _OUTLINE_STEPS = 200
@@ -75,10 +75,11 @@ def _outline(report: dict[str, Any]) -> str:
 
 
 def _figures(data: dict[str, Any], signals: dict[str, int]) -> str:
-    tokens = marked_sum(data, "tokens", "{:,} tokens".format) or "tokens unknown"
-    cost = f"estimated cost {marked_sum(data, 'costUsd', dollars)}" if "costUsd" in data else "cost unknown"
+    total = Sum.of_report(data)
+    tokens = total.text("tokens", "{:,} tokens".format) or "tokens unknown"
+    cost = f"estimated cost {total.text('cost_usd')}" if "costUsd" in data else "cost unknown"
     calls = f"{plural(data['chatCalls'], 'model call')}, {plural(data['toolCalls'], 'tool call')}"
-    found = "".join([f", {count:,} {SIGNALS[name][count != 1]}" for name, count in signals.items()])
+    found = "".join([f", {SIGNALS[name].label(count)}" for name, count in signals.items()])
     scores = "".join([f", {name}: {value}" for name, value in data.get("scores", {}).items()])
     return f"{calls}, {tokens}, {cost}{found}{scores}."
 

@@ -6,8 +6,8 @@ BLOCK_STEPS = 128
 # The fields that the viewer needs of every step to lay out the tree, the graph and the charts.
 _LIGHT = frozenset(
     """state plumbing retried errorFrom handoff reportedByAgent turn tokens promptTokens completionTokens
-    cachedTokens costUsd askedBy answeredIn calledBy errorInside nestedTotals callsWithoutUsage
-    callsWithoutCost parallelLane operation embeddingTokens""".split()  # noqa: SIM905
+    cachedTokens costUsd costApproximate askedBy answeredIn calledBy errorInside nestedTotals
+    callsWithoutUsage callsWithoutCost callsRefused parallelLane operation embeddingTokens""".split()  # noqa: SIM905
 )
 
 

@@ -1,9 +1,10 @@
-"""What each metric and signal means, in one sentence. The commands, the pages and the docs show these."""
+"""What each metric means, in one sentence. The commands, the pages and the docs show these."""
 
 METRICS: dict[str, str] = {
     "calls": "Model calls and tool calls that ended; a retried call, or one that was traced twice, is one.",
-    "errors": "Calls whose final outcome was a failure; a failed attempt that was retried is not an error.",
-    "error rate": "Errors divided by calls.",
+    "errors": "Steps of any kind that failed; an error that was passed upwards counts once.",
+    "failed calls": "Calls whose final outcome was a failure, which leaves out an attempt that was retried.",
+    "error rate": "Failed calls divided by calls.",
     "retries": (
         "Attempts after the first, as far as the trace shows them; many clients retry without saying so."
     ),
@@ -27,28 +28,4 @@ METRICS: dict[str, str] = {
         "An estimate in US dollars, from your prices or else the span's own figure; calls with neither are "
         "left out."
     ),
-}
-
-# For each signal: its label for one step and for several, and what it means.
-SIGNALS = {
-    "errors": ("error", "errors", "Steps that failed; an error that was passed upwards counts once."),
-    "errorResults": ("error result", "error results", "A tool returned an error and raised none."),
-    "unanswered": (
-        "unanswered call",
-        "unanswered calls",
-        "The model asked for a tool that never ran, or with arguments that did not parse.",
-    ),
-    "emptyReplies": ("empty reply", "empty replies", "The model replied with no text and no tool call."),
-    "cycles": ("cycle", "cycles", "The same few tool calls gave the same results, three times or more."),
-    "cacheBreaks": (
-        "cache break",
-        "cache breaks",
-        "Less was read from the prompt cache than could have been.",
-    ),
-    "retries": ("retried call", "retried calls", "Model calls that took more than one attempt."),
-    "rescued": ("rescued call", "rescued calls", "The model wrote a tool call as text."),
-    "truncated": ("reply cut off", "replies cut off", "The output was cut by the token limit."),
-    "repeated": ("repeated call", "repeated calls", "A tool was called again with the same input."),
-    "exhausted": ("loop ran out", "loops ran out", "A loop reached its limit of iterations."),
-    "overBudget": ("budget exceeded", "budgets exceeded", "A workflow passed a limit of its budget."),
 }

@@ -7,11 +7,12 @@ from typing import Any
 
 from .._json import dumps
 from ..model.fields import FIELDS, OPERATION_FIELDS
+from ..model.signals import SIGNALS
 from ..model.step import OPERATIONS
 from . import shell
 from .fallback import index_fallback, run_fallback
 from .large_report import BLOCK_STEPS, split_large_report
-from .metrics import METRICS, SIGNALS
+from .metrics import METRICS
 
 STAMP = b'<meta name="generator" content="otel-agent-report'
 INDEX_END_BYTES = 2**17  # The end of an index that `extend_index` needs, whatever its runs say.
@@ -19,7 +20,10 @@ INDEX_END_BYTES = 2**17  # The end of an index that `extend_index` needs, whatev
 _SLOT = "\0"
 _ROWS_END = b"--></div>\n"
 _SPLIT_ABOVE_BYTES = 2**20
-_SETTINGS = {"signals": SIGNALS, "metrics": METRICS}
+_SETTINGS = {
+    "signals": {key: [each.one, each.many, each.meaning, each.name] for key, each in SIGNALS.items()},
+    "metrics": METRICS,
+}
 # A line of the index is a row's values in this order, which halves the page.
 # index/runs.js reads the first four without parsing the line.
 _COLUMNS = """id revision startedAt outcome durationMs name firstMessage error sessionId service models

@@ -6,20 +6,20 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from .._format import dollars, duration, one_line, plural
+from .._format import duration, one_line, plural
 from .._json import dumps
 from .._log import say
+from ..model.signals import SIGNALS
 from ..model.step import Step
-from ..model.sums import marked_sum, why_incomplete
+from ..model.sums import Sum
 from ..tree.assemble import Tree
 from ..tree.node import TreeNode, milliseconds
 from ..tree.overview import text_in
 from ..tree.signals.quiet import QUIET_SIGNALS, warnings_of
-from .metrics import SIGNALS
 
 _ASCII = str.maketrans(
     {"│": "|", "▸": ">", "✓": "+", "✗": "x", "·": "-", "…": "...", "→": "->", "←": "<-", "◦": "o"}
-    | {"≥": ">="}
+    | {"≥": ">=", "≈": "~"}
 )
 _DIM, _RED, _GREEN, _YELLOW, _BOLD = "2", "31", "32", "33", "1"
 _MAX_INDENT = 16
@@ -126,14 +126,15 @@ def print_summary(run: Tree, page: str | None) -> None:
         plural(data["chatCalls"], "model call"),
         plural(data["toolCalls"], "tool call"),
     ]
-    facts += _figures(data) + [_paint(_YELLOW, "over budget")] * ("overBudget" in data["signals"])
+    total = Sum.of_report(data)
+    facts += _figures(total) + [_paint(_YELLOW, "over budget")] * ("overBudget" in data["signals"])
     counts = {name: len(ids) for name, ids in data["signals"].items() if name in QUIET_SIGNALS}
-    facts += [_paint(_YELLOW, f"{count:,} {SIGNALS[name][count > 1]}") for name, count in counts.items()]
+    facts += [_paint(_YELLOW, SIGNALS[name].label(count)) for name, count in counts.items()]
     facts += [page] if page else []
     colour = {"ok": _GREEN, "failed": _RED}.get(data["outcome"], _YELLOW)
     lines = [f"{_paint(colour, data['outcome'])}  {' · '.join(facts)}"]
     if "callsOverLimit" in data or "≥" in lines[0]:
-        lines += [_paint(_YELLOW, f"! {reason}") for reason in why_incomplete(data)]
+        lines += [_paint(_YELLOW, f"! {reason}") for reason in total.notes()]
     _print([_line(run, 0, line) for line in lines])
 
 
@@ -144,7 +145,9 @@ def _title(node: TreeNode | Step) -> str:
 def _ending(node: TreeNode) -> str:
     data = node.data
     facts = [duration(milliseconds(node.stop_ns - node.start_ns))]
-    facts += _figures(data) if node.is_model_call else []
+    if node.is_model_call:
+        (total := Sum()).add_call(node.kind, data, node.error)
+        facts += _figures(total)
     if "iterations" in data:
         facts.append(plural(data["iterations"], "iteration"))
     warnings = {
@@ -163,15 +166,10 @@ def _ending(node: TreeNode) -> str:
     return f"{_paint(_YELLOW, '◦') if 'state' in data else _paint(_GREEN, '✓')} {text}"
 
 
-def _figures(data: dict[str, Any]) -> list[str]:
-    sides = [
-        f"{marked_sum(data, field)} {side}"
-        for field, side in (("promptTokens", "in"), ("completionTokens", "out"))
-        if field in data
-    ]
-    return ([f"tokens {', '.join(sides)}"] if sides else []) + (
-        [marked_sum(data, "costUsd", dollars)] if "costUsd" in data else []
-    )
+def _figures(total: Sum) -> list[str]:
+    sides = (("input_tokens", "in"), ("output_tokens", "out"))
+    tokens = ", ".join(f"{text} {side}" for field, side in sides if (text := total.text(field)))
+    return [text for text in (tokens and f"tokens {tokens}", total.text("cost_usd")) if text]
 
 
 def _line(run: Tree, depth: int, text: str) -> str:

@@ -16,10 +16,9 @@ from ..ingest.sdk.install import install
 from ..load.nodes import Run
 from ..load.runs import load_run
 from ..model.scores import event_attributes
-from ..model.sums import is_lower_bound, without_judging
+from ..model.sums import Sum
 from ..scores import score
 from ..store.folder import PAGE
-from .summary import SUMMED
 
 _GIST_BYTES = 2500
 _REASON_CHARS = 1000
@@ -70,11 +69,12 @@ class AgentRun:
     @property
     def cost_usd(self) -> float | None:
         """None unless the cost of every model call is known."""
-        return self._sum("costUsd")  # type: ignore[no-any-return]
+        return self._sum("cost_usd")  # type: ignore[no-any-return]
 
     def _sum(self, field: str) -> Any:
-        totals = without_judging(run.data) if (run := self._load()) else {}
-        return None if is_lower_bound(totals, field) else totals.get(field)
+        total = Sum.of_report(run.data, judging=False) if (run := self._load()) else Sum()
+        total.figures.pop("unfinishedRuns", None)  # The test's own run is open for as long as it asks.
+        return None if total.is_lower_bound(field) else total.get(field)
 
     def _load(self) -> Run | None:
         try:
@@ -212,7 +212,7 @@ def _add_to_report(agent_run: AgentRun, report: Any) -> None:
         report.user_properties.append(("agent_report", _page(run.path)))
         report.agent_run = {
             "index": _page(run.path.parent),
-            "totals": {field: run.data[field] for field in SUMMED if field in run.data},
+            "totals": Sum.of_report(run.data).figures,
             "judging": run.data.get("judging", {}),
         }
     if report.failed:

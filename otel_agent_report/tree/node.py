@@ -15,7 +15,7 @@ _start = attrgetter("start_ns")
 
 class TreeNode:
     __slots__ = """id parent_id name kind start_ns end_ns last_ns error origin data facts attributes
-        children parent merged prompt agent workflow turn_scope tokens cost previous""".split()  # noqa: SIM905
+        children parent merged prompt agent workflow turn_scope previous""".split()  # noqa: SIM905
 
     workflow: "TreeNode"  # The nearest workflow above; the root's is itself.
     turn_scope: "TreeNode"  # The nearest workflow or tool call above; turns are numbered within it.
@@ -38,8 +38,6 @@ class TreeNode:
         self.merged: tuple[str, ...] = ()  # Other spans of the same call.
         self.prompt: list[int] | None = None  # Positions of its messages in Contents.
         self.agent: TreeNode | None = None  # The nearest agent above, unless a tool call lies between.
-        self.tokens: int | None = None
-        self.cost: float | None = None
         self.previous: Facts | None = None  # The facts of the previous call of the same tool.
 
     @property

@@ -28,6 +28,7 @@ def fill_overview(run: Tree, awaiting: str | None) -> None:
         "sessionId": run.session,
         "service": service_of(resource),
         "resource": resource,
+        "instrumentation": values[chats[0].origin]["scope"] if chats else None,
         "models": sorted({chat.data["model"] for chat in chats if "model" in chat.data}),
     }
     data.update({field: value for field, value in found.items() if value})

@@ -27,6 +27,7 @@ _MODEL_FIELDS = {
     "cacheWriteTokens": "cache_write_tokens",
     "reasoningTokens": "reasoning_tokens",
     "costUsd": "cost_usd",
+    "costApproximate": "cost_approximate",
     "attempts": "attempts",
     "toolCallSource": "tool_call_source",
     "responseId": "response_id",
@@ -102,6 +103,10 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
             record["dropped_attributes"] = facts["dropped"]
         if found := data.get("cacheBreak"):
             record |= {name: found[field] for field, name in _CACHE_BREAK_FIELDS.items() if field in found}
+        if call.is_model_call:
+            record["instrumentation"] = values[call.origin]["scope"]
+        if replaced := _replaced_steps(call):
+            record["replaces"] = replaced
         if is_single and parent.id == run_id and call.is_model_call and not is_orphan:
             record["solo"] = True  # It may be a duplicate of a call in another run.
         if call in inherited:
@@ -110,6 +115,18 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
             record["error"] = call.error[:_MAX_ERROR_CHARS]
         record["v"] = FORMAT_VERSION
         yield record
+
+
+def _replaced_steps(call: TreeNode) -> list[str]:
+    """The steps that may have had a record of their own before this call was known in full."""
+    steps = [*call.merged]
+    if "attempts" in call.data:
+        steps += [
+            step for node in call.children if "retried" in node.data for step in (node.id, *node.merged)
+        ]
+    if call.kind == "chat" and call.agent is not None and "usage" in call.agent.facts:
+        steps.append(call.agent.id)
+    return sorted(steps)
 
 
 def _add_tool_fields(record: Record, call: TreeNode, values: list[Any] | None) -> None:

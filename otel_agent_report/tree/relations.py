@@ -1,17 +1,12 @@
-"""Fields that relate a node to others: its caller, errors and totals beneath it, and its lane."""
+"""Fields that relate a node to others: its caller, errors beneath it, and its lane."""
 
-from collections.abc import Container
-
-from ..model.sums import LACKING
-from .cost import round_cost
 from .node import HANDOVER_SLACK_NS, TreeNode
-from .totals import lost_usage
 
 _CALLERS = ("agent", "workflow", "tool")
 
 
 def add_relations(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
-    """*nodes* are in pre-order and have their totals; *calls* are in start order."""
+    """*nodes* are in pre-order; *calls* are in start order."""
     callers: dict[TreeNode, TreeNode] = {}  # Only where the parent is not the caller.
     for node in nodes:
         if node.children and node.kind not in _CALLERS:
@@ -21,7 +16,6 @@ def add_relations(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
         if node.error is not None:
             _mark_error_path(node)
     chats = [call for call in calls if call.kind == "chat"]
-    _add_nested_totals(nodes)
     _assign_lanes(chats)
     _point_to_requests(chats)
 
@@ -36,35 +30,6 @@ def _mark_error_path(failed: TreeNode) -> None:
             return
         node = node.parent
         path.append(node)
-
-
-def _add_nested_totals(nodes: list[TreeNode]) -> None:
-    """Say how many calls each sum lacks, and give sums to the tools and steps that have calls beneath."""
-    lacking: dict[TreeNode, dict[str, int]] = {}
-    for node in reversed(nodes):
-        counts, data = lacking.pop(node, {}), node.data
-        if node.is_model_call:
-            for field, name in LACKING.items():
-                if node.end_ns is not None and (field not in data or lost_usage(node)):
-                    counts[name] = counts.get(name, 0) + 1
-        elif node.is_embedding:
-            if node.end_ns is not None and "costUsd" not in data:
-                counts["callsWithoutCost"] = counts.get("callsWithoutCost", 0) + 1
-        elif node.kind in ("tool", "step"):
-            if node.tokens is not None or node.cost not in (None, data.get("costUsd")):
-                sums = {"tokens": node.tokens, "costUsd": node.cost and round_cost(node.cost)}
-                known = {field: figure for field, figure in sums.items() if figure is not None}
-                data["nestedTotals"] = known | _counts_for(known, counts)
-        elif counts and node.kind != "workflow":
-            data.update(_counts_for(data, counts))
-        if counts and node.parent is not None:
-            above = lacking.setdefault(node.parent, {})
-            for name, count in counts.items():
-                above[name] = above.get(name, 0) + count
-
-
-def _counts_for(sums: Container[str], counts: dict[str, int]) -> dict[str, int]:
-    return {name: counts[name] for field, name in LACKING.items() if field in sums and name in counts}
 
 
 def _assign_lanes(chats: list[TreeNode]) -> None:

@@ -1,13 +1,13 @@
 """A tree as the document that report.json holds and the pages show, and that document as an index row."""
 
 from typing import Any
-from zlib import crc32
 
 from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
 from ..model.contents import RESPONSE_AT
+from ..model.duplicate_runs import call_key, traced
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
-from ..model.sums import why_incomplete
-from ..model.turns import number_turns
+from ..model.sums import NAMES, Sum
+from ..model.turns import has_answered, number_turns
 from .assemble import Tree
 from .input_split import split_input
 from .merging import has_content
@@ -21,10 +21,11 @@ from .scores import fill_scores
 from .totals import add_up
 
 Report = dict[str, Any]
-_ROW_FIELDS = """outcome sessionId service firstMessage chatCalls toolCalls toolErrors tokens promptTokens
-    completionTokens cachedTokens costUsd callsWithoutUsage callsWithoutCost callsOverLimit models lostSpans
-    scores judging inputSplit replayOf""".split()  # noqa: SIM905
-_CALL_KEYS = 10**8  # Short in a row, and still unlikely to clash among the calls of runs that overlap.
+_ROW_FIELDS = (
+    *"outcome sessionId service firstMessage models scores judging inputSplit replayOf".split(),  # noqa: SIM905
+    *NAMES.values(),
+)
+_CALL_KEY = ("responseId", "promptTokens", "completionTokens")
 _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
 
@@ -33,7 +34,7 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
     """Mutates *run*, so make its records first. *expects_root*: a missing root span may yet arrive."""
     root = run.root
     root.start_ns = min([node.start_ns for node in run.nodes])
-    add_up(run.nodes, run.calls, run.judging)
+    add_up(run.nodes, run.judging)
     fill_scores(run.nodes)
     fill_overview(run, None if not run.awaited else "running" if expects_root else "incomplete")
     if root.data["outcome"] == "incomplete":
@@ -42,7 +43,7 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> R
         root.data["lostSpans"] = lost
         root.note(f"{lost:,} spans could not be written; the figures leave them out.")
     if "callsOverLimit" in root.data:
-        root.note(why_incomplete(root.data)[0])
+        root.note(Sum.of_report(root.data).notes()[0])
     if content and (split := split_input(run.calls, run.contents)):
         root.data["inputSplit"] = split
     if len(run.nodes) > MAX_REPORT_STEPS:
@@ -174,6 +175,8 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
     row = {"id": report["runId"], "name": report["name"], "startedAt": report["startedAt"]}
     row["durationMs"] = data["elapsedMs"]
     row.update({field: data[field] for field in _ROW_FIELDS if field in data})
+    if "lastReply" in data and has_answered(data):
+        row["answer"] = " ".join(data["lastReply"].split())
     if data["signals"]:
         row["signals"] = {name: len(ids) for name, ids in data["signals"].items()}
     if focus := _find(report, data.get("focus")):
@@ -181,28 +184,21 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
     first_error = next(iter(data["signals"].get("errors", ())), None)
     if failed := (focus if data["outcome"] == "failed" else _find(report, first_error)):
         row["error"] = failed.get("error", "")[:300]
-    return row | meta_of_run(report) | _call_keys(report) | {"format": files, "revision": revision}
+    return row | meta_of_run(report) | _calls(report) | {"format": files, "revision": revision}
 
 
-def _call_keys(report: Report) -> dict[str, list[int]]:
-    """What lets the index count a call once if a second instrumentation recorded it in a trace of its own.
-
-    `callKeys` has a number for each model call. A run that is nothing but one call has `soloKeys` too: the
-    numbers that the same call would have in another run, with its response id and without.
-    """
-
-    def key(data: dict[str, Any], response_id: str) -> int:
-        return crc32(f"{response_id} {data['promptTokens']} {data.get('tokens')}".encode()) % _CALL_KEYS
-
+def _calls(report: Report) -> dict[str, Any]:
+    """The tools that the agents called, and what it takes to tell that a run is a duplicate."""
     nodes = [report]
     for node in nodes:
         nodes += node["children"]
-    calls = [node["data"] for node in nodes if node["kind"] == "chat" and node["data"].get("promptTokens")]
-    keys = {"callKeys": [key(data, data.get("responseId", "")) for data in calls]} if calls else {}
-    is_solo = len(calls) == 1 and report["id"] == report["runId"] and not report["data"]["toolCalls"]
-    if is_solo and report["children"][0]["data"] is calls[0] and "responseId" in calls[0]:
-        keys["soloKeys"] = [*keys["callKeys"], key(calls[0], "")]
-    return keys
+    tools = {node["name"] for node in nodes if node["kind"] == "tool" and "evaluation" not in node["data"]}
+    chats = [node for node in nodes if node["kind"] == "chat" and "durationMs" in node]
+    keys = (
+        call_key(chat["startedAt"], chat["durationMs"], *map(chat["data"].get, _CALL_KEY)) for chat in chats
+    )
+    is_solo = report["id"] == report["runId"] and len(chats) == 1 and not tools and chats[0] is nodes[1]
+    return {"tools": sorted(tools), "traced": traced(report["data"].get("instrumentation"), is_solo, keys)}
 
 
 def _find(report: Report, node_id: str | None) -> Report | None:

@@ -38,8 +38,8 @@ def test_a_misspelt_name_is_told_with_the_right_ones(indexed):
     for wrong, right in (("outcom=failed", "outcome"), ("cost>1", "cost_usd")):
         assert list_runs(indexed, where=wrong)["runs"] == []
         assert said[-1].endswith(f"did you mean {right}?")
-    with pytest.raises(ValueError, match="a signal is one of errors, errorResults"):
-        list_runs(indexed, where="signals=error_result")
+    with pytest.raises(ValueError, match="a signal is one of errors, error_result"):
+        list_runs(indexed, where="signals=error_results")
 
 
 @pytest.mark.parametrize(

@@ -77,10 +77,10 @@ def test_findings_names_all_but_the_stale_document(folder):
 
 
 def test_the_list_shows_which_runs_that_ended_well_have_signals(folder):
-    conditions = ("signals=errorResults", "signals=cacheBreaks", "outcome=ok")
+    conditions = ("signals=error_result", "signals=cacheBreaks", "outcome=ok")
     runs = answer("list", folder, *(f"--where={each}" for each in conditions))
     assert [run["name"] for run in runs["runs"]] == ["clock", "carrier"]
-    assert re.search(r"ok .*error result .*carrier", command("list", folder).stdout)
+    assert re.search(r"ok .*error_result .*carrier", command("list", folder).stdout)
 
 
 def test_grep_and_diff_find_the_stale_document(folder):

@@ -121,7 +121,7 @@ def test_indented_json_is_refused_by_name(clean, form, as_array):
 
 
 def test_line_numbers_hold_deep_in_a_file(log, tmp_path):
-    rows = [log.model().text()] * 9000
+    rows = [log.model(step_id=None).text()] * 9000
     rows[10], rows[8000] = "\n", "oops\n"
     (path := tmp_path / "long.jsonl").write_text("".join(rows))
     said = []

@@ -26,7 +26,7 @@ def test_every_figure(log, saved):
         "duration_ms": {"total": 600, "p50": 200, "p95": 290, "p99": 298, "max": 300},
         "input_tokens": 4000, "output_tokens": 200, "cached_tokens": 500, "tokens": 4200,
         "tokens_per_call": 2100, "cache_share": 0.125, "cost_usd": 0.3,
-        "calls_without_usage": 1, "calls_without_cost": 1,
+        "calls_without_usage": 1, "calls_without_cost": 1, "calls_refused": 1,
     }  # fmt: skip
     assert tool["duration_ms"]["max"] == 0 and not {"tokens", "input_tokens", "cost_usd"} & tool.keys()
     assert [(entry["agent"], entry.get("tokens")) for entry in result["agents"]] == [

@@ -74,7 +74,7 @@ def test_tool_points_to_what_the_model_said_and_heard(app, id, asked, heard, mar
 def test_tool_around_a_sub_agent_has_its_totals(app):
     inside = [chat(4, 3, 1), chat(5, 3, 10, tokens=None), span(6, 3, "c", 20, 21, chat_attributes())]
     (tool,) = data_of(app, "tool", *inside, span(3, 2, "s", 0, 30), span(2, 1, "t", 0, 30, tool_attributes()))
-    assert tool["nestedTotals"] == {"tokens": 12, "callsWithoutUsage": 1}
+    assert tool["nestedTotals"] == {"tokens": 12, "callsWithoutUsage": 2}  # One has half of its usage.
     assert {node["data"]["calledBy"] for node in nodes(app.report(), "chat")} == {f"{2:016x}"}
 
 

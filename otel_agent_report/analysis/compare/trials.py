@@ -7,7 +7,7 @@ from typing import Any
 
 from ...load.nodes import Node, Run
 from ...load.runs import load_run
-from ...model.sums import without_judging
+from ...model.sums import Sum
 from ...prices import PriceTable
 from ..records.batch import RecordBatch
 from ..records.fields import LACKING, Entry, meta_name
@@ -34,11 +34,9 @@ def trials_of(runs: list[Entry], by: str, case: str, load: Loader) -> Iterator[T
 
 
 def _own_figures(run: Entry) -> Entry:
-    own = without_judging(run)
-    for field, lacking in LACKING.items():
-        if own.get(lacking) and not own.get(field):  # Only the judge's figure was known.
-            own.pop(field, None)
-    return own
+    own = {field: value for field, value in run.items() if field not in LACKING}
+    own["duration_ms"] -= run.get("judging", {}).get("duration_ms", 0)
+    return own | Sum.of_entry(run, judging=False).as_entry()
 
 
 def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Trial]:

@@ -1,14 +1,18 @@
 """Records in batches of some hundreds. Operations on whole columns run in C, which makes `stats` quick."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import compress, repeat
-from typing import Any
+from operator import itemgetter
+from typing import Any, TypeVar
 
 from ..._json import SORT_KEYS, json_of
+from ...model.sums import Sum
 from .fields import OF_RUN, Entry, is_run_only, meta_name
 from .parse import CORE_FIELDS, Core, Record, columns_of, columns_with, parse_line
 
+K = TypeVar("K", bound=Hashable)
 _TIME_PARTS = {"day": (10, ""), "hour": (13, ":00Z")}
 _GLOBAL_ID_CHARS = 32
 
@@ -40,10 +44,12 @@ class RecordBatch:
             self._columns[field] = self._derive(field)
         return self._columns[field]
 
+    def set_column(self, field: str, values: Sequence[Any]) -> None:
+        self._columns[field] = values
+
     def _derive(self, field: str) -> Sequence[Any]:
         if field in _TIME_PARTS:
-            width, suffix = _TIME_PARTS[field]
-            return [ts and ts[:width] + suffix for ts in self.column("ts")]
+            return [ts and time_part(field, ts) for ts in self.column("ts")]
         if field == "tokens":
             usage = zip(self.column("input_tokens"), self.column("output_tokens"), strict=True)
             return [sent if received is None else (sent or 0) + received for sent, received in usage]
@@ -107,6 +113,20 @@ class RecordBatch:
             for session_id, run_id in zip(self.column("session_id"), ids, strict=True)
         ]
 
+    def columns_at(self, indexes: list[int]) -> Callable[[str], Sequence[Any]]:
+        """`column`, for the records at *indexes*."""
+        if len(indexes) == 1:
+            return lambda field: (self.column(field)[indexes[0]],)
+        pick = itemgetter(*indexes)
+        return lambda field: pick(self.column(field))
+
+    def sums_by(self, keys: Iterable[K]) -> dict[K, Sum]:
+        """The sum of the calls that share each key. *keys* has one for each record."""
+        sums: defaultdict[K, Sum] = defaultdict(Sum)
+        for (key, kind), indexes in indexes_by(zip(keys, self.column("type"), strict=True)).items():
+            sums[key].add_records(kind, self.columns_at(indexes))
+        return sums
+
     def only(self, wanted: Sequence[Any]) -> "RecordBatch":
         """The records for which *wanted* is true."""
         if all(wanted):
@@ -149,6 +169,19 @@ class LazyRecordBatch(RecordBatch):
 
     def _subset(self, wanted: Sequence[Any]) -> RecordBatch:
         return LazyRecordBatch(list(compress(self._items, wanted)), list(compress(self._lines, wanted)))
+
+
+def indexes_by(keys: Iterable[K]) -> dict[K, list[int]]:
+    indexes: defaultdict[K, list[int]] = defaultdict(list)
+    for index, key in enumerate(keys):
+        indexes[key].append(index)
+    return indexes
+
+
+def time_part(field: str, ts: str) -> str:
+    """The `day` or the `hour` of a time."""
+    width, suffix = _TIME_PARTS[field]
+    return ts[:width] + suffix
 
 
 def _lookup(objects: Sequence[Any], path: str) -> list[Any]:

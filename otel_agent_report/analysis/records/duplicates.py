@@ -1,113 +1,82 @@
-"""Counting a model call once when a second instrumentation recorded it in a trace of its own.
+"""Counting each call once in record files that no report folder keeps right, such as a log that followed one.
 
-The extra record is marked `solo`. It may come before or after the record that it duplicates, so solo
-records are held back until the input ends.
+Such a file has a corrected record twice, and does not say which runs are duplicates.
 """
 
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import filterfalse
+from typing import NamedTuple
 
 from ..._times import ms_of_stamp
+from ...model.duplicate_runs import Row, call_key, duplicate_runs, traced
 from .batch import RecordBatch
-from .parse import Record
-from .spill import Spill
-
-_MEMORY_BYTES = 16 * 2**20
-_NEIGHBOURS = 8
-_COLUMNS = ("response_id", "ts", "duration_ms", "input_tokens", "output_tokens")
-_Interval = tuple[float, float]
-_Usage = tuple[int | None, int | None]  # Input and output tokens.
+from .parse import MODEL_CALL, TOOL_CALL, Record, identities_in
 
 
-def without_duplicates(
-    batches: Iterable[RecordBatch], on_dropped: Callable[[Record], None]
-) -> Iterator[RecordBatch]:
-    with closing(Spill(_MEMORY_BYTES)) as solos, closing(Spill(_MEMORY_BYTES)) as others:
-        id_counts: Counter[int] = Counter()  # By hash, as there may be millions of response ids.
-        usages: set[_Usage] = set()
-        for batch in batches:
-            if any(batch.column("solo")):
-                marks = zip(batch.column("solo"), batch.column("response_id"), strict=True)
-                held = batch.only(is_held := [solo and response_id for solo, response_id in marks])
-                solos.add(held.records)
-                id_counts.update(map(hash, held.column("response_id")))
-                usages.update(zip(held.column("input_tokens"), held.column("output_tokens"), strict=True))
-                batch = batch.only([not each for each in is_held])
-            if batch.has("response_id") or batch.has("input_tokens"):
-                others.add([batch.column(name) for name in _COLUMNS])
-            if batch:
-                yield batch
-        if solos:
-            originals = _Originals(id_counts, usages, others)
-            for records in solos:
-                kept: list[Record] = []
-                for record in records:
-                    (on_dropped if originals.match(record) else kept.append)(record)
-                if kept:
-                    yield RecordBatch(kept)
+class _Call(NamedTuple):
+    position: int
+    run: str
+    is_tool: bool
+    is_solo: bool
+    instrumentation: object
+    key: list[int] | None
 
 
-class _Originals:
-    """The calls that a solo record may duplicate. Each call matches one solo record at most."""
-
-    def __init__(self, id_counts: Counter[int], usages: set[_Usage], others: Iterable[list[Any]]) -> None:
-        self._id_counts = id_counts
-        self._calls: dict[tuple[str, int | None], list[_Interval]] = {}
-        self._without_id: dict[_Usage, list[_Interval]] = {}  # LangChain loses the id of a streamed reply.
-        found = []
-        for columns in others:
-            for response_id, ts, duration_ms, tokens, output in zip(*columns, strict=True):
-                if response_id and ts and hash(response_id) in id_counts:
-                    id_counts[hash(response_id)] += 1
-                    found.append((response_id, tokens, _interval(ts, duration_ms)))
-                elif ts and tokens and not response_id and (tokens, output) in usages:
-                    self._without_id.setdefault((tokens, output), []).append(_interval(ts, duration_ms))
-        for intervals in self._without_id.values():
-            intervals.sort()
-        found.sort(key=lambda call: call[2])
-        for response_id, tokens, interval in found:
-            self._calls.setdefault(self._key(response_id, tokens), []).append(interval)
-
-    def _key(self, response_id: str, input_tokens: int | None) -> tuple[str, int | None]:
-        # An id on more than two records comes from a mock, so the token counts must agree as well.
-        return response_id, input_tokens if self._id_counts[hash(response_id)] > 2 else None
-
-    def match(self, record: Record) -> bool:
-        """Return whether *record* duplicates a call. That call cannot be matched again."""
-        count = self._id_counts[hash(record["response_id"])]
-        if not record.get("ts"):
-            return False
-        if count == 1:
-            return bool(self._without_id) and self._match_by_usage(record)
-        start, end = _interval(record["ts"], record.get("duration_ms"))
-        key = self._key(record["response_id"], record.get("input_tokens"))
-        calls = self._calls.get(key, [])
-        at = bisect_left(calls, (start, end))
-        near = range(max(at - _NEIGHBOURS, 0), min(at + _NEIGHBOURS, len(calls)))
-        for index in sorted(near, key=lambda index: abs(calls[index][0] - start)):
-            # Starts are truncated to the millisecond, so consecutive calls can overlap by less than one.
-            overlap = min(end, calls[index][1]) - max(start, calls[index][0])
-            if overlap >= 1 or (overlap >= 0 and count == 2 and end - start < 1):
-                del calls[index]
-                return True
-        if count == 2 and not calls:
-            self._calls[key] = [(start, end)]  # Both records are solo: keep this one, and drop the other.
-        return False
-
-    def _match_by_usage(self, record: Record) -> bool:
-        calls = self._without_id.get((record.get("input_tokens"), record.get("output_tokens")), [])
-        start, end = _interval(record["ts"], record.get("duration_ms"))
-        at = bisect_left(calls, (start + 1,))  # The calls before this place started no later.
-        for index in reversed(range(max(at - _NEIGHBOURS, 0), at)):
-            if end <= calls[index][1] + 1:
-                del calls[index]
-                return True
-        return False
+def may_repeat(blocks: Iterable[bytes]) -> bool:
+    """A quick look at the lines, which saves reading most files twice."""
+    steps: set[int] = set()  # By hash, as there may be millions.
+    replaced: set[int] = set()
+    instrumentations: set[int | None] = {None}
+    count = 0
+    for block in blocks:
+        if (columns := identities_in(block)) is None or any(columns["solo"]):
+            return True
+        steps.update(map(hash, ids := [*filter(None, columns["step_id"])]))
+        replaced.update(hash(step) for each in filter(None, columns["replaces"]) for step in each)
+        instrumentations.update(columns["instrumentation"])
+        if len(steps) < (count := count + len(ids)) or len(instrumentations) > 2:
+            return True
+    return not replaced.isdisjoint(steps)
 
 
-def _interval(ts: str, duration_ms: float | None) -> _Interval:
-    start = ms_of_stamp(ts)
-    return start, start + (duration_ms or 0)
+def repeats_in(files: Iterable[tuple[str, RecordBatch]]) -> set[int]:
+    """The positions of the records that a later one replaces, or that belong to a duplicate run."""
+    latest: dict[int | str, _Call] = {}
+    replaced: set[int] = set()
+    position = 0
+    for path, batch in files:
+        for run, record in zip(batch.runs(), batch.records, strict=True):
+            # Another program may number its runs anew in each file.
+            scope = run if run == record.get("prompt_id") else f"{path} {run}"
+            step = hash((scope, str(record["step_id"]))) if record.get("step_id") else str(position)
+            latest[step] = _call(record, position, str(position) if record.get("solo") else scope)
+            if isinstance(record.get("replaces"), list):
+                replaced.update(hash((scope, str(each))) for each in record["replaces"])
+            position += 1
+    runs: defaultdict[str, list[_Call]] = defaultdict(list)
+    for step in latest.keys() - replaced:
+        runs[latest[step].run].append(latest[step])
+    duplicates = duplicate_runs(_row(run, sorted(calls)) for run, calls in runs.items())
+    kept = {call.position for run, calls in runs.items() if run not in duplicates for call in calls}
+    return set(filterfalse(kept.__contains__, range(position)))
+
+
+def _call(record: Record, position: int, run: str) -> _Call:
+    key = None
+    if record["type"] == MODEL_CALL and record.get("ts"):
+        identity = map(record.get, ("response_id", "input_tokens", "output_tokens"))
+        key = call_key(ms_of_stamp(record["ts"]), record.get("duration_ms") or 0, *identity)
+    tracer = record.get("instrumentation")
+    return _Call(
+        position, run, record["type"] == TOOL_CALL, bool(record.get("solo")), tracer and str(tracer), key
+    )
+
+
+def _row(run: str, calls: list[_Call]) -> Row:
+    tracer = next((call.instrumentation for call in calls if call.key), None)
+    return {
+        "id": run,
+        "toolCalls": sum(call.is_tool for call in calls),
+        "traced": traced(tracer, calls[0].is_solo, (call.key for call in calls)),
+    }

@@ -5,9 +5,10 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 from ..._log import OnProblem
@@ -16,7 +17,8 @@ from ...store.corrections import open_snapshots
 from ...store.day_files import DAY_FILE
 from ...store.folder import Folder, list_names
 from .batch import RecordBatch
-from .lines import read_batches
+from .duplicates import may_repeat, repeats_in
+from .lines import blocks_of, read_batches
 from .selection import Selection
 
 STANDARD_INPUT = "-"
@@ -55,24 +57,40 @@ class RecordFiles:
         files = self._paths.values()
         return sum(map(os.path.getsize, files)) if all(map(os.path.isfile, files)) else None
 
-    def copy_pipes(self, folder: str) -> None:
-        """Copy into *folder* whatever can be read only once, for a command that reads twice."""
-        for path in self._paths.values():
-            if path == STANDARD_INPUT or not os.path.isfile(path):
-                copy = os.path.join(folder, f"pipe-{len(self._copies)}")
-                with self._open(path) as stream, open(copy, "wb") as file:
-                    shutil.copyfileobj(stream, file)
-                self._copies[path] = copy
+    @cached_property
+    def _scratch(self) -> TemporaryDirectory[str]:
+        return TemporaryDirectory()
+
+    def days_of(self, folder: Folder) -> set[str]:
+        return {day for owner, day in self._days.values() if owner.path == folder.path}
 
     def read(
         self, windows: Sequence[Selection], on_progress: Callable[[float], None]
     ) -> Iterator[RecordBatch]:
-        """The records as they are stored, less the day files that lie outside all *windows*."""
+        """The latest record of each call, less the day files that lie outside all *windows*."""
+        paths = [
+            path
+            for path in self._paths.values()
+            if path not in self._days or may_hold(self._days[path][1], windows)
+        ]
+        # A folder's own files come last, since they are current. So does the file that `gzip -k` leaves.
+        paths.sort(key=lambda path: (path in self._days, path.removesuffix(".gz"), not path.endswith(".gz")))
+        days = {(self._days[path][0].path, self._days[path][1]) for path in paths if path in self._days}
+        is_right = len(days) == len(paths) or not may_repeat(self._blocks(paths))
+        repeats, position = () if is_right else repeats_in(self._batches(paths, on_progress)), 0
+        for _, batch in self._batches(paths, on_progress):
+            positions = range(position, position := position + len(batch))
+            yield batch.only([at not in repeats for at in positions]) if repeats else batch
+
+    def _blocks(self, paths: list[str]) -> Iterator[bytes]:
+        with suppress(ValueError):  # The reading that follows reports it.
+            for _, stream in self._streams(paths):
+                yield from (block for block in blocks_of(stream) if isinstance(block, bytes))
+
+    def _batches(
+        self, paths: list[str], on_progress: Callable[[float], None]
+    ) -> Iterator[tuple[str, RecordBatch]]:
         done, bad_before = 0, self.bad_lines
-        paths = [path for path in self._paths.values() if not windows or self._may_hold(path, windows)]
-        # `gzip -k` leaves a day's records in two files. The plain one comes first, and is the current one.
-        also_gzipped = {path.removesuffix(".gz") for path in self._days if path.endswith(".gz")}
-        seen: dict[str, set[tuple[str, str]]] = {path: set() for path in also_gzipped.intersection(paths)}
         for path, stream in self._streams(paths):
             name = "standard input" if path == STANDARD_INPUT else path
             before = done
@@ -80,16 +98,11 @@ class RecordFiles:
                 for batch in read_batches(stream, partial(self._report_line, name)):
                     done = before + (stream.tell() if stream.seekable() else 0)
                     on_progress(done)
-                    if (calls := seen.get(path.removesuffix(".gz"))) is not None:
-                        batch = _only_new(batch, calls)
-                    yield batch
+                    yield path, batch
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
         if self.bad_lines > max(bad_before, _MAX_NAMED_LINES):
             self._on_problem(f"and {self.bad_lines - _MAX_NAMED_LINES:,} more bad lines")
-
-    def _may_hold(self, path: str, windows: Sequence[Selection]) -> bool:
-        return path not in self._days or any(_overlaps(each, self._days[path][1]) for each in windows)
 
     def _streams(self, paths: list[str]) -> Iterator[tuple[str, BinaryIO]]:
         """A folder's day files are opened together, since a correction can move a record across midnight."""
@@ -105,9 +118,15 @@ class RecordFiles:
                 for path in some:
                     yield path, opened.get(path) or stack.enter_context(self._open(path))
 
-    def _open(self, path: str) -> AbstractContextManager[BinaryIO]:
-        path = self._copies.get(path, path)
-        return nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")
+    def _open(self, path: str) -> BinaryIO:
+        """A pipe is copied, so that it can be read again."""
+        if path not in self._copies and (path == STANDARD_INPUT or not os.path.isfile(path)):
+            copy = os.path.join(self._scratch.name, str(len(self._copies)))
+            pipe = nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else open(path, "rb")  # noqa: SIM115
+            with pipe as stream, open(copy, "wb") as file:
+                shutil.copyfileobj(stream, file)
+            self._copies[path] = copy
+        return open(self._copies.get(path, path), "rb")
 
     def _report_line(self, name: str, line: int, cause: str) -> None:
         if line <= self._bad.get(name, 0):
@@ -122,16 +141,8 @@ def record_files_in(path: str) -> list[str]:
     return [os.path.join(path, name) for name in sorted(filter(_RECORD_FILE.fullmatch, list_names(path)))]
 
 
-def _only_new(batch: RecordBatch, seen: set[tuple[str, str]]) -> RecordBatch:
-    """The records whose calls are not in *seen*, which they are then added to."""
-    calls = list(zip(batch.runs(), batch.labels("step_id"), strict=True))
-    new = batch.only([call not in seen for call in calls])
-    seen.update(calls)
-    return new
-
-
-def _overlaps(window: Selection, day: str) -> bool:
-    # With an hour's margin, since the two traces of one call can start on either side of midnight.
+def may_hold(day: str, windows: Sequence[Selection]) -> bool:
+    """Whether any of *windows* takes in a part of *day*. With none, every day is wanted."""
     start = parse_moment(day)
-    first, last = stamp(start - timedelta(hours=1)), stamp(start + timedelta(hours=25))
-    return (window.since or "") < last and first < (window.until or "~")
+    first, last = stamp(start), stamp(start + timedelta(days=1))
+    return not windows or any((each.since or "") < last and first < (each.until or "~") for each in windows)

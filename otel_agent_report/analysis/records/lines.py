@@ -19,7 +19,7 @@ _INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\r?\n[ \t]")
 def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[RecordBatch]:
     """*on_bad_line* gets a line number and a cause. Raises ValueError for indented JSON or a huge line."""
     line = 1
-    for block in _blocks(stream):
+    for block in blocks_of(stream):
         if isinstance(block, str):
             on_bad_line(line, block)
             continue
@@ -54,7 +54,7 @@ def _line_by_line(lines: list[bytes], first: int, on_bad_line: OnBadLine) -> Rec
     return RecordBatch(records)
 
 
-def _blocks(stream: BinaryIO) -> Iterator[bytes | str]:
+def blocks_of(stream: BinaryIO) -> Iterator[bytes | str]:
     """Yield blocks of whole lines, and last a message if the stream was cut short."""
     pieces: list[bytes] = []
     size = 0

@@ -32,7 +32,6 @@ class Core(msgspec.Struct, gc=False):
     tool: str | None = None
     model: str | None = None
     agent: str | None = None
-    response_id: str | None = None
     evaluation: str | None = None
     replay_of: str | None = None
     state: str | None = None
@@ -45,6 +44,16 @@ class Core(msgspec.Struct, gc=False):
     embedding_tokens: _Count = None
     attempts: _Count = None
     output_bytes: _Count = None
+    dropped_attributes: _Count = None
+    cost_approximate: bool | None = None
+
+
+class _Identity(msgspec.Struct, gc=False):
+    """The fields that show whether a call may be in a file twice."""
+
+    step_id: str | None = None
+    replaces: list[str] | None = None
+    instrumentation: int | None = None
     solo: bool | None = None
 
 
@@ -77,6 +86,14 @@ def cores_of(lines: list[bytes]) -> list[Core] | None:
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
     return cores
+
+
+def identities_in(block: bytes) -> dict[str, Sequence[Any]] | None:
+    """The columns of `_Identity`. None if a line is bad."""
+    try:
+        return columns_of(msgspec.json.Decoder(_Identity).decode_lines(block) or [_Identity()])
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
 
 
 def columns_with(field: str, lines: list[bytes]) -> dict[str, Sequence[Any]] | None:
@@ -188,11 +205,11 @@ def _count(value: Any) -> int | None:
 _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "type": _type,
     "ts": _stamp,
-    **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent", "response_id"), _text),
+    **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent"), _text),
     **dict.fromkeys(("evaluation", "replay_of", "state"), _text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
     **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),
-    **dict.fromkeys(("attempts", "output_bytes"), _count),
-    "solo": bool,
+    **dict.fromkeys(("attempts", "output_bytes", "dropped_attributes"), _count),
+    "cost_approximate": bool,
 }

@@ -1,75 +1,61 @@
 """Entries for the runs that no report folder knows, worked out from their records."""
 
-from collections.abc import Container, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Container, Iterable
+from typing import Any
 
 from ..._times import ms_of_stamp
+from ...model.run_fields import RUN_FIELDS
+from ...model.sums import Sum
 from ..wording import round_ms
 from .batch import RecordBatch
-from .by_run import grouped
-from .fields import LACKING, Entry
-from .parse import MODEL_CALL, TOOL_CALL
+from .fields import Entry
+from .parse import MODEL_CALL
+
+_COLUMNS = "ts duration_ms type prompt_id session_id workflow agent model tool error attempts".split()  # noqa: SIM905
 
 
-class _Call(NamedTuple):
-    """Two derived times, then a record's fields; None where the record lacks one."""
+class _Run:
+    def __init__(self) -> None:
+        self.total = Sum({"chatCalls": 0, "toolCalls": 0})
+        self.first: dict[str, tuple[float, Any]] = {}  # Each field's value in the earliest call that has it.
+        self.end_ms = 0.0
+        self.models: set[str] = set()
+        self.tools: set[str] = set()
+        self.errors = self.retried = 0
 
-    start_ms: float
-    end_ms: float
-    tokens: int | None
-    ts: str | None
-    type: str
-    session_id: str | None
-    workflow: Any
-    agent: Any
-    model: str | None
-    error: str | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cached_tokens: int | None
-    cost_usd: float | None
-    attempts: int | None
-    dropped_attributes: Any
+    def note_first(self, start_ms: float, **values: Any) -> None:
+        for field, value in values.items():
+            if value and (field not in self.first or start_ms < self.first[field][0]):
+                self.first[field] = (start_ms, value)
+
+    def entry(self) -> Entry:
+        entry: Entry = {"prompt_id": None, "session_id": None}
+        entry |= {field: str(value) for field, (_, value) in self.first.items()}
+        if "ts" in entry:
+            entry["duration_ms"] = round_ms(round(self.end_ms - self.first["ts"][0], 3))
+        entry |= {field: figure for field, figure in self.total.as_entry().items() if field in RUN_FIELDS}
+        entry |= {"models": sorted(self.models)} if self.models else {}
+        return entry | {"tools": sorted(self.tools), "errors": self.errors, "retried_calls": self.retried}
 
 
 def entries_from_records(batches: Iterable[RecordBatch], known_ids: Container[str | None]) -> list[Entry]:
-    runs = ((run_id, rows) for run_id, rows in grouped(batches, _values) if run_id not in known_ids)
-    entries = (_entry(run_id, list(map(_Call._make, rows))) for run_id, rows in runs)
-    return sorted(entries, key=lambda entry: str(entry["prompt_id"]))
-
-
-def _values(batch: RecordBatch, before: int) -> Iterator[tuple[Any, ...]]:
-    # A record with no time is ordered by its position in the input.
-    stamps = batch.column("ts")
-    starts = [ms_of_stamp(ts) if ts else 2 * index for index, ts in enumerate(stamps, before)]
-    durations = batch.column("duration_ms")
-    ends = [
-        start + ms if ts and ms else start for start, ms, ts in zip(starts, durations, stamps, strict=True)
-    ]
-    return zip(starts, ends, *map(batch.labels, _Call._fields[2:]), strict=True)
-
-
-def _entry(run_id: str | None, calls: list[_Call]) -> Entry:
-    """*calls* are in start order; within one millisecond, in the order in which they were written."""
-    session_id = next((call.session_id for call in calls if call.session_id), None)
-    models = [call for call in calls if call.type == MODEL_CALL]
-    entry: Entry = {"prompt_id": run_id, "session_id": session_id}
-    if timed := [call for call in calls if call.ts]:
-        entry["ts"] = timed[0].ts
-        entry["duration_ms"] = round_ms(round(max(call.end_ms for call in timed) - timed[0].start_ms, 3))
-    if name := calls[0].workflow or calls[0].agent:
-        entry["name"] = str(name)
-    entry |= {"model_calls": len(models), "tool_calls": sum(call.type == TOOL_CALL for call in calls)}
-    for field in ("tokens", "input_tokens", "output_tokens", "cached_tokens", "cost_usd"):
-        if figures := [figure for call in calls if (figure := getattr(call, field)) is not None]:
-            entry[field] = round(sum(figures), 8)
-    for field, name in LACKING.items():
-        if lacking := sum(getattr(call, field) is None or bool(call.dropped_attributes) for call in models):
-            entry[name] = lacking
-    if over_limit := sum(bool(call.dropped_attributes) for call in models):
-        entry["calls_over_limit"] = over_limit
-    if names := sorted({call.model for call in models if call.model}):
-        entry["models"] = names
-    if errors := [call.error for call in calls if call.error]:
-        entry["error"] = errors[0]
-    return entry | {"errors": len(errors), "retried_calls": sum((call.attempts or 1) > 1 for call in calls)}
+    runs: defaultdict[str, _Run] = defaultdict(_Run)
+    for batch in batches:
+        batch = batch.only([run_id not in known_ids for run_id in batch.column("prompt_id")])
+        for key, total in batch.sums_by(keys := batch.runs()).items():
+            runs[key].total.add(total)
+        for key, ts, ms, kind, run_id, session, workflow, agent, model, tool, error, attempts in zip(
+            keys, *map(batch.labels, _COLUMNS), strict=True
+        ):
+            run, start = runs[key], ms_of_stamp(ts) if ts else float("inf")
+            run.note_first(
+                start, prompt_id=run_id, session_id=session, ts=ts, name=workflow or agent, error=error
+            )
+            if ts:
+                run.end_ms = max(run.end_ms, start + (ms or 0))
+            if name := model if kind == MODEL_CALL else tool:
+                (run.models if kind == MODEL_CALL else run.tools).add(name)
+            run.errors += bool(error)
+            run.retried += (attempts or 1) > 1
+    return sorted((run.entry() for run in runs.values()), key=lambda entry: str(entry["prompt_id"]))

@@ -14,6 +14,7 @@ from typing import Any
 
 from ..._json import json_of
 from ..._times import age_seconds, in_utc, parse_moment, stamp
+from ...model.signals import SIGNALS
 from .batch import RecordBatch
 
 When = str | date | datetime | None
@@ -143,6 +144,12 @@ def _moment(name: str, when: When, *, ends: bool) -> str | None:
         ) from None
 
 
+def _spelt(field: str, values: list[str]) -> tuple[str, ...]:
+    """A signal may also be given by its key in report.json."""
+    is_signal = field.removeprefix("run.") == "signals"
+    return tuple(SIGNALS[value].name if is_signal and value in SIGNALS else value for value in values)
+
+
 def _conditions(where: Where) -> tuple[Condition, ...]:
     values: dict[tuple[str, str], list[str]] = {}
     comparisons = []
@@ -162,6 +169,6 @@ def _conditions(where: Where) -> tuple[Condition, ...]:
             else:
                 raise ValueError(f"{operator} takes a number, as in 'cost_usd{operator}0.5'; got {text!r}")
     return (
-        *(Condition(field, operator, tuple(each)) for (field, operator), each in values.items()),
+        *(Condition(field, operator, _spelt(field, each)) for (field, operator), each in values.items()),
         *comparisons,
     )

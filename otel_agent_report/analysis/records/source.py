@@ -2,27 +2,33 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import chain
 
 from ..._log import OnProblem, logger
 from ..._writers import flush_writers
-from ...load.runs import StrPath, current_rows, holds_run, is_saved_run
+from ...load.runs import StrPath, current_rows, holds_run, is_saved_run, load_run
+from ...model.duplicate_runs import duplicate_runs
+from ...model.signals import SIGNALS
 from ...model.step import OUTCOMES
 from ...prices import PricesArgument, PriceTable, price_table
-from ...render.metrics import SIGNALS
 from ...store.folder import Folder, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
-from .duplicates import without_duplicates
 from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, is_call_only, meta_name
 from .files import STANDARD_INPUT, RecordFiles, record_files_in
-from .parse import Record
+from .journals import missing_days, unfinished_runs
+from .journals import should_have_records as should_have_records
 from .pricing import priced
 from .selection import Selection
 
-_CLOSED_FIELDS = {"outcome": ("an outcome", tuple(OUTCOMES)), "signals": ("a signal", tuple(SIGNALS))}
+_CLOSED_FIELDS = {
+    "outcome": ("an outcome", OUTCOMES),
+    "signals": ("a signal", tuple(signal.name for signal in SIGNALS.values())),
+}
 
 
 class Source:
@@ -47,10 +53,10 @@ class Source:
         self.on_problem = on_problem
         self.on_progress = on_progress
         self.files = RecordFiles(on_problem)
-        self.duplicate_runs: set[str | None] = set()  # Runs that only duplicate another run's call.
         self.folders: list[Folder] = []
         self.has_bare_files = False  # Whether some records come from outside a report folder.
         self._told_of_replays = False
+        self._completed: set[tuple[int, str]] = set()
         for path in self.paths:
             self._add(path)
 
@@ -92,6 +98,15 @@ class Source:
     @cached_property
     def rows(self) -> dict[str, Row]:
         """Each run's index row, oldest first, with its stored cost. `folder` says where it is."""
+        return {run_id: row for run_id, row in self._all_rows.items() if run_id not in self.duplicate_runs}
+
+    @cached_property
+    def duplicate_runs(self) -> set[str]:
+        """The runs that only repeat another's model calls. They are in no list and no figure."""
+        return set(duplicate_runs(self._all_rows.values()))
+
+    @cached_property
+    def _all_rows(self) -> dict[str, Row]:
         return self._read_rows(None)
 
     def _read_rows(self, prices: PriceTable | None) -> dict[str, Row]:
@@ -116,7 +131,19 @@ class Source:
 
     def runs_for(self, *fields: str) -> dict[str, Entry]:
         """`runs`, for reading only *fields*. Pricing reads every journal, so it is avoided if possible."""
-        return self.runs if any(map(depends_on_prices, fields)) else self._stored_runs
+        runs = self.runs if any(map(depends_on_prices, fields)) else self._stored_runs
+        self.complete_texts(runs, fields)
+        return runs
+
+    def complete_texts(self, runs: dict[str, Entry], fields: Iterable[str]) -> None:
+        """Where *fields* has `request` or `answer`, put the whole text in place of a preview."""
+        for field in {each.removeprefix("run.") for each in fields} & {"request", "answer"}:
+            if (id(runs), field) not in self._completed:
+                self._completed.add((id(runs), field))
+                for run_id, entry in runs.items():
+                    if entry.get(field, "").endswith("…"):
+                        with suppress(OSError, ValueError):  # Pruned meanwhile.
+                            entry[field] = getattr(load_run(os.path.join(entry["folder"], run_id)), field)
 
     def runs_without_calls(self, selection: Selection) -> list[Entry]:
         """The selected runs that made no call, such as one that failed at its start."""
@@ -128,23 +155,13 @@ class Source:
         runs = self.runs_for(*(each.field for each in selection.conditions))
         return selection.apply(RecordBatch([runs[run_id] for run_id in ids])).records
 
-    def require_records(self) -> None:
-        for folder in self.folders:
-            if not record_files_in(folder.steps) and any(
-                row["folder"] == folder.path and should_have_records(row) for row in self.rows.values()
-            ):
-                raise ValueError(
-                    f"{folder.path} has runs but no step records, which this needs. "
-                    "Record with records=True, the default; `list`, `show` and `diff` work without"
-                )
-
     def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
         """Every call once, in no order. Day files outside *windows* are skipped; nothing is filtered."""
         for window in windows:
             self.require_real_values(window)
         unseen = {condition.field for window in windows for condition in window.conditions}
         is_empty = True
-        for batch in without_duplicates(self._read(windows), self._note_duplicate):
+        for batch in self._read(windows):
             batch.load_runs = self.runs_for
             unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
             self.report_replays(batch, *windows)
@@ -205,13 +222,27 @@ class Source:
         is_relevant = names and (kind == "scores" or meta_name(field))
         return f"; the runs have {', '.join(names[:20])}" if is_relevant else ""
 
-    def _note_duplicate(self, record: Record) -> None:
-        self.duplicate_runs.add(record.get("prompt_id"))
-
     def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
-        self.require_records()
-        for batch in self.files.read(windows, self.on_progress):
-            yield priced(batch, self.prices) if self.prices else batch
+        unfinished = {run: each for folder in self.folders for run, each in unfinished_runs(folder).items()}
+        skipped = self.duplicate_runs | unfinished.keys()
+        batches = chain(
+            *(self._missing_days(folder, skipped, windows) for folder in self.folders),
+            self.files.read(windows, self.on_progress),
+        )
+        if skipped:
+            batches = chain(
+                (batch.only([run not in skipped for run in batch.runs()]) for batch in batches),
+                (RecordBatch(each) for run, each in unfinished.items() if run not in self.duplicate_runs),
+            )
+        return (priced(batch, self.prices) if self.prices else batch for batch in batches)
+
+    def _missing_days(
+        self, folder: Folder, skipped: set[str], windows: tuple[Selection, ...]
+    ) -> Iterator[RecordBatch]:
+        rows = (
+            row for row in self.rows.values() if row["folder"] == folder.path and row["id"] not in skipped
+        )
+        return missing_days(folder, rows, self.files.days_of(folder), windows, self.on_problem)
 
 
 Sources = Source | StrPath | Iterable[StrPath]
@@ -221,10 +252,6 @@ def as_source(source: Sources, prices: PricesArgument = None) -> Source:
     if not isinstance(source, Source):
         return Source(source, prices=prices)
     return source if prices is None else Source(source.paths, prices=prices, on_problem=source.on_problem)
-
-
-def should_have_records(row: Row) -> bool:
-    return row["outcome"] != "running" and bool(row.get("chatCalls") or row.get("toolCalls"))
 
 
 def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:

@@ -7,14 +7,14 @@ from itertools import groupby, islice
 from typing import Any
 
 from ..._compare import common_start, differing_lines
-from ..._format import dollars, duration, plural
+from ..._format import duration, plural
 from ..._times import stamp_of_ms
 from ...load.nodes import AgentNode, ChatNode, Node, Run
 from ...load.runs import StrPath, as_run, load_run
+from ...model.signals import SIGNALS
 from ...model.step import OPEN_OUTCOMES
-from ...model.sums import marked_sum, why_incomplete
+from ...model.sums import Sum
 from ...prices import PricesArgument
-from ...render.metrics import SIGNALS
 from ..markdown import Size, code, fenced, fitted, titled
 from ..records.source import Sources, as_source
 from ..sessions import leg_ids, session, waits_for
@@ -92,8 +92,8 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     counts += [plural(run.data[field], noun) for field, noun in operations if field in run.data]
     counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
     yield f"{', '.join(about)}\n\n{', '.join([*counts, *_figures(run)])}"
-    if (judging := run.data.get("judging", {})).get("chatCalls"):
-        yield f"Of that, judging: {', '.join([plural(judging['chatCalls'], 'model call'), *_sums(judging)])}"
+    if calls := (judging := Sum.of_report(run.data.get("judging", {}))).get("model_calls"):
+        yield f"Of that, judging: {', '.join([plural(calls, 'model call'), *_sums(judging)])}"
     yield from _scores(run, size)
     place = legs.index(run.run_id)
     yield from _pause(run, legs[place - 1] if place else None, next(iter(legs[place + 1 :]), None))
@@ -162,7 +162,7 @@ def _warnings(outline: Outline, size: Size) -> Iterator[str]:
         firsts: dict[str, Node] = {}
         for node in nodes:
             firsts.setdefault(node.data.get("warnings", {}).get(name, ""), node)
-        line = f"- {len(ids):,} {SIGNALS[name][len(ids) > 1]}"
+        line = f"- {SIGNALS[name].label(len(ids))}"
         if "" in firsts:
             lines.append(f"{line}: {', '.join(_where(outline, node) for node in nodes[:3])}")
             continue
@@ -170,7 +170,7 @@ def _warnings(outline: Outline, size: Size) -> Iterator[str]:
         for warning, node in list(firsts.items())[: min(max(size.lines // 20, 1), 5)]:
             lines.append(f"  - {_where(outline, node)}: {code(warning, max(size.chars, 200))}")
     lines += islice(_system_prompt_changes(outline), 1)
-    notes = dict.fromkeys([*run.data.get("notes", ()), *why_incomplete(run.data)])
+    notes = dict.fromkeys([*run.data.get("notes", ()), *run.total().notes()])
     if lines := lines + [f"- {note}" for note in notes]:
         yield "## Warnings\n" + "\n".join(lines)
 
@@ -290,11 +290,8 @@ def _without_library_frames(text: str) -> str:
     return _LIBRARY_FRAMES.sub("  [library frames]\n", text)
 
 
-def _sums(totals: dict[str, Any]) -> list[str]:
-    tokens, cost = (
-        marked_sum(totals, "tokens", partial(plural, noun="token")),
-        marked_sum(totals, "costUsd", dollars),
-    )
+def _sums(total: Sum) -> list[str]:
+    tokens, cost = total.text("tokens", partial(plural, noun="token")), total.text("cost_usd")
     return [each for each in (tokens, cost and f"an estimated {cost}") if each]
 
 
@@ -302,7 +299,7 @@ def _figures(node: Node) -> list[str]:
     ms = node.elapsed_ms if isinstance(node, Run) else node.duration_ms
     is_open = isinstance(node, Run) and node.outcome in OPEN_OUTCOMES
     figures = [] if ms is None else ["at least " * is_open + duration(ms)]
-    figures += _sums(node.data) if node.kind != "step" else []
+    figures += _sums(node.total()) if node.kind != "step" else []
     if isinstance(node, ChatNode):
         figures += [f"{node.attempts} attempts"] * (node.attempts > 1)
         figures += [f"stop reason {code(node.stop_reason)}"] if node.stop_reason else []

@@ -1,12 +1,15 @@
 """Collecting the statistics of a stream of records, and building the result of `stats`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
+from ...model.run_fields import CALL_FIELDS
+from ...model.step import OPEN_OUTCOMES
+from ...model.sums import Sum
 from ..error_signature import error_outside_calls, error_signature
-from ..records.batch import RecordBatch
+from ..records.batch import RecordBatch, time_part
 from ..records.fields import Entry
 from ..records.parse import MODEL_CALL
 from ..records.selection import Selection
@@ -18,6 +21,7 @@ from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
 _FIGURES = {"calls", "errors", "retries", "tokens", "slowest", "against", "moved", "runs", "scores"}
+_TIMES = ("day", "hour")
 _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
 
@@ -33,6 +37,12 @@ class StatsCollector:
         self._source, self._selection = source, selection
         self._by = self._given_by or OVERVIEW_FIELDS
         self._tally = Tally(self._given_by or (*OVERVIEW_FIELDS, "agent"), with_runs=bool(self._given_by))
+        # By day or hour, a call counts when it began, and a whole run when that began.
+        self._of_runs_by = tuple(f"start {name}" if name in _TIMES else name for name in self._by)
+        self._by_start = (
+            self._tally if self._of_runs_by == self._by else Tally(self._of_runs_by, with_runs=True)
+        )
+        self._starts: dict[str, str | None] = {}
         self._judges = Tally(("evaluation",))
         self._failures: dict[Key, Entry] = {}
 
@@ -45,12 +55,24 @@ class StatsCollector:
         own, judging = batch.split_judging()
         if judging:
             self._judges.add(judging)
-        self._tally.add(batch if "evaluation" in self._given_by else own)
+        self._tally.add(counted := batch if "evaluation" in self._given_by else own)
+        if self._by_start is not self._tally:
+            starts = list(map(self._start_of, counted.runs(), counted.column("ts")))
+            for name in _TIMES:
+                counted.set_column(f"start {name}", [ts and time_part(name, ts) for ts in starts])
+            self._by_start.add(counted)
         for record in own.only(own.column("error")).records:
             failure = {field: record.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
             key = (*map(record.get, OVERVIEW_FIELDS), error_signature(record["error"]))
             self._note_failure(key, failure | {"count": 1})
         return batch
+
+    def _start_of(self, run: str, call_ts: str | None) -> str | None:
+        """Where no folder knows the run, its first record stands for its start."""
+        if run not in self._starts:
+            known = self._source.runs_for().get(run)
+            self._starts[run] = max(known["ts"], self._selection.since or "") if known else call_ts
+        return self._starts[run]
 
     def _note_failure(self, key: Key, failure: Entry) -> None:
         """Keep the latest failure of each kind as its example."""
@@ -66,7 +88,12 @@ class StatsCollector:
         tally, source = self._tally, self._source
         types, judges = tally.by("type"), self._judges.by("evaluation")
         result: Entry = {"by": list(self._by), **self._extent(), "bad_lines": source.bad_lines}
-        result["groups"] = self._entries(self._by, self._groups(), baseline._groups() if baseline else {})
+        result["groups"] = self._entries(
+            self._by,
+            tally.by(*self._by),
+            baseline._tally.by(*self._by) if baseline else {},
+            self._whole_runs(),
+        )
         result["types"] = self._entries(("type",), types, baseline._tally.by("type") if baseline else {})
         uncounted = () if "evaluation" in self._given_by else judges.values()
         result["total"] = merged([*types.values(), *uncounted]).figures()
@@ -76,7 +103,10 @@ class StatsCollector:
         if runs := self._known(self._run_keys()):
             result["outcomes"] = dict(Counter(sorted(run["outcome"] for run in runs)).most_common())
             result["scores"] = score_summaries(runs)
-            result["total"] |= _lost_spans(runs)
+            if not self._selection.on_fields(_selects_calls).conditions and len(runs) == result["runs"]:
+                result["errors"] = sum(run["errors"] for run in runs)
+        gaps = _gaps_of_runs(runs)
+        result["total"] |= gaps
         if split := input_split(source.rows[run["prompt_id"]] for run in runs):
             result["input_split"] = split
         if types:
@@ -91,6 +121,8 @@ class StatsCollector:
                 if kind == MODEL_CALL
             ]
             result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
+            for entry in (*result["groups"], *result["types"], *spent):  # Any of them may lack calls.
+                entry |= gaps
         failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
         result["failures"] = failures[:_SHOWN_ERROR_KINDS]
         if failed := self._run_failures(runs):
@@ -125,28 +157,36 @@ class StatsCollector:
         stamps = sorted(self._tally.first_and_last + self._judges.first_and_last)
         return {"runs": len(self._run_keys()), **({"first": stamps[0], "last": stamps[-1]} if stamps else {})}
 
-    def _groups(self) -> dict[Key, Group]:
-        groups = self._tally.by(*self._by)
-        if self._given_by:
-            # A run that made no call of its own still belongs to its variant, day or session.
-            runs = RecordBatch(self._known(self._run_keys() - self._tally.runs.keys()))
-            without_calls: defaultdict[Key, Group] = defaultdict(Group)
-            for run, *key in zip(runs.runs(), *map(runs.labels, self._by), strict=True):
-                if any(label is not None for label in key):
-                    without_calls[tuple(key)].runs.add(run)
-            groups |= {key: merged([groups.get(key, Group()), group]) for key, group in without_calls.items()}
-        return groups
+    def _whole_runs(self) -> dict[Key, Entry]:
+        """For each group of `by`, the figures of its runs."""
+        if not self._given_by:
+            return {}
+        groups = self._by_start.by(*self._of_runs_by)
+        members = defaultdict(set, {key: set(group.runs) for key, group in groups.items()})
+        # A run that made no call of its own still belongs to its variant, day or session.
+        runs = RecordBatch(self._known(self._run_keys() - self._tally.runs.keys()))
+        for run, *key in zip(runs.runs(), *map(runs.labels, self._by), strict=True):
+            if any(label is not None for label in key):
+                members[tuple(key)].add(run)
+        return {
+            key: self._of_runs(keys, groups.get(key, Group()).total.get("cost_usd"))
+            for key, keys in members.items()
+        }
 
     def _entries(
-        self, by: Sequence[str], groups: dict[Key, Group], baseline: dict[Key, Group]
+        self,
+        by: Sequence[str],
+        groups: dict[Key, Group],
+        baseline: dict[Key, Group],
+        whole_runs: Mapping[Key, Entry] = {},
     ) -> list[Entry]:
         # Sort by time and type where they are among the fields, then by total duration, longest first.
         leading = [at for at, name in enumerate(by) if name in ("day", "hour", "type")]
         entries = []
-        for key in groups.keys() | baseline.keys():
+        for key in groups.keys() | baseline.keys() | whole_runs.keys():
             group = groups.get(key) or Group()
             figures, labels = group.figures(), dict(zip(by, key, strict=True))
-            figures |= self._of_runs(group.runs, figures.get("cost_usd"))
+            figures |= _gaps_of_runs(self._known(group.runs)) | whole_runs.get(key, {})
             # A label comes first, and wins over a figure of its name.
             entry = {**labels, **figures, **labels}
             if key in baseline:
@@ -158,20 +198,27 @@ class StatsCollector:
         return [entry for _, entry in sorted(entries, key=itemgetter(0))]
 
     def _of_runs(self, keys: Collection[str], cost: float | None) -> Entry:
-        figures: Entry = {"runs": len(keys)} if keys else {}
-        if keys and cost is not None:
+        figures: Entry = {"runs": len(keys)}
+        if cost is not None:
             figures["cost_per_run"] = round(cost / len(keys), 8)
         if runs := self._known(keys):
             figures["failed_runs"] = sum(run["outcome"] in FAILED_OUTCOMES for run in runs)
-            figures |= _lost_spans(runs)
+            figures |= _gaps_of_runs(runs)
             if scores := score_summaries(runs):
                 figures["scores"] = scores
         return figures
 
 
-def _lost_spans(runs: list[Entry]) -> Entry:
-    lost = sum(run.get("lost_spans", 0) for run in runs)
-    return {"lost_spans": lost} if lost else {}
+def _selects_calls(field: str) -> bool:
+    return field in CALL_FIELDS and field not in ("prompt_id", "session_id", "replay_of", "service")
+
+
+def _gaps_of_runs(runs: list[Entry]) -> Entry:
+    """What a sum of the runs' records lacks, though no record says so."""
+    total = Sum.total(
+        Sum.of_entry(run) for run in runs if "lost_spans" in run or run["outcome"] in OPEN_OUTCOMES
+    )
+    return {field: count for field in ("lost_spans", "unfinished_runs") if (count := total.get(field))}
 
 
 def _order(values: Iterable[Any]) -> list[str]:

@@ -1,7 +1,8 @@
 """The result of `stats` as tables and sentences."""
 
 from ..._format import dollars, duration, plural
-from ..records.fields import Entry, gaps, marked
+from ...model.sums import Sum
+from ..records.fields import Entry, marked
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
 from ..scores import summary_text
 from ..table import Cell, Column, Table, cost, droppable, figure, run_column, table, text
@@ -96,7 +97,13 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
         (counts.get(EMBEDDING_CALL), "embedding call", "embedding calls", "calls"),
         (counts.get(RETRIEVAL), "retrieval", "retrievals", "calls"),
         (None if "evaluation" in result["by"] else judging, "judging call", "judging calls", "calls"),
-        (total["errors"], "error", "errors", "errors"),
+        (errors := result.get("errors", total["errors"]), "error", "errors", "errors"),
+        (
+            None if errors == total["errors"] else total["errors"],
+            "failed call",
+            "failed calls",
+            "failed calls",
+        ),
         (total["retries"], "retry", "retries", "retries"),
         (total.get("tokens"), "token", "tokens", "tokens"),
     )
@@ -125,7 +132,7 @@ def extent(result: Entry) -> str:
 def stats_tables(result: Entry) -> list[Table]:
     """The tables that have rows."""
     groups = [group for group in result["groups"] if group["calls"]]
-    lacking = gaps(result["total"])
+    lacking = Sum.of_entry(result["total"]).notes()
     if "agents" in result:
         names = [_STEP]
         tools, models, embeddings, retrievals = (

@@ -3,16 +3,16 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from math import fsum
 from operator import itemgetter
 from typing import Any
 
+from ...model.sums import Sum
 from ...model_names import without_release
-from ..records.batch import RecordBatch
-from ..records.parse import EMBEDDING_CALL, MODEL_CALL, Record
+from ..records.batch import RecordBatch, indexes_by
+from ..records.parse import Record
 from ..significance import quantile
 from ..wording import round_ms
 
@@ -20,9 +20,7 @@ OVERVIEW_FIELDS = ("type", "tool", "model", "retriever")
 Key = tuple[Any, ...]
 _SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
 _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retriever", "error", "step_id")
-_TOKENS = ("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens")
-_SUMS = (*_TOKENS, "cost_usd", "output_bytes")
-_COUNTED = ("error", "attempts", "duration_ms", *_SUMS)
+_CALL_COUNTS = ("model_calls", "tool_calls", "embedding_calls", "retrievals")  # A group says `calls`.
 _SLOWEST = 5
 
 
@@ -33,12 +31,9 @@ class Group:
     calls: int = 0
     errors: int = 0
     retries: int = 0
-    with_usage: int = 0  # Of the model calls.
-    without_usage: int = 0
-    over_limit: int = 0  # Of those, the calls whose usage the SDK's attribute limit dropped.
-    without_cost: int = 0  # Of the model and embedding calls.
+    output_bytes: int | None = None
+    total: Sum = field(default_factory=Sum)
     runs: set[str] = field(default_factory=set)  # Run keys, if the tally keeps them.
-    sums: dict[str, float] = field(default_factory=dict)
     _durations: "array[float]" = field(default_factory=lambda: array("d"))
     _sorted_count: int = 0
     _slowest: _SlowCall | None = None
@@ -53,54 +48,31 @@ class Group:
 
     def add(self, batch: RecordBatch, indexes: list[int]) -> None:
         """Count the records at *indexes*, which are all of one type."""
-        count, first = len(indexes), indexes[0]
-        pick: Callable[[Sequence[Any]], Sequence[Any]] = (
-            itemgetter(*indexes) if count > 1 else lambda column: (column[first],)
-        )
-        nothing = (None,) * count
-        # Drop the Nones. Most columns are full or empty, and those two tests run in C.
-        errors, attempts, durations, *amounts = [
-            values if all(values) else () if values == nothing else [v for v in values if v is not None]
-            for values in map(pick, map(batch.column, _COUNTED))
-        ]
-        self.calls += count
-        self.errors += len(errors)
-        if attempts:
-            self.retries += sum(each - 1 for each in attempts if each)
-        for name, values in compress(zip(_SUMS, amounts, strict=True), amounts):
-            self.sums[name] = self.sums.get(name, 0) + sum(values)
-        inputs, _, _, _, costs, _ = amounts
-        if (kind := batch.column("type")[first]) in (MODEL_CALL, EMBEDDING_CALL):
-            self.without_cost += count - len(costs)
-        if kind == MODEL_CALL:
-            lacking = pick(batch.column("tokens")).count(None) if len(inputs) < count else 0
-            if any(dropped := pick(batch.column("dropped_attributes"))):
-                cut = list(compress(indexes, dropped))  # Some keep a part of their usage, which is too low.
-                self.over_limit += len(cut)
-                lacking += sum(batch.column("tokens")[index] is not None for index in cut)
-                self.without_cost += sum(batch.column("cost_usd")[index] is not None for index in cut)
-            self.with_usage += count - lacking
-            self.without_usage += lacking
+        column = batch.columns_at(indexes)
+        self.total.add_records(batch.column("type")[indexes[0]], column)
+        self.calls += len(indexes)
+        self.errors += len(indexes) - column("error").count(None)
+        self.retries += sum(each - 1 for each in filter(None, column("attempts")))
+        if any(sizes := column("output_bytes")) or 0 in sizes:
+            self.output_bytes = (self.output_bytes or 0) + sum(filter(None, sizes))
+        if not all(durations := column("duration_ms")):
+            durations = [ms for ms in durations if ms is not None]
         if durations:
             self._durations.fromlist(list(durations))
             longest = max(durations)
             if self._slowest is None or longest >= -self._slowest[0]:
-                column = batch.column("duration_ms")
-                for index in indexes:
-                    if column[index] == longest:
+                for index, ms in zip(indexes, column("duration_ms"), strict=True):
+                    if ms == longest:
                         self._note_slowest(_slow_call(batch, index))
 
     def merge(self, other: "Group") -> None:
         self.calls += other.calls
         self.errors += other.errors
         self.retries += other.retries
-        self.with_usage += other.with_usage
-        self.without_usage += other.without_usage
-        self.over_limit += other.over_limit
-        self.without_cost += other.without_cost
+        self.total.add(other.total)
         self.runs |= other.runs
-        for name, figure in other.sums.items():
-            self.sums[name] = self.sums.get(name, 0) + figure
+        if other.output_bytes is not None:
+            self.output_bytes = (self.output_bytes or 0) + other.output_bytes
         self._durations.extend(other.durations)  # Sorted stretches make the next sort a quick merge.
         if other._slowest is not None:
             self._note_slowest(other._slowest)
@@ -111,22 +83,15 @@ class Group:
 
     def usage(self) -> dict[str, Any]:
         """Tokens and cost. A figure that no call stated is absent."""
-        figures: dict[str, Any] = {name: self.sums[name] for name in _TOKENS if name in self.sums}
-        if "input_tokens" in figures or "output_tokens" in figures:
-            figures["tokens"] = figures.get("input_tokens", 0) + figures.get("output_tokens", 0)
-            if self.with_usage:
-                figures["tokens_per_call"] = round(figures["tokens"] / self.with_usage, 1)
+        figures = self.total.as_entry()
+        with_usage = figures.get("model_calls", 0) - figures.get("calls_without_usage", 0)
+        if "tokens" in figures and with_usage:
+            figures["tokens_per_call"] = round(figures["tokens"] / with_usage, 1)
         if "cached_tokens" in figures and figures.get("input_tokens"):
             figures["cache_share"] = round(figures["cached_tokens"] / figures["input_tokens"], 6)
-        if "cost_usd" in self.sums:
-            figures["cost_usd"] = round(self.sums["cost_usd"], 8)
-        if self.without_usage:
-            figures["calls_without_usage"] = self.without_usage
-        if self.over_limit:
-            figures["calls_over_limit"] = self.over_limit
-        if self.without_cost:
-            figures["calls_without_cost"] = self.without_cost
-        return figures
+        if "cost_usd" in figures:
+            figures["cost_usd"] = round(figures["cost_usd"], 8)
+        return {name: figure for name, figure in figures.items() if name not in _CALL_COUNTS}
 
     def figures(self) -> dict[str, Any]:
         figures: dict[str, Any] = {"calls": self.calls, "errors": self.errors}
@@ -138,8 +103,8 @@ class Group:
             total, longest = round_ms(fsum(times)), round_ms(times[-1])
             figures["duration_ms"] = {"total": total, "p50": p50, "p95": p95, "p99": p99, "max": longest}
         figures |= self.usage()
-        if "output_bytes" in self.sums:
-            figures["output_bytes"] = self.sums["output_bytes"]
+        if self.output_bytes is not None:
+            figures["output_bytes"] = self.output_bytes
         if self._slowest is not None:
             figures["slowest"] = _as_record(self._slowest)
         return figures
@@ -157,9 +122,7 @@ class Tally:
         self.first_and_last: list[str] = []  # The earliest and the latest `ts`.
 
     def add(self, batch: RecordBatch) -> None:
-        indexes: defaultdict[Key, list[int]] = defaultdict(list)
-        for index, key in enumerate(zip(*map(batch.labels, self.fields), strict=True)):
-            indexes[key].append(index)
+        indexes = indexes_by(zip(*map(batch.labels, self.fields), strict=True))
         runs = list(map(self.runs.setdefault, keys := batch.runs(), keys))
         for key, members in indexes.items():
             self._groups[key].add(batch, members)

@@ -8,19 +8,20 @@ import argparse
 
 from ..._format import duration, one_line
 from ...analysis import list_runs
-from ...analysis.records.fields import RUN_FIELDS, Entry, gaps
+from ...analysis.records.fields import Entry
 from ...analysis.scores import value_text
 from ...analysis.table import Cell, Column, cost, droppable, figure, run_column, table, text
 from ...analysis.wording import moment
+from ...model.run_fields import RUN_FIELDS
 from ...model.step import OPEN_OUTCOMES
-from ...render.metrics import SIGNALS
-from ...tree.signals.quiet import QUIET_SIGNALS
+from ...model.sums import Sum
 from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
 from ..inputs import reading
 from ..printing import Printer, print_csv, print_json
 
 EXAMPLE = "otel-agent-report list --since 24h --where outcome=failed"
 _REQUEST_CHARS = 60
+_HAVE_COLUMNS = ("errors", "retries")
 _TONES = {"ok": "ok", "failed": "error", "interrupted": "error"}
 
 
@@ -41,13 +42,17 @@ def run(arguments: argparse.Namespace) -> int:
     elif not runs:
         print("No runs match." if any(selection_of(arguments).values()) else "There are no runs.")
     else:
-        notes = gaps(*(entry for entry in runs if entry.keys() & {"cost_usd", "calls_without_usage"}))
-        Printer(source.run_ids, rows=arguments.limit).table(table("", _columns(), result["runs"], notes))
+        total = Sum.total(map(Sum.of_entry, runs))
+        if total.get("cost_usd") is None:
+            total.figures.pop("callsWithoutCost", None)  # There is no cost to qualify.
+        Printer(source.run_ids, rows=arguments.limit).table(
+            table("", _columns(), result["runs"], total.notes())
+        )
     return 0
 
 
 def _columns() -> list[Column]:
-    request = text("request", "first_message", lambda message: one_line(message, _REQUEST_CHARS))
+    request = text("request", "request", lambda message: one_line(message, _REQUEST_CHARS))
     return [
         run_column(),
         text("started (UTC)", "ts", moment),
@@ -73,7 +78,7 @@ def _outcome(entry: Entry) -> Cell | None:
 
 
 def _signals(entry: Entry) -> Cell | None:
-    labels = [SIGNALS[name][0] for name in entry.get("signals", ()) if name in QUIET_SIGNALS]
+    labels = [name for name in entry.get("signals", ()) if name not in _HAVE_COLUMNS]
     return Cell(", ".join(labels), "warn") if labels else None
 
 

@@ -1,0 +1,98 @@
+"""Finding the runs that only repeat another run's model calls, as a second instrumentation traced them."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+from zlib import crc32
+
+Row = Mapping[str, Any]  # An index row, of which this needs `id`, `toolCalls` and `traced`.
+_NEIGHBOURS = 8  # A mock gives thousands of calls one id, so only those nearest in time are tried.
+
+
+class _Call(NamedTuple):
+    start_ms: int
+    end_ms: int
+    response: int  # Both keys are 0 where unknown.
+    usage: int
+    run: int  # The run's place in the order from the fullest.
+
+
+def call_key(
+    start_ms: float, duration_ms: float, response_id: Any, input_tokens: int | None, output_tokens: int | None
+) -> list[int] | None:
+    """What `traced` keeps of a model call; None if nothing could tell it from another."""
+    response = crc32(str(response_id).encode()) if response_id else 0
+    usage = input_tokens * 1000 + (output_tokens or 0) % 1000 if input_tokens else 0
+    return [int(start_ms), int(duration_ms), response, usage] if response or usage else None
+
+
+def traced(instrumentation: object, is_solo: bool, calls: Iterable[list[int] | None]) -> dict[str, Any]:
+    """A row's `traced`. A solo run is one model call and nothing else."""
+    return {"by": instrumentation, **({"solo": True} if is_solo else {}), "calls": [*filter(None, calls)]}
+
+
+def duplicate_runs(rows: Iterable[Row]) -> dict[str, str]:
+    """The id of each duplicate run, with that of the fuller run which has all its model calls."""
+    runs = [row for row in rows if row.get("traced", {}).get("calls")]
+    if len({run["traced"]["by"] for run in runs}) < 2 and not any("solo" in run["traced"] for run in runs):
+        return {}
+    runs.sort(key=_fullest_first)
+    uses = Counter(call[2] for run in runs for call in run["traced"]["calls"])
+    by_response: dict[int, list[_Call]] = {}
+    by_usage: dict[int, list[_Call]] = {}
+
+    def lists_of(call: _Call) -> Iterator[list[_Call]]:
+        for index, key in ((by_response, call.response), (by_usage, call.usage)):
+            if key:
+                yield index.setdefault(key, [])
+
+    def twins(call: _Call) -> dict[int, _Call]:
+        """By run, the nearest call that this one repeats."""
+        near: list[_Call] = []
+        for calls in lists_of(call):
+            at = bisect_left(calls, call)
+            near += calls[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
+        same = [each for each in near if _is_same(call, each, runs, is_mock=uses[call.response] > 2)]
+        return {each.run: each for each in sorted(same, key=lambda each: -abs(each.start_ms - call.start_ms))}
+
+    found = {}
+    for place, run in enumerate(runs):
+        calls = [
+            _Call(start, start + ms, response, usage, place)
+            for start, ms, response, usage in run["traced"]["calls"]
+        ]
+        options = list(map(twins, calls)) if twins(calls[0]) else [{}]
+        for other in reversed(options[0]):
+            matched = {each[other] for each in options if other in each}
+            if len(matched) == len(calls) and runs[other]["toolCalls"] >= run["toolCalls"]:
+                found[run["id"]] = runs[other]["id"]
+                for call in matched:  # Each call has one duplicate at most.
+                    for kept in lists_of(call):
+                        del kept[bisect_left(kept, call)]
+                break
+        else:
+            for call in calls:
+                for kept in lists_of(call):
+                    insort(kept, call)
+    return found
+
+
+def _fullest_first(run: Row) -> tuple[Any, ...]:
+    calls = run["traced"]["calls"]
+    return "solo" in run["traced"], -len(calls), -run["toolCalls"], min(calls)[0], run["id"]
+
+
+def _is_same(call: _Call, other: _Call, runs: list[Row], *, is_mock: bool) -> bool:
+    """*is_mock*: more than two calls have this response id."""
+    ours, theirs = runs[call.run]["traced"], runs[other.run]["traced"]
+    is_second_tracer = None not in (ours["by"], theirs["by"]) and ours["by"] != theirs["by"]
+    if not (is_second_tracer or ("solo" in ours and call.response and not (is_mock and "solo" in theirs))):
+        return False
+    overlap = min(call.end_ms, other.end_ms) - max(call.start_ms, other.start_ms)
+    shorter = min(call.end_ms - call.start_ms, other.end_ms - other.start_ms)
+    if call.response and other.response:
+        is_alike = call.response == other.response and (call.usage == other.usage or not is_mock)
+        return is_alike and (overlap > 0 or (overlap == shorter == 0 and not is_mock))
+    # With no id to go by, one must lie inside the other. Times are whole milliseconds.
+    return call.usage == other.usage and overlap >= max(shorter - 1, 1)
