@@ -14,7 +14,7 @@ from ..model.step import Step
 from ..model.sums import Sum
 from ..tree.assemble import Tree
 from ..tree.node import TreeNode, milliseconds
-from ..tree.overview import text_in
+from ..tree.request import text_in
 from ..tree.signals.quiet import QUIET_SIGNALS, warnings_of
 
 _ASCII = str.maketrans(

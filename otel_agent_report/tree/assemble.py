@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..model.contents import Contents
 from ..model.step import Step
 from .calls import describe_chats, link_tools, mark_repeats
+from .conversations import link_conversations
 from .cost import price_call
 from .duplicates import merge_duplicates
 from .errors import place_errors
@@ -76,7 +77,8 @@ def assemble(
         if "promptTokens" in data or "completionTokens" in data:
             data["tokens"] = data.get("promptTokens", 0) + data.get("completionTokens", 0)
         price_call(call)
-    describe_chats([call for call in calls if call.kind == "chat"])
+    describe_chats(chats := [call for call in calls if call.kind == "chat"])
+    link_conversations(chats)
     if root.id == run_id and not awaited:
         root.error = max(root.children, key=lambda child: child.stop_ns).error
     errors = place_errors(nodes)

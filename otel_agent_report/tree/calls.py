@@ -1,12 +1,23 @@
 """Relations between calls: the chat that asked for a tool, and repeated inputs."""
 
-from typing import Any
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
+from typing import Any, NamedTuple
 
 from ..model.step import Facts
+from .exchanges import is_same_value, unwrapped
 from .merging import NEIGHBOURS
 from .node import TreeNode
 
-_Ask = tuple[TreeNode, str | None]  # A chat, and the call id that it gave.
+_DIFFERENT, _ADDED_OR_DROPPED, _CONVERTED, _SAME = range(4)
+
+
+class _Ask(NamedTuple):
+    """A tool call in a model's reply."""
+
+    chat: TreeNode
+    at: int  # Its place among the reply's tool calls.
+    call_id: str | None
 
 
 def describe_chats(chats: list[TreeNode]) -> None:
@@ -23,49 +34,144 @@ def describe_chats(chats: list[TreeNode]) -> None:
 
 
 def link_tools(calls: list[TreeNode], values: list[Any]) -> None:
-    """Give each tool its call id and the chat that asked for it; *calls* are in start order."""
-    by_id: dict[
-        str | tuple[TreeNode | None, str], TreeNode
-    ] = {}  # Askers by call id, and by (agent, call id).
-    unanswered: dict[str, list[_Ask]] = {}
-    failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # By agent, since its last chat.
-    tool_ids = {node.data["callId"] for node in calls if "callId" in node.data}
+    """Link each tool to the chat that asked for it, and to its call there; *calls* are in start order."""
+    asks = _Asks(values, {node.data["callId"] for node in calls if "callId" in node.data})
     for node in calls:
-        if node.kind != "tool":
-            if failed and node.kind == "chat":
-                failed.pop(node.agent, None)
-            for call_id, name in node.facts.get("asked", ()):
-                unanswered.setdefault(name, []).append((node, call_id or None))
-                if call_id:
-                    by_id[call_id] = by_id[node.agent, call_id] = node
-            continue
-        data = node.data
-        data["isError"] = node.error is not None
-        asks = unanswered.get(node.name, [])
-        del asks[:-NEIGHBOURS]
-        call_id = data.get("callId")
-        if call_id in by_id:
-            # Some models number their calls from zero in every reply, so an id may have several askers.
-            latest = (by_id.get((node.agent, call_id)) or by_id[call_id], call_id)
-            candidates = [each for each in asks if each[1] == call_id and each != latest] + [latest]
+        if node.kind == "tool":
+            node.data["isError"] = node.error is not None
+            asks.answer(node)
         else:
-            # ADK makes up two ids for a call to which Gemini gave none: one for the reply, one for the tool.
-            candidates = [each for each in asks if call_id is None or each[1] not in tool_ids]
-            if failed and (attempt := failed.get(node.agent, {}).pop(node.name, None)):
-                is_same = "digest" in node.facts and node.facts["digest"] == attempt[0].facts.get("digest")
-                if is_same or all(each[0].agent is not node.agent for each in candidates):
-                    candidates = [attempt[1]]  # The application is trying again.
-        if (ask := _best_ask(node, candidates, values)) is None:
-            continue
-        if ask in asks:
+            asks.add(node)
+
+
+class _Asks:
+    """What the models have asked for so far."""
+
+    def __init__(self, values: list[Any], tool_ids: set[str]) -> None:
+        self._values = values
+        self._tool_ids = tool_ids
+        self._by_id: dict[str | tuple[TreeNode | None, str], _Ask] = {}  # Also by (agent, call id).
+        self._open: dict[str, list[_Ask]] = {}  # By tool name.
+        self._taken: set[_Ask] = set()
+        self._followed: set[TreeNode | None] = set()  # Chats whose conversation has moved on.
+        self._latest: dict[tuple[TreeNode, TreeNode | None], TreeNode] = {}  # By turn scope and agent.
+        self._failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # Since an agent's chat.
+
+    def add(self, node: TreeNode) -> None:
+        if node.kind == "chat":
+            self._failed.pop(node.agent, None)
+            self._followed.add(node.follows)
+            self._latest[node.turn_scope, node.agent] = node
+        for at, (call_id, name) in enumerate(node.facts.get("asked", ())):
+            self._open.setdefault(name, []).append(ask := _Ask(node, at, call_id or None))
+            if call_id:
+                self._by_id[call_id] = self._by_id[node.agent, call_id] = ask
+
+    def answer(self, tool: TreeNode) -> None:
+        best = self._best(tool, self._candidates(tool))
+        if not best:
+            chat = self._latest.get((tool.turn_scope, tool.agent))
+            if chat is not None and _asked_off_the_record(chat):
+                tool.data["askedBy"] = chat.id
+        elif len(best) == 1 or all(self._arguments(each) == self._arguments(best[0]) for each in best):
+            self._link(tool, max(best, key=lambda ask: ask.chat.start_ns))
+        elif all(each.chat is best[0].chat for each in best):
+            tool.data["askedBy"] = best[0].chat.id  # Which of its calls this is would be a guess.
+
+    def _candidates(self, tool: TreeNode) -> list[_Ask]:
+        asks, call_id = self._open.get(tool.name, []), tool.data.get("callId")
+        del asks[:-NEIGHBOURS]
+        if call_id in self._by_id:
+            # Some models number their calls from zero in every reply, so an id may have several askers.
+            latest = self._by_id.get((tool.agent, call_id)) or self._by_id[call_id]
+            same_id = [each for each in asks if each.call_id == call_id]
+            return same_id if any(each.chat is latest.chat for each in same_id) else [*same_id, latest]
+        # ADK makes up two ids for a call to which Gemini gave none: one for the reply, one for the tool.
+        candidates = [each for each in asks if call_id is None or each.call_id not in self._tool_ids]
+        if attempt := self._failed.get(tool.agent, {}).pop(tool.name, None):
+            is_same = "digest" in tool.facts and tool.facts["digest"] == attempt[0].facts.get("digest")
+            if is_same or all(each.chat.agent is not tool.agent for each in candidates):
+                return [attempt[1]]  # The application is trying again.
+        return candidates
+
+    def _best(self, tool: TreeNode, asks: list[_Ask]) -> list[_Ask]:
+        """Those of *asks* that fit equally well."""
+        if len(asks) < 2:
+            return asks
+        given = tool.data.get("input")
+        fits = [
+            (
+                ask.chat.agent is tool.agent,
+                _likeness(self._arguments(ask), given),
+                ask.chat.parent is tool.parent,
+                ask.chat not in self._followed,
+            )
+            for ask in asks
+        ]
+        top = max(fits)
+        return [ask for ask, fit in zip(asks, fits, strict=True) if fit == top]
+
+    def _link(self, tool: TreeNode, ask: _Ask) -> None:
+        data, arguments = tool.data, self._arguments(ask)
+        data["askedBy"] = ask.chat.id
+        if ask.call_id is not None:
+            data["callId"] = ask.call_id
+        if tool.error is not None:
+            self._failed.setdefault(tool.agent, {})[tool.name] = (tool, ask)
+        # Some spans have no input, and LangChain gives a tool's only argument without its name.
+        if arguments is not None and data.get("input") in (None, _only_value(arguments)):
+            data["input"] = arguments
+        if ask in self._taken:
+            return
+        self._taken.add(ask)
+        if ask in (asks := self._open.get(tool.name, [])):
             asks.remove(ask)
-        if node.error is not None:
-            failed.setdefault(node.agent, {})[node.name] = (node, ask)
-        data["askedBy"] = ask[0].id
-        if ask[1] is not None:
-            data["callId"] = ask[1]
-        if not isinstance(data.get("input"), dict) and (arguments := _arguments(ask, values)) is not None:
-            _complete_input(data, arguments)
+        if "reply" in ask.chat.facts:
+            data["callAt"] = ask.at
+        if arguments is not None and _likeness(arguments, data["input"]) < _CONVERTED:
+            data["argumentsDiffer"] = True
+
+    def _arguments(self, ask: _Ask) -> Any:
+        parts = (
+            part for position in ask.chat.facts.get("reply", ()) for part in self._values[position]["parts"]
+        )
+        calls = [part for part in parts if part["type"] == "tool_call"]
+        return calls[ask.at].get("arguments") if ask.at < len(calls) else None
+
+
+def _asked_off_the_record(chat: TreeNode) -> bool:
+    """Whether the chat stopped to call tools, and its reply, which would name them, was not recorded."""
+    return chat.data.get("stopReason") == "tool_call" and chat.facts.keys().isdisjoint(("asked", "blank"))
+
+
+def _likeness(asked: Any, given: Any) -> int:
+    """How well the arguments that a tool was *given* match those that a model *asked* for."""
+    if asked is None or given is None:
+        return _DIFFERENT
+    if is_same_value(asked, given) or _only_value(asked) == given:
+        return _SAME
+    if _untyped(unwrapped(asked)) == _untyped(unwrapped(given)):
+        return _CONVERTED
+    if isinstance(asked, dict) and isinstance(given, dict):
+        shared = asked.keys() & given.keys()
+        if not shared and asked and all(f"{name!r}: {asked[name]!r}" in str(given) for name in asked):
+            return _CONVERTED  # LangChain's callback has them as Python text, inside an envelope.
+        if shared and all(_untyped(asked[name]) == _untyped(given[name]) for name in shared):
+            return _ADDED_OR_DROPPED
+    return _DIFFERENT
+
+
+def _untyped(value: Any) -> Any:
+    """A form of *value* in which "1", 1 and 1.0 are equal, and so are "true" and True."""
+    if isinstance(value, dict):
+        return {name: _untyped(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [*map(_untyped, value)]
+    text = str(value)
+    with suppress(InvalidOperation):
+        if (number := Decimal(text)).is_finite():
+            return number
+    return text.lower() if text in ("True", "False") else text
 
 
 def mark_repeats(calls: list[TreeNode]) -> None:
@@ -90,32 +196,5 @@ def changed_arguments(tool: TreeNode) -> list[str] | None:
     return [name for name in sorted(now | then) if now.get(name) != then.get(name)]
 
 
-def _best_ask(tool: TreeNode, asks: list[_Ask], values: list[Any]) -> _Ask | None:
-    if len(asks) < 2:
-        return asks[0] if asks else None
-    given = tool.data.get("input")
-
-    def fit(ask: _Ask) -> tuple[bool, bool, bool, int]:
-        arguments = _arguments(ask, values)
-        same = given is not None and (arguments == given or _only_value(arguments) == given)
-        return ask[0].agent is tool.agent, same, ask[0].parent is tool.parent, ask[0].start_ns
-
-    return max(asks, key=fit)
-
-
-def _arguments(ask: _Ask, values: list[Any]) -> Any:
-    for position in ask[0].facts.get("reply", ()):
-        for part in values[position]["parts"]:
-            if part["type"] == "tool_call" and ask[1] is not None and part.get("id") == ask[1]:
-                return part.get("arguments")
-    return None
-
-
 def _only_value(arguments: Any) -> Any:
     return next(iter(arguments.values())) if isinstance(arguments, dict) and len(arguments) == 1 else None
-
-
-def _complete_input(data: dict[str, Any], arguments: Any) -> None:
-    """Some spans have no input, and LangChain gives a tool's only argument without its name."""
-    if "input" not in data or data["input"] == _only_value(arguments):
-        data["input"] = arguments

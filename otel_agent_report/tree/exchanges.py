@@ -1,7 +1,4 @@
-"""Linking each tool call to the model's request for it, and to the result that the model was sent.
-
-An application may rewrite the arguments before it runs the tool, and cut or replace the result afterwards.
-"""
+"""Linking each tool call to the result that the model was sent, which the application may have changed."""
 
 from typing import Any
 
@@ -15,54 +12,56 @@ class Exchanges:
 
     def __init__(self, values: list[Any]) -> None:
         self._values = values
-        self._requests: dict[str, dict[int, dict[str, Any]]] = {}  # By chat id: its unmatched tool calls.
         self._by_call_id: dict[str, TreeNode] = {}  # Tools whose result has not been sent yet.
         self._by_asker: dict[str, list[TreeNode]] = {}
-
-    def add_reply(self, chat: TreeNode) -> None:
-        parts = (part for position in chat.facts.get("reply", ()) for part in self._values[position]["parts"])
-        self._requests[chat.id] = dict(enumerate([part for part in parts if part["type"] == "tool_call"]))
 
     def add_tool(self, tool: TreeNode) -> None:
         data = tool.data
         if "callId" in data:
             self._by_call_id[data["callId"]] = tool
-        if "askedBy" not in data:
-            return
-        self._by_asker.setdefault(data["askedBy"], []).append(tool)
-        requests = self._requests.get(data["askedBy"], {})
-        fitting = [at for at, part in requests.items() if _is_about(part, tool)]
-        same = [at for at in fitting if _is_same(requests[at].get("arguments"), data.get("input"))]
-        if fitting:
-            data["callAt"] = at = (same or fitting)[0]
-            if requests.pop(at).get("arguments") is not None and not same and "input" in data:
-                data["argumentsDiffer"] = True
+        if "askedBy" in data:
+            self._by_asker.setdefault(data["askedBy"], []).append(tool)
 
     def add_message(self, chat: TreeNode, index: int, position: int) -> None:
         """Take the message at *index* of *chat*'s prompt, where it is new."""
         for at, part in enumerate(self._values[position]["parts"]):
             if part["type"] == "tool_call_response" and (tool := self._answered_tool(chat, part)):
                 tool.data["answeredIn"], tool.data["answerAt"] = chat.id, [index, at]
-                told, returned = part.get(RESPONSE_AT), tool.facts.get("output")
-                if told is None or returned is None or told == returned:
-                    continue
-                if not _is_same(self._values[told], self._values[returned]):
+                if self._is_told_in(tool, part) is False:
                     tool.data["resultDiffers"] = True
 
     def _answered_tool(self, chat: TreeNode, part: dict[str, Any]) -> TreeNode | None:
-        if (tool := self._by_call_id.pop(part.get("id", ""), None)) is not None:
-            return tool
-        asked = self._by_asker.get(chat.data.get("continues", ""), ())
-        return next((tool for tool in asked if "answeredIn" not in tool.data and _is_about(part, tool)), None)
+        """None where that would be a guess."""
+        named = self._by_call_id.pop(part.get("id", ""), None)
+        if named and "answeredIn" not in named.data and self._is_told_in(named, part) is not False:
+            return named
+        asker = named.data.get("askedBy") if named else chat.follows and chat.follows.id
+        waiting = [tool for tool in self._by_asker.get(asker or "", ()) if "answeredIn" not in tool.data]
+        if named:  # Calls with equal arguments may have been given each other's ids.
+            tools = [tool for tool in waiting if _is_twin(tool, named)] or [named]
+        else:
+            tools = [tool for tool in waiting if _is_about(part, tool)]
+        if same := next((tool for tool in tools if self._is_told_in(tool, part)), None):
+            return same
+        return named or (tools[0] if tools and all(_is_twin(tool, tools[0]) for tool in tools) else None)
+
+    def _is_told_in(self, tool: TreeNode, part: dict[str, Any]) -> bool | None:
+        """Whether *part* holds the tool's result; None if either was not recorded."""
+        told, returned = part.get(RESPONSE_AT), tool.facts.get("output")
+        if told is None or returned is None:
+            return None
+        return told == returned or is_same_value(self._values[told], self._values[returned])
+
+
+def _is_twin(one: TreeNode, other: TreeNode) -> bool:
+    return (one.name, one.data.get("input")) == (other.name, other.data.get("input"))
 
 
 def _is_about(part: dict[str, Any], tool: TreeNode) -> bool:
-    if "id" in part and "callId" in tool.data:
-        return bool(part["id"] == tool.data["callId"])
-    return bool(part.get("name", tool.name) == tool.name)
+    return ("id" not in part or "callId" not in tool.data) and part.get("name", tool.name) == tool.name
 
 
-def _is_same(one: Any, other: Any) -> bool:
+def is_same_value(one: Any, other: Any) -> bool:
     """Frameworks wrap a value, as in {"result": ...}, or turn it into text. Neither changes it."""
     if one == other:
         return True

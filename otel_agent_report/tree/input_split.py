@@ -1,10 +1,12 @@
 """Where a run's input tokens went. Each call's own count is shared out by the size of its prompt's parts."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any
 
 from .._json import dumps
 from ..model.contents import RESPONSE_AT, Contents
+from .conversations import speaker_of
 from .node import TreeNode
 
 _Part = tuple[str, str]  # A field of the split; and for `results`, the tool.
@@ -28,7 +30,7 @@ def split_input(calls: list[TreeNode], contents: Contents) -> dict[str, Any] | N
     tools = [call for call in calls if call.kind == "tool"]
     tokens: defaultdict[_Part, float] = defaultdict(float)
     offered: defaultdict[int, float] = defaultdict(float)  # Tokens per byte of each list of definitions.
-    latest: dict[str | None, _History] = {}
+    latest: dict[Hashable, _History] = {}
     names = {tool.data.get("callId"): tool.name for tool in tools}
     for chat in chats:
         if not (sent := chat.data.get("promptTokens")):
@@ -36,11 +38,11 @@ def split_input(calls: list[TreeNode], contents: Contents) -> dict[str, Any] | N
         if not (prompt := chat.prompt) or chat.kind != "chat":  # An agent's count is of many prompts.
             tokens["unknown", ""] += sent
             continue
-        history = latest.get(agent := chat.agent.name if chat.agent else None)
+        history = latest.get(speaker := speaker_of(chat))
         if history is None or prompt[: len(history.prompt)] != history.prompt:
             if history is not None:
                 _charge(history, tokens)
-            history = latest[agent] = _History()
+            history = latest[speaker] = _History()
         for position in prompt[len(history.prompt) :]:
             _add_message(history, position, names, contents)
         history.prompt = prompt

@@ -15,10 +15,10 @@ _start = attrgetter("start_ns")
 
 class TreeNode:
     __slots__ = """id parent_id name kind start_ns end_ns last_ns error origin data facts attributes
-        children parent merged prompt agent workflow turn_scope previous""".split()  # noqa: SIM905
+        children parent merged prompt agent workflow turn_scope follows lane previous""".split()  # noqa: SIM905
 
     workflow: "TreeNode"  # The nearest workflow above; the root's is itself.
-    turn_scope: "TreeNode"  # The nearest workflow or tool call above; turns are numbered within it.
+    turn_scope: "TreeNode"  # The nearest workflow or tool call above; its turns stay within it.
 
     def __init__(self, step: Step) -> None:
         self.id = step.id
@@ -38,6 +38,8 @@ class TreeNode:
         self.merged: tuple[str, ...] = ()  # Other spans of the same call.
         self.prompt: list[int] | None = None  # Positions of its messages in Contents.
         self.agent: TreeNode | None = None  # The nearest agent above, unless a tool call lies between.
+        self.follows: TreeNode | None = None  # Of a chat: the call before it in its conversation.
+        self.lane = 0  # Of an agent: it tells apart those of one name that run at the same time.
         self.previous: Facts | None = None  # The facts of the previous call of the same tool.
 
     @property

@@ -6,7 +6,6 @@ from .errors import outcome_of
 from .link import service_of
 from .node import TreeNode
 from .request import fill_request_and_reply
-from .request import text_in as text_in
 from .signals.quiet import QUIET_SIGNALS, warnings_of
 from .totals import busy_ms
 

@@ -1,9 +1,11 @@
 """Each chat's prompt as what is new in it, plus pointers to the earlier chats that hold the rest."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from ..model.contents import RESPONSE_AT, Contents
+from .conversations import speaker_of
 from .exchanges import Exchanges
 from .new_messages import new_messages
 from .node import HANDOVER_SLACK_NS, TreeNode
@@ -13,11 +15,10 @@ _CANDIDATES = 3
 
 
 @dataclass(slots=True)
-class _Conversation:
+class _Sent:
     chat: TreeNode
     prompt: list[int]
     messages: list[int]  # The prompt, then the reply.
-    agent: str | None
 
 
 def fill_content(calls: list[TreeNode], contents: Contents) -> None:
@@ -31,7 +32,6 @@ def fill_content(calls: list[TreeNode], contents: Contents) -> None:
         filler.fill_chat(call)
         for index in call.data.get("newMessages", ()):
             exchanges.add_message(call, index, (call.prompt or [])[index])
-        exchanges.add_reply(call)
 
 
 class _ContentFiller:
@@ -42,8 +42,9 @@ class _ContentFiller:
         self._tools_without_result: dict[str, TreeNode] = {}  # By call id.
         self._definitions: dict[int, str] = {}
         self._system_prompts: dict[int, dict[str, Any]] = {}
-        self._latest_with: dict[int, _Conversation] = {}  # By message: the last conversation with it.
-        self._latest: dict[str | None, _Conversation] = {}  # By agent name.
+        self._latest_with: dict[int, _Sent] = {}  # By message: the last call that had it.
+        self._sent: dict[TreeNode | None, _Sent] = {}  # By chat.
+        self._latest: dict[Hashable, _Sent] = {}  # By speaker.
         self._instructed: set[tuple[str | None, int]] = set()  # The system messages that each agent has had.
 
     def fill_tool(self, tool: TreeNode) -> None:
@@ -64,12 +65,11 @@ class _ContentFiller:
         if reply:
             data["reply"] = [self.message(position) for position in reply]
         if prompt:
-            agent = chat.agent.name if chat.agent else None
-            conversation = _Conversation(chat, prompt, prompt + reply, agent)
-            self._fill_prompt(conversation, self._latest.get(agent))
-            self._latest[agent] = conversation
+            sent, before = _Sent(chat, prompt, prompt + reply), self._sent.get(chat.follows)
+            self._fill_prompt(sent, before, self._latest.get(speaker := speaker_of(chat)))
+            self._sent[chat] = self._latest[speaker] = sent
             for position in (prompt[-1], *reply):
-                self._latest_with[position] = conversation
+                self._latest_with[position] = sent
 
     def message(self, position: int) -> dict[str, Any]:
         message: dict[str, Any] = self._values[position]
@@ -92,50 +92,44 @@ class _ContentFiller:
             part["response"] = self._values[position]
         return part
 
-    def _fill_prompt(self, conversation: _Conversation, latest: _Conversation | None) -> None:
-        data, prompt = conversation.chat.data, conversation.prompt
-        source, stretches = self._best_source(prompt, latest)
+    def _fill_prompt(self, sent: _Sent, before: _Sent | None, latest: _Sent | None) -> None:
+        """*before* is the call that this one follows, and *latest* the previous call of its speaker."""
+        data, prompt = sent.chat.data, sent.prompt
+        source, stretches = self._best_source(prompt, before or latest)
         delta: list[dict[str, Any]] = []
         added: list[int] = []
         index = 0
         for at, start, length in (*stretches, (len(prompt), 0, 0)):
             added += range(index, at)
-            delta += [self._new(conversation, new) for new in range(index, at)]
+            delta += [self._new(sent, new) for new in range(index, at)]
             if source is not None and length:
                 delta.append({"from": source.chat.id, "start": start, "count": length})
             index = at + length
         data["promptDelta"] = delta
         # Agents side by side may start from the same messages, but share no conversation.
-        is_parallel = (
-            source is not None and source.chat.stop_ns > conversation.chat.start_ns + HANDOVER_SLACK_NS
-        )
+        is_parallel = source is not None and source.chat.stop_ns > sent.chat.start_ns + HANDOVER_SLACK_NS
         last_reply = None
-        if (
-            source
-            and not is_parallel
-            and any(at < len(source.prompt) <= at + length for _, at, length in stretches)
-        ):
-            data["continues"], last_reply = source.chat.id, source.messages[len(source.prompt) :]
-            if stretches[0][:2] != (0, 0) or stretches[0][2] < len(source.prompt):
-                self._compare(conversation, source)
+        if before is not None:
+            data["continues"], last_reply = before.chat.id, before.messages[len(before.prompt) :]
+            if prompt[: len(before.prompt)] != before.prompt:
+                self._compare(sent, before)
         new = new_messages(prompt, added, last_reply, self._values, is_parallel=is_parallel)
-        data["newMessages"] = sorted(self._new_instructions(conversation, [0, *added]) + new)
+        data["newMessages"] = sorted(self._new_instructions(sent, [0, *added]) + new)
 
-    def _compare(self, conversation: _Conversation, source: _Conversation) -> None:
-        data, kept = conversation.chat.data, set(conversation.prompt)
-        dropped = [self._values[position]["role"] for position in source.prompt if position not in kept]
+    def _compare(self, sent: _Sent, before: _Sent) -> None:
+        data, kept = sent.chat.data, set(sent.prompt)
+        dropped = [self._values[position]["role"] for position in before.prompt if position not in kept]
         if trimmed := len(dropped) - dropped.count("system"):
             data["trimmedMessages"] = trimmed
-        # Another agent has another system prompt, which is no change.
-        if conversation.agent == source.agent and self._system(conversation.prompt) != self._system(
-            source.prompt
-        ):
+        # Another agent has another system prompt, which is no change. Some record it only on the first call.
+        old, new = self._system(before.prompt), self._system(sent.prompt)
+        if old and new and old != new and _agent_name(sent.chat) == _agent_name(before.chat):
             data["systemChanged"] = True
 
-    def _new_instructions(self, conversation: _Conversation, indexes: list[int]) -> list[int]:
+    def _new_instructions(self, sent: _Sent, indexes: list[int]) -> list[int]:
         new = []
         for index in indexes:
-            key = (conversation.agent, position := conversation.prompt[index])
+            key = (_agent_name(sent.chat), position := sent.prompt[index])
             if self._values[position]["role"] == "system" and key not in self._instructed:
                 self._instructed.add(key)
                 new.append(index)
@@ -144,18 +138,18 @@ class _ContentFiller:
     def _system(self, prompt: list[int]) -> list[int]:
         return [position for position in prompt if self._values[position]["role"] == "system"]
 
-    def _new(self, conversation: _Conversation, index: int) -> dict[str, Any]:
-        position = conversation.prompt[index]
-        self._latest_with[position] = conversation
+    def _new(self, sent: _Sent, index: int) -> dict[str, Any]:
+        position = sent.prompt[index]
+        self._latest_with[position] = sent
         if self._values[position]["role"] == "system":
             if position in self._system_prompts:
                 return self._system_prompts[position]
-            self._system_prompts[position] = {"from": conversation.chat.id, "start": index, "count": 1}
+            self._system_prompts[position] = {"from": sent.chat.id, "start": index, "count": 1}
         return self.message(position)
 
     def _best_source(
-        self, prompt: list[int], latest: _Conversation | None
-    ) -> tuple[_Conversation | None, list[tuple[int, int, int]]]:
+        self, prompt: list[int], latest: _Sent | None
+    ) -> tuple[_Sent | None, list[tuple[int, int, int]]]:
         if latest is not None and prompt[: len(latest.messages)] == latest.messages:
             return latest, [(0, 0, len(latest.messages))]
         candidates = [latest] if latest else []
@@ -166,6 +160,10 @@ class _ContentFiller:
                 candidates.append(holder)
         matches = [(candidate, _shared(prompt, candidate.messages)) for candidate in candidates]
         return max(matches, key=lambda match: sum(length for _, _, length in match[1]), default=(None, []))
+
+
+def _agent_name(chat: TreeNode) -> str | None:
+    return chat.agent.name if chat.agent else None
 
 
 def _shared(prompt: list[int], earlier: list[int]) -> list[tuple[int, int, int]]:

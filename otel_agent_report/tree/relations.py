@@ -1,6 +1,6 @@
 """Fields that relate a node to others: its caller, errors beneath it, and its lane."""
 
-from .node import HANDOVER_SLACK_NS, TreeNode
+from .node import TreeNode
 
 _CALLERS = ("agent", "workflow", "tool")
 
@@ -16,7 +16,6 @@ def add_relations(nodes: list[TreeNode], calls: list[TreeNode]) -> None:
         if node.error is not None:
             _mark_error_path(node)
     chats = [call for call in calls if call.kind == "chat"]
-    _assign_lanes(chats)
     _point_to_requests(chats)
 
 
@@ -30,26 +29,6 @@ def _mark_error_path(failed: TreeNode) -> None:
             return
         node = node.parent
         path.append(node)
-
-
-def _assign_lanes(chats: list[TreeNode]) -> None:
-    """Number the agents of one name that run at the same time, since each has a context of its own."""
-    lanes: dict[str, list[TreeNode]] = {}  # By name: the latest agent in each lane.
-    lane_of: dict[str, int] = {}  # By the id of an agent or a chat.
-    for chat in chats:
-        if (agent := chat.agent) is None:
-            continue
-        if agent.id not in lane_of:
-            agents = lanes.setdefault(agent.name, [])
-            free = [
-                at for at, other in enumerate(agents) if other.stop_ns <= agent.start_ns + HANDOVER_SLACK_NS
-            ]
-            continued = lane_of.get(chat.data.get("continues", ""))
-            lane = lane_of[agent.id] = min(free, key=lambda at: at != continued, default=len(agents))
-            agents[lane : lane + 1] = [agent]
-        lane_of[chat.id] = lane = lane_of[agent.id]
-        if lane:
-            chat.data["parallelLane"] = lane + 1
 
 
 def _point_to_requests(chats: list[TreeNode]) -> None:

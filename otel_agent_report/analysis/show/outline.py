@@ -32,6 +32,11 @@ class Turn:
         return [self.chat, *self.tools] if self.chat else self.tools
 
     @property
+    def opener(self) -> Node:
+        """The step whose line is numbered. A model call shares the line of a tool that it asked for."""
+        return self.tools[0] if self.tools and "askedBy" in self.tools[0].data else self.calls[0]
+
+    @property
     def said(self) -> str:
         return "\n".join(message.text for message in self.chat.reply).strip() if self.chat else ""
 
@@ -120,8 +125,8 @@ class Outline:
                 if first not in cycles:
                     cycles.add(first)
                     yield node, depth, self._cycle_note(self.run.nodes[first])
-            elif turn and turn.chat is node and turn.tools:
-                depths[node] = depth - 1  # A model call shares the line of its first tool.
+            elif turn and turn.chat is node and turn.opener is not node:
+                depths[node] = depth - 1
             elif not is_hidden and not self._only_holds_repeats(node):
                 yield node, depth, ""
 
@@ -146,7 +151,7 @@ class Outline:
     def _warnings(self, node: Node) -> list[str]:
         """The marks of the step, and of the model call that shares its line."""
         turn = self.turn_of.get(node)
-        shares_line = turn and turn.chat and turn.tools[:1] == [node]
+        shares_line = turn and turn.chat and turn.opener is node is not turn.chat
         return [
             word
             for each in ([turn.chat, node] if turn and turn.chat and shares_line else [node])
@@ -155,7 +160,7 @@ class Outline:
 
     def _line(self, node: Node, depth: int, note: str, width: int) -> str:
         turn = self.turn_of.get(node)
-        opens_turn = turn is not None and node is (turn.tools or turn.calls)[0]
+        opens_turn = turn is not None and node is turn.opener
         number = turn.number if turn and opens_turn and not note else ""
         start = f"{number:>{len(str(len(self.turns)))}} {'  ' * min(depth, _MAX_INDENT)}"
         if note:

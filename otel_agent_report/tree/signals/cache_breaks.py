@@ -7,8 +7,8 @@ from ..._format import dollars, duration
 from ..._json import dumps
 from ...model.contents import RESPONSE_AT, Contents
 from ...prices import Rates
+from ..conversations import has_whole_prompt, previous_in_place
 from ..cost import SMALLEST_CACHED_PROMPT, round_cost
-from ..merging import CLOCK_SLACK_NS
 from ..node import TreeNode, milliseconds
 
 TOOLS, TOOL_ORDER, SYSTEM, MESSAGE, NOTHING, UNKNOWN = (
@@ -24,7 +24,6 @@ def mark_cache_breaks(chats: list[TreeNode], contents: Contents) -> None:
         for chat in chats
         if "cachedTokens" in chat.data or "cacheWriteTokens" in chat.data
     }
-    latest: dict[tuple[Any, ...], TreeNode] = {}
     for chat in chats:
         data = chat.data
         has_figures = data.get("model") in with_figures
@@ -32,22 +31,14 @@ def mark_cache_breaks(chats: list[TreeNode], contents: Contents) -> None:
             continue
         if "promptTokens" not in data or "omits_cache" in chat.facts:
             continue
-        before, latest[key] = latest.get(key := _conversation(chat)), chat
-        if before is None or before.stop_ns > chat.start_ns + CLOCK_SLACK_NS:
+        if (before := previous_in_place(chat)) is None or "omits_cache" in before.facts:
             continue
         if not is_loss(_cacheable(before), data.get("cachedTokens", 0)):
             continue
         changed = _first_change(before, chat, contents)
         # With no figure at all the provider may have no cache, so only a change that is seldom meant counts.
-        if changed in (SYSTEM, TOOL_ORDER) or (changed and has_figures):
+        if changed in (SYSTEM, TOOL_ORDER) or has_figures:
             _mark_loss(before, chat, changed, contents)
-
-
-def _conversation(chat: TreeNode) -> tuple[Any, ...]:
-    """Two nodes of a graph may share their history and still be two conversations."""
-    assert chat.parent is not None
-    node = chat.parent.name.rstrip("0123456789")
-    return chat.turn_scope, chat.agent and chat.agent.name, node, chat.data.get("model")
 
 
 def _known_cached(chat: TreeNode) -> int:
@@ -104,14 +95,13 @@ def _size(position: int, contents: Contents) -> int:
     return contents.message_size(position) + sum(len(contents.encoded[each]) for each in results)
 
 
-def _first_change(before: TreeNode, chat: TreeNode, contents: Contents) -> str | None:
-    """None if *chat* begins another conversation. Providers put the tool definitions before the messages."""
-    old, new = before.prompt, chat.prompt
-    if not old or not new or "dropped" in chat.facts or "dropped" in before.facts:
-        # Without the prompts, only a tool call shows that the conversation went on.
-        return UNKNOWN if "asked" in before.facts else None
-    if old[-1] not in new[:-1] and set(before.facts.get("reply", ())).isdisjoint(new):
-        return None
+def _first_change(before: TreeNode, chat: TreeNode, contents: Contents) -> str:
+    """Providers put the tool definitions before the messages."""
+    old, new = before.prompt or [], chat.prompt or []
+    if not (has_whole_prompt(before) and has_whole_prompt(chat)):
+        return UNKNOWN
+    if len({contents.values[prompt[0]]["role"] == "system" for prompt in (old, new)}) > 1:
+        return UNKNOWN  # Some record the system prompt only on the first call.
     if before.facts.get("tools") != chat.facts.get("tools"):
         then, now = _definitions(before, contents), _definitions(chat, contents)
         return TOOL_ORDER if then == now else TOOLS

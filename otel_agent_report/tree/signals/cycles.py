@@ -1,7 +1,10 @@
 """Tool calls that come back: whether the result was the same, and cycles of such calls."""
 
+from collections.abc import Hashable
+
 from ..._compare import NOISE, differ_only_in_noise, punctuation_of
 from ...model.contents import Contents
+from ..conversations import speaker_of
 from ..node import TreeNode
 
 _LONGEST_CYCLE = 6
@@ -30,16 +33,15 @@ def mark_cycles(calls: list[TreeNode], contents: Contents) -> None:
 def _by_caller(calls: list[TreeNode]) -> list[list[TreeNode]]:
     """An agent that is started anew for each turn is one caller, until it gives an answer."""
     sequences: list[list[TreeNode]] = []
-    of_caller: dict[TreeNode, list[TreeNode]] = {}
-    latest: dict[tuple[TreeNode, str], TreeNode] = {}
+    latest: dict[Hashable, list[TreeNode]] = {}
     for call in calls:
-        if (caller := call.agent or call.turn_scope) not in of_caller:
-            before, latest[call.turn_scope, caller.name] = latest.get((call.turn_scope, caller.name)), caller
-            if before and before.stop_ns <= caller.start_ns and of_caller[before][-1].kind == "tool":
-                of_caller[caller] = of_caller[before]
-            else:
-                sequences.append(of_caller.setdefault(caller, []))
-        of_caller[caller].append(call)
+        # An agent with no model call has no lane, so it may be running beside the last one.
+        key = speaker_of(call) if call.agent is None or "turns" in call.agent.data else call.agent
+        work = latest.get(key)
+        if work is None or (work[-1].agent is not call.agent and work[-1].kind != "tool"):
+            work = latest[key] = []
+            sequences.append(work)
+        work.append(call)
     return sequences
 
 

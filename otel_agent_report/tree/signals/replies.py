@@ -2,9 +2,11 @@
 
 import re
 from bisect import bisect_left
+from collections.abc import Hashable
 from typing import Any
 
 from ...model.contents import RESPONSE_AT, Contents
+from ..conversations import speaker_of
 from ..node import TreeNode
 
 NEVER_RAN, MALFORMED, LEFT_OUT = "never ran", "arguments did not parse", "left out of the reply"
@@ -33,9 +35,9 @@ def mark_replies(
     answers: dict[str, list[TreeNode]] = {}  # By the id of the model call that asked, or "" for none.
     for tool in tools:
         answers.setdefault(tool.data.get("askedBy", ""), []).append(tool)
-    following: dict[tuple[TreeNode, str | None], TreeNode] = {}
+    following: dict[Hashable, TreeNode] = {}
     for chat in reversed(chats):
-        facts, key = chat.facts, (chat.turn_scope, chat.agent.name if chat.agent else None)
+        facts, key = chat.facts, speaker_of(chat)
         after, following[key] = following.get(key), chat
         ran = answers.get(chat.id, ())
         if "blank" not in facts and "malformed" not in facts and len(ran) >= len(facts.get("asked", ())):
