@@ -1,4 +1,8 @@
-"""What a released version stored opens whole. `version_1` has a finished run, and one that was killed."""
+"""What a released version stored opens whole. The folders are named for their journals' versions.
+
+`version_1` is from 0.1.0 (05e82c7): a finished run, and one that was killed. `version_2` is from 0.2.0
+(30b41f5): a run with its page and scores, one whose record a late span corrected, and one that was killed.
+"""
 
 import gzip
 import json
@@ -6,15 +10,77 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Folder, assert_outputs_agree, nodes, run_command, span, tool_attributes
+from step_records import command
+from support import (
+    START_NS,
+    Folder,
+    assert_outputs_agree,
+    chat_attributes,
+    nodes,
+    run_command,
+    span,
+    tool_attributes,
+)
 
 from otel_agent_report import analysis, load_run, load_runs
+from otel_agent_report._times import ms_of_stamp
 from otel_agent_report.cli.main import main
 
 
 @pytest.fixture
-def old(tmp_path):
-    return Folder(shutil.copytree(Path(__file__).with_name("version_1"), tmp_path / "report"))
+def old(request, tmp_path):
+    name = getattr(request, "param", "version_1")
+    return Folder(shutil.copytree(Path(__file__).with_name(name), tmp_path / "report"))
+
+
+both_releases = pytest.mark.parametrize("old", ["version_1", "version_2"], indirect=True)
+FIELDS = ("name", "outcome", "model_calls", "tool_calls", "tokens", "cost_usd", "scores", "meta")
+RUNS = {
+    "version_1": [
+        ("killed", "interrupted", 1, 1, 110, 0.00012, None, None),
+        ("finished", "ok", 2, 2, 220, 0.00024, None, {"tenant": "acme"}),
+    ],
+    "version_2": [
+        ("killed", "interrupted", 1, 0, 110, 0.12, None, {"variant": "b", "case": "c2"}),
+        ("corrected", "ok", 3, 1, 330, 0.353, {"correct": False}, {"variant": "b", "case": "c1"}),
+        ("passed", "ok", 2, 1, 320, 0.34, {"correct": True, "helpful": 4}, {"variant": "a", "case": "c1"}),
+    ],
+}
+
+
+@pytest.mark.parametrize(("old", "expected"), RUNS.items(), indirect=["old"], ids=RUNS)
+def test_every_command_opens_it_whole_before_and_after_a_rebuild(old, expected):
+    def output(*words, code=0):
+        result = command(*words, cwd=old.path.parent)
+        assert result.returncode == code, (words, result.stderr)
+        return result.stdout
+
+    for _ in range(2):
+        runs = json.loads(output("list", "--json"))["runs"]
+        assert [tuple(map(run.get, FIELDS)) for run in runs] == expected
+        total = json.loads(output("stats", "--json"))["total"]
+        assert total["calls"] == sum(run[2] + run[3] for run in expected)
+        assert total["tokens"] == sum(run[4] for run in expected)
+        ids = [run["prompt_id"] for run in runs]
+        for run_id, (name, outcome, *_) in zip(ids, expected, strict=True):
+            assert output("show", run_id).startswith(f"# `{name}`: {outcome}")
+        assert ids[0] in output("stalled", code=1) and ids[-1] in output("grep", "shipped")
+        assert "killed" in output("diff", ids[0], ids[1]) and output("findings")
+        assert "killed" in output("compare", "--by", "name")
+        output("rebuild")
+    output("prune", "--keep", "1")
+    assert [report["name"] for report in old.reports()] == ["killed"]
+    assert_outputs_agree(old)
+
+
+@pytest.mark.parametrize("old", ["version_2"], indirect=True)
+def test_a_report_or_a_page_opens_without_its_journal(old, tmp_path):
+    (page,) = old.path.glob("*/index.html")
+    for file in (page, page.with_name("report.json")):
+        run = load_run(shutil.copy(file, tmp_path))
+        assert (run.tokens, run.scores) == (320, {"correct": True, "helpful": 4})
+        assert (run.request, run.answer) == ("Where is order A1?", "It has shipped.")
+        assert "As in the order book" in analysis.show(run)
 
 
 def test_it_is_read_as_it_is(old):
@@ -27,11 +93,14 @@ def test_it_is_read_as_it_is(old):
     assert [analysis.stats(old.path)["total"][field] for field in ("calls", "tokens")] == [6, 330]
 
 
+@both_releases
 def test_a_rebuild_keeps_every_stored_field(old):
-    (before,), records = old.reports(), old.records()
+    before, records = old.reports(), old.records()
     assert main(["rebuild", str(old.path)]) == 0
-    for stored, rebuilt in zip(nodes(before), nodes(old.reports()[0]), strict=True):
-        assert rebuilt["data"].items() >= stored["data"].items()
+    for report, after in zip(before, old.reports()[:-1], strict=True):
+        for stored, rebuilt in zip(nodes(report), nodes(after), strict=True):
+            stored["data"].pop("turn", None)  # These releases numbered turns by agent.
+            assert {name: rebuilt["data"].get(name) for name in stored["data"]} == stored["data"]
     rebuilt = {record["step_id"]: record for record in old.records()}
     assert all(rebuilt[record["step_id"]].items() >= record.items() for record in records)
     assert_outputs_agree(old)
@@ -42,6 +111,18 @@ def test_it_takes_new_runs_and_late_spans(old, make_app):
     late = span(5, int(finished["id"], 16), "t", 0, 1, tool_attributes(), trace=int(finished["runId"], 16))
     make_app(dir=old.path).send(span(1, None, "t", 2, 3, tool_attributes()), late).provider.shutdown()
     assert [report["data"]["toolCalls"] for report in old.reports()] == [3, 1, 1]
+    assert_outputs_agree(old)
+
+
+@pytest.mark.parametrize("old", ["version_2"], indirect=True)
+def test_a_corrected_record_can_be_corrected_again(old, make_app):
+    (call,) = [record for record in old.records() if record.get("input_tokens") == 7]
+    start = ms_of_stamp(call["ts"]) - START_NS / 10**6
+    ids = {"parent": int(call["step_id"], 16), "trace": int(call["prompt_id"], 16)}
+    fuller = chat_attributes(7, 3, **{"gen_ai.usage.cache_read.input_tokens": 5})
+    late = span(9, name="c", start=start, end=start + 1, attributes=fuller, scope="other", **ids)
+    make_app(dir=old.path).send(late).provider.shutdown()
+    assert [record["cached_tokens"] for record in old.records() if record.get("input_tokens") == 7] == [5]
     assert_outputs_agree(old)
 
 
