@@ -109,6 +109,27 @@ TELLING_PLACES = [
     "SMTP_PW=§",
     'psk="§"',
     "{'password': {'old': '§', 'type': 'basic'}}",
+    '{"id": "https://v.example/x/1", "name": "db-password", "tags": {"encoding": "utf-8"}, "value": "§"}',
+    '{"value": "§", "tags": {"a": {}}, "name": "db-password"}',
+    '{"Name": "/prod/db/password", "Type": "SecureString", "Value": "§"}',
+    "name: db-password\ntags:\n  encoding: utf-8\nvalue: §\n",
+    '{"element": "Password field", "ref": "e12", "text": "§"}',
+    "{'text': '§', 'element': 'the password input of the form'}",
+    '{"action": "fill", "selector": "input[type=password]", "value": "§"}',
+    "Name  : AdminPassword\nValue : §\n",
+    "await page.getByLabel('Password').fill('§');",
+    "page.getByRole('textbox', { name: 'Password' }).fill('§')",
+    'driver.find_element(By.ID, "password").send_keys("§")',
+    "cy.get('[name=password]').clear().type('§')",
+    "page.fill('#password', '§')",
+    """page.fill('input[name="password"]', '§')""",
+    'fill_in "Password", with: "§"',
+    'dotnet user-secrets set "Db:Password" "§"',
+    "gh secret set DB_PASSWORD --body §",
+    'gh secret set DB_PASSWORD --repo a/b -b "§"',
+    "az keyvault secret set --vault-name v --name db-password --value '§'",
+    '$p = ConvertTo-SecureString "§" -AsPlainText -Force',
+    "ConvertTo-SecureString -AsPlainText -String '§'",
     "\x1b[01;31m\x1b[KPASSWORD\x1b[m\x1b[K=§",
     '\x1b[34;1m"api_key"\x1b[0m\x1b[1;39m: \x1b[0m\x1b[0;32m"§"\x1b[0m',
 ]
@@ -143,6 +164,10 @@ OTHER_PLACES = [
     "aws configure set aws_secret_access_key § --profile a",
     "| api_key | § |",
     'HTTPBasicAuth("ann", "§")',
+    '{"type": "random_password", "instances": [{"attributes": {"keepers": {}, "result": "§"}}]}',
+    'resource "random_password" "db" {\n    length = 20\n    result = "§"\n}',
+    '{"id": "password", "type": "CONCEALED", "value": "§"}',
+    "gh secret set STRIPE --body §",
     '<property name="connection.password">§</property>',
 ]
 # These need a long value that a program generated.
@@ -154,6 +179,12 @@ FAINT_PLACES = [
     '{"token_for_staging": "§"}',
     '{"auth": {"github": "§", "status": "active"}}',
     "use the token § for this",
+    '[{"keyName": "key1", "permissions": "FULL", "value": "§"}]',
+    '{"id": "https://v.example/secrets/stripe/1", "value": "§"}',
+    "Unseal Key 1: §\nUnseal Key 2: §\n",
+    "Recovery key: §",
+    '{"secretName": "stripe", "value": "§"}',
+    "https://hooks.example.com/catch/1/§",
 ]
 CLEAN = [
     "how to reset a password",
@@ -208,6 +239,18 @@ CLEAN = [
     'enc = from_tiktoken("cl100k_base"); HEX_PAT = "[0-9A-F]{1,4}"; connect(credentials=s3_credentials)',
     "GIT_COMMIT=" + "3f9a1c07" * 5 + "\nAPP_ID=" + "a8Fk20dL" * 4 + "\nPUBLIC_KEY=" + "a8Fk20dL" * 4,
     "The password for the database is stored elsewhere. Password for 'https://ann@example.com':",
+    '{"password": "Mot de passe", "newPassword": "Nouveau mot de passe", "apiKey": "Clé API"}',
+    '{"de": {"password": "Passwort"}, "es": {"password": "Contraseña"}, "ja": {"password": "パスワード"}}',
+    "login:\n  password: Wachtwoord\n  api_key: Ключ API\n",
+    '{"document_key": "550e8400-e29b-41d4-a716-446655440000", "doc_token": "doxcnAJ9VRRJqVMYZ1MyKnavXWe"}',
+    "BUDGET_SHEET=" + "1Bxi7MVs0XRA5nF" * 3,
+    '{"name": "reset_password", "result": "Done"} {"name": "password_length", "value": "sixteen"}',
+    '{"title": "Reset your password", "text": "Open Settings"} {"keyName": "colour", "value": "dark-red"}',
+    '[{"name": "password", "type": "string"}, {"name": "city", "value": "Oslo"}]',
+    "page.getByLabel('Password').click(); page.getByLabel('City').fill('Oslo')",
+    "git checkout password-fix -b fix-2024x; gh pr create --title fix-password --body 'Adds a check'",
+    "arn:aws:sqs:eu-west-1:123456789012:shop-OrderQueue1A2B3C4D-x9Qm2LkP0aZr",
+    "Primary key: 550e8400-e29b-41d4-a716-446655440000\n1712345678:550e8400-e29b-41d4-a716-446655440000",
     "東京のパスワード \ud800",
     "",
 ]
@@ -286,6 +329,10 @@ def test_provider_keys_go_wherever_they_stand(place):
         ("DB_PASSWORD=§\n", "p&ss;w0rd,$(x"),
         ("AccountName=a;AccountKey=§;EndpointSuffix=b", "Zm9v+YmFy/" * 40 + "=="),
         ("https://hooks." + "slack.com/services/T01/B02/§", "a1B2" * 6),
+        ("https://api.telegram.org/bot7012345678:§/getMe", "AA" + "Hq3x-Zk9_Lm" * 3),
+        ('{"password": "§"}', "Passwort1"),
+        ('{"password": "§"}', "senha"),
+        ('{"password": "§"}', "Correct horse battery staple"),
         ("api_key = '§'", "+TS2Qsb8re+votjHKZ"),
         ("password: §\n", "Ab(3x[9#q"),
         ("a cut one: §", "ey" + "JhbGciOiJIUzI1NiIsInR5"),
@@ -545,3 +592,13 @@ def test_in_real_recordings_only_the_planted_secret_goes():
         lines = [line for path in truth.parent.glob("*.jsonl") for line in path.read_bytes().splitlines()]
         for text in set(strings_in(list(map(json.loads, lines)))):
             assert mask_secrets(text) == text.replace(secret, MASK)
+
+
+def test_a_result_keeps_a_small_image_and_a_text_document_is_masked_as_text():
+    masker, image = Masker(True), "iVBORw0KGg" + chars(random.Random(1), 50_002)
+    result = {"bare": image, "url": f"data:image/png;base64,{image}"}
+    assert masker.value("output", result) == result
+    assert "[cut: base64" in masker.value("output", [image * 7])[0]
+    for data in ("a\npassword: hunter2x", base64.b64encode(b"a\npassword: hunter2x").decode()):
+        message = {"role": "user", "parts": [{"type": "blob", "mime_type": "text/csv", "content": data}]}
+        assert masker.message("prompt", message)["parts"][0]["content"] == f"a\npassword: {MASK}"

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .containers import find_in_container
+from .labels import Label
 from .names import Hint, hint_of
 from .quoting import OPENING, SPACE, may_close_a_string, quoted_end
 from .values import JUDGED_BYTES, is_code, is_secret, looks_random, mentions_secret, read_header
@@ -22,6 +23,8 @@ _ESCAPE = re.compile(rb"\\++(?:u00[0-9a-fA-F]{2}|x[0-9a-f]{2}|[nrt])?")
 _OWNER = re.compile(
     rb"(?i:(?:\b|(?<=\\n))(?<!\\)(?:api|access|secret|private|license|client|auth|refresh)) \Z"
 )
+_KEY_HEADING = re.compile(rb"(?i:key)(?: #?\d{1,2})?:")
+_WORD_BEFORE = re.compile(rb"(?:\b|(?<=\\n))(?<!\\)[A-Z][A-Za-z]{1,14} \Z")
 
 # How a sentence leads from a name to its value: "the password for bob is", "has been reset to".
 PHRASE = (
@@ -32,6 +35,7 @@ PHRASE += rb"|[ ]is\b:?|[ ](?:provided|supplied|given|used|created|generated):"
 _BLANK = rb"(?:[ \t]++|\\++t)"
 _JOIN = re.compile(
     rb"""(?:</\w{1,9}>%b<(?:string|value))?  # XML with the name and the value in elements of their own.
+        (?:[ ]\#?\d{1,2}(?=:))?  # Key 1:
         (?P<gap>["'`*\\ \]]*+)
         (?: (?P<assigns>:-(?=[^\s}]++\})|[:?]=|=>|=(?!=)|:(?!:)|>)(?:\*\*(?=\ ))?
           | (?<=["'])(?P<comma>,)%b(?:default=)?
@@ -66,10 +70,7 @@ _LINE_END = re.compile(rb"""\r|\n|\\++[nr]|\Z|;?\ +\#|;(?:\n|\\++n)|\\*+"[,}\]]"
 _NEXT_SETTING = re.compile(rb"[;&]| \w+=")
 _PASSWORD_IN_PROSE = re.compile(rb"(?!\d+-[a-z]).*(?:\d|\w[!#$%&*^]\w)")  # But not "8-character".
 
-# A record holds the name in one field and the value in another: {"name": "DB_PASSWORD", "value": ...}.
-_NAME_FIELD = re.compile(rb"""(?i:name|key|variable)(?:%b)? ?[:= ] ?(?:%b)?[\w/]*\Z""" % (OPENING, OPENING))
-_VALUE_FIELD = re.compile(rb"""(?:[vV]alue|default)(?=(?:%b)? *+[:=])|[})>]|(?:\s|\\n)- """ % OPENING)
-_RECORD_BYTES = 5000
+_TAG_BYTES = 5000
 
 
 @dataclass(slots=True)
@@ -111,13 +112,16 @@ def find_named_values(data: bytes, hint_words: list[int]) -> Iterator[Found]:
             name = data[start:reached].decode()
             container_end, spans = find_in_container(data, reached, name, min(hint_of(name), Hint.LIKELY))
             yield from spans
-        for field in _fields(data, start, reached):
+        label = Label(data, start, reached)
+        if entered := label.entered_value():
+            yield entered
+        for field in _fields(data, start, reached, label):
             value_start = field.join.end()
             if field.join["assigns"] and value_start >= container_end:
                 container_end, spans = find_in_container(data, value_start, field.name.decode(), field.hint)
                 yield from spans
             if found := _value(field):
-                reached = max(reached, found[1])
+                reached = max(reached, found[1]) if field.start == start else reached
                 yield found
 
 
@@ -126,39 +130,28 @@ def _name_around(data: bytes, at: int) -> tuple[int, int]:
     start = at - len(before) + len(before.rstrip(_NAME_BYTES))
     if start and (escape := _ESCAPE.match(data, start - 1, at)):
         start = escape.end()
-    if owner := _OWNER.search(data, max(start - 8, 0), start):
+    if owner := _OWNER.search(data, max(start - 8, 0), start) or _key_owner(data, start):
         start = owner.start()
     return start, rest.end() if (rest := _NAME_END.match(data, at)) else at
 
 
-def _fields(data: bytes, start: int, end: int) -> Iterator[_Field]:
-    """The name with what joins it to a value, and the value field of the record that it names, if any."""
+def _key_owner(data: bytes, start: int) -> re.Match[bytes] | None:
+    """In a heading, any word before "key" is part of the name: Recovery Key 1: ..."""
+    key = _KEY_HEADING.match(data, start)
+    return key and _WORD_BEFORE.search(data, max(start - 16, 0), start)
+
+
+def _fields(data: bytes, start: int, end: int, label: Label) -> Iterator[_Field]:
+    """The name with what joins it to a value, and the fields and options that hold what it names."""
     name, join = data[start:end], _JOIN.match(data, end)
     is_variable = name.startswith(b"-") or (name.isupper() and bool(join and join[0] in (b"=", b" ", b":-")))
-    is_browser_cookie = name.lower().replace(b"_", b"") == b"httponly"
-    hint = hint_of(name.decode(), is_variable)
-    if not hint and not is_browser_cookie:
-        return
-    names_a_record = hint and _NAME_FIELD.search(data, max(start - 60, 0), start)
-    is_tag = data.endswith((b"<", b">"), 0, start) and data.find(b"</", end, end + _RECORD_BYTES) >= 0
-    if hint and join and (join["assigns"] != b">" or is_tag or names_a_record):
-        yield _Field(data, start, name, hint, join)
-    if is_browser_cookie or names_a_record:
-        value = _value_field(data, start, end)
-        if value and (join := _JOIN.match(data, value.end())):
-            yield _Field(data, value.start(), name, hint or Hint.CERTAIN, join)
-
-
-def _value_field(data: bytes, start: int, end: int) -> re.Match[bytes] | None:
-    after = _VALUE_FIELD.search(data, end, end + JUDGED_BYTES)
-    if after and after[0].isalpha():
-        return after
-    floor = max(start - _RECORD_BYTES, 0)
-    opened = data.rfind(b"{", floor, start)
-    if opened < 0 or data.find(b"}", opened, start) >= 0:
-        return None
-    at = data.rfind(b"alue", opened, start)
-    return _VALUE_FIELD.match(data, at - 1) if at > 0 else None
+    if join and (hint := hint_of(name.decode(), is_variable)):
+        is_tag = data.endswith((b"<", b">"), 0, start) and data.find(b"</", end, end + _TAG_BYTES) >= 0
+        if join["assigns"] != b">" or is_tag or label.is_name():
+            yield _Field(data, start, name, hint, join)
+    for (start, end), hint in label.holders():
+        if hint and (join := _JOIN.match(data, end)):
+            yield _Field(data, start, data[start:end] if data.startswith(b"-", start) else name, hint, join)
 
 
 def _value(field: _Field) -> Found | None:
@@ -192,7 +185,11 @@ def _quoted_value(field: _Field, quote: bytes, opened: int) -> Found | None:
         return None  # It is the name of an object's next field.
     if join["comma"] and not field.is_flag:
         hint = _hint_in_list(field, hint, value, end + len(quote))
-    elif join["space"] == b"" and not field.is_flag and not (quote.endswith(b"'") or _is_directive(field)):
+    elif (
+        join["space"] == b""
+        and not field.is_flag
+        and not (quote.endswith(b"'") or _is_directive(field) or b"-" in field.name)
+    ):
         hint = min(hint, Hint.LIKELY)  # Prose quotes words too.
     return (start, quoted_end(data, start, quote, len(data))) if is_secret(hint, value) else None
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+CUE = "PRIVATE KEY"
 _MARKER = re.compile(rb"---- ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?----")
 _RUN = re.compile(rb"((?>(?:[A-Za-z0-9+/=]++|\\++(?:/|u00(?:2[bB]|3[dD])))+))|\\++(?:u[0-9a-fA-F]{4}|.)?")
 _LINE_BREAK = re.compile(rb"(?>(?:\s++|\\++[nr])*)")

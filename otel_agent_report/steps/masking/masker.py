@@ -1,6 +1,7 @@
 """Making any value fit to be written: valid JSON, secrets masked, and then cut to the limits."""
 
 import re
+from base64 import b64decode
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, AnyStr
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 WITHHELD = "[withheld: the redact function failed]"
 _BASE64_CHARS = 16_384  # Shorter runs are kept.
 _BASE64_RUN = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}+={{0,2}}")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]++={0,2}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
+_RASTER = re.compile(rf"(?:data:image/\w+;base64,)?(?:{'|'.join(_RASTER_STARTS)})[A-Za-z0-9+/]*+={{0,2}}")
 _CACHED_NAMES = 4096
 _CACHED_NAME_CHARS = 256
 _CACHED_VALUE_BYTES = 1024
@@ -69,6 +70,8 @@ class Masker:
                 warn_once("redact", f"the redact function failed ({describe(error)}); that text is withheld")
                 return WITHHELD
         if len(text) >= _BASE64_CHARS and _has_long_word(text, " ", ","):
+            if field == "output" and _is_small_raster(text):  # Such as a tool's screenshot.
+                return text
             text = _BASE64_RUN.sub(_describe_base64, text)
         if len(text) > MAX_TEXT_CHARS:
             return f"{text[:MAX_TEXT_CHARS]}\n[cut: {len(text) - MAX_TEXT_CHARS:,} more characters]"
@@ -104,10 +107,12 @@ class Masker:
         parts = []
         for part in loads(encode(message["parts"])[1]):
             kind = self._mask_built_in(part.pop("type"))
-            image = part.pop("content", None) if kind == "blob" else None
+            data = part.pop("content", None) if kind == "blob" else None
             part = {"type": kind, **self.value(field, part)}
-            if isinstance(image, str) and _is_small_raster(image):
-                part["content"] = image
+            if isinstance(data, str) and _is_small_raster(data):
+                part["content"] = data
+            elif isinstance(data, str) and str(part.get("mime_type")).startswith("text/"):
+                part["content"] = self.text(field, _plain_text(data))
             parts.append(part)
         return {"role": self._mask_built_in(message["role"]), "parts": parts}
 
@@ -130,7 +135,8 @@ class Masker:
             return [self._mask_strings(field, item) for item in value]
         if not isinstance(value, str):
             return value
-        return self.name("", value) if self._custom is None else self.text(field or "", value)
+        is_short = self._custom is None and len(value) < _BASE64_CHARS
+        return self.name("", value) if is_short else self.text(field or "", value)
 
     def _key(self, field: str | None, key: str) -> str:
         if self._custom is None:
@@ -152,7 +158,15 @@ def _has_long_word(text: AnyStr, space: AnyStr, comma: AnyStr) -> bool:
 
 
 def _is_small_raster(data: str) -> bool:
-    return len(data) <= MAX_IMAGE_CHARS and data.startswith(_RASTER_STARTS) and bool(_BASE64.fullmatch(data))
+    return len(data) <= MAX_IMAGE_CHARS and _RASTER.fullmatch(data) is not None
+
+
+def _plain_text(data: str) -> str:
+    """A text document comes as base64, which would hide its secrets, or as it is."""
+    try:
+        return b64decode(data, validate=True).decode(errors="replace")
+    except ValueError:
+        return data
 
 
 def _describe_base64(match: re.Match[str]) -> str:

@@ -21,7 +21,7 @@ def _words(listed: str) -> frozenset[str]:
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _HINT_WORD = re.compile(
     r"(?P<owner>.*?)(?P<word>pass(?:word|wd|phrase|code)?|pwd|\bpw|key|token(?!s)|secret|cookie)s?"
-    r"|(?:master|basic|proxy)?auth|authorization|credentials?|pat|psk|dockerconfigjson|dockercfg"
+    r"|(?:master|basic|proxy)?auth|authorization|credentials?|pat|psk|dockerconfigjson|dockercfg|securestring"
 )
 # The word before "key", "token", "secret" or "pass" can leave no doubt, either way.
 _SECRET_OWNERS = {
@@ -36,13 +36,20 @@ _SECRET_OWNERS = {
     "token": _words("access refresh auth api id session bearer bot client app security private webhook jwt"),
 }
 _SECRET_OWNERS["secret"] = _SECRET_OWNERS["token"]
+# Things that have an id, which some services call their key or token.
+IDENTIFIED = _words(
+    "doc document sheet spreadsheet folder drive file page thread conversation message record row item "
+    "entity issue project"
+)
 _HARMLESS_OWNERS = {
-    "key": _words(
-        "public pub publishable site host primary foreign unique sort partition range row index lookup cache "
-        "idempotency dedup routing object s file storage next start last evaluated issue project"
+    "key": IDENTIFIED
+    | _words(
+        "duplicate public pub publishable site host primary foreign unique sort partition range index "
+        "lookup cache idempotency dedup routing object s storage next start last evaluated"
     ),
-    "token": _words(
-        "page next max min per num first last start end stop eos bos pad unk sep cls mask special input "
+    "token": IDENTIFIED - {"project", "drive"}
+    | _words(
+        "next max min per num first last start end stop eos bos pad unk sep cls mask special input "
         "output prompt completion total cached continuation pagination cursor sync resume cancel "
         "cancellation progress idempotency tik"
     ),
@@ -65,7 +72,7 @@ _COLLECTIONS = ("credential", "credentials", "secret", "secrets", "cookie", "coo
 
 
 def _split(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
+    return [word.lower() for word in _WORD.findall(name.replace("SecureString", "Securestring"))]
 
 
 @lru_cache(4096)
@@ -83,9 +90,9 @@ def _hint_at(words: list[str], index: int, is_variable: bool) -> Hint:
         return Hint.NONE
     word, previous = match["word"] or match[0], words[index - 1] if index else ""
     owner, rest = match["owner"] or previous, words[index + 1 :]
-    if word.startswith(("passw", "passp", "passc", "pw", "psk", "docker")) or owner in _SECRET_OWNERS.get(
-        word, ()
-    ):
+    if word.startswith(
+        ("passw", "passp", "passc", "pw", "psk", "docker", "secures")
+    ) or owner in _SECRET_OWNERS.get(word, ()):
         hint = Hint.CERTAIN
     elif owner in _HARMLESS_OWNERS.get(word, ()) or (word == "key" and not owner):
         return Hint.NONE

@@ -54,18 +54,18 @@ def _mask_patterns(data: bytes) -> bytes:
 
 
 def _find_patterns(data: bytes) -> Iterator[Found]:
-    candidates = prefilter.find_candidates(data)
-    yield from find_named_values(data, candidates.hint_words)
-    yield from find_in_tables(data, candidates.hint_words)
-    if candidates.has_shape:
-        yield from find_provider_keys(data, candidates.key_starts)
+    hint_words = prefilter.find_hint_words(data)
+    yield from find_named_values(data, hint_words)
+    yield from find_in_tables(data, hint_words)
+    if prefilter.has_shape(data):
+        yield from find_provider_keys(data, prefilter.find_key_starts(data))
         yield from find_by_place(data)
         yield from find_key_blocks(data)
 
 
 def _mask(data: bytes, find: Callable[[bytes], Iterable[Found]]) -> bytes:
     """Search *data* without its colour codes, and mask what is found with the codes back in place."""
-    is_coloured = any(data.find(code) >= 0 for code in (b"\x1b", b"1b[", b"1B[", b"033["))
+    is_coloured = any(data.find(code.encode()) >= 0 for code in prefilter.COLOUR_CODES)
     pieces = _COLOURS.split(data) if is_coloured else [data]
     texts, codes = pieces[::2], pieces[1::2]
     code_places = list(accumulate(map(len, texts[:-1])))

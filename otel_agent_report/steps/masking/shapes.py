@@ -4,8 +4,9 @@ import base64
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from typing import NamedTuple
 
-from .names import Hint
+from .names import IDENTIFIED, Hint
 from .quoting import OPENING
 from .values import is_secret, looks_random
 
@@ -25,14 +26,15 @@ KEY_PREFIXES = {
     "AKIA ASIA": r"[A-Z0-9]{16}(?![A-Za-z0-9])",
     "eyJ": r"[\w-]{13,1000}+\.[\w-]{2,}+(?:\.[\w-]++){0,3}|(?:hbGci|0eXAi|raWQi)[\w-]{12,}+",  # Or a cut one.
 }
-URL_PASSWORD = re.compile(
-    rb""":\\*+/\\*+/(?:[^\s:/"]*+:(?!\d{1,5}(?:[/?#,)]|\\++[nrt/]))([^\s"/]+|[^\s"@:]++)"""
-    rb"|([A-Za-z0-9]{32,}+))@"
+_URL_PASSWORD = (
+    r""":\\*+/\\*+/(?:[^\s:/"]*+:(?!\d{1,5}(?:[/?#,)]|\\++[nrt/]))([^\s"/]+|[^\s"@:]++)"""
+    r"|([A-Za-z0-9]{32,}+))@"
 )
 # A variable whose name says nothing, set to a long generated value. Names that end in KEY are judged by name.
-GENERATED_SETTING = re.compile(
-    rb"""=(?<=[A-Z][A-Z\d_]{2}=)(?<!ID=)(?<!KEY=)(?<!HASH=)(?:\\*+["'])?"""
-    rb"(?=[^/\s]{0,30}[a-z][A-Z])([A-Za-z\d][A-Za-z\d+/]{23,}+={0,2})(?![\w.-])"
+_GENERATED_SETTING = (
+    r"=(?<=[A-Z][A-Z\d_]{2}=)"
+    + "".join(f"(?<!{word.upper()}=)" for word in ("id", "key", "hash", *sorted(IDENTIFIED)))
+    + r"""(?:\\*+["'])?(?=[^/\s]{0,30}[a-z][A-Z])([A-Za-z\d][A-Za-z\d+/]{23,}+={0,2})(?![\w.-])"""
 )
 
 # A word also starts after an escape. After a bare backslash, its first letter would be the escape.
@@ -74,26 +76,52 @@ def _is_encoded(value: bytes) -> bool:
 _certain, _likely, _possible = (
     partial(is_secret, hint) for hint in (Hint.CERTAIN, Hint.LIKELY, Hint.POSSIBLE)
 )
-_KUBERNETES_SECRET = rf"kind(?:{_QUOTE})?: ?(?:{_QUOTE})?Secret\b"
-# A pattern that must be present, one whose last matched group is the value, and the test of that value.
-_PLACES: list[tuple[str, str, Callable[[bytes], bool]]] = [
-    ("Bearer ", f"Bearer {_TOKEN}", lambda value: _certain(value) and looks_random(value)),
-    ("Basic ", f"Basic {_TOKEN}", _is_login),
-    *((name, f"{name}(?<=[?&;6]{name}){_TOKEN}", _likely) for name in ("key=", "sig=")),  # 6 ends \u0026.
-    ("ignature=", f"ignature=(?<=[-?&;6 ][sS]ignature=){_TOKEN}", _likely),
-    ("@", URL_PASSWORD.pattern.decode(), _certain),
-    ("@", r""":(?<=\w:)([^\s"]{1,200}?)@(?:tcp|unix)\(""", _certain),  # Go's MySQL driver.
-    (":oracle:", r""":oracle:\w++:\w++\\*+/([^\s"]{1,200})@""", _certain),
-    ("sqlplus ", r"""sqlplus (?:-\w++ ){0,3}\w++\\*+/([^\s"]{1,200})@""", _certain),
-    (":", rf":(?:[56]\d{{3}}|\*):[\w*-]++:[\w*.@-]++:(?=\S{{4}}){_WORD}(?![ \t])", _certain),  # .pgpass
-    ("IDENTIFIED ", rf"""IDENTIFIED (?:WITH \w++ )?BY {_OPENS}(?<=["'])([^\n"'\\]++)""", _certain),
-    ("hooks", r"hooks(?:\.slack\.com/services/T\w{1,20}/B\w{1,20}|/\d{9,20})/([\w-]{20,}+)", _likely),
-    ("=", GENERATED_SETTING.pattern.decode(), _possible),
-    ("Cookie File", rf"(?:TRUE|FALSE){_TAB}\d++{_TAB}[\w.%-]++{_TAB}{_WORD}", _likely),
-    (_KUBERNETES_SECRET, rf""":(?: | ?{_QUOTE})([A-Za-z\d+/]{{6,}}+={{0,2}})(?![^\r\n"'\\])""", _is_encoded),
-    ("sshpass", f"sshpass{_NEXT}-p{_NEXT}?{_OPENS}{_WORD}", _certain),
+
+
+class Place(NamedTuple):
+    cues: tuple[str, ...]  # The text has one of these, also as JSON. The prefilter is made from them.
+    pattern: str  # Its last matched group is the value.
+    is_secret: Callable[[bytes], bool] = _certain
+    requires: str = ""  # A pattern that must be found somewhere in the text.
+
+
+def _in_query(name: str, starts: str = "?&;6") -> Place:  # 6 ends \u0026.
+    return Place(tuple(start + name for start in starts), f"{name}(?<=[{starts}]{name}){_TOKEN}", _likely)
+
+
+_OPTIONS = tuple(f"{start}-{option}" for start in " \"'" for option in (*"abpuwPU", "-user"))
+PLACES = [
+    Place(("Bearer ",), f"Bearer {_TOKEN}", lambda value: _certain(value) and looks_random(value)),
+    Place(("Basic ",), f"Basic {_TOKEN}", _is_login),
+    *map(_in_query, ("key=", "sig=")),
+    Place(("ignature=",), f"ignature=(?<=[-?&;6 ][sS]ignature=){_TOKEN}", _likely),
+    Place(("@",), _URL_PASSWORD),
+    Place(
+        ("@tcp(", "@unix("), r""":(?<=\w:)([^\s"]{1,200}?)@(?:tcp|unix)\(""", requires="@[tu]"
+    ),  # Go's MySQL driver.
+    Place(("@",), r""":oracle:\w++:\w++\\*+/([^\s"]{1,200})@"""),
+    Place(("@",), r"""sqlplus (?:-\w++ ){0,3}\w++\\*+/([^\s"]{1,200})@"""),
+    Place((":",), rf":(?:[56]\d{{3}}|\*):[\w*-]++:[\w*.@-]++:(?=\S{{4}}){_WORD}(?![ \t])"),  # .pgpass
+    # An account's number and its key, as in a bot's token. Not a UUID or a hash, nor the end of an ARN.
+    Place(
+        (":",),
+        r":(?<=\d{5}:)(?<!:\d{12}:)(?=AA|[\w-]{0,30}\d)(?=[\w-]{0,30}[a-z])(?=[\w-]{0,30}[A-Z])([\w-]{30,}+)",
+        _likely,
+    ),
+    Place(("IDENTIFIED ",), rf"""IDENTIFIED (?:WITH \w++ )?BY {_OPENS}(?<=["'])([^\n"'\\]++)"""),
+    # Whoever has a webhook's address can use it.
+    Place(("hooks.", "hooks/", "hooks\\"), r"hooks(?:[\w.-]{0,40}+\\*+/){1,6}([\w-]{20,}+)", _possible),
+    Place(("=",), _GENERATED_SETTING, _possible),
+    Place(("Cookie File",), rf"(?:TRUE|FALSE){_TAB}\d++{_TAB}[\w.%-]++{_TAB}{_WORD}", _likely),
+    Place(
+        (":Secret", ": Secret", '"Secret', "'Secret"),
+        rf""":(?: | ?{_QUOTE})([A-Za-z\d+/]{{6,}}+={{0,2}})(?![^\r\n"'\\])""",
+        _is_encoded,
+        requires=rf"kind(?:{_QUOTE})?: ?(?:{_QUOTE})?Secret\b",
+    ),
+    Place(_OPTIONS, f"sshpass{_NEXT}-p{_NEXT}?{_OPENS}{_WORD}"),
     *(
-        (command, rf"""{command}\w{{0,9}}+(?=[ "'\\]){_SAME_COMMAND}(?<=[ "'])(?:{options})""", _certain)
+        Place(_OPTIONS, rf"""{command}\w{{0,9}}+(?=[ "'\\]){_SAME_COMMAND}(?<=[ "'])(?:{options})""")
         for command, options in _COMMANDS.items()
     ),
 ]
@@ -120,7 +148,10 @@ def find_provider_keys(data: bytes, starts: list[int]) -> Iterator[tuple[int, in
 
 
 def find_by_place(data: bytes) -> Iterator[tuple[int, int]]:
-    for required, pattern, is_secret_here in _PLACES:
-        for match in _compiled(pattern).finditer(data) if _compiled(required).search(data) else ():
-            if match.lastindex and is_secret_here(match[match.lastindex]):
-                yield match.span(match.lastindex)
+    for cues, pattern, is_secret_here, requires in PLACES:
+        if len(cues) == 1 and data.find(cues[0].encode()) < 0:  # Looking for several is no quicker.
+            continue
+        if not requires or _compiled(requires).search(data):
+            for match in _compiled(pattern).finditer(data):
+                if match.lastindex and is_secret_here(match[match.lastindex]):
+                    yield match.span(match.lastindex)

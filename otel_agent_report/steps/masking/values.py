@@ -10,7 +10,7 @@ JUDGED_BYTES = 200  # Only the start of a value is judged, which bounds the work
 _PLACEHOLDER = re.compile(
     rb"""
       \$\{[^{}]*\}? | \$\(.* | \$?\{\{.* | \$[A-Z_][A-Z0-9_]* | \$\d | \$env:\w+ | %\w+%
-    | \$[a-z_]*(?:pass|pw|key|token|secret)[a-z_]*
+    | \$[a-z_]*(?:pass|pw|key|token|secret|plain)[a-z_]*
     | \{(?:\w[\w.\[\]()!:'"]*)?\}? | %(?:\(\w+\))?[sr] | <[\w -]*>? | \[[A-Za-z_ ]+\]?
     | (?>(?:\$?\{[A-Za-z_][\w.]*\}|%s|[:/ .-])+)
     | (?:[a-z]{2,4}[-_])?(?>(?:[*.?_\#-]|\xe2\x80[\xa2\xa6]|[xX]{3})*)[xX]*
@@ -65,6 +65,14 @@ _MENTION = re.compile(
     rb"(?i:(?:\b|_)(?:pass(?:word|wd|phrase)?|pwd?|key|token|secret)(?:\b|_))|[a-z](?:Pass|Key|Token|Secret)"
 )
 _MESSAGE = re.compile(rb"\A[A-Z]\S* \S+ .*\.\Z|(?i:\b(?:must|should|cannot|be|too|not|required|invalid)\b)")
+# What an interface calls a password or a key, in the languages that are most often translated into.
+_TRANSLATION = re.compile(
+    r"(?i)\b(?:pass(?:word|wort|ord|phrase)|kennwort|mots? de passe|contrase(?:ña|nya)|senha|palavra.passe"
+    r"|wachtwoord|lösenord|adgangskode|salasana|hasł[oa]|heslo|geslo|lozinka|jelszó|parol[aă]|şifre"
+    r"|kata sandi|mật khẩu|clé|clave|chave|chiave|schlüssel|sleutel|klucz)\b"
+    r"|парол|ключ|κωδικ|סיסמ|كلمة ال|رمز عبور|पासवर्ड|รหัสผ่าน|密[码碼钥]|パスワード|キー|비밀번호"
+)
+_ESCAPED = re.compile(rb"\\++u([\da-fA-F]{4})")
 _SCHEME = re.compile(rb"(?i:bearer|basic|token|digest|bot|api-?key|key|ntlm|negotiate|oauth|ssws|dpop) ++")
 _ANY_SCHEME = re.compile(rb"[A-Z][\w-]{2,30} (?=\S{7})")
 _COOKIE = re.compile(rb"[\w.%-]{1,99}=[^\s;]")
@@ -98,10 +106,21 @@ def is_secret(hint: Hint, value: bytes) -> bool:
 
 
 def _is_about_a_secret(value: bytes) -> bool:
-    """Whether *value* is a description, a validation message, or the name of a variable."""
+    """Whether *value* is a caption, a description, a validation message, or the name of a variable."""
+    if _is_caption(value):
+        return True
     if b" " in value:
         return bool(_MESSAGE.search(value)) or (value.count(b" ") > 1 and mentions_secret(value))
     return value.isupper() and b"_" in value and not looks_random(value) and mentions_secret(value)
+
+
+def _is_caption(value: bytes) -> bool:
+    """Such as "Mot de passe". Not "senha" or "Passwort1", which people do choose."""
+    text = _ESCAPED.sub(lambda code: chr(int(code[1], 16)).encode(errors="replace"), value).decode(
+        errors="replace"
+    )
+    is_phrase = not re.search(r"[\d_@#$%^&*+=]|\A\S*[!.-]\Z|\A[a-z]\S*\Z", text)
+    return is_phrase and _TRANSLATION.search(text) is not None
 
 
 def mentions_secret(value: bytes) -> bool:
