@@ -31,6 +31,8 @@ _AFTER_OBJECT = re.compile(rf"\n(?=[^\s}}\]])|{_OPENING.pattern}")  # Indented l
 _WRAPPER = re.compile(
     r'\{\s*("(?:data|batches|events|resource(?:Spans|Logs|_spans|_logs))")\s*:\s*\[\s*(?=\{)'
 )
+# CloudWatch's exports and `aws logs tail` put a time, and perhaps a stream's name, before each record.
+_TIME_PREFIX = re.compile(r"(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\d{13}\s)[^\n{]{0,500}(?=\{)")
 _NEXT_ELEMENT = re.compile(r"\s*,\s*(?=\{)")
 _BLANK = re.compile(r"[\s,\[\]\ufeff]*")
 
@@ -71,6 +73,10 @@ def split_documents(chunks: Iterable[bytes]) -> Iterator[Document | Problem]:
                 yield found
         else:
             in_array = False
+            window.look_ahead()
+            if prefix := _TIME_PREFIX.match(window.text, window.position):
+                window.move_to(prefix.end())
+                continue
             yield Problem(window.line, NOT_JSON, may_be_print=True)
             window.skip_to(_AFTER_TEXT)
     if in_array:

@@ -5,48 +5,71 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
+from .._format import needs_extra
 from .._gzip import GZIP_ERRORS, decompressed
 from .._json import maybe_json
 from ..model.span import Log, Span
 from .documents import NOT_JSON, Problem, split_documents
-from .formats import collector, flat, jaeger, langfuse, unsupported
-from .otlp.decode import OnRejected, decode_request, is_request
+from .formats import collector, flat, jaeger, langfuse, langsmith, unsupported
+from .formats.reading import Reading
+from .otlp.decode import decode_request, is_request
 
-_Decode = Callable[[dict[str, Any], OnRejected], tuple[list[Span], list[Log]]]
+_Decode = Callable[[dict[str, Any], Reading], tuple[list[Span], list[Log]]]
 _JSON_FORMATS: list[tuple[Callable[[dict[str, Any]], bool], _Decode]] = [
-    (is_request, decode_request),
+    (is_request, lambda document, reading: decode_request(document, reading.reject, strict=False)),
     (jaeger.matches, jaeger.decode),
     (langfuse.matches, langfuse.decode),
     (flat.matches, flat.decode),
+    (langsmith.matches, langsmith.decode),
 ]
 _CHUNK_BYTES = 2**18
 _HEAD_BYTES = 2**14
 _MAX_WRAPPER_DEPTH = 6
 _MAX_REPORTED = 10
 _NO_SPANS = "a JSON object with no spans in a known format"
-_EXPECTED = "expected OTLP, Jaeger's, Tempo's or Langfuse's JSON, or a list of spans"
+_EXPECTED = "expected OTLP, a list of spans, or the JSON of a tracing backend such as Jaeger or Langfuse"
 
 
 def read_file(
-    stream: BinaryIO, on_problem: Callable[[int, str], None]
+    stream: BinaryIO,
+    on_problem: Callable[[int, str], None],
+    on_assumed_utc: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[list[Span], list[Log]]]:
     """Yield the spans and logs of each document in *stream*, holding one document in memory at a time.
 
     At the end, *on_problem* gets the line (0 for the whole file) and the cause of what could not be read.
-    A cause never quotes the file.
+    A cause never quotes the file. *on_assumed_utc* is called if any time had no zone.
     """
     problems = _Problems()
-    chunks, head = _chunks(stream, problems), b""
-    while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)):
-        head += chunk
-    chunks, head = chain([head], chunks), head[:_HEAD_BYTES]
+    chunks, head = _with_head(_chunks(stream, problems))
+    if head.startswith(collector.ZSTD):
+        chunks, head = _with_head(_unpacked(chunks, problems))
     if cause := unsupported.name_binary(head):
         problems.add_cause(0, cause)
     elif collector.matches_head(head):
         yield from collector.read(chunks, partial(problems.add_cause, 0))
     else:
-        yield from _read_json(chunks, head, problems)
+        reading = Reading(partial(problems.add_cause, 0))
+        yield from _read_json(chunks, head, reading, problems)
+        if reading.assumed_utc:
+            on_assumed_utc()
     problems.report(on_problem)
+
+
+def _with_head(chunks: Iterator[bytes]) -> tuple[Iterator[bytes], bytes]:
+    head = b""
+    while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)):
+        head += chunk
+    return chain([head], chunks), head[:_HEAD_BYTES]
+
+
+def _unpacked(chunks: Iterable[bytes], problems: "_Problems") -> Iterator[bytes]:
+    try:
+        yield from collector.unpack_zstd(chunks)
+    except ValueError as error:
+        problems.add_cause(0, f"{error}; what follows cannot be read")
+    except ImportError:
+        problems.add_cause(0, f"a zstd file {needs_extra('collector')}")
 
 
 def _chunks(stream: BinaryIO, problems: "_Problems") -> Iterator[bytes]:
@@ -59,7 +82,7 @@ def _chunks(stream: BinaryIO, problems: "_Problems") -> Iterator[bytes]:
 
 
 def _read_json(
-    chunks: Iterable[bytes], head: bytes, problems: "_Problems"
+    chunks: Iterable[bytes], head: bytes, reading: Reading, problems: "_Problems"
 ) -> Iterator[tuple[list[Span], list[Log]]]:
     is_known = is_console = False
     for found in split_documents(chunks):
@@ -71,12 +94,16 @@ def _read_json(
         records = list(_known_records(document))
         if document and not records:
             problems.add(Problem(line, _NO_SPANS, may_be_print=True))
+        reading.reject = partial(problems.add_cause, line)
         for decode, record in records:
             is_known = True
             try:
-                yield decode(record, partial(problems.add_cause, line))
+                yield decode(record, reading)
             except ValueError as error:
                 problems.add_cause(line, str(error))
+    reading.reject = partial(problems.add_cause, 0)
+    if unfinished := langsmith.finish(reading):
+        yield unfinished, []
     if not is_known and (stray := problems.drop_prints()) and not problems.count:
         broken = f" (line {stray.line}: {stray.cause})" if stray.cause not in (NOT_JSON, _NO_SPANS) else ""
         problems.add_cause(0, unsupported.name_text(head) or f"it holds no spans{broken}; {_EXPECTED}")
@@ -89,6 +116,8 @@ def _known_records(value: Any, depth: int = 0) -> Iterator[tuple[_Decode, dict[s
     value = maybe_json(value)
     if not value or not isinstance(value, dict | list) or depth > _MAX_WRAPPER_DEPTH:
         return
+    if isinstance(value, dict):
+        value = flat.as_rows(value) or value
     if isinstance(value, dict):
         for matches, decode in _JSON_FORMATS:
             if matches(value):

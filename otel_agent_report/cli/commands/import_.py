@@ -1,7 +1,7 @@
 """Write reports from files of spans and log records.
 
-It reads OTLP (JSON or binary), the JSON of Jaeger, Tempo, Grafana, Langfuse and CloudWatch, lists of
-spans, and the console exporter's output, gzipped or not. Importing twice changes nothing.
+It reads OTLP (JSON or binary), the JSON of Jaeger, Tempo, Langfuse, LangSmith, Phoenix, MLflow, ClickHouse
+and CloudWatch, lists of spans, and console output, compressed or not. Importing twice changes nothing.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 
 from ..._format import plural
 from ...ingest.files import read_file
@@ -37,10 +38,11 @@ def run(arguments: argparse.Namespace) -> int:
     sizes = [0 if path == "-" else os.path.getsize(path) for path in paths]
     recorder = Recorder(options, importing=True)
     skipped, done = [], 0
+    zoneless: list[str] = []
     try:
         with progress("Importing", sum(sizes) or None) as update:
             for path, size in zip(paths, sizes, strict=True):
-                found, problems = _import_file(path, recorder, done, update)
+                found, problems = _import_file(path, recorder, done, update, partial(zoneless.append, path))
                 done += size
                 if not found:
                     skipped.append(problems[0] if problems else f"{path} holds no spans")
@@ -53,6 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise recorder.failure
     if recorder.folder is not None:
         recover(recorder.folder, warn)  # An earlier import of these files may have been killed.
+    if zoneless:
+        where = _named(zoneless[0]) if len(zoneless) == 1 else plural(len(zoneless), "file")
+        warn(f"times with no zone in {where} were taken as UTC")
     if len(skipped) == len(paths) <= 1:
         raise ValueError(skipped[0] if skipped else "the folder holds no files")
     for problem in skipped[:_MAX_SKIPPED_SHOWN]:
@@ -81,6 +86,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _named(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
 def _files_in(path: str) -> Iterator[str]:
     if path == "-" or not os.path.isdir(path):
         yield path
@@ -93,19 +102,21 @@ def _files_in(path: str) -> Iterator[str]:
 
 
 def _import_file(
-    path: str, recorder: Recorder, before: int, update: "Callable[[float], None]"
+    path: str,
+    recorder: Recorder,
+    before: int,
+    update: Callable[[float], None],
+    on_assumed_utc: Callable[[], None],
 ) -> tuple[bool, list[str]]:
     """Return whether the file held any span or log record, and what could not be read."""
     found, items, committed, problems = False, 0, 0, []
 
     def note(line: int, cause: str) -> None:
-        problems.append(
-            f"{'standard input' if path == '-' else path}: {f'line {line}: ' if line else ''}{cause}"
-        )
+        problems.append(f"{_named(path)}: {f'line {line}: ' if line else ''}{cause}")
 
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
         seekable = stream.seekable()
-        for spans, logs in read_file(stream, note):
+        for spans, logs in read_file(stream, note, on_assumed_utc):
             found = found or bool(spans or logs)
             recorder.add(spans, logs)
             items += len(spans) + len(logs)

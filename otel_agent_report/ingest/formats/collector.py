@@ -1,6 +1,7 @@
 """Binary OTLP: what the Collector's file exporter writes, or the saved body of one request.
 
 The exporter puts each message's length before it, in four bytes, and may compress each with zstd.
+Or it compresses the whole file, in any format, as a series of zstd frames.
 """
 
 import re
@@ -14,8 +15,9 @@ from ..otlp.decode import OnRejected, decode_request
 
 MAX_MESSAGE_BYTES = 128 * 2**20
 
-_ZSTD = b"\x28\xb5\x2f\xfd"
-_WITH_LENGTH = re.compile(rb"[\0-\7]...(?:\n|" + re.escape(_ZSTD) + rb")", re.DOTALL)
+ZSTD = b"\x28\xb5\x2f\xfd"
+_ZSTD_STEP_BYTES = 1024  # Unpacked, at most 32 MiB.
+_WITH_LENGTH = re.compile(rb"[\0-\7]...(?:\n|" + re.escape(ZSTD) + rb")", re.DOTALL)
 # Field 1, its length, and field 1 or 2 inside it. Text can begin with newlines too, but has no \x12.
 _BARE = re.compile(rb"(?=.*\x12)\n[\x80-\xff]{0,3}[\0-\x7f][\n\x12]", re.DOTALL)
 _TOO_LARGE = f"a message is over the limit of {MAX_MESSAGE_BYTES // 2**20} MiB, or the file is damaged"
@@ -54,7 +56,7 @@ def _messages(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _decode(message: bytes, on_rejected: OnRejected) -> tuple[list[Span], list[Log]]:
-    if message.startswith(_ZSTD):
+    if message.startswith(ZSTD):
         message = _decompress(message)
     if message.startswith(b"{"):
         return decode_request(loads_foreign(message), on_rejected)
@@ -74,12 +76,28 @@ def _decode(message: bytes, on_rejected: OnRejected) -> tuple[list[Span], list[L
 
 
 def _decompress(message: bytes) -> bytes:
+    content = bytearray()
+    for piece in unpack_zstd([message]):
+        content += piece
+        if len(content) > MAX_MESSAGE_BYTES:
+            raise ValueError(_TOO_LARGE)
+    return bytes(content)
+
+
+def unpack_zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The content of a series of frames. The library's own reader would not tell that the last is cut."""
     import zstandard
 
-    try:
-        message = zstandard.ZstdDecompressor().stream_reader(message).read(MAX_MESSAGE_BYTES + 1)
-    except zstandard.ZstdError:
-        raise ValueError("the zstd data is damaged") from None
-    if len(message) > MAX_MESSAGE_BYTES:
-        raise ValueError(_TOO_LARGE)
-    return message
+    decompressor, frame = zstandard.ZstdDecompressor(), None
+    with suppress(zstandard.ZstdError):
+        for chunk in chunks:
+            for start in range(0, len(chunk), _ZSTD_STEP_BYTES):
+                data = chunk[start : start + _ZSTD_STEP_BYTES]
+                while data:
+                    frame = frame or decompressor.decompressobj()
+                    if content := frame.decompress(data):
+                        yield content
+                    data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
+        if frame is None:
+            return
+    raise ValueError("the zstd data is cut short or damaged")

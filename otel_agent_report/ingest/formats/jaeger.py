@@ -5,7 +5,8 @@ from typing import Any
 
 from ...model.span import Event, Log, Span
 from ..otlp import fields
-from ..otlp.decode import OnRejected, checked, read_each
+from ..otlp.decode import checked, read_each
+from .reading import Reading
 
 _BOOKKEEPING = ("otel.scope.version", "otel.library.version", "internal.span.format")
 
@@ -14,9 +15,9 @@ def matches(document: dict[str, Any]) -> bool:
     return {"spans", "processes"} <= document.keys() or {"operationName", "spanID"} <= document.keys()
 
 
-def decode(document: dict[str, Any], on_rejected: OnRejected) -> tuple[list[Span], list[Log]]:
+def decode(document: dict[str, Any], reading: Reading) -> tuple[list[Span], list[Log]]:
     read = partial(_span, fields.mapping(document.get("processes"), "processes"))
-    return read_each(read, fields.sequence(document.get("spans", [document]), "spans"), on_rejected), []
+    return read_each(read, fields.sequence(document.get("spans", [document]), "spans"), reading.reject), []
 
 
 def _span(processes: dict[str, Any], record: dict[str, Any]) -> Span:
@@ -74,4 +75,4 @@ def _event(value: Any) -> Event:
 
 def _tags(value: Any) -> dict[str, Any]:
     tags = (fields.mapping(tag, "a tag") for tag in fields.sequence(value, "tags"))
-    return {str(tag.get("key")): tag.get("value") for tag in tags}
+    return fields.with_arrays({str(tag.get("key")): tag.get("value") for tag in tags})

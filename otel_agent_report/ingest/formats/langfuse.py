@@ -4,27 +4,31 @@ Each observation becomes the span that the Langfuse SDK would send for it. If it
 another instrumentation's span, that span's attributes are in its metadata, and are put back.
 """
 
-import hashlib
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..._json import json_of, maybe_json
 from ...model.scores import COMMENT, EVENT, LABEL, NAME, VALUE
 from ...model.span import Log, Span
 from ..otlp import fields
-from ..otlp.decode import OnRejected, camel_case, checked, read_each
+from ..otlp.decode import camel_case, checked, read_each
+from .reading import Reading
 
 _PREFIX = "langfuse.observation."
 _SPAN_PARTS = ("attributes", "resourceAttributes", "scope")
 _TOKEN_COUNT = re.compile(r"usage\.|token_count\.")
-_ESTIMATED = frozenset(("input", "output", "total", "unit"))
+_TOTALS = frozenset(("input", "output", "total"))
 
 
 def matches(document: dict[str, Any]) -> bool:
     observations = document.get("observations")
     first = observations[0] if isinstance(observations, list) and observations else document
-    return isinstance(first, dict) and {"id", "traceId", "type", "startTime"} <= _renamed(first).keys()
+    if not isinstance(first, dict) or not str(first.get("type", "")).isupper():
+        return False
+    keys = _renamed(first).keys()
+    return {"id", "traceId", "startTime"} <= keys and "spanId" not in keys
 
 
 def _renamed(record: dict[str, Any]) -> dict[str, Any]:
@@ -32,11 +36,13 @@ def _renamed(record: dict[str, Any]) -> dict[str, Any]:
     return {camel_case(key): value for key, value in record.items()}
 
 
-def decode(document: dict[str, Any], on_rejected: OnRejected) -> tuple[list[Span], list[Log]]:
+def decode(document: dict[str, Any], reading: Reading) -> tuple[list[Span], list[Log]]:
     if "observations" not in document:
-        return [_span(document)], []
+        return [_span(reading, document)], []
     trace = _renamed(fields.mapping(document.get("trace", document), "the trace"))
-    spans = read_each(_span, fields.sequence(document["observations"], "observations"), on_rejected)
+    spans = read_each(
+        partial(_span, reading), fields.sequence(document["observations"], "observations"), reading.reject
+    )
     roots = [span for span in spans if span.parent_id is None]
     if len(roots) > 1:  # Before version 3 of the SDK, the trace itself was the root.
         root = replace(roots[0], id=_hex_id(f"trace {roots[0].trace_id}", 16), attributes={}, scope="")
@@ -79,7 +85,7 @@ def _score(record: dict[str, Any], root: Span) -> Log:
     return Log(root.trace_id, span_id, EVENT, time_ns, None, _as_attributes(stated))
 
 
-def _span(record: dict[str, Any]) -> Span:
+def _span(reading: Reading, record: dict[str, Any]) -> Span:
     record = _renamed(record)
     get = record.get
     metadata, attributes, resource, scope = _metadata(record)
@@ -90,9 +96,9 @@ def _span(record: dict[str, Any]) -> Span:
         if not any(map(_TOKEN_COUNT.search, attributes)):  # The span's own counts beat Langfuse's reading.
             stated |= _usage(record) | {"model.parameters": get("modelParameters")}
     attributes |= _as_attributes({_PREFIX + key: item for key, item in stated.items()} | _of_trace(record))
-    start_ns = fields.time_ns(get("startTime"), "the start time")
-    end_ns = fields.time_ns(get("endTime"), "the end time")
-    if not end_ns and (get("type") == "EVENT" or get("output") is not None or _has_counts(record)):
+    start_ns = reading.time_ns(get("startTime"), "the start time")
+    end_ns = reading.time_ns(get("endTime"), "the end time")
+    if not end_ns and (get("type") == "EVENT" or get("output") is not None or _counts(record).get("output")):
         end_ns = start_ns  # It was logged in one piece, when it was over.
     return checked(
         Span(
@@ -113,16 +119,17 @@ def _span(record: dict[str, Any]) -> Span:
 
 def _usage(record: dict[str, Any]) -> dict[str, Any]:
     """Langfuse estimates the input and output of a call that states none, and most exports do not say so."""
-    usage = _as_object(record.get("usageDetails") or record.get("usage"))
-    if record.get("providedUsageDetails") or not usage or not usage.keys() <= _ESTIMATED:
+    usage = _counts(record)
+    if record.get("providedUsageDetails") or not usage or not usage.keys() <= _TOTALS:
         return {"usage_details": usage}
     provided = _as_object(record.get("providedCostDetails"))
     fallback = {"usage": usage, "cost": record.get("costDetails")}
     return {"fallback": fallback, "cost_details": provided if any(provided.values()) else None}
 
 
-def _has_counts(record: dict[str, Any]) -> bool:
-    return bool(_as_object(record.get("usageDetails") or record.get("usage")).get("output"))
+def _counts(record: dict[str, Any]) -> dict[str, Any]:
+    older = {key: value for key, value in _as_object(record.get("usage")).items() if key in _TOTALS}
+    return _as_object(record.get("usageDetails")) or older
 
 
 def _metadata(record: dict[str, Any]) -> list[dict[str, Any]]:
@@ -144,8 +151,4 @@ def _as_attributes(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _hex_id(value: Any, digits: int) -> str:
-    """Langfuse takes any text as an id. One that does not fit is hashed, the same way each time."""
-    text = fields.text(value, "an id")
-    if not text or re.fullmatch(f"[0-9a-f]{{{digits}}}", text.replace("-", "")):
-        return text.replace("-", "")
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:digits]
+    return fields.stable_id(fields.text(value, "an id"), digits)

@@ -27,12 +27,12 @@ def is_request(document: Any) -> bool:
 
 
 def decode_request(
-    document: Any, on_rejected: OnRejected = lambda cause: None
+    document: Any, on_rejected: OnRejected = lambda cause: None, *, strict: bool = True
 ) -> tuple[list[Span], list[Log]]:
     """The spans and logs of a request; raise ValueError if *document* is none.
 
     A part that cannot be read is left out, and *on_rejected* gets the cause, once for each such part.
-    Logs outside any trace, and metrics, are skipped silently.
+    Logs outside any trace, and metrics, are skipped silently. Unless *strict*, any text is an id.
     """
     if not is_request(document):
         raise ValueError('not an OTLP request: expected an object with "resourceSpans" or "resourceLogs"')
@@ -50,13 +50,13 @@ def decode_request(
     span_records = _records(document, "resourceSpans", "scopeSpans", "spans", on_rejected)
     for number, (record, scope, resource) in enumerate(span_records, 1):
         try:
-            spans.append(_span(fields.mapping(record, "it"), scope, resource))
+            spans.append(_span(fields.mapping(record, "it"), scope, resource, strict))
         except ValueError as error:
             on_rejected(f"span {number}: {error}")
     log_records = _records(document, "resourceLogs", "scopeLogs", "logRecords", on_rejected)
     for number, (record, _, _) in enumerate(log_records, 1):
         try:
-            if log := _log(fields.mapping(record, "it")):
+            if log := _log(fields.mapping(record, "it"), strict):
                 logs.append(log)
         except ValueError as error:
             on_rejected(f"log record {number}: {error}")
@@ -88,15 +88,15 @@ def _records(
                 yield record, name, resource
 
 
-def _span(record: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
+def _span(record: dict[str, Any], scope: str, resource: dict[str, Any], strict: bool) -> Span:
     get = record.get
     status = fields.mapping(get("status"), "status")
-    parent_id = fields.span_id(get("parentSpanId"), "the parent's id") or None
+    parent_id = fields.span_id(get("parentSpanId"), "the parent's id", strict=strict) or None
     flags = fields.unsigned(get("flags"), "flags")
     return checked(
         Span(
-            trace_id=fields.trace_id(get("traceId")),
-            id=fields.span_id(get("spanId")),
+            trace_id=fields.trace_id(get("traceId"), strict=strict),
+            id=fields.span_id(get("spanId"), strict=strict),
             parent_id=parent_id,
             name=fields.text(get("name"), "the name"),
             start_ns=fields.unsigned(get("startTimeUnixNano"), "the start time"),
@@ -148,15 +148,15 @@ def _event(value: Any) -> Event:
     )
 
 
-def _log(record: dict[str, Any]) -> Log | None:
+def _log(record: dict[str, Any], strict: bool) -> Log | None:
     get = record.get
-    trace_id = fields.trace_id(get("traceId")) or ""
+    trace_id = fields.trace_id(get("traceId"), strict=strict)
     attributes = fields.attributes(get("attributes"))
     if not trace_id and PLACING_KEYS.isdisjoint(attributes):
         return None
     return Log(
         trace_id=trace_id,
-        span_id=fields.span_id(get("spanId")),
+        span_id=fields.span_id(get("spanId"), strict=strict),
         name=event_name(get("eventName"), attributes),
         time_ns=fields.unsigned(get("timeUnixNano"), "the time")
         or fields.unsigned(get("observedTimeUnixNano"), "the observed time"),

@@ -1,24 +1,49 @@
 """The field types of the JSON formats. Each reader raises ValueError with a cause that quotes no value."""
 
 import base64
+import hashlib
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
+
+from ..._json import json_of, maybe_json
 
 _TRACE_ID_BYTES = 16
 _SPAN_ID_BYTES = 8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _STATES_REMOTE, _IS_REMOTE = 0x100, 0x200  # Span flags.
+_LAST_IN_BASE64 = {_TRACE_ID_BYTES: "AQgw", _SPAN_ID_BYTES: "AEIMQUYcgkosw048"}
+_CONTENT_KEYS = ("value", "input", "output", "arguments", "result", "content", "response")
 
 
-def trace_id(value: Any) -> str:
-    """A trace id in lower-case hex, or "" if it is absent or all zeros."""
-    return _hex_id(value, _TRACE_ID_BYTES, "the trace id")
+def trace_id(value: Any, *, strict: bool = False) -> str:
+    """A trace id in lower-case hex, or "" if it is absent or zeros. Unless *strict*, any text is an id."""
+    return _id(value, _TRACE_ID_BYTES, "the trace id", strict)
 
 
-def span_id(value: Any, label: str = "the span id") -> str:
-    """A span id in lower-case hex, or "" if it is absent or all zeros."""
-    return _hex_id(value, _SPAN_ID_BYTES, label)
+def span_id(value: Any, label: str = "the span id", *, strict: bool = False) -> str:
+    """As `trace_id`."""
+    return _id(value, _SPAN_ID_BYTES, label, strict)
+
+
+def _id(value: Any, size: int, label: str, strict: bool) -> str:
+    if strict or not isinstance(value, str):
+        return _hex_id(value, size, label)
+    # Base64 drops the last character's low bits, so "call-000001" and "call-000002" would be one id.
+    if len(value) >= 2 * size or value.rstrip("=")[-1:] in _LAST_IN_BASE64[size]:
+        with suppress(ValueError):
+            return _hex_id(value, size, label)
+    return stable_id(value, 2 * size)
+
+
+def stable_id(text: str, digits: int) -> str:
+    """The hex id for any text. A UUID that fits keeps its digits; other text is hashed."""
+    if not text or re.fullmatch(f"[0-9a-f]{{{digits}}}", text.replace("-", "")):
+        return text.replace("-", "")
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:digits]
 
 
 def _hex_id(value: Any, size: int, label: str) -> str:
@@ -54,21 +79,27 @@ def unsigned(value: Any, label: str) -> int:
     return number
 
 
-def time_ns(value: Any, label: str) -> int:
-    """A time as ISO 8601, as [seconds, nanoseconds], or as a number of s, ms, µs or ns; 0 if it is absent."""
+def time_ns(value: Any, label: str, on_no_zone: Callable[[], None] = lambda: None) -> int:
+    """A time as ISO 8601, as [seconds, nanoseconds], or as a number of s, ms, µs or ns; 0 if it is absent.
+
+    A time with no zone is taken as UTC.
+    """
     try:
         if isinstance(value, list):
             seconds, nanoseconds = map(int, value)
             value = seconds * 10**9 + nanoseconds
         elif isinstance(value, str) and ":" in value:
-            value = (datetime.fromisoformat(value) - _EPOCH) // timedelta(microseconds=1) * 1000
+            time = datetime.fromisoformat(value.strip().replace(" UTC", "Z"))
+            if time.tzinfo is None:
+                on_no_zone()
+            value = (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
         elif value:
             value = Decimal(str(value))
             for _ in range(3):  # Any date from 1973 on has at least 18 digits in nanoseconds.
                 value *= 1000 if value < 10**17 else 1
             value = min(value, 2**64)
     except (ValueError, TypeError, ArithmeticError):
-        raise ValueError(f"{label} is neither a number nor an ISO 8601 time with a zone") from None
+        raise ValueError(f"{label} is neither a number nor an ISO 8601 time") from None
     return unsigned(value, label)
 
 
@@ -116,6 +147,16 @@ def attributes(pairs: Any) -> dict[str, Any]:
         raise ValueError('the attributes are not a list of {"key", "value"} objects') from None
     except RecursionError:
         raise ValueError("an attribute is nested too deeply") from None
+
+
+def with_arrays(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Jaeger and ClickHouse store an array as compact JSON. Content that looks like one is left as text."""
+    for key, text in attributes.items():
+        if type(text) is not str or text[:1] != "[" or text[1:2] in "{[" or key.endswith(_CONTENT_KEYS):
+            continue
+        if isinstance(items := maybe_json(text), list) and json_of(items) == text.encode(errors="replace"):
+            attributes[key] = items
+    return attributes
 
 
 def any_value(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import first
 from ..messages.payloads import read_payload
+from ..messages.reprs import read_repr
 from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from . import langchain
@@ -44,6 +45,10 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.counts = {}  # The sum of what is beneath.
     parsed.input, parsed.output = given, result
     if parsed.kind == "tool":
+        if isinstance(given, dict) and given.keys() == {
+            "input"
+        }:  # The repr of the arguments, or the only one.
+            parsed.input = read_repr(given["input"])
         langchain.read_tool(parsed, metadata)
     elif stated in ("chain", "prompt", "parser"):
         langchain.read_chain(parsed, parsed.span.name, metadata)

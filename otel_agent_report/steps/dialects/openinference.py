@@ -25,6 +25,7 @@ _FIELDS = {
     "llm.system": "provider",
     "llm.finish_reason": "stop_reason",
     "llm.cost.total": "cost",
+    "llm.messages": "prompt",  # Its first releases.
     "agent.name": "agent",
 }
 _TOOL_FIELDS = {

@@ -150,7 +150,13 @@ def join_replies(messages: Iterable[Message]) -> list[Message]:
 def unwrap_langchain(raw: dict[str, Any]) -> dict[str, Any]:
     """The message inside either of LangChain's serialised forms, or *raw* if it is neither."""
     inner = raw.get("kwargs") if "lc" in raw else raw.get("data") if len(raw) == 2 and "type" in raw else None
-    return inner if isinstance(inner, dict) and "content" in inner else raw
+    if not isinstance(inner, dict) or "content" not in inner:
+        return raw
+    if (
+        "type" not in inner and isinstance(path := raw.get("id"), list) and path
+    ):  # Only its class tells the role.
+        return {"type": str(path[-1]).partition("Message")[0].lower(), **inner}
+    return inner
 
 
 def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:

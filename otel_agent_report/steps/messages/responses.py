@@ -156,10 +156,13 @@ def _langchain_result(raw: dict[str, Any]) -> Response:
             message = first(generation, "message", "text")
             response.messages.append(read_message(message, "assistant"))
             fields = message.get("kwargs", message) if isinstance(message, dict) else None
-            if isinstance(fields, dict) and isinstance(about := fields.get("response_metadata"), dict):
-                response.counts = read_usage_object(fields.get("usage_metadata"))
+            if not isinstance(fields, dict):
+                continue
+            response.counts = read_usage_object(fields.get("usage_metadata"), native=False)
+            if isinstance(about := fields.get("response_metadata"), dict):
                 response.model, response.id = first(about, "model_name", "model"), about.get("id")
                 response.stop_reason = read_stop_reason(first(about, "finish_reason", "stop_reason"))
-    if response.id is None and isinstance(raw.get("llm_output"), dict):
-        response.id = raw["llm_output"].get("id")
+    if isinstance(output := first(raw, "llm_output", "llmOutput"), dict):
+        response.id = response.id or output.get("id")
+        response.counts = response.counts or read_usage_object(first(output, "token_usage", "tokenUsage"))
     return response
