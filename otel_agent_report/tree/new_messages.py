@@ -1,8 +1,10 @@
 """Which messages of a prompt are new to the reader of a run, and which were said before."""
 
+import re
 from typing import Any
 
 Message = dict[str, Any]
+_CLOSING = re.compile(r"(?:</\w{1,20}>|<end_\w{1,20}>|```)$")  # A stop sequence that a framework put back.
 
 
 def new_messages(
@@ -30,21 +32,24 @@ def new_messages(
 
 def _is_echo(message: Message, reply: list[Message]) -> bool:
     """Whether *message* is *reply*, or a part of it, resent in another shape."""
-    if message["role"] != "assistant":
+    if message["role"] not in ("assistant", "tool-call", "tool-response"):
         return False
     said = [part for each in reply for part in each["parts"]]
     text = "".join(_letters(part) for part in said if part["type"] == "text")
     calls = [part for part in said if part["type"] == "tool_call"]
-    return all(
+    # smolagents words the calls and their results as text. The results of a reply in code are new.
+    if message["role"] == "tool-response":
+        return bool(calls) and all(_letters(part).startswith("Observation:") for part in message["parts"])
+    return message["role"] == "tool-call" or all(
         part["type"] == "reasoning"
-        or (part["type"] == "text" and _letters(part) in text)
+        or (part["type"] == "text" and _CLOSING.sub("", _letters(part)) in text)
         or (part["type"] == "tool_call" and any(_is_same_call(part, call) for call in calls))
         for part in message["parts"]
     )
 
 
 def _letters(part: dict[str, Any]) -> str:
-    return "".join(part.get("content", "").split())
+    return "".join(str(part.get("content", "")).split())
 
 
 def _is_same_call(one: dict[str, Any], other: dict[str, Any]) -> bool:

@@ -1,8 +1,8 @@
 """Counts, tools and content that spans state outside any convention's usual place."""
 
 import pytest
-from support import chat_attributes, message, nodes, span
-from weather import ARGUMENTS, ASKED, KIND, J, figures, only, send_log
+from support import agent_attributes, chat_attributes, message, nodes, span, tool_attributes
+from weather import ARGUMENTS, ASKED, CALL, KIND, J, figures, only, send_log
 
 DETAILS = "gen_ai.usage.input_token_details"
 COUNTS = {"llm.token_count.prompt": 90, "llm.token_count.completion": 9}
@@ -128,3 +128,32 @@ def test_messages_with_only_a_role_do_not_hide_the_full_ones(app, where, parts):
     data = only(run(app, bare), "chat")["data"]
     assert (data["promptDelta"], data["reply"], data.get("notes")) == (ASKED, RAIN, None)
     assert "emptyReply" not in data
+
+
+@pytest.mark.parametrize(
+    ("reply", "observed", "new"),
+    [
+        ({"tool_calls": [CALL]}, "Observation:\nrain", []),
+        ({"tool_calls": [CALL]}, "Error:\nno such tool", ["tool-response"]),
+        ({"content": "<code>\nweather()\n"}, "Observation:\nExecution logs:\nrain", ["tool-response"]),
+    ],
+)
+def test_calls_and_results_that_smolagents_resends_as_text(app, reply, observed, new):
+    resent = [message("assistant", reply["content"] + "</code>")] if "content" in reply else []
+    resent += [message("tool-call", "Calling tools:\n[{'id': 'c1'}]"), message("tool-response", observed)]
+    first = chat_attributes(prompt=ASKED, reply=[{"role": "assistant", **reply}])
+    second = nodes(run(app, first, chat_attributes(prompt=ASKED + resent)), "chat")[1]["data"]
+    assert [(ASKED + resent)[index]["role"] for index in second["newMessages"]] == new
+
+
+@pytest.mark.parametrize(("name", "ran"), [("weather", True), ("other", False)])
+def test_a_sub_agent_that_was_asked_for_as_a_tool(app, name, ran):
+    asks = chat_attributes(prompt=ASKED, reply=[{"role": "assistant", "tool_calls": [CALL]}])
+    report = app.send(
+        span(2, 1, "chat m", 1, 2, asks | {"gen_ai.tool.definitions": J([{"name": "search"}])}),
+        span(4, 3, "chat m", 4, 5, chat_attributes()),
+        span(5, 3, "search", 5, 6, tool_attributes()),
+        span(3, 1, name, 3, 7, agent_attributes(name)),
+        span(1, None, "lead", 0, 9, agent_attributes("lead")),
+    ).report()
+    assert ("unanswered" not in nodes(report, "chat")[0]["data"]) == ran

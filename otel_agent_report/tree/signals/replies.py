@@ -36,16 +36,23 @@ def mark_replies(
     for tool in tools:
         answers.setdefault(tool.data.get("askedBy", ""), []).append(tool)
     following: dict[Hashable, TreeNode] = {}
+    later_agents: set[str] = set()
     for chat in reversed(chats):
         facts, key = chat.facts, speaker_of(chat)
         after, following[key] = following.get(key), chat
         ran = answers.get(chat.id, ())
+        if chat.agent is not None:
+            later_agents.add(chat.agent.name)
         if "blank" not in facts and "malformed" not in facts and len(ran) >= len(facts.get("asked", ())):
             continue
         if chat.error is not None or "state" in chat.data or (after is None and not has_ended):
             continue
         if "asked" in facts:
-            if unanswered := _unanswered(chat, after, list(ran), tools, contents):
+            found = _unanswered(chat, after, list(ran), tools, contents)
+            # A sub-agent that is offered as a tool may have no tool span.
+            if unanswered := [
+                each for each in found if each["reason"] != NEVER_RAN or each["tool"] not in later_agents
+            ]:
                 chat.data["unanswered"] = unanswered
         elif not _leads_to_a_tool(chat, after, answers.get("", [])):
             _mark_blank(chat, traces_tools=bool(tools) or (chat.agent is not None and after is None))
