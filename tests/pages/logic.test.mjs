@@ -8,7 +8,7 @@ import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render
 import { buildGraph, placeRows } from "../../otel_agent_report/render/viewer/run/graph.js";
 import { resolveMessages } from "../../otel_agent_report/render/viewer/run/messages.js";
 import { treeRows } from "../../otel_agent_report/render/viewer/run/rows.js";
-import { searchPattern } from "../../otel_agent_report/render/viewer/run/search.js";
+import { searchPattern } from "../../otel_agent_report/render/viewer/shared/search.js";
 import { createRun } from "../../otel_agent_report/render/viewer/run/steps.js";
 import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/transcript.js";
 import {

@@ -246,12 +246,14 @@ export interface RunState {
   plumbing: boolean;
   /** The step that the reader chose. Until there is one, the run's focus is selected. */
   picked: string | undefined;
+  /** The focus of a live run at the time when the reader turned to something. It stays selected. */
+  kept?: string;
   folded: Set<string>;
   /** At phone width: whether the detail pane is open. */
   sheet: boolean;
   follow: boolean;
-  /** The range of the transcript's entries that is shown. */
-  entryRange: [number, number] | undefined;
+  /** The keys of the first and last entries that the transcript shows. */
+  entryRange: string[] | undefined;
 }
 
 /** What the run page's views read and call. */
@@ -265,8 +267,10 @@ export interface App {
   matches: Set<Step> | undefined;
   searching: boolean;
   pattern: RegExp | undefined;
-  /** With no id, the run's focus is selected. */
-  select(step: { id: string | undefined }): void;
+  /** With no id, the run's focus is selected. The details open at phone width, unless `sheet` is false. */
+  select(step: { id: string | undefined }, sheet?: boolean): void;
+  /** Select the step, in a way that Back undoes. */
+  followLink(step: Step): void;
   /** Select the first of these after the selected one, or before it, going round. */
   selectNext(steps: Step[], backwards?: boolean): void;
   change(patch: Partial<RunState>): void;
@@ -276,7 +280,27 @@ export interface App {
 export interface View {
   element: HTMLElement;
   /** With `reveal`, scroll to the selected step. */
-  render(reveal: boolean): void;
+  render(reveal: boolean, place?: Place): void;
+}
+
+/** Where the reader is in a scroller. */
+export interface Place {
+  /** The element that is being read, and how far down the window it is. */
+  key: string | undefined;
+  y: number;
+  /** Whether the reader picked it, or selected text in it. */
+  isPinned: boolean;
+  /** The scroll, for when there is no such element. */
+  left: number;
+  top: number;
+}
+
+/** What a run's page knows of the index that led to it. */
+export interface Origin {
+  session: Session | undefined;
+  /** Whether index.html is somebody else's. */
+  otherIndexName: boolean;
+  filters: string;
 }
 
 export interface Session {

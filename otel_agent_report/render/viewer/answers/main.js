@@ -1,4 +1,5 @@
 // The commands' pages: sorting a table by the heading that is clicked, and being a tab of the index.
+import { moment } from "../shared/format.js";
 
 /**
  * Python gives each figure's number in `data-number`.
@@ -36,9 +37,17 @@ for (const table of /** @type {NodeListOf<HTMLTableElement>} */ (
   }
 }
 
-// In a tab of the index, a link to a run leaves the frame, and the theme is the index's.
+// The page states times in UTC, and the index beside it in the reader's zone.
+for (const time of document.querySelectorAll("time")) time.textContent = moment(Date.parse(time.dateTime));
+
+// In a tab of the index, a link to a run leaves the frame with the index's filters, and the theme is the index's.
 if (window.frameElement) {
-  for (const link of document.links) if (link.pathname !== location.pathname) link.target = "_top";
+  const filters = window.frameElement.getAttribute("data-filters");
+  for (const link of document.links) {
+    if (link.pathname === location.pathname) continue;
+    link.target = "_top";
+    if (filters) link.hash += `${link.hash && "&"}${new URLSearchParams({ filters })}`;
+  }
   const outer = parent.document.documentElement;
   const copyTheme = () => (document.documentElement.dataset.theme = outer.dataset.theme ?? "");
   new MutationObserver(copyTheme).observe(outer, { attributeFilter: ["data-theme"] });

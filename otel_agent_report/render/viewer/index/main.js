@@ -1,18 +1,28 @@
 // Puts the index together, and owns its filter.
-/** @import { Filter, Group, Row, Settings } from "../types.js" */
-import { fragmentFields, isForOthers, remember, themeButton } from "../shared/controls.js";
+/** @import { Filter, Group, Place, Row, Settings } from "../types.js" */
+import { fragmentFields, isForOthers, queryOf, remember, themeButton } from "../shared/controls.js";
 import { blockText, el, fill, refill } from "../shared/dom.js";
-import { literalPattern, plural, whole } from "../shared/format.js";
+import { plural, whole } from "../shared/format.js";
 import { parseExact } from "../shared/json.js";
 import { virtualList } from "../shared/list.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
+import { placeIn, scrollByKey } from "../shared/place.js";
+import { searchPattern } from "../shared/search.js";
 import { chartsOf } from "./charts.js";
 import { contentSearch } from "./content.js";
 import { filterBar } from "./filters.js";
 import { parseQuery } from "./query.js";
-import { duplicatesIn, groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
+import {
+  duplicatesIn,
+  groupedRows,
+  keepRow,
+  matchingRows,
+  readRows,
+  sessionsOf,
+  sortedRows,
+} from "./runs.js";
 import { columnHeads, runRow, sessionRow } from "./table.js";
-import { addressWith, showsList, TABS, tabsOf } from "./tabs.js";
+import { addressWith, listFilters, showsList, TABS, tabsOf } from "./tabs.js";
 
 const NO_FILTER = { q: "", status: "", signal: "", time: "" };
 const VIEW_FIELDS = "sort group tab a b session by against variant case baseline lower".split(" ");
@@ -36,11 +46,14 @@ function openIndex() {
     settings.columns,
   );
   const filter = filterInFragment();
-  const place = history.state ?? {};
+  const saved = history.state ?? {};
   // With no run yet, "Follow latest" comes back here and waits for the first.
   const waiting = settings.live && fragmentFields().has("follow");
   /** @type {Set<string>} */
-  const closed = place.closed ?? new Set();
+  const closed = saved.closed ?? new Set();
+  /** Where the reader was in each list and each answer. @type {Map<string, Place>} */
+  const places = saved.places ?? new Map();
+  const listName = () => `${filter.tab === "session"} ${listFilters(filter)}`;
   let all = /** @type {Row[]} */ ([]);
   /** @type {Map<string, Row[]> | undefined} */
   let sessions;
@@ -55,8 +68,8 @@ function openIndex() {
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
   const bar = filterBar(settings, filter, change);
-  const tabs = tabsOf(settings, filter, change);
-  const content = settings.live ? contentSearch(render) : undefined;
+  const tabs = tabsOf(settings, filter, change, places);
+  const content = settings.live ? contentSearch(update) : undefined;
   const [count, charts, heads, nothing, grep] = [
     el("span", { class: "muted grow", role: "status" }),
     el("div", "charts"),
@@ -74,11 +87,9 @@ function openIndex() {
     el("a", { class: "toggle", href: "latest#follow" }, waiting ? "Following latest" : "Follow latest"),
   ];
 
-  /** @param {Row | Group} row @param {number} position */
-  function listRow(row, position) {
-    const element = "runs" in row ? sessionRow(row, settings, sessionAction(row)) : listedRun(row);
-    element.dataset.position = String(position);
-    return element;
+  /** @param {Row | Group} row */
+  function listRow(row) {
+    return "runs" in row ? sessionRow(row, settings, sessionAction(row)) : listedRun(row);
   }
 
   /** @param {Group} group */
@@ -86,7 +97,7 @@ function openIndex() {
     if (filter.tab === "session") return { href: addressWith(filter, { session: name }) };
     return {
       "aria-expanded": !closed.has(id),
-      onclick: () => (closed.delete(id) || closed.add(id), render()),
+      onclick: () => (closed.delete(id) || closed.add(id), update()),
     };
   }
 
@@ -94,9 +105,9 @@ function openIndex() {
   function listedRun(row) {
     const match = content?.found[row.id];
     const word =
-      match?.line && parseQuery(filter.q).words.find((each) => literalPattern(each).test(match.line ?? ""));
+      match?.line && parseQuery(filter.q).words.find((each) => searchPattern(each).test(match.line ?? ""));
     const turns = sessions?.get(row.sessionId ?? "") ?? [];
-    const element = runRow(row, settings, turns, !!filter.group, { ...match, word });
+    const element = runRow(row, settings, turns, filter, { ...match, word });
     if (filter.tab !== "diff") return element;
     const first = runs.get(filter.a);
     const [a, b] = first && first.startedAt > row.startedAt ? [row, first] : [first ?? row, first && row];
@@ -105,10 +116,9 @@ function openIndex() {
     return element;
   }
 
-  function takeRows() {
+  function sortRows() {
     all = [...runs.values()].sort((one, other) => other.startedAt - one.startedAt);
     [sessionsAreStale, duplicates] = [true, undefined];
-    render();
   }
 
   /** @param {Row[]} rows @param {string} sort */
@@ -125,11 +135,25 @@ function openIndex() {
     if (rows.length) return "None of these runs has a session id.";
     return (
       parseQuery(filter.q, content?.found).problem ??
+      content?.problem ??
       (content?.isSearching ? "Searching…" : "No run matches.")
     );
   }
 
-  function render() {
+  function currentPlace() {
+    return placeIn(
+      scroller,
+      filter.a || scroller.querySelector(":focus")?.getAttribute("data-key") || undefined,
+    );
+  }
+
+  /** Show a change that leaves the reader in the same list. */
+  function update() {
+    render(currentPlace());
+  }
+
+  /** @param {Place} [place] */
+  function render(place) {
     content?.setQuery(filter.q);
     const matching = matchingRows(all, filter, Date.now(), content?.found);
     const statuses = filter.status.split(".");
@@ -142,7 +166,9 @@ function openIndex() {
       rows.length < all.length
         ? [`${whole(rows.length)} of ${plural(all.length, "run")} · `, clear]
         : plural(all.length, "run"),
-      content?.isSearching && " · searching…",
+      content?.problem
+        ? el("span", { class: "toned warn", title: content.problem }, " · content not searched")
+        : content?.isSearching && " · searching…",
     );
     app.dataset.shows = showsList(filter)
       ? filter.tab || "runs"
@@ -158,23 +184,23 @@ function openIndex() {
       heads,
       columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })),
     );
-    if (all.length < MANY_RUNS) return renderCharts(rows);
+    if (all.length < MANY_RUNS) return renderCharts(rows, place);
     // Among many runs the list comes first, and the rest once the reader stops typing.
     if (!charts.firstChild)
       fill(
         charts,
         chartsOf([], settings, () => {}),
       );
-    list.show(listed);
+    list.show(listed, place);
     clearTimeout(chartTimer);
-    chartTimer = setTimeout(renderCharts, TYPING_PAUSE_MS, rows);
+    chartTimer = setTimeout(() => renderCharts(rows, currentPlace()), TYPING_PAUSE_MS);
   }
 
   /**
    * What needs every row parsed: the charts, the Meta menu, and each run's turn in its session.
-   * @param {Row[]} rows
+   * @param {Row[]} rows @param {Place} [place]
    */
-  function renderCharts(rows) {
+  function renderCharts(rows, place) {
     duplicates ??= duplicatesIn(all);
     const counted = rows.filter((row) => !duplicates?.has(row));
     currentSessions();
@@ -183,14 +209,31 @@ function openIndex() {
       charts,
       chartsOf(counted, settings, (time) => change({ time }), rows.length - counted.length),
     );
-    list.show(listed);
+    list.show(listed, place);
   }
 
-  /** @param {Partial<Filter>} patch */
+  function notePlaces() {
+    const place = currentPlace();
+    if (place) places.set(listName(), place);
+    tabs.notePlace();
+  }
+
+  /** Back undoes each change, other than typing. @param {Partial<Filter>} patch */
   function change(patch) {
-    remember({ ...Object.assign(filter, patch) }, null);
+    notePlaces();
+    const isNew = queryOf({ ...filter }) !== queryOf({ ...Object.assign(filter, patch) });
+    remember({ ...filter }, null, { push: isNew && document.activeElement !== bar.input });
     scroller.scrollTop = 0;
     render();
+  }
+
+  /** After a link within the page, or Back or Forward. */
+  function followAddress() {
+    notePlaces();
+    remember({ ...Object.assign(filter, filterInFragment()) }, null);
+    const place = places.get(listName());
+    if (!place) scroller.scrollTop = 0;
+    render(place);
   }
 
   /** @param {KeyboardEvent} event */
@@ -198,7 +241,7 @@ function openIndex() {
     const { key } = event;
     const target = /** @type {HTMLElement} */ (event.target);
     if (isForOthers(event) && !(target === bar.input && key === "ArrowDown")) return;
-    const at = Number(target.dataset.position ?? -1);
+    const at = target.dataset.key ? list.positionOf(target.dataset.key) : -1;
     const next = {
       ArrowDown: at + 1,
       j: at + 1,
@@ -208,8 +251,9 @@ function openIndex() {
       End: listed.length - 1,
     }[key];
     if (key === "/") bar.input.select();
-    else if (next !== undefined) list.reveal(Math.max(Math.min(next, listed.length - 1), 0))?.focus();
-    else return;
+    else if (next !== undefined && listed.length)
+      list.reveal(Math.max(Math.min(next, listed.length - 1), 0))?.focus();
+    else if (!scrollByKey(tabs.scroller() ?? scroller, event)) return;
     event.preventDefault();
   }
 
@@ -224,7 +268,7 @@ function openIndex() {
       if (waiting && news.newest) location.replace("latest");
       if (news.reset) runs.clear();
       for (const row of news.rows) if (row.id) keepRow(runs, row);
-      if (hasChanged) takeRows();
+      if (hasChanged) (sortRows(), update());
     }
     poll(() => `live?cursor=${encodeURIComponent(cursor)}`, received, badge);
     startClocks();
@@ -238,14 +282,15 @@ function openIndex() {
   const parts = [top, loss, bar.element, grep, tabs.options, charts, heads, nothing, scroller, tabs.panel];
   const app = el("div", "app", parts);
   document.body.prepend(app);
-  takeRows();
-  scroller.scrollTop = place.scroll ?? 0;
+  sortRows();
+  render(places.get(listName()));
   addEventListener("keydown", onKey);
-  addEventListener("hashchange", () => change(filterInFragment()));
-  addEventListener("beforeunload", () =>
-    remember({ ...filter }, { scroll: scroller.scrollTop, closed }, { leaving: true }),
-  );
-  narrow.addEventListener("change", render);
+  addEventListener("hashchange", followAddress);
+  addEventListener("beforeunload", () => {
+    notePlaces();
+    remember({ ...filter }, { places, closed }, { leaving: true });
+  });
+  narrow.addEventListener("change", update);
   if (settings.live) watch();
 }
 

@@ -1,6 +1,6 @@
 // The list's column heads and its rows.
-/** @import { Child, ContentMatch, Group, Row, Settings } from "../types.js" */
-import { icon, limitsHit, outcomePill, partialSum } from "../shared/controls.js";
+/** @import { Child, ContentMatch, Filter, Group, Row, Settings } from "../types.js" */
+import { icon, limitsHit, outcomePill, partialSum, queryOf } from "../shared/controls.js";
 import { classes, el, marked } from "../shared/dom.js";
 import {
   compact,
@@ -8,7 +8,6 @@ import {
   dotted,
   elapsed,
   hasEnded,
-  literalPattern,
   moment,
   oneLine,
   plural,
@@ -18,10 +17,11 @@ import {
 import { asText } from "../shared/json.js";
 import { clock } from "../shared/live.js";
 import { scorePills } from "../shared/scores.js";
+import { excerpt, searchPattern } from "../shared/search.js";
+import { listFilters } from "./tabs.js";
 
 const MAX_PILLS = 2;
 const NEAR_TURNS = 25;
-const EXCERPT_LEAD_CHARS = 14;
 const COLUMN_HEADS = {
   time: "Started",
   name: "Name",
@@ -49,26 +49,20 @@ export const columnHeads = (settings, sort, sortBy) =>
   });
 
 /**
- * The link tells the run page of the turns around it.
- * @param {Row} row @param {Row[]} turns its session's runs @param {ContentMatch & { word?: string }} match
+ * The link tells the run page of the turns around it, and of the filters to come back to.
+ * @param {Row} row @param {Row[]} turns its session's runs @param {Filter} filter
+ * @param {ContentMatch & { word?: string }} match
  */
-function runAddress(row, turns, { step, word = "" }) {
+function runAddress(row, turns, filter, { step, word }) {
   if (row.format === "json") return `${row.id}/report.json`;
   const pages = turns.filter((turn) => turn.format !== "json");
   const first = Math.max(pages.indexOf(row) - NEAR_TURNS, 0);
   const ids = pages.slice(first, first + 2 * NEAR_TURNS + 1).map((turn) => turn.id);
   const fields = [ids.length > 1 && `turns=${ids.join(".")}&first=${first}&count=${pages.length}`];
   if (location.pathname.endsWith("/agent-report-index.html")) fields.push("spare");
-  if (step) fields.push(new URLSearchParams({ step, q: word }).toString());
+  fields.push(queryOf({ step, q: step && word, filters: listFilters(filter) }));
   const fragment = fields.filter(Boolean).join("&");
   return `${row.id}/index.html${fragment && `#${fragment}`}`;
-}
-
-/** The line from a little before the word, so that a narrow cell shows it. @param {string} line */
-function excerpt(line, word = "") {
-  const pattern = literalPattern(word);
-  const start = Math.max(line.search(pattern) - EXCERPT_LEAD_CHARS, 0);
-  return [start > 0 && "…", marked(oneLine(line.slice(start), 200), pattern)];
 }
 
 /** @param {string} name @param {string | undefined} title @param {Child[]} children */
@@ -127,15 +121,16 @@ function figureCells(row, settings, ticking = false) {
 }
 
 /**
- * @param {Row} row @param {Settings} settings @param {Row[]} turns @param {boolean} grouped
+ * @param {Row} row @param {Settings} settings @param {Row[]} turns @param {Filter} filter
  * @param {ContentMatch & { word?: string }} match the line in which the search found `word`, if any
  */
-export function runRow(row, settings, turns, grouped, match) {
+export function runRow(row, settings, turns, filter, match) {
   const { outcome, firstMessage = "" } = row;
   const meta = Object.entries(row.meta ?? {})
     .map(([name, value]) => `${name}=${oneLine(asText(value), 60)}`)
     .join("  ");
-  const said = match.line ? excerpt(match.line, match.word) : oneLine(firstMessage, 200);
+  const pattern = searchPattern(match.word ?? "");
+  const said = match.line ? marked(excerpt(match.line, pattern), pattern) : oneLine(firstMessage, 200);
   const reason = reasonFor(row, settings);
   const about = dotted(
     row.replayOf && "replay",
@@ -145,8 +140,8 @@ export function runRow(row, settings, turns, grouped, match) {
   return el(
     "a",
     {
-      class: classes("run", `is-${outcome}`, grouped && row.sessionId && "turn"),
-      href: runAddress(row, turns, match),
+      class: classes("run", `is-${outcome}`, filter.group && row.sessionId && "turn"),
+      href: runAddress(row, turns, filter, match),
     },
     cell("time", new Date(row.startedAt).toString(), moment(row.startedAt)),
     cell(
@@ -188,7 +183,11 @@ export function sessionRow(group, settings, action) {
       el("span", "clip aside", `${plural(group.turns, "run")}${listed}`),
     ),
     cell("message", "", el("span", "clip said", oneLine(group.runs[0].firstMessage ?? "", 200))),
-    cell("outcome", "Of its latest run", el("span", "line", outcomePill(group.outcome))),
+    cell(
+      "outcome",
+      "Of its latest run, unless any hit a limit",
+      el("span", "line", outcomePill(group.outcome, group.signals)),
+    ),
     figureCells(group, settings),
   );
 }

@@ -1,7 +1,9 @@
 // The tabs beside the runs. Served, a tab frames its command's page; from a file, it offers the command.
-/** @import { Child, Filter, Row, Settings } from "../types.js" */
-import { icon } from "../shared/controls.js";
+/** @import { Child, Filter, Place, Row, Settings } from "../types.js" */
+import { icon, queryOf } from "../shared/controls.js";
 import { el, fill, patchChildren, refill } from "../shared/dom.js";
+import { AWAY_POLL_MS } from "../shared/live.js";
+import { placeIn, returnTo } from "../shared/place.js";
 import { commandLine, selectionFlags } from "./command.js";
 import { parseQuery } from "./query.js";
 
@@ -49,8 +51,14 @@ export const showsList = ({ tab, a, b, session }) =>
  * The address of this page with a change to its filter.
  * @param {Filter} filter @param {Partial<Filter>} patch
  */
-export const addressWith = (filter, patch) =>
-  `#${new URLSearchParams(Object.entries({ ...filter, ...patch }).filter(([, value]) => value))}`;
+export const addressWith = (filter, patch) => `#${queryOf({ ...filter, ...patch })}`;
+
+/**
+ * What decides the list of runs. A run's page is given this, for its link back.
+ * @param {Filter} filter
+ */
+export const listFilters = ({ q, status, signal, time, sort, group }) =>
+  queryOf({ q, status, signal, time, sort, group });
 
 /** @param {string} command */
 function commandBox(command) {
@@ -79,8 +87,11 @@ function metaFields(rows) {
   return [...values.keys()].sort((one, other) => rank(one) - rank(other)).map((name) => `meta.${name}`);
 }
 
-/** @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
-export function tabsOf(settings, filter, change) {
+/**
+ * @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change
+ * @param {Map<string, Place>} places where the reader was, by the answer's address
+ */
+export function tabsOf(settings, filter, change, places) {
   // Links and inputs are made once: leaving an input renders, and a new element would lose that click.
   const links = new Map(Object.entries(TABS).map(([tab, label]) => [tab, el("a", "", label)]));
   const inputs = OPTIONS.map((option) => {
@@ -175,15 +186,36 @@ export function tabsOf(settings, filter, change) {
     );
   }
 
+  const shownFrame = () =>
+    /** @type {HTMLIFrameElement | null} */ (panel.querySelector("iframe:not([hidden])"));
+  const scroller = () => shownFrame()?.contentDocument?.documentElement;
+
+  function notePlace() {
+    const element = scroller();
+    const place = element && placeIn(element);
+    if (place) places.set(shownFrame()?.getAttribute("src") ?? "", place);
+  }
+
   /** @param {string} address */
   function load(address) {
+    clearTimeout(timer);
     refresh.hidden = true;
     // A new frame, since changing the address of one would add to the history.
     const frame = el("iframe", { src: address, title: TABS[filter.tab], hidden: true });
+    frame.dataset.filters = listFilters(filter);
     frame.onload = () => {
+      notePlace();
+      const page = frame.contentDocument; // None for the browser's own error page.
+      if (address === shown) panel.ariaBusy = null;
+      if (!page?.querySelector("main")) {
+        const why = page?.body?.textContent || "The server does not answer.";
+        fill(panel, el("p", { class: "empty", role: "alert" }, why));
+        if (address === shown) timer = setTimeout(load, AWAY_POLL_MS, address);
+        return;
+      }
       frame.hidden = false;
       for (const older of [...panel.children]) if (older !== frame) older.remove();
-      panel.ariaBusy = null;
+      returnTo(page.documentElement, places.get(address));
     };
     panel.querySelector("iframe[hidden]")?.remove();
     panel.append(frame);
@@ -230,5 +262,14 @@ export function tabsOf(settings, filter, change) {
     );
   }
 
-  return { nav, options, panel, render, grepOffer, markStale: () => (refresh.hidden = !shown) };
+  return {
+    nav,
+    options,
+    panel,
+    render,
+    scroller,
+    notePlace,
+    grepOffer,
+    markStale: () => (refresh.hidden = !shown),
+  };
 }

@@ -1,19 +1,23 @@
 // The run page's one state, and every way in which it changes.
 /** @import { App, Run, RunState, Settings } from "../types.js" */
+import { searchPattern } from "../shared/search.js";
 import { treeRows } from "./rows.js";
-import { matchIn, passesFilters, searchPattern } from "./search.js";
+import { matchIn, stepFilter } from "./search.js";
 
 const SEARCH_SLICE_MS = 30;
 
 /**
  * @param {Run} first @param {Settings} settings @param {RunState} state
  * @param {(reveal: boolean, isUpdate?: boolean) => void} render called after each change or live update
+ * @param {() => void} addHistoryEntry
  * @returns {App & { start(): void, replaceRun(run: Run, reveal: boolean): void }}
  */
-export function createApp(first, settings, state, render) {
+export function createApp(first, settings, state, render, addHistoryEntry) {
   let searchTimer = 0;
   const chosenStep = () =>
-    app.run.byId.get(state.picked ?? "") ?? app.run.byId.get(app.run.root.data.focus ?? "") ?? app.run.root;
+    app.run.byId.get(state.picked ?? state.kept ?? "") ??
+    app.run.byId.get(app.run.root.data.focus ?? "") ??
+    app.run.root;
 
   function layOut() {
     app.rows = treeRows(app.run.steps, { ...state, matches: app.matches, selected: app.selected });
@@ -33,11 +37,12 @@ export function createApp(first, settings, state, render) {
     const matches = (app.matches = isFiltered ? new Set(earlier) : undefined);
     let next = matches ? 0 : run.steps.length;
     let rendered = -Infinity;
+    const passesFilters = stepFilter(run, state);
     function slice() {
       const until = performance.now() + SEARCH_SLICE_MS;
       for (; next < run.steps.length && (!pattern || performance.now() < until); next++) {
         const step = run.steps[next];
-        const passes = passesFilters(step, state);
+        const passes = passesFilters(step);
         if (passes && pattern && !run.load(step)) break;
         matches?.[passes && (!pattern || matchIn(run, step, pattern)) ? "add" : "delete"](step);
       }
@@ -67,8 +72,8 @@ export function createApp(first, settings, state, render) {
       app.selected = chosenStep();
       search(reveal, run !== first);
     },
-    select({ id }) {
-      Object.assign(state, { picked: id, sheet: true });
+    select({ id }, sheet = true) {
+      Object.assign(state, { picked: id, kept: undefined, sheet });
       const step = (app.selected = chosenStep());
       for (let above = step.parent; above; above = above.parent) state.folded.delete(above.id);
       if (!app.rows.some((row) => row.step === step)) {
@@ -77,6 +82,10 @@ export function createApp(first, settings, state, render) {
         layOut();
       }
       render(true);
+    },
+    followLink(step) {
+      if (step !== app.selected) addHistoryEntry();
+      app.select(step);
     },
     selectNext(steps, backwards = false) {
       const ordered = steps.toSorted((one, other) =>

@@ -1,8 +1,9 @@
 // How the context grows from turn to turn, with a chart for each agent, and what it was made of.
-/** @import { App, InputSplit, Step, View } from "../types.js" */
+/** @import { App, InputSplit, Place, Step, View } from "../types.js" */
 import { barChart } from "../shared/chart.js";
 import { el, refill } from "../shared/dom.js";
 import { dotted, lacks, plural, whole } from "../shared/format.js";
+import { returnTo } from "../shared/place.js";
 import { kindIcon, stepTitle } from "./labels.js";
 import { isModelCall, signalSteps } from "./steps.js";
 import { paged } from "./values.js";
@@ -19,7 +20,8 @@ const largestOf = (chats) =>
 /** @param {App} app @returns {View} */
 export function contextView(app) {
   const element = el("div", { class: "scroller context-size", tabindex: -1 });
-  function render() {
+  /** @param {boolean} _reveal @param {Place} [place] */
+  function render(_reveal, place) {
     /** @type {Map<string, Step[]>} */
     const byAgent = new Map();
     for (const chat of app.run.steps.filter(isModelCall)) {
@@ -32,7 +34,9 @@ export function contextView(app) {
     );
     if (signalSteps(app.run, "cacheBreaks").length)
       legend.push(el("span", "muted", el("i", "swatch flag"), "cache break"));
-    const charts = paged("context", [...byAgent], ([name, chats]) => contextChart(app, name, chats));
+    const charts = paged("context", [...byAgent], ([name, chats]) =>
+      el("div", { "data-key": name }, contextChart(app, name, chats)),
+    );
     const known = app.run.root.data.tokens !== undefined;
     const title = el(
       "div",
@@ -47,6 +51,7 @@ export function contextView(app) {
         ? el("div", "stack", title, charts, inputSplit && inputTable(inputSplit))
         : el("p", "empty", "No model call has reported its tokens."),
     );
+    returnTo(element, place);
   }
   return { element, render };
 }
@@ -87,7 +92,7 @@ function inputTable(split) {
   const unused = Object.entries(unusedTools).map(([tool, tokens]) => `${tool} (${plural(tokens, "token")})`);
   return el(
     "section",
-    { class: "input-split", "aria-label": "Where the input went" },
+    { class: "input-split", "data-key": "input split", "aria-label": "Where the input went" },
     el("h2", "", "Where the input went"),
     el(
       "p",

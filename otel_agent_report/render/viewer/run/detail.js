@@ -1,9 +1,10 @@
 // The pane that shows everything about the selected step.
-/** @import { App, Child, Step } from "../types.js" */
+/** @import { App, Child, Place, Step } from "../types.js" */
 import { iconButton } from "../shared/controls.js";
 import { el, marked, refill } from "../shared/dom.js";
 import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
 import { asText } from "../shared/json.js";
+import { returnTo } from "../shared/place.js";
 import { chatDetail, costSection, toolsByName } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
 import { exchangeOf, payloadOf, resultOf } from "./messages.js";
@@ -36,9 +37,10 @@ const STATE_NOTES = {
 /** @param {App} app */
 export function detailPane(app) {
   const element = el("aside", { class: "detail", "aria-label": "Selected step", tabindex: 0 });
-  let renderedPlace = "";
+  let renderedSubject = "";
   let renderedFrom = "";
-  function render() {
+  /** @param {Place} [place] */
+  function render(place) {
     const step = app.selected;
     const ready = app.run.load(step);
     // Left alone while nothing in it changes, so that a live run does not take the reader's text selection.
@@ -46,18 +48,17 @@ export function detailPane(app) {
     const open = related.filter(({ node }) => node.endedAt === undefined);
     const around = [related.length, open.length, app.state.query, ready, document.readyState === "loading"];
     const source = JSON.stringify([{ ...step.node, children: undefined }, around]);
-    if (source === renderedFrom) return;
-    refill(
-      element,
-      detailHead(app, step),
-      el("div", "stack", ready ? detailBody(app, step) : el("p", "muted", "Loading…")),
-    );
-    const place = `${step.id} ${ready} ${app.state.query}`;
-    if (place !== renderedPlace) {
+    if (source !== renderedFrom) {
+      const body = ready ? detailBody(app, step) : el("p", "muted", "Loading…");
+      refill(element, detailHead(app, step), el("div", "stack", body));
+    }
+    const subject = `${step.id} ${ready} ${app.state.query}`;
+    if (subject !== renderedSubject) {
       element.scrollTop = 0;
       element.querySelector(".stack mark")?.scrollIntoView({ block: "center" });
     }
-    [renderedPlace, renderedFrom] = [place, source];
+    returnTo(element, place);
+    [renderedSubject, renderedFrom] = [subject, source];
   }
   return { element, render };
 }

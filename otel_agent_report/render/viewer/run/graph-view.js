@@ -1,13 +1,14 @@
 // The graph of agents, models and tools.
-/** @import { App, View } from "../types.js" */
+/** @import { App, Place, View } from "../types.js" */
 /** @import { Edge, Vertex } from "./graph.js" */
 import { classes, el, refill, svg } from "../shared/dom.js";
 import { compact, dotted, duration, plural, whole } from "../shared/format.js";
+import { returnTo } from "../shared/place.js";
 import { buildGraph, placeRows } from "./graph.js";
 import { kindIcon } from "./labels.js";
 
 const MAX_VERTICES = 300;
-const BOX = { width: 156, height: 46, across: 204, down: 56, margin: 16 };
+const BOX = { width: 156, height: 62, across: 204, down: 72, margin: 16 };
 
 /** @param {Vertex} vertex */
 const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.margin + row * BOX.down];
@@ -15,7 +16,8 @@ const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.mar
 /** @param {App} app @returns {View} */
 export function graphView(app) {
   const element = el("div", { class: "scroller graph", tabindex: -1 });
-  function render() {
+  /** @param {boolean} _reveal @param {Place} [place] */
+  function render(_reveal, place) {
     const graph = buildGraph(app.run.steps, { limit: MAX_VERTICES, byCaller: true });
     const [root] = graph.vertices;
     let { vertices, edges } = graph;
@@ -49,6 +51,7 @@ export function graphView(app) {
         vertices.map((vertex) => vertexView(app, vertex)),
       ),
     );
+    returnTo(element, place);
   }
   return { element, render };
 }
@@ -64,10 +67,12 @@ function vertexView(app, vertex) {
     place >= 0 && steps.length > 1
       ? `${whole(place + 1)} of ${whole(steps.length)}`
       : `${whole(steps.length)}×`;
-  const third = errors
-    ? `${whole(errors)} failed`
-    : tokens !== undefined && `${vertex.callsWithoutUsage ? "≥" : ""}${compact(tokens)} tok`;
+  const usage = dotted(
+    tokens !== undefined && `${vertex.callsWithoutUsage ? "≥" : ""}${compact(tokens)} tok`,
+    errors && `${whole(errors)} failed`,
+  );
   const attributes = {
+    "data-key": steps[0].id,
     class: classes(
       "vertex",
       errors && "failing",
@@ -79,12 +84,13 @@ function vertexView(app, vertex) {
     style: { left: `${left}px`, top: `${top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },
     onclick: () => app.selectNext(steps),
   };
-  const figures = dotted(count, running ? "running" : vertex.ms && duration(vertex.ms), third);
+  const figures = dotted(count, running ? "running" : vertex.ms && duration(vertex.ms));
   return el(
     "button",
     attributes,
     el("span", "line", kindIcon(vertex), el("b", "clip", name)),
     el("span", "clip muted small", figures),
+    usage && el("span", "clip muted small", usage),
   );
 }
 

@@ -1,8 +1,9 @@
 // The keyboard, and the dialog that lists its keys.
-/** @import { App } from "../types.js" */
+/** @import { App, Step } from "../types.js" */
 import { iconButton, isForOthers } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
-import { signalSteps } from "./steps.js";
+import { scrollByKey } from "../shared/place.js";
+import { errorSteps } from "./steps.js";
 import { VIEW_LABELS } from "./toolbar.js";
 import { TREE_ROW_PX } from "./tree-view.js";
 
@@ -42,18 +43,21 @@ export function helpDialog() {
  */
 export function listenToKeys(app, { tree, shownView, detail, search, help }) {
   const selectedRow = () => app.rows.find((row) => row.step === app.selected);
+  // At phone width the details cover the tree, so moving through it leaves them open or closed.
+  /** @param {Step} step */
+  const moveTo = (step) => app.select(step, app.state.sheet);
   /** @param {number} by */
   function move(by) {
     const position = (selectedRow()?.position ?? -1) + by;
     const row = app.rows[Math.min(Math.max(position, 0), app.rows.length - 1)];
-    if (row) app.select(row.step);
+    if (row) moveTo(row.step);
   }
   /** @param {boolean} inwards */
   function moveAcross(inwards) {
     const row = selectedRow();
     if (row?.children && row.open !== inwards && !app.matches) app.fold(row.step, !inwards);
     else if (inwards && row?.children) move(1);
-    else if (!inwards && row?.parent) app.select(row.parent.step);
+    else if (!inwards && row?.parent) moveTo(row.parent.step);
   }
   const pageRows = () => Math.floor(tree.clientHeight / TREE_ROW_PX) - 1;
   const nextMatch = (backwards = false) => app.selectNext([...(app.matches ?? [])], backwards);
@@ -78,8 +82,8 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
     k: () => move(-1),
     n: () => nextMatch(),
     N: () => nextMatch(true),
-    e: () => app.selectNext(signalSteps(app.run, "errors")),
-    E: () => app.selectNext(signalSteps(app.run, "errors"), true),
+    e: () => app.selectNext(errorSteps(app.run)),
+    E: () => app.selectNext(errorSteps(app.run), true),
     p: () => app.change({ plumbing: !app.state.plumbing }),
     "/": () => search.select(),
     "[": () => turn("prev"),
@@ -99,11 +103,16 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
       ArrowDown: () => (shownView().focus(), nextMatch()),
       Escape: () => (app.change({ query: "" }), search.blur(), shownView().focus()),
     };
+    const isOurs = !isForOthers(event) && !help.open && !event.isComposing;
     const onView = target === shownView() || target === document.body;
-    const inView = key === "Enter" ? openDetails : app.state.view === "tree" && inTree[key];
+    // After a click on a tab or a filter, the keys still work on the view.
+    const forView = isOurs && !(/** @type {Element} */ (target).closest(".detail, .splitter"));
+    const isTree = app.state.view === "tree";
+    if (forView && !isTree && scrollByKey(shownView(), event)) return event.preventDefault();
+    const inView = key === "Enter" ? onView && openDetails : forView && isTree && inTree[key];
     const action =
-      target === search ? inSearch[key] : !isForOthers(event) && ((onView && inView) || anywhere[key]);
-    if (!action || help.open || event.isComposing) return;
+      target === search ? !event.isComposing && inSearch[key] : isOurs && (inView || anywhere[key]);
+    if (!action) return;
     event.preventDefault();
     action();
   });

@@ -1,6 +1,6 @@
 // How a step is named, timed and flagged wherever it is shown.
 /** @import { App, Child, Step, Totals } from "../types.js" */
-import { icon, partialSum, unlessSandboxed } from "../shared/controls.js";
+import { icon, partialSum } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import { compact, duration } from "../shared/format.js";
 import { clock } from "../shared/live.js";
@@ -29,9 +29,7 @@ export function stepLink(app, step, label) {
   const onclick = (event) => {
     if (event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    // A new entry in the history, so that Back returns to the step that the link was in.
-    if (step !== app.selected) unlessSandboxed(() => history.pushState(history.state, ""));
-    app.select(step);
+    app.followLink(step);
   };
   return el("a", { href: `#step=${encodeURIComponent(step.id)}`, onclick }, label ?? stepTitle(step));
 }

@@ -1,8 +1,16 @@
 // Puts the run page together, and keeps the reader's place in its URL and its history entry.
-/** @import { RunState, Settings, View } from "../types.js" */
-import { fragmentFields, iconButton, remember, themeButton } from "../shared/controls.js";
+/** @import { Origin, Place, RunState, Settings, View } from "../types.js" */
+import {
+  fragmentFields,
+  iconButton,
+  outcomeLabel,
+  remember,
+  themeButton,
+  unlessSandboxed,
+} from "../shared/controls.js";
 import { blockText, el, fill, holdsSelection, refill } from "../shared/dom.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
+import { placeIn } from "../shared/place.js";
 import { createApp } from "./app.js";
 import { contextView } from "./context-view.js";
 import { detailPane } from "./detail.js";
@@ -10,8 +18,9 @@ import { graphView } from "./graph-view.js";
 import { helpDialog, listenToKeys } from "./keys.js";
 import { downloadRun, embeddedRun, reloadSoon, watchRun } from "./source.js";
 import { splitterOf } from "./splitter.js";
+import { signalSteps } from "./steps.js";
 import { summaryOf } from "./summary.js";
-import { RUN_ID, sessionInFragment, titleOf } from "./title-bar.js";
+import { originInFragment, RUN_ID, titleOf } from "./title-bar.js";
 import { toolbarOf, VIEW_LABELS } from "./toolbar.js";
 import { transcriptView } from "./transcript-view.js";
 import { treeView } from "./tree-view.js";
@@ -33,10 +42,14 @@ function openRunPage() {
   /** @type {Settings} */
   const settings = JSON.parse(blockText("settings"));
   const opened = embeddedRun(settings);
-  const place = history.state ?? {};
-  const session = sessionInFragment() ?? place.session;
-  const otherIndexName = fragmentFields().has("spare") || place.otherIndexName;
+  const saved = history.state ?? {};
+  /** @type {Origin} */
+  const origin = saved.origin ?? originInFragment();
   const asked = stateInFragment();
+  // A run that was listed for a signal opens where that signal is.
+  const listedFor = new URLSearchParams(saved.origin ? "" : origin.filters).get("signal");
+  if (listedFor && Object.hasOwn(settings.signals, listedFor))
+    asked.picked ??= signalSteps(opened, listedFor)[0]?.id;
   const sheet = Boolean(asked.picked ?? opened.root.data.focus);
   /** @type {RunState} */
   const state = {
@@ -45,12 +58,12 @@ function openRunPage() {
     plumbing: false,
     folded: new Set(),
     sheet,
-    ...place.state,
+    ...saved.state,
     ...asked,
   };
-  reading.opened = place.opened ?? reading.opened;
+  reading.opened = saved.opened ?? reading.opened;
 
-  const app = createApp(opened, settings, state, render);
+  const app = createApp(opened, settings, state, render, addHistoryEntry);
   const tree = treeView(app);
   /** @type {Record<string, View>} */
   const views = { tree, transcript: transcriptView(app), graph: graphView(app), context: contextView(app) };
@@ -62,7 +75,7 @@ function openRunPage() {
     Object.values(views).map((view) => view.element),
   );
   const left = el("main", "left", toolbar.element, stage);
-  const splitter = splitterOf(left, place.share);
+  const splitter = splitterOf(left, saved.share);
   const panes = el("div", "panes", left, splitter.element, detail.element);
   const download = iconButton("download", "Download the run as JSON", () => downloadRun(app.run));
   const newer = el("span");
@@ -74,47 +87,75 @@ function openRunPage() {
     themeButton(),
     iconButton("keys", "Keyboard shortcuts", () => help.showModal()),
   ];
-  const scrollers = [tree.scroller, ...Object.values(views).map((view) => view.element), detail.element];
   const shownView = () => (state.view === "tree" ? tree.scroller : views[state.view].element);
-  const focusable = [toolbar.input, ...scrollers];
+  const focusable = [
+    toolbar.input,
+    tree.scroller,
+    ...Object.values(views).map((view) => view.element),
+    detail.element,
+  ];
+  const currentPlaces = () => ({
+    view: placeIn(shownView(), state.picked),
+    detail: placeIn(detail.element),
+    step: renderedStep,
+  });
+  let renderedStep = "";
 
-  /** @param {boolean} reveal @param {boolean} [isUpdate] of a live run, which must not clear selected text */
-  function render(reveal, isUpdate) {
+  /**
+   * @param {boolean} reveal @param {boolean} [isUpdate] of a live run, which must move nothing that is being read
+   * @param {{ view?: Place, detail?: Place, step?: string }} [places] to return to
+   */
+  function render(reveal, isUpdate, places = isUpdate ? currentPlaces() : {}) {
     const isFree = (/** @type {Element} */ part) => !(isUpdate && holdsSelection(part));
+    const { name, data } = app.run.root;
     reading.pattern = app.pattern;
-    document.title = `${app.run.root.name.slice(0, 80)} · ${app.run.root.data.outcome}`;
-    if (isFree(title)) refill(title, titleOf(app, session, otherIndexName));
+    document.title = `${name.slice(0, 80)} · ${outcomeLabel(data.outcome ?? "ok", data.signals)}`;
+    if (isFree(title)) refill(title, titleOf(app, origin));
     if (isFree(summary)) refill(summary, summaryOf(app));
     hasFollowed &&= state.follow;
     if (!state.follow) fill(newer);
     toolbar.render();
     panes.classList.toggle("with-sheet", state.sheet);
     for (const [name, view] of Object.entries(views)) view.element.hidden = name !== state.view;
-    if (state.view === "transcript" || isFree(stage)) views[state.view].render(reveal);
-    if (isFree(detail.element)) detail.render();
+    const keepsSelection = state.view === "tree" || state.view === "transcript";
+    if (keepsSelection || isFree(stage)) views[state.view].render(reveal, places.view);
+    renderedStep = app.selected.id;
+    if (isFree(detail.element)) detail.render(places.step === renderedStep ? places.detail : undefined);
     savePlace();
   }
 
   function savePlace(leaving = false) {
     const fields = { step: state.picked, view: state.view === "tree" ? "" : state.view, q: state.query };
-    // Folds can be many, so they are copied only when the page is left.
+    // Folds can be many, so they are copied only when the reader leaves.
     const rest = leaving && {
       state,
       opened: reading.opened,
       share: splitter.share(),
-      scrolls: scrollers.map((each) => [each.scrollLeft, each.scrollTop]),
+      places: currentPlaces(),
       focused: focusable.findIndex((each) => each === document.activeElement),
       caret: toolbar.input.selectionStart,
-      selected: app.selected.id,
       watching: isWatching(),
     };
-    remember(fields, { session, otherIndexName, ...rest }, { flags: state.follow ? "follow" : "", leaving });
+    remember(fields, { origin, ...rest }, { flags: state.follow ? "follow" : "", leaving });
+  }
+
+  /** So that Back returns to where a link was. */
+  function addHistoryEntry() {
+    savePlace(true);
+    unlessSandboxed(() => history.pushState({ origin }, ""));
   }
 
   /** Whether the reader has turned to something: a step, a search, another view, or the details. */
   function isReading() {
     const inDetail = detail.element.scrollTop > 0 || detail.element.contains(document.activeElement);
-    return !!(state.picked || app.matches || state.view !== "tree" || inDetail || holdsSelection(panes));
+    return !!(
+      state.picked ||
+      state.kept ||
+      app.matches ||
+      state.view !== "tree" ||
+      inDetail ||
+      holdsSelection(panes)
+    );
   }
 
   /** Until the reader turns to something or scrolls away, the page keeps up with a run in progress. */
@@ -126,7 +167,7 @@ function openRunPage() {
 
   /** Call before an update: the step that is being read stays selected. */
   function keepStep() {
-    if (isReading()) state.picked = app.selected.id;
+    if (isReading()) state.kept = app.selected.id;
   }
 
   /** Move on to the newest run, or offer it to a reader who is busy. @param {string} text */
@@ -143,45 +184,48 @@ function openRunPage() {
       fill(newer, el("a", { class: "toggle", href, onclick: leave }, "Newer run"));
   }
 
-  function restoreScroll() {
-    scrollers.forEach((each, at) => {
-      if (each !== detail.element || place.selected === app.selected.id)
-        each.scrollTo(...(place.scrolls?.[at] ?? [each.scrollLeft, each.scrollTop]));
-    });
-    views[state.view].render(!place.scrolls || place.watching);
+  let hasMoved = false;
+  for (const name of ["wheel", "keydown", "pointerdown"])
+    addEventListener(name, () => (hasMoved = true), { passive: true });
+
+  /**
+   * The details, the transcript and a search's results get their height only with the content.
+   * @param {{ places?: ReturnType<typeof currentPlaces>, watching?: boolean }} entry of the history
+   */
+  function restorePlaces(entry) {
+    if (hasMoved) return;
+    if (app.searching) setTimeout(restorePlaces, 50, entry);
+    else render(!entry.places || !!entry.watching, false, entry.places);
+  }
+
+  /** After Back, Forward, or an address that was typed in. */
+  function followAddress() {
+    const [entry, { picked, ...rest }] = [history.state ?? {}, stateInFragment()];
+    app.change({ ...entry.state, ...rest });
+    app.select({ id: picked ?? entry.state?.kept }, entry.state?.sheet);
+    hasMoved = false;
+    if (entry.places) restorePlaces(entry);
   }
 
   document
     .getElementById("fallback")
     ?.replaceWith(el("div", "app", el("header", "line top", title, actions), summary, panes, help));
   app.start();
-  if (place.scrolls) restoreScroll();
-  (focusable[place.focused] ?? shownView()).focus({ preventScroll: true });
-  if (place.caret) toolbar.input.setSelectionRange(place.caret, place.caret);
+  if (saved.places) restorePlaces(saved);
+  (focusable[saved.focused] ?? shownView()).focus({ preventScroll: true });
+  if (saved.caret) toolbar.input.setSelectionRange(saved.caret, saved.caret);
   listenToKeys(app, { tree: tree.scroller, shownView, detail: detail.element, search: toolbar.input, help });
   startClocks();
   setInterval(() => app.run.root.data.state === "running" && tree.tick(), 500);
   addEventListener("beforeunload", () => savePlace(true));
-  addEventListener("hashchange", () => {
-    const { picked, ...rest } = stateInFragment();
-    app.change(rest);
-    app.select({ id: picked });
-  });
+  addEventListener("popstate", followAddress);
   if (document.readyState === "loading") {
     // The browser is still reading a large run's content: the first block comes soon, the last one at the end.
     setTimeout(render, 100, false);
-    let hasMoved = false;
-    for (const name of ["wheel", "keydown", "pointerdown"])
-      addEventListener(name, () => (hasMoved = true), { once: true, passive: true });
     addEventListener("DOMContentLoaded", () => {
       render(false);
-      restoreOnceSearched();
+      if (saved.places || state.view === "transcript") restorePlaces(saved);
     });
-    /** The details, the transcript and a search's results get their height only with the content. */
-    const restoreOnceSearched = () => {
-      if (app.searching) setTimeout(restoreOnceSearched, 50);
-      else if (!hasMoved && (place.scrolls || state.view === "transcript")) restoreScroll();
-    };
   }
 
   if (settings.live) {

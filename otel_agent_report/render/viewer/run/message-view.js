@@ -1,13 +1,13 @@
 // Messages and their parts, for the detail pane and the transcript.
 /** @import { App, Child, Message, Part, Step } from "../types.js" */
 import { el, marked } from "../shared/dom.js";
-import { dotted, oneLine, plural } from "../shared/format.js";
+import { oneLine, plural } from "../shared/format.js";
 import { asText } from "../shared/json.js";
 import { kindIcon, stepBadges, stepLink } from "./labels.js";
+import { mediaView } from "./media.js";
 import { historyOf, isMessage, messageCount, messagePreview, payloadOf, textsOf } from "./messages.js";
 import { copyButton, foldable, holdsMatch, paged, reading, textBlock, valueView } from "./values.js";
 
-const RASTER = /^image\/(png|jpeg|gif|webp)$/;
 const ROLE_TONES = new Map([
   ["user", "agent"],
   ["assistant", "chat"],
@@ -43,13 +43,12 @@ export function partView(app, key, part) {
     return el("div", "call", head, payload !== undefined && valueView(key, payload, "text code"));
   }
   if (type !== "blob") return valueView(key, part);
-  const about = dotted(
-    mime_type || part.modality || "Binary data",
-    part.bytes !== undefined && plural(part.bytes, "byte"),
-  );
-  const isImage = typeof content === "string" && RASTER.test(mime_type) && /^[\w+/=\s]+$/.test(content);
-  const image = isImage && el("img", { src: `data:${mime_type};base64,${content}`, alt: about });
-  return el("figure", "", image, el("figcaption", "muted", about, !isImage && " (not shown)"));
+  const media = {
+    type: mime_type || part.modality || "Binary data",
+    content: asText(content),
+    bytes: part.bytes,
+  };
+  return mediaView(media, (text) => textBlock(key, text));
 }
 
 /**

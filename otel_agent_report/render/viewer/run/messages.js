@@ -1,10 +1,11 @@
 // A chat's prompt and reply, put together from the report's pointers.
 /** @import { Message, Part, Pointer, Run, Step } from "../types.js" */
 import { oneLine } from "../shared/format.js";
-import { asText, containerJson, membersOf } from "../shared/json.js";
+import { asText, containerJson, membersOf, shownText, withoutEscapes } from "../shared/json.js";
 import { loadedStep } from "./steps.js";
 
 const LONG_VALUE_CHARS = 80;
+const PREVIEWED_CHARS = 4000;
 
 /** @param {Message | Pointer} item @returns {item is Message} */
 export const isMessage = (item) => "role" in item;
@@ -130,12 +131,17 @@ export const resultOf = ({ data: { output, outputSentAs } }) =>
 export const textsOf = ({ name, parts }) => [
   name,
   ...parts.flatMap((part) =>
-    part.type === "blob" ? [] : [part.content, part.name, part.arguments, part.response, payloadIfOdd(part)],
+    part.type === "blob" && !part.mime_type?.startsWith("text/")
+      ? []
+      : [part.content, part.name, part.arguments, part.response, payloadIfOdd(part)],
   ),
 ];
 
 /** @param {Part} part */
 const payloadIfOdd = ({ sentAs = "" }) => (/^[[{]/.test(sentAs) ? sentAs : undefined);
+
+/** @param {string} text */
+const readableLine = (text) => oneLine(withoutEscapes(text.slice(0, PREVIEWED_CHARS)));
 
 /**
  * A value on one line, with no braces or quotes at its outermost level.
@@ -143,15 +149,13 @@ const payloadIfOdd = ({ sentAs = "" }) => (/^[[{]/.test(sentAs) ? sentAs : undef
  */
 export function valuePreview(value) {
   const json = containerJson(value);
-  if (json?.[0] !== "{") return oneLine(asText(value));
-  /** @param {string} each */
-  const bare = (each) => oneLine(each[0] === '"' ? JSON.parse(each) : each);
+  if (json?.[0] !== "{") return readableLine(asText(value));
   // A long value, such as a file's content, would push the path beside it out of sight.
   const isLong = (/** @type {string[]} */ [, each]) => Number(each.length > LONG_VALUE_CHARS);
   const members = membersOf(json)
     .slice(0, 12)
     .sort((one, other) => isLong(one) - isLong(other));
-  return oneLine(members.map(([name, each]) => `${name}: ${bare(each)}`).join(", "));
+  return oneLine(members.map(([name, each]) => `${name}: ${readableLine(shownText(each))}`).join(", "));
 }
 
 /** @param {Message} message */

@@ -1,8 +1,8 @@
 // The documents that a retrieval found.
 /** @import { Child, Step } from "../types.js" */
 import { el, marked } from "../shared/dom.js";
-import { containerJson, membersOf } from "../shared/json.js";
-import { holdsMatch, paged, reading, textBlock, textIn, valueView } from "./values.js";
+import { containerJson, membersOf, textIn } from "../shared/json.js";
+import { holdsMatch, paged, reading, textBlock, valueView } from "./values.js";
 
 /**
  * The JSON of each document, or nothing if the result was not recorded.

@@ -120,6 +120,9 @@ export const stepsBeneath = ({ steps }, { index, end }) => steps.slice(index + 1
 export const signalSteps = (run, signal) =>
   (run.root.data.signals?.[signal] ?? []).flatMap((id) => run.byId.get(id) ?? []);
 
+/** The steps that raised an error, or returned one. @param {Run} run */
+export const errorSteps = (run) => [...signalSteps(run, "errors"), ...signalSteps(run, "errorResults")];
+
 /**
  * The entries of `data` that are neither ours nor explicit meta.
  * @param {Run} run @param {Step} step

@@ -1,27 +1,34 @@
 // The run's name and outcome, and the ways to other runs.
-/** @import { App, Child, Session } from "../types.js" */
-import { fragmentFields, icon, outcomePill, toggleButton } from "../shared/controls.js";
+/** @import { App, Child, Origin, Session } from "../types.js" */
+import { fragmentFields, icon, outcomePill, queryOf, toggleButton } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import { dotted, moment, whole } from "../shared/format.js";
 
 export const RUN_ID = /^[0-9a-f]{32}(-\d+)?$/;
 
-/**
- * The index hands over the turns around this one, as no page can read another.
- * @returns {Session | undefined}
- */
-export function sessionInFragment() {
-  const fields = fragmentFields();
+/** @param {URLSearchParams} fields @returns {Session | undefined} */
+function sessionIn(fields) {
   const ids = fields.get("turns")?.split(".");
   if (!ids?.every((id) => RUN_ID.test(id))) return;
   return { ids, first: Number(fields.get("first")) || 0, count: Number(fields.get("count")) || ids.length };
 }
 
 /**
- * @param {App} app @param {Session | undefined} session
- * @param {boolean} otherIndexName whether index.html is somebody else's @returns {Child}
+ * What the index handed over in its link, as no page can read another.
+ * @returns {Origin}
  */
-export function titleOf(app, session, otherIndexName) {
+export function originInFragment() {
+  const fields = fragmentFields();
+  return {
+    session: sessionIn(fields),
+    otherIndexName: fields.has("spare"),
+    filters: fields.get("filters") ?? "",
+  };
+}
+
+/** @param {App} app @param {Origin} origin @returns {Child} */
+export function titleOf(app, origin) {
+  const { session, otherIndexName, filters } = origin;
   const { run, settings, state } = app;
   const { outcome = "ok", service, sessionId, signals, replayOf } = run.root.data;
   // A page that was moved out of its folder has no index beside it.
@@ -40,7 +47,10 @@ export function titleOf(app, session, otherIndexName) {
   };
   const follow = () => app.change({ follow: !state.follow });
   return [
-    index && [el("a", { href: index, class: "muted" }, "Runs"), el("span", "muted", "/")],
+    index && [
+      el("a", { href: filters ? `${index}#${filters}` : index, class: "muted" }, "Runs"),
+      el("span", "muted", "/"),
+    ],
     el("h1", { class: "clip", title: run.root.name }, run.root.name),
     outcomePill(outcome, signals),
     replayOf && replayPill(replayOf, inFolder),
@@ -50,7 +60,7 @@ export function titleOf(app, session, otherIndexName) {
       dotted(moment(run.start), service),
     ),
     sessionId && el(index ? "a" : "span", sessionLink, `session ${sessionId}`),
-    session && turnStepper(run.id, session, otherIndexName),
+    session && turnStepper(run.id, session, origin),
     el("span", "grow"),
     settings.live &&
       toggleButton(
@@ -69,10 +79,16 @@ function replayPill(original, inFolder) {
   return el(href ? "a" : "span", { class: "pill neutral", href, title }, `replay of ${original.slice(0, 8)}`);
 }
 
-/** @param {string} id @param {Session} session @param {boolean} otherIndexName */
-function turnStepper(id, { ids, first, count }, otherIndexName) {
+/** @param {string} id @param {Session} session @param {Origin} origin */
+function turnStepper(id, { ids, first, count }, { otherIndexName, filters }) {
   const at = ids.indexOf(id);
-  const fragment = `turns=${ids.join(".")}&first=${first}&count=${count}${otherIndexName ? "&spare" : ""}`;
+  const fragment = queryOf({
+    turns: ids.join("."),
+    first: `${first}`,
+    count: `${count}`,
+    spare: otherIndexName ? "1" : "",
+    filters,
+  });
   /** @param {string | undefined} other @param {string} rel @param {string} side @param {string} label */
   const link = (other, rel, side, label) =>
     other &&

@@ -1,8 +1,9 @@
 // The transcript, rendered a range of entries at a time.
-/** @import { App, Child, Run, Step, View } from "../types.js" */
+/** @import { App, Child, Place, Run, Step, View } from "../types.js" */
 /** @import { Entry } from "./transcript.js" */
 import { el, patchChildren } from "../shared/dom.js";
 import { compact, dollars, dotted, plural, whole } from "../shared/format.js";
+import { returnTo } from "../shared/place.js";
 import { promptChanges } from "./chat-detail.js";
 import { errorNotice } from "./detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
@@ -10,14 +11,14 @@ import { historyView, messageView, partView } from "./message-view.js";
 import { exchangeOf, payloadOf, resultOf, textOf, valuePreview } from "./messages.js";
 import { documentList, documentsOf } from "./retrieval.js";
 import { isModelCall } from "./steps.js";
-import { spokenIn, transcriptEntries } from "./transcript.js";
+import { entryKey, spokenIn, transcriptEntries } from "./transcript.js";
 import { copyButton, foldable, holdsMatch, valueView } from "./values.js";
 
 const ENTRIES_AT_ONCE = 250;
 const MAX_OPEN_MESSAGES = 4;
 
 /** @param {Step} step @param {Entry["phase"]} phase */
-const isPrologue = (step, phase) => phase === "start" && step.kind !== "tool";
+const isPrologue = (step, phase) => phase === "start" && isModelCall(step);
 
 /** @param {App} app @returns {View} */
 export function transcriptView(app) {
@@ -29,51 +30,71 @@ export function transcriptView(app) {
   let renderedRun;
   let renderedFrom = "";
 
-  /** @param {boolean} reveal */
-  function render(reveal) {
+  /** The range is held by its first and last entries, since others may arrive before and between them. */
+  function shownRange() {
+    const [first, last] = (app.state.entryRange ?? []).map((key) =>
+      entries.findIndex((entry) => entryKey(entry) === key),
+    );
+    const start = Math.max(first ?? 0, 0);
+    return [start, Math.max((last ?? 0) + 1, start + ENTRIES_AT_ONCE)];
+  }
+
+  /** @param {number} first @param {number} end */
+  const rangeOf = (first, end) => [entries[first], entries[Math.min(end, entries.length) - 1]].map(entryKey);
+
+  /** @param {string} label @param {number} earlier @param {number} later */
+  function moreButton(label, earlier, later) {
+    function onclick() {
+      const [first, end] = shownRange();
+      app.change({ entryRange: rangeOf(Math.max(first - earlier, 0), end + later) });
+    }
+    return el("button", { class: "toggle", "data-key": earlier ? "earlier" : "later", onclick }, label);
+  }
+
+  /** @param {boolean} reveal @param {Place} [place] */
+  function render(reveal, place) {
     const { run, state, selected } = app;
     if (run !== renderedRun) entries = transcriptEntries(run.steps);
-    const position = entries.findIndex(
-      ({ step, phase }) => step.index >= selected.index && !isPrologue(step, phase),
-    );
-    let [first, end] = state.entryRange ?? [0, ENTRIES_AT_ONCE];
-    if (reveal && position >= 0 && (position < first || position >= end)) {
+    const own = entries.findIndex(({ step, phase }) => step === selected && !isPrologue(step, phase));
+    const position =
+      own >= 0
+        ? own
+        : entries.findIndex(({ step, phase }) => step.index > selected.index && !isPrologue(step, phase));
+    let [first, end] = shownRange();
+    const isRevealed = reveal && position >= 0 && selected.parent;
+    if (isRevealed && (position < first || position >= end)) {
       first = Math.max(position - 20, 0);
-      state.entryRange = [first, (end = first + ENTRIES_AT_ONCE)];
+      end = first + ENTRIES_AT_ONCE;
     }
-    stack.querySelector(".current")?.classList.remove("current");
+    if (entries.length) state.entryRange = rangeOf(first, end);
+    for (const entry of stack.querySelectorAll(".current")) entry.classList.remove("current");
     const source = [first, end, state.query, document.readyState === "loading"].join();
     if (run !== renderedRun || source !== renderedFrom) {
-      /** @param {string} label @param {[number, number]} entryRange */
-      const more = (label, entryRange) =>
-        el(
-          "button",
-          { class: "toggle", "data-range": entryRange, onclick: () => app.change({ entryRange }) },
-          label,
-        );
-      const shown = [
-        first > 0 &&
-          more(`Show earlier (${whole(first)} before)`, [Math.max(first - ENTRIES_AT_ONCE, 0), end]),
-        entries.slice(first, end).map((entry) => entryView(app, entry)),
-        end < entries.length &&
-          more(`Show more (${whole(entries.length - end)} left)`, [first, end + ENTRIES_AT_ONCE]),
-      ];
-      patchChildren(stack, entries.length ? shown : el("p", "empty", "This run has no model or tool call."));
+      const shown = entries.slice(first, end).map((entry) => entryView(app, entry));
+      if (first > 0) shown.unshift(moreButton(`Show earlier (${whole(first)} before)`, ENTRIES_AT_ONCE, 0));
+      if (end < entries.length)
+        shown.push(moreButton(`Show more (${whole(entries.length - end)} left)`, 0, ENTRIES_AT_ONCE));
+      if (!entries.length) shown.push(el("p", "empty", "This run has no model or tool call."));
+      if (!place) stack.style.minHeight = "";
+      patchChildren(stack, shown, !!place);
     }
     [renderedRun, renderedFrom] = [run, source];
-    element.querySelector(`[data-step="${selected.index}"]`)?.classList.add("current");
-    const target = element.querySelector(`[data-step="${entries[position]?.step.index}"] .speaker`);
-    if (reveal && selected.parent) target?.scrollIntoView({ block: "nearest" });
+    returnTo(element, place, stack);
+    const target =
+      position >= 0 && stack.querySelector(`[data-key="${CSS.escape(entryKey(entries[position]))}"]`);
+    if (target && own >= 0) target.classList.add("current");
+    if (target && isRevealed) target.querySelector(".speaker")?.scrollIntoView({ block: "nearest" });
   }
   return { element, render };
 }
 
-/** @param {App} app @param {Entry} entry */
-function entryView(app, { step, depth, phase }) {
+/** @param {App} app @param {Entry} entry @returns {HTMLElement} */
+function entryView(app, entry) {
+  const { step, depth, phase } = entry;
   app.run.load(step);
   const attributes = {
     class: depth ? "entry nested" : "entry",
-    "data-step": isPrologue(step, phase) ? undefined : step.index,
+    "data-key": entryKey(entry),
     style: { marginLeft: `${Math.min(depth, 5) * 18}px` },
   };
   return el(
@@ -165,7 +186,10 @@ function toolEntry(app, step, phase) {
   return el(
     "div",
     "card used",
-    speakerLine(app, step, [el("b", "", step.name), phase === "end" && el("span", "muted", " returns")]),
+    speakerLine(app, step, [
+      el("b", "", step.name),
+      phase === "end" && isTool && el("span", "muted", " returns"),
+    ]),
     isTool &&
       phase !== "end" && [
         exchange("Arguments", payloadOf(call) ?? input),

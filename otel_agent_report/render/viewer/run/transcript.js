@@ -5,16 +5,20 @@ import { isModelCall, loadedStep } from "./steps.js";
 
 /** @typedef {{ step: Step, depth: number, phase: "whole" | "start" | "end" }} Entry */
 
+/** It stays the same while a live run grows around the entry. @param {Entry} entry */
+export const entryKey = ({ step, phase }) => (phase === "end" ? `${step.id} end` : step.id);
+
 /**
- * A tool with calls inside has one entry before them and one after. If a run resumes with a tool that an
- * earlier run asked for, the chat that reads its result is split around it in the same way.
+ * A tool with calls inside has one entry before them and one after, and any other step's own error comes after
+ * what led to it. If a run resumes with a tool that an earlier run asked for, the chat that reads its result is
+ * split around that tool.
  * @param {Step[]} steps in pre-order
  */
 export function transcriptEntries(steps) {
   /** @type {Entry[]} */
   const entries = [];
   /**
-   * The tools that we are inside.
+   * The steps that we are inside, and that have an entry at their end.
    * @type {Entry[]}
    */
   const inside = [];
@@ -26,33 +30,37 @@ export function transcriptEntries(steps) {
     for (const tool of chat.answered ?? []) if (!tool.data.askedBy) resumedBy.set(tool, chat);
   /** How many tools are above each step. */
   const depths = new Uint32Array(steps.length);
-  /** @param {number} depth */
-  function leaveTo(depth) {
-    for (const entry of inside.splice(depth).reverse()) {
+  /** @param {number} index */
+  function leaveBefore(index) {
+    for (let entry; (entry = inside.at(-1)) && entry.step.end <= index; inside.pop()) {
       if (entries.at(-1) === entry) entry.phase = "whole";
-      else entries.push({ ...entry, phase: "end" });
+      else entries.push(entry.phase === "start" ? { ...entry, phase: "end" } : entry);
     }
   }
   for (const step of steps) {
     const { parent, kind, data } = step;
     const depth = (depths[step.index] = parent ? depths[parent.index] + +(parent.kind === "tool") : 0);
-    leaveTo(depth);
+    leaveBefore(step.index);
     const ownError =
       step.failed &&
       !data.errorFrom &&
       !(data.plumbing && step.caller?.kind === "tool" && step.caller.failed);
-    if (!(kind === "tool" || kind === "retrieval" || isModelCall(step) || data.handoff || ownError)) continue;
+    if (!(kind === "tool" || kind === "retrieval" || isModelCall(step) || data.handoff)) {
+      if (ownError) inside.push({ step, depth, phase: "whole" });
+      continue;
+    }
+    const isSplit = kind === "tool" || (ownError && !isModelCall(step));
     const chat = resumedBy.get(step);
     if (chat && chat.index > step.index && !begun.has(chat)) {
       begun.add(chat);
       entries.push({ step: chat, depth, phase: "start" });
     }
     /** @type {Entry} */
-    const entry = { step, depth, phase: kind === "tool" ? "start" : begun.has(step) ? "end" : "whole" };
+    const entry = { step, depth, phase: isSplit ? "start" : begun.has(step) ? "end" : "whole" };
     entries.push(entry);
-    if (kind === "tool") inside.push(entry);
+    if (isSplit) inside.push(entry);
   }
-  leaveTo(0);
+  leaveBefore(Infinity);
   return entries;
 }
 

@@ -4,9 +4,10 @@ import { icon, partialSum } from "../shared/controls.js";
 import { classes, el, fill, marked } from "../shared/dom.js";
 import { dollars, duration } from "../shared/format.js";
 import { virtualList } from "../shared/list.js";
+import { excerpt } from "../shared/search.js";
 import { kindIcon, stepBadges, stepTime, tokenCount } from "./labels.js";
 import { stepPreview } from "./messages.js";
-import { excerpt, matchIn } from "./search.js";
+import { matchIn } from "./search.js";
 import { isCall } from "./steps.js";
 
 export const TREE_ROW_PX = 28;
@@ -36,7 +37,7 @@ export function treeView(app) {
     element,
     scroller,
     tick,
-    render(reveal) {
+    render(reveal, place) {
       const { run, rows, settings } = app;
       /** @param {string} name @param {string} label */
       const head = (name, label) =>
@@ -53,7 +54,7 @@ export function treeView(app) {
       );
       element.classList.toggle("unpriced", run.root.data.costUsd === undefined);
       nothing.hidden = rows.length > 0 || app.searching;
-      list.show(rows);
+      list.show(rows, place);
       const position = rows.findIndex((row) => row.step === app.selected);
       if (reveal && position >= 0) list.reveal(position);
       scroller.setAttribute("aria-activedescendant", position < 0 ? "" : `step-${app.selected.id}`);

@@ -3,7 +3,8 @@
 import { icon, iconButton } from "../shared/controls.js";
 import { el, fill, marked } from "../shared/dom.js";
 import { plural, whole } from "../shared/format.js";
-import { asText, containerJson, findIn, isUnparsed, membersOf } from "../shared/json.js";
+import { asText, containerJson, findIn, isUnparsed, membersOf, shownText, textIn } from "../shared/json.js";
+import { mediaIn, mediaView } from "./media.js";
 import { valuePreview } from "./messages.js";
 
 // How many characters and lines show before "Show all". Data gets less room than what was said.
@@ -56,7 +57,11 @@ async function copyText(text) {
  * @param {string} key @param {Child} summary @param {() => Child} build
  */
 export function foldable(key, summary, build, open = false, className = "") {
-  const details = el("details", className, el("summary", { onclick }, icon("right"), summary));
+  const details = el(
+    "details",
+    { class: className, "data-key": key },
+    el("summary", { onclick }, icon("right"), summary),
+  );
   /** @param {boolean} opened */
   function setOpen(opened) {
     if (opened && details.children.length < 2) details.append(el("div", "inside", build()));
@@ -151,11 +156,24 @@ export function textBlock(key, text, className = "text") {
 }
 
 /**
- * Text as text, and JSON as its names beside their values. A trace's content can be switched to its raw text.
+ * A value, and the images and documents in it.
  * @param {string} key @param {unknown} value @returns {HTMLElement}
  */
 export function valueView(key, value, textClass = "text") {
   const json = containerJson(value);
+  const [view, media] = [dataView(key, value, json, textClass), mediaIn(json ?? asText(value), !!json)];
+  if (!media.length) return view;
+  const figures = paged(`${key}/media`, media, (each, at) =>
+    mediaView(each, (text) => textBlock(`${key}/media/${at}`, text)),
+  );
+  return el("div", "", view, figures);
+}
+
+/**
+ * Text as text, and JSON as its names beside their values. A trace's content can be switched to its raw text.
+ * @param {string} key @param {unknown} value @param {string | undefined} json @param {string} textClass
+ */
+function dataView(key, value, json, textClass) {
   const members = json ? membersOf(json) : [];
   if (!members.length) {
     return typeof value === "string" && value
@@ -168,7 +186,7 @@ export function valueView(key, value, textClass = "text") {
     el(
       "dd",
       "",
-      jsonView(`${key}/${name}`, containerJson(textIn(each)) ?? each, 0),
+      jsonView(`${key}/${name}`, each, 0),
       copyButton(() => textIn(each), `Copy ${name}`),
     ),
   ];
@@ -192,17 +210,11 @@ export function valueView(key, value, textClass = "text") {
 /** @param {[string, string]} member */
 const isFoundMember = ([name, json]) => holdsMatch(name, json);
 
-/**
- * A string's own text, and the JSON of anything else.
- * @param {string} json @returns {string}
- */
-export const textIn = (json) => (json[0] === '"' ? JSON.parse(json) : json);
-
 /** @param {string} key @param {string} json */
 const scalar = (key, json) =>
   textBlock(
     key,
-    textIn(json) || '""',
+    shownText(json),
     `json ${json[0] === '"' ? "string" : /^[-\d]/.test(json) ? "numeral" : "literal"}`,
   );
 
@@ -228,7 +240,12 @@ function jsonView(key, json, depth, label) {
 
 /** @param {string} title @param {Child} body @param {Child} [buttons] */
 export const section = (title, body, buttons) =>
-  el("section", { "aria-label": title }, el("div", "line", el("h3", "", title), buttons), body);
+  el(
+    "section",
+    { "aria-label": title, "data-key": title },
+    el("div", "line", el("h3", "", title), buttons),
+    body,
+  );
 
 /**
  * Nothing, if there is no value.

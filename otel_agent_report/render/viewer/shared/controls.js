@@ -59,18 +59,19 @@ export const toggleButton = (label, pressed, onclick, title) =>
 export const limitsHit = (signals) => ["exhausted", "overBudget"].filter((name) => signals?.[name]);
 
 /**
- * A run that hit a limit raised no error, but gets no green tick either.
+ * A run that hit a limit raised no error, but is not called ok either.
  * @param {string} outcome @param {Record<string, unknown>} [signals]
  */
-export const outcomePill = (outcome, signals) =>
-  outcome === "ok" && limitsHit(signals).length
-    ? el(
-        "span",
-        { class: "pill outcome warn", title: "It ended with no error" },
-        icon("alert"),
-        "hit a limit",
-      )
-    : el("span", `pill outcome ${outcome}`, icon(outcome), outcome);
+export const outcomeLabel = (outcome, signals) =>
+  outcome === "ok" && limitsHit(signals).length ? "hit a limit" : outcome;
+
+/** @param {string} outcome @param {Record<string, unknown>} [signals] */
+export function outcomePill(outcome, signals) {
+  const label = outcomeLabel(outcome, signals);
+  return label === outcome
+    ? el("span", `pill outcome ${outcome}`, icon(outcome), outcome)
+    : el("span", { class: "pill outcome warn", title: "It ended with no error" }, icon("alert"), label);
+}
 
 /**
  * A sum in a narrow column, marked where it leaves calls out.
@@ -112,22 +113,27 @@ export function unlessSandboxed(action) {
   } catch {}
 }
 
+/** The fields that have a value, as in a URL. @param {Record<string, string | undefined>} fields */
+export const queryOf = (fields) =>
+  new URLSearchParams(
+    /** @type {string[][]} */ (Object.entries(fields).filter(([, value]) => value)),
+  ).toString();
+
 const HISTORY_BURST = 40;
 let recentWrites = 0;
 let lateWrite = 0;
 
 /**
- * Put the page's state in its URL and its entry in the history.
+ * Put the page's state in its URL and its entry in the history, or with `push` in a new entry.
  * @param {Record<string, string | undefined>} fields @param {unknown} state
  */
-export function remember(fields, state, { flags = "", leaving = false } = {}) {
-  const stated = /** @type {string[][]} */ (Object.entries(fields).filter(([, value]) => value));
-  const fragment = [flags, new URLSearchParams(stated).toString()].filter(Boolean).join("&");
+export function remember(fields, state, { flags = "", leaving = false, push = false } = {}) {
+  const fragment = [flags, queryOf(fields)].filter(Boolean).join("&");
   const address = location.href.split("#")[0] + (fragment && `#${fragment}`);
-  const write = () => unlessSandboxed(() => history.replaceState(state, "", address));
+  const write = () => unlessSandboxed(() => history[push ? "pushState" : "replaceState"](state, "", address));
   clearTimeout(lateWrite);
   // Browsers ignore a flood of these, as from a key that is held down. So then only the last is written.
-  if (recentWrites >= HISTORY_BURST && !leaving) return void (lateWrite = setTimeout(write, 200));
+  if (recentWrites >= HISTORY_BURST && !leaving && !push) return void (lateWrite = setTimeout(write, 200));
   write();
   recentWrites++;
   setTimeout(() => recentWrites--, 10_000);

@@ -49,21 +49,32 @@ export const classes = (...names) => names.filter(Boolean).join(" ");
 /** @param {string} id */
 export const blockText = (id) => document.getElementById(id)?.textContent ?? "";
 
+/** @param {Element} element */
+const controlsIn = (element) =>
+  /** @type {HTMLElement[]} */ ([element, ...element.querySelectorAll("a, button, summary, [tabindex]")]);
+
 /**
- * Fill anew, and give the focus to the control in the same place.
+ * Call before `element` is replaced. The result gives the focus to the control in the same place of the new one.
+ * @param {Element} element
+ */
+function handOverFocus(element) {
+  const { activeElement } = document;
+  const at = element.contains(activeElement)
+    ? controlsIn(element).findIndex((each) => each === activeElement)
+    : -1;
+  return (/** @type {Element} */ next) => at >= 0 && controlsIn(next)[at]?.focus({ preventScroll: true });
+}
+
+/**
+ * Fill anew, and keep the scroll and the focus.
  * @param {HTMLElement} element @param {Child[]} children
  */
 export function refill(element, ...children) {
   if (!element.firstChild) return void fill(element, children);
-  const controls = () => [...element.querySelectorAll("a, button, summary, [tabindex]")];
-  const focused = element.contains(document.activeElement)
-    ? controls().findIndex((each) => each.matches(":focus"))
-    : -1;
-  const { scrollTop, scrollLeft } = element;
+  const [focus, { scrollTop, scrollLeft }] = [handOverFocus(element), element];
   fill(element, children);
   if (scrollTop || scrollLeft) element.scrollTo(scrollLeft, scrollTop);
-  if (focused >= 0)
-    /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
+  focus(element);
 }
 
 /**
@@ -76,18 +87,27 @@ export function holdsSelection(element) {
 }
 
 /**
- * Replace only the children that differ, and never that of a step whose text is selected.
- * @param {Element} element @param {Child[]} children
+ * Replace only the children that differ. A child is known by its `data-key`, wherever it has moved to.
+ * @param {Element} element @param {Element[]} children
+ * @param {boolean} [keepsSelection] a child with selected text then stays as it is
  */
-export function patchChildren(element, ...children) {
-  const [old, wanted] = [[...element.children], [...el("div", "", children).children]];
-  const stepOf = (/** @type {Element} */ child) => child.getAttribute("data-step");
-  wanted.forEach((child, at) => {
-    if (!old[at]) element.append(child);
-    else if (stepOf(old[at]) === stepOf(child) && holdsSelection(old[at])) return;
-    else if (!old[at].isEqualNode(child)) old[at].replaceWith(child);
+export function patchChildren(element, children, keepsSelection) {
+  /** @param {Element} child @param {number} at */
+  const keyOf = (child, at) => child.getAttribute("data-key") ?? at;
+  const old = new Map([...element.children].map((child, at) => [keyOf(child, at), child]));
+  const wanted = new Set(children.map(keyOf));
+  for (const [key, child] of old) if (!wanted.has(key)) child.remove();
+  let next = element.firstElementChild;
+  children.forEach((child, at) => {
+    const earlier = old.get(keyOf(child, at));
+    const stays = earlier && (earlier.isEqualNode(child) || (keepsSelection && holdsSelection(earlier)));
+    if (stays && earlier === next) return void (next = next.nextElementSibling);
+    const focus = earlier && handOverFocus(earlier);
+    if (earlier && earlier === next) next = next.nextElementSibling;
+    earlier?.remove();
+    const placed = element.insertBefore(stays ? earlier : child, next);
+    focus?.(placed);
   });
-  for (const extra of old.slice(wanted.length)) extra.remove();
 }
 
 /**

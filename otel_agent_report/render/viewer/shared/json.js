@@ -119,6 +119,29 @@ export function asText(value, sentAs) {
 }
 
 /**
+ * For previews: JSON text with the letters that its \u escapes stand for.
+ * @param {string} text
+ */
+export const withoutEscapes = (text) =>
+  text.replace(/\\+u([\da-f]{4})/gi, (_, code) => String.fromCharCode(parseInt(code, 16)));
+
+/**
+ * A string's own text, and the JSON of anything else.
+ * @param {string} json @returns {string}
+ */
+export const textIn = (json) => (json[0] === '"' ? JSON.parse(json) : json);
+
+/**
+ * As `textIn`, but a string that would pass for a number, an object or other JSON keeps its quotes.
+ * @param {string} json
+ */
+export function shownText(json) {
+  const text = textIn(json);
+  const isAmbiguous = /^(|true|false|null|-?(0|[1-9]\d*)(\.\d+)?)$/.test(text) || containerJson(text);
+  return json[0] === '"' && isAmbiguous ? `"${text}"` : text;
+}
+
+/**
  * The JSON of a list or an object, also of one that a text spells.
  * @param {unknown} value
  */

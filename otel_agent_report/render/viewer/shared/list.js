@@ -1,77 +1,71 @@
 // A scrolling list that holds elements only for the rows in view.
-import { el } from "./dom.js";
+/** @import { Place } from "../types.js" */
+import { el, patchChildren } from "./dom.js";
+import { returnTo } from "./place.js";
 
 const OVERSCAN_ROWS = 8;
 
 /**
  * @template T
- * @param {HTMLElement} scroller @param {() => number} rowHeight
- * @param {(item: T, position: number) => HTMLElement} build @param {(item: T) => string} keyOf
+ * @param {HTMLElement} element the scroller @param {() => number} rowHeight
+ * @param {(item: T) => HTMLElement} build @param {(item: T) => string} keyOf
  */
-export function virtualList(scroller, rowHeight, build, keyOf) {
+export function virtualList(element, rowHeight, build, keyOf) {
   const sheet = el("div", { class: "sheet", role: "presentation" });
-  /** @type {Map<number, HTMLElement>} */
-  const rendered = new Map();
   /** @type {T[]} */
   let items = [];
   let height = rowHeight();
+  /** @param {string | undefined} key */
+  const positionOf = (key) => items.findIndex((item) => keyOf(item) === key);
 
-  function paint(changed = false) {
-    const first = Math.max(Math.floor(scroller.scrollTop / height) - OVERSCAN_ROWS, 0);
-    const end = Math.min(
-      Math.ceil((scroller.scrollTop + scroller.clientHeight) / height) + OVERSCAN_ROWS,
-      items.length,
+  /** @param {boolean} [hasChanged] @param {boolean} [keepsSelection] */
+  function paint(hasChanged, keepsSelection) {
+    const { scrollTop, clientHeight } = element;
+    const first = Math.max(Math.floor(scrollTop / height) - OVERSCAN_ROWS, 0);
+    const shown = items.slice(first, Math.ceil((scrollTop + clientHeight) / height) + OVERSCAN_ROWS);
+    const built = new Map(
+      hasChanged ? [] : [...sheet.children].map((row) => [row.getAttribute("data-key"), row]),
     );
-    for (const [position, row] of rendered) {
-      if (position < first || position >= end) {
-        row.remove();
-        rendered.delete(position);
-      }
-    }
-    for (let position = end - 1; position >= first; position--) {
-      const old = rendered.get(position);
-      if (old && !changed) continue;
-      const row = build(items[position], position);
-      row.style.top = `${position * height}px`;
-      // A row that stays keeps its focus and its tooltip.
-      if (old?.isEqualNode(row)) continue;
-      const focused = old === document.activeElement;
-      old?.remove();
-      sheet.insertBefore(row, rendered.get(position + 1) ?? null);
-      rendered.set(position, row);
-      if (focused) row.focus({ preventScroll: true });
-    }
+    const rows = shown.map((item) => {
+      const row = built.get(keyOf(item)) ?? build(item);
+      row.setAttribute("data-key", keyOf(item));
+      return row;
+    });
+    sheet.style.paddingTop = `${first * height}px`;
+    patchChildren(sheet, rows, keepsSelection);
   }
 
-  scroller.append(sheet);
-  scroller.addEventListener("scroll", () => paint());
-  new ResizeObserver(() => paint()).observe(scroller);
+  /** @param {string} key */
+  function topOf(key) {
+    const position = positionOf(key);
+    return position < 0 ? undefined : sheet.getBoundingClientRect().top + position * height;
+  }
+
+  element.append(sheet);
+  element.addEventListener("scroll", () => paint());
+  new ResizeObserver(() => paint()).observe(element);
   return {
-    /**
-     * Rows that arrive above those in view do not move them.
-     * @param {T[]} next
-     */
-    show(next) {
-      const { scrollTop } = scroller;
-      const top = Math.floor(scrollTop / height);
-      const key = scrollTop && next !== items && items[top] && keyOf(items[top]);
-      const moved = key ? next.findIndex((item) => keyOf(item) === key) : -1;
+    positionOf,
+    /** @param {T[]} next @param {Place} [place] to keep, along with any selected text */
+    show(next, place) {
+      if (!place && next !== items) sheet.style.minHeight = "";
       [items, height] = [next, rowHeight()];
-      sheet.style.height = `${items.length * height}px`;
-      if (moved >= 0 && moved !== top) scroller.scrollTop = scrollTop + (moved - top) * height;
-      paint(true);
+      Object.assign(sheet.style, { height: `${items.length * height}px`, paddingTop: "" });
+      returnTo(element, place, sheet, topOf);
+      paint(true, !!place);
     },
     /**
      * Scroll as little as possible to a row that is near, and centre one that is far.
      * @param {number} position
      */
     reveal(position) {
-      const { scrollTop, clientHeight } = scroller;
+      const { scrollTop, clientHeight } = element;
       const top = position * height;
       const nearest = Math.min(Math.max(scrollTop, top + height - clientHeight), top);
-      scroller.scrollTop = Math.abs(nearest - scrollTop) > 2 * height ? top - clientHeight / 2 : nearest;
+      element.scrollTop = Math.abs(nearest - scrollTop) > 2 * height ? top - clientHeight / 2 : nearest;
       paint();
-      return rendered.get(position);
+      const rows = /** @type {HTMLElement[]} */ ([...sheet.children]);
+      return rows.find((row) => row.dataset.key === keyOf(items[position]));
     },
   };
 }

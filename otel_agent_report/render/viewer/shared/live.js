@@ -3,7 +3,7 @@ import { el } from "./dom.js";
 import { duration } from "./format.js";
 
 const POLL_MS = 400;
-const AWAY_POLL_MS = 1500;
+export const AWAY_POLL_MS = 1500;
 const PATIENCE_MS = 3000;
 /** What the badge says for a status. With 0, nothing answered. @type {Record<number, string>} */
 const TROUBLE = { 0: "Reconnecting", 401: "Needs the token", 404: "Run was removed" };
@@ -38,7 +38,7 @@ export async function poll(address, changed, badge) {
 }
 
 /** @param {string} address */
-async function ask(address) {
+export async function ask(address) {
   try {
     const response = await fetch(address, { cache: "no-store", signal: AbortSignal.timeout(60_000) });
     const { ok, status, headers } = response;
