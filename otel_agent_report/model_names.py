@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 # A span that states one of these as its provider says who served the call. Clients state `openai` or
 # `anthropic` whoever serves it, and frameworks state their own names.
@@ -28,6 +30,35 @@ _RELEASE = r"[-@](?:\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d|00\d|latest)|:latest"
 _LAST_RELEASE = re.compile(rf"(?:{_RELEASE}|-v\d+:\d+)$")
 # Elsewhere `-v2` is part of the name: deepseek-v2 is another model than deepseek-v3.
 _LAST_BEDROCK_RELEASE = re.compile(rf"(?:{_RELEASE}|-\d:\d+|:\d+k?|-v\d+)$")
+
+
+class Model(NamedTuple):
+    """What a call states that decides its price."""
+
+    name: str | None
+    requested: str | None = None
+    provider: str | None = None
+    host: str | None = None  # See `host_of`.
+
+    @classmethod
+    def of(cls, *stated: object) -> "Model":
+        """Spans and other programs' logs may have anything in these fields."""
+        return cls(*[value if isinstance(value, str) else None for value in stated])
+
+    @property
+    def served_by(self) -> str | None:
+        """The provider that the host names, as `api.groq.com` does, or else the stated one."""
+        return next(filter(HOSTS.__contains__, re.split("[.-]", self.host or "")), self.provider)
+
+
+@lru_cache(maxsize=256)
+def host_of(address: str | None, provider: str | None) -> str | None:
+    """The host name in a call's address or base URL, or else its provider, if that says who served it."""
+    try:
+        host = address and urlsplit(address if "//" in address else f"//{address}").hostname
+    except ValueError:
+        host = None
+    return host or (name if (name := provider_name(provider)) in HOSTS else None)
 
 
 class ModelId(NamedTuple):

@@ -1,17 +1,20 @@
-"""The user's price table: reading it, finding a model's row, and the cost formula."""
+"""The prices that the user chose: reading them, and finding the rates of a call."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any, Self
 
-from .model_names import ModelIndex
+from ._format import needs_extra
+from .model_names import Model, ModelIndex
+from .package_prices import PackagePrices
+from .package_prices import Rates as Rates
 
-Rates = dict[str, Any]  # A row as a report stores it: `row`, `input`, `output`, `cacheRead`, `cacheWrite`.
-
+AUTO = "auto"
 _UNITS = ("per_1k", "per_1m")
-_STORED_NAMES = {"input": "input", "output": "output", "cache_read": "cacheRead", "cache_write": "cacheWrite"}
+RATE_NAMES = {"input": "input", "output": "output", "cache_read": "cacheRead", "cache_write": "cacheWrite"}
 _MAX_CACHED_MODELS = 4096
 
 
@@ -23,6 +26,7 @@ class Price:
     output: float | None = None  # An embedding model has none.
     cache_read: float | None = None
     cache_write: float | None = None
+    approximate: bool = False  # The model has tiers, fees or dated prices that these rates cannot express.
 
     @classmethod
     def per_1m(
@@ -32,9 +36,16 @@ class Price:
         output: float | None = None,
         cache_read: float | None = None,
         cache_write: float | None = None,
+        approximate: bool = False,
     ) -> Self:
         """Dollars per million tokens. A cache rate that is left out is taken to be the input rate."""
-        return cls(input=input, output=output, cache_read=cache_read, cache_write=cache_write)
+        return cls(
+            input=input,
+            output=output,
+            cache_read=cache_read,
+            cache_write=cache_write,
+            approximate=approximate,
+        )
 
     @classmethod
     def per_1k(
@@ -44,64 +55,85 @@ class Price:
         output: float | None = None,
         cache_read: float | None = None,
         cache_write: float | None = None,
+        approximate: bool = False,
     ) -> Self:
         """Dollars per thousand tokens. A cache rate that is left out is taken to be the input rate."""
         stated = cls(input=input, output=output, cache_read=cache_read, cache_write=cache_write)
-        return cls(**{name: round(rate * 1000, 9) for name, rate in vars(stated).items() if rate is not None})
+        rates = {name: round(rate * 1000, 9) for name, rate in stated._rates().items()}
+        return cls(**rates, approximate=approximate)
 
     def __post_init__(self) -> None:
-        for name, rate in vars(self).items():
-            if rate is None and name != "input":
-                continue
+        if not isinstance(self.approximate, bool):
+            raise ValueError(f"approximate must be true or false; got {self.approximate!r}")
+        for name, rate in ({"input": self.input} | self._rates()).items():
             if isinstance(rate, bool) or not isinstance(rate, int | float) or not 0 <= rate < float("inf"):
                 raise ValueError(f"the {name} price must be a number, zero or more; got {rate!r}")
 
+    def _rates(self) -> dict[str, float]:
+        return {name: rate for name in RATE_NAMES if (rate := getattr(self, name)) is not None}
 
-PricesArgument = Mapping[str, Price] | str | os.PathLike[str] | None
+
+_Table = Mapping[str, Price] | str | os.PathLike[str]
 
 
-class PriceTable(dict[str, Price]):
-    """Rows by model id. `rates` finds the row of a call."""
+class PriceTable:
+    """The user's rows by model id, and beneath them, with *auto*, the genai-prices package."""
 
-    def __init__(self, prices: Mapping[str, Price]) -> None:
-        super().__init__(prices)
-        self._index = ModelIndex(prices)
-        self.rates = lru_cache(_MAX_CACHED_MODELS)(self._rates)
+    def __init__(self, rows: Mapping[str, Price], *, auto: bool = False) -> None:
+        self.rows, self.auto = dict(rows), auto
+        self._index = ModelIndex(rows)
+        self._package = PackagePrices() if auto else None
+        self._row = lru_cache(_MAX_CACHED_MODELS)(self._find_row)
 
-    def _rates(self, model: str | None, request_model: str | None, provider: str | None) -> Rates | None:
-        if (row := self._index.find(model, request_model, provider)) is None:
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PriceTable) and (self.rows, self.auto) == (other.rows, other.auto)
+
+    def rates(self, model: Model, start_ns: int) -> Rates | None:
+        """The rates for a call that began at *start_ns*. Callers share the result, and must not change it."""
+        return self._row(model) or (self._package.rates(model, start_ns) if self._package else None)
+
+    def _find_row(self, model: Model) -> Rates | None:
+        if (row := self._index.find(model.name, model.requested, model.served_by)) is None:
             return None
-        stated = vars(self[row]).items()
-        return {"row": row} | {_STORED_NAMES[name]: rate for name, rate in stated if rate is not None}
+        price = self.rows[row]
+        rates = {RATE_NAMES[name]: rate for name, rate in price._rates().items()}
+        return {"row": row, **rates} | ({"approximate": True} if price.approximate else {})
 
 
-def cost_usd(
-    rates: Rates, prompt: int | None, completion: int | None, cached: int | None, written: int | None
-) -> float | None:
-    """The cost of a call's tokens; None if none is known, or if the row lacks the rate for its output."""
-    if (prompt is None and completion is None) or (completion and "output" not in rates):
-        return None
-    cached, written = cached or 0, written or 0
-    rates = {"cacheRead": rates["input"], "cacheWrite": rates["input"], "output": 0} | rates
-    per_million: float = (
-        max((prompt or 0) - cached - written, 0) * rates["input"]
-        + cached * rates["cacheRead"]
-        + written * rates["cacheWrite"]
-        + (completion or 0) * rates["output"]
-    )
-    return round(per_million / 1e6, 12)
+PricesArgument = _Table | Sequence[_Table] | PriceTable | None
 
 
 def price_table(value: PricesArgument, source: str = "prices") -> PriceTable | None:
-    """The table for a `prices=` argument, or None if it has no rows. An error names *source*."""
+    """The table for a `prices=` argument, or None if it prices nothing. An error names *source*."""
     if value is None or isinstance(value, PriceTable):
         return value
-    if isinstance(value, str | os.PathLike):
-        value = load_prices(value)
-    if isinstance(value, Mapping) and all(isinstance(price, Price) for price in value.values()):
-        return PriceTable({str(model): price for model, price in value.items()}) or None
-    expected = '{"model": Price.per_1m(input=..., output=...)} or the path of a TOML file'
-    raise ValueError(f"{source} must be {expected}; got {value!r}")
+    rows: dict[str, Price] = {}
+    auto = False
+    for table in price_sources(value):
+        if table == AUTO:
+            auto = True
+            if find_spec("genai_prices") is None:
+                raise ValueError(f"{source}={AUTO} {needs_extra('prices')}")
+            continue
+        if isinstance(table, str | os.PathLike):
+            table = load_prices(table)
+        if not (isinstance(table, Mapping) and all(isinstance(price, Price) for price in table.values())):
+            expected = '"auto", the path of a TOML file or {"model": Price.per_1m(input=..., output=...)}'
+            raise ValueError(f"{source} must be {expected}; got {table!r}")
+        rows = {str(model): price for model, price in table.items()} | rows
+    return PriceTable(rows, auto=auto) if rows or auto else None
+
+
+def price_sources(value: Any) -> Sequence[Any]:
+    """The tables that an argument names. As text, `prices.toml,auto` stands for a list of the two."""
+    if isinstance(value, str):
+        path, _, last = value.rpartition(",")
+        if last.strip().lower() == AUTO:
+            return [path.strip(), AUTO] if path else [AUTO]
+        first, _, path = value.partition(",")
+        if first.strip().lower() == AUTO:
+            return [path.strip(), AUTO]
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def load_prices(path: str | os.PathLike[str]) -> dict[str, Price]:
@@ -141,8 +173,9 @@ def _rows(table: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
 
 
 def _price(make: Any, model: str, row: dict[str, Any]) -> Price:
-    if not {"input"} <= row.keys() <= _STORED_NAMES.keys():
-        raise ValueError(f"{model} takes input, output, cache_read and cache_write; it has {sorted(row)}")
+    if not {"input"} <= row.keys() <= {*RATE_NAMES, "approximate"}:
+        takes = "input, output, cache_read, cache_write and approximate"
+        raise ValueError(f"{model} takes {takes}; it has {sorted(row)}")
     try:
         price: Price = make(**row)
     except ValueError as error:

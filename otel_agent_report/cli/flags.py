@@ -7,6 +7,8 @@ from typing import Any
 
 from ..options import OptionArguments, Options, resolve_options
 
+PRICES_HELP = "a TOML price file, auto for the genai-prices package, or FILE,auto"
+
 
 def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report") -> None:
     """The library's options. Each falls back on its environment variable, then on its default."""
@@ -18,7 +20,7 @@ def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report
     group.add_argument("--records", metavar="true|false|content", help="write step records")
     group.add_argument("--redact", metavar="true|false", help="mask known secrets")
     group.add_argument("--log", metavar="true|false|verbose", help="print each run's tree", **switch)
-    group.add_argument("--prices", metavar="FILE", help="a TOML price file")
+    group.add_argument("--prices", metavar="FILE|auto", help=PRICES_HELP)
     group.add_argument("--pauses", metavar="NAMES", help="more exception names that mean paused, not failed")
     group.add_argument("--keep", metavar="N|AGE", help="remove older runs from the folder: 500, or 30d")
     for name in ("content", "records", "redact"):
@@ -53,9 +55,7 @@ def add_path_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_prices_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--prices", metavar="FILE", help="a TOML price file for what is read; no file changes"
-    )
+    parser.add_argument("--prices", metavar="FILE|auto", help=f"{PRICES_HELP}; no file changes")
 
 
 def add_selection_flags(parser: argparse.ArgumentParser) -> None:

@@ -11,6 +11,7 @@ from ..launch.process import run_program
 from ..launch.startup import Hook, startup_variables
 from ..launch.tracing import Tracing
 from ..options import VARIABLE_PREFIX, resolve_options
+from ..prices import AUTO, price_sources
 from .flags import given_options
 
 
@@ -23,7 +24,10 @@ def record_program(
     # The program may change its folder before it reads these.
     given["dir"] = options.dir or "none"
     if prices := given.get("prices", os.environ.get(VARIABLE_PREFIX + "PRICES", "").strip()):
-        given["prices"] = Path(prices).expanduser().absolute()
+        tables = price_sources(prices)
+        given["prices"] = ",".join(
+            each if each == AUTO else str(Path(each).expanduser().absolute()) for each in tables
+        )
     added = {VARIABLE_PREFIX + name.upper(): str(value) for name, value in given.items()}
     with Tracing((lambda _: None) if options.quiet else tell) as tracing:
         added |= {**variables, **startup_variables(*hooks, tracing.hook)}

@@ -26,6 +26,10 @@ USAGE_KEYS = {
     "cacheWriteTokens": "gen_ai.usage.cache_write.input_tokens",
     "reasoningTokens": "gen_ai.usage.reasoning.output_tokens",
 }
+_ALL_USAGE_KEYS = USAGE_KEYS | {
+    "cacheWrite1hTokens": "gen_ai.usage.cache_write_1h_tokens",
+    "webSearches": "gen_ai.usage.web_searches",
+}
 _SETTINGS = {
     name: f"gen_ai.request.{name}"
     for name in ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "stream")
@@ -118,7 +122,7 @@ def response_attributes(response: Response, stated_usage: Counts) -> dict[str, A
         "gen_ai.output.messages": _json(messages) if messages else None,
         "gen_ai.usage.cost": response.cost,
         "agent_report.chat.special_rate": True if usage.pop(SPECIAL, 0) else None,
-        **{USAGE_KEYS[field]: tokens for field, tokens in usage.items()},
+        **{_ALL_USAGE_KEYS[field]: tokens for field, tokens in usage.items()},
     }
     return {key: value for key, value in attributes.items() if value is not None}
 

@@ -78,7 +78,7 @@ def find_run(dir: StrPath, prefix: str | None) -> str:
     return found[0]
 
 
-def current_rows(folder: Folder, on_problem: OnProblem, prices: PriceTable | None = None) -> list[Row]:
+def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
     """The index rows, oldest first. A stale or missing row is made from the run itself.
 
     Rows are missing for a run that has just begun, and in a folder copied without its hidden files.
@@ -87,12 +87,10 @@ def current_rows(folder: Folder, on_problem: OnProblem, prices: PriceTable | Non
     def read_row(run_id: str) -> Row | None:
         from ..recorder import reader  # Slow to import, and seldom needed.
 
-        return reader.read_row(folder, run_id, prices)
+        return reader.read_row(folder, run_id)
 
     # A row with no `tools` is of an earlier release, which kept less in it.
-    cached = (
-        row for row in read_rows(folder)[0] if row["outcome"] != "running" and "tools" in row and not prices
-    )
+    cached = (row for row in read_rows(folder)[0] if row["outcome"] != "running" and "tools" in row)
     return rows_of_folder(folder, cached, read_row, on_problem)
 
 

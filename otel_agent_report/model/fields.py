@@ -11,6 +11,7 @@ _ANY = """state meta events errorType stackTrace errorFrom retried plumbing gap 
 _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasoningTokens tokens costUsd
     costApproximate"""
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
+    cacheWrite1hTokens webSearches
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
     toolDefinitionsFrom requestIn parameters cacheControl newMessages parallelLane
     callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply cacheBreak warnings"""

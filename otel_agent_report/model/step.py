@@ -45,10 +45,12 @@ class Facts(TypedDict, total=False):
     estimated: (
         str  # The counts may be a backend's estimate: "counts", or "with cost" if the cost follows them.
     )
+    host: str  # Who served a model call: a host name, or a provider that hosts models.
     price: dict[str, Any]
     stated_cost: float
-    special_rate: bool  # A tier that one price row cannot express.
+    special_rate: bool  # A rate applied that the counts do not show, as of audio or a service tier.
     omits_cache: bool  # The producer never states cache reads.
+    omits_lifetime: bool  # Nor which cache writes were for an hour, and there were writes.
     omits_zero: bool  # The producer states cache reads whenever there are any.
     stream_ns: int
     asked: list[list[Any]]  # [call id, tool name] for each tool call in the reply.

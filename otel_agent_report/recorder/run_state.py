@@ -2,27 +2,33 @@
 
 from collections.abc import Callable, Iterable
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from .._json import Encoded
 from ..model.contents import Contents
 from ..model.step import LOG, Step
-from ..prices import PriceTable
+from ..model_names import Model
+from ..prices import PriceTable, Rates
+from ..steps.pricing import host_in
 from ..store.day_files import Place
 from ..store.journal import JournalEntry
 from ..tree.assemble import Tree, assemble
 from ..tree.report import Report, make_report
 
-_Model = tuple[Any, ...]  # The model, the requested model and the provider.
+# A model, requested model, provider, host and start time. Stored rates hold for the steps whose key starts
+# with theirs: a user's row has no time, and an earlier release's no host.
+_PriceKey = tuple[Any, ...]
 _fields = attrgetter(*Step.__slots__)
 _CONTENT_BYTES_PER_STEP = 100  # Content is held in several forms, so this much weighs as much as a step.
 
 
-def _model_of(step: Step) -> _Model:
-    # A tool's attributes land in its data, and may have the same names.
-    names = (step.data.get("model"), step.facts.get("request_model"), step.data.get("provider"))
-    return tuple(name if isinstance(name, str) and step.kind != "tool" else None for name in names)
+def _model_of(step: Step) -> Model:
+    if step.kind == "tool":  # Its attributes land in its data, and may have the same names.
+        return Model(None)
+    provider = step.data.get("provider")
+    host = step.facts.get("host") or host_in(step.attributes or {}, provider)  # Older steps have no `host`.
+    return Model.of(step.data.get("model"), step.facts.get("request_model"), provider, host)
 
 
 class RunState:
@@ -35,7 +41,8 @@ class RunState:
         self.open: dict[str, str] = {}  # The writer of each open step.
         self.waiting: set[str] = set()  # The writers that still expect the root span.
         self.lost = 0
-        self._rates: dict[_Model, Any] = {}  # They replace the rates that the steps were recorded with.
+        # They replace the rates that the steps were recorded with. Each has its rank: the latest holds.
+        self._rates: dict[_PriceKey, tuple[int, Rates]] = {}
         self.places: dict[str, Place] = {}  # Where each step's record was written.
         self.places_known = True  # If not, the day files must be searched.
         self._saved = (0, 0)  # How many of the contents' values and prompts the journal has.
@@ -99,7 +106,8 @@ class RunState:
         self.settings = entry.get("settings", self.settings)
         self.lost += entry.get("lost", 0)
         if "prices" in entry:
-            self._rates |= {tuple(model): rates for *model, rates in entry["prices"]}
+            rank = 1 + max((rank for rank, _ in self._rates.values()), default=0)
+            self._rates |= {tuple(key): (rank, rates) for *key, rates in entry["prices"]}
             for step in chain(self.steps.values(), self.logs.values()):
                 self._price(step)
         for writer, waits in entry.get("waiting", {}).items():
@@ -111,17 +119,20 @@ class RunState:
                 self.places[step_id] = tuple(place)
 
     def _price(self, step: Step) -> None:
-        if rates := self._rates.get(_model_of(step)):
-            step.facts["price"] = rates
+        key = (*(model := _model_of(step)), step.start_ns)
+        if found := [self._rates[key[:size]] for size in (3, 4, 5) if key[:size] in self._rates]:
+            step.facts["price"] = max(found, key=itemgetter(0))[1]
+            if model.host:
+                step.facts["host"] = model.host
 
     def prices_entry(self, table: PriceTable) -> JournalEntry:
         """An entry with the rates of *table* that would change a step's; empty if none would."""
-        changed = {}
+        changed: dict[_PriceKey, Rates] = {}
         for step in chain(self.steps.values(), self.logs.values()):
             model = _model_of(step)
-            if (rates := table.rates(*model)) and rates != step.facts.get("price"):
-                changed[model] = rates
-        return {"prices": [[*model, rates] for model, rates in changed.items()]} if changed else {}
+            if (rates := table.rates(model, step.start_ns)) and rates != step.facts.get("price"):
+                changed[(*model, step.start_ns) if "source" in rates else model] = rates
+        return {"prices": [[*key, rates] for key, rates in changed.items()]} if changed else {}
 
     def assemble(self, is_alive: Callable[[str], bool]) -> Tree:
         return assemble(self.id, self.steps.values(), list(self.logs.values()), self.contents, is_alive)

@@ -22,7 +22,7 @@ from .messages.parse import Part, as_list, read_message
 from .messages.payloads import read_payload, without_vectors
 from .messages.responses import read_stop_reason
 from .messages.usage import amount, count
-from .pricing import add_price
+from .pricing import add_price, add_provider_tools, host_in
 
 _ERROR_RESULT_CHARS = 300
 _DROPPED_NOTE = (
@@ -31,7 +31,7 @@ _DROPPED_NOTE = (
 _CUT_JSON_NOTE = (
     "The messages were cut mid-JSON and are shown as text. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT."
 )
-_SERVER_TOOLS = ("server_tool_call", "server_tool_use")  # The provider runs them, and may charge by the use.
+
 _ASGI_MESSAGES = (" http send", " http receive", " websocket send", " websocket receive")
 
 
@@ -138,6 +138,8 @@ class StepBuilder:
         """Add the model, its usage and its price, and return the model's name."""
         data, facts = step.data, step.facts
         model = parsed.model or parsed.request_model
+        if host := host_in(parsed.attributes, parsed.provider):
+            facts["host"] = self._name("host", host)
         add_price(parsed, step, self._prices)
         if parsed.usage:
             data.update(parsed.usage)
@@ -182,7 +184,7 @@ class StepBuilder:
             facts["stream_ns"] = int(seconds * 1e9)
         if self._content:  # Before the reply, as the deduper matches the prompt against the last reply.
             self._add_prompt(parsed, step)
-        reason = parsed.stop_reason
+        reason, parts = parsed.stop_reason, []
         if parsed.reply is not None:
             items = as_list(parsed.reply)
             reason = reason or [item.get("finish_reason") for item in items if isinstance(item, dict)]
@@ -191,6 +193,7 @@ class StepBuilder:
                 facts["blank"] = True
         if reason and (word := read_stop_reason(reason)) and (self._content or is_identifier(word)):
             data["stopReason"] = self._name("stopReason", word)
+        add_provider_tools(parsed, step, parts)
         return model
 
     def _add_reply(self, items: list[Any], step: Step) -> list[Part]:
@@ -209,8 +212,6 @@ class StepBuilder:
                 )
                 if type(given := part.get("arguments")) is str and _is_broken_json(given):
                     facts.setdefault("malformed", []).append(name)
-            elif part["type"] in _SERVER_TOOLS:
-                facts["special_rate"] = True
         return parts
 
     def _add_prompt(self, parsed: ParsedSpan, step: Step) -> None:

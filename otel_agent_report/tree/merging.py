@@ -10,7 +10,7 @@ from .node import TreeNode, start_order
 NEIGHBOURS = 64  # How many nearby nodes a search looks at, which keeps it linear.
 CLOCK_SLACK_NS = 2_000_000  # Instrumentations read the clock separately, some only to the millisecond.
 _BARE_PART = frozenset(("type", "id", "name"))
-_COUNTS = (*TOKEN_FIELDS, "attempts")
+_COUNTS = (*TOKEN_FIELDS, "cacheWrite1hTokens", "webSearches", "attempts")
 
 
 def absorb(node: TreeNode, duplicate: TreeNode) -> None:
@@ -34,6 +34,9 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
         node.name = data["model"]
     if "scores" in duplicate.facts:
         merge_scores(node, duplicate.facts)
+    is_users_only = "price" not in duplicate.facts and "source" not in node.facts.get("price", ())
+    if "host" in duplicate.facts and "host" not in node.facts and not is_users_only:
+        drop_facts(node, "price")  # Only the client's layer knows who served the call.
     facts = {**duplicate.facts, **node.facts}
     node.data, node.facts = data, cast(Facts, facts)
     node.attributes = (duplicate.attributes or {}) | (node.attributes or {})

@@ -9,6 +9,7 @@ from ..model.fields import FORMAT_VERSION
 from ..model.step import EMBEDDING, RETRIEVAL
 from .assemble import Tree
 from .calls import changed_arguments
+from .cost import unstated
 from .link import service_of
 from .node import TreeNode, milliseconds
 from .replays import session_name
@@ -25,6 +26,8 @@ _MODEL_FIELDS = {
     "completionTokens": "output_tokens",
     "cachedTokens": "cached_tokens",
     "cacheWriteTokens": "cache_write_tokens",
+    "cacheWrite1hTokens": "cache_write_1h_tokens",
+    "webSearches": "web_searches",
     "reasoningTokens": "reasoning_tokens",
     "costUsd": "cost_usd",
     "costApproximate": "cost_approximate",
@@ -99,6 +102,10 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
         keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
         for field in filter(data.__contains__, keys):
             record[keys[field]] = data[field]
+        if "host" in facts and facts["host"] != data.get("provider"):
+            record["host"] = facts["host"]
+        if left_out := unstated(call):
+            record["unstated"] = left_out
         if "dropped" in facts and lost_usage(call):
             record["dropped_attributes"] = facts["dropped"]
         if found := data.get("cacheBreak"):

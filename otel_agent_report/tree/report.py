@@ -198,7 +198,10 @@ def _calls(report: Report) -> dict[str, Any]:
         call_key(chat["startedAt"], chat["durationMs"], *map(chat["data"].get, _CALL_KEY)) for chat in chats
     )
     is_solo = report["id"] == report["runId"] and len(chats) == 1 and not tools and chats[0] is nodes[1]
-    return {"tools": sorted(tools), "traced": traced(report["data"].get("instrumentation"), is_solo, keys)}
+    found = {"tools": sorted(tools), "traced": traced(report["data"].get("instrumentation"), is_solo, keys)}
+    if any("maxCostUsd" in node["data"].get("budget", ()) for node in nodes if node["kind"] == "workflow"):
+        return found | {"costBudget": True}  # So other prices can change its signals.
+    return found
 
 
 def _find(report: Report, node_id: str | None) -> Report | None:

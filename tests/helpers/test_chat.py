@@ -75,9 +75,12 @@ def anthropic(**usage):
         (USAGE | {"service_tier": "priority"}, {SPECIAL_RATE: True}),
         (USAGE | {"service_tier": "default"}, {SPECIAL_RATE: None}),
         (anthropic(speed="fast"), {SPECIAL_RATE: True}),
-        (anthropic(server_tool_use={"web_search_requests": 2}), {SPECIAL_RATE: True}),
+        (anthropic(server_tool_use={"web_search_requests": 2}), {"gen_ai.usage.web_searches": 2}),
         (anthropic(server_tool_use={"web_search_requests": 0}), {SPECIAL_RATE: None}),
-        (anthropic(cache_creation={"ephemeral_1h_input_tokens": 5}), {SPECIAL_RATE: True}),
+        (
+            anthropic(cache_creation={"ephemeral_1h_input_tokens": 5}),
+            {"gen_ai.usage.cache_write_1h_tokens": 5},
+        ),
         (
             anthropic(output_tokens_details={"thinking_tokens": 1}),
             {"gen_ai.usage.reasoning.output_tokens": 1},

@@ -97,10 +97,10 @@ class _FirstUse(NamedTuple):
 def varying_system_prompts(rows: Iterable[Row], prices: PriceTable | None) -> Iterator[Finding]:
     """System prompts that differ only in a time or an id, so that no call finds its own in the cache."""
     alike: defaultdict[tuple[str, str | None, str], list[_FirstUse]] = defaultdict(list)
-    for run in _load(_latest(rows)):
+    for run in _load(_latest(rows), prices):
         seen = set()
         for chat in run.find("chat"):
-            if _needs_comparing(chat) and (use := _first_use(chat, prices)) and use.system not in seen:
+            if _needs_comparing(chat) and (use := _first_use(chat)) and use.system not in seen:
                 seen.add(use.system)
                 alike[run.name, chat.model, _VARYING.sub(PLACEHOLDER, without_noise(use.system))].append(use)
     for (name, model, _), uses in alike.items():
@@ -136,7 +136,7 @@ def _needs_comparing(chat: ChatNode) -> bool:
     return "continues" not in data or ("systemChanged" in data and chat.run.cached_tokens is None)
 
 
-def _first_use(chat: ChatNode, prices: PriceTable | None) -> _FirstUse | None:
+def _first_use(chat: ChatNode) -> _FirstUse | None:
     prompt, sent = chat.prompt, chat.prompt_tokens or 0
     system = system_prompt(prompt)
     if not system or sent < SMALLEST_CACHED_PROMPT:
@@ -145,7 +145,7 @@ def _first_use(chat: ChatNode, prices: PriceTable | None) -> _FirstUse | None:
     rest = sum(len(message_text(message)) for message in prompt if message.role != "system")
     could, read = sent * fixed // (fixed + rest), chat.cached_tokens or 0
     lost = could - read if breaks.is_loss(could, read) else 0
-    rates = (prices and prices.rates(chat.model, None, chat.data.get("provider"))) or chat.data.get("price")
+    rates = chat.data.get("price")
     return _FirstUse(
         chat.run.run_id, system, lost, breaks.lost_usd(rates, lost, chat.data.get("cacheWriteTokens"))
     )
@@ -171,9 +171,9 @@ def _latest(rows: Iterable[Row]) -> Iterator[Row]:
                 return
 
 
-def _load(rows: Iterable[Row]) -> Iterator[Run]:
+def _load(rows: Iterable[Row], prices: PriceTable | None = None) -> Iterator[Run]:
     for row in rows:
         try:
-            yield load_run(os.path.join(row["folder"], row["id"]))
+            yield load_run(os.path.join(row["folder"], row["id"]), prices=prices)
         except (FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
             continue

@@ -1,28 +1,103 @@
-"""Pricing records as they are read."""
+"""Pricing records as they are read, and runs from their records."""
 
-from typing import Any
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
-from ...prices import PriceTable, cost_usd
+from ..._times import ms_of_stamp
+from ...model.step import OPEN_OUTCOMES
+from ...model.sums import NAMES, Sum
+from ...model_names import Model
+from ...prices import PriceTable
+from ...store.folder import Folder
+from ...store.index_rows import Row
+from ...tree.cost import cost_of
 from ...tree.signals.cache_breaks import lost_usd
 from .batch import RecordBatch
-from .parse import TOOL_CALL
+from .parse import TOOL_CALL, Record
 
-_NAMES = ("model", "request_model", "provider")
-_COUNTS = ("input_tokens", "embedding_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+_COUNTS = {field: name for field, name in NAMES.items() if field.endswith("_tokens")}
+_COUNTS |= {"cache_write_1h_tokens": "cacheWrite1hTokens", "web_searches": "webSearches"}
+_CALLS = ("chatCalls", "toolCalls", "embeddingCalls", "retrievals")
+_COST_FIGURES = ("costUsd", "costApproximate", "callsWithoutCost")
 
 
 def priced(batch: RecordBatch, prices: PriceTable) -> RecordBatch:
-    """A record whose model has no row keeps the cost that it has."""
+    """A record whose model has no price keeps the cost that it has."""
     for record in batch.records:
-        if record["type"] != TOOL_CALL and (rates := prices.rates(*_typed(record, _NAMES, str))):
-            prompt, embedded, *others = _typed(record, _COUNTS, int)
-            if (cost := cost_usd(rates, embedded if prompt is None else prompt, *others)) is not None:
-                record["cost_usd"] = cost
-            if isinstance(lost := record.get("cache_lost_tokens"), int):
-                record["cache_lost_usd"] = lost_usd(rates, lost, written=others[-1])
+        was_replayed = "replay_of" in record and record.get("input_tokens") == 0
+        if record["type"] != TOOL_CALL and not was_replayed:
+            _price(record, prices)
     return RecordBatch(batch.records)
 
 
-def _typed(record: dict[str, Any], fields: tuple[str, ...], kind: type) -> list[Any]:
-    """Another program's log may have anything in the fields that parsing does not check."""
-    return [value if isinstance(value := record.get(field), kind) else None for field in fields]
+def _price(record: Record, prices: PriceTable) -> None:
+    get = record.get
+    model = Model.of(get("model"), get("request_model"), get("provider"), get("host"))
+    if not (rates := prices.rates(model, _start_ns(get("ts")) if prices.auto else 0)):
+        return
+    # Another program's log may have anything in the fields that parsing does not check.
+    counts = {name: record[field] for field, name in _COUNTS.items() if type(get(field)) is int}
+    if cost := cost_of(counts, rates, get("unstated")):
+        record["cost_usd"], rates = cost["costUsd"], cost["price"]
+        record.pop("cost_approximate", None)
+        if "costApproximate" in cost:
+            record["cost_approximate"] = True
+    if isinstance(lost := get("cache_lost_tokens"), int):
+        record["cache_lost_usd"] = lost_usd(rates, lost, counts.get("cacheWriteTokens"))
+
+
+def _start_ns(ts: str | None) -> int:
+    return _minute_ns(ts[:16]) if ts else time.time_ns()
+
+
+@lru_cache(maxsize=1024)
+def _minute_ns(minute: str) -> int:
+    """Prices change on the minute."""
+    return ms_of_stamp(f"{minute}Z") * 10**6
+
+
+def priced_rows(
+    rows: Mapping[str, Row], batches: Iterable[RecordBatch], prices: PriceTable
+) -> dict[str, Row]:
+    """The *rows* with new costs: from their records where those tell all, else from their slow journals."""
+    totals: defaultdict[str, Sum] = defaultdict(Sum)
+    judging: defaultdict[str, Sum] = defaultdict(Sum)
+    older: set[str] = set()  # An earlier release's records lack the host.
+    for batch in (priced(each, prices) for each in batches):
+        for sums, part in ((totals, batch), (judging, batch.split_judging()[1])):
+            for run_id, total in part.sums_by(part.column("prompt_id")).items() if part else ():
+                sums[run_id].add(total)
+        older.update(
+            record.get("prompt_id", "")
+            for record in batch.records
+            if record["type"] == "model_call" and "instrumentation" not in record
+        )
+    found = {}
+    for run_id, row in rows.items():
+        total = totals[run_id]
+        is_whole = all(total.figures.get(calls, 0) == row.get(calls, 0) for calls in _CALLS)
+        if is_whole and not (row["outcome"] in OPEN_OUTCOMES or "costBudget" in row or run_id in older):
+            found[run_id] = _with_cost(row, total)
+            if "judging" in row:
+                found[run_id]["judging"] = _with_cost(row["judging"], judging[run_id])
+        else:
+            found[run_id] = _from_journal(row, prices)
+    return found
+
+
+def _from_journal(row: Row, prices: PriceTable) -> Row:
+    from ...recorder.reader import read_row  # Slow to import, and seldom needed.
+
+    try:
+        new = read_row(Folder(row["folder"]), row["id"], prices)
+    except (OSError, ValueError):  # Pruned meanwhile, or damaged.
+        new = None
+    return new | {"folder": row["folder"]} if new else row
+
+
+def _with_cost(figures: Row, total: Sum) -> Row:
+    new = total.as_report()
+    kept = {name: figure for name, figure in figures.items() if name not in _COST_FIGURES}
+    return kept | {name: new[name] for name in _COST_FIGURES if name in new}

@@ -13,7 +13,7 @@ from ...load.runs import StrPath, current_rows, holds_run, is_saved_run, load_ru
 from ...model.duplicate_runs import duplicate_runs
 from ...model.signals import SIGNALS
 from ...model.step import OUTCOMES
-from ...prices import PricesArgument, PriceTable, price_table
+from ...prices import PricesArgument, price_table
 from ...store.folder import Folder, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
@@ -22,7 +22,7 @@ from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, is_call_only, 
 from .files import STANDARD_INPUT, RecordFiles, record_files_in
 from .journals import missing_days, unfinished_runs
 from .journals import should_have_records as should_have_records
-from .pricing import priced
+from .pricing import priced, priced_rows
 from .selection import Selection
 
 _CLOSED_FIELDS = {
@@ -107,13 +107,10 @@ class Source:
 
     @cached_property
     def _all_rows(self) -> dict[str, Row]:
-        return self._read_rows(None)
-
-    def _read_rows(self, prices: PriceTable | None) -> dict[str, Row]:
         rows = [
             row | {"folder": folder.path}
             for folder in self.folders
-            for row in current_rows(folder, self.on_problem, prices)
+            for row in current_rows(folder, self.on_problem)
         ]
         return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
 
@@ -122,15 +119,18 @@ class Source:
         """Each run's row under the field names of the commands, and priced."""
         if self.prices is None:
             return self._stored_runs
-        priced_rows = self._read_rows(self.prices)
-        return {run_id: entry_of(priced_rows.get(run_id, row)) for run_id, row in self.rows.items()}
+        files = RecordFiles(lambda _: None)  # Not `self.files`, which may be half read.
+        for folder in self.folders:
+            files.add(record_files_in(folder.steps), folder)
+        rows = priced_rows(self.rows, files.read((), lambda _: None), self.prices)
+        return {run_id: entry_of(row) for run_id, row in rows.items()}
 
     @cached_property
     def _stored_runs(self) -> dict[str, Entry]:
         return {run_id: entry_of(row) for run_id, row in self.rows.items()}
 
     def runs_for(self, *fields: str) -> dict[str, Entry]:
-        """`runs`, for reading only *fields*. Pricing reads every journal, so it is avoided if possible."""
+        """`runs`, for reading only *fields*. Pricing reads every record, so it is avoided if possible."""
         runs = self.runs if any(map(depends_on_prices, fields)) else self._stored_runs
         self.complete_texts(runs, fields)
         return runs

@@ -13,7 +13,7 @@ from ...prices import price_table
 from ...recorder.index import index_path
 from ...recorder.maintenance import rebuild
 from ...store.folder import JOURNAL, PAGE, REPORT, Folder
-from ..flags import add_folder_argument
+from ..flags import PRICES_HELP, add_folder_argument
 from ..inputs import existing_folder
 from ..printing import warn
 from ..progress import progress
@@ -23,7 +23,7 @@ EXAMPLE = "otel-agent-report rebuild report"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_folder_argument(parser)
-    parser.add_argument("--prices", metavar="FILE", help="a TOML price file; the new costs are stored")
+    parser.add_argument("--prices", metavar="FILE|auto", help=f"{PRICES_HELP}; the new costs are stored")
 
 
 def run(arguments: argparse.Namespace) -> int:

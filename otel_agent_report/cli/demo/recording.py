@@ -36,7 +36,9 @@ SCENARIOS: list[tuple[float, Callable[[Demo], None], str, str]] = [
 
 def record(options: Options) -> bool:
     """Return whether every run was written."""
-    processor = ReportProcessor(**{**options._asdict(), "prices": {**PRICES, **(options.prices or {})}})
+    processor = ReportProcessor(
+        **{**options._asdict(), "prices": PRICES | (options.prices.rows if options.prices else {})}
+    )
     provider = ClockedProvider(ALWAYS_ON, Resource({"service.name": SERVICE}), shutdown_on_exit=False)
     provider.add_span_processor(processor)
     provider.clock = clock = Clock()

@@ -181,6 +181,7 @@ def _read_model_call(parsed: ParsedSpan) -> None:
     if scope.startswith("com.anthropic.sdk"):
         parsed.role = parsed.role or PROVIDER_CLIENT
         parsed.take({"anthropic.message.stop_reason": "stop_reason"})
+        parsed.add_counts(read_counts(parsed.take_prefixed("anthropic.usage.")))
     elif scope.startswith(_OWN_SCOPES):
         parsed.hint, parsed.omits_cache = _HINT, scope.endswith(".openai_v2")
     elif scope.startswith(_INSTRUMENTATION):

@@ -20,7 +20,7 @@ _STOP_REASONS = {
     for alias in aliases.split()
 }
 # Tools that the provider runs, and charges for by the use.
-_PAID_ITEMS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
+_PAID_ITEMS = ("file_search_call", "code_interpreter_call", "image_generation_call")
 _NO_ID = "__fake_id__"  # What the Agents SDK gives every streamed Chat Completions response.
 
 
@@ -100,6 +100,8 @@ def read_response(raw: Any) -> Response:
     counts = read_usage_object(raw if usage is None and "eval_count" in raw else usage)
     if names_special_tier(raw) or _used_paid_tool(raw, choices):
         counts[SPECIAL] = 1
+    if searches := _item_types(raw).count("web_search_call"):
+        counts["webSearches"] = searches
     response_id = first(raw, "id", "response_id", "responseId")
     return Response(
         messages,
@@ -127,9 +129,13 @@ def _message_in(raw: dict[str, Any]) -> dict[str, Any] | None:
     return inner if isinstance(inner, dict) and ("role" in inner or "parts" in inner) else None
 
 
-def _used_paid_tool(raw: dict[str, Any], choices: list[dict[str, Any]]) -> bool:
+def _item_types(raw: dict[str, Any]) -> list[Any]:
     items = raw["output"] if isinstance(raw.get("output"), list) else ()
-    return any(isinstance(item, dict) and item.get("type") in _PAID_ITEMS for item in items) or any(
+    return [item.get("type") for item in items if isinstance(item, dict)]
+
+
+def _used_paid_tool(raw: dict[str, Any], choices: list[dict[str, Any]]) -> bool:
+    return any(kind in _PAID_ITEMS for kind in _item_types(raw)) or any(
         first(choice, "grounding_metadata", "groundingMetadata") for choice in choices
     )
 

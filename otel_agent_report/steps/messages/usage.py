@@ -45,10 +45,10 @@ _ALIASES = {
     "toolPrompt": "tool_use_prompt_token_count toolUsePromptTokenCount tool_use_prompt_tokens",
 }
 USAGE_NAMES = {alias: field for field, aliases in _ALIASES.items() for alias in aliases.split()}
+# Counts with rates of their own, by a word in their names. One-hour writes are among `cacheWriteTokens`.
+_PRICED_APART = {"_1h": "cacheWrite1hTokens", "web_search": "webSearches"}
 _SPECIAL_COUNTS = (
     "audio",
-    "_1h",
-    "web_search",
     "image.output",
     "completion_details.image",
     "output_tokens_details.image",
@@ -108,6 +108,8 @@ def read_counts(named: dict[str, Any], *, cache_apart: bool = False) -> Counts:
         if (field := USAGE_NAMES.get(name)) is not None:
             if number > counts.get(field, -1):
                 counts[field] = number
+        elif number and (word := next((word for word in _PRICED_APART if word in name), None)):
+            counts[_PRICED_APART[word]] = number
         elif number and any(word in name for word in _SPECIAL_COUNTS):
             counts[SPECIAL] = 1
     if written > counts.get("cacheWriteTokens", 0):
@@ -171,7 +173,9 @@ def reconcile(counts: Counts, model: Any = None) -> Counts:
 
     It has SPECIAL too if a priced cost can only be approximate.
     """
-    usage = {field: counts[field] for field in (*TOKEN_FIELDS, SPECIAL) if field in counts}
+    usage = {
+        field: counts[field] for field in (*TOKEN_FIELDS, *_PRICED_APART.values(), SPECIAL) if field in counts
+    }
     prompt, completion = counts.get("promptTokens", 0), counts.get("completionTokens", 0)
     cache = counts.get("cachedTokens", 0) + counts.get("cacheWriteTokens", 0)
     reasoning, total = counts.get("reasoningTokens", 0), counts.get("total", 0)

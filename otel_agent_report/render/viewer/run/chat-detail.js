@@ -85,13 +85,15 @@ function systemDifference({ run }, ...chats) {
  */
 function tokenLines(data) {
   const { price, promptTokens, cachedTokens = 0, cacheWriteTokens = 0, reasoningTokens } = data;
+  const forAnHour = price?.cacheWrite1h === undefined ? 0 : (data.cacheWrite1hTokens ?? 0);
   if (data.embeddingTokens !== undefined) return [["Input", data.embeddingTokens, price?.input]];
   const uncached = promptTokens && Math.max(promptTokens - cachedTokens - cacheWriteTokens, 0);
   const output = reasoningTokens ? `Output, with ${whole(reasoningTokens)} of reasoning` : "Output";
   /** @type {ReturnType<typeof tokenLines>} */
   const cache = [
     ["Read from cache", cachedTokens, price?.cacheRead ?? price?.input],
-    ["Written to cache", cacheWriteTokens, price?.cacheWrite ?? price?.input],
+    ["Written to cache", cacheWriteTokens - forAnHour, price?.cacheWrite ?? price?.input],
+    ["Written to cache for an hour", forAnHour, price?.cacheWrite1h],
   ];
   return [
     [cachedTokens || cacheWriteTokens ? "Input, not cached" : "Input", uncached, price?.input],
@@ -102,7 +104,7 @@ function tokenLines(data) {
 
 /** @param {Facts} data @returns {Child} */
 function costSource({ price, costUsd }) {
-  if (price) return `An estimate from your prices for ${price.row}`;
+  if (price) return `An estimate from ${price.source ?? "your prices"} for ${price.row}`;
   if (costUsd !== undefined) return `An estimate of ${dollars(costUsd)}, as the span states it`;
   return [
     "The cost is unknown: this model has no price. To add one, run ",
@@ -133,6 +135,14 @@ export function costSection(data) {
   const lines = tokenLines(data).map(([label, count, rate = 0]) =>
     el("tr", "", cells(label, count, `× $${rate} / 1M`, count && (count * rate) / 1e6)),
   );
+  /** @type {[string, number | undefined, number | undefined][]} */
+  const fees = [
+    ["Request", 1, price?.request],
+    ["Web searches", data.webSearches, price?.webSearch],
+  ];
+  for (const [label, count, fee] of fees) {
+    if (count && fee) lines.push(el("tr", "", cells(label, count, `× $${fee}`, count * fee)));
+  }
   const total = lines.length > 1 && el("tr", "total", cells("Total", tokens, "", costUsd));
   const caveat = data.costApproximate && " · approximate, as a rate or a count that applies is missing";
   return section("Tokens and cost", [
