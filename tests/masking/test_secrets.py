@@ -117,6 +117,7 @@ TELLING_PLACES = [
     "{'text': '§', 'element': 'the password input of the form'}",
     '{"action": "fill", "selector": "input[type=password]", "value": "§"}',
     "Name  : AdminPassword\nValue : §\n",
+    'page.getByPlaceholder("Enter your password").fill("§")',
     "await page.getByLabel('Password').fill('§');",
     "page.getByRole('textbox', { name: 'Password' }).fill('§')",
     'driver.find_element(By.ID, "password").send_keys("§")',
@@ -467,6 +468,7 @@ def test_names(name):
 
 def test_the_prefilter_lets_everyday_content_pass():
     text = "The key to a good password, a token. See https://example.com:8080/a?b=c, ann@example.com"
+    text += ". Sort key: name, and then the token"
     value = {
         "key": text,
         "max_tokens": 5,

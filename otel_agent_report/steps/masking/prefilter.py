@@ -26,7 +26,10 @@ _AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
 _SPACE = rf"(?:{PHRASE.decode()})?(?>(?:[ \t|]|\\++t)+)"
 _VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
 _IN_HEADER = r"[,;][a-z]|\t|\\++t| ?\||  "
-_IN_LABEL = r"""(?: [a-z]++){0,4}\\*+["']|(?: [-\w/.]++){1,4} -"""  # "Password field"; secret set NAME --body
+# "Your password", "Password field", and `secret set NAME --body`
+_NEAR_QUOTE = "|".join(f"""(?<=["'].{{{length}}})""" for length in range(6, 30))
+_IN_LABEL = rf"""(?=\\*+["'])(?:{_NEAR_QUOTE})| (?:f[i-]eld|[i-]nput|text|[b-]ox)"""
+_IN_LABEL += r"|(?: [-\w/.]++){1,4} -(?:-?value|-body|b )"
 _LAST_WORD = r"""(?<=password) [a-z]++(?:[\0-\x1f"\\]|\Z)()"""  # As in .netrc. The empty group marks it.
 
 
@@ -42,7 +45,7 @@ def _word(before: str, rest: str, exceptions: str = "") -> str:
 _KEY = (
     r"ey(?!word|[b-]oard)"
     r"(?:(?<=[-.a-z\d]key)|(?=-[a-z]|name)|(?<=(?:ap[i-]|ess|ret|ate|nse) key)"
-    r"|(?<=[-a-z] key)(?: #?[-\d]{1,2})?:)"
+    r"|(?<=[-a-z] key)(?: #?[-\d]{1,2})?:(?:[\s\"'`*]|\\++[nrt]?){0,9}+[-\w+/\\]{16})"
 )
 _BY_ANCHOR = {
     "k": [
@@ -146,4 +149,7 @@ def _has_dashed_or_whole(data: bytes, folded: bytes) -> bool:
         and data[match.start()] != ord("-")
     ):
         match = _DASHED.search(folded, match.start() + 1)
-    return bool(match) or any(cue in data and pattern.search(data) for cue, pattern in _WHOLE_PATTERNS)
+    for cue, pattern in _WHOLE_PATTERNS:
+        if cue in data and pattern.search(data):
+            return True
+    return match is not None
