@@ -12,10 +12,11 @@ CALL_FIELDS = _typed(
     TIMESTAMP="ts",
     VARCHAR="""type session_id prompt_id step_id parent_id workflow agent service model request_model tool
         replay_of retriever evaluation error state stop_reason tool_call_source response_id tool_use_id
-        repeat_of error_result cycle_of cache_break provider""",
+        asked_by continues repeat_of error_result cycle_of cache_break provider host unstated""",
     DOUBLE="duration_ms cost_usd cache_lost_usd",
     BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens embedding_tokens
-        documents attempts input_bytes output_bytes dropped_attributes cache_lost_tokens instrumentation v""",
+        documents attempts input_bytes output_bytes dropped_attributes cache_lost_tokens
+        cache_write_1h_tokens web_searches instrumentation v""",
     BOOLEAN="reported_by_agent solo same_result empty_reply cost_approximate",
     JSON="meta unanswered tool_input tool_response",
 ) | dict.fromkeys(("changed_args", "replaces"), "VARCHAR[]")

@@ -43,6 +43,7 @@ _MODEL_FIELDS = {
 _TOOL_FIELDS = {
     "replayOf": "replay_of",
     "callId": "tool_use_id",
+    "askedBy": "asked_by",
     "repeatOf": "repeat_of",
     "sameResult": "same_result",
     "cycleOf": "cycle_of",
@@ -108,6 +109,8 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
             record["unstated"] = left_out
         if "dropped" in facts and lost_usage(call):
             record["dropped_attributes"] = facts["dropped"]
+        if call.follows is not None:
+            record["continues"] = call.follows.id
         if found := data.get("cacheBreak"):
             record |= {name: found[field] for field, name in _CACHE_BREAK_FIELDS.items() if field in found}
         if call.is_model_call:

@@ -118,6 +118,7 @@ def test_parallel_agents_of_one_name_each_have_a_conversation(app, tasks, stagge
     assert [data.get("continues") for data in chats] == before
     assert [data.get("cacheBreak", {}).get("previous") for data in chats] == before
     assert [data["turn"] for data in chats] == list(range(1, 10))
+    assert sorted(filter(None, (each.get("continues") for each in app.records()))) == [*filter(None, before)]
 
 
 def test_a_side_call_on_the_history_does_not_hide_a_cache_break(app):
@@ -162,3 +163,4 @@ def test_parallel_calls_of_one_tool_are_paired_only_on_evidence(app, given, ids)
 def test_without_a_reply_only_the_stop_reason_shows_who_asked(app, reason, asker):
     call = span(2, 1, "c", 0, 5, chat_attributes(5, 5) | {"gen_ai.response.finish_reasons": [reason]})
     assert data_of(app, "tool", call, span(3, 1, "t", 6, 7, tool_attributes()))[0].get("askedBy") == asker
+    assert [each.get("asked_by") for each in app.records() if "tool" in each] == [asker]
