@@ -56,16 +56,16 @@ def test_five_runs(make_app, content):
     assert [
         (each["kind"], each["tool"], each["calls"], [int(run, 16) for run in each["runs"]]) for each in found
     ] == [
+        ("error_cluster", "search_issues", 7, [3]),
         ("cycle", "read_file", 3, [4]),
         ("token_heavy", "dump", 16, [2]),
         ("paging", "search_docs", 28, [1]),
-        ("error_cluster", "search_issues", 7, [3]),
-        ("repeated_call", "read_file", 3, [4]),
     ]
-    del found[0]
-    assert "806,000 tokens over 16 model calls" in found[0]["evidence"]
-    assert (found[1]["argument"], found[2].get("parameter")) == ("offset", "date_range" if content else None)
-    assert "page size" in found[1]["fix"] and "description" in found[2]["fix"]
+    errors, cycle, heavy, paging = found
+    assert "806,000 tokens over 16 model calls" in heavy["evidence"]
+    assert (paging["argument"], errors.get("parameter")) == ("offset", "date_range" if content else None)
+    assert "page size" in paging["fix"] and ("description" in errors["fix"]) is content and not cycle["fix"]
+    assert (errors["steps"], cycle["steps"]) == ({f"{3:032x}": f"{200:016x}"}, {f"{4:032x}": f"{201:016x}"})
     assert not any("%" in each["evidence"] for each in found)
 
 
@@ -89,11 +89,60 @@ def test_paging_between_other_calls_and_after_a_new_query(log, saved):
     assert (found["kind"], found["calls"], found["tokens_at_stake"]) == ("paging", 10, 8 * 2000)
 
 
-def test_many_calls_in_a_row_for_one_item_each(log, saved):
+@pytest.mark.parametrize(
+    ("argument", "is_page"),
+    [(each, True) for each in ("page", "pageToken", "next_cursor", "startAt", "starting_after")]
+    + [(each, False) for each in ("command", "from_currency", "start_date", "page_size", "homepage")],
+)
+def test_only_an_argument_that_names_a_page_is_paging(log, saved, argument, is_page):
     for _ in range(12):
-        log.tool("get_user", changed_args=["id"])
+        log.tool("t", changed_args=[argument])
+    assert kinds(saved()) == ["paging"] * is_page
+
+
+@pytest.mark.parametrize(
+    ("error", "blames_description"),
+    [
+        ("invalid parameter: date_range", True),
+        ("TypeError: search() got an unexpected keyword argument 'limit'", True),
+        ("TypeError: _format() got an unexpected keyword argument 'limit'", False),
+        ("KeyError: 'connection'", False),
+    ],
+)
+def test_a_bug_in_a_tool_is_not_blamed_on_its_description(log, saved, error, blames_description):
+    for _ in range(3):
+        log.tool("search", error=error).model()
     (found,) = findings(saved())["findings"]
-    assert found["kind"] == "paging" and "several values of id" in found["fix"]
+    assert "description" in found["fix"] if blames_description else not found["fix"]
+
+
+def test_the_errors_that_a_tool_returns_are_one_finding(log, saved):
+    for error in ("no seats on F1", "no seats on F2", "card declined", "too late", "not yours"):
+        log.tool("book", error_result=error)
+    (found,) = findings(saved())["findings"]
+    assert found["evidence"] == (
+        '5 of its 5 calls, in 1 run, returned the like of "no seats on F1" (2); "card declined" (1); '
+        '"not yours" (1); and 1 other error.'
+    )
+
+
+def test_what_ends_runs_comes_first_and_cost_hints_last(app):
+    for trace in range(1, 9):
+        pages = [Turn("", Call("list", {"page": n}, str(n))) for n in range(9)]
+        turns = [*pages, Turn("", Call("track", {}, {"error": "unknown parcel"})), Turn("Soon.")]
+        record(app, turns, trace=trace, error="KeyError: 'eta'" if trace < 4 else None)
+    found = findings(app.path)["findings"]
+    assert [(each["kind"], each.get("runs_ended")) for each in found] == [
+        ("error_cluster", 3),
+        ("error_result", None),
+        ("paging", None),
+    ]
+    assert all(each["steps"].keys() == set(each["runs"]) for each in found)
+
+
+def test_a_tool_is_charged_to_the_model_call_that_asked(log, saved):
+    log.model(1000).model(9000).tool("t", error_result="no", asked_by="s0")
+    assert findings(saved())["findings"][0]["tokens_at_stake"] == 1000
 
 
 def test_another_program_s_inputs_are_compared(log, saved):
@@ -145,12 +194,11 @@ def test_heavy_is_judged_among_runs_of_the_same_work(log, saved):
     assert [each["runs"] for each in findings(saved())["findings"]] == [["big"]]
 
 
-def test_slow_tails_and_retries_are_ranked_by_their_time(log, saved):
+def test_a_retry_is_charged_the_time_beyond_a_usual_call(log, saved):
     for number in range(40):
         log.run(f"r{number}").tool("query", 9000 if number in (3, 4) else 100 + number)
         log.model(ms=4000 if number == 7 else 1000, attempts=3 if number == 7 else None)
-    tail, retries = findings(saved())["findings"]
-    assert (tail["kind"], tail["tool"], tail["runs"]) == ("slow_tail", "query", ["r3", "r4"])
+    (retries,) = findings(saved())["findings"]
     assert (retries["kind"], retries["retries"], retries["ms_at_stake"]) == ("hidden_retries", 2, 3000)
 
 
@@ -158,7 +206,7 @@ def test_loops_and_rescues_in_the_demo(demo_folder):
     assert {"exhausted_loop", "rescued_calls", "hidden_retries", "paging"} <= set(kinds(demo_folder))
     assert "exhausted_loop" not in kinds(demo_folder, where="workflow!=audit-catalog")
     done = command("findings", demo_folder)
-    assert done.returncode == 0 and done.stdout.count("Try first:") == len(kinds(demo_folder))
+    assert done.returncode == 0 and done.stdout.count("See: show ") == len(kinds(demo_folder))
 
 
 @pytest.mark.parametrize(

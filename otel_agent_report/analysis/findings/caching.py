@@ -1,23 +1,20 @@
 """Prompt caches that are not used: breaks within a run, and system prompts that change from run to run."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import compress
 from typing import Any, NamedTuple
 
 from ..._compare import PLACEHOLDER, differing_lines, without_noise
 from ..._format import dollars, plural
-from ...load.nodes import ChatNode, Run
-from ...load.runs import load_run
+from ...load.nodes import ChatNode
 from ...prices import PriceTable
 from ...store.index_rows import Row
 from ...tree.cost import SMALLEST_CACHED_PROMPT
 from ...tree.signals import cache_breaks as breaks
-from ..records.batch import RecordBatch
 from ..wording import as_text, message_text, system_prompt
-from .evidence import Evidence, Finding, Pattern, name_of
+from .evidence import Evidence, Finding, Pattern, Totals, load_all
+from .runs import RunCalls
 
 _MOVE_IT = "Keep the system prompt the same, and put what varies into the last message."
 _ADVICE = {
@@ -44,44 +41,42 @@ _RUNS_OF_A_NAME = 50
 _MAX_CALLS = 10_000
 
 
-class CacheBreaks(Pattern):
+class CacheBreaks(Pattern[tuple[str, str]]):
+    """By model, and by what changed."""
+
     def __init__(self, rows: dict[str, Row]) -> None:
+        super().__init__()
         self._rows = rows
-        self._cases: defaultdict[tuple[str | None, str], Evidence] = defaultdict(Evidence)
-        self._costs: defaultdict[tuple[str | None, str], list[Any]] = defaultdict(list)
+        self._costs: defaultdict[tuple[str, str], list[float | None]] = defaultdict(list)
 
-    def add_batch(self, batch: RecordBatch) -> None:
-        for at in compress(range(len(batch)), batch.column("cache_break")):
-            record = batch.record(at)
-            key, lost = (record.get("model"), str(record["cache_break"])), record.get("cache_lost_tokens")
-            if key[1] in _ADVICE and isinstance(lost, int):
-                self._cases[key].add(record.get("prompt_id"), tokens=lost)
-                self._costs[key].append(record.get("cache_lost_usd"))
+    def add_run(self, run: RunCalls) -> None:
+        for call in run.models:
+            if call.cache_lost_tokens and call.cache_break in _ADVICE:
+                self.cases[call.name, call.cache_break].add(
+                    run.id, call.step_id, tokens=call.cache_lost_tokens
+                )
+                self._costs[call.name, call.cache_break].append(call.cache_lost_usd)
 
-    def findings(self) -> Iterator[Finding]:
-        for (model, changed), case in self._cases.items():
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for (model, changed), case in self.cases.items():
             cost = _total(self._costs[model, changed])
             title, fix = _ADVICE[changed]
             yield case.finding(
                 "cache_break",
-                title.format(name_of((None, model))),
-                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} paid in full for "
+                title.format(model),
+                f"{case.extent} paid in full for "
                 f"{round(case.tokens):,} tokens that the cache could have served{_loss(cost)}"
-                + self._example(case, model, changed),
+                + self._example(case),
                 fix,
                 model=model,
                 changed=changed,
                 lost_usd=cost,
             )
 
-    def _example(self, case: Evidence, model: str | None, changed: str) -> str:
-        for run in _load(self._rows[each] for each in case.examples()[:1] if each and each in self._rows):
-            for chat in run.find("chat"):
-                if (
-                    chat.model == model
-                    and (found := chat.data.get("cacheBreak", {})).get("changed") == changed
-                ):
-                    return f" In one of them, {breaks.cause_of(found)}"
+    def _example(self, case: Evidence) -> str:
+        for run in load_all(self._rows[each] for each in case.examples()[:1] if each and each in self._rows):
+            if (chat := run.nodes.get(case.steps[run.run_id] or "")) and "cacheBreak" in chat.data:
+                return f" In one of them, {breaks.cause_of(chat.data['cacheBreak'])}"
         return ""
 
 
@@ -89,6 +84,7 @@ class _FirstUse(NamedTuple):
     """The first model call of a run with one version of a system prompt."""
 
     run_id: str
+    step_id: str
     system: str
     lost_tokens: int
     lost_usd: float | None
@@ -97,7 +93,7 @@ class _FirstUse(NamedTuple):
 def varying_system_prompts(rows: Iterable[Row], prices: PriceTable | None) -> Iterator[Finding]:
     """System prompts that differ only in a time or an id, so that no call finds its own in the cache."""
     alike: defaultdict[tuple[str, str | None, str], list[_FirstUse]] = defaultdict(list)
-    for run in _load(_latest(rows), prices):
+    for run in load_all(_latest(rows), prices):
         seen = set()
         for chat in run.find("chat"):
             if _needs_comparing(chat) and (use := _first_use(chat)) and use.system not in seen:
@@ -111,7 +107,7 @@ def varying_system_prompts(rows: Iterable[Row], prices: PriceTable | None) -> It
             continue
         case = Evidence()
         for use in losses:
-            case.add(use.run_id, tokens=use.lost_tokens)
+            case.add(use.run_id, use.step_id, tokens=use.lost_tokens)
         line, after, before = differing_lines(*versions[:2])
         cost = _total([use.lost_usd for use in losses])
         yield case.finding(
@@ -147,7 +143,11 @@ def _first_use(chat: ChatNode) -> _FirstUse | None:
     lost = could - read if breaks.is_loss(could, read) else 0
     rates = chat.data.get("price")
     return _FirstUse(
-        chat.run.run_id, system, lost, breaks.lost_usd(rates, lost, chat.data.get("cacheWriteTokens"))
+        chat.run.run_id,
+        chat.id,
+        system,
+        lost,
+        breaks.lost_usd(rates, lost, chat.data.get("cacheWriteTokens")),
     )
 
 
@@ -169,11 +169,3 @@ def _latest(rows: Iterable[Row]) -> Iterator[Row]:
             taken[row["name"]] += 1
             if (calls := calls + row.get("chatCalls", 0) + row.get("toolCalls", 0)) > _MAX_CALLS:
                 return
-
-
-def _load(rows: Iterable[Row], prices: PriceTable | None = None) -> Iterator[Run]:
-    for row in rows:
-        try:
-            yield load_run(os.path.join(row["folder"], row["id"]), prices=prices)
-        except (FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
-            continue

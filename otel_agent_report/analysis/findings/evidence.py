@@ -1,80 +1,112 @@
 """What all patterns share: their interface, and the evidence for a finding."""
 
 import heapq
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+import os
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
 
 from ..._format import duration, plural
-from ..records.batch import RecordBatch
-from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
-from .runs import RunView
+from ...load.nodes import Run
+from ...load.runs import load_run
+from ...prices import PriceTable
+from ...store.index_rows import Row
+from .runs import Call, RunCalls
 
 Finding = dict[str, Any]
-Subject = tuple[str | None, str | None]  # A tool, or else a model.
 MAX_EXAMPLES = 20
-_NAMELESS = {TOOL_CALL: "a tool", RETRIEVAL: "retrieval"}
+K = TypeVar("K", bound=Hashable)
 
 
-class Pattern:
-    """Override `add_run` if the order of the calls matters, and else `add_batch`, which is quicker."""
-
-    def add_batch(self, batch: RecordBatch) -> None:
-        pass
-
-    def add_run(self, run: RunView) -> None:
-        pass
-
-    def findings(self) -> Iterator[Finding]:
-        raise NotImplementedError
-
-
-@dataclass(slots=True)
 class Evidence:
     """The calls that show one pattern, and what they cost."""
 
-    calls: int = 0
-    ms: float = 0
-    tokens: float = 0
-    runs: dict[str | None, int] = field(default_factory=dict)  # The weight of each as an example.
+    def __init__(self) -> None:
+        self.calls = 0
+        self.ms = self.tokens = 0.0
+        self.runs: dict[str | None, float] = {}  # The weight of each as an example.
+        self.steps: dict[str | None, str | None] = {}  # For each run, its first step that shows the pattern.
+        self.ended: set[str | None] = set()  # The runs that the pattern ended.
 
-    def add(self, run_id: str | None, ms: float = 0, tokens: float = 0, calls: int = 1) -> None:
-        self.calls += calls
+    def add(self, run_id: str | None, step_id: str | None, ms: float = 0, tokens: float = 0) -> None:
+        self.calls += 1
         self.ms += ms
         self.tokens += tokens
-        self.runs[run_id] = self.runs.get(run_id, 0) + calls
+        self.runs[run_id] = self.runs.get(run_id, 0) + 1
+        self.steps.setdefault(run_id, step_id)
+
+    def add_failure(self, run: RunCalls, call: Call) -> None:
+        self.add(run.id, call.step_id, call.ms, call.tokens)
+        if run.was_ended_by(call):
+            self.ended.add(run.id)
+            self.steps[run.id] = call.step_id
+
+    @property
+    def extent(self) -> str:
+        return f"{plural(self.calls, 'call')} in {plural(len(self.runs), 'run')}"
 
     def examples(self) -> list[str | None]:
-        return heapq.nsmallest(MAX_EXAMPLES, self.runs, key=lambda run_id: (-self.runs[run_id], str(run_id)))
+        return heapq.nsmallest(
+            MAX_EXAMPLES, self.runs, key=lambda run: (run not in self.ended, -self.runs[run], str(run))
+        )
 
-    def finding(self, kind: str, title: str, evidence: str, fix: str, **details: Any) -> Finding:
-        stakes = {"ms_at_stake": round(self.ms), "tokens_at_stake": round(self.tokens)}
+    def finding(self, kind: str, title: str, evidence: str, fix: str = "", **details: Any) -> Finding:
+        """*fix* is given only where the evidence points to one."""
+        runs = self.examples()
+        counts = {"runs_ended": len(self.ended), "ms_at_stake": self.ms, "tokens_at_stake": self.tokens}
         return {
             "kind": kind,
             "tool": details.pop("tool", None),
             "title": title,
             "evidence": evidence,
             "fix": fix,
-            "runs": self.examples(),
+            "runs": runs,
+            "steps": {run: step for run in runs if run and (step := self.steps[run]) and step[0] != "#"},
             "run_count": len(self.runs),
             "calls": self.calls,
             **{name: value for name, value in details.items() if value is not None},
-            **{name: amount for name, amount in stakes.items() if amount > 0},
+            **{name: round(count) for name, count in counts.items() if round(count) > 0},
         }
 
 
-def subjects_of(batch: RecordBatch) -> list[Subject]:
-    return [
-        (None, model) if kind in (MODEL_CALL, EMBEDDING_CALL) else (tool or _NAMELESS[kind], None)
-        for kind, tool, model in zip(*map(batch.column, ("type", "tool", "model")), strict=True)
-    ]
+class Totals:
+    """All the calls, of which each finding is a share."""
+
+    def __init__(self) -> None:
+        self.calls: Counter[str] = Counter()  # By `Call.name`.
+        self.tool_calls = 0
+        self.ms = self.tokens = 0.0
+
+    def add_run(self, run: RunCalls) -> None:
+        self.calls.update([call.tool or call.model or call.name for call in run.calls])
+        self.tool_calls += len(run.tools)
+        self.ms += sum([call.duration_ms or 0 for call in run.calls])
+        self.tokens += sum([call.tokens for call in run.models])
 
 
-def name_of(subject: Subject) -> str:
-    return subject[0] or subject[1] or "the model"
+class Pattern(Generic[K]):
+    """It is shown every run, gathers evidence under keys of its own, and then gives its findings."""
+
+    def __init__(self) -> None:
+        self.cases: defaultdict[K, Evidence] = defaultdict(Evidence)
+
+    def add_run(self, run: RunCalls) -> None:
+        raise NotImplementedError
+
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        raise NotImplementedError
+
+
+def load_all(rows: Iterable[Row], prices: PriceTable | None = None) -> Iterator[Run]:
+    for row in rows:
+        try:
+            yield load_run(os.path.join(row["folder"], row["id"]), prices=prices)
+        except (FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
+            continue
 
 
 def stake(finding: Finding) -> str:
     parts = [duration(finding["ms_at_stake"])] if "ms_at_stake" in finding else []
     parts += [plural(finding["tokens_at_stake"], "token")] if "tokens_at_stake" in finding else []
-    return f"{' and '.join(parts)} at stake" if parts else ""
+    ended = [f"Ended {plural(finding['runs_ended'], 'run')}"] if "runs_ended" in finding else []
+    return "; ".join(ended + [f"{' and '.join(parts)} at stake"] * bool(parts))

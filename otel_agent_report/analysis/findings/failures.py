@@ -1,238 +1,262 @@
-"""Failures: recurring errors, errors in results, empty or unanswered replies, cycles and exhausted loops."""
+"""Failures: errors, retries, replies that led nowhere, cycles and exhausted loops."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import compress
+from collections.abc import Iterator
+from statistics import median
 
 from ..._format import one_line, plural
 from ...store.index_rows import Row
 from ...tree.signals.replies import NEVER_RAN, UNANSWERED
 from ..error_signature import error_outside_calls, error_signature, parameter_in
-from ..records.batch import RecordBatch
-from ..records.parse import TOOL_CALL
-from .evidence import Evidence, Finding, Pattern, Subject, name_of, subjects_of
-from .runs import RunView
+from .evidence import Evidence, Finding, Pattern, Totals, load_all
+from .runs import Call, RunCalls
 
 _CLUSTER = 3
+_QUOTED_ERRORS = 3
 _TRANSIENT = re.compile(
-    r"time[d ]*out|rate.?limit|overload|unavailable|connect|ECONN|\b(429|50[234])\b", re.I
+    r"time[d ]*out|rate.?limit|overload|service.?unavailable|connect(?:ion|error)|ECONN|\b(429|50[234])\b",
+    re.I,
 )
+_BUG = re.compile(r"\b(?:Type|Key|Index|Attribute|Name|UnboundLocal|ZeroDivision|Import|Reference)Error\b")
 
 
-class _Cluster(Evidence):
-    """Errors that have one signature."""
+class _Messages(Counter[str]):
+    """Errors, counted by their text."""
 
-    example = ""
-    is_varied = False
-
-    def add_error(self, error: str, run_id: str | None, ms: float, tokens: float) -> None:
-        self.add(run_id, ms, tokens)
-        self.is_varied = self.is_varied or self.example not in ("", error)
-        self.example = min(self.example or error, error)
+    def by_signature(self) -> list["_Messages"]:
+        """The commonest first."""
+        groups: defaultdict[str, _Messages] = defaultdict(_Messages)
+        for error in sorted(self):
+            groups[error_signature(error)][error] = self[error]
+        return sorted(groups.values(), key=lambda group: -group.total())
 
     @property
     def quoted(self) -> str:
-        return f'{"the like of " * self.is_varied}"{one_line(self.example, 160)}"'
-
-
-class Errors(Pattern):
-    """Errors that recur, and every error that a tool returned as its result."""
-
-    def __init__(self) -> None:
-        self._calls: Counter[Subject] = Counter()
-        self._raised: defaultdict[tuple[Subject, str], _Cluster] = defaultdict(_Cluster)
-        self._returned: defaultdict[tuple[Subject, str], _Cluster] = defaultdict(_Cluster)
-
-    def add_batch(self, batch: RecordBatch) -> None:
-        self._calls.update(subjects := subjects_of(batch))
-        for at in compress(range(len(batch)), errors := batch.column("error")):
-            # `add_run` counts the errors of named tools, since it knows the model call that asked.
-            if batch.column("type")[at] != TOOL_CALL or not batch.column("tool")[at]:
-                cluster = self._raised[subjects[at], error_signature(errors[at])]
-                cluster.add_error(errors[at], *_run_and_cost(batch, at))
-
-    def add_run(self, run: RunView) -> None:
-        for use in run.noted:
-            if error := use.notes.get("error") or use.notes.get("error_result"):
-                clusters = self._raised if "error" in use.notes else self._returned
-                cluster = clusters[(use.tool, None), error_signature(str(error))]
-                cluster.add_error(str(error), run.id, use.ms, use.turn_tokens)
-
-    def findings(self) -> Iterator[Finding]:
-        for (subject, _), cluster in self._raised.items():
-            if cluster.calls >= _CLUSTER:
-                parameter = parameter_in(cluster.example)
-                how = f"on {parameter}" if parameter else "in the same way"
-                yield cluster.finding(
-                    "error_cluster",
-                    f"{name_of(subject)} keeps failing {how}",
-                    f"{self._share(subject, cluster)} failed with {cluster.quoted}.",
-                    _fix(subject, cluster.example, parameter),
-                    tool=subject[0],
-                    model=subject[1],
-                    error=cluster.example,
-                    parameter=parameter,
-                )
-        for (subject, _), cluster in self._returned.items():
-            yield cluster.finding(
-                "error_result",
-                f"{subject[0]} returns an error and raises none",
-                f"{self._share(subject, cluster)} returned {cluster.quoted}.",
-                "See with `show RUN` what the model made of it. "
-                "If the tool itself failed, have it raise, so that it counts as an error.",
-                tool=subject[0],
-                error=cluster.example,
-            )
-
-    def _share(self, subject: Subject, cluster: _Cluster) -> str:
-        calls, runs = plural(self._calls[subject], "call"), plural(len(cluster.runs), "run")
         return (
-            "Its only call" if self._calls[subject] == 1 else f"{cluster.calls:,} of its {calls}, in {runs},"
+            f'{"the like of " * (len(self) > 1)}"{one_line(min(self).removeprefix("error message: "), 160)}"'
         )
 
 
-def _run_and_cost(batch: RecordBatch, at: int) -> tuple[str | None, float, float]:
-    return (
-        batch.column("prompt_id")[at],
-        batch.column("duration_ms")[at] or 0,
-        batch.column("tokens")[at] or 0,
-    )
+class Errors(Pattern[tuple[str | None, str, str | None]]):
+    """Errors that recur, and each tool that returns errors as its results.
 
-
-def _fix(subject: Subject, error: str, parameter: str | None) -> str:
-    name = name_of(subject)
-    if parameter and subject[0]:
-        return f"Say in the description of {name} what {parameter} takes, with an example."
-    if _TRANSIENT.search(error):
-        return f"Look at the service behind {name}: retry with a backoff, or raise its limit."
-    if subject[0]:
-        return f"Fix the description of {name}, and have the error tell the model what to do instead."
-    return f"Read the request that {name} refused; `show RUN` has it."
-
-
-class Replies(Pattern):
-    """Replies that are empty, that write a tool call as text, or whose tool call nothing answered."""
+    The key is the tool, the name of what was called, and the signature of an error that was raised.
+    """
 
     def __init__(self) -> None:
-        self._asking: Counter[str | None] = Counter()
-        self._rescued: defaultdict[str | None, Evidence] = defaultdict(Evidence)
-        self._unanswered: defaultdict[tuple[str, str], Evidence] = defaultdict(Evidence)
-        self._empty: defaultdict[str | None, Evidence] = defaultdict(Evidence)
+        super().__init__()
+        self._messages: defaultdict[Evidence, _Messages] = defaultdict(_Messages)
 
-    def add_batch(self, batch: RecordBatch) -> None:
-        for at in compress(range(len(batch)), batch.column("empty_reply")):
-            self._empty[batch.column("model")[at]].add(*_run_and_cost(batch, at))
-        sources = batch.column("tool_call_source")
-        self._asking.update(compress(batch.column("model"), sources))
-        if "rescued" in sources:
-            for record in batch.only([source == "rescued" for source in sources]).records:
-                cost = record.get("duration_ms") or 0, record.get("output_tokens") or 0
-                self._rescued[record.get("model")].add(record.get("prompt_id"), *cost)
-        for at in compress(range(len(batch)), unanswered := batch.column("unanswered")):
-            for call in unanswered[at] if isinstance(unanswered[at], list) else ():
-                if isinstance(call, dict):
-                    key = (str(call.get("tool", "")), str(call.get("reason")))
-                    self._unanswered[key].add(*_run_and_cost(batch, at))
+    def add_run(self, run: RunCalls) -> None:
+        for call in run.calls:
+            if error := call.error or call.error_result:
+                case = self.cases[call.tool, call.name, error_signature(error) if call.error else None]
+                case.add_failure(run, call)
+                self._messages[case][error] += 1
 
-    def findings(self) -> Iterator[Finding]:
-        for model, case in self._empty.items():
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for (tool, name, signature), case in self.cases.items():
+            messages, calls = self._messages[case], totals.calls[name]
+            share = f"{case.calls:,} of its {calls:,} calls, in {plural(len(case.runs), 'run')},"
+            if signature is None:
+                groups = messages.by_signature()
+                yield case.finding(
+                    "error_result",
+                    f"{name} returns an error and raises none",
+                    f"{share if calls > 1 else 'Its only call'} returned {_listed(groups)}.",
+                    tool=tool,
+                    error=min(groups[0]),
+                )
+            elif case.calls >= _CLUSTER:
+                parameter = _refused_parameter(tool, error := min(messages))
+                yield case.finding(
+                    "error_cluster",
+                    f"{name} keeps failing {f'on {parameter}' if parameter else 'in the same way'}",
+                    f"{share} failed with {messages.quoted}.",
+                    _fix(name, error, parameter if tool else None),
+                    tool=tool,
+                    model=None if tool else name,
+                    error=error,
+                    parameter=parameter,
+                )
+
+
+def _listed(groups: list[_Messages]) -> str:
+    if len(groups) == 1:
+        return groups[0].quoted
+    rest = sum(group.total() for group in groups[_QUOTED_ERRORS:])
+    quotes = [f"{group.quoted} ({group.total():,})" for group in groups[:_QUOTED_ERRORS]]
+    return "; ".join(quotes + [f"and {plural(rest, 'other error')}"] * (rest > 0))
+
+
+def _refused_parameter(tool: str | None, error: str) -> str | None:
+    """A bug in a tool may name an argument too, but of a function that the model never saw."""
+    return None if _BUG.search(error) and f"{tool}()" not in error else parameter_in(error)
+
+
+def _fix(name: str, error: str, parameter: str | None) -> str:
+    if parameter:
+        return f"Say in the description of {name} what {parameter} takes, with an example."
+    if _TRANSIENT.search(error) and not _BUG.search(error):
+        return f"Look at the service behind {name}: retry with a backoff, or raise its limit."
+    return ""
+
+
+class Retries(Pattern[str]):
+    """Model calls that succeeded only after a retry, by model."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._usual_ms: defaultdict[str | None, list[float]] = defaultdict(list)
+        self._retried: defaultdict[str, list[Call]] = defaultdict(list)
+
+    def add_run(self, run: RunCalls) -> None:
+        for call in run.calls:
+            if not call.attempts or call.attempts == 1:
+                if call.model:
+                    self._usual_ms[call.model].append(call.ms)
+            elif call.error is None:
+                self.cases[call.name].add(run.id, call.step_id)
+                self._retried[call.name].append(call)
+
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for name, case in self.cases.items():
+            retried, usual = self._retried[name], median(self._usual_ms[name] or [0])
+            # With no call to compare with, every attempt is taken to be as long as the last.
+            times = [(call.duration_ms or 0, call.attempts or 1) for call in retried]
+            case.ms = sum(max(ms - (usual or ms / attempts), 0) for ms, attempts in times)
+            extra = sum(attempts - 1 for _, attempts in times)
+            yield case.finding(
+                "hidden_retries",
+                f"Retries hide failures of {name}",
+                f"{case.extent} succeeded only after a retry, with {plural(extra, 'failed attempt')} in all. "
+                "None of them counts as an error.",
+                tool=retried[0].tool,
+                model=retried[0].model,
+                retries=extra,
+            )
+
+
+class EmptyReplies(Pattern[tuple[str, bool]]):
+    """By model, and by whether the reply ran into the token limit."""
+
+    def add_run(self, run: RunCalls) -> None:
+        for call in run.models:
+            if call.empty_reply:
+                self.cases[call.name, call.stop_reason == "length"].add_failure(run, call)
+
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for (model, is_cut), case in self.cases.items():
             yield case.finding(
                 "empty_reply",
-                f"{name_of((None, model))} replies with nothing",
-                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} had an empty reply.",
-                "Read the prompt and the stop reason with `show RUN STEP`. "
-                "Leave room for the reply after any reasoning, and ask again when it is empty.",
+                f"{model} replies with nothing",
+                f"{case.extent} had an empty reply{', and stopped at the token limit' * is_cut}.",
+                "Raise the token limit, to leave room for a reply after the reasoning." * is_cut,
                 model=model,
             )
-        for model, case in self._rescued.items():
+
+
+class RescuedCalls(Pattern[str]):
+    def add_run(self, run: RunCalls) -> None:
+        for call in run.models:
+            if call.tool_call_source == "rescued":
+                self.cases[call.name].add(run.id, call.step_id, call.ms, call.output_tokens or 0)
+
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for model, case in self.cases.items():
             yield case.finding(
                 "rescued_calls",
-                f"{name_of((None, model))} writes tool calls as text",
-                f"{case.calls:,} of its {plural(self._asking[model], 'call')} that asked for a tool, "
-                f"in {plural(len(case.runs), 'run')}, had to be rescued from the reply.",
+                f"{model} writes tool calls as text",
+                f"In {case.extent}, the tool call had to be rescued from the reply.",
                 "Check that the tools are passed as tools and that the server's chat template supports them; "
                 "otherwise choose a model that calls tools natively.",
                 model=model,
             )
-        for (tool, reason), case in self._unanswered.items():
-            never_ran = reason == NEVER_RAN
+
+
+class UnansweredCalls(Pattern[tuple[str, str]]):
+    """By tool and reason."""
+
+    def add_run(self, run: RunCalls) -> None:
+        for call in run.models:
+            for asked in call.unanswered or ():
+                self.cases[asked.get("tool", ""), asked.get("reason", NEVER_RAN)].add_failure(run, call)
+
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for (tool, reason), case in self.cases.items():
             yield case.finding(
                 "unanswered_call",
                 f"The model asks for {tool or 'a tool'} and gets no result",
-                f"{plural(case.calls, 'time')} in {plural(len(case.runs), 'run')}: "
-                + UNANSWERED[reason if reason in UNANSWERED else NEVER_RAN].format(tool=tool),
+                f"{case.extent}: {UNANSWERED.get(reason, UNANSWERED[NEVER_RAN]).format(tool=tool)}",
                 f"Check that {tool} exists under that name, and that the loop runs every call of a reply."
-                if never_ran
-                else "Read the arguments with `show RUN`. Use strict tool schemas, leave room for the whole "
-                "reply, and send the parse error back to the model.",
+                if reason == NEVER_RAN
+                else "Use a strict tool schema, and send the parse error back to the model.",
                 tool=tool or None,
                 reason=reason,
             )
 
 
-class Cycles(Pattern):
+class Cycles(Pattern[tuple[str, ...]]):
+    """By the tools of the cycle."""
+
     def __init__(self) -> None:
-        self._cases: defaultdict[tuple[str, ...], Evidence] = defaultdict(Evidence)
-        self._errors: dict[tuple[str, ...], str] = {}
+        super().__init__()
+        self._errors: defaultdict[tuple[str, ...], _Messages] = defaultdict(_Messages)
 
-    def add_run(self, run: RunView) -> None:
-        for repeats in run.cycles():
-            tools = tuple(sorted({use.tool for use in repeats}))
-            for use in repeats:
-                self._cases[tools].add(run.id, use.ms, use.turn_tokens)
-                if error := use.notes.get("error") or use.notes.get("error_result"):
-                    self._errors[tools] = min(self._errors.get(tools, str(error)), str(error))
+    def add_run(self, run: RunCalls) -> None:
+        cycles: dict[str, list[Call]] = {}
+        for call in run.tools:
+            if call.cycle_of:
+                cycles.setdefault(call.cycle_of, []).append(call)
+        for repeats in cycles.values():
+            tools = tuple(sorted({call.name for call in repeats}))
+            for call in repeats:
+                self.cases[tools].add_failure(run, call)
+                if error := call.error or call.error_result:
+                    self._errors[tools][error] += 1
 
-    def findings(self) -> Iterator[Finding]:
-        for tools, case in self._cases.items():
-            error = self._errors.get(tools)
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for tools, case in self.cases.items():
+            errors = self._errors[tools]
             yield case.finding(
                 "cycle",
                 f"The agent goes in circles with {', '.join(tools)}",
-                f"{plural(case.calls, 'call')} in {plural(len(case.runs), 'run')} repeated the round before, "
-                "with the same inputs and results"
-                + (f', among them "{one_line(error, 160)}".' if error else "."),
-                "Read with `show RUN` the turns just before the cycle. "
-                "Stop the loop, or tell the model, when a round brings nothing new.",
+                f"{case.extent} repeated the round before, with the same inputs and results"
+                + (f", among them {errors.quoted}." if errors else "."),
                 tool=tools[0] if len(tools) == 1 else None,
                 tools=list(tools),
-                error=error,
+                error=min(errors, default=None),
             )
 
 
-def run_failures(rows: Iterable[Row]) -> Iterator[Finding]:
+def run_failures(rows: dict[str, Row]) -> Iterator[Finding]:
     """Loops that ran out, and errors outside any call. Neither has a record, so this reads the index."""
-    totals: Counter[str] = Counter()
-    exhausted: defaultdict[str, Evidence] = defaultdict(Evidence)
-    failed: defaultdict[tuple[str, str], _Cluster] = defaultdict(_Cluster)
-    for row in rows:
-        totals[name := row["name"]] += 1
+    totals = Counter(row["name"] for row in rows.values())
+    cases: defaultdict[tuple[str, str | None], Evidence] = defaultdict(Evidence)  # With no error, loops.
+    messages: defaultdict[Evidence, _Messages] = defaultdict(_Messages)
+    for run_id, row in rows.items():
         cost = row["durationMs"], row.get("tokens", 0)
-        if loops := row.get("signals", {}).get("exhausted"):
-            exhausted[name].add(row["id"], *cost, calls=loops)
+        for number in range(row.get("signals", {}).get("exhausted", 0)):
+            cases[row["name"], None].add(run_id, None, *(() if number else cost))
         if error := error_outside_calls(row):
-            failed[name, error_signature(error)].add_error(error, row["id"], *cost)
-    for name, case in exhausted.items():
-        finding = case.finding(
-            "exhausted_loop",
-            f"A loop in {name} runs out of iterations",
-            f"A loop hit its limit unfinished in {plural(len(case.runs), 'run')} out of {totals[name]:,}.",
-            "Read the last turns with `show RUN`. If they make progress, raise the limit; "
-            "if they go in circles, say in the prompt when to stop.",
-            workflow=name,
-        )
-        finding["loops"] = finding.pop("calls")
-        yield finding
-    for (name, _), cluster in failed.items():
-        if cluster.calls >= _CLUSTER:
-            finding = cluster.finding(
-                "error_cluster",
-                f"{name} keeps failing outside its model and tool calls",
-                f"{cluster.calls:,} of its {plural(totals[name], 'run')} failed with {cluster.quoted}.",
-                "Read with `show RUN` the stack trace, and the last reply before it.",
-                workflow=name,
-                error=cluster.example,
+            (case := cases[row["name"], error_signature(error)]).add(
+                run_id, row.get("focus", {}).get("id"), *cost
             )
-            del finding["calls"]
-            yield finding
+            case.ended.add(run_id)
+            messages[case][error] += 1
+    for (name, signature), case in cases.items():
+        share = f"{len(case.runs):,} of its {plural(totals[name], 'run')}"
+        if signature is None:
+            for run in load_all(rows[each] for each in case.examples() if each):
+                case.steps[run.run_id] = next(iter(run.data["signals"].get("exhausted", ())), None)
+            title, evidence = f"A loop in {name} runs out of iterations", f"It hit its limit in {share}."
+            finding = case.finding("exhausted_loop", title, evidence, workflow=name, loops=case.calls)
+        elif case.calls >= _CLUSTER:
+            title = f"{name} keeps failing outside its model and tool calls"
+            evidence = f"{share} failed with {messages[case].quoted}."
+            finding = case.finding("error_cluster", title, evidence, workflow=name, error=min(messages[case]))
+        else:
+            continue
+        del finding["calls"]
+        yield finding

@@ -8,14 +8,14 @@ from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
 from .caching import CacheBreaks, varying_system_prompts
-from .evidence import Finding, Pattern
-from .failures import Cycles, Errors, Replies, run_failures
+from .evidence import Finding, Pattern, Totals
+from .failures import Cycles, EmptyReplies, Errors, RescuedCalls, Retries, UnansweredCalls, run_failures
 from .runs import runs_in
-from .timing import Timing
 from .tokens import LargeResults, TokenHeavy
 from .tool_use import Paging, Repeats, Sequences
 
-_QUIET_FAILURES = ("error_result", "unanswered_call", "empty_reply", "cycle")
+_NEAR_MISSES = ("hidden_retries", "rescued_calls")
+_COST_HINTS = ("cache_break", "paging", "repeated_call", "tool_sequence", "large_result", "token_heavy")
 
 
 def findings(
@@ -26,40 +26,44 @@ def findings(
     where: Where = None,
     prices: PricesArgument = None,
 ) -> dict[str, Any]:
-    """Patterns in the selected calls: quiet failures first, then by the share of time or tokens at stake."""
+    """Patterns in the selected calls: what ends runs first, then other failures, and cost hints last."""
     source, selection = as_source(source, prices), select(since, until, where).without_replays()
     return findings_in(source, source.selected(selection), selection)
 
 
 def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selection) -> dict[str, Any]:
     """*batches* are the calls of *selection*."""
-    patterns: list[Pattern] = [
-        Errors(), Replies(), Cycles(), CacheBreaks(source.rows), Paging(), Repeats(), Sequences(),
-        TokenHeavy(), LargeResults(), Timing(),
+    patterns: list[Pattern[Any]] = [
+        Errors(), Retries(), EmptyReplies(), UnansweredCalls(), RescuedCalls(), Cycles(),
+        CacheBreaks(source.rows), Paging(), Repeats(), Sequences(), TokenHeavy(), LargeResults(),
     ]  # fmt: skip
-    totals = {"duration_ms": 0.0, "tokens": 0.0}
     runs = {entry["prompt_id"] for entry in source.runs_without_calls(selection)}
+    totals = Totals()
 
-    def add(batch: RecordBatch) -> RecordBatch:
+    def own_calls(batch: RecordBatch) -> RecordBatch:
         runs.update(batch.runs())
-        batch, _ = batch.split_judging()
-        for field in totals:
-            totals[field] += sum(filter(None, batch.column(field)))
-        for pattern in patterns:
-            pattern.add_batch(batch)
-        return batch
+        return batch.split_judging()[0]
 
-    for run in runs_in(map(add, batches)):
+    for run in runs_in(map(own_calls, batches), source.rows):
+        totals.add_run(run)
         for pattern in patterns:
             pattern.add_run(run)
-    rows = [row for run_id, row in source.rows.items() if run_id in runs]
-    found = [finding for pattern in patterns for finding in pattern.findings()]
-    found += [*run_failures(rows), *varying_system_prompts(rows, source.prices)]
+    rows = {run_id: row for run_id, row in source.rows.items() if run_id in runs}
+    found = [finding for pattern in patterns for finding in pattern.findings(totals)]
+    found += [*run_failures(rows), *varying_system_prompts(rows.values(), source.prices)]
 
-    def rank(finding: Finding) -> tuple[bool, float, str, str]:
-        of_time = finding.get("ms_at_stake", 0) / (round(totals["duration_ms"]) or 1)
-        of_tokens = finding.get("tokens_at_stake", 0) / (totals["tokens"] or 1)
-        is_waste = finding["kind"] not in _QUIET_FAILURES
-        return is_waste, -max(of_time, of_tokens), finding["title"], finding["evidence"]
+    def rank(finding: Finding) -> tuple[Any, ...]:
+        is_hint = finding["kind"] in _COST_HINTS
+        of_time = finding.get("ms_at_stake", 0) / (round(totals.ms) or 1)
+        of_tokens = finding.get("tokens_at_stake", 0) / (totals.tokens or 1)
+        return (
+            -finding.get("run_count" if finding["kind"] == "exhausted_loop" else "runs_ended", 0),
+            is_hint,
+            finding["kind"] in _NEAR_MISSES,
+            0 if is_hint else -finding["run_count"],
+            -max(of_time, of_tokens),
+            finding["title"],
+            finding["evidence"],
+        )
 
     return {"findings": sorted(found, key=rank), "runs": len(runs), "bad_lines": source.bad_lines}

@@ -1,169 +1,155 @@
-"""A run's calls in order, with only the fields that the patterns need, as each costs time per record."""
+"""The records as typed calls, a run at a time."""
 
-from collections.abc import Iterable, Iterator
-from itertools import compress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
-from ..._json import SORT_KEYS, dumps
+import msgspec
+
+from ..._json import SORT_KEYS, json_of
+from ..._times import parse_moment, stamp
+from ...store.index_rows import Row
 from ..records.batch import RecordBatch
-from ..records.by_run import grouped
-from ..records.parse import MODEL_CALL, TOOL_CALL, Record
-
-# Few tool calls have any of these fields, so those that do carry them as one value, `notes`.
-_RARE_FIELDS = ("error", "state", "repeat_of", "error_result")
-_NOTED_FIELDS = (*_RARE_FIELDS, "step_id", "same_result", "cycle_of")
-_NO_NOTES: Record = {}
+from ..records.parse import MODEL_CALL, TOOL_CALL, Record, parse_line
+from .by_run import lines_by_run
 
 
-class ToolUse:
-    """A tool call, charged its own time and its share of the model call that asked for it."""
+class Call(msgspec.Struct, gc=False):
+    """The fields of a record that the patterns read (see docs/formats.md), and what follows from them."""
 
-    __slots__ = ("agent", "asker", "changed", "duration_ms", "notes", "output_bytes", "tool", "ts")
-
-    ts: str
-    tool: str
-    agent: str | None
-    duration_ms: float
-    output_bytes: int
-    changed: list[str] | None  # The arguments that differ from the tool's previous call.
-    notes: Record
-    asker: "ModelUse | None"
+    ts: str | None = None
+    type: str = ""
+    prompt_id: str | None = None
+    v: int | None = None
+    step_id: str | None = None
+    workflow: str | None = None
+    agent: str | None = None
+    tool: str | None = None
+    model: str | None = None
+    state: str | None = None
+    error: str | None = None
+    duration_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    attempts: int | None = None
+    stop_reason: str | None = None
+    tool_call_source: str | None = None
+    continues: str | None = None
+    empty_reply: bool | None = None
+    unanswered: list[dict[str, str]] | None = None
+    cache_break: str | None = None
+    cache_lost_tokens: int | None = None
+    cache_lost_usd: float | None = None
+    asked_by: str | None = None
+    output_bytes: int | None = None
+    changed_args: list[str] | None = None
+    repeat_of: str | None = None
+    same_result: bool | None = None
+    cycle_of: str | None = None
+    error_result: str | None = None
+    tool_input: Any = None
+    tool_response: Any = None
+    # Not read from the record. A tool call's cost includes its share of the model call that asked for it.
+    ms: float = msgspec.field(default=0, name="(ms)")
+    tokens: float = msgspec.field(default=0, name="(tokens)")
+    tools: tuple["Call", ...] = msgspec.field(
+        default=(), name="(tools)"
+    )  # Those that a model call asked for.
 
     @property
-    def turn_ms(self) -> float:
-        return self.asker.duration_ms / len(self.asker.uses) if self.asker else 0
-
-    @property
-    def turn_tokens(self) -> float:
-        return (self.asker.tokens or 0) / len(self.asker.uses) if self.asker else 0
-
-    @property
-    def ms(self) -> float:
-        return self.turn_ms + self.duration_ms
-
-    @property
-    def has_failed(self) -> bool:
-        return "error" in self.notes or "error_result" in self.notes
+    def name(self) -> str:
+        return (
+            self.tool
+            or self.model
+            or ("the model" if self.type == MODEL_CALL else self.type.replace("_", " "))
+        )
 
 
-class ModelUse:
-    """A model call, and its agent's tool calls up to the next one."""
+class RunCalls:
+    """One run's calls, in order. *row* is its index row, if it comes from a report folder."""
 
-    __slots__ = ("agent", "duration_ms", "input_tokens", "tokens", "uses")
+    def __init__(self, calls: list[Call], row: Row | None) -> None:
+        self.id, self.calls = calls[0].prompt_id, calls
+        self.models = [call for call in calls if call.type == MODEL_CALL]
+        self.tools = [call for call in calls if call.type == TOOL_CALL and call.tool]
+        if not any(call.asked_by or call.continues for call in calls):
+            _link_by_order(calls)
+        if calls[0].v is None:
+            _compare_inputs(self.tools)
+        self.pairs: list[tuple[Call, Call]] = []  # Each two model calls in a row of one conversation.
+        by_id = {call.step_id: call for call in self.models}
+        for call in calls:
+            call.ms = call.duration_ms or 0
+            call.tokens = (call.input_tokens or 0) + (call.output_tokens or 0)
+            if call.asked_by and call.asked_by in by_id:
+                by_id[call.asked_by].tools += (call,)
+            elif call.continues and call.continues in by_id:
+                self.pairs.append((by_id[call.continues], call))
+        for asker in self.models:
+            for call in asker.tools:
+                call.ms += asker.ms / len(asker.tools)
+                call.tokens = asker.tokens / len(asker.tools)
+        self._row = row
 
-    agent: str | None
-    duration_ms: float
-    input_tokens: int | None
-    tokens: int | None
-    uses: list[ToolUse]
-
-
-class RunView:
-    """One run's model calls (`turns`), tool calls (`uses`), and the tool calls that have notes (`noted`)."""
-
-    __slots__ = ("id", "noted", "token_counts", "turns", "uses", "work")
-
-    def __init__(self, run_id: str | None, rows: list[tuple[Any, ...]]) -> None:
-        self.id, self.work = run_id, rows[0][1] or rows[0][2]  # The workflow, or else the agent.
-        self.turns: list[ModelUse] = []
-        self.uses: list[ToolUse] = []
-        self.noted: list[ToolUse] = []
-        latest: dict[str | None, ModelUse] = {}
-        for ts, _, agent, tool, ms, input_tokens, tokens, output_bytes, changed, notes in rows:
-            if tool is None:
-                self.turns.append(turn := ModelUse())
-                turn.agent, turn.duration_ms, turn.uses = agent, ms or 0, []
-                turn.input_tokens, turn.tokens, latest[agent] = input_tokens, tokens, turn
-                continue
-            self.uses.append(use := ToolUse())
-            use.ts, use.tool, use.agent = ts, tool, agent
-            use.duration_ms, use.output_bytes = ms or 0, output_bytes or 0
-            use.changed, use.notes = changed if type(changed) is list else None, notes or _NO_NOTES
-            use.asker = asker = latest.get(agent)
-            if asker is not None:
-                asker.uses.append(use)
-            if notes:
-                self.noted.append(use)
-        self.token_counts = [turn.tokens for turn in self.turns if turn.tokens]
-        if self.noted:
-            _compare_arguments([use for use in self.noted if "arguments" in use.notes])
-
-    def cycles(self) -> Iterable[list[ToolUse]]:
-        """The calls of each cycle, from its second round on."""
-        cycles: dict[str, list[ToolUse]] = {}
-        for use in self.noted:
-            if "cycle_of" in use.notes:
-                cycles.setdefault(use.notes["cycle_of"], []).append(use)
-        return cycles.values()
-
-    def release(self) -> None:
-        """Break the reference cycles, so that the run is freed without the garbage collector."""
-        for turn in self.turns:
-            del turn.uses
+    def was_ended_by(self, call: Call) -> bool:
+        """Whether the run failed in *call*, or stopped there with nothing to show."""
+        has_failed = self._row is not None and self._row["outcome"] == "failed"
+        if has_failed and self._row and self._row.get("focus", {}).get("id") == call.step_id:
+            return True
+        is_fatal = call.cycle_of if has_failed else call.error and self._row is None
+        return call is self.calls[-1] and bool(call.empty_reply or call.unanswered or is_fatal)
 
 
-def runs_in(batches: Iterable[RecordBatch]) -> Iterator[RunView]:
-    for run_id, rows in grouped(map(_model_and_tool_calls, batches), _rows):
-        yield (run := RunView(run_id, rows))
-        run.release()
+def runs_in(batches: Iterable[RecordBatch], rows: Mapping[str, Row]) -> Iterator[RunCalls]:
+    decoder = msgspec.json.Decoder(Call)
+    for lines in lines_by_run(batches):
+        try:
+            calls = decoder.decode_lines(lines)
+        except (ValueError, msgspec.DecodeError, RecursionError):
+            calls = [_valid_part(parse_line(line)) for line in lines.split(b"\n") if line.strip()]
+        calls.sort(key=_start if calls[0].v is None else lambda call: call.ts or "")
+        yield RunCalls(calls, rows.get(calls[0].prompt_id or ""))
 
 
-def _model_and_tool_calls(batch: RecordBatch) -> RecordBatch:
-    kinds = zip(batch.column("type"), batch.column("tool"), strict=True)
-    return batch.only([kind == MODEL_CALL or (kind == TOOL_CALL and tool) for kind, tool in kinds])
+def _start(call: Call) -> str:
+    """Another program may write times in any zone."""
+    return stamp(parse_moment(call.ts)) if call.ts else ""
 
 
-def _rows(batch: RecordBatch, _: int) -> Iterator[tuple[Any, ...]]:
-    kinds = zip(batch.column("type"), batch.column("tool"), strict=True)
-    tools = [tool if kind == TOOL_CALL else None for kind, tool in kinds]
-    notes: list[Record | None] = [None] * len(batch)
-    noted = {at for field in _RARE_FIELDS for at in compress(range(len(batch)), batch.column(field))}
-    if batch.has("tool_input"):
-        noted.update(at for at, record in enumerate(batch.records) if "v" not in record)
-    for at in filter(tools.__getitem__, noted):
-        notes[at] = _notes(batch.record(at))
-    return zip(
-        [ts or "" for ts in batch.column("ts")],
-        batch.labels("workflow"),
-        batch.column("agent"),
-        tools,
-        *map(batch.column, ("duration_ms", "input_tokens", "tokens", "output_bytes", "changed_args")),
-        notes,
-        strict=True,
-    )
+def _valid_part(record: Record) -> Call:
+    """Another program's log may have anything in a field of one of our names."""
+    call = Call()
+    for name in record.keys() & Call.__struct_fields__:
+        with suppress(msgspec.ValidationError):
+            setattr(call, name, getattr(msgspec.convert({name: record[name]}, Call), name))
+    return call
 
 
-def _notes(record: Record) -> Record:
-    notes = {
-        field: value if isinstance(value, bool) else str(value)
-        for field in _NOTED_FIELDS
-        if (value := record.get(field)) is not None and (value or field == "same_result")
-    }
-    if "v" in record or (given := record.get("tool_input")) is None:
-        return notes
-    named = given if isinstance(given, dict) else {"input": given}
-    digests: Record = {"arguments": {name: _digest(value) for name, value in named.items()}}
-    return (
-        notes | digests | ({"result": _digest(record["tool_response"])} if "tool_response" in record else {})
-    )
+def _link_by_order(calls: list[Call]) -> None:
+    """Records of other programs and of earlier releases have no links, so each agent is one conversation."""
+    latest: dict[str | None, str] = {}
+    for number, call in enumerate(calls):
+        call.step_id = call.step_id or f"#{number}"
+        if call.type == MODEL_CALL:
+            call.continues, latest[call.agent] = latest.get(call.agent), call.step_id
+        elif call.type == TOOL_CALL:
+            call.asked_by = latest.get(call.agent)
 
 
-def _digest(value: Any) -> int:
-    return hash(dumps(value, option=SORT_KEYS))
-
-
-def _compare_arguments(uses: list[ToolUse]) -> None:
-    """For another program's records, which give a call's input and not how it differs from earlier ones."""
-    previous: dict[str, dict[str, int]] = {}
-    with_input: dict[tuple[str, frozenset[Any]], list[Record]] = {}
-    for number, use in enumerate(uses):
-        notes, now = use.notes, use.notes["arguments"]
-        notes["step_id"] = number
-        if use.tool in previous:
-            use.changed = sorted({name for name, _ in now.items() ^ previous[use.tool].items()})
-        previous[use.tool] = now
-        if earlier := with_input.setdefault((use.tool, frozenset(now.items())), []):
-            notes["repeat_of"] = earlier[0]["step_id"]
-            if "result" in notes and "result" in earlier[-1]:
-                notes["same_result"] = notes["result"] == earlier[-1]["result"]
-        earlier.append(notes)
+def _compare_inputs(tools: list[Call]) -> None:
+    """Another program's records give a call's input, and not how it differs from earlier ones."""
+    previous: dict[str | None, frozenset[tuple[str, bytes]]] = {}
+    with_input: dict[tuple[str | None, Any], list[Call]] = {}
+    for call in tools:
+        if call.tool_input is None:
+            continue
+        named = call.tool_input if isinstance(call.tool_input, dict) else {"input": call.tool_input}
+        given = frozenset((name, json_of(value, SORT_KEYS)) for name, value in named.items())
+        if call.tool in previous:
+            call.changed_args = sorted({name for name, _ in given ^ previous[call.tool]})
+        previous[call.tool] = given
+        if earlier := with_input.setdefault((call.tool, given), []):
+            call.repeat_of = earlier[0].step_id
+            if None not in (call.tool_response, earlier[-1].tool_response):
+                call.same_result = call.tool_response == earlier[-1].tool_response
+        earlier.append(call)

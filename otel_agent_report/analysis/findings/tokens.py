@@ -2,15 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
 from math import exp, log
-from operator import attrgetter
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..._format import plural
-from .evidence import Evidence, Finding, Pattern
-from .runs import ModelUse, RunView
+from .evidence import Evidence, Finding, Pattern, Totals
+from .runs import RunCalls
 
 _HEAVY_FACTOR = 3
 _SPREADS = 3 * 1.4826  # Three standard deviations, in median absolute deviations.
@@ -18,7 +16,6 @@ _RUNS_FOR_A_BASELINE = 4
 _LARGE_BYTES = 8_000
 _RUNS_WITH_LARGE_RESULTS = 3
 _SHARE_OF_TOKENS = 0.25
-_SIZE_AND_TOOL = attrgetter("output_bytes", "tool")
 
 
 class _Spending(NamedTuple):
@@ -26,20 +23,22 @@ class _Spending(NamedTuple):
     tokens: int
     calls: int
     run_id: str | None
-    largest_result: tuple[float, str] | None  # Its bytes, and the tool.
+    step_id: str | None  # Of its largest model call.
+    largest_result: tuple[int, str]  # Its bytes, and the tool.
 
 
-class TokenHeavy(Pattern):
+class TokenHeavy(Pattern[None]):
     def __init__(self) -> None:
-        self._runs: defaultdict[Any, list[_Spending]] = defaultdict(list)  # By the kind of work.
+        self._runs: defaultdict[str | None, list[_Spending]] = defaultdict(list)  # By workflow or agent.
 
-    def add_run(self, run: RunView) -> None:
-        if counts := run.token_counts:
-            largest = max(map(_SIZE_AND_TOOL, run.uses), default=None)
-            spending = _Spending(sum(counts) / len(counts), sum(counts), len(counts), run.id, largest)
-            self._runs[run.work].append(spending)
+    def add_run(self, run: RunCalls) -> None:
+        if counts := [(call.tokens, call.step_id or "") for call in run.models if call.tokens]:
+            tokens = round(sum([count for count, _ in counts]))
+            largest = max([(call.output_bytes or 0, call.tool or "") for call in run.tools], default=(0, ""))
+            spending = _Spending(tokens / len(counts), tokens, len(counts), run.id, max(counts)[1], largest)
+            self._runs[run.calls[0].workflow or run.calls[0].agent].append(spending)
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, totals: Totals) -> Iterator[Finding]:
         everyone = [run for runs in self._runs.values() for run in runs]
         rare = [run for runs in self._runs.values() if len(runs) < _RUNS_FOR_A_BASELINE for run in runs]
         for name, runs in self._runs.items():
@@ -49,7 +48,7 @@ class TokenHeavy(Pattern):
             yield from self._among(rare, everyone, None)
 
     @staticmethod
-    def _among(runs: list[_Spending], peers: list[_Spending], name: Any) -> Iterator[Finding]:
+    def _among(runs: list[_Spending], peers: list[_Spending], name: str | None) -> Iterator[Finding]:
         logs = [log(run.per_call) for run in peers]
         middle = median(logs)
         threshold = exp(
@@ -60,69 +59,59 @@ class TokenHeavy(Pattern):
         usual = median(run.per_call for run in peers if run.per_call <= threshold)
         case = Evidence()
         for run in heavy:
-            case.add(run.run_id, calls=run.calls, tokens=run.tokens - usual * run.calls)
+            case.add(run.run_id, run.step_id, tokens=run.tokens - usual * run.calls)
             case.runs[run.run_id] = run.tokens
+        case.calls = sum(run.calls for run in heavy)
         worst = max(heavy, key=lambda run: (run.tokens, run.per_call, str(run.run_id)))
         evidence = (
             f"{'It' if len(heavy) == 1 else 'The heaviest'} used {worst.tokens:,} tokens over "
             f"{plural(worst.calls, 'model call')}, {worst.per_call:,.0f} a call; "
             f"the usual run uses {usual:,.0f} a call."
         )
-        fix = "Look for a large result or a long history that is resent with every call, and trim it."
-        size, tool = worst.largest_result or (0, None)
-        if size > worst.per_call - usual:  # Even at a token a byte, a smaller result could not be the cause.
-            evidence += f" Its largest result was {size:,.0f} bytes, from {tool}."
-            fix = f"Have {tool} return less, since its result is resent with every later call."
-        else:
-            tool = None
+        size, tool = worst.largest_result
+        is_cause = size > worst.per_call - usual  # Even at a token a byte, a smaller result could not be.
         yield case.finding(
             "token_heavy",
             f"{plural(len(heavy), 'run')}{f' of {name}' if name else ''} used far more tokens a call",
-            evidence,
-            fix,
-            tool=tool,
+            evidence + f" Its largest result was {size:,} bytes, from {tool}." * is_cause,
+            f"Have {tool} return less, since its result is resent with every later call." * is_cause,
+            tool=tool if is_cause else None,
             tokens_per_call=round(worst.per_call),
             usual_tokens_per_call=round(usual),
         )
 
 
-class LargeResults(Pattern):
+class LargeResults(Pattern[str]):
+    """A result costs its share of the next prompt's growth, again in each call until the prompt shrinks."""
+
     def __init__(self) -> None:
-        self._cases: defaultdict[str, Evidence] = defaultdict(Evidence)
+        super().__init__()
         self._bytes: Counter[str] = Counter()
-        self._tokens = 0
 
-    def add_run(self, run: RunView) -> None:
-        self._tokens += sum(run.token_counts)
-        for agent in {use.agent for use in run.uses if use.output_bytes >= _LARGE_BYTES}:
-            self._follow(run.id, [turn for turn in run.turns if turn.agent == agent and turn.input_tokens])
+    def add_run(self, run: RunCalls) -> None:
+        in_prompt: dict[str | None, dict[str, float]] = {}  # By model call: each tool's tokens.
+        for before, turn in run.pairs:
+            if not (turn.input_tokens and before.input_tokens) or turn.input_tokens < before.input_tokens:
+                continue
+            held = in_prompt[turn.step_id] = in_prompt.pop(before.step_id, {})
+            for call in before.tools:
+                if (size := call.output_bytes or 0) >= _LARGE_BYTES and turn.input_tokens > before.tokens:
+                    share = size / sum(each.output_bytes or 0 for each in before.tools)
+                    # A token has at least a byte; growth past that has another cause.
+                    tokens = min((turn.input_tokens - before.tokens) * share, size)
+                    held[call.name] = held.get(call.name, 0) + tokens
+                    self._bytes[call.name] += size
+                    self.cases[call.name].add(run.id, call.step_id)
+            for tool, tokens in held.items():
+                self.cases[tool].tokens += tokens
 
-    def _follow(self, run_id: str | None, turns: list[ModelUse]) -> None:
-        """A result costs its share of the prompt's growth, again in each call until the prompt shrinks."""
-        in_prompt: dict[str, float] = {}
-        for before, turn in pairwise(turns):
-            sent = turn.input_tokens or 0
-            if sent < (before.input_tokens or 0):
-                in_prompt.clear()
-            elif (growth := sent - (before.tokens or 0)) > 0:
-                for use in before.uses:
-                    if (size := use.output_bytes) >= _LARGE_BYTES:
-                        share = size / sum(each.output_bytes for each in before.uses)
-                        # A token has at least a byte; growth past that has another cause.
-                        in_prompt[use.tool] = in_prompt.get(use.tool, 0) + min(growth * share, size)
-                        self._bytes[use.tool] += size
-                        self._cases[use.tool].add(run_id)
-            for tool, tokens in in_prompt.items():
-                self._cases[tool].tokens += tokens
-
-    def findings(self) -> Iterator[Finding]:
-        for tool, case in self._cases.items():
-            if len(case.runs) >= _RUNS_WITH_LARGE_RESULTS and case.tokens >= _SHARE_OF_TOKENS * self._tokens:
+    def findings(self, totals: Totals) -> Iterator[Finding]:
+        for tool, case in self.cases.items():
+            if len(case.runs) >= _RUNS_WITH_LARGE_RESULTS and case.tokens >= _SHARE_OF_TOKENS * totals.tokens:
                 yield case.finding(
                     "large_result",
                     f"{tool} fills the prompt with its results",
-                    f"{case.calls:,} calls in {plural(len(case.runs), 'run')} returned "
-                    f"{self._bytes[tool] / case.calls:,.0f} bytes on average, "
+                    f"{case.extent} returned {self._bytes[tool] / case.calls:,.0f} bytes on average, "
                     "which later model calls were sent as input.",
                     f"Have {tool} return only the part that was asked for, "
                     "or drop its result from the history once it is used.",

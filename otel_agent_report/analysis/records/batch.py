@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ..._json import SORT_KEYS, json_of
 from ...model.sums import Sum
 from .fields import OF_RUN, Entry, is_run_only, meta_name
-from .parse import CORE_FIELDS, Core, Record, columns_of, columns_with, parse_line
+from .parse import CORE_FIELDS, Core, Record, column_in, columns_of, parse_line
 
 K = TypeVar("K", bound=Hashable)
 _TIME_PARTS = {"day": (10, ""), "hour": (13, ":00Z")}
@@ -37,6 +37,10 @@ class RecordBatch:
     def record(self, index: int) -> Record:
         record: Record = self._items[index]
         return record
+
+    def lines(self) -> list[bytes]:
+        """The records as JSON."""
+        return list(map(json_of, self.records))
 
     def column(self, field: str) -> Sequence[Any]:
         """Each record's value of any field that `--by` and `--where` take, or None."""
@@ -158,14 +162,16 @@ class LazyRecordBatch(RecordBatch):
             record["ts"] = ts  # The line may have another time zone or precision.
         return record
 
+    def lines(self) -> list[bytes]:
+        return self._lines
+
     def _stored(self, field: str) -> Sequence[Any]:
         if not self._items:
             return []
-        columns = columns_of(self._items) if field in CORE_FIELDS else columns_with(field, self._lines)
-        if columns is None:
-            return super()._stored(field)
-        self._columns |= columns
-        return columns[field]
+        if field not in CORE_FIELDS:
+            return column_in(field, self._lines) or super()._stored(field)
+        self._columns |= columns_of(self._items)
+        return self._columns[field]
 
     def _subset(self, wanted: Sequence[Any]) -> RecordBatch:
         return LazyRecordBatch(list(compress(self._items, wanted)), list(compress(self._lines, wanted)))

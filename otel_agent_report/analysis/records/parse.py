@@ -31,6 +31,7 @@ class Core(msgspec.Struct, gc=False):
     prompt_id: str | None = None
     tool: str | None = None
     model: str | None = None
+    retriever: str | None = None
     agent: str | None = None
     evaluation: str | None = None
     replay_of: str | None = None
@@ -55,20 +56,6 @@ class _Identity(msgspec.Struct, gc=False):
     replaces: list[str] | None = None
     instrumentation: int | None = None
     solo: bool | None = None
-
-
-class _Details(msgspec.Struct, gc=False):
-    """The further fields that `findings` needs, parsed together in a second pass."""
-
-    workflow: str | None = None
-    tool_call_source: str | None = None
-    repeat_of: str | None = None
-    error_result: str | None = None
-    cache_break: str | None = None
-    empty_reply: bool | None = None
-    unanswered: list[dict[str, str]] | None = None
-    changed_args: list[str] | None = None
-    tool_input: None = None  # A line that has one fails to parse here, and is parsed whole instead.
 
 
 CORE_FIELDS = frozenset(Core.__struct_fields__)
@@ -96,18 +83,16 @@ def identities_in(block: bytes) -> dict[str, Sequence[Any]] | None:
         return None
 
 
-def columns_with(field: str, lines: list[bytes]) -> dict[str, Sequence[Any]] | None:
-    """Parse *field*, and any that are usually wanted with it. None if the lines must be parsed whole."""
+def column_in(field: str, lines: list[bytes]) -> list[Any] | None:
+    """Parse only *field*. None if the lines must be parsed whole."""
     try:
-        return columns_of(list(map(_decoder(field), lines)))
+        return [each.value for each in map(_decoder(field), lines)]
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
 
 
 @lru_cache(maxsize=64)
 def _decoder(field: str) -> Callable[[bytes], Any]:
-    if field in _Details.__struct_fields__:
-        return msgspec.json.Decoder(_Details).decode
     return msgspec.json.Decoder(
         msgspec.defstruct("One", [("value", Any, None)], rename={"value": field})
     ).decode
@@ -206,7 +191,7 @@ _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "type": _type,
     "ts": _stamp,
     **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent"), _text),
-    **dict.fromkeys(("evaluation", "replay_of", "state"), _text),
+    **dict.fromkeys(("retriever", "evaluation", "replay_of", "state"), _text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
     **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),

@@ -1,6 +1,6 @@
-"""Quiet failures, and patterns that waste time or tokens, each with its evidence and the fix to try first.
+"""What goes wrong or wastes tokens across runs, each with its evidence.
 
-The failures come first, and then the patterns with the most at stake.
+What ends runs comes first, then other failures, and cost hints last.
 """
 
 import argparse
@@ -38,6 +38,9 @@ def run(arguments: argparse.Namespace) -> int:
         printer.line("   ", finding["evidence"])
         if at_stake := stake(finding):
             printer.line("   ", (f"{at_stake}.", "warn"))
-        printer.line(("   Try first: ", "muted"), finding["fix"])
+        if finding["fix"]:
+            printer.line(("   Try first: ", "muted"), finding["fix"])
         printer.line(("   Runs: ", "muted"), printer.run_names(finding, _EXAMPLE_RUNS))
+        if (run_id := finding["runs"][0]) in source.rows and (step := finding["steps"].get(run_id)):
+            printer.line(("   See: ", "muted"), "show ", printer.run_name(run_id), f" {step}")
     return 0
