@@ -11,7 +11,7 @@ from pathlib import Path
 
 import otel_agent_report
 
-SECTIONS = ("recording", "folders", "formats", "pages", "analysis", "features", "serve")
+SECTIONS = ("recording", "launching", "folders", "formats", "pages", "analysis", "features", "serve")
 
 
 def main(chosen: list[str]) -> None:
