@@ -52,7 +52,16 @@ def _start_ms(*command: str) -> float:
 
 def measure() -> Iterator[Line]:
     by_hand = ("-c", _PROGRAM.format(_BY_HAND))
-    under_run = ("-m", "otel_agent_report", "run", "--prices=auto", "--", sys.executable, "-c", _PROGRAM.format(""))
+    under_run = (
+        "-m",
+        "otel_agent_report",
+        "run",
+        "--prices=auto",
+        "--",
+        sys.executable,
+        "-c",
+        _PROGRAM.format(""),
+    )
     rounds = [(_start_ms(*by_hand), _start_ms(*under_run)) for _ in range(_ROUNDS)]
     theirs, ours = map(min, zip(*rounds, strict=True))
     figure = f"{ours - theirs:+.0f} ms, {ours / theirs:.2f}x ({theirs:.0f} ms)"

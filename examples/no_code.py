@@ -1,7 +1,6 @@
 """A LangChain agent that knows nothing of tracing. To get its report, start it like this:
 
-OTEL_TRACES_EXPORTER=agent_report OTEL_METRICS_EXPORTER=none OTEL_LOGS_EXPORTER=none \
-    opentelemetry-instrument python no_code.py
+otel-agent-report run -- python no_code.py
 """
 
 import shop

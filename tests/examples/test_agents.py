@@ -2,9 +2,7 @@
 
 import json
 import runpy
-import shutil
 import sys
-import sysconfig
 import threading
 from importlib.util import find_spec
 
@@ -51,15 +49,8 @@ def test_the_report_equals_the_ledger(run_example, name):
 
 @needs("langchain", "openinference")
 def test_with_no_code_at_all(run_example):
-    launcher = shutil.which("opentelemetry-instrument", path=sysconfig.get_path("scripts"))
-    outcome = run_example(
-        "no_code.py",
-        before=(launcher, sys.executable),
-        OTEL_TRACES_EXPORTER="agent_report",
-        OTEL_METRICS_EXPORTER="none",
-        OTEL_LOGS_EXPORTER="none",
-        OTEL_PYTHON_DISABLED_INSTRUMENTATIONS="openai,anthropic",
-    )
+    run = (sys.executable, "-m", "otel_agent_report", "run", "--quiet", "--", sys.executable)
+    outcome = run_example("no_code.py", before=run)
     outcome.assert_equals_ledger()
     assert outcome.folder.report()["name"] == "support"
 

@@ -129,8 +129,9 @@ def test_the_readmes_agent_and_commands(tmp_path, scripted, monkeypatch):
     def shell(line):
         return subprocess.check_output(line, shell=True, cwd=tmp_path, text=True, stderr=subprocess.STDOUT)
 
-    shell("python app.py")
+    recorded = shell(blocks("README.md", "sh")[-2].splitlines()[-1])
+    assert recorded.splitlines()[-3:-1] == blocks("README.md", "text")[0].splitlines()[:2]
     scripted.stop()
-    show, findings, _, _, stats, replayed = map(shell, blocks("README.md", "sh")[-1].splitlines())
+    show, findings, stats, replayed = map(shell, blocks("README.md", "sh")[-1].splitlines())
     assert "carrier API 503" in show and "get_order" in findings and "$0.0" in stats
     assert "Replayed 2 of 2 model calls; 0 differences" in replayed
