@@ -66,6 +66,12 @@ class Search:
         self._needles = [(each.lower() if ignore_case else each).encode() for each in words]
         self._ignore_case = ignore_case
 
+    def lines_in(self, value: Any) -> Iterator[tuple[re.Match[str], str]]:
+        """The match in each line of *value* that has one, with the line's text alone."""
+        for line, text in dict(_lines(value)).items():
+            if found := self.pattern.search(line):
+                yield found, text
+
     def may_be_in(self, encoded: bytes) -> bool:
         return any(map((encoded.lower() if self._ignore_case else encoded).__contains__, self._needles))
 
@@ -110,8 +116,8 @@ def _matches(run: Run, search: Search) -> list[Entry]:
     for node, field, value, is_source in sorted(_content(run), key=lambda each: not each[3]):
         if value is None or not search.may_be_in(dumps(value)):
             continue
-        for line, text in dict(_lines(value)).items():
-            if (found := search.pattern.search(line)) and (is_source or text not in seen):
+        for found, text in search.lines_in(value):
+            if is_source or text not in seen:
                 seen.add(text)
                 step = {"step_id": node.id, "kind": node.kind, "name": node.name, "field": field}
                 matches.append((node.start_ms, {"prompt_id": run.run_id, **step, "line": _around(found)}))
@@ -132,9 +138,12 @@ def _content(run: Run) -> Iterator[tuple[Node, str, Any, bool]]:
             if node.kind != "tool" and run.chat_calls and isinstance(value, dict) and "messages" in value:
                 value = {name: each for name, each in value.items() if name != "messages"}
             yield node, field, value, node.kind == "tool"
-        if node.kind not in ("chat", "agent"):
+        if node.kind == "tool":
+            yield node, "description", data.get("description"), False
             continue
         yield node, "tool definitions", data.get("toolDefinitions"), False
+        if node.kind not in ("chat", "agent"):
+            continue
         for field in ("promptDelta", "reply"):
             for message in data.get(field, ()):
                 name = "reply" if field == "reply" else f"{message.get('role')} message"
@@ -144,7 +153,8 @@ def _content(run: Run) -> Iterator[tuple[Node, str, Any, bool]]:
                     elif part["type"] == "tool_call_response":
                         value = None if part.get("id") in with_result else part.get("response")
                     else:
-                        value = None if part["type"] == "blob" else part.get("content")
+                        is_text = part["type"] != "blob" or part.get("mime_type", "").startswith("text/")
+                        value = part.get("content") if is_text else None
                     yield node, name, value, field == "reply"
 
 

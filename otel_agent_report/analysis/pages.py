@@ -79,8 +79,9 @@ def stats_html(
     where: Where = None,
     against: Sources | Selection | None = None,
     with_findings: bool = True,
+    words: Sequence[str] = (),
 ) -> tuple[str, Entry]:
-    """The page, and the result of `stats`."""
+    """The page, and the result of `stats`. *words* are those of a search, whose runs *where* lists."""
     source, selection = as_source(source), select(since, until, where).without_replays()
     timeline, found = Timeline(), dict[str, Any]()
 
@@ -109,7 +110,7 @@ def stats_html(
         link,
         result=result,
         headline=stats_tables.headline(result),
-        conditions=_conditions(selection),
+        conditions=_conditions(selection, words),
         tiles=stats_tables.tiles(result),
         gaps=Sum.of_entry(result["total"]).notes(),
         tables=stats_tables.stats_tables(result),
@@ -122,13 +123,21 @@ def stats_html(
 
 
 def findings_html(
-    source: Source, link: Link, *, since: When = None, until: When = None, where: Where = None
+    source: Source,
+    link: Link,
+    *,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    words: Sequence[str] = (),
 ) -> str:
     result = findings(source, since=since, until=until, where=where)
-    return _render("findings.html", link, result=result, conditions=_conditions(select(where=where)))
+    return _render("findings.html", link, result=result, conditions=_conditions(select(where=where), words))
 
 
-def compare_html(source: Sources, link: Link, **options: Any) -> tuple[str, Entry]:
+def compare_html(
+    source: Sources, link: Link, *, words: Sequence[str] = (), **options: Any
+) -> tuple[str, Entry]:
     """The page, and the result of `compare` with these *options*."""
     result = compare(source, **options)
     variants, grid = result["variants"], compare_tables.grid(result)
@@ -138,7 +147,7 @@ def compare_html(source: Sources, link: Link, **options: Any) -> tuple[str, Entr
         link,
         result=result,
         extent=", ".join(plural(count, noun) for noun, count in counts.items() if count),
-        conditions=_conditions(select(where=options.get("where"))),
+        conditions=_conditions(select(where=options.get("where")), words),
         conclusions=list(compare_tables.conclusions(result)),
         tables=compare_tables.compare_tables(result),
         variants=[as_text(variant["variant"]) for variant in variants],
@@ -171,7 +180,10 @@ def session_html(source: Source, link: Link, session_id: str) -> str:
         "session.html",
         link,
         session_id=result["session_id"],
-        turns=[(turn, _figures(turn), _counted(turn["tools"])) for turn in turns],
+        turns=[
+            (turn, _hit_a_limit(source.rows[turn["prompt_id"]]), _figures(turn), _counted(turn["tools"]))
+            for turn in turns
+        ],
         figures=_figures(total),
     )
 
@@ -179,6 +191,13 @@ def session_html(source: Source, link: Link, session_id: str) -> str:
 def problem_html(message: str) -> str:
     """Says why a question has no answer."""
     return _render("problem.html", lambda *_: None, message=message[:1].upper() + message[1:])
+
+
+def _hit_a_limit(row: Entry) -> bool:
+    """Such a run raised no error, but is not called ok either."""
+    return row["outcome"] == "ok" and not row.get("signals", {}).keys().isdisjoint(
+        ("exhausted", "overBudget")
+    )
 
 
 def _figures(entry: Entry) -> list[str]:
@@ -190,9 +209,14 @@ def _counted(names: list[str]) -> list[str]:
     return [name + f" ×{count:,}" * (count > 1) for name, count in Counter(names).items()]
 
 
-def _conditions(selection: Selection) -> str:
-    texts = [one_line(str(each), _MAX_CONDITION_CHARS) for each in selection.conditions]
-    return f", where {' and '.join(texts)}" if texts else ""
+def _conditions(selection: Selection, words: Sequence[str]) -> str:
+    stated = [str(each) for each in selection.conditions if not (words and each.field == "run.prompt_id")]
+    clauses = {"matching": [f"“{word}”" for word in words], "where": stated}
+    return "".join(
+        f", {lead} {' and '.join(one_line(text, _MAX_CONDITION_CHARS) for text in texts)}"
+        for lead, texts in clauses.items()
+        if texts
+    )
 
 
 def _render(template: str, link: Link, **values: Any) -> str:

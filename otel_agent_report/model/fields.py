@@ -7,7 +7,7 @@ CLASH_PREFIX = "attr."  # Put before an attribute whose name is one of ours.
 TOKEN_FIELDS = ("promptTokens", "completionTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens")
 
 _ANY = """state meta events errorType stackTrace errorFrom retried plumbing gap handoff concurrent notes
-    spanName mergedSpans usage input output evaluation replayOf calledBy errorInside"""
+    spanName mergedSpans usage input output evaluation replayOf calledBy errorInside errorAfter"""
 _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasoningTokens tokens costUsd
     costApproximate"""
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
@@ -22,7 +22,7 @@ _BY_KIND = {
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
         firstMessage lastReply firstMessageIn lastReplyIn wholeRequest wholeReply
         contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
-        answerFrom judging inputSplit instrumentation""",
+        lastSeenAt answerFrom judging inputSplit instrumentation""",
     "loop": f"{_SUMS} iterations maxIterations exhausted",
     "parallel": _SUMS,
     "agent": f"{_CALL} turns reportedByAgent",

@@ -1,23 +1,60 @@
 """Finding the runs that hold some words, in their index row or in their content."""
 
+import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import inf
+from typing import Any
 
 from .._json import dumps
 from .._log import warn_once
 from ..analysis.grep import Search, matches_in
 from ..analysis.records.fields import Entry
+from ..model.json_text import text_as_sent
 from ..store.folder import Folder
 from ..store.index_rows import Row
 
 _CACHED_QUERIES = 8
 _SHORT_ID_CHARS = 5  # A word this short would match the start of some id or other.
 _TEXT_FIELDS = ("firstMessage", "name", "error", "sessionId", "service")
+_FILLER = r'[\s"]|\\+["nrt]'  # Between two words of JSON text: white space and quotes, escaped or not.
+_TOKEN = re.compile(r'([\s"]*)(?:([:,[\]{}])|([^\s":,[\]{}]+))')
+_APOSTROPHES = "'\u2018\u2019"
 
 # By run id and revision: the first matching line, {} if the row has the words, or None.
 _Results = dict[tuple[str, int], Entry | None]
+
+
+class PageSearch(Search):
+    """Finds what a run's page finds: see `searchPattern` in the viewer's shared/search.js."""
+
+    def __init__(self, query: str) -> None:
+        source, follows_word = "", False
+        for gap, sign, word in _TOKEN.findall(query):
+            if source:
+                source += f"(?::|{_FILLER})+" if follows_word and word and gap else f"(?:{_FILLER})*"
+            source += re.escape(sign) + "".join(map(_spellings, re.sub(r"\\+", r"\\", word)))
+            follows_word = bool(word)
+        # A file that lacks the query's longest word is not parsed.
+        longest = max(re.findall(r"[\w.-]+", query, re.ASCII), key=len, default=" ")
+        super().__init__(longest, ignore_case=True, regex=False)
+        self.pattern = re.compile(source or re.escape(query), re.IGNORECASE)
+
+    def lines_in(self, value: Any) -> Iterator[tuple[re.Match[str], str]]:
+        """A phrase may also run across lines, or from one member of an object into the next."""
+        if found := self.pattern.search(text := text_as_sent(value, None)):
+            yield next(super().lines_in(value), (found, text))
+
+
+def _spellings(character: str) -> str:
+    """The character, or any escape that JSON may have in its place."""
+    if re.fullmatch(r"[\w.-]", character, re.ASCII):
+        return re.escape(character)
+    forms = _APOSTROPHES if character in _APOSTROPHES else {character, character.lower(), character.upper()}
+    plain = [{"\\": r"\\+", "/": r"\\*/"}.get(form) or re.escape(form) for form in forms]
+    escaped = [re.sub("(....)", r"\\\\+u\1", form.encode("utf-16-be", "replace").hex()) for form in forms]
+    return f"(?:{'|'.join(plain + escaped)})"
 
 
 class RunSearch:
@@ -35,7 +72,7 @@ class RunSearch:
 
         Searches the newest runs first, and stops reading after *seconds*.
         """
-        searches = {word: Search(word, ignore_case=True, regex=False) for word in words}
+        searches = {word: PageSearch(word) for word in words}
         results, deadline, found = self._results_of(tuple(words)), inf, dict[str, Entry]()
         for row in reversed(rows):
             if (key := (row["id"], row["revision"])) not in results:
@@ -47,7 +84,7 @@ class RunSearch:
                 found[row["id"]] = match
         return found, True
 
-    def _match(self, row: Row, searches: dict[str, Search]) -> Entry | None:
+    def _match(self, row: Row, searches: Mapping[str, Search]) -> Entry | None:
         first = Entry()
         for word, search in searches.items():
             if (match := {} if _row_has(row, word, search) else self._first_line(row, search)) is None:

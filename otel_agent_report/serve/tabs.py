@@ -76,8 +76,7 @@ class Tabs:
         return Response(dumps({"runs": runs, "complete": is_complete}), media_type=JSON)
 
     def _find(self, query: QueryParams, *seconds: float) -> tuple[dict[str, Any], bool]:
-        words = [line for text in query.getlist("text") for line in text.splitlines() if line]
-        return self._search.find(self._live_index.everything()[0], words, *seconds)
+        return self._search.find(self._live_index.everything()[0], _words(query), *seconds)
 
     def _stats(self, query: QueryParams) -> str:
         selection, against = self._selection(query), None
@@ -86,12 +85,18 @@ class Tabs:
             raise ValueError(f"against takes a day, 14d..7d or previous; got {text!r}")
         by = query.getlist("by")
         html, _ = pages.stats_html(
-            self._source(), _link, by=by, against=against, with_findings=False, **selection
+            self._source(),
+            _link,
+            by=by,
+            against=against,
+            with_findings=False,
+            words=_words(query),
+            **selection,
         )
         return html
 
     def _findings(self, query: QueryParams) -> str:
-        return pages.findings_html(self._source(), _link, **self._selection(query))
+        return pages.findings_html(self._source(), _link, words=_words(query), **self._selection(query))
 
     def _compare(self, query: QueryParams) -> str:
         if not query.get("by"):
@@ -99,7 +104,12 @@ class Tabs:
         options = {name: query.get(name) or None for name in ("by", "case", "baseline")}
         lower = query.getlist("lower-is-better")
         html, _ = pages.compare_html(
-            self._source(), _link, lower_is_better=lower, **options, **self._selection(query)
+            self._source(),
+            _link,
+            words=_words(query),
+            lower_is_better=lower,
+            **options,
+            **self._selection(query),
         )
         return html
 
@@ -126,12 +136,16 @@ class Tabs:
 
     def _selection(self, query: QueryParams) -> dict[str, Any]:
         where = query.getlist("where")
-        if query.get("text"):
+        if _words(query):
             found, _ = self._find(query)
             if not found:
                 raise ValueError("no run holds these words")
             where += [f"run.prompt_id={run_id}" for run_id in found]
         return {"since": query.get("since") or None, "until": query.get("until") or None, "where": where}
+
+
+def _words(query: QueryParams) -> list[str]:
+    return [line for text in query.getlist("text") for line in text.splitlines() if line]
 
 
 def _link(run: str | None, step: object = None) -> str | None:

@@ -24,7 +24,7 @@ _SCALARS = {
 }
 _MAX_TIME_MS = 2**64 / 1e6  # The most that a span can state.
 _STEP_IDS = """errorFrom focus answerFrom firstMessageIn lastReplyIn continues toolDefinitionsFrom requestIn
-    askedBy answeredIn repeatOf cycleOf calledBy"""
+    askedBy answeredIn repeatOf cycleOf calledBy errorAfter"""
 _REFERENCES = {kind: fields.intersection(_STEP_IDS.split()) for kind, fields in FIELDS.items()}
 
 

@@ -19,6 +19,7 @@ from .replays import mark_replay, session_name
 from .retries import merge_resumed, merge_retries
 from .scores import mark_judging
 from .signals.quiet import mark_quiet_failures
+from .signals.replies import link_errors
 from .wrappers import above_calls, pass_costs_down, undo_running_totals
 
 
@@ -83,6 +84,8 @@ def assemble(
         root.error = max(root.children, key=lambda child: child.stop_ns).error
     errors = place_errors(nodes)
     link_tools(calls, contents.values)
+    if errors:
+        link_errors(errors, calls)
     mark_repeats(calls)
     add_attribute_meta(nodes)
     mark_quiet_failures(nodes, calls, contents, has_root=not awaited)

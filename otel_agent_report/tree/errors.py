@@ -105,6 +105,11 @@ def outcome_of(
     return "recovered" if errors else "ok", None
 
 
+def last_seen_ns(node: TreeNode) -> int:
+    """When this step itself last showed life, whatever other branches have done since."""
+    return max(each.end_ns or each.start_ns for each in (node, *node.children))
+
+
 def _silent_longest(unfinished: list[TreeNode]) -> TreeNode:
     """Where a run is stuck: of its innermost unfinished steps, the one that has shown nothing for longest."""
     members = set(unfinished)

@@ -2,9 +2,9 @@
 
 from ..model.step import OPEN_OUTCOMES
 from .assemble import Tree
-from .errors import outcome_of
+from .errors import last_seen_ns, outcome_of
 from .link import service_of
-from .node import TreeNode
+from .node import TreeNode, milliseconds
 from .request import fill_request_and_reply
 from .signals.quiet import QUIET_SIGNALS, warnings_of
 from .totals import busy_ms
@@ -12,12 +12,17 @@ from .totals import busy_ms
 _STATES = (*OPEN_OUTCOMES, "paused", "cancelled")
 
 
-def fill_overview(run: Tree, awaiting: str | None) -> None:
+def fill_overview(run: Tree, awaiting: str | None, alive_ns: int = 0) -> None:
+    """*alive_ns* is the last time at which a writer said that it still had open steps of this run."""
     root, data = run.root, run.root.data
     data["outcome"], focus = outcome_of(root, run.nodes, run.errors, awaiting)
     if data["outcome"] in _STATES:
         data["state"] = data["outcome"]
     root.end_ns = None if data["outcome"] in OPEN_OUTCOMES else root.last_ns
+    if root.end_ns is None:
+        data["lastSeenAt"] = milliseconds(last_seen_ns(next(node for node in run.nodes if node.id == focus)))
+    if data["outcome"] == "interrupted" and alive_ns > root.last_ns:
+        data["elapsedMs"] = milliseconds(alive_ns - root.start_ns)
     chats = [call for call in run.calls if call.is_model_call]
     values = run.contents.values
     resource = values[root.origin]["resource"]

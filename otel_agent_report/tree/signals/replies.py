@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable
 from typing import Any
 
@@ -56,6 +57,27 @@ def mark_replies(
                 chat.data["unanswered"] = unanswered
         elif not _leads_to_a_tool(chat, after, answers.get("", [])):
             _mark_blank(chat, traces_tools=bool(tools) or (chat.agent is not None and after is None))
+
+
+def link_errors(errors: list[TreeNode], calls: list[TreeNode]) -> None:
+    """Point each error outside any call to the reply just before it, if that asked for a tool that never ran.
+
+    *calls* are in start order.
+    """
+    started = Counter(call.data.get("askedBy") for call in calls)
+    ended = [call for call in calls if call.kind == "chat" and call.end_ns is not None]
+    by_caller: dict[TreeNode, list[TreeNode]] = {}
+    for chat in ended:
+        for caller in {chat.agent or chat.turn_scope, chat.turn_scope}:
+            by_caller.setdefault(caller, []).append(chat)
+    for failed in errors:
+        if failed.kind in ("chat", "tool") or "operation" in failed.data:
+            continue
+        chats = by_caller.get(failed if failed in by_caller else failed.agent or failed.turn_scope, [])
+        if (at := bisect_left(chats, failed.stop_ns, key=lambda chat: chat.start_ns)) == 0:
+            continue
+        if len((chat := chats[at - 1]).facts.get("asked", ())) > started[chat.id]:
+            failed.data["errorAfter"] = chat.id
 
 
 def _leads_to_a_tool(chat: TreeNode, after: TreeNode | None, unasked: list[TreeNode]) -> bool:
