@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 Row = Mapping[str, Any]  # An index row, of which this needs `id`, `toolCalls` and `traced`.
+DUPLICATE = "duplicate"
+_SLACK_US = 1000  # Many clocks count whole milliseconds.
 _NEIGHBOURS = 8  # A mock gives thousands of calls one id, so only those nearest in time are tried.
 
 
 class _Call(NamedTuple):
-    start_ms: int
-    end_ms: int
+    start_us: int
+    end_us: int
     response: int  # Both keys are 0 where unknown.
     usage: int
     run: int  # The run's place in the order from the fullest.
@@ -24,7 +26,7 @@ def call_key(
     """What `traced` keeps of a model call; None if nothing could tell it from another."""
     response = crc32(str(response_id).encode()) if response_id else 0
     usage = input_tokens * 1000 + (output_tokens or 0) % 1000 if input_tokens else 0
-    return [int(start_ms), int(duration_ms), response, usage] if response or usage else None
+    return [round(start_ms * 1000), round(duration_ms * 1000), response, usage] if response or usage else None
 
 
 def traced(instrumentation: object, is_solo: bool, calls: Iterable[list[int] | None]) -> dict[str, Any]:
@@ -54,13 +56,13 @@ def duplicate_runs(rows: Iterable[Row]) -> dict[str, str]:
             at = bisect_left(calls, call)
             near += calls[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
         same = [each for each in near if _is_same(call, each, runs, is_mock=uses[call.response] > 2)]
-        return {each.run: each for each in sorted(same, key=lambda each: -abs(each.start_ms - call.start_ms))}
+        return {each.run: each for each in sorted(same, key=lambda each: -abs(each.start_us - call.start_us))}
 
     found = {}
     for place, run in enumerate(runs):
         calls = [
-            _Call(start, start + ms, response, usage, place)
-            for start, ms, response, usage in run["traced"]["calls"]
+            _Call(start, start + length, response, usage, place)
+            for start, length, response, usage in run["traced"]["calls"]
         ]
         options = list(map(twins, calls)) if twins(calls[0]) else [{}]
         for other in reversed(options[0]):
@@ -78,6 +80,12 @@ def duplicate_runs(rows: Iterable[Row]) -> dict[str, str]:
     return found
 
 
+def mark_duplicates(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """*rows* for the index page, which leaves out those whose outcome is DUPLICATE."""
+    found = duplicate_runs(rows)
+    return [row | {"outcome": DUPLICATE} if row.get("id") in found else row for row in rows]
+
+
 def _fullest_first(run: Row) -> tuple[Any, ...]:
     calls = run["traced"]["calls"]
     return "solo" in run["traced"], -len(calls), -run["toolCalls"], min(calls)[0], run["id"]
@@ -89,10 +97,10 @@ def _is_same(call: _Call, other: _Call, runs: list[Row], *, is_mock: bool) -> bo
     is_second_tracer = None not in (ours["by"], theirs["by"]) and ours["by"] != theirs["by"]
     if not (is_second_tracer or ("solo" in ours and call.response and not (is_mock and "solo" in theirs))):
         return False
-    overlap = min(call.end_ms, other.end_ms) - max(call.start_ms, other.start_ms)
-    shorter = min(call.end_ms - call.start_ms, other.end_ms - other.start_ms)
-    if call.response and other.response:
-        is_alike = call.response == other.response and (call.usage == other.usage or not is_mock)
-        return is_alike and (overlap > 0 or (overlap == shorter == 0 and not is_mock))
-    # With no id to go by, one must lie inside the other. Times are whole milliseconds.
-    return call.usage == other.usage and overlap >= max(shorter - 1, 1)
+    overlap = min(call.end_us, other.end_us) - max(call.start_us, other.start_us)
+    shorter = min(call.end_us - call.start_us, other.end_us - other.start_us)
+    if not (call.response and other.response):  # With no id to go by, one must lie inside the other.
+        return call.usage == other.usage and overlap >= max(shorter - _SLACK_US, 0)
+    if is_mock:
+        return (call.response, call.usage) == (other.response, other.usage) and overlap > 0
+    return call.response == other.response and (overlap > 0 or max(shorter, -overlap) <= _SLACK_US)

@@ -4,19 +4,23 @@ The rows file is only a cache of the runs: people delete and move run folders wi
 """
 
 import os
+import re
 from collections.abc import Collection, Iterable
 
 from .._json import json_lines
 from .._log import warn_once
+from ..model.duplicate_runs import DUPLICATE, mark_duplicates
 from ..render.pages import INDEX_END_BYTES, STAMP, extend_index, index_page, index_stamp
 from ..store.files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from ..store.folder import PAGE, Folder
-from ..store.index_rows import Row, first_rows, latest_rows, read_rows, rows_of_folder
+from ..store.index_rows import Row, decode_rows, first_rows, latest_rows, read_rows, rows_of_folder
 from ..store.writer_lock import claims
 from .reader import read_row
 
 _SPARE_PAGE = "agent-report-index.html"
 _HEAD_BYTES = 2048
+_RECENT_BYTES = 2**18  # Of rows: some hundreds of runs, among which a new one's duplicate is sought.
+_INSTRUMENTATION = re.compile(rb'"traced":\{"by":(\d+)')
 _REWRITE_BELOW_BYTES = 64 * 1024  # Of rows. Above it, new rows are appended to the page.
 
 
@@ -41,7 +45,11 @@ def add_rows(folder: Folder, rows: list[Row], *, with_page: bool) -> None:
         with_page = with_page or os.path.exists(path)
         # Listing the whole folder is paid for only while it is small, and each time that it doubles.
         is_due = size_before < _REWRITE_BELOW_BYTES or size_before.bit_length() < file.size.bit_length()
-        if is_due or _lacks_oldest_run(folder) or (with_page and not _append_to_page(path, rows)):
+        if (
+            is_due
+            or _lacks_oldest_run(folder)
+            or (with_page and not _append_to_page(path, _with_duplicates(folder, rows)))
+        ):
             _reconcile(folder, path if with_page else None)
 
 
@@ -52,6 +60,17 @@ def rewrite_index(folder: Folder, rows: Iterable[Row] = (), without: Collection[
         dropped = set(without)
         kept = [row for row in latest_rows([*cached, *rows])[0] if row["id"] not in dropped]
         _write(folder, _rows_now(folder, kept), lost, index_path(folder))
+
+
+def _with_duplicates(folder: Folder, rows: list[Row]) -> list[Row]:
+    """*rows*, which are in the rows file, and then the recent runs that are duplicates, marked."""
+    with open(folder.rows, "rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _RECENT_BYTES, 0))
+        recent = file.read()
+    if b'"solo":' not in recent and len({*_INSTRUMENTATION.findall(recent)}) < 2:
+        return rows  # As in most folders, which saves parsing.
+    marked = mark_duplicates(latest_rows([*decode_rows(recent.splitlines()), *rows])[0])
+    return rows + [row for row in marked if row["outcome"] == DUPLICATE]
 
 
 def _lacks_oldest_run(folder: Folder) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._format import duration, one_line, plural
 from .._json import dumps, loads
+from ..model.duplicate_runs import DUPLICATE
 from ..model.signals import SIGNALS
 from ..model.sums import Sum
 from .shell import template
@@ -35,6 +36,9 @@ def index_fallback(rows: list[dict[str, Any]], lost_spans: int, earlier: bytes =
     """List the newest of *rows* and of the runs in an *earlier* fallback."""
     items = {match[1].decode(): match[0] for match in _ITEM.finditer(earlier)}
     items |= {row["id"]: _index_item(dumps(row)) for row in rows[-_LISTED_RUNS:]}
+    for row in rows:
+        if row["outcome"] == DUPLICATE:
+            items.pop(row["id"], None)
     lost_spans += sum(map(int, _LOST_SPANS.findall(earlier)))
     newest = sorted(items.values(), reverse=True)[:_LISTED_RUNS]  # An item starts with its time.
     return _render("index", b"".join(newest).decode(errors="replace"), lost_spans)

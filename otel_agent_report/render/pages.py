@@ -6,7 +6,9 @@ from html import escape
 from typing import Any
 
 from .._json import dumps
+from ..model.duplicate_runs import mark_duplicates
 from ..model.fields import FIELDS, OPERATION_FIELDS
+from ..model.run_fields import CALL_FIELDS, ROW_KEYS, SIGNAL_COUNTS, is_call_only
 from ..model.signals import SIGNALS
 from ..model.step import OPERATIONS
 from . import shell
@@ -26,9 +28,23 @@ _SETTINGS = {
 }
 # A line of the index is a row's values in this order, which halves the page.
 # index/runs.js reads the first four without parsing the line.
-_COLUMNS = """id revision startedAt outcome durationMs name firstMessage error sessionId service models
-    chatCalls toolCalls tokens cachedTokens costUsd callsWithoutUsage callsWithoutCost signals meta focus
-    format lostSpans promptTokens completionTokens moreMeta scores replayOf callKeys soloKeys""".split()  # noqa: SIM905
+_COLUMNS = [
+    *dict.fromkeys(
+        [
+            "id",
+            "revision",
+            "startedAt",
+            "outcome",
+            *ROW_KEYS.values(),
+            "signals",
+            "focus",
+            "format",
+            "moreMeta",
+        ]
+    )
+]
+_FIELDS = {"ofRun": ROW_KEYS, "signalCounts": SIGNAL_COUNTS, "ofCall": [*filter(is_call_only, CALL_FIELDS)]}
+INDEX_SETTINGS = {**_SETTINGS, "columns": _COLUMNS, "filterFields": _FIELDS}
 _INDEX_STYLES = ["shared/controls.css", "index/page.css"]
 
 
@@ -48,6 +64,7 @@ def run_page(report: dict[str, Any], report_json: bytes, *, live: bool = False) 
 
 def index_page(rows: list[dict[str, Any]], lost_spans: int, *, live: bool = False) -> bytes:
     """The whole index, of *rows* in start order."""
+    rows = mark_duplicates(rows)
     lines = _index_lines([*rows, {"lostSpans": lost_spans}] if lost_spans else rows)
     return _fill(_index_shell(live), lines + _ROWS_END + index_fallback(rows, lost_spans))
 
@@ -105,7 +122,7 @@ def _run_shell(live: bool, *, pack: bool) -> list[bytes]:
 
 @cache
 def _index_shell(live: bool) -> list[bytes]:
-    settings = {**_SETTINGS, "live": live, "columns": _COLUMNS}
+    settings = {**INDEX_SETTINGS, "live": live}
     values = {"settings": settings, "release": _index_release(), "slot": _SLOT}
     html = shell.render("index.html", _INDEX_STYLES, "index/main.js", live=live, pack=False, **values)
     return html.encode().split(_SLOT.encode())
@@ -114,4 +131,4 @@ def _index_shell(live: bool) -> list[bytes]:
 @cache
 def _index_release() -> str:
     code = [*map(shell.read, ["base.css", *_INDEX_STYLES]), shell.script("index/main.js")]
-    return sha256(dumps([code, _SETTINGS, _COLUMNS])).hexdigest()[:12]
+    return sha256(dumps([code, INDEX_SETTINGS])).hexdigest()[:12]

@@ -6,14 +6,16 @@ A poll costs what was added since the last one, never the size of the folder.
 import os
 import threading
 import time
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
+from ..model.duplicate_runs import DUPLICATE, mark_duplicates
 from ..store.folder import JOURNAL, Folder
 from ..store.index_rows import Row, decode_rows, start_order
 from ..store.writer_lock import claims
 from .report_cache import CurrentReport, ReportCache
 
+_RECENT_ROWS = 500  # Among which a changed run's duplicate is sought.
 _FOLLOW_SECONDS = 0.1  # Time that a poll may spend on unfinished runs; the rest wait for the next.
 _FOLLOW_BELOW_BYTES = 8 * 2**20  # For a larger run, use the row that its writer stored.
 
@@ -55,6 +57,11 @@ class LiveIndex:
             else:
                 changed = takewhile(lambda entry: entry[0] > seen, reversed(self._rows.values()))
                 rows = [row for _, row in changed][::-1]
+            if rows:
+                recent = islice(reversed(self._rows.values()), len(rows) + _RECENT_ROWS)
+                marked = mark_duplicates([row for _, row in recent])
+                duplicates = {row["id"]: row for row in marked if row["outcome"] == DUPLICATE}
+                rows = [*({row["id"]: row for row in rows} | duplicates).values()]
             cursor = f"{self._epoch}-{self._changes}"
             return {"cursor": cursor, "reset": seen is None, "rows": rows, "newest": self._newest()}
 

@@ -1,8 +1,9 @@
 // The viewer's logic, which needs no browser. Run with `node --test tests/pages/logic.test.mjs`.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { parseQuery } from "../../otel_agent_report/render/viewer/index/query.js";
+import { defineFields, fieldWarning, parseQuery } from "../../otel_agent_report/render/viewer/index/query.js";
 import { readRows } from "../../otel_agent_report/render/viewer/index/runs.js";
 import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render/viewer/index/series.js";
 import { buildGraph, placeRows } from "../../otel_agent_report/render/viewer/run/graph.js";
@@ -21,6 +22,8 @@ import {
 import { asText, jsonOf, membersOf, parseExact } from "../../otel_agent_report/render/viewer/shared/json.js";
 
 const fixture = (name) => JSON.parse(readFileSync(new URL(name, import.meta.url), "utf8"));
+const PRINT_SETTINGS = "from otel_agent_report.render.pages import *; print(dumps(INDEX_SETTINGS).decode())";
+defineFields(JSON.parse(execFileSync(process.env.PYTHON ?? ".venv/bin/python", ["-c", PRINT_SETTINGS])));
 const KINDS = ["workflow", "agent", "chat", "tool", "step"];
 const node = (id, kind, data = {}, children = [], name = id) => ({
   id,
@@ -251,6 +254,9 @@ test("a condition selects the runs that it selects for the commands", () => {
     assert.equal(names.join(""), runs, where.join(" "));
   }
   for (const condition of refused) assert.ok(parseQuery(condition).problem, condition);
+  assert.match(parseQuery("error_result=*").problem, /belongs to a run's calls/);
+  assert.equal(fieldWarning("outcome=ok tenent!=acme", rows), "No run has the field tenent.");
+  assert.equal(fieldWarning("tenant=none role=tester replay_of=* score.tone=", rows), undefined);
 });
 
 test("percentiles are interpolated, and leave out runs that have not ended", () => {

@@ -74,6 +74,19 @@ def test_a_call_traced_twice_counts_once_in_the_sums(app, visit, response_id, to
     assert ("1 duplicate left out" in charts.inner_text()) == (total == "330")
 
 
+def test_a_duplicate_is_marked_in_an_index_that_grows_by_appending(app, visit, monkeypatch):
+    monkeypatch.setattr("otel_agent_report.recorder.index._REWRITE_BELOW_BYTES", 0)
+    for trace in range(1, 41):
+        call = chat_attributes(100, 10, **{"gen_ai.response.id": f"r{trace}"})
+        start = trace * 100
+        own = [span(2, 1, "c", start, start + 9, call, trace=trace)]
+        own += [span(1, None, "a", start, start + 9, agent_attributes(), trace=trace)]
+        twin = [span(1, None, "c", start + 1, start + 8, call, trace=trace + 100)]
+        for spans in (own, twin) if trace % 2 else (twin, own):
+            app.send(*spans).provider.force_flush()
+    expect(visit(app.path / "index.html").locator(".charts")).to_contain_text("40 40 duplicates left out")
+
+
 def test_rows_tell_runs_apart(index):
     page = index()
     expect_listed(page, "busy,killed,plain,chat,refund,old")
@@ -145,8 +158,8 @@ def test_charts_follow_the_filter_and_a_bar_narrows_the_time(index):
         [
             "6 1 failed · 1 recovered",
             "3 1 retried call",
-            "1,300",
-            "≥$0.7500 lacks 2 calls",
+            "≥1,300 lacks unfinished steps",
+            "≥$0.7500 lacks 2 calls and unfinished steps",
             "p50 2.5 s p95 3.8 s",
         ]
     )

@@ -45,7 +45,7 @@ def test_the_fields_of_both_types(app):
         "input_tokens": 9,
         "output_tokens": 2,
         "attempts": 2,
-        "instrumentation": zlib.crc32(b"test"),
+        "instrumentation": zlib.crc32(b'"test"'),
     }
     assert tool_call == common | {
         "ts": "2027-01-01T00:00:00.005Z",

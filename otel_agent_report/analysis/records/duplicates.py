@@ -66,7 +66,9 @@ def _call(record: Record, position: int, run: str) -> _Call:
     key = None
     if record["type"] == MODEL_CALL and record.get("ts"):
         identity = map(record.get, ("response_id", "input_tokens", "output_tokens"))
-        key = call_key(ms_of_stamp(record["ts"]), record.get("duration_ms") or 0, *identity)
+        # `ts` is cut to the millisecond, so only this part of the call's time is certain.
+        start, length = ms_of_stamp(record["ts"]) + 1, max((record.get("duration_ms") or 0) - 1, 0)
+        key = call_key(start, length, *identity)
     tracer = record.get("instrumentation")
     return _Call(
         position, run, record["type"] == TOOL_CALL, bool(record.get("solo")), tracer and str(tracer), key

@@ -2,8 +2,8 @@
 
 export interface Settings {
   live: boolean;
-  /** The label for one, the label for several, and the meaning. */
-  signals: Record<string, [string, string, string]>;
+  /** The label for one, the label for several, the meaning, and the name that users type. */
+  signals: Record<string, [string, string, string, string]>;
   metrics: Record<string, string>;
   /** Run page: the names in `data` that are ours, by kind. */
   fields: Record<string, string[]>;
@@ -11,6 +11,8 @@ export interface Settings {
   blockSteps: number;
   /** Index: the fields of a row, in the order of a line's values. */
   columns: string[];
+  /** Index: the row's key for each field of a run, the signal that each count is of, and the fields of calls. */
+  filterFields: { ofRun: Record<string, keyof Row>; signalCounts: Record<string, string>; ofCall: string[] };
 }
 
 export type Scores = Record<string, boolean | number | string>;
@@ -64,6 +66,12 @@ export interface Totals {
   costApproximate?: boolean;
   callsWithoutUsage?: number;
   callsWithoutCost?: number;
+  callsRefused?: number;
+  lostSpans?: number;
+  state?: string;
+  outcome?: string;
+  /** Of a sum that the page made: one of its parts has not ended. */
+  hasOpenPart?: boolean;
 }
 
 export interface InputSplit {
@@ -77,7 +85,6 @@ export interface InputSplit {
 }
 
 export interface Facts extends Totals {
-  state?: string;
   /** A list or an object here is unparsed; see shared/json.js. */
   input?: unknown;
   output?: unknown;
@@ -102,7 +109,6 @@ export interface Facts extends Totals {
   budget?: Record<string, number>;
   exceeded?: boolean;
   exceededLimits?: string[];
-  outcome?: string;
   focus?: string;
   signals?: Record<string, string[]>;
   inputSplit?: InputSplit;
@@ -127,7 +133,6 @@ export interface Facts extends Totals {
   evaluation?: string;
   callsOverLimit?: number;
   contentOff?: boolean;
-  lostSpans?: number;
   cutSteps?: number;
   iterations?: number;
   maxIterations?: number;
@@ -328,10 +333,7 @@ export interface Row extends Totals {
   moreMeta?: Record<string, unknown[]>;
   scores?: Scores;
   format?: string;
-  lostSpans?: number;
-  /** See `duplicatesIn`. */
-  callKeys?: number[];
-  soloKeys?: number[];
+  tools?: string[];
   focus?: { id: string; kind: string; name: string };
 }
 /** The heading of a session's runs, with their sums. */

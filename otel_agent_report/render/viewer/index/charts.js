@@ -2,23 +2,10 @@
 /** @import { Row, Settings } from "../types.js" */
 import { barChart } from "../shared/chart.js";
 import { el } from "../shared/dom.js";
-import {
-  compact,
-  dollars,
-  dotted,
-  duration,
-  lacks,
-  lowerBound,
-  moment,
-  plural,
-  signalLabel,
-  whole,
-} from "../shared/format.js";
+import { compact, dollars, dotted, duration, moment, signalLabel, whole } from "../shared/format.js";
+import { lacks, sumText } from "../shared/sums.js";
 import { sumRows } from "./runs.js";
 import { durationPercentiles, timeBuckets } from "./series.js";
-
-/** @param {string} sum @param {number | undefined} lacking */
-const atLeast = (sum, lacking) => (sum && lacking ? `≥${lowerBound(sum)}` : sum);
 
 /** @param {Row[]} rows @param {Row[]} [parts] the sums of all parts of `rows`, which are quicker to add up */
 function figuresOf(rows, parts = rows) {
@@ -40,7 +27,7 @@ function figuresOf(rows, parts = rows) {
 const chartKinds = (settings) => [
   {
     title: "Runs",
-    hint: "Runs by their start time: failed in red, recovered in amber. A duplicate is one model call of another run, traced again.",
+    hint: "Runs by their start time: failed in red, recovered in amber. A duplicate is another run's model calls, traced again.",
     tones: ["neutral pale", "warn", "error"],
     format: whole,
     layers: ({ count, failed, recovered }) => [count - failed - recovered, recovered, failed],
@@ -67,8 +54,8 @@ const chartKinds = (settings) => [
     format: compact,
     layers: ({ tokens, cachedTokens = 0 }) => [cachedTokens, tokens && Math.max(tokens - cachedTokens, 0)],
     says: (sums) => [
-      atLeast(compact(sums.tokens), sums.callsWithoutUsage),
-      dotted(lacks(sums.callsWithoutUsage), sums.cachedTokens && `${compact(sums.cachedTokens)} cached`),
+      sumText(sums, "tokens", compact),
+      dotted(lacks(sums, "tokens"), sums.cachedTokens && `${compact(sums.cachedTokens)} cached`),
     ],
   },
   {
@@ -77,10 +64,7 @@ const chartKinds = (settings) => [
     tones: ["tool"],
     format: dollars,
     layers: ({ costUsd }) => [costUsd],
-    says: ({ costUsd, callsWithoutCost }) => [
-      atLeast(dollars(costUsd), callsWithoutCost),
-      lacks(callsWithoutCost),
-    ],
+    says: (sums) => [sumText(sums, "costUsd", dollars), lacks(sums, "costUsd")],
   },
   {
     title: "Duration",
@@ -95,9 +79,9 @@ const chartKinds = (settings) => [
 /**
  * @param {Row[]} rows newest first @param {Settings} settings
  * @param {(time: string) => void} narrow to a bar's time
- * @param {number} duplicates how many runs were left out of `rows` as such
+ * @param {string} others the runs that were left out of `rows`
  */
-export function chartsOf(rows, settings, narrow, duplicates = 0) {
+export function chartsOf(rows, settings, narrow, others = "") {
   const buckets = rows.length
     ? timeBuckets(rows).map((bucket) => ({ ...bucket, figures: figuresOf(bucket.rows) }))
     : [];
@@ -114,7 +98,7 @@ export function chartsOf(rows, settings, narrow, duplicates = 0) {
       pick: () => narrow(`${from}-${to}`),
     }));
     const [headline, note] = rows.length ? says(total) : [];
-    const leftOut = title === "Runs" && duplicates && `${plural(duplicates, "duplicate")} left out`;
+    const leftOut = title === "Runs" && others && `${others} left out`;
     const figure = headline ? el("b", "", headline) : el("b", "muted", rows.length ? "unknown" : "–");
     const caption = el(
       "div",

@@ -11,16 +11,8 @@ import { searchPattern } from "../shared/search.js";
 import { chartsOf } from "./charts.js";
 import { contentSearch } from "./content.js";
 import { filterBar } from "./filters.js";
-import { parseQuery } from "./query.js";
-import {
-  duplicatesIn,
-  groupedRows,
-  keepRow,
-  matchingRows,
-  readRows,
-  sessionsOf,
-  sortedRows,
-} from "./runs.js";
+import { defineFields, fieldWarning, parseQuery } from "./query.js";
+import { groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
 import { columnHeads, runRow, sessionRow } from "./table.js";
 import { addressWith, listFilters, showsList, TABS, tabsOf } from "./tabs.js";
 
@@ -41,6 +33,7 @@ function filterInFragment() {
 function openIndex() {
   /** @type {Settings} */
   const settings = JSON.parse(blockText("settings"));
+  defineFields(settings);
   const { runs, lost } = readRows(
     document.getElementById("rows")?.firstChild?.nodeValue ?? "",
     settings.columns,
@@ -62,8 +55,6 @@ function openIndex() {
     if (sessionsAreStale || !sessions) [sessions, sessionsAreStale] = [sessionsOf(all), false];
     return sessions;
   }
-  /** @type {Set<Row> | undefined} */
-  let duplicates;
   let chartTimer = 0;
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
@@ -117,8 +108,9 @@ function openIndex() {
   }
 
   function sortRows() {
-    all = [...runs.values()].sort((one, other) => other.startedAt - one.startedAt);
-    [sessionsAreStale, duplicates] = [true, undefined];
+    all = [...runs.values()].filter(({ outcome }) => outcome !== "duplicate");
+    all.sort((one, other) => other.startedAt - one.startedAt);
+    sessionsAreStale = true;
   }
 
   /** @param {Row[]} rows @param {string} sort */
@@ -161,11 +153,13 @@ function openIndex() {
     const sort = filter.sort || NEWEST_FIRST;
     listed = showsList(filter) ? listedOf(rows, sort) : [];
     const clear = el("button", { class: "link", onclick: () => change(NO_FILTER) }, "Clear filters");
+    const warning = fieldWarning(filter.q, all);
     fill(
       count,
       rows.length < all.length
         ? [`${whole(rows.length)} of ${plural(all.length, "run")} · `, clear]
         : plural(all.length, "run"),
+      warning && el("span", "toned warn", ` · ${warning}`),
       content?.problem
         ? el("span", { class: "toned warn", title: content.problem }, " · content not searched")
         : content?.isSearching && " · searching…",
@@ -201,13 +195,18 @@ function openIndex() {
    * @param {Row[]} rows @param {Place} [place]
    */
   function renderCharts(rows, place) {
-    duplicates ??= duplicatesIn(all);
-    const counted = rows.filter((row) => !duplicates?.has(row));
+    // As in the commands' figures, replays count only when a condition names them.
+    const counted = parseQuery(filter.q).fields.includes("replay_of")
+      ? rows
+      : rows.filter((row) => !row.replayOf);
+    const others = Object.entries({ duplicate: runs.size - all.length, replay: rows.length - counted.length })
+      .filter(([, number]) => number)
+      .map(([noun, number]) => plural(number, noun));
     currentSessions();
     bar.renderMeta(rows);
     refill(
       charts,
-      chartsOf(counted, settings, (time) => change({ time }), rows.length - counted.length),
+      chartsOf(counted, settings, (time) => change({ time }), others.join(" and ")),
     );
     list.show(listed, place);
   }

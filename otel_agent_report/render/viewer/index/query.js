@@ -1,6 +1,6 @@
 // The search box's language: words and "phrases", and the conditions of the commands' `--where`.
 // analysis/records/selection.py defines the conditions; tests/filter_cases.json holds the two equal.
-/** @import { ContentMatch, Row } from "../types.js" */
+/** @import { ContentMatch, Row, Settings } from "../types.js" */
 import { literalPattern } from "../shared/format.js";
 import { asText, findIn } from "../shared/json.js";
 
@@ -25,40 +25,28 @@ const COMPARISONS = {
 
 /** @type {Record<string, (row: Row) => unknown>} */
 const RUN_FIELDS = {
-  prompt_id: (row) => row.id,
-  name: (row) => row.name,
-  outcome: (row) => row.outcome,
-  session_id: (row) => row.sessionId,
-  replay_of: (row) => row.replayOf,
-  service: (row) => row.service,
-  first_message: (row) => row.firstMessage,
-  model: (row) => row.models,
-  models: (row) => row.models,
-  duration_ms: (row) => row.durationMs,
-  cost_usd: (row) => row.costUsd,
-  tokens: (row) => row.tokens,
-  input_tokens: (row) => row.promptTokens,
-  output_tokens: (row) => row.completionTokens,
-  cached_tokens: (row) => row.cachedTokens,
-  model_calls: (row) => row.chatCalls,
-  tool_calls: (row) => row.toolCalls,
-  errors: (row) => row.signals?.errors ?? 0,
-  retried_calls: (row) => row.signals?.retries ?? 0,
-  signals: (row) => Object.keys(row.signals ?? {}),
-  exhausted_loops: (row) => row.signals?.exhausted ?? 0,
-  calls_without_usage: (row) => row.callsWithoutUsage,
-  calls_without_cost: (row) => row.callsWithoutCost,
   ts: (row) => new Date(row.startedAt).toISOString(),
   day: (row) => new Date(row.startedAt).toISOString().slice(0, 10),
   hour: (row) => `${new Date(row.startedAt).toISOString().slice(0, 13)}:00Z`,
+  model: (row) => row.models,
 };
+/** The commands know these of each call. The index has only runs. @type {string[]} */
+const CALL_FIELDS = [];
+/** The name that users type, by a signal's key. @type {Map<string, string>} */
+export const SIGNAL_NAMES = new Map();
 
-/** The commands know these of each call. The index has only runs. */
-const CALL_FIELDS =
-  `type step_id parent_id workflow agent request_model tool retriever evaluation error
-  state stop_reason tool_call_source response_id tool_use_id repeat_of cache_write_tokens reasoning_tokens
-  embedding_tokens documents attempts input_bytes output_bytes dropped_attributes v reported_by_agent solo
-  tool_input tool_response changed_args`.split(/\s+/);
+/**
+ * Takes the lists of fields and signals, which Python defines. Call it before any query is parsed.
+ * @param {Pick<Settings, "filterFields" | "signals">} settings
+ */
+export function defineFields({ filterFields: { ofRun, signalCounts, ofCall }, signals }) {
+  for (const [field, key] of Object.entries(ofRun)) RUN_FIELDS[field] = (row) => row[key];
+  for (const [field, key] of Object.entries(signalCounts))
+    RUN_FIELDS[field] = (row) => row.signals?.[key] ?? 0;
+  for (const [key, [, , , name]] of Object.entries(signals)) SIGNAL_NAMES.set(key, name);
+  RUN_FIELDS.signals = (row) => Object.keys(row.signals ?? {}).map((key) => SIGNAL_NAMES.get(key));
+  CALL_FIELDS.push(...ofCall.filter((field) => field !== "model"));
+}
 
 /** @param {Record<string, any> | undefined} values @param {string} name */
 const own = (values, name) => (values && Object.hasOwn(values, name) ? values[name] : undefined);
@@ -148,6 +136,24 @@ function problemWith(field, operator, value) {
     return `${operator} takes a number, as in cost_usd${operator}0.5.`;
   if (field === "outcome" && !OUTCOMES.some((outcome) => fits(outcome, value)))
     return `An outcome is one of ${OUTCOMES.join(", ")}.`;
+  const signals = [...SIGNAL_NAMES.values()];
+  if (field === "signals" && value && !signals.some((signal) => fits(signal, value)))
+    return `A signal is one of ${signals.join(", ")}.`;
+}
+
+/**
+ * A warning for a query on a field that the runs lack, as when it is misspelt.
+ * @param {string} query @param {Row[]} rows
+ */
+export function fieldWarning(query, rows) {
+  for (const field of rows.length ? parseQuery(query, {}).fields : []) {
+    if (field === "tools" && rows.some((row) => !row.tools))
+      return "Runs of an earlier release do not list their tools until you run rebuild.";
+    const read = readerOf(field);
+    const isBuiltIn = own(RUN_FIELDS, field.replace(/^run\./, "")) || CALL_FIELDS.includes(field);
+    if (!isBuiltIn && rows.every((row) => matches(read(row), "=", "")))
+      return `No run has the field ${field}.`;
+  }
 }
 
 /**
@@ -158,7 +164,7 @@ function problemWith(field, operator, value) {
 export function parseQuery(query, found) {
   /** @type {((row: Row) => unknown)[]} */
   const tests = [];
-  const [conditions, ofCalls, words] = /** @type {string[][]} */ ([[], [], []]);
+  const [conditions, fields, ofCalls, words] = /** @type {string[][]} */ ([[], [], [], []]);
   const isFound = (/** @type {Row} */ row) => found?.[row.id];
   /** @type {Map<string, string[]>} */
   const alternatives = new Map();
@@ -172,7 +178,9 @@ export function parseQuery(query, found) {
       tests.push((row) => isFound(row) || inRow(row));
       continue;
     }
-    const [field, operator, value] = [unquoted(left), sign.trim().replace("==", "="), unquoted(right)];
+    const [field, operator, typed] = [unquoted(left), sign.trim().replace("==", "="), unquoted(right)];
+    const value = (field === "signals" && SIGNAL_NAMES.get(typed)) || typed;
+    fields.push(field);
     const [read, values] = [readerOf(field), [value]];
     conditions.push(field + operator + value);
     problem ??= problemWith(field, operator, value);
@@ -187,5 +195,5 @@ export function parseQuery(query, found) {
     if (operator === "=") alternatives.set(field, values);
     tests.push((row) => values.some((each) => matches(read(row), operator, each)) !== (operator === "!="));
   }
-  return { tests: problem ? [() => false] : tests, conditions, ofCalls, words, problem };
+  return { tests: problem ? [() => false] : tests, conditions, fields, ofCalls, words, problem };
 }

@@ -1,6 +1,7 @@
 // The index's rows: reading them, and choosing, ordering and grouping them.
 /** @import { ContentMatch, Filter, Group, Row } from "../types.js" */
 import { parseExact } from "../shared/json.js";
+import { addTotals } from "../shared/sums.js";
 import { OUTCOMES, parseQuery } from "./query.js";
 
 /** @type {Record<string, [string, number]>} */
@@ -13,16 +14,6 @@ export const PERIODS = {
 // JSON between two tabs, which a torn line lacks. A run's begins with its id, revision, start and outcome.
 const WHOLE_LINE = /\t((?:\["([\w-]+)",(\w+),([\d.e+-]+),"(\w+)"|\{)[^\t\n]*)\t\n/g;
 const EAGER_COLUMNS = 4;
-const SUMMED = /** @type {const} */ ([
-  "durationMs",
-  "chatCalls",
-  "toolCalls",
-  "tokens",
-  "cachedTokens",
-  "costUsd",
-  "callsWithoutUsage",
-  "callsWithoutCost",
-]);
 
 /**
  * The highest revision of a run wins.
@@ -134,43 +125,13 @@ export function sessionsOf(rows) {
   return sessions;
 }
 
-/**
- * The runs that only repeat a model call of a run around them, as a second instrumentation saw it.
- * One of their `soloKeys` is among that run's `callKeys`.
- * @param {Row[]} rows newest first
- */
-export function duplicatesIn(rows) {
-  const wanted = new Set(rows.flatMap((row) => row.soloKeys ?? []));
-  /** @type {Map<number, number[]>} For each call that has no duplicate yet, when its run ends. */
-  const ends = new Map([...wanted].map((key) => [key, []]));
-  /** @type {Set<Row>} */
-  const duplicates = new Set();
-  for (const row of wanted.size ? rows.toReversed() : []) {
-    const end = row.outcome === "running" ? Infinity : row.startedAt + row.durationMs;
-    const repeats = row.soloKeys?.some((key) => {
-      const going = (ends.get(key) ?? []).filter((time) => time > row.startedAt);
-      const around = going.findIndex((time) => time >= end);
-      ends.set(key, going);
-      return around >= 0 && going.splice(around, 1);
-    });
-    if (repeats) duplicates.add(row);
-    else for (const key of row.callKeys ?? []) ends.get(key)?.push(end);
-  }
-  return duplicates;
-}
-
-/**
- * A figure that no run has stays unknown.
- * @param {Row[]} rows
- */
+/** @param {Row[]} rows */
 export function sumRows(rows) {
   /** @type {Partial<Row> & { signals: Record<string, number> }} */
   const sums = { signals: {} };
   for (const row of rows) {
-    for (const field of SUMMED) {
-      const figure = row[field];
-      if (figure !== undefined) sums[field] = (sums[field] ?? 0) + figure;
-    }
+    addTotals(sums, row);
+    sums.durationMs = (sums.durationMs ?? 0) + (row.durationMs ?? 0);
     for (const name in row.signals) sums.signals[name] = (sums.signals[name] ?? 0) + row.signals[name];
   }
   return sums;

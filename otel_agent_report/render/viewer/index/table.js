@@ -1,6 +1,6 @@
 // The list's column heads and its rows.
 /** @import { Child, ContentMatch, Filter, Group, Row, Settings } from "../types.js" */
-import { icon, limitsHit, outcomePill, partialSum, queryOf } from "../shared/controls.js";
+import { icon, limitsHit, markedSum, outcomePill, queryOf } from "../shared/controls.js";
 import { classes, el, marked } from "../shared/dom.js";
 import {
   compact,
@@ -25,7 +25,7 @@ const NEAR_TURNS = 25;
 const COLUMN_HEADS = {
   time: "Started",
   name: "Name",
-  message: "First message",
+  message: "Request",
   outcome: "Outcome",
   signals: "Signals",
   duration: "Duration",
@@ -101,9 +101,8 @@ function figureCells(row, settings, ticking = false) {
   const counts = Object.entries(row.signals ?? {});
   const labels = counts.map(([name, count]) => signalLabel(settings, name, count));
   if (row.lostSpans) labels.push(`${plural(row.lostSpans, "span")} lost`);
-  /** @param {string} name @param {string} text @param {number | undefined} lacking */
-  const total = (name, text, lacking) =>
-    text ? cell(name, "", partialSum(text, lacking)) : cell(name, "unknown", el("span", "muted", "–"));
+  /** @param {string} name @param {Child} sum */
+  const total = (name, sum) => (sum ? cell(name, "", sum) : cell(name, "unknown", el("span", "muted", "–")));
   const pills = labels.map((label, at) =>
     el("span", `pill ${counts[at]?.[0] === "errors" ? "error" : "warn"}`, label),
   );
@@ -115,8 +114,8 @@ function figureCells(row, settings, ticking = false) {
       `${plural(chatCalls, "model call")}, ${plural(toolCalls, "tool call")}`,
       whole(chatCalls + toolCalls),
     ),
-    total("tokens", compact(row.tokens), row.callsWithoutUsage),
-    total("cost", dollars(row.costUsd), row.callsWithoutCost),
+    total("tokens", markedSum(row, "tokens", compact)),
+    total("cost", markedSum(row, "costUsd", dollars)),
   ];
 }
 

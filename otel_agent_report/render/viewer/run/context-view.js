@@ -2,7 +2,8 @@
 /** @import { App, InputSplit, Place, Step, View } from "../types.js" */
 import { barChart } from "../shared/chart.js";
 import { el, refill } from "../shared/dom.js";
-import { dotted, lacks, plural, whole } from "../shared/format.js";
+import { dotted, plural, whole } from "../shared/format.js";
+import { lacks } from "../shared/sums.js";
 import { returnTo } from "../shared/place.js";
 import { kindIcon, stepTitle } from "./labels.js";
 import { isModelCall, signalSteps } from "./steps.js";
@@ -133,7 +134,7 @@ function contextChart(app, name, chats) {
   const about = dotted(
     plural(chats.length, "turn"),
     largest !== undefined && `largest prompt ${whole(largest)} tokens`,
-    lacks(chats.filter((chat) => chat.data.tokens === undefined).length),
+    lacks({ callsWithoutUsage: chats.filter((chat) => chat.data.tokens === undefined).length }, "tokens"),
     perBar > 1 && `each bar is the largest of ${perBar} turns`,
   );
   const caption = el(

@@ -2,7 +2,8 @@
 /** @import { App, Child, Place, Step } from "../types.js" */
 import { iconButton } from "../shared/controls.js";
 import { el, marked, refill } from "../shared/dom.js";
-import { compact, dollars, dotted, duration, lacks, moment, plural } from "../shared/format.js";
+import { compact, dollars, dotted, duration, moment, plural } from "../shared/format.js";
+import { lacks, sumText } from "../shared/sums.js";
 import { asText } from "../shared/json.js";
 import { returnTo } from "../shared/place.js";
 import { chatDetail, costSection, toolsByName } from "./chat-detail.js";
@@ -96,12 +97,12 @@ function detailHead(app, step) {
       ),
       fact(
         totals.tokens !== undefined &&
-          dotted(`${compact(totals.tokens)} tokens`, lacks(totals.callsWithoutUsage)),
+          dotted(`${sumText(totals, "tokens", compact)} tokens`, lacks(totals, "tokens")),
         metrics.tokens,
       ),
       fact(
         totals.costUsd !== undefined &&
-          dotted(`est. ${dollars(totals.costUsd)}`, lacks(totals.callsWithoutCost)),
+          dotted(`est. ${sumText(totals, "costUsd", dollars)}`, lacks(totals, "costUsd")),
         metrics.cost,
       ),
       fact(data.stopReason && `stop reason: ${data.stopReason}`),

@@ -4,6 +4,7 @@
 import { classes, el, refill, svg } from "../shared/dom.js";
 import { compact, dotted, duration, plural, whole } from "../shared/format.js";
 import { returnTo } from "../shared/place.js";
+import { sumText } from "../shared/sums.js";
 import { buildGraph, placeRows } from "./graph.js";
 import { kindIcon } from "./labels.js";
 
@@ -68,7 +69,7 @@ function vertexView(app, vertex) {
       ? `${whole(place + 1)} of ${whole(steps.length)}`
       : `${whole(steps.length)}×`;
   const usage = dotted(
-    tokens !== undefined && `${vertex.callsWithoutUsage ? "≥" : ""}${compact(tokens)} tok`,
+    tokens !== undefined && `${sumText(vertex, "tokens", compact)} tok`,
     errors && `${whole(errors)} failed`,
   );
   const attributes = {

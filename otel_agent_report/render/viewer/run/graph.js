@@ -1,20 +1,13 @@
 // The run as a graph in which the turns of an agent, and its calls of one model or tool, fold together.
 /** @import { Step, Totals } from "../types.js" */
-import { isCall } from "./steps.js";
+import { addTotals } from "../shared/sums.js";
+import { isCall, isModelCall } from "./steps.js";
 
 /**
  * @typedef {Totals & { kind: string, name: string, steps: Step[], errors: number, ms: number,
  *   summedUntil: number, column: number, row: number, below: Vertex[] }} Vertex
  * @typedef {{ from: Vertex, to: Vertex, count: number, errors: number, handoff: boolean }} Edge
  */
-
-const SUMMED_TOTALS = /** @type {const} */ ([
-  "tokens",
-  "embeddingTokens",
-  "costUsd",
-  "callsWithoutUsage",
-  "callsWithoutCost",
-]);
 
 /**
  * Edges lead from an agent, workflow or tool to what it called.
@@ -85,18 +78,13 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
 function addStep(vertex, step) {
   vertex.steps.push(step);
   vertex.errors += +step.failed;
-  // A step inside another of the same vertex is in that one's figures already.
-  if (step.index < vertex.summedUntil) return;
-  vertex.summedUntil = step.end;
-  vertex.ms += step.node.durationMs ?? 0;
-  const { totals, kind, node } = step;
-  /** @param {Exclude<keyof Totals, "costApproximate">} field @param {number | undefined} figure */
-  const add = (field, figure = totals[field]) =>
-    figure !== undefined && (vertex[field] = (vertex[field] ?? 0) + figure);
-  for (const field of SUMMED_TOTALS) add(field);
-  if (node.endedAt === undefined || (kind !== "chat" && kind !== "embedding")) return;
-  if (totals.costUsd === undefined) add("callsWithoutCost", 1);
-  if (kind === "chat" && totals.tokens === undefined) add("callsWithoutUsage", 1);
+  // A step inside another of the same vertex is in that one's time, and in its sums unless it is a model call.
+  const isInside = step.index < vertex.summedUntil;
+  if (!isInside) {
+    vertex.summedUntil = step.end;
+    vertex.ms += step.node.durationMs ?? 0;
+  }
+  if (!isInside || isModelCall(step)) addTotals(vertex, step.totals);
 }
 
 /**

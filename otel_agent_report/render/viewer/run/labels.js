@@ -1,6 +1,6 @@
 // How a step is named, timed and flagged wherever it is shown.
 /** @import { App, Child, Step, Totals } from "../types.js" */
-import { icon, partialSum } from "../shared/controls.js";
+import { icon, markedSum } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import { compact, duration } from "../shared/format.js";
 import { clock } from "../shared/live.js";
@@ -17,10 +17,14 @@ export const stepTime = ({ node, data }) =>
   data.state === "running" ? clock(node.startedAt) : duration(node.durationMs);
 
 /** @param {Totals} totals */
-export const tokenCount = ({ tokens, embeddingTokens, callsWithoutUsage }) =>
-  tokens === undefined && embeddingTokens !== undefined
-    ? el("span", { title: "Embedded tokens, which the sums leave out" }, `(${compact(embeddingTokens)})`)
-    : partialSum(compact(tokens), callsWithoutUsage);
+export const tokenCount = (totals) =>
+  totals.tokens === undefined && totals.embeddingTokens !== undefined
+    ? el(
+        "span",
+        { title: "Embedded tokens, which the sums leave out" },
+        `(${compact(totals.embeddingTokens)})`,
+      )
+    : markedSum(totals, "tokens", compact);
 
 /** @param {App} app @param {Step | undefined} step @param {Child} [label] */
 export function stepLink(app, step, label) {

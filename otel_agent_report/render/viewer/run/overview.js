@@ -1,7 +1,7 @@
 // The detail of a workflow: what was asked and answered, what failed, and where time and tokens went.
 /** @import { App, Child, Step } from "../types.js" */
 /** @import { Vertex } from "./graph.js" */
-import { partialSum } from "../shared/controls.js";
+import { markedSum } from "../shared/controls.js";
 import { classes, el } from "../shared/dom.js";
 import { dollars, dotted, duration, oneLine, plural, whole } from "../shared/format.js";
 import { asText } from "../shared/json.js";
@@ -110,6 +110,6 @@ function callLine(app, vertex, retried) {
     el("td", "number", whole(ended)),
     el("td", { class: "number", title: app.settings.metrics["total time"] }, ended && duration(ms)),
     el("td", sum, tokenCount(vertex)),
-    el("td", sum, partialSum(dollars(vertex.costUsd), vertex.callsWithoutCost)),
+    el("td", sum, markedSum(vertex, "costUsd", dollars)),
   );
 }

@@ -1,13 +1,12 @@
 // The top of the page: how the run came out, what it cost, and its signals.
 /** @import { App, Child, Step } from "../types.js" */
-import { icon, partialSum } from "../shared/controls.js";
+import { icon, markedSum } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import {
   dollars,
   dotted,
   duration,
   elapsed,
-  lacks,
   moment,
   oneLine,
   plural,
@@ -16,6 +15,7 @@ import {
 } from "../shared/format.js";
 import { clock } from "../shared/live.js";
 import { scorePills } from "../shared/scores.js";
+import { lacks } from "../shared/sums.js";
 import { stepTitle } from "./labels.js";
 import { signalSteps } from "./steps.js";
 
@@ -45,8 +45,8 @@ export function summaryOf(app) {
   const { embeddingCalls, embeddingTokens, retrievals, callsWithoutCost } = data;
   /** @param {number | undefined} calls that should have given the figure */
   const unknown = (calls) => el("span", "muted", calls ? "unknown" : "–");
-  /** @param {number | undefined} calls */
-  const lacking = (calls) => calls && el("span", "toned warn", lacks(calls));
+  /** @param {"tokens" | "costUsd"} field */
+  const lacking = (field) => lacks(data, field) && el("span", "toned warn", lacks(data, field));
   /** @param {string} text */
   const judged = (text) => text && el("span", "", `${text} of it judging`);
   /** @param {string} tone @param {number} ms */
@@ -67,7 +67,7 @@ export function summaryOf(app) {
   const priced =
     costUsd === undefined
       ? callsWithoutCost && `no ${hasUsage ? "price" : "usage"} for ${plural(callsWithoutCost, "call")}`
-      : lacking(callsWithoutCost);
+      : lacking("costUsd");
   const besides = dotted(
     embeddingCalls && plural(embeddingCalls, "embedding"),
     retrievals && plural(retrievals, "retrieval"),
@@ -86,16 +86,16 @@ export function summaryOf(app) {
       figureTile(
         "Tokens",
         `${metrics.tokens}\nCached: ${metrics["cached tokens"]}`,
-        partialSum(whole(tokens), data.callsWithoutUsage) || unknown(chatCalls),
+        markedSum(data, "tokens", whole) || unknown(chatCalls),
         flow,
         embeddingTokens !== undefined && el("span", "", `+ ${whole(embeddingTokens)} embedded`),
-        lacking(data.callsWithoutUsage),
+        lacking("tokens"),
         judged(whole(data.judging?.tokens)),
       ),
       figureTile(
         "Estimated cost",
         metrics.cost,
-        partialSum(dollars(costUsd), callsWithoutCost) || unknown(callsWithoutCost),
+        markedSum(data, "costUsd", dollars) || unknown(callsWithoutCost),
         priced,
         judged(dollars(data.judging?.costUsd)),
         data.costApproximate && el("span", "", "approximate"),

@@ -1,6 +1,6 @@
 // The tree of steps with its waterfall.
 /** @import { App, Step, TreeRow, View } from "../types.js" */
-import { icon, partialSum } from "../shared/controls.js";
+import { icon, markedSum } from "../shared/controls.js";
 import { classes, el, fill, marked } from "../shared/dom.js";
 import { dollars, duration } from "../shared/format.js";
 import { virtualList } from "../shared/list.js";
@@ -113,7 +113,7 @@ function treeRow(app, row) {
     ),
     el("span", "number duration", stepTime(step)),
     el("span", "number tokens", tokenCount(totals)),
-    el("span", "number cost", partialSum(dollars(totals.costUsd), totals.callsWithoutCost)),
+    el("span", "number cost", markedSum(totals, "costUsd", dollars)),
     el("span", "track", waterfallBar(app, step)),
   );
 }

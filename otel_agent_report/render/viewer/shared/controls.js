@@ -1,7 +1,7 @@
 // The icons and small controls that both pages use.
 /** @import { Child } from "../types.js" */
 import { el, svg } from "./dom.js";
-import { lacks, lowerBound } from "./format.js";
+import { lacks, sumText } from "./sums.js";
 
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
 /** @type {Record<string, string>} */
@@ -74,13 +74,20 @@ export function outcomePill(outcome, signals) {
 }
 
 /**
- * A sum in a narrow column, marked where it leaves calls out.
- * @param {string} text @param {number | undefined} lacking
+ * A sum whose `≥` stands out, and says what is missing.
+ * @param {import("../types.js").Totals} totals @param {"tokens" | "costUsd"} field
+ * @param {(figure?: number) => string} write
  */
-export const partialSum = (text, lacking) =>
-  text && lacking
-    ? el("span", { title: `This sum ${lacks(lacking)}` }, el("span", "toned warn", "≥"), lowerBound(text))
-    : text;
+export function markedSum(totals, field, write) {
+  const text = sumText(totals, field, write);
+  if (!text.startsWith("≥")) return text;
+  return el(
+    "span",
+    { title: `This sum ${lacks(totals, field)}` },
+    el("span", "toned warn", "≥"),
+    text.slice(1),
+  );
+}
 
 /** @param {string} label @param {string} placeholder @param {(text: string) => void} changed */
 export function searchBox(label, placeholder, changed) {

@@ -32,9 +32,6 @@ export function duration(ms) {
   return `${Math.floor(minutes / 60)}h ${twoDigits(minutes % 60)}m`;
 }
 
-/** A formatted sum as it reads after `≥`. @param {string} sum */
-export const lowerBound = (sum) => sum.replace("<$0.0001", "$$0.0000");
-
 /** @param {number | undefined} amount */
 export function dollars(amount) {
   if (amount === undefined) return "";
@@ -62,12 +59,6 @@ export function oneLine(text, width = 160) {
     .trim();
   return line.length > width || text.length > width * 4 ? `${line.slice(0, width - 1)}…` : line;
 }
-
-/**
- * What a total leaves out.
- * @param {number | undefined} calls
- */
-export const lacks = (calls) => (calls ? `lacks ${plural(calls, "call")}` : "");
 
 /** @param {unknown[]} parts those that are empty are left out */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
