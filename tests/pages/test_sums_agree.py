@@ -75,7 +75,7 @@ class Runs:
             thousandths=(model == "m") * ((sent or 0) + 2 * (received or 0)),
             lacks_tokens=lacks,
             lacks_cost=lacks or trouble == "no price",
-            approximate=trouble == "cached",
+            approximate=trouble in ("cached", "no input"),
         )
 
     def next_id(self):
