@@ -97,13 +97,12 @@ def _find_session(rows: list[Row], given: str) -> str:
 
 def _pending_calls(run: Run) -> list[str]:
     """The tool calls of the last reply that have not run."""
-    started = {tool.data.get("callId") for tool in run.find("tool")}
+    started = {(tool.data.get("askedBy"), tool.data.get("callAt")) for tool in run.find("tool")}
     return [
-        f"tool {part.get('name')}({as_text(part.get('arguments', ''))})"
+        f"tool {call.get('name')}({as_text(call.get('arguments', ''))})"
         for chat in run.find("chat")[-1:]
-        for message in chat.reply
-        for part in message.parts
-        if part["type"] == "tool_call" and part.get("id") not in started
+        for at, call in enumerate(call for message in chat.reply for call in message.tool_calls)
+        if (chat.id, at) not in started
     ]
 
 

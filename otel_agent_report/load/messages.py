@@ -19,7 +19,19 @@ class Message:
     @property
     def text(self) -> str:
         """The text parts, one a line."""
-        texts = (part.get("content") for part in self.parts if part["type"] == "text")
+        return self._joined("text")
+
+    @property
+    def reasoning(self) -> str:
+        """What the model thought before it replied, where that was recorded."""
+        return self._joined("reasoning")
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return [part for part in self.parts if part["type"] == "tool_call"]
+
+    def _joined(self, kind: str) -> str:
+        texts = (part.get("content") for part in self.parts if part["type"] == kind)
         return "\n".join(text for text in texts if isinstance(text, str))
 
 
@@ -49,9 +61,19 @@ class Conversations:
         items = self._items_of(chat_id)[: len(self._data[chat_id].get("promptDelta", ()))]
         return [item for item in items if isinstance(item, Message)]
 
+    def heard(self, chat_id: str) -> list[Message]:
+        """The messages that the chat adds to the run's transcript, without history from elsewhere."""
+        return self._resolve([_Pointer(chat_id, at, 1) for at in self._data[chat_id].get("newMessages", ())])
+
     def prompt(self, chat_id: str) -> list[Message]:
+        messages = self._cache[chat_id] = self._resolve(self._items_of(chat_id))
+        if len(self._cache) > _CACHED_PROMPTS:
+            del self._cache[next(iter(self._cache))]
+        return messages[: len(messages) - len(self._data[chat_id].get("reply", ()))]
+
+    def _resolve(self, items: list[_Item]) -> list[Message]:
         messages: list[Message] = []
-        stack = self._items_of(chat_id)[::-1]  # Not recursion: pointers chain as deep as the conversation.
+        stack = items[::-1]  # Not recursion: pointers chain as deep as the conversation.
         while stack:
             item = stack.pop()
             if isinstance(item, Message):
@@ -60,10 +82,7 @@ class Conversations:
                 messages += cached[item.start : item.start + item.length]
             else:
                 stack += reversed(self._follow(item))
-        self._cache[chat_id] = messages
-        if len(self._cache) > _CACHED_PROMPTS:
-            del self._cache[next(iter(self._cache))]
-        return messages[: len(messages) - len(self._data[chat_id].get("reply", ()))]
+        return messages
 
     def _follow(self, pointer: _Pointer) -> list[_Item]:
         """Resolve *pointer* by one level; the result may hold further pointers."""

@@ -102,6 +102,27 @@ def test_a_range_of_turns_is_given_in_full(app):
     assert "12..18" in refusal("show", run.path, "--steps", "some")
 
 
+def test_a_turn_in_full_has_the_reasoning_and_the_outline_has_the_later_messages(app):
+    first = [message("user", "Earlier."), message("assistant", "Noted."), message("user", "Cancel it.")]
+    reply = message("assistant", "Which order?")
+    reply["parts"].insert(0, {"type": "reasoning", "content": "No order was named."})
+    second = [*first, reply, message("user", "A-17, please.")]
+    app.send(
+        span(2, 1, "c", 1, 2, chat_attributes(1, 1, "m", first, [reply])),
+        span(3, 1, "c", 3, 4, chat_attributes(1, 1, "m", second, [message("assistant", "Done.")])),
+        span(1, 0, "job", 0, 5),
+    ).reports()
+    run = load_run(app.path)
+    for text in (show(run, steps="1"), show(run, f"{2:016x}")):
+        assert "Reasoning\n```\nNo order was named.\n```" in text and "Which order?" in text
+    assert "New in the prompt\n```\nCancel it.\n```" in show(run, steps="1")
+    assert show(run).split("```")[-2].splitlines()[1:] == [
+        '1 0000000000000002 chat m "Which order?"',
+        '  user: "A-17, please."',
+        '2 0000000000000003 chat m "Done."',
+    ]
+
+
 def test_a_paused_run_and_its_resumption_point_to_each_other(app):
     first, second = paused_and_resumed(app, 1, "chat-7")
     assert 'wait for `tool approve({"amount":40})' in show(first)

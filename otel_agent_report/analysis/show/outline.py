@@ -40,6 +40,14 @@ class Turn:
     def said(self) -> str:
         return "\n".join(message.text for message in self.chat.reply).strip() if self.chat else ""
 
+    @property
+    def user_said(self) -> str:
+        """The user's words before this turn. Those that open a conversation are a request or a task."""
+        if self.chat is None or "continues" not in self.chat.data or self.chat.is_judging:
+            return ""
+        heard = self.chat.run.conversations.heard(self.chat.id)
+        return "\n".join(message.text for message in heard if message.role == "user").strip()
+
 
 class Outline:
     def __init__(self, run: Run) -> None:
@@ -181,6 +189,8 @@ class Outline:
         words += self._warnings(node)
         if node in self.changed:
             words.append(f"RESULT DIFFERS FROM TURN {self.turn_of[self.changed[node]].number}")
+        if turn and opens_turn and turn.user_said:
+            start = f'{" " * len(start)}user: "{one_line(turn.user_said, 2 * width)}"\n{start}'
         return start + " ".join(filter(None, words))
 
 
@@ -200,7 +210,7 @@ def _differs(before: Node, call: Node) -> bool:
 
 
 def _marks(node: Node) -> list[str]:
-    if node.kind == "step":  # There, these names would be attributes of the user's.
+    if node.kind == "step":  # On a generic step these keys are user attributes.
         return []
     data = node.data
     marks = {
@@ -237,10 +247,10 @@ def _arguments(given: Any, width: int) -> str:
 
 
 def _asked(chat: ChatNode | AgentNode, width: int) -> list[str]:
-    calls = (part for message in chat.reply for part in message.parts if part["type"] == "tool_call")
     return [
         f"asks for {one_line(str(call.get('name')), 60)}({_arguments(call.get('arguments'), width)})"
-        for call in calls
+        for message in chat.reply
+        for call in message.tool_calls
     ]
 
 

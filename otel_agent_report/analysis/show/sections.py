@@ -9,6 +9,7 @@ from typing import Any
 from ..._compare import common_start, differing_lines
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
+from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run
 from ...load.runs import StrPath, as_run, load_run
 from ...model.signals import SIGNALS
@@ -194,11 +195,12 @@ def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
             yield "\n".join([f"### {_title(outline, node)}", ", ".join(_figures(node))]).rstrip()
             yield from _problems(node, size, whole_stack=False)
             if turn.chat is not None and node is turn.chat:
-                roles = ("user",) if turn.number == 1 or "continues" not in node.data else ("user", "system")
-                new = [message_text(each) for each in turn.chat.new_messages if each.role in roles]
-                reply = turn.said if turn.tools else "\n".join(map(message_text, turn.chat.reply))
-                yield from titled("New in the prompt", "\n".join(new), size.chars)
-                yield from titled("Reply", reply, size.chars)
+                roles = ("user", "system") if "continues" in node.data else ("user",)
+                heard = [each for each in outline.run.conversations.heard(node.id) if each.role in roles]
+                yield from titled(
+                    "New in the prompt", "\n".join(map(_without_results, heard)).strip(), size.chars
+                )
+                yield from _reply(turn.chat, "", size, shown=turn.tools)
             else:
                 yield from titled("Input", readable(node.input), size.chars)
                 yield from titled("Output", readable(node.output), size.chars, start_share=0.25)
@@ -207,11 +209,12 @@ def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
 def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
     yield f"# {_title(outline, node)}"
     about = [f"Run {outline.run.run_id}", f"{moment(stamp_of_ms(node.start_ms))} UTC", *_figures(node)]
+    about += [f"turn {node.turn}"] if node.turn else []
     yield f"{', '.join(about)}\n\n{_place(node)}".rstrip()
     yield from _problems(node, size, whole_stack=size.is_whole)
     if isinstance(node, ChatNode | AgentNode):
         prompt, shown = node.prompt, max(size.lines // 4, 2)
-        yield from titled("## Reply", "\n".join(map(message_text, node.reply)), size.chars)
+        yield from _reply(node, "## ", size, shown=[])
         if prompt:
             yield f"## Prompt ({plural(len(prompt), 'message')})"
         for place, message in enumerate(prompt):
@@ -224,10 +227,26 @@ def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
     if size.is_whole:  # A framework's metadata is the first thing to go.
         yield from titled("## Meta and attributes", node.attributes or None, size.chars)
     else:
-        yield from titled("## Meta", node.meta or None, size.chars // 2)
+        yield from titled("## Meta", node.data.get("meta"), size.chars // 2)
     yield from (f"Note: {code(note, 400)}" for note in node.data.get("notes", ()))
     if steps := outline.text(node, size):
         yield f"## Steps\n{fenced(steps)}"
+
+
+def _without_results(message: Message) -> str:
+    return message_text(message, results=False)
+
+
+def _reply(chat: ChatNode | AgentNode, heading: str, size: Size, *, shown: list[Node]) -> Iterator[str]:
+    """The reply's tool calls are left out if the tools that are *shown* ran with just those arguments."""
+    reply = chat.reply
+    asked = sum(len(message.tool_calls) for message in reply)
+    are_shown = (
+        0 < asked == sum("callAt" in tool.data and "argumentsDiffer" not in tool.data for tool in shown)
+    )
+    yield from titled(f"{heading}Reasoning", "\n".join(each.reasoning for each in reply).strip(), size.chars)
+    text = "\n".join(each.text if are_shown else message_text(each) for each in reply)
+    yield from titled(f"{heading}Reply", text.strip(), size.chars)
 
 
 def _session(result: dict[str, Any], outlines: list[Outline], size: Size) -> Iterator[str]:
