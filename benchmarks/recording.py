@@ -89,9 +89,9 @@ def against_peer(what: str, work: str, target: str = "", sink: str = "processor"
 def measure() -> Iterator[Line]:
     yield against_peer("100 runs at once at a real pace", "real pace", "2x; goal 1x")
     yield against_peer("one 20-turn run at a real pace", "one run at a real pace")
-    yield against_peer("standard work in a burst", "standard", "0.75x; goal 0.5x")
-    yield against_peer("100 turns", "100 turns", "0.75x; goal 0.5x")
-    yield against_peer("no content on the spans", "no content", "0.75x; goal 0.5x")
+    yield against_peer("standard work in a burst", "standard", "1x; goal 0.5x")
+    yield against_peer("100 turns", "100 turns", "0.3x; goal 0.25x")
+    yield against_peer("no content on the spans", "no content", "1x; goal 0.5x")
     yield against_peer("traces with no agent step", "no agent step", "0.15x")
     yield against_peer("OpenInference's flattened messages", "flattened")
     yield against_peer("the same at 300 turns", "flattened, 300 turns")

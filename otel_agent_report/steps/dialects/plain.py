@@ -21,8 +21,10 @@ _MODEL_FIELDS = {
 
 
 def _read(parsed: ParsedSpan) -> None:
-    attributes = parsed.attributes
-    if parsed.kind != "tool" and any(_read_usage(parsed, name) for name in _USAGE):
+    if not (attributes := parsed.attributes):
+        return
+    has_usage = parsed.kind != "tool" and any(key.startswith(_USAGE) for key in attributes)
+    if has_usage and any(_read_usage(parsed, name) for name in _USAGE):
         parsed.take(_MODEL_FIELDS)
     elif parsed.kind == "step" and not parsed.plumbing and parsed.role is None:
         tool = first(attributes, *_TOOL_NAMES)
