@@ -141,14 +141,8 @@ def _first_use(chat: ChatNode) -> _FirstUse | None:
     rest = sum(len(message_text(message)) for message in prompt if message.role != "system")
     could, read = sent * fixed // (fixed + rest), chat.cached_tokens or 0
     lost = could - read if breaks.is_loss(could, read) else 0
-    rates = chat.data.get("price")
-    return _FirstUse(
-        chat.run.run_id,
-        chat.id,
-        system,
-        lost,
-        breaks.lost_usd(rates, lost, chat.data.get("cacheWriteTokens")),
-    )
+    cost = breaks.lost_usd(chat.data.get("price"), lost, chat.data.get("cacheWriteTokens"))
+    return _FirstUse(chat.run.run_id, chat.id, system, lost, cost)
 
 
 def _total(costs: list[Any]) -> float | None:

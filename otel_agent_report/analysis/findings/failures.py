@@ -38,10 +38,10 @@ class _Messages(Counter[str]):
         )
 
 
-class Errors(Pattern[tuple[str | None, str, str | None]]):
+class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
     """Errors that recur, and each tool that returns errors as its results.
 
-    The key is the tool, the name of what was called, and the signature of an error that was raised.
+    The key is what was called (name, tool, model), and the signature of an error that was raised.
     """
 
     def __init__(self) -> None:
@@ -51,12 +51,12 @@ class Errors(Pattern[tuple[str | None, str, str | None]]):
     def add_run(self, run: RunCalls) -> None:
         for call in run.calls:
             if error := call.error or call.error_result:
-                case = self.cases[call.tool, call.name, error_signature(error) if call.error else None]
+                case = self.cases[call.name, call.tool, call.model, call.error and error_signature(error)]
                 case.add_failure(run, call)
                 self._messages[case][error] += 1
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
-        for (tool, name, signature), case in self.cases.items():
+        for (name, tool, model, signature), case in self.cases.items():
             messages, calls = self._messages[case], totals.calls[name]
             share = f"{case.calls:,} of its {calls:,} calls, in {plural(len(case.runs), 'run')},"
             if signature is None:
@@ -76,7 +76,7 @@ class Errors(Pattern[tuple[str | None, str, str | None]]):
                     f"{share} failed with {messages.quoted}.",
                     _fix(name, error, parameter if tool else None),
                     tool=tool,
-                    model=None if tool else name,
+                    model=model,
                     error=error,
                     parameter=parameter,
                 )
@@ -138,63 +138,41 @@ class Retries(Pattern[str]):
             )
 
 
-class EmptyReplies(Pattern[tuple[str, bool]]):
-    """By model, and by whether the reply ran into the token limit."""
+class Replies(Pattern[tuple[str, str, str]]):
+    """Replies that led nowhere. The key is the kind, the model or the tool, and the reason."""
 
     def add_run(self, run: RunCalls) -> None:
         for call in run.models:
             if call.empty_reply:
-                self.cases[call.name, call.stop_reason == "length"].add_failure(run, call)
-
-    def findings(self, totals: Totals) -> Iterator[Finding]:
-        for (model, is_cut), case in self.cases.items():
-            yield case.finding(
-                "empty_reply",
-                f"{model} replies with nothing",
-                f"{case.extent} had an empty reply{', and stopped at the token limit' * is_cut}.",
-                "Raise the token limit, to leave room for a reply after the reasoning." * is_cut,
-                model=model,
-            )
-
-
-class RescuedCalls(Pattern[str]):
-    def add_run(self, run: RunCalls) -> None:
-        for call in run.models:
+                self.cases["empty_reply", call.name, "length" * (call.stop_reason == "length")].add_failure(
+                    run, call
+                )
             if call.tool_call_source == "rescued":
-                self.cases[call.name].add(run.id, call.step_id, call.ms, call.output_tokens or 0)
-
-    def findings(self, totals: Totals) -> Iterator[Finding]:
-        for model, case in self.cases.items():
-            yield case.finding(
-                "rescued_calls",
-                f"{model} writes tool calls as text",
-                f"In {case.extent}, the tool call had to be rescued from the reply.",
-                "Check that the tools are passed as tools and that the server's chat template supports them; "
-                "otherwise choose a model that calls tools natively.",
-                model=model,
-            )
-
-
-class UnansweredCalls(Pattern[tuple[str, str]]):
-    """By tool and reason."""
-
-    def add_run(self, run: RunCalls) -> None:
-        for call in run.models:
+                self.cases["rescued_calls", call.name, ""].add(
+                    run.id, call.step_id, call.ms, call.output_tokens or 0
+                )
             for asked in call.unanswered or ():
-                self.cases[asked.get("tool", ""), asked.get("reason", NEVER_RAN)].add_failure(run, call)
+                self.cases["unanswered_call", asked.get("tool", ""), asked.get("reason", "")].add_failure(
+                    run, call
+                )
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
-        for (tool, reason), case in self.cases.items():
-            yield case.finding(
-                "unanswered_call",
-                f"The model asks for {tool or 'a tool'} and gets no result",
-                f"{case.extent}: {UNANSWERED.get(reason, UNANSWERED[NEVER_RAN]).format(tool=tool)}",
-                f"Check that {tool} exists under that name, and that the loop runs every call of a reply."
-                if reason == NEVER_RAN
-                else "Use a strict tool schema, and send the parse error back to the model.",
-                tool=tool or None,
-                reason=reason,
-            )
+        for (kind, name, reason), case in self.cases.items():
+            if kind == "empty_reply":
+                evidence = f"{case.extent} had an empty reply{', at the token limit' * bool(reason)}."
+                fix = reason and "Raise the token limit, to leave room for a reply after the reasoning."
+                yield case.finding(kind, f"{name} replies with nothing", evidence, fix, model=name)
+            elif kind == "rescued_calls":
+                evidence = f"In {case.extent}, the tool call had to be rescued from the reply."
+                fix = "Check that the tools are passed as tools, and that the chat template supports them."
+                yield case.finding(kind, f"{name} writes tool calls as text", evidence, fix, model=name)
+            else:
+                title = f"The model asks for {name or 'a tool'} and gets no result"
+                evidence = f"{case.extent}: {UNANSWERED.get(reason, UNANSWERED[NEVER_RAN]).format(tool=name)}"
+                fix = "Use a strict tool schema, and send the parse error back to the model."
+                if reason == NEVER_RAN:
+                    fix = f"Check that {name} exists, and that the loop runs every call of a reply."
+                yield case.finding(kind, title, evidence, fix, tool=name or None, reason=reason)
 
 
 class Cycles(Pattern[tuple[str, ...]]):

@@ -9,7 +9,7 @@ from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
 from .caching import CacheBreaks, varying_system_prompts
 from .evidence import Finding, Pattern, Totals
-from .failures import Cycles, EmptyReplies, Errors, RescuedCalls, Retries, UnansweredCalls, run_failures
+from .failures import Cycles, Errors, Replies, Retries, run_failures
 from .runs import runs_in
 from .tokens import LargeResults, TokenHeavy
 from .tool_use import Paging, Repeats, Sequences
@@ -34,8 +34,8 @@ def findings(
 def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selection) -> dict[str, Any]:
     """*batches* are the calls of *selection*."""
     patterns: list[Pattern[Any]] = [
-        Errors(), Retries(), EmptyReplies(), UnansweredCalls(), RescuedCalls(), Cycles(),
-        CacheBreaks(source.rows), Paging(), Repeats(), Sequences(), TokenHeavy(), LargeResults(),
+        Errors(), Retries(), Replies(), Cycles(), CacheBreaks(source.rows), Paging(),
+        Repeats(), Sequences(), TokenHeavy(), LargeResults(),
     ]  # fmt: skip
     runs = {entry["prompt_id"] for entry in source.runs_without_calls(selection)}
     totals = Totals()

@@ -26,6 +26,7 @@ class Call(msgspec.Struct, gc=False):
     agent: str | None = None
     tool: str | None = None
     model: str | None = None
+    retriever: str | None = None
     state: str | None = None
     error: str | None = None
     duration_ms: float | None = None
@@ -52,23 +53,17 @@ class Call(msgspec.Struct, gc=False):
     # Not read from the record. A tool call's cost includes its share of the model call that asked for it.
     ms: float = msgspec.field(default=0, name="(ms)")
     tokens: float = msgspec.field(default=0, name="(tokens)")
-    tools: tuple["Call", ...] = msgspec.field(
-        default=(), name="(tools)"
-    )  # Those that a model call asked for.
+    tools: list["Call"] = msgspec.field(default_factory=list, name="(tools)")  # Those that it asked for.
 
     @property
     def name(self) -> str:
-        return (
-            self.tool
-            or self.model
-            or ("the model" if self.type == MODEL_CALL else self.type.replace("_", " "))
-        )
+        return self.tool or self.model or self.retriever or f"a {self.type.replace('_', ' ')}"
 
 
 class RunCalls:
-    """One run's calls, in order. *row* is its index row, if it comes from a report folder."""
+    """One run's calls, in order. *row* is its index row, or empty outside a report folder."""
 
-    def __init__(self, calls: list[Call], row: Row | None) -> None:
+    def __init__(self, calls: list[Call], row: Row) -> None:
         self.id, self.calls = calls[0].prompt_id, calls
         self.models = [call for call in calls if call.type == MODEL_CALL]
         self.tools = [call for call in calls if call.type == TOOL_CALL and call.tool]
@@ -82,7 +77,7 @@ class RunCalls:
             call.ms = call.duration_ms or 0
             call.tokens = (call.input_tokens or 0) + (call.output_tokens or 0)
             if call.asked_by and call.asked_by in by_id:
-                by_id[call.asked_by].tools += (call,)
+                by_id[call.asked_by].tools.append(call)
             elif call.continues and call.continues in by_id:
                 self.pairs.append((by_id[call.continues], call))
         for asker in self.models:
@@ -93,10 +88,11 @@ class RunCalls:
 
     def was_ended_by(self, call: Call) -> bool:
         """Whether the run failed in *call*, or stopped there with nothing to show."""
-        has_failed = self._row is not None and self._row["outcome"] == "failed"
-        if has_failed and self._row and self._row.get("focus", {}).get("id") == call.step_id:
+        has_failed = self._row.get("outcome") == "failed"
+        if has_failed and self._row.get("focus", {}).get("id") == call.step_id:
             return True
-        is_fatal = call.cycle_of if has_failed else call.error and self._row is None
+        # A log with no index does not say how a run ended.
+        is_fatal = call.cycle_of if has_failed else call.error and not self._row
         return call is self.calls[-1] and bool(call.empty_reply or call.unanswered or is_fatal)
 
 
@@ -108,7 +104,7 @@ def runs_in(batches: Iterable[RecordBatch], rows: Mapping[str, Row]) -> Iterator
         except (ValueError, msgspec.DecodeError, RecursionError):
             calls = [_valid_part(parse_line(line)) for line in lines.split(b"\n") if line.strip()]
         calls.sort(key=_start if calls[0].v is None else lambda call: call.ts or "")
-        yield RunCalls(calls, rows.get(calls[0].prompt_id or ""))
+        yield RunCalls(calls, rows.get(calls[0].prompt_id or "", {}))
 
 
 def _start(call: Call) -> str:
