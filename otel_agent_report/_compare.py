@@ -13,15 +13,16 @@ from ._format import one_line
 
 _FIELD = r"""(?:
     (?:session|request|req|trace|span|thread|run|call|correlation|conversation|response|checkpoint)[ _-]?id
-    | session | idempotency[_-]?key | nonce | etag | timestamp | ts | pid
+    | idempotency[_-]?key | nonce | etag | timestamp | ts | pid
     | (?:created|fetched|generated|retrieved|received|started|finished)[_-]?at
     | (?:elapsed|latency|took)(?:_?(?:ms|s|seconds))? | duration_?ms
 )"""
 NOISE = re.compile(
     rf"""\b(?=\w)
-    (?= [a-z_-]*+ (?: \d | \\?["']?[ ]?[:=] | [ ](?:id|\d) ) )  # Passes over plain words quickly.
+    (?= [a-z_-]*+ (?: \d | \\?["']?[ ]?[:=] | [ ](?:id|\d) | (?<=[a-z]{{14}}) ) )  # Passes over plain words quickly.
     (?:
     {_FIELD} \\?["']? [ ]?[:=][ ]? \\?["']? \w+ (?: (?:[-.:+]|(?<=\d)[ ](?=\d\d:)) \w+ )*
+    | (?:created|updated|modified|expires)(?:[_-]?at)? \\?["']? [ ]?[:=][ ]? 1[6-9]\d{{8}}\b
     | (?=\d) (?:
         \d{{4}}[-/]\d\d[-/]\d\d [T ] \d\d:\d\d (?::\d\d (?:[.,]\d+)?)? (?:Z|[+-]\d\d:?\d\d)?
         | \d\d?:\d\d:\d\d (?:[.,]\d+)?
@@ -33,6 +34,7 @@ NOISE = re.compile(
     | [0-9a-f]{{8}} (?:-[0-9a-f]{{4}}){{3}} -[0-9a-f]{{12}}
     | (?=\d*[a-f]) [0-9a-f]{{16,}}\b
     | (?:req|call|toolu|msg|resp|run|sess|chatcmpl) [_-] (?=[a-z]*\d) [a-z0-9]{{6,}}
+    | [a-z]{{2,8}}_ (?:test_|live_)? (?=[a-z]*\d | (?-i:(?:[a-z]*[A-Z]){{7}})) (?=\d*[a-z]) [a-z0-9]{{14,}}\b
     )""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -2,7 +2,7 @@
 
 from ..._compare import common_start
 from ...load.nodes import Run
-from ..diff.runs import diff_steps
+from ..diff.runs import diff_parts
 from ..records.fields import Entry
 from .trials import Loader, Trial
 
@@ -18,7 +18,7 @@ def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
     except FileNotFoundError:  # Pruned meanwhile.
         return None
     parts = (run.nodes.get(trial.get("step_id", ""), run) for run, trial in ((old, before), (new, after)))
-    steps = [step for step in diff_steps(*parts) if not _is_judging(step, old, new)]
+    steps = [step for step in diff_parts(*parts)["steps"] if not _is_judging(step, old, new)]
     calls = [step for step in steps if step["kind"] in ("chat", "tool")]
     # A container's result follows from what is in it, so calls come first, then the innermost containers.
     for step in (*calls, *sorted(steps, key=lambda step: -step["depth"])):

@@ -4,26 +4,31 @@ from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 Pair = tuple[int | None, int | None]
+Keys = tuple[Sequence[Hashable], Sequence[Hashable]]
 _WINDOW = 120  # difflib's time grows with the cube of a repetitive stretch, and a loop's turns are one.
 
 
-def align(
-    exact: tuple[Sequence[Hashable], Sequence[Hashable]], rough: tuple[Sequence[Hashable], Sequence[Hashable]]
-) -> Iterator[Pair]:
-    """Places in the two lists, None where an item is in one alone.
+def align(*levels: Keys) -> Iterator[Pair]:
+    """Places in two lists, None where an item is in one alone.
 
-    Items that are *exact*ly alike are paired first, and between those, items that are *rough*ly alike.
+    Each level has a key for each item of both lists. Items with equal keys on the first level are paired
+    first; between those, items with equal keys on the next.
     """
-    a = b = 0
-    ends = (len(exact[0]), len(exact[1]))
-    for stop_a, stop_b in (*matches(*exact), ends):
-        between = [(a + x, b + y) for x, y in matches(rough[0][a:stop_a], rough[1][b:stop_b])]
-        for next_a, next_b in (*between, (stop_a, stop_b)):
-            yield from ((place, None) for place in range(a, next_a))
-            yield from ((None, place) for place in range(b, next_b))
-            if (next_a, next_b) != ends:
-                yield next_a, next_b
-            a, b = next_a + 1, next_b + 1
+    yield from _align(levels, range(len(levels[0][0])), range(len(levels[0][1])))
+
+
+def _align(levels: Sequence[Keys], a: range, b: range) -> Iterator[Pair]:
+    if not (levels and a and b):
+        yield from ((place, None) for place in a)
+        yield from ((None, place) for place in b)
+        return
+    (olds, news), *rougher = levels
+    done_a = done_b = 0
+    for x, y in matches(olds[a.start : a.stop], news[b.start : b.stop]):
+        yield from _align(rougher, a[done_a:x], b[done_b:y])
+        yield a[x], b[y]
+        done_a, done_b = x + 1, y + 1
+    yield from _align(rougher, a[done_a:], b[done_b:])
 
 
 def matches(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[tuple[int, int]]:

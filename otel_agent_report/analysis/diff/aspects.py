@@ -1,12 +1,15 @@
 """What is compared of a step, and which differences are only noise."""
 
+import re
 from itertools import takewhile
 from typing import Any
+from zlib import crc32
 
 from ..._compare import NOISE, without_noise
 from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run
 from ..wording import as_text, message_text
+from .actions import argument_text
 
 Aspects = dict[str, str]
 Change = dict[str, Any]  # `field`, `before` and `after`.
@@ -14,10 +17,14 @@ RESULTS = frozenset(("status", "error", "output", "reply", "stop reason", "itera
 CONTAINERS = ("workflow", "agent", "loop", "parallel")
 _WITHOUT_CONTENT = ("name", "model", "status", "stop reason", "iterations", "ran out", "meta ")
 _IN_EVERY_CALL = ("system prompt", "model", "tool definition")
+_ROUND_TIME = re.compile(r"(?:[\d/-]{10}[T ])?\d\d?:\d\d(?::00(?:[.,]0+)?)?(?:Z|[+-][\d:]+)?")
+_DATE = re.compile(r"(\d{4})[-/]\d\d[-/]")
+_AMOUNT_OF_TIME = re.compile(r"\d+\.\d+ ?[a-z]+")
+_BEFORE_TIMING = re.compile(r"(?:\b(?:in|took|after|elapsed:?) |\()$", re.IGNORECASE)
 
 
 def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects:
-    """*with_results* keeps tool results in a prompt, for runs whose tools have no steps of their own."""
+    """*with_results* keeps the tool results in a prompt, for runs whose tools have no steps of their own."""
     data = node.data
     found: dict[str, Any] = {"name": node.name} if node.kind in CONTAINERS and node.parent else {}
     if isinstance(node, ChatNode | AgentNode) and node.is_model_call:
@@ -26,13 +33,17 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
         found |= {
             "model": node.model,
             "system prompt": "\n".join(map(message_text, system)),
-            "prompt": _text(new, with_results),
+            "prompt": _said(new),
+            "tool results": "\n".join(sorted(_parts(new, "tool_call_response"), key=without_noise))
+            * with_results,
             **{f"tool definition {tool.get('name')}": as_text(tool) for tool in node.tool_definitions},
-            "reply": _text(node.reply, with_results),
+            # The order of parallel calls is chance.
+            "reply": "\n".join(filter(None, [_said(node.reply), *sorted(_parts(node.reply, "tool_call"))])),
+            "reasoning": "\n".join(_parts(node.reply, "reasoning")),
             "stop reason": node.stop_reason,
         }
     elif node.kind == "tool" and isinstance(node.input, dict):
-        found |= {f"argument {name}": as_text([value])[1:-1] for name, value in node.input.items()}
+        found |= {f"argument {name}": argument_text(node.input, name) for name in node.input}
         found["output"] = node.output
     elif node.kind == "tool":
         found |= {"input": node.input, "output": node.output}
@@ -48,14 +59,21 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
     }
 
 
-def _text(messages: list[Message], with_results: bool) -> str:
-    """Tool calls and their results come last and sorted, because the order of parallel ones is chance."""
-    said, unordered = list[str](), list[str]()
-    for message in messages:
-        for part in message.parts:
-            if text := message_text(Message(message.role, [part]), results=with_results):
-                (unordered if part["type"].startswith("tool_call") else said).append(text)
-    return "\n".join([*said, *sorted(unordered, key=without_noise)])
+def _said(messages: list[Message]) -> str:
+    kinds = {part["type"] for message in messages for part in message.parts}
+    return "\n".join(_parts(messages, *kinds - {"tool_call", "tool_call_response", "reasoning"}))
+
+
+def _parts(messages: list[Message], *kinds: str) -> list[str]:
+    def text(part: dict[str, Any]) -> str:
+        if part["type"] == "reasoning":
+            return as_text(part.get("content", ""))
+        written = message_text(Message("", [part]))
+        if part["type"].startswith(("text", "tool_call")):
+            return written
+        return f"{written} {crc32(as_text(part).encode()):08x}"  # Tells one image from another.
+
+    return [text(part) for message in messages for part in message.parts if part["type"] in kinds]
 
 
 def _without_messages(state: Any) -> Any:
@@ -69,9 +87,31 @@ def status_of(node: Node) -> str:
     return node.outcome if isinstance(node, Run) else node.state or node.status
 
 
-def comparable(field: str, text: str) -> str:
-    """The field's name goes with the value, since an argument may be noise by its name alone."""
-    return without_noise(f"{field.removeprefix('argument ')}={text}")
+def counts_in_full(kind: str, field: str, before: str, after: str) -> bool:
+    """Whether nothing in the field is noise.
+
+    What the user asked, what the model answered and what it did always count. A framework's state does not.
+    """
+    if field in ("prompt", "reply") or field.startswith("argument ") or (kind, field) == ("tool", "input"):
+        return True
+    if kind in CONTAINERS and field in ("input", "output") and not before.startswith(("{", "[")):
+        return True
+    olds, news = list(NOISE.finditer(before)), list(NOISE.finditer(after))
+    return len(olds) == len(news) and any(map(_is_data, olds, news))
+
+
+def _is_data(old: re.Match[str], new: re.Match[str]) -> bool:
+    """Whether two values that look like noise are a timetable's or a measurement's, and no clock's."""
+    if old[0] == new[0]:
+        return False
+    if _ROUND_TIME.fullmatch(old[0]) and _ROUND_TIME.fullmatch(new[0]):
+        return True
+    if (one := _DATE.match(old[0])) and (other := _DATE.match(new[0])):
+        return abs(int(one[1]) - int(other[1])) > 1
+    is_timing = (
+        _BEFORE_TIMING.search(old.string[max(old.start() - 10, 0) : old.start()]) and "seconds" not in old[0]
+    )
+    return bool(_AMOUNT_OF_TIME.fullmatch(old[0])) and not is_timing
 
 
 class NoiseFilter:
@@ -79,34 +119,20 @@ class NoiseFilter:
 
     def __init__(self) -> None:
         self._reported: set[tuple[str, str, str]] = set()
-        self._counterparts: set[tuple[str, str]] = set()  # Values seen to be noise: A's, and B's.
 
-    def differences(self, old: Aspects, new: Aspects) -> tuple[list[Change], list[Change]]:
+    def differences(self, kind: str, old: Aspects, new: Aspects) -> tuple[list[Change], list[Change]]:
         changes: list[Change] = []
         noise: list[Change] = []
         for field in sorted(old | new, key=lambda name: name in RESULTS):
             before, after = old.get(field, ""), new.get(field, "")
             if before == after:
                 continue
-            key = (field, comparable(field, before), comparable(field, after))
-            if key not in self._reported:
-                is_noise = key[1] == key[2] and self._is_chance(field, before, after)
+            if not counts_in_full(kind, field, before, after):
+                name = field.removeprefix("meta ")  # A value may be noise by its name alone.
+                before, after = without_noise(f"{name}={before}"), without_noise(f"{name}={after}")
+            if (key := (field, before, after)) not in self._reported:
                 change = {"field": field, "before": old.get(field), "after": new.get(field)}
-                (noise if is_noise else changes).append(change)
+                (noise if before == after or field == "reasoning" else changes).append(change)
             if field.startswith(_IN_EVERY_CALL):
                 self._reported.add(key)
         return changes, noise
-
-    def _is_chance(self, field: str, before: str, after: str) -> bool:
-        """An id or a time in an argument matters, unless the model copied it from noise in a result."""
-        pairs = {pair for pair in zip(_values(before), _values(after), strict=False) if pair[0] != pair[1]}
-        if field.startswith("argument "):
-            return pairs <= self._counterparts or NOISE.match(f"{field.split(' ', 1)[1]}=x") is not None
-        if field != "reply":
-            self._counterparts |= pairs
-        return True
-
-
-def _values(text: str) -> list[str]:
-    """The noise in *text*, without the names of fields."""
-    return [match.replace("'", '"').rpartition('"')[2] for match in NOISE.findall(text)]

@@ -2,7 +2,7 @@
 
 import re
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._compare import NOISE, PLACEHOLDER, common_start
 from .alignment import matches
@@ -13,6 +13,7 @@ _SYMBOLS = {" ": "·", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
 _CONTEXT_CHARS = 50
 _LONGEST_CHANGE_CHARS = 600
 _MAX_CHANGES = 30
+_BRIEF_CONTEXT_CHARS, _BRIEF_CHARS = 25, 80
 _MAX_WORDS = 20_000
 
 
@@ -50,6 +51,18 @@ def excerpts(before: str, after: str, *, ignore_noise: bool = True) -> tuple[lis
         for side in sides:
             side.append(Piece(False, " … and more changes"))
     return sides
+
+
+def brief(change: dict[str, Any]) -> tuple[str, str]:
+    """A change's two texts for one line, from shortly before the first character that differs."""
+    texts = change["before"] or "", change["after"] or ""
+    start = common_start(*texts) - _BRIEF_CONTEXT_CHARS
+    start = start if start > _BRIEF_CONTEXT_CHARS else 0
+    end = start + _BRIEF_CHARS
+    before, after = (
+        "…" * bool(start) + text[start:end] + "…" * (len(text) > end) or "(none)" for text in texts
+    )
+    return before, after
 
 
 def _words(text: str, ignore_noise: bool) -> tuple[list[str], list[str]]:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from ..._format import dollars, duration, plural
+from ..._format import dollars, duration, one_line, plural
 from ..records.fields import Entry
+from ..scores import value_text
 from ..table import Cell, Column, Table, table
 from ..wording import as_text, moment
-from .excerpts import Piece, excerpts
+from .aspects import counts_in_full
+from .excerpts import Piece, brief, excerpts
 
 _CONTEXT_STEPS = 2
 _SHORT_TREE_STEPS = 60
@@ -53,14 +55,23 @@ class Line(NamedTuple):
 
 
 def totals(result: Entry) -> Table:
-    a, b = result["a"], result["b"]
+    a, b = (
+        result[side] | {f"score {name}": value for name, value in result[side]["scores"].items()}
+        for side in "ab"
+    )
+    scores = {field: (field, value_text) for field in sorted(a | b) if field.startswith("score ")}
 
     def side(run: Entry) -> Callable[[Entry], str | None]:
         return lambda row: row["show"](run[row["field"]]) if row["field"] in run else None
 
     def change(row: Entry) -> Cell | str | None:
         old, new = a.get(row["field"]), b.get(row["field"])
-        if not isinstance(old, int | float) or not isinstance(new, int | float) or old == new:
+        if (
+            row["field"] in scores
+            or not isinstance(old, int | float)
+            or not isinstance(new, int | float)
+            or old == new
+        ):
             return ""
         share = f" ({(new - old) / old:+.0%})" if old and row["field"] in _FIGURES else ""
         # A fall is not praised: a run that fails early is quick and cheap too.
@@ -68,39 +79,80 @@ def totals(result: Entry) -> Table:
 
     rows = [
         {"field": field, "title": title, "show": show}
-        for field, (title, show) in _TOTALS.items()
+        for field, (title, show) in (scores | _TOTALS).items()
         if field in a | b
     ]
     columns = [Column("", lambda row: row["title"], False), Column("A", side(a)), Column("B", side(b))]
     return table("", [*columns, Column("change", change)], rows)
 
 
-def first_difference(result: Entry) -> str | None:
-    """Where the runs part, in one sentence."""
-    if result["first_difference"] is None:
-        return None
-    step = result["steps"][result["first_difference"]]
-    fields = [change["field"] for change in step["changes"] if not change["field"].startswith("meta ")]
-    how = f"differs in {', '.join(fields)}" if fields else f"is only in {'A' if 'a' in step else 'B'}"
-    return f"They part at {_title(step)}: it {how}."
+def action_text(action: Entry, names: tuple[str, str] = ("A", "B")) -> str:
+    """Such as 'B calls refund with other arguments than A: amount 40 → 400'."""
+    if action["how"] == "other arguments":
+        changes = (
+            f"{each['field'].partition(' ')[2]} {' → '.join(brief(each))}" for each in action["changes"]
+        )
+        return f"{names[1]} calls {action['tool']} with other arguments: {', '.join(changes)}"
+    call = f"{action['tool']}({one_line(as_text(action['input']), 100) if action['input'] else ''})"
+    return (
+        f"{names[1]} makes an extra call: {call}"
+        if action["how"] == "extra"
+        else f"{names[1]} is missing a call that {names[0]} made: {call}"
+    )
 
 
 def summary(result: Entry) -> list[str]:
-    steps, unmatched = result["steps"], result["first_unmatched"]
-    said = [first_difference(result) or "The runs took the same steps, and only their figures differ."]
+    """The first action that differs, if one does; then the first difference of any kind."""
+    steps, unmatched, first = result["steps"], result["first_unmatched"], result["first_difference"]
+    said = []
+    if action := result["action"]:
+        turn = f", at turn {action['turn']} of {'A' if action['how'] == 'missing' else 'B'}" * bool(
+            action["turn"]
+        )
+        said.append(f"The first action that differs{turn}: {action_text(action)}.")
+        said += [f"{action['others']:,} more {'differs' if action['others'] == 1 else 'differ'} too."] * bool(
+            action["others"]
+        )
+    if first is not None and first != result["first_action"]:
+        step = steps[first]
+        fields = [change["field"] for change in step["changes"] if not change["field"].startswith("meta ")]
+        how = f"differs in {', '.join(fields)}" if fields else f"is only in {'A' if 'a' in step else 'B'}"
+        said.append(
+            f"{'The first difference of any kind is' if action else 'They part'} at {_title(step)}: it {how}."
+        )
+    if not said:
+        said.append(
+            "The runs took the same steps, and only their figures differ."
+            if _is_same(result)
+            else "No difference was found in what was compared."
+        )
     if unmatched is not None:
-        start = f", starting with {_title(steps[unmatched])}" * (unmatched != result["first_difference"])
+        start = f", starting with {_title(steps[unmatched])}" * (unmatched != first)
         said.append(
             f"{plural(result['only_in_a'], 'step')} only in A and {result['only_in_b']:,} only in B{start}."
         )
     for side in "ab":
         if resumed := result[side].get("resumed_by"):
             said.append(f"{side.upper()} paused, and is taken together with {' and '.join(resumed)}.")
-    if noisy := sum(bool(step["noise"]) for step in steps):
-        said.append(f"Ids and times that differ in {plural(noisy, 'step')} do not count; --all shows them.")
+    if noisy := [step["noise"] for step in steps if step["noise"]]:
+        said.append(
+            f"Skipped: {plural(sum(map(len, noisy)), 'difference')} in {plural(len(noisy), 'step')}, "
+            "taken for generated ids, clock times or the model's reasoning; --all shows them."
+        )
     if not result["content_compared"]:
         said.append("Prompts and arguments are not compared, as a run was recorded with content=False.")
     return said
+
+
+def _is_same(result: Entry) -> bool:
+    """Only if everything was compared, and nothing was skipped."""
+    has_skipped = not result["content_compared"] or any(step["noise"] for step in result["steps"])
+    return _parting(result) is None and not has_skipped
+
+
+def _parting(result: Entry) -> int | None:
+    at: int | None = result["first_difference" if result["first_action"] is None else "first_action"]
+    return at
 
 
 def lines(result: Entry, *, everything: bool) -> Iterator[Line]:
@@ -110,11 +162,11 @@ def lines(result: Entry, *, everything: bool) -> Iterator[Line]:
     skipped = 0
     for at, step in enumerate(steps):
         if at in shown:
-            yield _line(step, at == result["first_difference"], with_noise=everything)
+            yield _line(step, at == _parting(result), with_noise=everything)
             continue
         skipped += 1
         if at + 1 in shown or at + 1 == len(steps):
-            yield Line("skipped", steps[at + 1 - skipped], f"… {plural(skipped, 'step')} the same")
+            yield Line("skipped", steps[at + 1 - skipped], f"… {plural(skipped, 'step')} not shown")
             skipped = 0
 
 
@@ -156,7 +208,9 @@ def _line(step: Entry, is_first: bool, *, with_noise: bool) -> Line:
 
 
 def _sides(step: Entry, change: Entry, *, is_noise: bool) -> list[Side]:
-    texts = excerpts(change["before"] or "", change["after"] or "", ignore_noise=not is_noise)
+    before, after = change["before"] or "", change["after"] or ""
+    in_full = is_noise or counts_in_full(step["kind"], change["field"], before, after)
+    texts = excerpts(before, after, ignore_noise=not in_full)
     is_outcome = change["field"] in ("status", "error", "output")
     return [
         Side(side.upper(), pieces, "error" if is_outcome and _has_failed(step[side]) else "warn")

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from ..._compare import without_noise
 from ..._times import stamp_of_ms
 from ...load.nodes import Node, Run
 from ...load.runs import StrPath, as_run
 from ...prices import PricesArgument
 from ..records.fields import Entry
 from ..sessions import legs_of
+from .actions import actions_of, changed_actions
 from .alignment import align
-from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, comparable, status_of
+from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, status_of
 
 _FIGURES = {"tokens": "tokens", "costUsd": "cost_usd", "attempts": "attempts"}
 _TOTALS = {
@@ -29,18 +31,28 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
 
     `steps` is the common tree, parents first. Each has its figures under `a` and `b`, or under one of them
     if the other run lacks it, its `changes`, and under `noise` the differences that do not matter.
-    `first_difference` is the index of the step where the runs part, and `first_unmatched` that of the
-    first one in a single run; None where there is none.
+    `first_action` is the index of the first action that differs, which `action` describes.
+    `first_difference` is that of the first step that differs at all, and `first_unmatched` that of the
+    first one in a single run. Each is None where there is none.
     """
     old, new = (as_run(run, prices) for run in (a, b))
     olds, news = legs_of(old), legs_of(new)
     if olds[0].path == news[0].path:  # Two legs of the same work were asked for.
         olds, news = [old], [new]
+    return {"a": _summary(olds), "b": _summary(news), **_differences(olds, news)}
+
+
+def diff_parts(old: Node, new: Node) -> dict[str, Any]:
+    """As `diff`, for two runs or for a part of each."""
+    return diff(old, new) if isinstance(old, Run) and isinstance(new, Run) else _differences([old], [new])
+
+
+def _differences(olds: Sequence[Node], news: Sequence[Node]) -> dict[str, Any]:
     comparison = _Comparison(olds, news)
     steps = comparison.steps
     return {
-        "a": _summary(olds),
-        "b": _summary(news),
+        "first_action": comparison.first_action,
+        "action": comparison.action,
         "first_difference": comparison.first_difference,
         "first_unmatched": next((at for at, step in enumerate(steps) if not {"a", "b"} <= step.keys()), None),
         "only_in_a": sum("b" not in step for step in steps),
@@ -48,13 +60,6 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
         "content_compared": comparison.has_content,
         "steps": steps,
     }
-
-
-def diff_steps(old: Node, new: Node) -> list[Entry]:
-    """The `steps` of `diff`, for two runs or for a part of each."""
-    if isinstance(old, Run) and isinstance(new, Run):
-        return list(diff(old, new)["steps"])
-    return _Comparison([old], [new]).steps
 
 
 def _summary(legs: list[Run]) -> dict[str, Any]:
@@ -68,6 +73,7 @@ def _summary(legs: list[Run]) -> dict[str, Any]:
     return {
         **summary,
         **totals,
+        "scores": {name: value for leg in legs for name, value in leg.scores.items()},
         "ts": stamp_of_ms(first.start_ms),
         "errors": sum(len(leg.errors) for leg in legs),
         "retries": sum(chat.attempts - 1 for leg in legs for chat in leg.find("chat")),
@@ -78,7 +84,7 @@ def _summary(legs: list[Run]) -> dict[str, Any]:
 
 def _figures(node: Node) -> dict[str, Any]:
     figures: dict[str, Any] = {"id": node.id, "run": node.run.run_id, "name": node.name}
-    figures["status"] = status_of(node)
+    figures |= {"status": status_of(node)} | ({} if node.turn is None else {"turn": node.turn})
     if (ms := node.elapsed_ms if isinstance(node, Run) else node.duration_ms) is not None:
         figures["duration_ms"] = ms
     if node.kind != "step":  # There, these names would be attributes of the user's.
@@ -96,6 +102,16 @@ class _Comparison:
         self.has_content = not any(root.run.data.get("contentOff") for root in roots)
         with_results = not any(root.run.tool_calls for root in roots)
         self._noise_filter = NoiseFilter()
+        changed = changed_actions(*(actions_of(side, with_content=self.has_content) for side in (olds, news)))
+        self.action = changed[0].as_entry() | {"others": len(changed) - 1} if changed else None
+        self.first_action: int | None = None
+        self._decisive = [action.step for action in changed[0] if action] if changed else []
+        # Whatever else is alike, these steps and those around them are paired.
+        self._anchors = {
+            node: node.depth - step.depth
+            for step in (self._decisive if self._decisive[1:] else ())
+            for node in (step, *step.ancestors())
+        }
         self._aspects = {
             node: aspects_of(node, with_content=self.has_content, with_results=with_results)
             for root in roots
@@ -112,6 +128,8 @@ class _Comparison:
                 continue
             old, new, depth = item
             self.steps.append(step := self._step(old, new, depth))
+            if self._decisive and self._decisive[-1] in (old, new) and self.first_action is None:
+                self.first_action = len(self.steps) - 1
             fields = {change["field"] for change in step["changes"]}
             # Meta labels a run. It is worth showing, but the runs have not parted by it.
             if old is None or new is None or any(not each.startswith("meta ") for each in fields - RESULTS):
@@ -131,7 +149,7 @@ class _Comparison:
         step |= {side: _figures(each) for side, each in (("a", old), ("b", new)) if each is not None}
         if old is not None and new is not None:
             step["changes"], step["noise"] = self._noise_filter.differences(
-                self._aspects[old], self._aspects[new]
+                node.kind, self._aspects[old], self._aspects[new]
             )
         else:
             aspects = self._aspects[node]
@@ -142,13 +160,20 @@ class _Comparison:
     def _pairs(self, olds: list[Node], news: list[Node]) -> list[tuple[Node | None, Node | None]]:
         olds, news = self._in_order(olds), self._in_order(news)
         rough = _rough_keys(olds, news), _rough_keys(news, olds)
+        old_anchors, new_anchors = (
+            [
+                (key, self._anchors[node]) if node in self._anchors else (side, node)
+                for key, node in zip(rough[side], nodes, strict=True)
+            ]
+            for side, nodes in enumerate((olds, news))
+        )
         old_keys, new_keys = (
             [(key, self._work(node)) for key, node in zip(keys, nodes, strict=True)]
             for keys, nodes in zip(rough, (olds, news), strict=True)
         )
         return [
             (None if a is None else olds[a], None if b is None else news[b])
-            for a, b in align((old_keys, new_keys), rough)
+            for a, b in align((old_anchors, new_anchors), (old_keys, new_keys), rough)
         ]
 
     def _work(self, node: Node) -> tuple[Any, ...]:
@@ -156,7 +181,7 @@ class _Comparison:
         if node.kind in ("chat", "tool"):
             fields = ("reply",) if node.kind == "chat" else ("argument ", "input")
             given = sorted(item for item in self._aspects[node].items() if item[0].startswith(fields))
-            return _name(node), *(comparable(field, text) for field, text in given)
+            return _name(node), *((field, without_noise(text)) for field, text in given)
         calls = [child for child in _children(node) if child.kind in ("chat", "tool")]
         return tuple(map(self._work, self._in_order(calls)))
 

@@ -1,7 +1,8 @@
 """Compare two runs as one aligned tree.
 
-It shows the first step where they part, the steps that only one has, the figures before and after,
-and what changed in prompts, arguments and results. Generated ids and timestamps do not count.
+It leads with the first action that differs: a call that changes something and is extra, missing, or has
+other arguments. Then it shows the steps that only one has, and what changed in prompts, arguments and
+results. Generated ids and clock times in results do not count.
 """
 
 import argparse
@@ -71,8 +72,8 @@ def run(arguments: argparse.Namespace) -> int:
         printer.line(f"A is {result['a']['id']} and B is {result['b']['id']}")
         printer.table(totals(result))
         printer.line()
-        for sentence in summary(result):
-            printer.line((sentence, "strong"))
+        for at, sentence in enumerate(summary(result)):
+            printer.line((sentence, "" if at else "strong"))
         printer.line()
         for line in lines(result, everything=arguments.all):
             _print_step(printer, line)
