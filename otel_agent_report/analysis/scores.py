@@ -1,16 +1,17 @@
-"""Summarising and testing the scores of many runs."""
+"""Summarising the scores of many runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import fmean
+from collections.abc import Callable, Iterable, Sequence
+from math import comb
+from statistics import fmean, median_low
 from typing import Any
 
 from .records.fields import Entry
-from .significance import fisher_p, mann_whitney_p
+from .table import Table, figure, table, text
 from .wording import percent
 
 FAILED_OUTCOMES = ("failed", "interrupted", "incomplete")
-SCORE_LEVEL = 0.05  # The p-value below which a difference in a score is beyond chance.
+_MAX_K = 10
 _SHOWN_LABELS = 4
 
 
@@ -39,8 +40,45 @@ def summarise(values: Sequence[Any]) -> Entry:
     return summary
 
 
-def score_summaries(runs: Iterable[Entry]) -> dict[str, Entry]:
-    return {name: summarise(values) for name, values in score_values(runs).items()}
+def score_summaries(runs: Sequence[Entry], case_of: Callable[[Entry], Any] | None = None) -> dict[str, Entry]:
+    """Where cases repeat, a boolean also gets `pass_k` and `cases`."""
+    summaries = {name: summarise(values) for name, values in score_values(runs).items()}
+    if booleans := [name for name, summary in summaries.items() if "pass_rate" in summary]:
+        cases = defaultdict(list)
+        for run in runs:
+            if (case := (case_of or _case_and_variant)(run)) is not None:
+                cases[case].append(run)
+        for name in booleans if len(cases) < len(runs) else ():
+            summaries[name] |= _reliability(name, cases.values())
+    return summaries
+
+
+def _case_and_variant(run: Entry) -> tuple[str, str] | None:
+    """One case under two variants is no repeat."""
+    meta = run.get("meta", {})
+    return (repr(meta["case"]), repr(meta.get("variant"))) if "case" in meta else None
+
+
+def _reliability(name: str, cases: Iterable[list[Entry]]) -> Entry:
+    """pass^k, for each k that at least half of the cases reach. A run that failed unscored did not pass."""
+    counts = []
+    for runs in cases:
+        verdicts = [
+            run.get("scores", {}).get(name, False if run["outcome"] in FAILED_OUTCOMES else None)
+            for run in runs
+        ]
+        if trials := sum(isinstance(verdict, bool) for verdict in verdicts):
+            counts.append((verdicts.count(True), trials))
+    if not counts or (most := median_low(trials for _, trials in counts)) < 2:
+        return {}
+    kinds = Counter("always" if n == trials else "sometimes" if n else "never" for n, trials in counts)
+    return {
+        "pass_k": {
+            str(k): round(fmean(comb(n, k) / comb(trials, k) for n, trials in counts if trials >= k), 6)
+            for k in range(2, min(most, _MAX_K) + 1)
+        },
+        "cases": {kind: kinds[kind] for kind in ("always", "sometimes", "never")},
+    }
 
 
 def headline_value(summary: Entry) -> Any:
@@ -70,9 +108,19 @@ def value_text(value: Any) -> str:
     return value if isinstance(value, str) else number_text(value)
 
 
-def unpaired_p(before: Sequence[float], after: Sequence[float]) -> float:
-    """The two-sided p-value of a difference between two unrelated samples of a score."""
-    if not {*before, *after} <= {0, 1}:
-        return mann_whitney_p(sorted(before), sorted(after))
-    old, new = (round(sum(before)), len(before)), (round(sum(after)), len(after))
-    return min(1.0, 2 * min(fisher_p(*old, *new), fisher_p(*new, *old)))
+def repeats_table(labelled: Iterable[tuple[str, dict[str, Entry]]], title: str) -> Table:
+    """pass^k for each label's summaries. *title* says what the labels are."""
+    rows = [
+        {"label": label or None, "score": name, "1": summary["pass_rate"]} | summary["pass_k"] | summary["cases"]
+        for label, summaries in labelled
+        for name, summary in summaries.items()
+        if "pass_k" in summary
+    ]
+    columns = [
+        text(title, "label"),
+        text("score", "score"),
+        *(figure(f"pass^{k}", str(k), percent) for k in range(1, _MAX_K + 1)),
+        *(figure(kind, kind) for kind in ("always", "sometimes", "never")),
+    ]
+    note = "pass^k is the chance that k runs of a case all pass. The counts are of cases, by how often they pass."
+    return table("Repeated cases", columns, rows, [note])

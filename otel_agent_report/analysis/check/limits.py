@@ -1,13 +1,16 @@
 """`check`: judging runs by the user's limits, or against a baseline. What cannot be judged does not pass."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from math import isfinite
 from statistics import fmean
 from typing import Any
 
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
+from ...model.sums import Sum
 from ...prices import PricesArgument
+from ..compare.pairing import require_margin
 from ..records.batch import RecordBatch
 from ..records.fields import is_call_only
 from ..records.selection import When, Where, select
@@ -17,7 +20,7 @@ from ..significance import quantile
 from ..stats.tally import merged
 from ..wording import percent
 from .regression import regressions
-from .verdicts import Sample, Verdict
+from .verdicts import SPENDING, Sample, Verdict, failing, slower_than
 
 _AMOUNTS = ("duration_ms", "cost_usd", "tokens")  # In a limit, a condition on these selects calls.
 
@@ -36,6 +39,7 @@ def check(
     max_score: Mapping[str, float] | None = None,
     baseline: Sources | None = None,
     tolerance: float | None = None,
+    margin: float | None = None,
     since: When = None,
     until: When = None,
     where: Where = None,
@@ -43,8 +47,9 @@ def check(
 ) -> dict[str, Any]:
     """Judge the selected calls. `ok` is true only if every entry of `checks` has the status `passed`.
 
-    The other statuses are `failed` and `unknown`. *max_error_rate* and *tolerance* are fractions. With no
-    *tolerance*, a figure has regressed from *baseline* if it is a tenth worse, and not by chance.
+    The other statuses are `failed` and `unknown`. *max_error_rate*, *tolerance* and *margin* are fractions.
+    Scores and failed runs are judged against *baseline* as `compare` does, with its *margin*. Other figures
+    fail if they are a tenth worse, and not by chance. A *tolerance* replaces both rules.
     *min_score* and *max_score* bound each named score's mean, which for booleans is the pass rate.
     Raises ValueError if there is no limit or no data.
     """
@@ -58,8 +63,11 @@ def check(
         raise ValueError("a bound on a score must be a number")
     if (max_error_rate or 0) > 1:
         raise ValueError("an error rate cannot be above 100%, which is 1.0")
-    if tolerance is not None and baseline is None:
-        raise ValueError("a tolerance needs a baseline")
+    if baseline is None and (tolerance, margin) != (None, None):
+        raise ValueError(f"a {'margin' if tolerance is None else 'tolerance'} needs a baseline")
+    if tolerance is not None and margin is not None:
+        raise ValueError("give a margin, which allows for chance, or a tolerance, which does not")
+    require_margin(margin)
     source, selection = as_source(source, prices), select(since, until, where).without_replays()
     data, recorded = Sample(source, selection), set[str | None]()
     for batch in source.batches(selection):
@@ -70,16 +78,15 @@ def check(
     checks = list(_missing_data(data, recorded | source.duplicate_runs))
     for kind, by_name in bounds.items():
         checks += [_score(data, kind, name, bound) for name, bound in by_name.items()]
-    for name, total, each in (("cost", max_cost, max_run_cost), ("tokens", max_tokens, max_run_tokens)):
-        checks += _spending(data, name, total, each)
+    for field, total, each in (("cost_usd", max_cost, max_run_cost), ("tokens", max_tokens, max_run_tokens)):
+        checks += _spending(data, field, total, each)
     if max_error_rate is not None:
         whole = merged(list(data.tally.by("type").values()))
         retries = plural(whole.retries, "retried attempt")
         about = f"error rate ({whole.errors:,} of {plural(whole.calls, 'call')}, and {retries})"
         rate = whole.errors / whole.calls
-        checks.append(
-            data.against_limit("max_error_rate", about, rate, max_error_rate, percent, data.failing(()))
-        )
+        blame = failing(data.calls.by()[()])
+        checks.append(data.against_limit("max_error_rate", about, rate, max_error_rate, percent, blame))
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)
     if max_exhausted is not None:
@@ -90,22 +97,23 @@ def check(
             before.add(batch)
         if not before.run_ids:
             raise ValueError("the baseline has no calls")
-        checks += regressions(before, data, tolerance, bounds["max_score"])
+        checks += regressions(before, data, tolerance, margin, bounds["max_score"])
     ok = all(each["status"] == "passed" for each in checks)
     runs = {*data.run_ids, *(run["prompt_id"] for run in data.runs)}
     return {"ok": ok, "checks": checks, "runs": len(runs), "bad_lines": source.bad_lines}
 
 
 def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
-    """Runs that every figure would understate: they never ended, lost spans, or have no records."""
+    """Runs that every figure would understate: they have not ended, lost spans, or have no records."""
     rows, selection = data.rows, data.selection
     # What such a run would have called is unknown, so only the conditions on runs can exclude it.
     of_runs = selection.on_fields(lambda field: not is_call_only(field) and not field.endswith(_AMOUNTS))
     candidates = of_runs.apply(RecordBatch(list(data.source.runs.values()))).column("prompt_id")
     selected = [rows[run_id] for run_id in {*candidates, *(run["prompt_id"] for run in data.runs)}]
-    for outcome in ("interrupted", "incomplete"):
+    for outcome in ("interrupted", "incomplete", "running"):
         if unfinished := [row["id"] for row in selected if row["outcome"] == outcome]:
-            cause = f"{plural(len(unfinished), outcome + ' run')} cannot be judged; `stalled` says more"
+            hint = " yet; `show` says where it is" if outcome == "running" else "; `stalled` says more"
+            cause = f"{plural(len(unfinished), outcome + ' run')} cannot be judged{hint}"
             yield data.verdict("outcomes", "unknown", cause, dict.fromkeys(unfinished, 1))
     if lost := {row["id"]: row["lostSpans"] for row in selected if row.get("lostSpans")}:
         cause = f"{plural(sum(lost.values()), 'span')} could not be written, so the figures are incomplete"
@@ -147,28 +155,31 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     return data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
 
 
-def _spending(data: Sample, name: str, total: float | None, each: float | None) -> Iterator[Verdict]:
-    own, judging = data.spent[name], data.judging[name]
-    title, show = own.kind.title, own.kind.show
+def _spending(data: Sample, field: str, total: float | None, each: float | None) -> Iterator[Verdict]:
+    name, (title, show) = field.removesuffix("_usd"), SPENDING[field]
+    amounts = {run: round(own.get(field) or 0, 8) for run, own in data.sums.items()}
     if total is not None:  # A limit on the bill, which judging is part of.
-        of_judges = sum(judging.amounts.values())
-        about = f"{title} of all runs" + (f" (judging is {show(of_judges)} of it)" if of_judges else "")
-        verdict = data.against_limit(
-            f"max_{name}", about, sum(own.amounts.values()) + of_judges, total, show, own.amounts
-        )
-        yield data.unless_partial(verdict, own, judging)
+        judging = Sum.total(data.judging.values())
+        whole = Sum.total([*data.sums.values(), judging])
+        about = f"{title} of all runs" + f" (judging is {judging.text(field)} of it)" * bool(judging.get(field))
+        value, mark = whole.get(field) or 0, partial(whole.mark, field)
+        verdict = data.against_limit(f"max_{name}", about, value, total, show, amounts, mark)
+        yield data.unless_partial(verdict, field, data.sums, data.judging)
     if each is not None:
-        over = {run: amount for run, amount in own.amounts.items() if round(amount, 8) > each}
-        about, most = f"{title} of the largest run", max(own.amounts.values(), default=0)
-        yield data.unless_partial(data.against_limit(f"max_run_{name}", about, most, each, show, over), own)
+        over = {run: amount for run, amount in amounts.items() if amount > each}
+        largest = max(data.sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
+        about, value, mark = f"{title} of the largest run", largest.get(field) or 0, partial(largest.mark, field)
+        verdict = data.against_limit(f"max_run_{name}", about, value, each, show, over, mark)
+        yield data.unless_partial(verdict, field, data.sums)
 
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
     # Taken together, many quick tool calls would hide a slow model.
+    runs = data.calls.by("type")
     for key, group in sorted(data.tally.by("type").items()):
         about = f"p95 of {key[0].replace('_', ' ')}s"
         p95 = quantile(group.durations, 0.95) if group.durations else 0
-        verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, data.slower_than(limit, key))
+        verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, slower_than(limit, runs[key]))
         if verdict["status"] == "passed" and (untimed := group.calls - len(group.durations)):
             verdict = data.verdict(
                 "max_p95_ms", "unknown", f"{about}: {plural(untimed, 'call')} with no duration"

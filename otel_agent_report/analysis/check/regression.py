@@ -1,100 +1,145 @@
 """Verdicts on whether runs got worse than those of a baseline."""
 
 from collections.abc import Callable, Collection, Iterator
-from statistics import fmean
+from functools import partial
+from typing import NamedTuple
 
 from ..._format import duration, plural
-from ..scores import SCORE_LEVEL, numbers_in, score_values, summarise, summary_text, unpaired_p
-from ..significance import quantile
-from ..stats.baseline_change import MIN_RATIO, NOISE_MS, mean_rose, moves
-from ..stats.tally import OVERVIEW_FIELDS, Group, Key
+from ...model.sums import Sum
+from ..compare.pairing import Measure, Pairing
+from ..compare.sentences import change_text, evidence
+from ..compare.trials import Trial
+from ..significance import CHANCE, Change, Difference, judge
+from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, move, paired_runs
+from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
-from .verdicts import SPENDING, Blame, Sample, Verdict
+from .verdicts import SPENDING, Blame, Sample, Verdict, failing, slower_than
+
+_FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
+
+
+class _Figure(NamedTuple):
+    """One where less is better."""
+
+    name: str
+    about: str
+    difference: Difference
+    show: Callable[[float], str]
+    blame: Blame
+    is_detail: bool = False  # If so, it is named only if it fails.
+    marks: tuple[str, str] = ("", "")
 
 
 def regressions(
-    before: Sample, after: Sample, tolerance: float | None, lower_is_better: Collection[str]
+    before: Sample,
+    after: Sample,
+    tolerance: float | None,
+    margin: float | None,
+    lower_is_better: Collection[str],
 ) -> Iterator[Verdict]:
-    """Judge scores, spending a run and all calls together; then each tool and model, if it got worse."""
-    test = _RegressionTest(after, tolerance)
-    yield from _scores(before, after, tolerance, lower_is_better)
-    for name, spending in SPENDING.items():
-        if not before.spent[name].amounts:
-            continue
-        old, new = (sorted(sample.spent[name].amounts.values()) for sample in (before, after))
-        about = f"{spending.title} a run"
-        if not new:
-            yield after.verdict("baseline", "unknown", f"{about}: the baseline has it and these runs do not")
-            continue
-        usual = quantile(old, 0.5)
-        blame = {run: amount for run, amount in after.spent[name].amounts.items() if amount > usual}
-        verdict = test(about, fmean(old), fmean(new), spending.show, mean_rose(old, new), blame)
-        yield after.unless_partial(verdict, after.spent[name])
-    for fields in ((), ("type",), OVERVIEW_FIELDS):
-        olds, news = (sample.tally.by(*fields) for sample in (before, after))
+    """Judge scores, failed runs, spending a run and all calls together; then each tool and model."""
+    pairing, measures = paired_runs(before.runs, after.runs, lower_is_better)
+    for reason, trials in pairing.missing(measures):
+        blame = {trial.run_id: 1 for trial in trials}
+        yield after.verdict("baseline", "unknown", f"against the baseline, {reason}", blame)
+    quality = pairing.differences(measures)
+    for measure, change in judge(quality, CHANCE * _FOR_SCORES).items():
+        yield _of_quality(after, pairing, measure, change, tolerance, margin)
+    figures = [*_spending(before, after, pairing), *_calls(before, after)]
+    for field, (title, _) in SPENDING.items():
+        if any(each.get(field) for each in before.sums.values()) and all(each.name != field for each in figures):
+            cause = f"{title} a run: no run has the whole figure, here or in the baseline"
+            yield after.verdict("baseline", "unknown", cause)
+    chance = CHANCE * (1 - _FOR_SCORES * any(each.varies for each in quality.values()))
+    for at, change in judge({at: each.difference for at, each in enumerate(figures)}, chance).items():
+        figure = figures[at]
+        verdict = _of_figure(after, figure, change, tolerance)
+        if figure.name in SPENDING:
+            yield after.unless_partial(verdict, figure.name, after.sums)
+        elif not figure.is_detail or verdict["status"] != "passed":
+            yield verdict
+
+
+def _worse(pairing: Pairing, measure: Measure) -> Blame:
+    return {each.trials[1].run_id: -each.gain for each in pairing.changed_cases(measure) if each.gain < 0}
+
+
+def _is_past(tolerance: float, difference: Difference, sign: int) -> bool:
+    return round(sign * (difference.before - difference.after) - abs(difference.before) * tolerance, 8) > 0
+
+
+def _verdict(after: Sample, status: str, message: str, blame: Blame, change: Change) -> Verdict:
+    entry = change.as_entry()
+    figures = {"value": entry["after"], "baseline": entry["before"], "interval": entry["interval"]}
+    return after.verdict("baseline", status, message, blame, **figures)
+
+
+def _of_quality(
+    after: Sample,
+    pairing: Pairing,
+    measure: Measure,
+    change: Change,
+    tolerance: float | None,
+    margin: float | None,
+) -> Verdict:
+    entry = pairing.entry(measure, change, margin)
+    about = "failed runs" if measure.kind == "outcome" else f"score {measure.name}"
+    if tolerance is not None:
+        status = "failed" if _is_past(tolerance, change.difference, measure.sign) else "passed"
+        message = f"{about}: {change_text(entry)}"
+    else:
+        statuses = {"worse": "failed", "unclear": "passed" if margin is None else "unknown"}
+        status, message = statuses.get(entry["verdict"], "passed"), f"{about}: {evidence(entry)}"
+    return _verdict(after, status, message, _worse(pairing, measure), change)
+
+
+def _of_figure(after: Sample, figure: _Figure, change: Change, tolerance: float | None) -> Verdict:
+    difference = figure.difference
+    message = f"{figure.about}: {change_text(change.as_entry(), figure.show, figure.marks)}"
+    if tolerance is not None:
+        is_noise = figure.name in PERCENTILES and difference.after - difference.before < NOISE_MS
+        is_worse = _is_past(tolerance, difference, -1) and not is_noise
+    else:
+        is_worse = move(figure.name, change) > 0
+        message += ", too little to matter" * (change.way > 0 and not is_worse)
+    return _verdict(after, "failed" if is_worse else "passed", message, figure.blame, change)
+
+
+def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]:
+    """Of the selected calls, which may be in record files alone. A baseline's lower bound is left out."""
+
+    def trials(sample: Sample, known: list[Trial]) -> list[Trial]:
+        cases = {trial.run_id: trial.case for trial in known if runs.cases and not trial.step_id}
+        return [Trial({"prompt_id": run}, None, cases.get(run), each) for run, each in sample.sums.items()]
+
+    olds, news = trials(before, runs.olds), trials(after, runs.news)
+    for field, (title, write) in SPENDING.items():
+        measure = Measure(field, "spending", partial(_amount, field), -1)
+        pairing = Pairing([trial for trial in olds if not trial.sum.is_lower_bound(field)], news, "")
+        for difference in pairing.differences([measure]).values():
+            totals = [Sum.total(trial.sum for trial in side) for side in (pairing.olds, news)]
+            marks = totals[0].mark(field, ""), totals[1].mark(field, "")
+            yield _Figure(field, f"{title} a run", difference, write, _worse(pairing, measure), marks=marks)
+
+
+def _amount(field: str, trial: Trial) -> float | None:
+    amount: float | None = trial.sum.get(field)
+    return amount
+
+
+def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
+    levels = {(): ["error_rate"], ("type",): [*PERCENTILES], OVERVIEW_FIELDS: ["error_rate", *PERCENTILES]}
+    for fields, names in levels.items():
+        olds, news = before.calls.by(*fields), after.calls.by(*fields)
+        groups = after.tally.by(*fields)
         for key in sorted(olds.keys() & news.keys(), key=str):
-            for verdict in test.calls(key, olds[key], news[key]):
-                if len(key) < 2 or verdict["status"] != "passed":
-                    yield verdict
-
-
-def _scores(
-    before: Sample, after: Sample, tolerance: float | None, lower_is_better: Collection[str]
-) -> Iterator[Verdict]:
-    news = score_values(after.runs)
-    for name, values in score_values(before.runs).items():
-        if not (old := numbers_in(values)):
-            continue
-        if not (new := numbers_in(news.get(name, ()))):
-            yield after.verdict(
-                "baseline", "unknown", f"score {name}: the baseline has it and these runs do not"
-            )
-            continue
-        was, now, sign = fmean(old), fmean(new), -1 if name in lower_is_better else 1
-        drop = round(sign * (was - now) - abs(was) * (tolerance or 0), 8)
-        is_worse = drop > 0 and (tolerance is not None or unpaired_p(old, new) < SCORE_LEVEL)
-        message = (
-            f"score {name}: {summary_text(summarise(new), len(after.runs))}, "
-            f"against {summary_text(summarise(old), 0)} in the baseline"
-        ) + ", which chance can explain" * (drop > 0 and not is_worse)
-        blame = {run: gap for run, score in after.scores(name).items() if (gap := sign * (was - score)) > 0}
-        status = "failed" if is_worse else "passed"
-        yield after.verdict("baseline", status, message, blame, value=round(now, 8), baseline=round(was, 8))
-
-
-class _RegressionTest:
-    def __init__(self, sample: Sample, tolerance: float | None) -> None:
-        self._sample, self._tolerance = sample, tolerance
-
-    def __call__(
-        self, about: str, old: float, new: float, show: Callable[[float], str], is_real: bool, blame: Blame
-    ) -> Verdict:
-        is_worse = is_real if self._tolerance is None else round(new - old * (1 + self._tolerance), 8) > 0
-        message = f"{about}: {show(new)}, against {show(old)} in the baseline"
-        if not is_worse and self._tolerance is None and new > old * MIN_RATIO:
-            message += ", which chance can explain"
-        status = "failed" if is_worse else "passed"
-        return self._sample.verdict(
-            "baseline", status, message, blame, value=round(new, 8), baseline=round(old, 8)
-        )
-
-    def calls(self, key: Key, old: Group, new: Group) -> Iterator[Verdict]:
-        if len(key) > 1 and not any(key[1:]):
-            return  # Unnamed calls were judged with their type.
-        moved = moves(old, new)
-        name = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
-        if len(key) != 1:
-            rates = (old.errors / old.calls, new.errors / new.calls)
-            # Any error counts if the baseline had none.
-            is_real = moved.get("error_rate", 0) > 0 or (not key and not old.errors and new.errors > 0)
-            about = f"error rate of {name} (with {plural(new.retries, 'retried attempt')})"
-            yield self(about, *rates, percent, is_real, self._sample.failing(key))
-        for figure, share in (("p50", 0.5), ("p95", 0.95)) if key and old.durations and new.durations else ():
-            was, now = quantile(old.durations, share), quantile(new.durations, share)
-            blame = self._sample.slower_than(quantile(old.durations, 0.95), key)
-            verdict = self(f"{figure} of {name}", was, now, duration, moved.get(figure, 0) > 0, blame)
-            yield (
-                verdict
-                if now - was >= NOISE_MS
-                else verdict | {"status": "passed", "runs": [], "run_count": 0}
-            )
+            if (is_detail := len(key) > 1) and not any(key[1:]):
+                continue  # Unnamed calls were judged with their type.
+            of = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
+            for name, difference in call_differences(olds[key], news[key], names).items():
+                if name in PERCENTILES:
+                    blame = slower_than(difference.before, news[key])
+                    yield _Figure(name, f"{name} of {of}", difference, duration, blame, is_detail)
+                else:
+                    about = f"error rate of {of} (with {plural(groups[key].retries, 'retried attempt')})"
+                    yield _Figure(name, about, difference, percent, failing(news[key]), is_detail)

@@ -1,58 +1,26 @@
 """The figures that `check` judges, each traceable to its runs, and the form of a verdict."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..._format import dollars, plural
+from ..._format import dollars
+from ...model.sums import Sum
 from ..findings.evidence import MAX_EXAMPLES
 from ..records.batch import RecordBatch
 from ..records.fields import Entry
-from ..records.parse import EMBEDDING_CALL, MODEL_CALL
 from ..records.selection import Selection
 from ..records.source import Source
-from ..stats.tally import OVERVIEW_FIELDS, Key, Tally
+from ..stats.baseline_change import CallsByRun, Runs
+from ..stats.tally import OVERVIEW_FIELDS, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
-
-
-class SpendingKind(NamedTuple):
-    field: str
-    title: str
-    show: Callable[[float], str]
-    stated_by: tuple[str, ...]  # The types of call that should have the figure.
-    if_lacking: str
-
-
-SPENDING = {
-    "cost": SpendingKind(
-        "cost_usd",
-        "estimated cost",
-        dollars,
-        (MODEL_CALL, EMBEDDING_CALL),
-        "no cost; give --prices (see the `prices` command)",
-    ),
-    "tokens": SpendingKind("tokens", "tokens", "{:,.0f}".format, (MODEL_CALL,), "no token counts"),
+SPENDING: dict[str, tuple[str, Callable[[float], str]]] = {
+    "cost_usd": ("estimated cost", dollars),
+    "tokens": ("tokens", "{:,.0f}".format),
 }
-
-
-class SpendingByRun:
-    """One kind of spending, by run key."""
-
-    def __init__(self, name: str) -> None:
-        self.kind = SPENDING[name]
-        self.amounts: defaultdict[str, float] = defaultdict(int)
-        self.lacking: Counter[str] = Counter()  # Calls that should have the figure and do not.
-
-    def add(self, batch: RecordBatch) -> None:
-        columns = map(batch.column, (self.kind.field, "type", "tokens", "error"))
-        for run, amount, kind, tokens, error in zip(batch.runs(), *columns, strict=True):
-            if amount is not None:
-                self.amounts[run] += amount
-            elif kind in self.kind.stated_by and (tokens is not None or error is None):
-                self.lacking[run] += 1  # A refused request, with an error and no usage, is not billed.
 
 
 class Sample:
@@ -62,17 +30,23 @@ class Sample:
         self.source, self.selection = source, selection
         self.rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
         self.tally = Tally(OVERVIEW_FIELDS)
+        self.calls = CallsByRun(self.tally)
         self.run_ids: dict[str, str | None] = {}  # By run key.
-        self.spent = {name: SpendingByRun(name) for name in SPENDING}
-        self.judging = {name: SpendingByRun(name) for name in SPENDING}
-        self._slowest: defaultdict[Key, dict[str, float]] = defaultdict(dict)
-        self._errors: defaultdict[Key, Counter[str]] = defaultdict(Counter)
+        self.judging: defaultdict[str, Sum] = defaultdict(Sum)
+        self._own: defaultdict[str, Sum] = defaultdict(Sum)
 
     @cached_property
     def runs(self) -> list[Entry]:
         """The entries of the selected runs that a report folder knows."""
         known = filter(None, map(self.source.runs.get, self.run_ids))
         return [*known, *self.source.runs_without_calls(self.selection)]
+
+    @cached_property
+    def sums(self) -> dict[str, Sum]:
+        """By run key. Only a run's entry says whether the run has more calls than its records."""
+        for run in self.runs:
+            self._own[run["prompt_id"]].add(Sum.of_entry({key: run.get(key) for key in ("outcome", "lost_spans")}))
+        return dict(self._own)
 
     @property
     def has_unknown_runs(self) -> bool:
@@ -81,37 +55,16 @@ class Sample:
     def add(self, batch: RecordBatch) -> None:
         self.run_ids.update(zip(batch.runs(), batch.column("prompt_id"), strict=True))
         own, judging = batch.split_judging()
-        for name in SPENDING:
-            self.spent[name].add(own)
-            self.judging[name].add(judging)
+        for part, sums in ((own, self._own), (judging, self.judging)):
+            for run, total in part.sums_by(part.runs()).items():
+                sums[run].add(total)
         self.tally.add(own)
-        keys = zip(*map(own.column, OVERVIEW_FIELDS), strict=True)
-        for run, key, ms, error in zip(
-            own.runs(), keys, *map(own.column, ("duration_ms", "error")), strict=True
-        ):
-            if ms is not None and ms > self._slowest[key].get(run, -1):
-                self._slowest[key][run] = ms
-            if error is not None:
-                self._errors[key][run] += 1
+        self.calls.add(own)
 
     def scores(self, name: str) -> dict[str, float]:
         """A score by run id, for the runs where it is a number or a boolean."""
         values = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in self.runs)
         return {run_id: value for run_id, value in values if isinstance(value, int | float)}
-
-    def slower_than(self, ms: float, prefix: Key) -> Blame:
-        blame: dict[str, float] = {}
-        for key in self._under(prefix, self._slowest):
-            runs = self._slowest[key]
-            blame |= {run: took for run, took in runs.items() if took > max(ms, blame.get(run, 0))}
-        return blame
-
-    def failing(self, prefix: Key) -> Blame:
-        return sum(map(self._errors.__getitem__, self._under(prefix, self._errors)), Counter())
-
-    def _under(self, prefix: Key, keys: Iterable[Key]) -> list[Key]:
-        names = self.tally.dated_names()
-        return [key for key in keys if (*key[:-1], names.get(key[-1], key[-1]))[: len(prefix)] == prefix]
 
     def verdict(
         self, name: str, status: str, message: str, blame: Blame | None = None, **figures: Any
@@ -129,18 +82,34 @@ class Sample:
         }
 
     def against_limit(
-        self, name: str, about: str, value: float, limit: float, show: Callable[[float], str], blame: Blame
+        self,
+        name: str,
+        about: str,
+        value: float,
+        limit: float,
+        show: Callable[[float], str],
+        blame: Blame,
+        mark: Callable[[str], str] = str,
     ) -> Verdict:
         value = round(value, 8)  # Or 0.1 + 0.2 would be over a limit of 0.3.
         status, word = ("failed", "over") if value > limit else ("passed", "within")
-        message = f"{about}: {show(value)}, {word} the limit of {show(limit)}"
+        message = f"{about}: {mark(show(value))}, {word} the limit of {show(limit)}"
         return self.verdict(name, status, message, blame, value=value, limit=limit)
 
-    def unless_partial(self, verdict: Verdict, *parts: SpendingByRun) -> Verdict:
+    def unless_partial(self, verdict: Verdict, field: str, *parts: Mapping[str, Sum]) -> Verdict:
         """A sum that lacks some calls can fail, but cannot pass."""
-        lacking = sum((part.lacking for part in parts), Counter[str]())
+        lacking = [(run, each) for part in parts for run, each in part.items() if each.is_lower_bound(field)]
         if verdict["status"] != "passed" or not lacking:
             return verdict
-        about = verdict["message"].partition(":")[0]
-        cause = f"{about}: {plural(lacking.total(), 'call')} with {parts[0].kind.if_lacking}"
-        return self.verdict(verdict["check"], "unknown", cause, lacking)
+        notes = Sum.total(each for _, each in lacking).notes()
+        cause = f"{verdict['message'].partition(': ')[0]}: the figure is a lower bound. {' '.join(notes)}"
+        return self.verdict(verdict["check"], "unknown", cause, {run: 1 for run, _ in lacking})
+
+
+def failing(runs: Runs) -> Blame:
+    return {run: calls.errors for run, calls in runs.items()}
+
+
+def slower_than(ms: float, runs: Runs) -> Blame:
+    slowest = {run: max(calls.durations, default=0) for run, calls in runs.items()}
+    return {run: took for run, took in slowest.items() if took > ms}

@@ -2,7 +2,7 @@
 
 from ..._compare import common_start
 from ...load.nodes import Run
-from ..diff.runs import diff_parts
+from ..diff.runs import diff_steps
 from ..records.fields import Entry
 from .trials import Loader, Trial
 
@@ -14,11 +14,11 @@ _CONTEXT_CHARS, _EXCERPT_CHARS = 25, 80
 def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
     """Gives `run`, `step_id`, `kind` and `name`; then `only_in`, or `field`, `before` and `after`."""
     try:
-        old, new = (load(trial["folder"], trial["prompt_id"]) for trial in (before, after))
+        old, new = (load(trial.run["folder"], trial.run_id) for trial in (before, after))
     except FileNotFoundError:  # Pruned meanwhile.
         return None
-    parts = (run.nodes.get(trial.get("step_id", ""), run) for run, trial in ((old, before), (new, after)))
-    steps = [step for step in diff_parts(*parts)["steps"] if not _is_judging(step, old, new)]
+    parts = (run.nodes.get(trial.step_id or "", run) for run, trial in ((old, before), (new, after)))
+    steps = [step for step in diff_steps(*parts) if not _is_judging(step, old, new)]
     calls = [step for step in steps if step["kind"] in ("chat", "tool")]
     # A container's result follows from what is in it, so calls come first, then the innermost containers.
     for step in (*calls, *sorted(steps, key=lambda step: -step["depth"])):
@@ -37,7 +37,8 @@ def _is_judging(step: Entry, old: Run, new: Run) -> bool:
 
 def _place(step: Entry) -> Entry:
     side = step.get("b") or step["a"]
-    return {"run": side["run"], "step_id": side["id"], "kind": step["kind"], "name": step["name"]}
+    steps = [step[each]["id"] if each in step else None for each in "ab"]
+    return {"run": side["run"], "step_id": side["id"], "steps": steps, "kind": step["kind"], "name": step["name"]}
 
 
 def _excerpts(change: Entry) -> Entry:

@@ -1,17 +1,17 @@
-"""Setting one measure of a variant against the baseline's, case by case."""
+"""Setting a variant's trials against the baseline's, case by case, and the verdict on each measure."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from math import sqrt
+from operator import attrgetter
+from statistics import fmean
 from typing import NamedTuple
 
+from ..._format import plural
 from ..records.fields import Entry
-from ..scores import SCORE_LEVEL, unpaired_p
-from ..significance import signed_rank_p
-from .trials import Trial
-
-MIN_CASES = 6  # With fewer differences, no result of the paired test is below SCORE_LEVEL.
-_ONE_WAY_CASES = 3  # Chosen so that flaky cases alone give `worse` in about 5% of comparisons at most.
-Cases = dict[str | None, list[Trial]]  # A variant's trials by case; None for those that have none.
+from ..significance import Change, Difference, Paired, Unpaired, judge
+from ..wording import as_text
+from .trials import REQUEST, Trial
 
 
 class Measure(NamedTuple):
@@ -20,92 +20,150 @@ class Measure(NamedTuple):
     read: Callable[[Trial], float | None]
     sign: int  # 1 if higher is better, else -1.
 
+    def values(self, trials: Iterable[Trial]) -> list[float]:
+        return [value for value in map(self.read, trials) if value is not None]
+
 
 class CaseChange(NamedTuple):
     case: str
     measure: Measure
     before: float
     after: float
-    trials: tuple[Trial, Trial]  # One of each side, chosen to show the change.
+    trials: tuple[Trial | None, Trial]  # One of each side, chosen to show the change.
+    stands_out: bool  # From how much the case's repeated runs vary anyway.
 
     @property
     def gain(self) -> float:
-        return (self.after - self.before) * self.measure.sign
+        return round((self.after - self.before) * self.measure.sign, 9)
 
 
-def pair(measure: Measure, baseline: Cases, variant: Cases) -> tuple[Entry | None, list[CaseChange]]:
-    """The overall change, if both sides have the measure, and the cases that changed.
+def quality_measures(trials: Sequence[Trial], lower_is_better: Collection[str]) -> list[Measure]:
+    """Each score that is a number or a boolean, and whether the run failed, if any did."""
 
-    A case's repeated runs are averaged, so each case has the same weight. Where the sides have no case in
-    common, their runs are tested as unrelated samples.
-    """
-    olds, news = _values(measure, baseline), _values(measure, variant)
-    if not (olds and news):
-        return None, []
-    changed = []
-    if common := [case for case in olds if case is not None and case in news]:
-        before, after = ([_mean(side[case]) for case in common] for side in (olds, news))
-        differences = [gap for old, new in zip(before, after, strict=True) if (gap := round(new - old, 9))]
-        p, samples = signed_rank_p(differences), len(differences)
-        for case, old, new in zip(common, before, after, strict=True):
-            if abs(new - old) > _spread(olds[case], news[case]) + 1e-9:
-                trials = (
-                    _extreme(measure, baseline[case], old - new),
-                    _extreme(measure, variant[case], new - old),
-                )
-                changed.append(CaseChange(case, measure, old, new, trials))
-    else:
-        before, after = ([value for values in side.values() for value in values] for side in (olds, news))
-        p, samples = unpaired_p(before, after), min(len(before), len(after))
-    old, new = _mean(before), _mean(after)
-    change: Entry = {
-        "measure": measure.name,
-        "kind": measure.kind,
-        "before": round(old, 8),
-        "after": round(new, 8),
-    }
-    change |= {"cases": len(common), "p": float(f"{p:.3g}")}
-    if common:
-        change["worse_cases"] = sum(each.gain < 0 for each in changed)
-        change["better_cases"] = len(changed) - change["worse_cases"]
-    gain = round((new - old) * measure.sign, 9)
-    change["direction"] = "better" if gain > 0 else "worse" if gain < 0 else "same"
-    change["test"] = (
-        "no difference" if not samples
-        else "beyond chance" if p < SCORE_LEVEL
-        else "too few to tell" if samples < MIN_CASES
-        else "within chance"
-    )  # fmt: skip
-    return change, changed
+    def score(name: str) -> Measure:
+        def read(trial: Trial) -> float | None:
+            return value if isinstance(value := trial.scores.get(name), int | float) else None
+
+        return Measure(name, "score", read, -1 if name in lower_is_better else 1)
+
+    scores = map(score, sorted({name for trial in trials for name in trial.scores}))
+    failed = Measure("failed", "outcome", attrgetter("failed"), -1)
+    return [each for each in scores if each.values(trials)] + [failed] * any(failed.values(trials))
 
 
-def is_decisive(change: Entry, direction: str) -> bool:
-    """Whether a measure moved in *direction* beyond chance, or in several cases and none the other way."""
-    moved = change.get("worse_cases", 0) + change.get("better_cases", 0)
-    is_one_way = change.get(f"{direction}_cases") == moved >= _ONE_WAY_CASES
-    return bool(change["direction"] == direction and (change["test"] == "beyond chance" or is_one_way))
+class Pairing:
+    """The trials of the baseline and of one variant, paired by the field *case*."""
+
+    def __init__(self, olds: list[Trial], news: list[Trial], case: str) -> None:
+        self.olds, self.news = olds, news
+        self._old_cases, new_cases = by_case(olds), by_case(news)
+        self.cases = {key: (old, new_cases[key]) for key, old in self._old_cases.items() if key in new_cases}
+        # Requests pair the runs of a suite, but not those of live traffic, where a few match by chance.
+        fewest = min(len(self._old_cases), len(new_cases))
+        if case == REQUEST and (len(self._old_cases) < 2 or 2 * len(self.cases) < fewest):
+            self.cases, self._old_cases = {}, {}
+
+    def values(self, measure: Measure) -> dict[str, tuple[list[float], list[float]]]:
+        """Of the cases that have the measure on both sides."""
+        pairs = {case: (measure.values(old), measure.values(new)) for case, (old, new) in self.cases.items()}
+        return {case: pair for case, pair in pairs.items() if all(pair)}
+
+    def differences(self, measures: Iterable[Measure]) -> dict[Measure, Difference]:
+        """For the measures that both sides have."""
+        found: dict[Measure, Difference] = {}
+        for measure in measures:
+            if cases := self.values(measure):
+                found[measure] = Paired(cases.values())
+            elif not self.cases and all(sides := [measure.values(side) for side in (self.olds, self.news)]):
+                found[measure] = Unpaired(sides[0], sides[1])
+        return found
+
+    def changed_cases(self, measure: Measure) -> Iterator[CaseChange]:
+        """Where runs are unpaired, the variant's that lie on the worse side of the baseline's mean."""
+        for case, (old, new) in self.values(measure).items():
+            before, after = fmean(old), fmean(new)
+            if gap := round(after - before, 9):
+                olds, news = self.cases[case]
+                trials = _extreme(measure, olds, -gap), _extreme(measure, news, gap)
+                yield CaseChange(case, measure, before, after, trials, abs(gap) > _spread(old, new) + 1e-9)
+        if not self.cases:
+            before = fmean(measure.values(self.olds))
+            for trial in self.news:
+                if (value := measure.read(trial)) is not None and (value - before) * measure.sign < -1e-9:
+                    yield CaseChange(trial.run_id, measure, before, value, (None, trial), False)
+
+    def missing(self, measures: Iterable[Measure]) -> Iterator[tuple[str, list[Trial]]]:
+        """What the variant lacks of the baseline's cases and scores, and its trials that lack it."""
+        if len(self.cases) < len(self._old_cases):
+            yield f"only {len(self.cases):,} of the {plural(len(self._old_cases), 'case')} ran", []
+        for measure in measures:
+            sides = list(self.cases.values()) or [(self.olds, self.news)]
+            scored = [(old, new) for old, new in sides if measure.values(old)]
+            olds, news = (
+                [measure.read(trial) is not None for pair in scored for trial in pair[side]] for side in (0, 1)
+            )
+            # Where the baseline too has a score in only some runs, as with users' ratings, chance decides.
+            if not all(news) and (
+                all(olds)
+                or not all(measure.values(new) for _, new in scored)
+                or judge({0: Unpaired(olds, news)})[0].way < 0
+            ):
+                lacking = [trial for _, new in scored for trial in new if measure.read(trial) is None]
+                yield f"{measure.name} is missing in {len(lacking):,} of {plural(len(news), 'run')}", lacking
+
+    def entry(self, measure: Measure, change: Change, margin: float | None = None) -> Entry:
+        """The change with its `verdict`: `worse`, `better`, `as good` or `unclear`."""
+        difference, sign = change.difference, measure.sign
+        gain = round((difference.after - difference.before) * sign, 9)
+        entry: Entry = {"measure": measure.name, "kind": measure.kind, **change.as_entry()}
+        entry["cases"] = difference.size if self.cases else 0
+        if self.cases:
+            gains = [(fmean(new) - fmean(old)) * sign for old, new in self.values(measure).values()]
+            entry["worse_cases"] = sum(each < -1e-9 for each in gains)
+            entry["better_cases"] = sum(each > 1e-9 for each in gains)
+        entry["direction"] = "better" if gain > 0 else "worse" if gain < 0 else "same"
+        entry["test"] = (
+            "beyond chance" if change.way else "within chance" if difference.varies else "no difference"
+        )
+
+        def loss(low: float, high: float) -> float:
+            return (-low if sign > 0 else high) / difference.unit
+
+        def verdict(low: float, high: float) -> str:
+            if loss(low, high) < 0:
+                return "better"
+            if margin is not None and loss(low, high) <= margin:
+                return "as good"
+            return "worse" if loss(high, low) > 0 else "unclear"
+
+        entry["verdict"] = verdict(change.low, change.high)
+        entry["possible_loss"] = round(possible := loss(change.low, change.high), 6)
+        if entry["verdict"] == "unclear" and measure.kind != "spending":
+            if size := change.size_for(lambda low, high: verdict(low, high) != "unclear"):
+                entry["cases_to_settle"] = size
+            elif size := change.size_for(lambda low, high: loss(low, high) <= possible / 2):
+                entry["cases_to_halve"] = size
+        return entry
 
 
-def _values(measure: Measure, cases: Cases) -> dict[str | None, list[float]]:
-    return {
-        case: values
-        for case, trials in cases.items()
-        if (values := [value for value in map(measure.read, trials) if value is not None])
-    }
+def by_case(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
+    cases = defaultdict(list)
+    for trial in trials:
+        if trial.case is not None:
+            cases[as_text(trial.case)].append(trial)
+    return dict(cases)
 
 
-def _mean(values: list[float]) -> float:
-    return sum(values) / len(values)
+def require_margin(margin: float | None) -> None:
+    if margin is not None and not 0 <= margin < 1:
+        raise ValueError(f"a margin is a share from 0 to below 1, such as 0.05 for 5%; got {margin!r}")
 
 
 def _spread(old: list[float], new: list[float]) -> float:
-    """The pooled standard deviation of a case's repeated runs: how much it varies with nothing changed."""
-    if not (freedom := len(old) + len(new) - 2):
-        return 0
-    means = _mean(old), _mean(new)
-    return sqrt(
-        sum((x - mean) ** 2 for side, mean in zip((old, new), means, strict=True) for x in side) / freedom
-    )
+    """The pooled standard deviation of a case's repeated runs."""
+    means = fmean(old), fmean(new)
+    squares = sum((x - mean) ** 2 for side, mean in zip((old, new), means, strict=True) for x in side)
+    return sqrt(squares / max(len(old) + len(new) - 2, 1))
 
 
 def _extreme(measure: Measure, trials: list[Trial], direction: float) -> Trial:

@@ -4,16 +4,24 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..._format import dollars, duration, one_line, plural
+from ...model.sums import Sum
 from ..markdown import code
 from ..records.fields import Entry
-from ..scores import number_text, value_text
+from ..scores import number_text, repeats_table, value_text
 from ..stats.tables import FAILED_RUNS, score_columns
 from ..table import Cell, Column, Table, cost, droppable, figure, table, text
 from ..wording import as_text, percent
-from .pairing import is_decisive
-from .variants import MAX_DIFFS, missing_evidence
+from .sentences import evidence, interval_text, measure_name, writer
+from .variants import MAX_DIFFS
 
-_TONES = {"worse": "error", "better": "ok", "as good": "ok", "unclear": "warn", "baseline": "muted"}
+_VERDICTS = {
+    "worse": ("is worse than", "error"),
+    "better": ("is better than", "ok"),
+    "as good": ("is as good as", "ok"),
+    "unclear": ("is not shown to be as good as", "warn"),
+    "unknown": ("cannot be judged against", "warn"),
+    "baseline": ("", "muted"),
+}
 _SPENDING: dict[str, tuple[str, Callable[[float], str]]] = {
     "turns": ("turns", number_text),
     "cost_usd": ("cost", dollars),
@@ -26,47 +34,39 @@ _MARKDOWN_ROWS = 30  # A pull request's comment holds 65,536 characters.
 
 def conclusions(result: Entry, quote: Callable[[str], str] = str) -> Iterator[tuple[str, str]]:
     """Sentences with their tones. *quote* is applied to the names that came from traces."""
-    baseline, *others = result["variants"]
-    base = quote(as_text(baseline["variant"]))
-    for variant in others:
-        name, verdict = quote(as_text(variant["variant"])), variant["verdict"]
-        opening = {"as good": "is as good as", "unclear": "is not shown to be as good as"}.get(verdict)
-        reasons = "; ".join(_reasons(variant, baseline, quote))
-        yield (
-            f"{name} {opening or f'is {verdict} than'} {base}{': ' * bool(reasons)}{reasons}.",
-            _TONES[verdict],
+    base = quote(as_text(result["baseline"]))
+    for variant in result["variants"][1:]:
+        verdict = variant["verdict"]
+        words, tone = _VERDICTS[verdict]
+        shown = (verdict, "better") if verdict == "unclear" else (verdict,)
+        reasons = [
+            f"{measure_name(change, quote)} {evidence(change)}"
+            for change in variant["changes"]
+            if change["kind"] != "spending" and change["verdict"] in shown
+        ]
+        reasons += map(quote, variant["missing"])
+        within = f" within {percent(result['margin'])}" if verdict == "as good" else ""
+        yield f"{quote(as_text(variant['variant']))} {words} {base}{within}: {'; '.join(reasons)}.", tone
+    yield _advice(result, base, quote)
+
+
+def _advice(result: Entry, base: str, quote: Callable[[str], str]) -> tuple[str, str]:
+    said = [] if result["best"] is None else [f"The best is {quote(as_text(result['best']))}."]
+    cheapest = result["cheapest"]
+    if cheapest and cheapest["variant"] != result["baseline"]:
+        measure = cheapest["measure"]
+        both = (each for each in result["variants"] if each["variant"] in (cheapest["variant"], result["baseline"]))
+        share = Sum.total(map(Sum.of_entry, both)).mark(measure, percent(cheapest["share_of_baseline"]))
+        said.append(
+            f"The cheapest that is as good is {quote(as_text(cheapest['variant']))}, "
+            f"at {share} of {base}'s {_SPENDING[measure][0]}."
         )
-    if (cheapest := result["cheapest"]) is not None:
-        name, share = quote(as_text(cheapest["variant"])), percent(cheapest["share_of_baseline"])
-        spending = _SPENDING[cheapest["measure"]][0]
-        if cheapest["variant"] == baseline["variant"]:
-            yield f"No variant is as good as {base} and cheaper.", ""
-        else:
-            yield (
-                f"The cheapest that is as good is {name}, at {share} of {base}'s {spending}.",
-                "ok",
-            )
-
-
-def _reasons(variant: Entry, baseline: Entry, quote: Callable[[str], str]) -> Iterator[str]:
-    verdict = variant["verdict"]
-    quality = [change for change in variant["changes"] if change["kind"] != "spending"]
-    for change in quality:
-        if is_decisive(change, verdict) or (verdict == "unclear" and change["direction"] == "worse"):
-            way, back = ("rose", "fell") if change["after"] > change["before"] else ("fell", "rose")
-            said = f"{'failed runs' if change['kind'] == 'outcome' else quote(change['measure'])} {way}"
-            if number := change.get(f"{change['direction']}_cases"):
-                said += f" in {plural(number, 'case')}"
-            if verdict != "unclear" and change["test"] != "beyond chance":  # The other ground for a verdict.
-                said += f" and {back} in none"
-            yield f"{said} ({_test(change)})"
-    if verdict == "unclear" and (missing := missing_evidence(variant, baseline)):
-        yield missing
-
-
-def _test(change: Entry) -> str:
-    p = "p < 0.001" if change["p"] < 0.001 else f"p = {change['p']:.2g}"
-    return str(change["test"]) + (f", {p}" if change["test"].endswith("chance") else "")
+    if said:
+        return " ".join(said), "ok"
+    verdicts = {each["verdict"] for each in result["variants"]}
+    if "unclear" in verdicts and result["margin"] is None:
+        return f"No variant is shown to be better than {base}. To ask whether one is as good, give a margin: the loss that you would accept.", ""
+    return f"No variant is shown to be better than {base}, or as good and cheaper.", ""
 
 
 def compare_tables(result: Entry) -> list[Table]:
@@ -81,16 +81,16 @@ def compare_tables(result: Entry) -> list[Table]:
         cost("cost", "cost_per_run"),
         droppable(figure("tokens", "tokens_per_run"), 1),
         droppable(figure("time", "duration_ms_per_run", duration), 2),
-        Column("verdict", lambda entry: Cell(entry["verdict"], _TONES[entry["verdict"]]), False),
+        Column("verdict", lambda entry: Cell(entry["verdict"], _VERDICTS[entry["verdict"]][1]), False),
     ]
     notes = ["Turns, cost, tokens and time are means per run, without the judging."]
-    if not any("cost_per_run" in variant for variant in variants):
-        notes.append("No cost is known; `otel-agent-report prices` starts a price file.")
+    notes += Sum.total(map(Sum.of_entry, variants)).notes()
     if judging := sum(variant.get("judging_cost_usd", 0) for variant in variants):
         notes.append(f"Judging cost {dollars(judging)} in all.")
     notes += [f"Left out: {plural(count, 'run')} {reason}." for reason, count in result["left_out"].items()]
     tables = [
         table("Variants", columns, variants, [" ".join(notes)]),
+        repeats_table(((as_text(each["variant"]), each["score_details"]) for each in variants), "variant"),
         _tests(result),
         _cases("Cases that got worse", result, result["regressions"]),
         _cases("Cases that got better", result, result["improvements"]),
@@ -98,64 +98,66 @@ def compare_tables(result: Entry) -> list[Table]:
     return [each for each in tables if each.rows]
 
 
-def _writer(result: Entry, measure: str, kind: str = "score") -> Callable[[float], str]:
-    if kind == "spending":
-        return _SPENDING[measure][1]
-    summaries = [each["score_details"][measure] for each in result["variants"] if measure in each["scores"]]
-    return number_text if kind == "score" and any("mean" in each for each in summaries) else percent
-
-
 def _tests(result: Entry) -> Table:
-    def title(change: Entry) -> str:
-        return _SPENDING[change["measure"]][0] if change["kind"] == "spending" else str(change["measure"])
+    def written(change: Entry) -> tuple[str, Callable[[float], str]]:
+        return _SPENDING[change["measure"]] if change["kind"] == "spending" else (measure_name(change), number_text)
 
-    def means(change: Entry) -> str:
-        write = _writer(result, change["measure"], change["kind"])
-        return f"{write(change['before'])} → {write(change['after'])}"
-
-    def test(change: Entry) -> Cell:
-        is_real = change["test"] == "beyond chance"
-        return Cell(
-            _test(change), _TONES.get(change["direction"], "") if is_real else "muted", number=change["p"]
+    def means(change: Entry) -> Cell:
+        write = writer(change, written(change)[1])
+        texts = (
+            "≈" * (change["kind"] == "spending" and Sum.of_entry(side).is_approximate(change["measure"]))
+            + write(change[key])
+            for side, key in ((result["variants"][0], "before"), (change["of"], "after"))
         )
+        return Cell(" → ".join(texts), number=change["after"] - change["before"])
+
+    def interval(change: Entry) -> Cell:
+        return Cell(interval_text(change, written(change)[1]), number=change["interval"][0])
+
+    def verdict(change: Entry) -> Cell:
+        said = change["verdict"]
+        if change["kind"] == "spending":
+            said = {"better": "lower", "worse": "higher"}.get(said, said)
+        return Cell(said, "muted" if said == "unclear" else _VERDICTS[change["verdict"]][1])
 
     changes = [
-        change | {"variant": variant["variant"]}
+        change | {"variant": variant["variant"], "of": variant}
         for variant in result["variants"]
         for change in variant["changes"]
-        if change["test"] != "no difference"
+        if change["test"] != "no difference" or change["kind"] == "score"
     ]
     columns = [
         _VARIANT,
-        Column("measure", title, False),
+        Column("measure", lambda change: written(change)[0], False),
         Column("mean", means),
+        Column("interval", interval),
         droppable(figure("cases worse", "worse_cases"), 1),
         droppable(figure("better", "better_cases"), 1),
-        Column("test", test, False),
+        Column("verdict", verdict, False),
     ]
-    is_paired = all(change["cases"] for change in changes)
-    note = f"Runs are paired by {result['case']}."
-    note += "" if is_paired else " A variant with no case in common with the baseline is tested unpaired."
-    return table("Against the baseline", columns, changes, [note])
+    paired = {bool(change["cases"]) for change in changes}
+    notes = [f"Runs are paired by {result['case']}."] * (True in paired)
+    notes += ["A variant that shares no suite of cases with the baseline is judged unpaired."] * (False in paired)
+    return table("Against the baseline", columns, changes, [" ".join(notes)])
 
 
-def _cases(title: str, result: Entry, entries: list[Entry]) -> Table:
-    writers = {name: _writer(result, name) for name in {entry["score"] for entry in entries}}
+def _cases(heading: str, result: Entry, entries: list[Entry]) -> Table:
+    summaries = [each for variant in result["variants"] for each in variant["score_details"].items()]
+    numbers = {name for name, summary in summaries if "mean" in summary}
 
-    def values(entry: Entry) -> str:
-        write, words = (
-            writers[entry["score"]],
-            ("no", "yes") if entry["score"] == "failed" else ("fail", "pass"),
+    def values(entry: Entry) -> Cell:
+        name, sides = entry["score"], (entry["before"], entry["after"])
+        texts = (
+            number_text(value) if name in numbers else percent(value) if 0 < value < 1 else _word(result, name, value)
+            for value in sides
         )
-        return " → ".join(
-            words[int(value)] if write is percent and value in (0, 1) else write(value)
-            for value in (entry["before"], entry["after"])
-        )
+        return Cell(" → ".join(texts), number=sides[1] - sides[0])
 
-    def run(at: int) -> Callable[[Entry], Cell]:
-        def read(entry: Entry) -> Cell:
+    def run(at: int) -> Callable[[Entry], Cell | None]:
+        def read(entry: Entry) -> Cell | None:
             run_id, place = entry["runs"][at], entry.get("first_difference") or {}
-            return Cell(run_id, run=run_id, step=place["step_id"] if place.get("run") == run_id else None)
+            steps = place.get("steps", (None, None))[at], entry.get("steps", (None, None))[at]
+            return run_id and Cell(run_id, run=run_id, step=steps[0] or steps[1])
 
         return read
 
@@ -169,7 +171,14 @@ def _cases(title: str, result: Entry, entries: list[Entry]) -> Table:
         text("first difference", "first_difference", _difference),
     ]
     note = f"The first difference is found for the {MAX_DIFFS} largest changes; use `diff` for the rest."
-    return table(title, columns, entries, [note] * (len(entries) > MAX_DIFFS))
+    return table(heading, columns, entries, [note] * (len(entries) > MAX_DIFFS))
+
+
+def _word(result: Entry, name: str, value: float) -> str:
+    """A boolean. Where lower is better, true is no pass."""
+    if name == "failed" or name in result["lower_is_better"]:
+        return "yes" if value else "no"
+    return value_text(bool(value))
 
 
 def _difference(place: Entry) -> str:
@@ -190,7 +199,7 @@ def markdown(result: Entry) -> str:
     for each in compare_tables(result):
         titles = [column.title for column in each.columns]
         are_ours = [
-            title not in scores and (column.is_figure or title in ("verdict", "test", "change"))
+            title not in scores and (column.is_figure or title in ("verdict", "change"))
             for title, column in zip(titles, each.columns, strict=True)
         ]
         lines = [
@@ -224,7 +233,7 @@ def grid(result: Entry) -> list[GridRow]:
         GridRow(
             row["case"],
             [
-                (marks.get((row["case"], name), ""), list(map(_trial_cell, trials)))
+                (marks.get((row["case"], name), ""), [_trial_cell(result, trial) for trial in trials])
                 for name, trials in zip(names, row["runs"], strict=True)
             ],
         )
@@ -233,10 +242,14 @@ def grid(result: Entry) -> list[GridRow]:
     return sorted(rows, key=lambda row: min(("worse", "better", "").index(mark) for mark, _ in row.cells))
 
 
-def _trial_cell(trial: Entry) -> Cell:
-    scores = trial.get("scores", {})
-    words = [f"{name} " * (len(scores) > 1) + value_text(value) for name, value in scores.items()]
-    verdicts = [value for value in scores.values() if isinstance(value, bool)]
+def _trial_cell(result: Entry, trial: Entry) -> Cell:
+    scores, lower = trial["scores"], result["lower_is_better"]
+    words = [
+        f"{name} " * (len(scores) > 1 or name in lower)
+        + (_word(result, name, value) if isinstance(value, bool) else value_text(value))
+        for name, value in scores.items()
+    ]
+    verdicts = [value != (name in lower) for name, value in scores.items() if isinstance(value, bool)]
     tone = "error" if trial["failed"] or not all(verdicts) else "ok" if verdicts else "neutral"
     said = ", ".join(["run failed"] * trial["failed"] + words) or "ran"
     return Cell(said, tone, trial["prompt_id"], trial.get("step_id"))

@@ -1,7 +1,8 @@
 """Trials: one variant's attempt at one case, with the judging left out. A trial is usually a whole run."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -10,11 +11,38 @@ from ...load.runs import load_run
 from ...model.sums import Sum
 from ...prices import PriceTable
 from ..records.batch import RecordBatch
-from ..records.fields import LACKING, Entry, meta_name
+from ..records.fields import Entry, meta_name
 from ..scores import FAILED_OUTCOMES
 
-Trial = Entry  # A run's entry, with `variant`, `case`, `failed`, and `step_id` if it is part of a run.
 Loader = Callable[[str, str], Run]  # Takes a folder and a run id.
+REQUEST = "first_message"
+ORIGINAL = "meta.live_replay_of"
+
+
+@dataclass(slots=True)
+class Trial:
+    run: Entry
+    variant: Any
+    case: Any
+    sum: Sum
+    scores: dict[str, Any] = field(default_factory=dict)
+    failed: bool = False
+    duration_ms: float | None = None
+    judging_cost_usd: float = 0
+    step_id: str | None = None  # If the trial is a part of its run.
+
+    @property
+    def run_id(self) -> str:
+        return str(self.run["prompt_id"])
+
+    @property
+    def original(self) -> Any:
+        """The id of the run that this one replayed with a live model."""
+        return original_of(self.run)
+
+
+def original_of(run: Entry) -> Any:
+    return run.get("meta", {}).get(meta_name(ORIGINAL))
 
 
 def loader(prices: PriceTable | None) -> Loader:
@@ -22,26 +50,52 @@ def loader(prices: PriceTable | None) -> Loader:
     return lru_cache(maxsize=8)(lambda folder, run_id: load_run(os.path.join(folder, run_id), prices=prices))
 
 
-def trials_of(runs: list[Entry], by: str, case: str, load: Loader) -> Iterator[Trial]:
+def default_case(runs: list[Entry]) -> str:
+    return "meta.case" if RecordBatch(runs).has("meta.case") else REQUEST
+
+
+def trials_of(runs: list[Entry], case: str, load: Loader, *, by: str = "", variant: Any = None) -> list[Trial]:
+    """The trials of the runs that have ended. Their variant is the field *by*, or else *variant*."""
+    runs = [run for run in runs if run["outcome"] != "running"]
     batch = RecordBatch(runs)
-    names = {"variant": meta_name(by) or "", "case": meta_name(case) or ""}
-    for run, variant, case_value in zip(runs, batch.labels(by), batch.labels(case), strict=True):
-        trial = _own_figures(run) | {"variant": variant, "case": case_value}
-        trial["failed"] = run["outcome"] in FAILED_OUTCOMES
-        varying = {key: name for key, name in names.items() if name in run.get("more_meta", ())}
-        parts = list(_parts(trial, varying, load)) if varying else []
-        yield from parts if len(parts) > 1 else [trial]
+    names = {"variant": meta_name(by) if by else None, "case": meta_name(case)}
+    variants = batch.labels(by) if by else [variant] * len(runs)
+    trials = []
+    for run, of_variant, of_case in zip(runs, variants, batch.labels(case), strict=True):
+        judging = run.get("judging", {})
+        whole = Trial(
+            run,
+            of_variant,
+            of_case,
+            Sum.of_entry(run, judging=False),
+            run.get("scores", {}),
+            run["outcome"] in FAILED_OUTCOMES,
+            run["duration_ms"] - judging.get("duration_ms", 0),
+            judging.get("cost_usd", 0),
+        )
+        varying = {key: name for key, name in names.items() if name and name in run.get("more_meta", ())}
+        parts = list(_parts(whole, varying, load)) if varying else []
+        trials += parts if len(parts) > 1 else [whole]
+    return trials
 
 
-def _own_figures(run: Entry) -> Entry:
-    own = {field: value for field, value in run.items() if field not in LACKING}
-    own["duration_ms"] -= run.get("judging", {}).get("duration_ms", 0)
-    return own | Sum.of_entry(run, judging=False).as_entry()
+def with_originals(baseline: list[Trial], others: list[Trial]) -> list[Trial] | None:
+    """If *others* are all live replays, the trials of *baseline* that they replayed; else None.
+
+    Each of these then has its original's id as its case.
+    """
+    originals = {trial.original for trial in others}
+    replayed = [trial for trial in baseline if (trial.original or trial.run_id) in originals]
+    if None in originals or not replayed:
+        return None
+    for trial in (*replayed, *others):
+        trial.case = trial.original or trial.run_id
+    return replayed
 
 
 def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Trial]:
     """Split a trace that holds several cases or variants, at the outermost steps that have both."""
-    stack: list[tuple[Node, dict[str, Any]]] = [(load(whole["folder"], whole["prompt_id"]), {})]
+    stack: list[tuple[Node, dict[str, Any]]] = [(load(whole.run["folder"], whole.run_id), {})]
     while stack:
         node, found = stack.pop()
         if node.kind in ("chat", "tool") or node.is_judging:  # Each prompt may have a version.
@@ -49,32 +103,18 @@ def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Tria
         found = {key: node.meta[name] for key, name in varying.items() if name in node.meta} | found
         if len(found) < len(varying):
             stack += [(child, found) for child in reversed(node.children)]
-        else:
-            shared = {field: whole[field] for field in ("prompt_id", "folder", "variant", "case")}
-            yield shared | found | _figures(node)
-
-
-def _figures(part: Node) -> Entry:
-    """As `_own_figures` gives them for a whole run."""
-    nodes = list(part.walk())
-    own = [node for node in nodes if not node.is_judging]
-    chats = [node for node in own if node.is_model_call]
-    figures: Entry = {
-        "step_id": part.id,
-        "scores": part.data.get("scores", {}),
-        "failed": part.status == "error" or part.end_ms is None,
-        "model_calls": len(chats),
-        "duration_ms": (part.duration_ms or 0) - part.data.get("judging", {}).get("elapsedMs", 0),
-        "calls_without_usage": sum(chat.tokens is None for chat in chats),
-        "calls_without_cost": sum(chat.cost_usd is None for chat in chats),
-        "judging": {"cost_usd": sum(_costs(node for node in nodes if node.is_judging))},
-    }
-    tokens: list[float] = [chat.tokens for chat in chats if chat.tokens is not None]
-    amounts = {"tokens": tokens, "cost_usd": _costs(own)}
-    return figures | {field: sum(known) for field, known in amounts.items() if known}
-
-
-def _costs(nodes: Iterable[Node]) -> list[float]:
-    """Of the calls alone, since a workflow or an agent has the sum of those below it."""
-    calls = (node for node in nodes if node.is_model_call or node.kind in ("tool", "step"))
-    return [call.cost_usd for call in calls if call.cost_usd is not None]
+            continue
+        own, judging = Sum(), Sum()
+        for each in node.walk():
+            if each.end_ms is not None and not each.data.get("retried"):
+                (judging if each.is_judging else own).add_call(each.kind, each.data, each.error)
+        yield replace(
+            whole,
+            **found,
+            scores=node.data.get("scores", {}),
+            failed=node.status == "error" or node.end_ms is None,
+            duration_ms=node.duration_ms and node.duration_ms - node.data.get("judging", {}).get("elapsedMs", 0),
+            sum=own,
+            judging_cost_usd=judging.get("cost_usd") or 0,
+            step_id=node.id,
+        )

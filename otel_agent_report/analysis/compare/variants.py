@@ -1,33 +1,52 @@
 """`compare`: each variant's figures, its verdict against the baseline, and the cases that changed."""
 
-from collections import defaultdict
+import os
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from operator import itemgetter
 from typing import Any
 
+from ..._format import plural
+from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..list_runs import select_runs
 from ..records.batch import RecordBatch
-from ..records.fields import LACKING, Entry, is_call_only
-from ..records.selection import When, Where, select
+from ..records.fields import Entry, is_call_only
+from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
-from ..scores import headline_value, numbers_in, score_summaries, score_values
+from ..scores import headline_value, score_summaries
+from ..significance import judge
 from ..wording import as_text
 from .first_difference import first_difference
-from .pairing import MIN_CASES, CaseChange, Cases, Measure, is_decisive, pair
-from .trials import Loader, Trial, loader, trials_of
+from .pairing import CaseChange, Measure, Pairing, by_case, quality_measures, require_margin
+from .trials import ORIGINAL, Loader, Trial, default_case, loader, original_of, trials_of, with_originals
 
 MAX_DIFFS = 250  # Of the regressions, and of the improvements: each loads two reports.
-_AS_GOOD_MARGIN = 0.02
-_SUMS = {"model_calls": "turns", "cost_usd": "cost_usd", "tokens": "tokens", "duration_ms": "duration_ms"}
+_VARIANT = "meta.variant"
+
+
+def _whole(field: str) -> Measure:
+    def read(trial: Trial) -> float | None:
+        return None if trial.sum.is_lower_bound(field) else trial.sum.get(field)
+
+    return Measure(field, "spending", read, -1)
+
+
+_TIME = Measure("duration_ms", "spending", lambda trial: trial.duration_ms, -1)
+_SPENDING = (
+    Measure("turns", "spending", lambda trial: trial.sum.get("model_calls"), -1),
+    _whole("cost_usd"),
+    _whole("tokens"),
+)
 
 
 def compare(
     source: Sources = "report",
     *,
-    by: str = "meta.variant",
+    by: str | None = None,
     case: str | None = None,
     baseline: object = None,
+    margin: float | None = None,
     lower_is_better: Collection[str] = (),
     since: When = None,
     until: When = None,
@@ -36,161 +55,213 @@ def compare(
 ) -> dict[str, Any]:
     """Set the runs with each value of the field *by* against those with the value *baseline*.
 
-    The baseline is by default the variant that ran first. Runs are paired by the field *case*: by default
-    `meta.case` or, if no run has that, the request. `ok` is false if any variant's `verdict` is `worse`.
-    Raises ValueError unless there are two variants.
+    *by* is by default `meta.variant`, and the baseline the variant that ran first, or the first folder.
+    Runs are paired by the field *case*: by default `meta.case` or, if no run has that, the request.
+    *margin* is the loss that you would accept, as a fraction. `ok` is false if any variant's `verdict` is
+    `worse` or `unknown` or, with a margin, `unclear`. Raises ValueError unless there are two variants.
     """
+    require_margin(margin)
     source = as_source(source, prices)
     if source.has_bare_files:
         raise ValueError("records alone have no scores or outcomes; give the report folder")
-    runs = select_runs(source, select(since, until, where).without_replays())
-    finished = [run for run in runs if run["outcome"] != "running"]
-    for field in filter(None, (by, case)):
-        _require_field(source, finished, field)
-    case = case or ("meta.case" if RecordBatch(finished).has("meta.case") else "first_message")
+    selection = select(since, until, where).without_replays()
+    runs = select_runs(source, selection)
+    by, case = by or _default_by(source, runs), case or default_case(runs)
     load = loader(source.prices)
-    trials = [trial for trial in trials_of(finished, by, case, load) if trial["variant"] is not None]
-    cases: defaultdict[str, Cases] = defaultdict(lambda: defaultdict(list))
-    for trial in trials:
-        name = None if trial["case"] is None else as_text(trial["case"])
-        cases[as_text(trial["variant"])][name].append(trial)
-    names = _baseline_first(list(cases), baseline, by)
-    lower_is_better = [lower_is_better] if isinstance(lower_is_better, str) else lower_is_better
-    measures = list(_measures(trials, lower_is_better))
+    trials: defaultdict[str, list[Trial]] = defaultdict(list)
+    running: Counter[str] = Counter()
+    left_out: Counter[str] = Counter()
+    for label, of_label in _labelled(source, selection, runs, by, case):
+        for trial in trials_of(of_label, case, load, by="" if label else by, variant=label):
+            if trial.variant is None:
+                left_out[f"without {by}"] += 1
+            else:
+                trials[as_text(trial.variant)].append(trial)
+        unfinished = RecordBatch([run for run in of_label if run["outcome"] == "running"])
+        running.update(label or as_text(each) for each in unfinished.labels(by))
+    left_out["still running"] = running.total()
+    if by == "folder" and baseline is not None:
+        baseline = next((name for name in trials if _same_path(name, str(baseline))), baseline)
+    base, *names = _baseline_first(list(trials), baseline, by, running)
+    spending = [*_SPENDING, _TIME]
+    if replayed := with_originals(trials[base], [trial for name in names for trial in trials[name]]):
+        left_out["with no live replay"] = len(trials[base]) - len(replayed)
+        trials[base], case = replayed, ORIGINAL
+        spending.remove(_TIME)  # A replay's tools take no time.
+    lower = _known_scores(lower_is_better, trials)
+    quality = quality_measures([trial for each in trials.values() for trial in each], lower)
+    pairings = {name: Pairing(trials[base], trials[name], case) for name in names}
+    judged = _judged(pairings, quality, margin), _judged(pairings, spending, None)
 
-    variants, changed = [_figures(cases[names[0]]) | {"verdict": "baseline", "changes": []}], []
-    for name in names[1:]:
-        paired = [pair(measure, cases[names[0]], cases[name]) for measure in measures]
-        changes = [change for change, _ in paired if change is not None]
-        variant = _figures(cases[name]) | {"changes": changes}
-        variants.append(variant | {"verdict": _verdict(variant, variants[0])})
-        changed += _worth_listing([each for _, of_measure in paired for each in of_measure])
-    left_out = {"still running": len(runs) - len(finished)}
-    left_out[f"without {by}"] = len(finished) - len({trial["prompt_id"] for trial in trials})
+    variants = [_figures(trials[base]) | {"verdict": "baseline", "changes": []}]
+    changed: list[CaseChange] = []
+    for name, pairing in pairings.items():
+        changes, missing = judged[0][name], [reason for reason, _ in pairing.missing(quality)]
+        if not any(measure.kind == "score" and measure.values(trials[base]) for measure in quality):
+            missing.append("the baseline has no score to judge by")
+        elif not missing and not any(measure.kind == "score" for measure in changes):
+            missing.append("no case has a score on both sides")
+        missing += [f"{plural(running[name], 'run')} still running"] * bool(running[name])
+        verdict = _verdict(list(changes.values()), bool(missing), margin)
+        found = {"verdict": verdict, "missing": missing}
+        variants.append(_figures(trials[name]) | found | {"changes": [*(changes | judged[1][name]).values()]})
+        changed += _worth_listing(pairing, changes)
+    blocking = ("worse", "unknown") if margin is None else ("worse", "unknown", "unclear")
     return {
-        "ok": all(variant["verdict"] != "worse" for variant in variants),
+        "ok": all(variant["verdict"] not in blocking for variant in variants),
         "by": by,
         "case": case,
+        "margin": margin,
+        "lower_is_better": lower,
         "baseline": variants[0]["variant"],
         "variants": variants,
+        "best": _best(variants),
         "cheapest": _cheapest(variants),
         "regressions": _listed([each for each in changed if each.gain < 0], load),
         "improvements": _listed([each for each in changed if each.gain > 0], load),
-        "cases": _grid([cases[name] for name in names]),
-        "left_out": {reason: count for reason, count in left_out.items() if count},
+        "cases": _grid([by_case(trials[name]) for name in (base, *names)]),
+        "left_out": dict(+left_out),
     }
 
 
-def _require_field(source: Source, runs: list[Entry], field: str) -> None:
-    if not runs:
+def _default_by(source: Source, runs: list[Entry]) -> str:
+    """Unless `meta.variant` tells the runs apart, live replays are set against their originals."""
+    variants = set(RecordBatch([run for run in runs if not original_of(run)]).labels(_VARIANT)) - {None}
+    if len(variants) < 2 and any(map(original_of, runs)):
+        return ORIGINAL
+    return "folder" if len(variants) < 2 and len(source.folders) > 1 else _VARIANT
+
+
+def _labelled(
+    source: Source, selection: Selection, runs: list[Entry], by: str, case: str
+) -> Iterator[tuple[str | None, list[Entry]]]:
+    """The runs under their variant's name, or under None if the field *by* has it."""
+    if not any(run["outcome"] != "running" for run in runs):
         raise ValueError("there are no finished runs to compare")
-    if is_call_only(field):
-        raise ValueError(
-            f"{field} is a field of calls; give one of runs, such as meta.variant, name or models"
-        )
-    if not RecordBatch(runs).has(field):
-        raise ValueError(f"no run has the field {field!r}{source.similar_fields(field)}")
+    for field in {by, case} - {default_case(runs)}:
+        if is_call_only(field):
+            raise ValueError(
+                f"{field} is a field of calls; give one of runs, such as meta.variant, name or models"
+            )
+        if not RecordBatch(runs).has(field):
+            raise ValueError(f"no run has the field {field!r}{source.similar_fields(field)}")
+    if by == "folder":
+        for path in {os.path.abspath(path): path for path in source.paths}.values():
+            found = select_runs(source.open_other(path), selection)  # Apart, as two folders may share ids.
+            if all(run["outcome"] == "running" for run in found):
+                raise ValueError(f"there are no finished runs to compare in {path}")
+            yield path, found
+    elif by == ORIGINAL:
+        yield "original", [run for run in runs if not original_of(run)]
+        replays = [run for run in runs if original_of(run)]
+        for run, variant in zip(replays, RecordBatch(replays).labels(_VARIANT), strict=True):
+            yield "live replay" if variant is None else as_text(variant), [run]
+    else:
+        yield None, runs
 
 
-def _baseline_first(names: list[str], baseline: object, by: str) -> list[str]:
+def _same_path(one: str, other: str) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def _baseline_first(names: list[str], baseline: object, by: str, running: Counter[str]) -> list[str]:
+    if pending := running.keys() - {*names, as_text(None)}:
+        raise ValueError(f"there are no finished runs to compare where {by} is {min(pending)}")
+    if not names:
+        raise ValueError(f"no finished run has the field {by!r}")
     first = names[0] if baseline is None else as_text(baseline)
     if first not in names:
         raise ValueError(f"the baseline must be a value of {by}: {', '.join(names[:20])}; got {first!r}")
+    if len(names) < 2 and by == ORIGINAL:
+        raise ValueError("these runs are all live replays; also give the folder of their originals")
     if len(names) < 2:
         raise ValueError(f"there is nothing to compare: {by} is {first} in every run")
     return [first, *(name for name in names if name != first)]
 
 
-def _measures(trials: list[Trial], lower_is_better: Collection[str]) -> Iterator[Measure]:
-    scores = score_values(trials)
-    if unknown := set(lower_is_better) - scores.keys():
+def _known_scores(given: Collection[str], trials: dict[str, list[Trial]]) -> list[str]:
+    """The scores that *given* names, each maybe after `score.`, or several with commas between."""
+    scores = sorted({name for each in trials.values() for trial in each for name in trial.scores})
+    names = [
+        name if name in scores else name.strip().removeprefix("score.")
+        for text in ([given] if isinstance(given, str) else given)
+        for name in ([text] if text in scores else filter(str.strip, text.split(",")))
+    ]
+    if unknown := set(names) - set(scores):
         raise ValueError(f"no run has the score {min(unknown)!r}; they have {', '.join(scores) or 'none'}")
-
-    def score(name: str) -> Measure:
-        def read(trial: Trial) -> float | None:
-            return value if isinstance(value := trial.get("scores", {}).get(name), int | float) else None
-
-        return Measure(name, "score", read, -1 if name in lower_is_better else 1)
-
-    def spending(field: str) -> Measure:
-        lacking = LACKING.get(field, "")
-        return Measure(
-            _SUMS[field], "spending", lambda trial: None if trial.get(lacking) else trial.get(field), -1
-        )
-
-    yield from (score(name) for name, values in scores.items() if numbers_in(values))
-    yield Measure("failed", "outcome", itemgetter("failed"), -1)
-    yield from map(spending, _SUMS)
+    return names
 
 
-def _figures(cases: Cases) -> Entry:
-    trials = [trial for of_case in cases.values() for trial in of_case]
-    summaries = score_summaries(trials)
-    figures = {"variant": trials[0]["variant"], "runs": len(trials), "cases": len(cases.keys() - {None})}
-    figures |= {
-        "scores": {name: headline_value(each) for name, each in summaries.items()},
-        "score_details": summaries,
+def _judged(
+    pairings: dict[str, Pairing], measures: list[Measure], margin: float | None
+) -> dict[str, dict[Measure, Entry]]:
+    """Each variant's changes. They are judged together, so that more variants bring no more false alarms."""
+    differences = {
+        (name, measure): difference
+        for name, pairing in pairings.items()
+        for measure, difference in pairing.differences(measures).items()
     }
-    figures["failed_runs"] = sum(trial["failed"] for trial in trials)
-    for field, name in _SUMS.items():
-        if amounts := [trial[field] for trial in trials if field in trial]:
-            figures[name] = round(sum(amounts), 8)
-            figures[f"{name.removesuffix('_usd')}_per_run"] = round(sum(amounts) / len(trials), 8)
-    for field in (*LACKING.values(), "lost_spans"):
-        if lacking := sum(trial.get(field, 0) for trial in trials):
-            figures[field] = lacking
-    if judging := sum(trial.get("judging", {}).get("cost_usd", 0) for trial in trials):
+    entries: dict[str, dict[Measure, Entry]] = {name: {} for name in pairings}
+    for (name, measure), change in judge(differences).items():
+        entries[name][measure] = pairings[name].entry(measure, change, margin)
+    return entries
+
+
+def _verdict(changes: list[Entry], is_incomplete: bool, margin: float | None) -> str:
+    verdicts = {change["verdict"] for change in changes}
+    if "worse" in verdicts:
+        return "worse"
+    if is_incomplete:
+        return "unknown"
+    if margin is None:  # A gain in one score does not make up for a fall in another, however uncertain.
+        has_fallen = any(change["direction"] == "worse" for change in changes)
+        return "better" if "better" in verdicts and not has_fallen else "unclear"
+    return next(each for each in ("unclear", "better", "as good") if each in verdicts)
+
+
+def _figures(trials: list[Trial]) -> Entry:
+    runs = [
+        {"scores": trial.scores, "outcome": "failed" if trial.failed else "ok", "case": trial.case}
+        for trial in trials
+    ]
+    summaries = score_summaries(runs, itemgetter("case"))
+    total = Sum.total(trial.sum for trial in trials)
+    figures: Entry = {"variant": trials[0].variant, "runs": len(trials), "cases": len(by_case(trials))}
+    figures["scores"] = {name: headline_value(each) for name, each in summaries.items()}
+    figures["score_details"] = summaries
+    figures["failed_runs"] = sum(trial.failed for trial in trials)
+    figures |= total.as_entry()
+    figures["turns"] = total.get("model_calls") or 0
+    figures["duration_ms"] = round(sum(_TIME.values(trials)), 8)
+    for name in figures.keys() & {"turns", "cost_usd", "tokens", "duration_ms"}:
+        figures[f"{name.removesuffix('_usd')}_per_run"] = round(figures[name] / len(trials), 8)
+    if judging := sum(trial.judging_cost_usd for trial in trials):
         figures["judging_cost_usd"] = round(judging, 8)
     return figures
 
 
-def _verdict(variant: Entry, baseline: Entry) -> str:
-    """`worse`, `better`, `as good`, or `unclear` where the runs show none of those."""
-    quality = [change for change in variant["changes"] if change["kind"] != "spending"]
-    if any(is_decisive(change, "worse") for change in quality):
-        return "worse"
-    if any(map(_is_past_margin, quality)):
-        return "unclear"
-    if any(is_decisive(change, "better") for change in quality):
-        return "better"
-    return "unclear" if missing_evidence(variant, baseline) else "as good"
+def _best(variants: list[Entry]) -> Any:
+    """Of the variants that are better, the one whose scores are surest to have gained the most."""
 
+    def least_gain(variant: Entry) -> float:
+        return -sum(each["possible_loss"] for each in variant["changes"] if each["verdict"] == "better" and each["kind"] != "spending")
 
-def missing_evidence(variant: Entry, baseline: Entry) -> str | None:
-    """Why equal figures would not show that *variant* is as good."""
-    common = next(change["cases"] for change in variant["changes"] if change["kind"] == "outcome")
-    scores = [name for name, value in baseline["scores"].items() if not isinstance(value, dict)]
-    if not scores:
-        return "the baseline has no score to judge by"
-    if common and common < baseline["cases"]:
-        return f"it ran {common:,} of the {baseline['cases']:,} cases"
-    if any(_scored(variant, name) < _scored(baseline, name) - _AS_GOOD_MARGIN for name in scores):
-        return "some of its runs lack a score"
-    if (common or min(variant["runs"], baseline["runs"])) < MIN_CASES:
-        return "the cases are too few to tell"
-    return None
-
-
-def _scored(variant: Entry, name: str) -> float:
-    """The share of the variant's runs that have the score."""
-    return float(variant["score_details"].get(name, {}).get("runs", 0) / variant["runs"])
-
-
-def _is_past_margin(change: Entry) -> bool:
-    scale = 1 if change["kind"] == "outcome" else abs(change["before"])
-    return bool(
-        change["direction"] == "worse" and abs(change["after"] - change["before"]) > _AS_GOOD_MARGIN * scale
-    )
+    better = [variant for variant in variants if variant["verdict"] == "better"]
+    return max(better, key=least_gain)["variant"] if better else None
 
 
 def _cheapest(variants: list[Entry]) -> Entry | None:
     """Among the baseline and the variants as good. By cost where all of them have it, else by tokens."""
     good = [variant for variant in variants[1:] if variant["verdict"] in ("as good", "better")]
-    for measure, lacking in LACKING.items():
+    for measure in ("cost_usd", "tokens"):
         changes = [
-            change for variant in good for change in variant["changes"] if change["measure"] == measure
+            change
+            for variant in good
+            for change in variant["changes"]
+            if (change["measure"], change["kind"]) == (measure, "spending")
         ]
-        is_known = all(each.get(measure) and not each.get(lacking) for each in (variants[0], *good))
+        sums = [Sum.of_entry(each) for each in (variants[0], *good)]
+        is_known = all(each.get(measure) and not each.is_lower_bound(measure) for each in sums)
         if is_known and len(changes) == len(good) and all(change["before"] for change in changes):
             shares = [1, *(change["after"] / change["before"] for change in changes)]
             share, best = min(zip(shares, (variants[0], *good), strict=True), key=itemgetter(0))
@@ -198,40 +269,42 @@ def _cheapest(variants: list[Entry]) -> Entry | None:
     return None
 
 
-def _worth_listing(changed: list[CaseChange]) -> list[CaseChange]:
-    """Changes of scores, and of outcomes where no score of the case changed with them."""
-    of_scores = [each for each in changed if each.measure.kind == "score"]
-    listed = {each.case for each in of_scores}
-    return of_scores + [
-        each for each in changed if each.measure.kind == "outcome" and each.case not in listed
+def _worth_listing(pairing: Pairing, changes: dict[Measure, Entry]) -> list[CaseChange]:
+    """Every case behind a verdict, and any other that stands out. A crash is not listed beside its score."""
+    changed = [
+        each
+        for measure, change in changes.items()
+        for each in pairing.changed_cases(measure)
+        if each.stands_out or change["verdict"] == "worse" or (change["verdict"] == "better" and pairing.cases)
     ]
+    scored = {(each.case, each.gain > 0) for each in changed if each.measure.kind == "score"}
+    return [each for each in changed if each.measure.kind == "score" or (each.case, each.gain > 0) not in scored]
 
 
 def _listed(changed: list[CaseChange], load: Loader) -> list[Entry]:
     """The largest changes first."""
     entries = []
-    for at, each in enumerate(sorted(changed, key=lambda each: -round(abs(each.gain), 9))):
+    for at, each in enumerate(sorted(changed, key=lambda each: -abs(each.gain))):
         old, new = each.trials
-        entry = {"case": new["case"], "variant": new["variant"], "score": each.measure.name}
+        entry = {"case": new.case, "variant": new.variant, "score": each.measure.name}
         entry |= {"before": round(each.before, 6), "after": round(each.after, 6)}
-        entry["runs"] = [old["prompt_id"], new["prompt_id"]]
-        if at < MAX_DIFFS:
+        entry["runs"] = [old and old.run_id, new.run_id]
+        if new.step_id:
+            entry["steps"] = [old and old.step_id, new.step_id]
+        if old and at < MAX_DIFFS:
             entry["first_difference"] = first_difference(old, new, load)
         entries.append(entry)
     return entries
 
 
-def _grid(variants: list[Cases]) -> list[Entry]:
+def _grid(variants: list[dict[str, list[Trial]]]) -> list[Entry]:
     """Each case with its trials under each variant, in the order of `variants`."""
-    shown = ("prompt_id", "step_id", "scores", "failed")
-    names = dict.fromkeys(case for cases in variants for case in cases if case is not None)
+
+    def shown(trial: Trial) -> Entry:
+        entry = {"prompt_id": trial.run_id, "scores": trial.scores, "failed": trial.failed}
+        return entry | ({"step_id": trial.step_id} if trial.step_id else {})
+
     return [
-        {
-            "case": case,
-            "runs": [
-                [{field: trial[field] for field in shown if field in trial} for trial in cases.get(case, ())]
-                for cases in variants
-            ],
-        }
-        for case in names
+        {"case": case, "runs": [list(map(shown, cases.get(case, ()))) for cases in variants]}
+        for case in dict.fromkeys(case for cases in variants for case in cases)
     ]

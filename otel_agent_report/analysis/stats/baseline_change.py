@@ -1,76 +1,91 @@
-"""Whether a figure moved from its baseline. `stats --against` and `check --baseline` both judge by this."""
+"""The figures of calls and runs that `stats --against` and `check --baseline` set against a baseline."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from math import sqrt
-from statistics import fmean, pstdev
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from ..significance import fisher_p, mann_whitney_p, quantile
-from .tally import Group
+from ..compare.pairing import Measure, Pairing, quality_measures
+from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
+from ..records.batch import RecordBatch
+from ..records.fields import Entry
+from ..significance import Change, Difference, Quantiles, pooled_rates
+from .tally import Key, Tally
 
+PERCENTILES = {"p50": 0.5, "p95": 0.95}
 NOISE_MS = 10
-_LEVEL = 0.01  # The p-value needed. It is strict, since each tool and each model is a test of its own.
-_ERROR_LEVEL = 0.05  # Looser, since errors are rare.
-MIN_RATIO = 1.1  # A smaller change is not reported.
-_FEW = 5
+_LEAST_RATIO = 1.1
 
 
-def mean_rose(before: Sequence[float], after: Sequence[float]) -> bool:
-    """Whether the mean of ordered samples rose by a tenth, and by more than the baseline's spread explains.
+@dataclass(slots=True)
+class RunCalls:
+    """One run's calls of one tool or model."""
 
-    The spread of *after* is not used: one runaway run would widen it enough to hide itself.
-    """
-    old, new = fmean(before), fmean(after)
-    noise = 2 * pstdev(before) * sqrt(1 / len(before) + 1 / len(after))
-    # A suite of unlike tasks has a wide spread, which would hide that each of them grew.
-    each_rose = len(before) == len(after) and all(
-        b > a * MIN_RATIO for a, b in zip(before, after, strict=True)
-    )
-    return new > old * MIN_RATIO and (new - old > noise or each_rose)
+    count: int = 0
+    errors: int = 0
+    durations: list[float] = field(default_factory=list)
 
 
-def _direction(before: Sequence[float], after: Sequence[float]) -> int:
-    """1, -1 or 0: whether the median of ordered samples rose or fell by a tenth, and not by chance.
-
-    Samples too small for a test must not overlap, and one must be twice the other.
-    """
-    low, high = sorted((quantile(before, 0.5), quantile(after, 0.5)))
-    if high <= low * MIN_RATIO:
-        return 0
-    if min(len(before), len(after)) < _FEW:
-        is_real = (after[0] > before[-1] or before[0] > after[-1]) and high >= low * 2
-    else:
-        is_real = mann_whitney_p(before, after) < _LEVEL
-    return (1 if quantile(after, 0.5) == high else -1) if is_real else 0
+Runs = dict[str, RunCalls]  # By run key.
 
 
-def moves(before: Group, after: Group) -> dict[str, int]:
-    """The direction of each of `p50`, `p95` and `error_rate` that moved."""
-    found = {}
-    old, new = before.durations, after.durations
-    if old and new:
-        if abs(quantile(new, 0.5) - quantile(old, 0.5)) >= NOISE_MS:
-            found["p50"] = _direction(old, new)
-        found["p95"] = _tail_grew(old, new) - _tail_grew(new, old)
-    found["error_rate"] = _errors_rose(before, after) - _errors_rose(after, before)
-    return {figure: way for figure, way in found.items() if way}
+class CallsByRun:
+    """The calls of a tally's groups, kept apart by run: runs are independent, and the calls of one are not."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
+        self._calls: defaultdict[tuple[Key, str], RunCalls] = defaultdict(RunCalls)
+
+    def add(self, batch: RecordBatch) -> None:
+        keys = zip(zip(*map(batch.labels, self._tally.fields), strict=True), batch.runs(), strict=True)
+        for key, ms, error in zip(keys, batch.column("duration_ms"), batch.column("error"), strict=True):
+            calls = self._calls[key]
+            calls.count += 1
+            calls.errors += error is not None
+            if ms is not None:
+                calls.durations.append(ms)
+
+    def by(self, *fields: str) -> dict[Key, Runs]:
+        """With the keys of `Tally.by`."""
+        names, places = self._tally.dated_names(), [(name, self._tally.fields.index(name)) for name in fields]
+        groups: defaultdict[Key, defaultdict[str, RunCalls]] = defaultdict(lambda: defaultdict(RunCalls))
+        keys = {
+            key: tuple(names.get(key[at], key[at]) if name == "model" else key[at] for name, at in places)
+            for key in {key for key, _ in self._calls}
+        }
+        for (key, run), calls in self._calls.items():
+            whole = groups[keys[key]][run]
+            whole.count += calls.count
+            whole.errors += calls.errors
+            whole.durations += calls.durations
+        return {key: dict(runs) for key, runs in groups.items()}
 
 
-def _tail_grew(old: Sequence[float], new: Sequence[float]) -> bool:
-    """Whether p95 rose, and *new* has more of the slowest twentieth of all the calls than chance explains."""
-    was = quantile(old, 0.95)
-    if quantile(new, 0.95) <= max(was * MIN_RATIO, was + NOISE_MS):
-        return False
-    cutoff = quantile(sorted([*old, *new]), 0.95)
-    # Try with and without the calls right at the cutoff: there may be many, as at a timeout.
-    return any(
-        fisher_p(len(old) - find(old, cutoff), len(old), len(new) - find(new, cutoff), len(new)) < _LEVEL
-        for find in (bisect_left, bisect_right)
-    )
+def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str, Difference]:
+    """*figures* are among `error_rate`, `p50` and `p95`."""
+    found: dict[str, Difference] = {}
+    if "error_rate" in figures:
+        counts = ([(calls.errors, calls.count) for calls in side.values()] for side in (old, new))
+        found["error_rate"] = pooled_rates(*counts)
+    olds, news = ([sorted(calls.durations) for calls in side.values() if calls.durations] for side in (old, new))
+    for figure in PERCENTILES if olds and news else ():
+        if figure in figures:
+            found[figure] = Quantiles(olds, news, PERCENTILES[figure])
+    return found
 
 
-def _errors_rose(old: Group, new: Group) -> bool:
-    return (
-        new.errors * old.calls > old.errors * new.calls * MIN_RATIO
-        and fisher_p(old.errors, old.calls, new.errors, new.calls) < _ERROR_LEVEL
-    )
+def move(figure: str, change: Change) -> int:
+    """1 or -1 if the figure rose or fell beyond chance and by enough to matter, else 0."""
+    low, high = sorted((change.difference.before, change.difference.after))
+    matters = high > low * _LEAST_RATIO and (figure not in PERCENTILES or high - low >= NOISE_MS)
+    return change.way * matters
+
+
+def paired_runs(
+    olds: list[Entry], news: list[Entry], lower_is_better: Collection[str] = ()
+) -> tuple[Pairing, list[Measure]]:
+    """Two sets of runs as `compare` pairs them, and the scores and outcome to judge."""
+    case, load = default_case([*olds, *news]), loader(None)
+    before, after = trials_of(olds, case, load), trials_of(news, case, load)
+    if replayed := with_originals(before, after):
+        before, case = replayed, ORIGINAL
+    return Pairing(before, after, case), quality_measures([*before, *after], lower_is_better)

@@ -2,7 +2,7 @@
 
 There are no default limits. The exit code is 0 if all hold and 1 if any does not. It is 2 with no data,
 or if the data cannot answer for a limit, as with a cost limit and calls that have no price,
-or with a run that was interrupted or is incomplete.
+or with a run that is still running, was interrupted or is incomplete.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from typing import Any
 from ..._format import plural
 from ..._times import age_seconds
 from ...analysis import check
-from ..flags import add_format_flags, add_source_arguments, count, selection_of
+from ..flags import add_format_flags, add_source_arguments, count, selection_of, share
 from ..inputs import reading
 from ..printing import Printer, print_json
 
@@ -20,7 +20,7 @@ EXAMPLE = """otel-agent-report check --max-run-cost 0.50 --max-error-rate 5% --m
 otel-agent-report check --min-score correct=90%
 otel-agent-report check report --baseline report-of-main"""
 _LIMITS = """max_cost max_run_cost max_tokens max_run_tokens max_error_rate max_p95_ms max_exhausted baseline
-    tolerance"""
+    margin tolerance"""
 _MARKS = {"passed": ("ok     ", "ok"), "failed": ("FAILED ", "error"), "unknown": ("UNKNOWN", "warn")}
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _NAMED_RUNS = 5
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-run-cost", type=_dollars, metavar="USD", help="that of any one run")
     add("--max-tokens", type=count, metavar="N", help="the tokens of all runs together")
     add("--max-run-tokens", type=count, metavar="N", help="those of any one run")
-    add("--max-error-rate", type=_share, metavar="RATE", help="errors among all calls: 5%% or 0.05")
+    add("--max-error-rate", type=share, metavar="RATE", help="errors among all calls: 5%% or 0.05")
     add(
         "--max-p95",
         dest="max_p95_ms",
@@ -48,13 +48,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--baseline",
         metavar="PATH",
-        help="fail if scores, tokens, cost, errors or durations are worse than there",
+        help="fail if scores, failed runs, tokens, cost, errors or durations are worse than there",
     )
+    add("--margin", type=share, metavar="RATE", help="pass only if a larger loss in a score is ruled out")
     add(
         "--tolerance",
-        type=_share,
+        type=share,
         metavar="RATE",
-        help="how much worse may pass (default: a tenth, or what chance explains)",
+        help="fail if any figure is this much worse, by chance or not",
     )
     add_format_flags(parser)
 
@@ -63,13 +64,6 @@ def _dollars(text: str) -> float:
     if match := re.fullmatch(rf"\$?{_NUMBER}", text.strip()):
         return float(match[1])
     raise argparse.ArgumentTypeError(f"expected dollars, such as 2.50; got {text!r}")
-
-
-def _share(text: str) -> float:
-    match = re.fullmatch(rf"{_NUMBER} ?(%?)", text.strip())
-    if match and (match[2] or float(match[1]) < 1):  # A bare 1 or 5 may be meant either way.
-        return float(match[1]) / (100 if match[2] else 1)
-    raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, or a fraction below 1; got {text!r}")
 
 
 def _bound(text: str) -> tuple[str, float]:

@@ -1,7 +1,8 @@
 """Set variants of an agent against a baseline: scores, cost and time, and the cases that changed.
 
-The exit code is 1 if a variant is worse: a score fell, or more runs failed, either beyond chance
-or in three cases or more with none the other way. Cost and time never make a variant worse.
+The exit code is 1 if a variant is worse: a score fell or more runs failed, beyond chance. It is 2 if
+cases or scores are missing, or if you gave a margin and a larger loss is still possible.
+Cost and time never decide a verdict.
 """
 
 import argparse
@@ -15,11 +16,13 @@ from ..flags import (
     add_source_arguments,
     page_path,
     selection_of,
+    share,
 )
 from ..inputs import reading
 from ..printing import Printer, print_json, print_utf8, warn
 
-EXAMPLE = """otel-agent-report compare
+EXAMPLE = """otel-agent-report compare --margin 5%
+otel-agent-report compare main-report pr-report --by folder
 otel-agent-report compare --by meta.prompt_version --case meta.question --baseline 3 --html"""
 
 
@@ -28,16 +31,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--by",
-        default="meta.variant",
         metavar="FIELD",
-        help="the field that names the variant (default: meta.variant)",
+        help="the field that names the variant, or folder (default: meta.variant)",
     )
     add("--case", metavar="FIELD", help="the field that pairs runs (default: meta.case, else the request)")
     add(
         "--baseline",
         metavar="VALUE",
-        help="the variant to set the others against (default: the first to run)",
+        help="the variant to set the others against (default: the first to run, or the first folder)",
     )
+    add("--margin", type=share, metavar="RATE", help="the loss that you would accept, such as 5%%")
     add("--lower-is-better", action="append", default=[], metavar="SCORE", help="may be repeated")
     add_html_flag(parser, "compare.html")
     add_format_flags(parser).add_argument(
@@ -48,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     page = page_path(arguments.html)
-    options = {name: getattr(arguments, name) for name in ("by", "case", "baseline", "lower_is_better")}
+    options = {name: getattr(arguments, name) for name in ("by", "case", "baseline", "margin", "lower_is_better")}
     with reading(arguments) as source:
         options |= selection_of(arguments)
         result = (
@@ -67,4 +70,5 @@ def run(arguments: argparse.Namespace) -> int:
             printer.line(sentence)
     if page:
         (warn if arguments.json or arguments.markdown else print)(f"Wrote {page.as_uri()}")
-    return 0 if result["ok"] else 1
+    is_worse = any(variant["verdict"] == "worse" for variant in result["variants"])
+    return 0 if result["ok"] else 1 if is_worse else 2

@@ -1,0 +1,51 @@
+"""A change and its interval in words, as `compare`, `check` and `stats --against` all give them."""
+
+from collections.abc import Callable
+
+from ..._format import plural
+from ..records.fields import Entry
+from ..scores import number_text
+from ..wording import percent
+
+Writer = Callable[[float], str]
+
+
+def writer(change: Entry, write: Writer = number_text) -> Writer:
+    return percent if change["is_rate"] else write
+
+
+def interval_text(change: Entry, write: Writer = number_text) -> str:
+    """Such as "-38.6 to -5.1 points" or "+120 ms to +1.2 s"."""
+    low, high = change["interval"]
+    if change["is_rate"]:
+        return f"{low * 100:+.1f} to {high * 100:+.1f} points"
+    ends = [f"{'-' if end < 0 else '+'}{write(abs(end))}" for end in (low, high) if end is not None]
+    if high is None:
+        return "too few runs to tell" if low <= -change["before"] else f"{ends[0]} or more"
+    return " to ".join(ends)
+
+
+def change_text(change: Entry, write: Writer = number_text, marks: tuple[str, str] = ("", "")) -> str:
+    """Such as "100% → 80% (-35.3 to -2.2 points)"."""
+    before, after = (writer(change, write)(change[side]) for side in ("before", "after"))
+    return f"{marks[0]}{before} → {marks[1]}{after} ({interval_text(change, write)})"
+
+
+def measure_name(change: Entry, quote: Callable[[str], str] = str) -> str:
+    return "failed runs" if change["kind"] == "outcome" else quote(change["measure"])
+
+
+def evidence(change: Entry) -> str:
+    """The change of a score or of failed runs, the cases behind it, and what is still open."""
+    said = change_text(change)
+    if change.get("worse_cases") or change.get("better_cases"):
+        counts = change["worse_cases"], change["better_cases"]
+        said += f", worse in {plural(counts[0], 'case')} and better in {counts[1] or 'none'}"
+    if change["verdict"] == "unclear":
+        loss = change["possible_loss"]
+        said += f", so a loss of {f'{loss * 100:.1f} points' if change['is_rate'] else percent(loss)} is possible"
+        noun = "cases" if change["cases"] else "runs on each side"
+        for key, outcome in (("cases_to_settle", "settle it"), ("cases_to_halve", "halve that")):
+            if key in change:
+                said += f" (about {change[key]:,} {noun} would {outcome})"
+    return said
