@@ -19,7 +19,8 @@ _FIELD = r"""(?:
 )"""
 NOISE = re.compile(
     rf"""\b(?=\w)
-    (?= [a-z_-]*+ (?: \d | \\?["']?[ ]?[:=] | [ ](?:id|\d) | (?<=[a-z]{{14}}) ) )  # Passes over plain words quickly.
+    # Passes over plain words quickly.
+    (?= [a-z_-]*+ (?: \d | \\?["']?[ ]?[:=] | [ ](?:id|\d) | (?<=[a-z]{{14}}) ) )
     (?:
     {_FIELD} \\?["']? [ ]?[:=][ ]? \\?["']? \w+ (?: (?:[-.:+]|(?<=\d)[ ](?=\d\d:)) \w+ )*
     | (?:created|updated|modified|expires)(?:[_-]?at)? \\?["']? [ ]?[:=][ ]? 1[6-9]\d{{8}}\b

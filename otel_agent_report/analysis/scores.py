@@ -111,7 +111,9 @@ def value_text(value: Any) -> str:
 def repeats_table(labelled: Iterable[tuple[str, dict[str, Entry]]], title: str) -> Table:
     """pass^k for each label's summaries. *title* says what the labels are."""
     rows = [
-        {"label": label or None, "score": name, "1": summary["pass_rate"]} | summary["pass_k"] | summary["cases"]
+        {"label": label or None, "score": name, "1": summary["pass_rate"]}
+        | summary["pass_k"]
+        | summary["cases"]
         for label, summaries in labelled
         for name, summary in summaries.items()
         if "pass_k" in summary
@@ -122,5 +124,5 @@ def repeats_table(labelled: Iterable[tuple[str, dict[str, Entry]]], title: str) 
         *(figure(f"pass^{k}", str(k), percent) for k in range(1, _MAX_K + 1)),
         *(figure(kind, kind) for kind in ("always", "sometimes", "never")),
     ]
-    note = "pass^k is the chance that k runs of a case all pass. The counts are of cases, by how often they pass."
+    note = "pass^k is the chance that k runs of a case all pass. The counts are of cases."
     return table("Repeated cases", columns, rows, [note])

@@ -76,7 +76,7 @@ class _Means(Difference):
 
 
 class Paired(_Means):
-    """Each case's runs before and after. A case counts once. For booleans this is Bonett and Price's interval."""
+    """Each case's runs before and after, averaged. For booleans this is Bonett and Price's interval."""
 
     def __init__(self, cases: Collection[tuple[Sequence[float], Sequence[float]]]) -> None:
         olds, news = ([fsum(case[side]) / len(case[side]) for case in cases] for side in (0, 1))
@@ -153,7 +153,8 @@ class Quantiles(Difference):
         least = floor(self._expected - z * self._spread + min(skew, 0) - 0.5)
         low = new[-most] - old[most - slowest - 1] if most <= min(slowest, len(new)) else -inf
         high = new[-least - 1] - old[least - slowest] if least >= max(0, slowest - len(old)) else inf
-        return max(low, -self.before), high
+        shift = self.after - self.before
+        return max(min(low, shift), -self.before), max(high, shift)
 
 
 @dataclass(frozen=True)
@@ -184,7 +185,7 @@ class Change:
 
 
 def judge(differences: Mapping[K, Difference], chance: float = CHANCE) -> dict[K, Change]:
-    """Intervals so wide that, with nothing changed, *chance* bounds how often any is on the worse side of 0."""
+    """Intervals so wide that, with nothing changed, the chance that any lies above 0 is at most *chance*."""
     # Bonferroni's correction. The half leaves room for the error of the normal approximation.
     tail = chance / (sum(each.varies for each in differences.values()) + 0.5)
     z = NormalDist().inv_cdf(1 - min(tail, _MAX_TAIL))

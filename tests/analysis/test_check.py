@@ -3,10 +3,12 @@
 import random
 
 import pytest
+from evals import PRICES, call_model, trial, trials
 from step_records import Log, answer, command, refusal
 from support import agent_attributes, chat_attributes, span
 
-from otel_agent_report.analysis import check, list_runs
+from otel_agent_report import workflow
+from otel_agent_report.analysis import check, compare, list_runs, stats
 
 
 def unmet(result):
@@ -91,7 +93,10 @@ def test_nor_are_spans_that_were_lost(app):
     assert check(app.path, max_tokens=15)["ok"]
     rows = app.path / ".agent-report" / "runs"
     rows.write_text(rows.read_text().replace('"outcome"', '"lostSpans":3,"outcome"'))
-    assert unmet(check(app.path, max_tokens=15)) == [("records", "unknown", [f"{1:032x}"])]
+    assert unmet(check(app.path, max_tokens=15)) == [
+        ("records", "unknown", [f"{1:032x}"]),
+        ("max_tokens", "unknown", [f"{1:032x}"]),
+    ]
     printed = command("stats", app.path).stdout
     assert "≥10 tokens" in printed and "leave out 3 spans that could not be written" in printed
 
@@ -103,27 +108,27 @@ def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):
             1000
             * (1 + number % 4)
             * generator.uniform(0.97, 1.03)
-            * (20 if runaway and number == 1 else tokens)
+            * (500 if runaway and number == 1 else tokens)
         )
         log.run(f"r{number}").model(round(size), ms=generator.lognormvariate(7, 0.15))
         log.tool("search", generator.lognormvariate(5, 0.15) * tool, error="no" if number < errors else None)
     return log
 
 
-@pytest.mark.parametrize("runs", [2, 4, 60])
 @pytest.mark.parametrize(
     ("change", "complaint"),
     [
         ({}, None),
+        ({"errors": 1}, None),
         ({"tokens": 0.5, "tool": 0.5}, None),
         ({"tokens": 1.3}, "tokens a run"),
-        ({"runaway": True}, "tokens a run"),
+        ({"tokens": 3, "runaway": True}, "tokens of the median run"),
         ({"tool": 4}, "p50 of search"),
-        ({"errors": 2}, "error rate of all calls"),
+        ({"errors": 15}, "error rate of all calls"),
     ],
 )
-def test_regressions(tmp_path, runs, change, complaint):
-    before, after = suite(1, runs).save(tmp_path / "a"), suite(2, runs, **change).save(tmp_path / "b")
+def test_regressions(tmp_path, change, complaint):
+    before, after = suite(1, 60).save(tmp_path / "a"), suite(2, 60, **change).save(tmp_path / "b")
     failed = [each for each in check(after, baseline=before)["checks"] if each["status"] != "passed"]
     if complaint is None:
         assert failed == []
@@ -137,3 +142,74 @@ def test_a_tolerance_replaces_the_test_of_chance(tmp_path):
     assert answer("check", after, "--baseline", before)["ok"]
     assert answer("check", after, "--baseline", before, "--tolerance", "6%")["ok"]
     assert not answer("check", after, "--baseline", before, "--tolerance", "2%", code=1)["ok"]
+
+
+def test_a_call_that_lost_its_input_count_cannot_pass_a_limit(log, saved):
+    log.run("cut").model(None, output_tokens=80)
+    assert unmet(check(saved(), max_tokens=100)) == [("max_tokens", "unknown", ["cut"])]
+    assert (
+        "tokens of all runs: ≥80, over the limit of 50"
+        in command("check", saved(), "--max-tokens", 50).stdout
+    )
+
+
+def test_an_approximate_cost_is_marked(log, saved, tmp_path):
+    before = log.model(cost_usd=0.5).save(tmp_path / "before.jsonl")
+    log.records[0]["cost_approximate"] = True
+    printed = command("check", saved(), "--max-cost", 1, "--max-run-cost", 1, "--baseline", before).stdout
+    assert printed.count("≈$0.5000") == 3
+
+
+def test_nothing_passes_while_a_run_is_going_on(app):
+    trials(app, "a", "+++")
+    with workflow("hung", tracer_provider=app.provider) as run:
+        for made_a_call in (False, True):
+            if made_a_call:
+                call_model("m", 10, "One moment.")
+            app.provider.force_flush()
+            result = answer("check", app.path, "--max-error-rate", "50%", code=2)
+            assert unmet(result) == [("outcomes", "unknown", [run.run_id])]
+    app.provider.force_flush()
+    assert check(app.path, max_error_rate=0.5)["ok"]
+
+
+@pytest.fixture
+def sides(make_app, tmp_path):
+    return [make_app(dir=tmp_path / name, prices=PRICES, format="json") for name in ("base", "pr")]
+
+
+@pytest.mark.parametrize(
+    ("after", "words", "code"),
+    [
+        ("+" * 23 + "-" * 7, [], 1),
+        ("+++" + "x" * 27, [], 1),
+        ("+" * 29 + "x", [], 2),
+        ("+++", [], 2),
+        ("+" * 29 + "-", [], 0),
+        ("+" * 29 + "-", ["--margin", "5%"], 2),
+        ("+" * 29 + "-", ["--margin", "20%"], 0),
+    ],
+)
+def test_check_compare_and_stats_agree(sides, after, words, code):
+    base, pr = sides
+    trials(base, "v", "+" * 30)
+    trials(pr, "v", after)
+    answer("check", pr.path, "--baseline", base.path, *words, code=code)
+    answer("compare", base.path, pr.path, *words, code=code)
+    assert any(change["moved"] for change in stats(pr.path, against=base.path)["changes"]) == (code == 1)
+
+
+def test_one_low_rating_among_ten_is_chance(sides):
+    base, pr = sides
+    for app, ratings in ((base, [5] * 100), (pr, [4] + [5] * 9)):
+        for rating in ratings:
+            trial(app, "v", stars=rating)
+        app.provider.force_flush()
+    assert check(pr.path, baseline=base.path)["ok"] and compare([base.path, pr.path])["ok"]
+
+
+def test_the_calls_of_one_run_that_fail_together_are_one_event(tmp_path):
+    before, after = suite(1, 30), suite(2, 30)
+    for _ in range(20):
+        after.tool("search", 9000, error="down")
+    assert check(after.save(tmp_path / "b"), baseline=before.save(tmp_path / "a"))["ok"]

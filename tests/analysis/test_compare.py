@@ -1,17 +1,16 @@
 """`compare`: variants set against a baseline, case by case."""
 
 import itertools
-import random
 
 import pytest
 from browser import chromium, visit  # noqa: F401
+from conversations import Call, Turn, conversation
 from evals import PRICES, call_model, trial, trials
 from step_records import answer, command, refusal
 from support import App
 
 from otel_agent_report import Price, agent, chat, load_run, meta, score, workflow
-from otel_agent_report.analysis import compare
-from otel_agent_report.analysis.significance import signed_rank_p
+from otel_agent_report.analysis import compare, list_runs
 
 NASTY = "a|b `x` <img src=x onerror=alert(1)> [l](http://example.com) @all"
 
@@ -37,7 +36,7 @@ def by_variant(app, **options):
 
 
 def test_the_figures_leave_the_judging_out(three_variants):
-    result = answer("compare", three_variants, "--by", "meta.variant", code=1)
+    result = answer("compare", three_variants, "--by", "meta.variant", "--margin", "30%", code=1)
     fields = ("variant", "runs", "scores", "cost_usd", "tokens", "turns", "judging_cost_usd", "verdict")
     assert [[variant[field] for field in fields] for variant in result["variants"]] == [
         ["v1", 10, {"correct": 0.9}, 0.01, 10_000, 10, 0.5, "baseline"],
@@ -47,7 +46,8 @@ def test_the_figures_leave_the_judging_out(three_variants):
     assert result["cheapest"] == {"variant": "lean", "measure": "cost_usd", "share_of_baseline": 0.6}
     assert [entry["case"] for entry in result["regressions"]] == [f"c{number}" for number in range(1, 9)]
     assert [entry["case"] for entry in result["improvements"]] == ["c9"]
-    assert result["variants"][2]["changes"][0]["p"] == pytest.approx(20 / 512, abs=1e-4)
+    change = result["variants"][2]["changes"][0]
+    assert (change["worse_cases"], change["better_cases"]) == (8, 1) and change["interval"][1] < 0
 
 
 def test_the_first_difference_is_in_behaviour_and_not_the_changed_prompt(three_variants):
@@ -65,24 +65,163 @@ def test_the_baseline_can_be_chosen(three_variants):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "verdict", "said"),
+    ("before", "after", "margin", "verdict", "code", "said"),
     [
-        ("++++++++", "+++++---", "worse", "correct fell in 3 cases and rose in none (too few to tell)"),
-        ("++++++++", "+++++xxx", "worse", "failed runs rose in 3 cases"),
-        ("++++++++", "+++++++-", "unclear", "correct fell in 1 case (too few to tell)"),
-        ("++++++--", "++----++", "unclear", "(within chance, p = 0.69)"),
-        ("+++++++-", "-+++++++", "as good", "b is as good as a"),
-        ("+++", "+++", "unclear", "the cases are too few to tell"),
-        ("++++++++", "++++++  ", "unclear", "it ran 6 of the 8 cases"),
-        ("++++++", "      ------", "worse", "tested unpaired"),
+        ("+" * 30, "+" * 23 + "-" * 7, None, "worse", 1, "worse in 7 cases and better in 0"),
+        ("+" * 30, "+" * 23 + "x" * 7, None, "worse", 1, "failed runs 0% → 23.3%"),
+        (
+            "+" * 30,
+            "+" * 30,
+            None,
+            "unclear",
+            0,
+            "a loss of 8.7 points is possible (about 63 cases would halve",
+        ),
+        ("+" * 30, "+" * 30, "5%", "unclear", 2, "(about 55 cases would settle it)"),
+        ("+" * 60, "+" * 60, "10%", "as good", 0, "b is as good as a within 10%"),
+        ("+" * 8, "+++++---", None, "unclear", 0, "correct 100% → 62.5% (-69.7 to +9.7 points)"),
+        ("-" * 8, "+" * 8, None, "better", 0, "The best is b."),
+        ("-" * 8, "++++++  ", None, "unknown", 2, "only 6 of the 8 cases ran"),
+        ("+" * 8, "------  ", None, "worse", 1, "only 6 of the 8 cases ran"),
+        ("++++++", "      ++++++", "50%", "unknown", 2, "only 0 of the 6 cases ran"),
     ],
 )
-def test_verdicts(app, before, after, verdict, said):
+def test_verdicts(app, before, after, margin, verdict, code, said):
     trials(app, "a", before)
     trials(app, "b", after)
-    done = command("compare", app.path, "--by", "meta.variant")
-    assert (by_variant(app)["variants"][1]["verdict"], done.returncode) == (verdict, verdict == "worse")
-    assert said in done.stdout
+    words = ["compare", app.path, *(["--margin", margin] if margin else [])]
+    result = answer(*words, code=code)
+    assert (result["variants"][1]["verdict"], result["ok"]) == (verdict, code == 0)
+    assert said in command(*words).stdout
+    assert (result["cheapest"] or {}).get("variant", "a") == "a" or verdict in ("as good", "better")
+    assert verdict != "worse" or result["regressions"]
+
+
+def test_a_variant_that_lacks_scores_is_unknown_however_good_the_rest(app):
+    trials(app, "a", "-" * 12)
+    trials(app, "b", "+" * 11)
+    trial(app, "b", "c11")
+    for case in range(12):
+        trial(app, "c", f"c{case}", tokens=1)
+    result = by_variant(app, margin=0.5)
+    assert [(each["verdict"], each["missing"]) for each in result["variants"][1:]] == [
+        ("unknown", ["correct is missing in 1 of 12 runs"]),
+        ("unknown", ["correct is missing in 12 of 12 runs"]),
+    ]
+    assert (result["best"], result["cheapest"]["variant"]) == (None, "a")
+
+
+def test_a_variant_that_is_still_running_is_unknown(app):
+    trials(app, "a", "-" * 8)
+    trials(app, "b", "+" * 8)
+    with workflow("eval", tracer_provider=app.provider) as run:
+        run.meta(variant="b", case="c0")
+        call_model("m", 1, "One moment.")
+        assert by_variant(app)["variants"][1]["missing"] == ["1 run still running"]
+
+
+def test_many_small_falls_and_two_large_rises_are_no_gain(app):
+    for case in range(19):
+        trial(app, "a", case, points=10)
+        trial(app, "b", case, points=9 if case < 17 else 40)
+    variant = by_variant(app)["variants"][1]
+    low, high = variant["changes"][0]["interval"]
+    assert variant["verdict"] == "unclear" and low < 0 < high
+
+
+def test_a_gain_in_one_score_does_not_cover_a_fall_in_another(app):
+    for case in range(12):
+        trial(app, "a", case, correct=False, honest=True)
+        trial(app, "b", case, correct=True, honest=case > 2)
+    result = by_variant(app)
+    assert (result["variants"][1]["verdict"], result["best"]) == ("unclear", None)
+
+
+def test_the_closing_line_names_a_better_variant_before_a_cheaper_one(app):
+    trials(app, "a", "+" * 10 + "-" * 10)
+    trials(app, "cheap", "+" * 10 + "-" * 10, tokens=100)
+    trials(app, "good", "+" * 20, tokens=2000)
+    assert command("compare", app.path, "--margin", "20%").stdout.splitlines()[-1] == (
+        "The best is good. The cheapest that is as good is cheap, at 10% of a's cost."
+    )
+
+
+def test_the_first_folder_is_the_baseline_whichever_ran_first(make_app, tmp_path):
+    for folder, verdicts in (("pr", "+++------"), ("base", "+++++++++")):
+        trials(make_app(dir=tmp_path / folder, format="json"), "v", verdicts)
+
+    def compared(*words, code):
+        result = answer("compare", *words, cwd=tmp_path, code=code)
+        return [(each["variant"], each["verdict"]) for each in result["variants"]]
+
+    assert compared("base", "pr", "--by", "folder", code=1) == [("base", "baseline"), ("pr", "worse")]
+    assert compared("pr", "base", "--baseline", "./base/", code=1) == [("base", "baseline"), ("pr", "worse")]
+    why = refusal("compare", "base", "pr", "--by", "folder", "--where", "score.correct=false", cwd=tmp_path)
+    assert "no finished runs to compare in base" in why
+
+
+def test_runs_with_no_case_are_judged_unpaired_and_a_worse_verdict_lists_them(app):
+    for number in range(12):
+        trial(app, "a", correct=True)
+        trial(app, "b", correct=number < 3)
+    result = by_variant(app)
+    assert result["variants"][1]["verdict"] == "worse"
+    assert [entry["runs"][0] for entry in result["regressions"]] == [None] * 9
+    assert "judged unpaired" in command("compare", app.path).stdout
+
+
+def test_a_worse_verdict_lists_cases_that_are_also_flaky(app):
+    for before, after in ("++", "++", "+-", "--"):
+        trials(app, "a", before * 15)
+        trials(app, "b", after * 15)
+    result = by_variant(app)
+    assert (result["variants"][1]["verdict"], len(result["regressions"])) == ("worse", 15)
+    details = result["variants"][1]["score_details"]["correct"]
+    assert details["pass_k"] == {"2": pytest.approx(1 / 6, abs=1e-6), "3": 0, "4": 0}
+    assert details["cases"] == {"always": 0, "sometimes": 15, "never": 0}
+
+
+def test_live_replays_are_paired_with_their_originals(make_app, tmp_path):
+    production, evals = (make_app(dir=tmp_path / name, format="json") for name in ("report", "evals"))
+    for number in range(12):
+        trial(production, None, honest=number >= 8)
+    production.provider.force_flush()
+    for number, run in enumerate(list_runs(production.path, where="score.honest=false")["runs"]):
+        with workflow("test", tracer_provider=evals.provider) as replay:
+            replay.meta(live_replay_of=run["prompt_id"], case=f"test_honest[{number}]")
+            call_model("m", 10, "I could not.")
+            score("honest", True)
+    evals.provider.force_flush()
+    for by in (None, "folder"):
+        result = compare([production.path, evals.path], by=by)
+        assert [(each["runs"], each["verdict"]) for each in result["variants"]] == [
+            (8, "baseline"),
+            (8, "better"),
+        ]
+        assert result["left_out"] == {"with no live replay": 4}
+        assert "duration_ms" not in [change["measure"] for change in result["variants"][1]["changes"]]
+    assert "also give the folder of their originals" in refusal("compare", evals.path)
+
+
+@pytest.mark.parametrize(
+    ("calls", "error", "said"),
+    [
+        ([Call("refund", {"usd": 400})], None, "it calls refund with other arguments: usd 40 → 400"),
+        (
+            [],
+            "OSError: full",
+            'it is missing a call that the baseline made, refund({"usd":40}); OSError: full',
+        ),
+        ([Call("refund", {"usd": 40})], "OSError: full", "failed: OSError: full"),
+    ],
+)
+def test_the_first_difference_is_an_action_or_else_a_crash(app, calls, error, said):
+    runs = (("I need a moment.", [Call("refund", {"usd": 40})], None), ("I'd like a moment.", calls, error))
+    for trace, (words, asked, failure) in enumerate(runs, 1):
+        labels = {"agent_report.meta.variant": trace, "agent_report.meta.case": "c"}
+        app.send(*conversation([Turn(words, *asked, **labels)], trace=trace, error=failure)).reports()
+        score("correct", trace == 1, run=f"{trace:032x}", dir=app.path)
+    assert said in command("compare", app.path).stdout
 
 
 def test_repeated_runs_are_one_case_and_a_flaky_case_is_no_regression(app):
@@ -93,16 +232,16 @@ def test_repeated_runs_are_one_case_and_a_flaky_case_is_no_regression(app):
         trials(app, "b", "-")
     result = by_variant(app)
     assert [entry["case"] for entry in result["regressions"]] == ["c0"]
-    assert result["ok"] and result["variants"][1]["changes"][0]["test"] == "too few to tell"
+    assert result["ok"] and result["variants"][1]["verdict"] == "unclear"
 
 
 def test_numbers_labels_and_scores_where_lower_is_better(app):
     for case in range(6):
         trial(app, 1, case, toxicity=0.1, tone="warm")
-        trial(app, 2, case, toxicity=0.2 + case / 10, tone="curt" if case else "warm")
+        trial(app, 2, case, toxicity=0.5 + case / 50, tone="curt" if case else "warm")
     assert by_variant(app)["variants"][1]["verdict"] == "better"
     result = by_variant(app, lower_is_better=["toxicity"], baseline=1)
-    assert result["variants"][1]["scores"] == {"tone": {"curt": 5, "warm": 1}, "toxicity": 0.45}
+    assert result["variants"][1]["scores"] == {"tone": {"curt": 5, "warm": 1}, "toxicity": 0.55}
     assert not result["ok"] and [entry["case"] for entry in result["regressions"]] == [5, 4, 3, 2, 1, 0]
 
 
@@ -135,7 +274,7 @@ def test_without_scores_nothing_is_called_as_good(app):
     for case, variant in itertools.product(range(6), "ab"):
         trial(app, variant, case, tokens=1000 if variant == "a" else 10)
     result = by_variant(app)
-    assert (result["variants"][1]["verdict"], result["cheapest"]["variant"]) == ("unclear", "a")
+    assert (result["variants"][1]["verdict"], result["cheapest"]["variant"]) == ("unknown", "a")
 
 
 def test_what_cannot_be_compared_is_named(three_variants):
@@ -146,6 +285,7 @@ def test_what_cannot_be_compared_is_named(three_variants):
     assert "must be a value of variant: v1, lean" in why("--by", "variant", "--baseline", "v0")
     assert "is v1 in every run" in why("--by", "variant", "--where", "variant=v1")
     assert "meta.variant is v1 in every run" in why("--where", "variant=v1")
+    assert "such as 5%" in why("--margin", "5")
     assert "field of calls" in why("--by", "tool")
     assert "give the report folder" in refusal("compare", three_variants / "steps", "--by", "variant")
 
@@ -170,13 +310,18 @@ def test_the_page_has_a_grid_that_links_to_the_runs(three_variants, tmp_path, vi
     assert "eval" in page.title()
 
 
-def test_the_paired_test_counts_every_way_that_the_signs_could_fall():
-    generator = random.Random(3)
-    for count in range(1, 11):
-        differences = [generator.choice([-1, 1, 1]) * generator.randint(1, 4) for _ in range(count)]
-        sizes = sorted(map(abs, differences))
-        ranks = [sizes.index(abs(each)) + (sizes.count(abs(each)) + 1) / 2 for each in differences]
-        seen = abs(sum(rank if each > 0 else -rank for rank, each in zip(ranks, differences, strict=True)))
-        sums = [abs(sum(signed)) for signed in itertools.product(*((rank, -rank) for rank in ranks))]
-        assert signed_rank_p(differences) == pytest.approx(sum(each >= seen for each in sums) / len(sums))
-    assert signed_rank_p([1] * 120 + [-1] * 80) == pytest.approx(0.0047, abs=1e-4)  # McNemar's χ² is 8.
+def test_the_page_draws_a_lower_is_better_boolean_and_links_to_each_side_s_step(make_app, tmp_path, visit):  # noqa: F811
+    app = make_app()
+    with workflow("dataset", tracer_provider=app.provider):
+        for variant, case in itertools.product("ab", range(2)):
+            trial(app, variant, case, toxic=variant == "b" and case == 0, leaked=False, correct=True)
+    app.provider.force_flush()
+    command("compare", app.path, "--lower-is-better", "toxic, score.leaked", "--html", cwd=tmp_path)
+    page = visit(tmp_path / "compare.html")
+    assert page.locator("#grid a.error").all_inner_texts() == ["toxic yes, leaked no, correct pass"]
+    assert page.locator("#grid a.ok").count() == 3
+    row = page.locator("section:has(h2:text('Cases that got worse')) tbody tr")
+    assert "no → yes" in row.inner_text()
+    run = load_run(app.path)
+    steps = [run.nodes[link.get_attribute("href").partition("#step=")[2]] for link in row.locator("a").all()]
+    assert [step.meta for step in steps] == [{"variant": "a", "case": 0}, {"variant": "b", "case": 0}]

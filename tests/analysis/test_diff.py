@@ -1,19 +1,21 @@
 """Two runs as one tree."""
 
+import itertools
 import json
 import random
 
 import conversations
 import pytest
 from conversations import Call, Turn, paused_and_resumed
+from evals import PRICES
 from step_records import answer, command, refusal
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
-from otel_agent_report import load_run, load_runs
+from otel_agent_report import load_run, load_runs, score
 from otel_agent_report.analysis import diff
 from otel_agent_report.analysis.diff.alignment import align
 from otel_agent_report.analysis.diff.excerpts import excerpts
-from otel_agent_report.analysis.diff.lines import lines
+from otel_agent_report.analysis.diff.lines import lines, summary
 
 
 def record(app, trace, tools, *, system="Be brief.", model="m", together=False, agent="helper"):
@@ -129,7 +131,7 @@ def test_the_command_folds_a_long_tree(app):
     record(app, 1, tools)
     record(app, 2, [*tools[:70], *tools[71:]], system="Be very brief.")
     printed = command("diff", "--dir", app.path).stdout.splitlines()
-    assert "They part at chat m: it differs in system prompt." in printed
+    assert "The first difference of any kind is at chat m: it differs in system prompt." in printed
     assert any("system prompt: Be brief. → Be very brief." in line for line in printed)
     assert any(line.startswith("- ") and '{"n":70}' in line for line in printed)
     assert len(printed) < 40 < 300 < len(command("diff", "--dir", app.path, "--all").stdout.splitlines())
@@ -181,6 +183,9 @@ def test_a_change_of_white_space_is_visible(before, after, expected):
         ({"request_id": "a1", "n": 1}, {"request_id": "b2", "n": 1}, False),
         ("{'session_id': 'ann-1'}", "{'session_id': 'bob-2'}", False),
         ("at 2027-01-01 10:00:01.5", "at 2027-01-02 11:00:02.25", False),
+        ({"created": 1798877053}, {"created": 1798877099}, False),
+        ({"id": "ch_yGSf5KxQcJKiQyS45I4On4RX"}, {"id": "ch_QwErTyUiOpAsDfGhJkLzXcVb"}, False),
+        ({"status": "not_internationalized"}, {"status": "now_internationalized"}, True),
         ("3 passed in 0.12s", "3 passed in 0.31s", False),
         ("<A object at 0x7f12ab34cd56>", "<A object at 0x7f99ab00cd11>", False),
         ({"request_id": "a1", "n": 1}, {"request_id": "b2", "n": 2}, True),
@@ -199,14 +204,71 @@ def test_which_differences_of_a_result_matter(app, before, after, matters):
     assert "output" in command("diff", a.path, b.path, "--all").stdout
 
 
-def test_an_id_in_an_argument_matters_unless_it_passes_on_noise(app):
-    def run(trace, made, used):
-        turns = [Turn("", Call("open", {}, {"id": made * 16})), Turn("", Call("close", {"id": used * 16}))]
-        return conversations.record(app, turns, trace=trace)
+@pytest.mark.parametrize(
+    ("turns", "before", "after"),
+    [
+        (lambda x: [Turn(f"It leaves at {x}.")], "2027-01-05 09:15:20", "2027-01-05 17:40:11"),
+        (lambda x: [Turn(f"He ran it in {x}.")], "10.61 seconds", "19.75 seconds"),
+        (lambda x: [Turn("", Call("t", {}, f"won in {x}"))], "10.61 seconds", "19.75 seconds"),
+        (
+            lambda x: [Turn("Hm.", edit=lambda _: [message("user", f"Book {x}")])],
+            "2027-01-05T10:00:01",
+            "2027-01-06T10:00:01",
+        ),
+        (
+            lambda x: [Turn("", Call("find", {}, {"id": x})), Turn("", Call("delete", {"id": x}))],
+            "a1" * 16,
+            "b2" * 16,
+        ),
+        (lambda x: [Turn("", Call("t", {}, {"slot": x}))], "2019-03-04T10:15:30Z", "2027-03-04T10:15:30Z"),
+        (lambda x: [Turn("", Call("t", {}, {"departs": x}))], "2027-03-04T10:15:00Z", "2027-03-04T16:40:00Z"),
+        (lambda x: [Turn("", Call("t", {}, {"session": x}))], "morning", "cancelled"),
+        (lambda x: [Turn("", Call("t", {"session": x}))], "morning", "cancelled"),
+        (lambda x: [Turn("", Call("t", {"request_id": x}))], "r1", "r2"),
+    ],
+)
+def test_noise_does_not_hide_what_was_asked_answered_or_done(app, turns, before, after):
+    a, b = (conversations.record(app, turns(x), trace=trace) for trace, x in ((1, before), (2, after)))
+    result = diff(a, b)
+    assert result["first_difference"] is not None
+    sides = [side for line in lines(result, everything=False) for _, each in line.changes for side in each]
+    assert sides and all(any(piece.is_changed for piece in side.pieces) for side in sides)
 
-    first = run(1, "a1", "a1")
-    assert differences(diff(first, run(2, "b2", "b2"))) == []
-    assert differences(diff(first, run(3, "b2", "c3"))) == [("~", "close", ["argument id"])]
+
+def test_another_image_is_another_request(app):
+    def ask(trace):
+        image = {"role": "user", "parts": [{"type": "uri", "uri": f"https://example.com/{trace}.png"}]}
+        return conversations.record(app, [Turn("A cat.", edit=lambda _: [image])], trace=trace)
+
+    assert differences(diff(ask(1), ask(2))) == [("~", "m", ["prompt"])]
+
+
+def test_runs_are_not_called_the_same_if_anything_was_skipped(app, make_app):
+    def summary_of(a, b, other=app):
+        turns = ([Turn("", Call("t", {}, {"request_id": each}))] for each in (a, b))
+        runs = [conversations.record(each, next(turns), trace=next(traces)) for each in (app, other)]
+        return " ".join(summary(diff(*runs)))
+
+    traces = itertools.count(1)
+    assert summary_of("a1", "a1") == "The runs took the same steps, and only their figures differ."
+    assert summary_of("a1", "b2") == (
+        "No difference was found in what was compared. Skipped: 1 difference in 1 step, "
+        "taken for generated ids, clock times or the model's reasoning; --all shows them."
+    )
+    assert "same" not in summary_of("a1", "a1", make_app(content=False))
+
+
+def test_the_header_has_the_scores_and_no_percentage_of_a_lower_bound(make_app):
+    app = make_app(prices=PRICES)
+    for trace, model in ((1, "m"), (2, "unpriced")):
+        turns = [
+            Turn("One."),
+            Turn("Two.", **{"gen_ai.request.model": model, "gen_ai.response.model": model}),
+        ]
+        score("correct", trace == 1, run=conversations.record(app, turns, trace=trace))
+    rows = [line.split() for line in command("diff", "--dir", app.path).stdout.splitlines()]
+    assert ["score", "correct", "pass", "fail"] in rows
+    assert ["est.", "cost", "$0.0002", "≥$0.0001"] in rows
 
 
 def test_the_order_of_the_calls_in_one_reply_is_no_difference(app):

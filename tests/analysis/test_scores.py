@@ -106,3 +106,16 @@ def test_sql_takes_the_same_names(folder):
         {"variant": "v1", "passed": 3, "best": 4},
         {"variant": "v2", "passed": 0, "best": 2.5},
     ]
+
+
+def test_pass_k_counts_the_repeats_of_a_case_under_one_variant(make_app):
+    app = make_app(format="json")
+    trials(app, "a", "++-")
+    trials(app, "b", "---")
+    assert "pass_k" not in analysis.stats(app.path)["scores"]["correct"]
+    trials(app, "a", "++-")
+    trials(app, "a", "+x-")  # A run that crashed before it was scored did not pass.
+    correct = analysis.stats(app.path, where="variant=a")["scores"]["correct"]
+    assert correct["pass_k"] == pytest.approx({"2": 4 / 9, "3": 1 / 3}, abs=1e-6)
+    assert correct["cases"] == {"always": 1, "sometimes": 1, "never": 1}
+    assert "pass^3" in command("stats", app.path, "--by", "variant").stdout

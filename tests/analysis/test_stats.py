@@ -10,7 +10,7 @@ from step_records import Log, answer, command, refusal
 from support import ROOT, Folder, needs_extra_traces
 
 from otel_agent_report.analysis import stats
-from otel_agent_report.analysis.significance import fisher_p, mann_whitney_p
+from otel_agent_report.analysis.stats.tables import stats_tables
 from otel_agent_report.render.metrics import METRICS
 
 
@@ -195,10 +195,14 @@ def test_against_from_a_pipe_names_what_is_new_and_gone(log):
     assert "no records to set" in refusal("stats", "-", "--against", "2020-01-01", input=log.text())
 
 
-def test_the_tests_of_chance_give_textbook_values():
-    assert fisher_p(1, 4, 3, 4) == pytest.approx(17 / 70)  # Fisher's tea tasting.
-    assert mann_whitney_p([1, 2, 3, 4, 5], [6, 7, 8, 9, 10]) == pytest.approx(0.00902, abs=1e-5)
-    assert mann_whitney_p([3] * 9, [3] * 9) == 1
+def test_a_change_has_its_interval_and_its_column_sorts_by_the_figure(log, saved):
+    add_day(add_day(log, 0), 1, model=2)
+    result = stats(saved(), against="2027-03-05")
+    change = result["groups"][0]["changes"]["p50"]
+    low, high = change["interval"]
+    assert 0 < low < change["after"] - change["before"] < high
+    durations = stats_tables(result)[0]
+    assert all(cell.number is not None for row in durations.rows for cell in row if "→" in cell.text)
 
 
 def test_the_overview_answers_four_questions_with_retries_beside_errors(demo_folder):

@@ -161,14 +161,20 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
     if total is not None:  # A limit on the bill, which judging is part of.
         judging = Sum.total(data.judging.values())
         whole = Sum.total([*data.sums.values(), judging])
-        about = f"{title} of all runs" + f" (judging is {judging.text(field)} of it)" * bool(judging.get(field))
+        about = f"{title} of all runs" + f" (judging is {judging.text(field)} of it)" * bool(
+            judging.get(field)
+        )
         value, mark = whole.get(field) or 0, partial(whole.mark, field)
         verdict = data.against_limit(f"max_{name}", about, value, total, show, amounts, mark)
         yield data.unless_partial(verdict, field, data.sums, data.judging)
     if each is not None:
         over = {run: amount for run, amount in amounts.items() if amount > each}
         largest = max(data.sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
-        about, value, mark = f"{title} of the largest run", largest.get(field) or 0, partial(largest.mark, field)
+        about, value, mark = (
+            f"{title} of the largest run",
+            largest.get(field) or 0,
+            partial(largest.mark, field),
+        )
         verdict = data.against_limit(f"max_run_{name}", about, value, each, show, over, mark)
         yield data.unless_partial(verdict, field, data.sums)
 

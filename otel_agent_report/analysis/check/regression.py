@@ -9,13 +9,11 @@ from ...model.sums import Sum
 from ..compare.pairing import Measure, Pairing
 from ..compare.sentences import change_text, evidence
 from ..compare.trials import Trial
-from ..significance import CHANCE, Change, Difference, judge
-from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, move, paired_runs
+from ..significance import Change, Difference, Quantiles
+from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, judge_apart, move, paired_runs
 from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
 from .verdicts import SPENDING, Blame, Sample, Verdict, failing, slower_than
-
-_FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
 
 
 class _Figure(NamedTuple):
@@ -42,17 +40,17 @@ def regressions(
     for reason, trials in pairing.missing(measures):
         blame = {trial.run_id: 1 for trial in trials}
         yield after.verdict("baseline", "unknown", f"against the baseline, {reason}", blame)
-    quality = pairing.differences(measures)
-    for measure, change in judge(quality, CHANCE * _FOR_SCORES).items():
-        yield _of_quality(after, pairing, measure, change, tolerance, margin)
     figures = [*_spending(before, after, pairing), *_calls(before, after)]
+    differences = {at: figure.difference for at, figure in enumerate(figures)}
+    quality, others = judge_apart(pairing.differences(measures), differences)
+    for measure, change in quality.items():
+        yield _of_quality(after, pairing, measure, change, tolerance, margin)
     for field, (title, _) in SPENDING.items():
-        if any(each.get(field) for each in before.sums.values()) and all(each.name != field for each in figures):
+        is_judged = any(figure.name == field for figure in figures)
+        if not is_judged and any(each.get(field) for each in before.sums.values()):
             cause = f"{title} a run: no run has the whole figure, here or in the baseline"
             yield after.verdict("baseline", "unknown", cause)
-    chance = CHANCE * (1 - _FOR_SCORES * any(each.varies for each in quality.values()))
-    for at, change in judge({at: each.difference for at, each in enumerate(figures)}, chance).items():
-        figure = figures[at]
+    for figure, change in zip(figures, others.values(), strict=True):
         verdict = _of_figure(after, figure, change, tolerance)
         if figure.name in SPENDING:
             yield after.unless_partial(verdict, figure.name, after.sums)
@@ -119,7 +117,13 @@ def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]
         for difference in pairing.differences([measure]).values():
             totals = [Sum.total(trial.sum for trial in side) for side in (pairing.olds, news)]
             marks = totals[0].mark(field, ""), totals[1].mark(field, "")
-            yield _Figure(field, f"{title} a run", difference, write, _worse(pairing, measure), marks=marks)
+            blame = _worse(pairing, measure)
+            yield _Figure(field, f"{title} a run", difference, write, blame, marks=marks)
+            # One runaway run widens the mean's interval so far that it would hide a rise in all the others.
+            old, new = ([[value] for value in measure.values(side)] for side in (pairing.olds, news))
+            yield _Figure(
+                "", f"{title} of the median run", Quantiles(old, new, 0.5), write, blame, True, marks
+            )
 
 
 def _amount(field: str, trial: Trial) -> float | None:

@@ -45,7 +45,9 @@ class Sample:
     def sums(self) -> dict[str, Sum]:
         """By run key. Only a run's entry says whether the run has more calls than its records."""
         for run in self.runs:
-            self._own[run["prompt_id"]].add(Sum.of_entry({key: run.get(key) for key in ("outcome", "lost_spans")}))
+            self._own[run["prompt_id"]].add(
+                Sum.of_entry({key: run.get(key) for key in ("outcome", "lost_spans")})
+            )
         return dict(self._own)
 
     @property

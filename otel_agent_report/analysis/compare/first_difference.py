@@ -1,24 +1,34 @@
-"""Where two runs of a case first behave differently."""
+"""What best explains why two runs of a case ended differently."""
 
-from ..._compare import common_start
-from ...load.nodes import Run
-from ..diff.runs import diff_steps
+from ..diff.excerpts import brief
+from ..diff.runs import diff_parts
 from ..records.fields import Entry
 from .trials import Loader, Trial
 
 # What a variant changes on purpose. Every pair of runs differs in it, so it explains no single case.
 _SET_UP = ("system prompt", "prompt", "model", "tool definition", "meta ", "name")
-_CONTEXT_CHARS, _EXCERPT_CHARS = 25, 80
 
 
 def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
-    """Gives `run`, `step_id`, `kind` and `name`; then `only_in`, or `field`, `before` and `after`."""
+    """The first action that differs, else a crash's error, else the first reply or result that differs.
+
+    Gives `run`, `step_id`, `steps`, `kind` and `name`; then `only_in`, or `field`, `before` and `after`.
+    """
     try:
-        old, new = (load(trial.run["folder"], trial.run_id) for trial in (before, after))
+        old, new = before.node(load), after.node(load)
     except FileNotFoundError:  # Pruned meanwhile.
         return None
-    parts = (run.nodes.get(trial.step_id or "", run) for run, trial in ((old, before), (new, after)))
-    steps = [step for step in diff_steps(*parts) if not _is_judging(step, old, new)]
+    result = diff_parts(old, new)
+    steps = [step for step in result["steps"] if not step.get("is_judging")]
+    crash = _crash(steps, "b" if after.failed else "a") if before.failed != after.failed else None
+    if action := result["action"]:
+        step = result["steps"][result["first_action"]]
+        how = {"only_in": "variant" if action["how"] == "extra" else "baseline"}
+        found = _place(step) | {"name": action["tool"], "action": action}
+        found |= _excerpts(action["changes"][0]) if "changes" in action else how
+        return found | ({"error": crash["error"]} if crash else {})
+    if crash:
+        return crash
     calls = [step for step in steps if step["kind"] in ("chat", "tool")]
     # A container's result follows from what is in it, so calls come first, then the innermost containers.
     for step in (*calls, *sorted(steps, key=lambda step: -step["depth"])):
@@ -30,25 +40,21 @@ def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
     return None
 
 
-def _is_judging(step: Entry, old: Run, new: Run) -> bool:
-    node = new.nodes.get(step["b"]["id"]) if "b" in step else old.nodes.get(step["a"]["id"])
-    return node is not None and node.is_judging
+def _crash(steps: list[Entry], side: str) -> Entry | None:
+    """The last step in which an error began, on the side that failed."""
+    for step in reversed(steps):
+        if error := step.get(side, {}).get("error"):
+            texts = {"before": "", "after": ""} | {"before" if side == "a" else "after": error}
+            return _place(step) | {"field": "error", **texts, "error": error}
+    return None
 
 
 def _place(step: Entry) -> Entry:
     side = step.get("b") or step["a"]
-    steps = [step[each]["id"] if each in step else None for each in "ab"]
-    return {"run": side["run"], "step_id": side["id"], "steps": steps, "kind": step["kind"], "name": step["name"]}
+    place = {"run": side["run"], "step_id": side["id"], "kind": step["kind"], "name": step["name"]}
+    return place | {"steps": [step[each]["id"] if each in step else None for each in "ab"]}
 
 
 def _excerpts(change: Entry) -> Entry:
-    """Both texts, from shortly before the first character that differs."""
-    texts = {side: change[side] or "" for side in ("before", "after")}
-    start = common_start(texts["before"], texts["after"]) - _CONTEXT_CHARS
-    start = start if start > _CONTEXT_CHARS else 0
-    return {"field": change["field"]} | {
-        side: "…" * bool(start)
-        + text[start : start + _EXCERPT_CHARS]
-        + "…" * (len(text) > start + _EXCERPT_CHARS)
-        for side, text in texts.items()
-    }
+    before, after = brief(change)
+    return {"field": change["field"], "before": before, "after": after}

@@ -100,7 +100,8 @@ class Pairing:
             sides = list(self.cases.values()) or [(self.olds, self.news)]
             scored = [(old, new) for old, new in sides if measure.values(old)]
             olds, news = (
-                [measure.read(trial) is not None for pair in scored for trial in pair[side]] for side in (0, 1)
+                [measure.read(trial) is not None for pair in scored for trial in pair[side]]
+                for side in (0, 1)
             )
             # Where the baseline too has a score in only some runs, as with users' ratings, chance decides.
             if not all(news) and (

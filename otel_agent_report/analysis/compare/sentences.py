@@ -40,10 +40,12 @@ def evidence(change: Entry) -> str:
     said = change_text(change)
     if change.get("worse_cases") or change.get("better_cases"):
         counts = change["worse_cases"], change["better_cases"]
-        said += f", worse in {plural(counts[0], 'case')} and better in {counts[1] or 'none'}"
+        said += f", worse in {plural(counts[0], 'case')} and better in {counts[1]:,}"
     if change["verdict"] == "unclear":
         loss = change["possible_loss"]
-        said += f", so a loss of {f'{loss * 100:.1f} points' if change['is_rate'] else percent(loss)} is possible"
+        said += (
+            f", so a loss of {f'{loss * 100:.1f} points' if change['is_rate'] else percent(loss)} is possible"
+        )
         noun = "cases" if change["cases"] else "runs on each side"
         for key, outcome in (("cases_to_settle", "settle it"), ("cases_to_halve", "halve that")):
             if key in change:

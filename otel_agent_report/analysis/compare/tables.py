@@ -1,10 +1,12 @@
 """The result of `compare` as sentences and tables, for the terminal, Markdown and the page."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ..._format import dollars, duration, one_line, plural
 from ...model.sums import Sum
+from ..diff.lines import action_text
 from ..markdown import code
 from ..records.fields import Entry
 from ..scores import number_text, repeats_table, value_text
@@ -55,7 +57,11 @@ def _advice(result: Entry, base: str, quote: Callable[[str], str]) -> tuple[str,
     cheapest = result["cheapest"]
     if cheapest and cheapest["variant"] != result["baseline"]:
         measure = cheapest["measure"]
-        both = (each for each in result["variants"] if each["variant"] in (cheapest["variant"], result["baseline"]))
+        both = (
+            each
+            for each in result["variants"]
+            if each["variant"] in (cheapest["variant"], result["baseline"])
+        )
         share = Sum.total(map(Sum.of_entry, both)).mark(measure, percent(cheapest["share_of_baseline"]))
         said.append(
             f"The cheapest that is as good is {quote(as_text(cheapest['variant']))}, "
@@ -65,7 +71,11 @@ def _advice(result: Entry, base: str, quote: Callable[[str], str]) -> tuple[str,
         return " ".join(said), "ok"
     verdicts = {each["verdict"] for each in result["variants"]}
     if "unclear" in verdicts and result["margin"] is None:
-        return f"No variant is shown to be better than {base}. To ask whether one is as good, give a margin: the loss that you would accept.", ""
+        return (
+            f"No variant is shown to be better than {base}. "
+            "To ask whether one is as good, give a --margin: the loss that you would accept.",
+            "",
+        )
     return f"No variant is shown to be better than {base}, or as good and cheaper.", ""
 
 
@@ -100,7 +110,11 @@ def compare_tables(result: Entry) -> list[Table]:
 
 def _tests(result: Entry) -> Table:
     def written(change: Entry) -> tuple[str, Callable[[float], str]]:
-        return _SPENDING[change["measure"]] if change["kind"] == "spending" else (measure_name(change), number_text)
+        return (
+            _SPENDING[change["measure"]]
+            if change["kind"] == "spending"
+            else (measure_name(change), number_text)
+        )
 
     def means(change: Entry) -> Cell:
         write = writer(change, written(change)[1])
@@ -137,7 +151,9 @@ def _tests(result: Entry) -> Table:
     ]
     paired = {bool(change["cases"]) for change in changes}
     notes = [f"Runs are paired by {result['case']}."] * (True in paired)
-    notes += ["A variant that shares no suite of cases with the baseline is judged unpaired."] * (False in paired)
+    notes += ["A variant that shares no suite of cases with the baseline is judged unpaired."] * (
+        False in paired
+    )
     return table("Against the baseline", columns, changes, [" ".join(notes)])
 
 
@@ -147,10 +163,9 @@ def _cases(heading: str, result: Entry, entries: list[Entry]) -> Table:
 
     def values(entry: Entry) -> Cell:
         name, sides = entry["score"], (entry["before"], entry["after"])
-        texts = (
-            number_text(value) if name in numbers else percent(value) if 0 < value < 1 else _word(result, name, value)
-            for value in sides
-        )
+        is_verdict = name not in numbers and {*sides} <= {0, 1}
+        write = partial(_word, result, name) if is_verdict else number_text if name in numbers else percent
+        texts = map(write, sides)
         return Cell(" → ".join(texts), number=sides[1] - sides[0])
 
     def run(at: int) -> Callable[[Entry], Cell | None]:
@@ -183,6 +198,11 @@ def _word(result: Entry, name: str, value: float) -> str:
 
 def _difference(place: Entry) -> str:
     step = f"{place['kind']} {place['name']}"
+    if "action" in place:
+        crash = f"; {one_line(place['error'], 200)}" if "error" in place else ""
+        return action_text(place["action"], "the baseline", "it") + crash
+    if "error" in place:
+        return f"{step} failed{' in the baseline' * bool(place['before'])}: {one_line(place['error'], 200)}"
     if "only_in" in place:
         return f"{step} is only in the {place['only_in']}"
     return f"{step}, {place['field']}: {place['before'] or '(none)'} → {place['after'] or '(none)'}"

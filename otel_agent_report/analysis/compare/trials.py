@@ -40,6 +40,10 @@ class Trial:
         """The id of the run that this one replayed with a live model."""
         return original_of(self.run)
 
+    def node(self, load: Loader) -> Node:
+        run = load(self.run["folder"], self.run_id)
+        return run.nodes.get(self.step_id or "", run)
+
 
 def original_of(run: Entry) -> Any:
     return run.get("meta", {}).get(meta_name(ORIGINAL))
@@ -54,7 +58,9 @@ def default_case(runs: list[Entry]) -> str:
     return "meta.case" if RecordBatch(runs).has("meta.case") else REQUEST
 
 
-def trials_of(runs: list[Entry], case: str, load: Loader, *, by: str = "", variant: Any = None) -> list[Trial]:
+def trials_of(
+    runs: list[Entry], case: str, load: Loader, *, by: str = "", variant: Any = None
+) -> list[Trial]:
     """The trials of the runs that have ended. Their variant is the field *by*, or else *variant*."""
     runs = [run for run in runs if run["outcome"] != "running"]
     batch = RecordBatch(runs)
@@ -95,7 +101,7 @@ def with_originals(baseline: list[Trial], others: list[Trial]) -> list[Trial] | 
 
 def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Trial]:
     """Split a trace that holds several cases or variants, at the outermost steps that have both."""
-    stack: list[tuple[Node, dict[str, Any]]] = [(load(whole.run["folder"], whole.run_id), {})]
+    stack: list[tuple[Node, dict[str, Any]]] = [(whole.node(load), {})]
     while stack:
         node, found = stack.pop()
         if node.kind in ("chat", "tool") or node.is_judging:  # Each prompt may have a version.
@@ -104,17 +110,15 @@ def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Tria
         if len(found) < len(varying):
             stack += [(child, found) for child in reversed(node.children)]
             continue
-        own, judging = Sum(), Sum()
-        for each in node.walk():
-            if each.end_ms is not None and not each.data.get("retried"):
-                (judging if each.is_judging else own).add_call(each.kind, each.data, each.error)
+        own = node.total(judging=False)
         yield replace(
             whole,
             **found,
             scores=node.data.get("scores", {}),
             failed=node.status == "error" or node.end_ms is None,
-            duration_ms=node.duration_ms and node.duration_ms - node.data.get("judging", {}).get("elapsedMs", 0),
+            duration_ms=node.duration_ms
+            and node.duration_ms - node.data.get("judging", {}).get("elapsedMs", 0),
             sum=own,
-            judging_cost_usd=judging.get("cost_usd") or 0,
+            judging_cost_usd=(node.total().get("cost_usd") or 0) - (own.get("cost_usd") or 0),
             step_id=node.id,
         )

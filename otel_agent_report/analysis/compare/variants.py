@@ -14,7 +14,7 @@ from ..records.batch import RecordBatch
 from ..records.fields import Entry, is_call_only
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
-from ..scores import headline_value, score_summaries
+from ..scores import headline_value, score_summaries, summarise
 from ..significance import judge
 from ..wording import as_text
 from .first_difference import first_difference
@@ -93,7 +93,7 @@ def compare(
     pairings = {name: Pairing(trials[base], trials[name], case) for name in names}
     judged = _judged(pairings, quality, margin), _judged(pairings, spending, None)
 
-    variants = [_figures(trials[base]) | {"verdict": "baseline", "changes": []}]
+    variants = [_figures(trials[base], lower) | {"verdict": "baseline", "changes": []}]
     changed: list[CaseChange] = []
     for name, pairing in pairings.items():
         changes, missing = judged[0][name], [reason for reason, _ in pairing.missing(quality)]
@@ -104,7 +104,9 @@ def compare(
         missing += [f"{plural(running[name], 'run')} still running"] * bool(running[name])
         verdict = _verdict(list(changes.values()), bool(missing), margin)
         found = {"verdict": verdict, "missing": missing}
-        variants.append(_figures(trials[name]) | found | {"changes": [*(changes | judged[1][name]).values()]})
+        variants.append(
+            _figures(trials[name], lower) | found | {"changes": [*(changes | judged[1][name]).values()]}
+        )
         changed += _worth_listing(pairing, changes)
     blocking = ("worse", "unknown") if margin is None else ("worse", "unknown", "unclear")
     return {
@@ -219,12 +221,14 @@ def _verdict(changes: list[Entry], is_incomplete: bool, margin: float | None) ->
     return next(each for each in ("unclear", "better", "as good") if each in verdicts)
 
 
-def _figures(trials: list[Trial]) -> Entry:
+def _figures(trials: list[Trial], lower_is_better: list[str]) -> Entry:
     runs = [
         {"scores": trial.scores, "outcome": "failed" if trial.failed else "ok", "case": trial.case}
         for trial in trials
     ]
     summaries = score_summaries(runs, itemgetter("case"))
+    for name in summaries.keys() & lower_is_better:  # There, true is no pass.
+        summaries[name] = summarise([trial.scores[name] for trial in trials if name in trial.scores])
     total = Sum.total(trial.sum for trial in trials)
     figures: Entry = {"variant": trials[0].variant, "runs": len(trials), "cases": len(by_case(trials))}
     figures["scores"] = {name: headline_value(each) for name, each in summaries.items()}
@@ -244,7 +248,11 @@ def _best(variants: list[Entry]) -> Any:
     """Of the variants that are better, the one whose scores are surest to have gained the most."""
 
     def least_gain(variant: Entry) -> float:
-        return -sum(each["possible_loss"] for each in variant["changes"] if each["verdict"] == "better" and each["kind"] != "spending")
+        return -sum(
+            each["possible_loss"]
+            for each in variant["changes"]
+            if each["verdict"] == "better" and each["kind"] != "spending"
+        )
 
     better = [variant for variant in variants if variant["verdict"] == "better"]
     return max(better, key=least_gain)["variant"] if better else None
@@ -275,10 +283,14 @@ def _worth_listing(pairing: Pairing, changes: dict[Measure, Entry]) -> list[Case
         each
         for measure, change in changes.items()
         for each in pairing.changed_cases(measure)
-        if each.stands_out or change["verdict"] == "worse" or (change["verdict"] == "better" and pairing.cases)
+        if each.stands_out
+        or change["verdict"] == "worse"
+        or (change["verdict"] == "better" and pairing.cases)
     ]
     scored = {(each.case, each.gain > 0) for each in changed if each.measure.kind == "score"}
-    return [each for each in changed if each.measure.kind == "score" or (each.case, each.gain > 0) not in scored]
+    return [
+        each for each in changed if each.measure.kind == "score" or (each.case, each.gain > 0) not in scored
+    ]
 
 
 def _listed(changed: list[CaseChange], load: Loader) -> list[Entry]:

@@ -21,8 +21,8 @@ _READS = frozenset(
 )
 # An unknown name is taken to change something. These verbs say so even before a word of _READS.
 _WRITES = frozenset(
-    """create add insert update set edit write save delete remove cancel send mark clear reset put patch append
-    upload publish submit apply""".split()  # noqa: SIM905
+    """create add insert update set edit write save delete remove cancel send mark clear reset put patch
+    append upload publish submit apply""".split()  # noqa: SIM905
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READ_ONLY_HINT = re.compile(r"""read_?only_?hint[\\"']*: ?[\\"']*(true|false)""", re.IGNORECASE)

@@ -59,9 +59,7 @@ def brief(change: dict[str, Any]) -> tuple[str, str]:
     start = common_start(*texts) - _BRIEF_CONTEXT_CHARS
     start = start if start > _BRIEF_CONTEXT_CHARS else 0
     end = start + _BRIEF_CHARS
-    before, after = (
-        "…" * bool(start) + text[start:end] + "…" * (len(text) > end) or "(none)" for text in texts
-    )
+    before, after = ("…" * bool(start) + text[start:end] + "…" * (len(text) > end) for text in texts)
     return before, after
 
 

@@ -5,7 +5,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from ..._format import dollars, duration, one_line, plural
-from ..records.fields import Entry
+from ...model.sums import Sum
+from ..records.fields import Entry, marked
 from ..scores import value_text
 from ..table import Cell, Column, Table, table
 from ..wording import as_text, moment
@@ -27,6 +28,7 @@ _TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "tokens": ("tokens", _COUNT),
     "cost_usd": ("est. cost", dollars),
 }
+_SUMS = ("tokens", "cost_usd")
 _FIGURES: dict[str, Callable[[Any], str]] = {
     "duration_ms": duration,
     "tokens": _COUNT,
@@ -55,50 +57,55 @@ class Line(NamedTuple):
 
 
 def totals(result: Entry) -> Table:
-    a, b = (
-        result[side] | {f"score {name}": value for name, value in result[side]["scores"].items()}
-        for side in "ab"
-    )
-    scores = {field: (field, value_text) for field in sorted(a | b) if field.startswith("score ")}
-
-    def side(run: Entry) -> Callable[[Entry], str | None]:
-        return lambda row: row["show"](run[row["field"]]) if row["field"] in run else None
-
-    def change(row: Entry) -> Cell | str | None:
-        old, new = a.get(row["field"]), b.get(row["field"])
-        if (
-            row["field"] in scores
-            or not isinstance(old, int | float)
-            or not isinstance(new, int | float)
-            or old == new
-        ):
-            return ""
-        share = f" ({(new - old) / old:+.0%})" if old and row["field"] in _FIGURES else ""
-        # A fall is not praised: a run that fails early is quick and cheap too.
-        return Cell(f"{'+' if new > old else '-'}{row['show'](abs(new - old))}{share}", "warn" * (new > old))
-
+    """The scores, then the figures."""
+    runs = [result[side] for side in "ab"]
+    sums = list(map(Sum.of_entry, runs))
     rows = [
-        {"field": field, "title": title, "show": show}
-        for field, (title, show) in (scores | _TOTALS).items()
-        if field in a | b
+        {"title": f"score {name}"}
+        | {side: value_text(result[side]["scores"][name]) for side in "ab" if name in result[side]["scores"]}
+        for name in sorted(runs[0]["scores"] | runs[1]["scores"])
     ]
-    columns = [Column("", lambda row: row["title"], False), Column("A", side(a)), Column("B", side(b))]
-    return table("", [*columns, Column("change", change)], rows)
+    for field, (title, show) in _TOTALS.items():
+        values, is_sum = [run.get(field) for run in runs], field in _SUMS
+        texts = {
+            side: total.text(field) if is_sum else show(value)
+            for side, value, total in zip("ab", values, sums, strict=True)
+            if value is not None
+        }
+        row: Entry = {"title": title, **texts}
+        old, new = values
+        # What a sum lacks may be all of the difference, or more.
+        is_known = not (is_sum and any(total.is_lower_bound(field) for total in sums))
+        if is_known and isinstance(old, int | float) and isinstance(new, int | float) and old != new:
+            share = f" ({(new - old) / old:+.0%})" if old and field in _FIGURES else ""
+            change = f"{'+' if new > old else '-'}{show(abs(new - old))}{share}"
+            # A fall is not praised: a run that fails early is quick and cheap too.
+            row["change"] = Cell(
+                Sum.total(sums).mark(field, change) if is_sum else change, "warn" * (new > old)
+            )
+        rows += [row] * bool(texts)
+    columns = [
+        Column("", lambda row: row["title"], False),
+        Column("A", lambda row: row.get("a")),
+        Column("B", lambda row: row.get("b")),
+        Column("change", lambda row: row.get("change", "")),
+    ]
+    is_marked = any(text.startswith(("≥", "≈")) for total in sums for text in map(total.text, _SUMS))
+    return table("", columns, rows, Sum.total(sums).notes() if is_marked else ())
 
 
-def action_text(action: Entry, names: tuple[str, str] = ("A", "B")) -> str:
-    """Such as 'B calls refund with other arguments than A: amount 40 → 400'."""
-    if action["how"] == "other arguments":
+def action_text(action: Entry, old: str = "A", new: str = "B") -> str:
+    """Such as "B calls refund with other arguments: amount 40 → 400"."""
+    if "changes" in action:
         changes = (
-            f"{each['field'].partition(' ')[2]} {' → '.join(brief(each))}" for each in action["changes"]
+            each["field"].removeprefix("argument ") + " " + " → ".join(one or "(none)" for one in brief(each))
+            for each in action["changes"]
         )
-        return f"{names[1]} calls {action['tool']} with other arguments: {', '.join(changes)}"
+        return f"{new} calls {action['tool']} with other arguments: {', '.join(changes)}"
     call = f"{action['tool']}({one_line(as_text(action['input']), 100) if action['input'] else ''})"
-    return (
-        f"{names[1]} makes an extra call: {call}"
-        if action["how"] == "extra"
-        else f"{names[1]} is missing a call that {names[0]} made: {call}"
-    )
+    if action["how"] == "extra":
+        return f"{new} makes an extra call, {call}"
+    return f"{new} is missing a call that {old} made, {call}"
 
 
 def summary(result: Entry) -> list[str]:
@@ -196,7 +203,7 @@ def _line(step: Entry, is_first: bool, *, with_noise: bool) -> Line:
         unknown = "1" if field == "attempts" else "-"
         sides = [step[side] for side in "ab" if side in step]
         if any(field in side for side in sides):
-            texts = (show(side[field]) if field in side else unknown for side in sides)
+            texts = (marked(side, field, show(side[field])) if field in side else unknown for side in sides)
             figures[field] = " → ".join(dict.fromkeys(texts))
     detail = [as_text(step["input"])] if "input" in step else []
     detail += [f"failed: {step['error']}"] if "error" in step else []

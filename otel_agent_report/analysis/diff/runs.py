@@ -8,22 +8,13 @@ from ..._compare import without_noise
 from ..._times import stamp_of_ms
 from ...load.nodes import Node, Run
 from ...load.runs import StrPath, as_run
+from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..records.fields import Entry
 from ..sessions import legs_of
 from .actions import actions_of, changed_actions
 from .alignment import align
 from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, status_of
-
-_FIGURES = {"tokens": "tokens", "costUsd": "cost_usd", "attempts": "attempts"}
-_TOTALS = {
-    "elapsedMs": "duration_ms",
-    "tokens": "tokens",
-    "costUsd": "cost_usd",
-    "chatCalls": "model_calls",
-    "toolCalls": "tool_calls",
-    "toolErrors": "tool_errors",
-}
 
 
 def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -> dict[str, Any]:
@@ -65,11 +56,8 @@ def _differences(olds: Sequence[Node], news: Sequence[Node]) -> dict[str, Any]:
 def _summary(legs: list[Run]) -> dict[str, Any]:
     first = legs[0]
     summary = {"id": first.run_id, "name": first.name, "status": legs[-1].outcome}
-    totals = {
-        name: round(sum(figures), 12)
-        for field, name in _TOTALS.items()
-        if (figures := [leg.data[field] for leg in legs if field in leg.data])
-    }
+    totals = Sum.total(leg.total() for leg in legs).as_entry()
+    totals["duration_ms"] = round(sum(leg.elapsed_ms or 0 for leg in legs), 12)
     return {
         **summary,
         **totals,
@@ -87,8 +75,12 @@ def _figures(node: Node) -> dict[str, Any]:
     figures |= {"status": status_of(node)} | ({} if node.turn is None else {"turn": node.turn})
     if (ms := node.elapsed_ms if isinstance(node, Run) else node.duration_ms) is not None:
         figures["duration_ms"] = ms
-    if node.kind != "step":  # There, these names would be attributes of the user's.
-        figures |= {name: node.data[field] for field, name in _FIGURES.items() if field in node.data}
+    if node.error is not None and "errorFrom" not in node.data:
+        figures["error"] = node.error
+    if node.kind != "step":  # On a generic step these keys are user attributes.
+        figures |= {"attempts": node.data["attempts"]} if "attempts" in node.data else {}
+        if "tokens" in node.data or "costUsd" in node.data:
+            figures |= node.total().as_entry()
     if node.kind == "tool" and "errorResult" in node.data:
         figures["error_result"] = node.data["errorResult"]
     return figures
@@ -146,6 +138,7 @@ class _Comparison:
         node = new or old
         assert node is not None
         step: Entry = {"depth": depth, "kind": node.kind, "name": node.name, "changes": [], "noise": []}
+        step |= {"is_judging": True} if node.is_judging else {}
         step |= {side: _figures(each) for side, each in (("a", old), ("b", new)) if each is not None}
         if old is not None and new is not None:
             step["changes"], step["noise"] = self._noise_filter.differences(

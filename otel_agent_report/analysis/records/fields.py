@@ -13,7 +13,6 @@ Entry = dict[str, Any]  # An object of a command's JSON, such as a run or a grou
 
 # `cost_usd` of a call is its own, and `run.cost_usd` is that of its run.
 OF_RUN = {f"run.{field}": field for field in RUN_FIELDS}
-LACKING = {"cost_usd": "calls_without_cost", "tokens": "calls_without_usage"}
 BUILT_IN = frozenset((*CALL_FIELDS, *RUN_FIELDS, *OF_RUN, "day", "hour"))
 _RUN_ONLY = RUN_FIELDS.keys() - CALL_FIELDS.keys() - {"tokens"}
 # The sum that each figure follows from.

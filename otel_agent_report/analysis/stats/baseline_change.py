@@ -1,19 +1,22 @@
 """The figures of calls and runs that `stats --against` and `check --baseline` set against a baseline."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
 from ..records.batch import RecordBatch
 from ..records.fields import Entry
-from ..significance import Change, Difference, Quantiles, pooled_rates
+from ..significance import CHANCE, Change, Difference, Quantiles, judge, pooled_rates
 from .tally import Key, Tally
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
 NOISE_MS = 10
 _LEAST_RATIO = 1.1
+_FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
+K = TypeVar("K")
 
 
 @dataclass(slots=True)
@@ -29,7 +32,7 @@ Runs = dict[str, RunCalls]  # By run key.
 
 
 class CallsByRun:
-    """The calls of a tally's groups, kept apart by run: runs are independent, and the calls of one are not."""
+    """The calls of a tally's groups, by run: runs are independent, and the calls of one run are not."""
 
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
@@ -63,14 +66,24 @@ class CallsByRun:
 def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str, Difference]:
     """*figures* are among `error_rate`, `p50` and `p95`."""
     found: dict[str, Difference] = {}
-    if "error_rate" in figures:
-        counts = ([(calls.errors, calls.count) for calls in side.values()] for side in (old, new))
-        found["error_rate"] = pooled_rates(*counts)
-    olds, news = ([sorted(calls.durations) for calls in side.values() if calls.durations] for side in (old, new))
+    olds, news = (
+        [sorted(calls.durations) for calls in side.values() if calls.durations] for side in (old, new)
+    )
     for figure in PERCENTILES if olds and news else ():
         if figure in figures:
             found[figure] = Quantiles(olds, news, PERCENTILES[figure])
+    if "error_rate" in figures:
+        counts = ([(calls.errors, calls.count) for calls in side.values()] for side in (old, new))
+        found["error_rate"] = pooled_rates(*counts)
     return found
+
+
+def judge_apart(
+    quality: Mapping[Measure, Difference], others: Mapping[K, Difference], *, both_ways: bool = False
+) -> tuple[dict[Measure, Change], dict[K, Change]]:
+    """Scores and failed runs, and the other figures. If *both_ways*, a fall in those is an alarm too."""
+    rest = 1 - _FOR_SCORES * any(each.varies for each in quality.values())
+    return judge(quality, CHANCE * _FOR_SCORES), judge(others, CHANCE * rest / (1 + both_ways))
 
 
 def move(figure: str, change: Change) -> int:

@@ -15,12 +15,24 @@ from ..records.parse import MODEL_CALL
 from ..records.selection import Selection
 from ..records.source import Source
 from ..scores import FAILED_OUTCOMES, score_summaries
-from .baseline_change import moves
+from ..significance import Difference
+from .baseline_change import PERCENTILES, CallsByRun, call_differences, judge_apart, move, paired_runs
 from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
-_FIGURES = {"calls", "errors", "retries", "tokens", "slowest", "against", "moved", "runs", "scores"}
+_FIGURES = {
+    "calls",
+    "errors",
+    "retries",
+    "tokens",
+    "slowest",
+    "against",
+    "moved",
+    "changes",
+    "runs",
+    "scores",
+}
 _TIMES = ("day", "hour")
 _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
@@ -29,7 +41,9 @@ _SHOWN_ERROR_KINDS = 20
 class StatsCollector:
     """The statistics of one selection of a source. The judges' calls are counted apart from the agents'."""
 
-    def __init__(self, source: Source, selection: Selection, by: str | Sequence[str]) -> None:
+    def __init__(
+        self, source: Source, selection: Selection, by: str | Sequence[str], *, is_compared: bool = False
+    ) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
         self._given_by = tuple(dict.fromkeys(filter(None, names)))
         if clash := _FIGURES.intersection(self._given_by):
@@ -43,6 +57,8 @@ class StatsCollector:
             self._tally if self._of_runs_by == self._by else Tally(self._of_runs_by, with_runs=True)
         )
         self._starts: dict[str, str | None] = {}
+        self._calls = CallsByRun(self._tally)
+        self._is_compared = is_compared  # Only then are the calls kept by run, which takes time.
         self._judges = Tally(("evaluation",))
         self._failures: dict[Key, Entry] = {}
 
@@ -56,6 +72,8 @@ class StatsCollector:
         if judging:
             self._judges.add(judging)
         self._tally.add(counted := batch if "evaluation" in self._given_by else own)
+        if self._is_compared:
+            self._calls.add(counted)
         if self._by_start is not self._tally:
             starts = list(map(self._start_of, counted.runs(), counted.column("ts")))
             for name in _TIMES:
@@ -132,7 +150,30 @@ class StatsCollector:
             if not baseline.runs:
                 raise ValueError("there are no records to set the figures against")
             result["against"] = baseline._extent()
+            self._add_changes(result, baseline)
         return result
+
+    def _add_changes(self, result: Entry, baseline: "StatsCollector") -> None:
+        differences: dict[tuple[str, Key, str], Difference] = {}
+        entries = {}
+        for part, by in (("groups", self._by), ("types", ("type",))):
+            olds, news = baseline._calls.by(*by), self._calls.by(*by)
+            for entry in result[part]:
+                if (key := tuple(map(entry.get, by))) in olds and key in news:
+                    entries[part, key] = entry
+                    found = call_differences(olds[key], news[key], (*PERCENTILES, "error_rate"))
+                    differences |= {(part, key, figure): each for figure, each in found.items()}
+        pairing, measures = paired_runs(baseline._known(baseline._run_keys()), self._known(self._run_keys()))
+        quality, others = judge_apart(pairing.differences(measures), differences, both_ways=True)
+        for (part, key, figure), change in others.items():
+            entries[part, key]["changes"][figure] = change.as_entry()
+            if way := move(figure, change):
+                entries[part, key]["moved"][figure] = way
+        result["changes"] = [
+            {"measure": measure.name, "kind": measure.kind, **change.as_entry(), "moved": change.way}
+            for measure, change in quality.items()
+        ]
+        result["missing"] = [reason for reason, _ in pairing.missing(measures)]
 
     def _run_failures(self, runs: list[Entry]) -> list[Entry]:
         """The errors outside any call that failed runs, each kind with its latest run."""
@@ -191,7 +232,7 @@ class StatsCollector:
             entry = {**labels, **figures, **labels}
             if key in baseline:
                 entry["against"] = baseline[key].figures()
-                entry["moved"] = moves(baseline[key], group)
+                entry["moved"], entry["changes"] = {}, {}
             total_ms = figures["duration_ms"]["total"] if "duration_ms" in figures else 0
             texts = _order(key)
             entries.append(((*map(texts.__getitem__, leading), -total_ms, -group.calls, *texts), entry))

@@ -47,7 +47,9 @@ def compute_stats(
         window = against
         if not (selection.since or selection.until):
             selection = selection.within(window.until, None if window.until else window.since)
-        current, baseline = StatsCollector(source, selection, by), StatsCollector(source, window, by)
+        current, baseline = (
+            StatsCollector(source, each, by, is_compared=True) for each in (selection, window)
+        )
 
         def count_both(batch: RecordBatch) -> RecordBatch:
             baseline.add(window.apply(batch))
@@ -55,12 +57,12 @@ def compute_stats(
 
         drain(map(count_both, source.batches(selection, window)))
         return current.result(baseline)
-    current = StatsCollector(source, selection, by)
+    current = StatsCollector(source, selection, by, is_compared=against is not None)
     other = None if against is None else source.open_other(against)
     drain(map(current.add, source.selected(selection)))
     if other is None:
         return current.result()
-    baseline = StatsCollector(other, selection.within(None, None), by)
+    baseline = StatsCollector(other, selection.within(None, None), by, is_compared=True)
     deque(map(baseline.add, other.baseline_batches(source, current.runs, selection)), 0)
     return current.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
 

@@ -2,9 +2,10 @@
 
 from ..._format import dollars, duration, plural
 from ...model.sums import Sum
+from ..compare.sentences import change_text, interval_text, measure_name
 from ..records.fields import Entry, marked
 from ..records.parse import EMBEDDING_CALL, MODEL_CALL, RETRIEVAL, TOOL_CALL
-from ..scores import summary_text
+from ..scores import repeats_table, summary_text
 from ..table import Cell, Column, Table, cost, droppable, figure, run_column, table, text
 from ..wording import as_text, call_name, moment, percent
 from .input_split import input_table
@@ -151,6 +152,7 @@ def stats_tables(result: Entry) -> list[Table]:
                 [text("score", "score"), figure("runs", "runs"), figure("result", "result", str)],
                 scores,
             ),
+            repeats_table([("", result.get("scores", {}))], ""),
             table("Tools", [_name("tool"), *_TIMES, _RETURNED], tools),
             table("Model requests", [_name("model"), *_TIMES], models),
             table("Embeddings and retrieval", [_STEP, *_TIMES], embeddings + retrievals),
@@ -169,6 +171,7 @@ def stats_tables(result: Entry) -> list[Table]:
         ]
         tables = [
             table(f"Runs by {by}", [*names, *of_runs], with_runs),
+            repeats_table(((group_name(result, each), each.get("scores", {})) for each in with_runs), by),
             table(f"Calls by {by}", [*names, *_TIMES, _RETURNED], groups),
             table(f"Tokens by {by}", [*names, *_USAGE], _with_usage(groups), lacking),
         ]
@@ -226,24 +229,52 @@ def _with_usage(entries: list[Entry]) -> list[Entry]:
 
 def _comparison(result: Entry, names: list[Column]) -> list[Table]:
     def both(column: Column) -> Column:
-        def read(entry: Entry) -> str | None:
+        def read(entry: Entry) -> Cell | None:
             sides = [
                 column.read(side) if side and side["calls"] else None
                 for side in (entry.get("against"), entry)
             ]
-            texts = [side.text if isinstance(side, Cell) else side or "-" for side in sides]
-            return " → ".join(texts) if any(sides) else None
+            old, new = (side if isinstance(side, Cell) else Cell("-") for side in sides)
+            number = old.number if new.number is None else new.number
+            return Cell(f"{old.text} → {new.text}", number=number) if any(sides) else None
 
         return Column(column.title, read)
 
-    times = [*names, *map(both, (_CALLS, _time("p50", 1), _time("p95"))), Column("moved", _verdict, False)]
-    outcomes = [*names, *map(both, (*_TIMES[1:3], _PER_CALL))]
+    def interval(name: str, rank: int) -> Column:
+        def read(entry: Entry) -> Cell | None:
+            if (change := entry.get("changes", {}).get(name)) is None:
+                return None
+            return Cell(interval_text(change, duration), number=change["interval"][0])
+
+        return droppable(Column(f"{_FIGURE_NAMES[name]} interval", read), rank)
+
+    def of_runs(change: Entry) -> Cell:
+        return Cell(change_text(change), number=change["after"])
+
+    p50, p95 = both(_time("p50", 1)), both(_time("p95"))
+    times = [
+        *names,
+        both(_CALLS),
+        p50,
+        interval("p50", 1),
+        p95,
+        interval("p95", 2),
+        Column("moved", _verdict, False),
+    ]
+    outcomes = [*names, both(_TIMES[1]), interval("error_rate", 1), both(_TIMES[2]), both(_PER_CALL)]
+    scores = [
+        Column("measure", measure_name, False),
+        Column("mean (interval)", of_runs),
+        Column("moved", lambda change: (Cell("no", "muted"), "rose", "fell")[change["moved"]], False),
+    ]
+    missing = [f"Against the baseline, {reason}." for reason in result["missing"]]
     whole = [
         f"{call_name(entry).capitalize()}s as a whole: {what_moved(entry) or 'no change beyond chance'}."
         for entry in result["types"]
         if "moved" in entry and entry["calls"]
     ]
     return [
+        table("Runs, before → now", scores, result["changes"], missing),
         table("Durations, before → now", times, result["groups"], whole),
         table("Errors and tokens, before → now", outcomes, result["groups"]),
     ]

@@ -51,7 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     page = page_path(arguments.html)
-    options = {name: getattr(arguments, name) for name in ("by", "case", "baseline", "margin", "lower_is_better")}
+    options = {
+        name: getattr(arguments, name) for name in ("by", "case", "baseline", "margin", "lower_is_better")
+    }
     with reading(arguments) as source:
         options |= selection_of(arguments)
         result = (
