@@ -1,6 +1,6 @@
 """30 cases under three prompts on LangGraph, with a model as the judge.
 
-Then run `otel-agent-report compare --by meta.variant`. The prompt `hasty` has a planted fault: it looks up
+Then run `otel-agent-report compare --margin 10%`. The prompt `hasty` has a planted fault: it looks up
 only the first order of a question, and makes up the status of the second.
 """
 

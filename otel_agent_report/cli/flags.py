@@ -115,6 +115,13 @@ def count(text: str) -> int:
     raise argparse.ArgumentTypeError(f"expected a whole number, such as 20000 or 20k; got {text!r}")
 
 
+def share(text: str) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", text.strip())
+    if match and (match[2] or float(match[1]) < 1):  # A bare 1 or 5 may be meant either way.
+        return float(match[1]) / (100 if match[2] else 1)
+    raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, or a fraction below 1; got {text!r}")
+
+
 def page_path(given: str | None) -> Path | None:
     """Where `--html` writes. In `--html steps.jsonl` the file is meant as input, and must not be lost."""
     if given is not None and not given.lower().endswith((".html", ".htm")):
