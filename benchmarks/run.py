@@ -11,7 +11,17 @@ from pathlib import Path
 
 import otel_agent_report
 
-SECTIONS = ("recording", "launching", "folders", "formats", "pages", "analysis", "features", "serve")
+SECTIONS = (
+    "recording",
+    "launching",
+    "folders",
+    "formats",
+    "pages",
+    "analysis",
+    "features",
+    "serve",
+    "verdicts",
+)
 
 
 def main(chosen: list[str]) -> None:

@@ -274,7 +274,8 @@ def test_without_scores_nothing_is_called_as_good(app):
     for case, variant in itertools.product(range(6), "ab"):
         trial(app, variant, case, tokens=1000 if variant == "a" else 10)
     result = by_variant(app)
-    assert (result["variants"][1]["verdict"], result["cheapest"]["variant"]) == ("unknown", "a")
+    assert (result["variants"][1]["verdict"], result["cheapest"]["variant"]) == ("unclear", "a")
+    assert result["ok"] and not by_variant(app, margin=0.9)["ok"]
 
 
 def test_what_cannot_be_compared_is_named(three_variants):

@@ -18,7 +18,7 @@ def page(name):
 @pytest.fixture
 def home(demo_folder, tmp_path, log):
     shutil.copytree(demo_folder, tmp_path / "report")
-    for day in ("2026-12-29", "2027-01-01"):
+    for day in ("2026-12-30", "2027-01-01"):
         log.model(model="large", ts=f"{day}T12:00:00Z")
     log.save(tmp_path / "batch.jsonl")
     return tmp_path

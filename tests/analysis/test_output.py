@@ -150,7 +150,7 @@ def test_the_stats_page_has_charts_findings_and_links(demo_folder, tmp_path, vis
 def test_the_diff_page_marks_where_they_part_and_links_to_the_step(demo_folder, tmp_path, visit):  # noqa: F811
     command("diff", "--dir", demo_folder, "--where", "name=support-chat", "--html", cwd=tmp_path)
     page = visit(tmp_path / "diff.html")
-    assert "they part here" in page.inner_text("#first") and page.locator("#first ins").count() > 0
+    assert "they part here" in page.inner_text("#first") and "create_shipment" in page.inner_text(".notice")
     assert page.locator("tr.added").count() > 0 and page.locator("tr.removed").count() > 0
     page.locator("#first .sides a").last.click()
     page.wait_for_url("**/index.html#step=*")

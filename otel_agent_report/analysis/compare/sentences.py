@@ -21,7 +21,7 @@ def interval_text(change: Entry, write: Writer = number_text) -> str:
         return f"{low * 100:+.1f} to {high * 100:+.1f} points"
     ends = [f"{'-' if end < 0 else '+'}{write(abs(end))}" for end in (low, high) if end is not None]
     if high is None:
-        return "too few runs to tell" if low <= -change["before"] else f"{ends[0]} or more"
+        return "too few runs to tell" if low <= -change["before"] else f"{ends[0]} to any rise"
     return " to ".join(ends)
 
 

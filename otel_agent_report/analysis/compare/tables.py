@@ -47,6 +47,8 @@ def conclusions(result: Entry, quote: Callable[[str], str] = str) -> Iterator[tu
             if change["kind"] != "spending" and change["verdict"] in shown
         ]
         reasons += map(quote, variant["missing"])
+        if verdict == "unclear" and all(change["kind"] != "score" for change in variant["changes"]):
+            reasons.append("there is no score to judge by")
         within = f" within {percent(result['margin'])}" if verdict == "as good" else ""
         yield f"{quote(as_text(variant['variant']))} {words} {base}{within}: {'; '.join(reasons)}.", tone
     yield _advice(result, base, quote)

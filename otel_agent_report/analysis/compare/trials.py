@@ -106,7 +106,8 @@ def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Tria
         node, found = stack.pop()
         if node.kind in ("chat", "tool") or node.is_judging:  # Each prompt may have a version.
             continue
-        found = {key: node.meta[name] for key, name in varying.items() if name in node.meta} | found
+        meta = node.data.get("meta", {})
+        found = {key: meta[name] for key, name in varying.items() if name in meta} | found
         if len(found) < len(varying):
             stack += [(child, found) for child in reversed(node.children)]
             continue

@@ -97,9 +97,8 @@ def compare(
     changed: list[CaseChange] = []
     for name, pairing in pairings.items():
         changes, missing = judged[0][name], [reason for reason, _ in pairing.missing(quality)]
-        if not any(measure.kind == "score" and measure.values(trials[base]) for measure in quality):
-            missing.append("the baseline has no score to judge by")
-        elif not missing and not any(measure.kind == "score" for measure in changes):
+        is_scored = any(measure.kind == "score" for measure in changes)
+        if not (missing or is_scored) and any(measure.kind == "score" for measure in quality):
             missing.append("no case has a score on both sides")
         missing += [f"{plural(running[name], 'run')} still running"] * bool(running[name])
         verdict = _verdict(list(changes.values()), bool(missing), margin)
@@ -215,6 +214,8 @@ def _verdict(changes: list[Entry], is_incomplete: bool, margin: float | None) ->
         return "worse"
     if is_incomplete:
         return "unknown"
+    if all(change["kind"] != "score" for change in changes):
+        return "unclear"
     if margin is None:  # A gain in one score does not make up for a fall in another, however uncertain.
         has_fallen = any(change["direction"] == "worse" for change in changes)
         return "better" if "better" in verdicts and not has_fallen else "unclear"

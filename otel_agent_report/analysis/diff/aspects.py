@@ -49,7 +49,7 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
         found |= {"input": node.input, "output": node.output}
     else:
         found |= {"input": _without_messages(node.input), "output": _without_messages(node.output)}
-    found |= {f"meta {name}": value for name, value in node.meta.items()}
+    found |= {f"meta {name}": value for name, value in data.get("meta", {}).items()}
     found |= {"iterations": data.get("iterations"), "ran out": data.get("exhausted") or None}
     found |= {"status": status_of(node), "error": None if "errorFrom" in data else node.error}
     return {
