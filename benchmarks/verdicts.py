@@ -50,7 +50,15 @@ def source_of(path: Path, rows: list[dict]) -> Source:
     return source
 
 
-def verdicts(folder: Path, kind: str, design: str, variants: int, scores: int, loss: float = 0, margin: float | None = None) -> set[str]:  # fmt: skip
+def verdicts(
+    folder: Path,
+    kind: str,
+    design: str,
+    variants: int,
+    scores: int,
+    loss: float = 0,
+    margin: float | None = None,
+) -> set[str]:
     """A variant scores 0 in the share *loss* of its runs, and otherwise as the baseline does."""
     cases, *repeats, is_paired = DESIGNS[design]
     if loss and kind == "booleans":
@@ -127,7 +135,11 @@ def measure(trials: int = TRIALS) -> Iterator[tuple[str, str, str]]:
                 ("`stats --against` is worse", looks_worse),
             ):
                 yield f"{name}: {about}", f"{share(partial(alarm, Path(scratch), runs, tools)):.1%}", "5%"
-        changes = {"7 cases broken": {"broken": 7}, "tools twice as slow": {"slower": 2}, "twice the tokens": {"tokens": 2}}  # fmt: skip
+        changes = {
+            "7 cases broken": {"broken": 7},
+            "tools twice as slow": {"slower": 2},
+            "twice the tokens": {"tokens": 2},
+        }
         for about, change in changes.items():
             caught = share(partial(fails, Path(scratch), 30, 3, **change))
             yield f"`check --baseline` fails: {about}, 30 runs", f"{caught:.0%}", ""
