@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._format import one_line, plural
 from ..load.runs import current_rows
+from ..model.duplicate_runs import duplicate_runs
 from ..model.signals import SIGNALS
 from ..model.sums import Sum
 from ..recorder.maintenance import recover
@@ -16,6 +17,7 @@ from .printing import warn
 
 _MOST_RUNS = 5
 _NAME_CHARS = 40
+_CALLS = {"chatCalls": "model call", "toolCalls": "tool call"}
 
 
 def print_runs(runs: Mapping[str, set[str]], *, quiet: bool = False) -> bool:
@@ -25,7 +27,9 @@ def print_runs(runs: Mapping[str, set[str]], *, quiet: bool = False) -> bool:
         if os.path.isdir(folder.path):  # A test may have removed its own.
             try:
                 recover(folder, warn)
-                found += [(folder, row) for row in current_rows(folder, warn) if row["id"] in run_ids]
+                rows = [row for row in current_rows(folder, warn) if row["id"] in run_ids]
+                duplicates = duplicate_runs(rows)
+                found += [(folder, row) for row in rows if row["id"] not in duplicates]
             except OSError as error:  # The exit status must still be the program's.
                 tell(f"cannot finish the reports in {folder.path}: {error.strerror}")
     if found and not quiet:
@@ -37,17 +41,21 @@ def _lines(runs: list[tuple[Folder, Row]]) -> list[str]:
     # Of many runs, those that went wrong matter most, and then the latest.
     ranked = sorted(runs, key=lambda run: (run[1]["outcome"] != "ok", bool(run[1].get("signals"))))
     shown = sorted(ranked[-_MOST_RUNS:], key=lambda run: run[1]["startedAt"])
-    lines = [f"otel-agent-report: recorded {plural(len(runs), 'run')}"]
+    total = Sum.total(Sum.of_report(row) for _, row in runs)
+    in_all = f", {cost} in all" if len(runs) > 1 and (cost := total.text("cost_usd")) else ""
+    lines = [f"otel-agent-report: recorded {plural(len(runs), 'run')}{in_all}"]
     for folder, row in shown:
         lines += [f"  {_figures(row)}", f"    {_page(folder.run(row['id']))}"]
     if more := len(runs) - len(shown):
         lines.append(f"  and {more:,} more: {_page(runs[-1][0].path)}")
-    return lines
+    if sum("solo" in row.get("traced", ()) for _, row in runs) > 1:
+        lines.append("  To make one run of several calls, put `with otel_agent_report.agent():` around them.")
+    return lines + [f"  {note}" for note in total.notes()]
 
 
 def _figures(row: Row) -> str:
     signals = [SIGNALS[name].label(count) for name, count in row.get("signals", {}).items()]
-    figures = [plural(row.get("chatCalls", 0), "model call"), plural(row.get("toolCalls", 0), "tool call")]
+    figures = [plural(row[calls], noun) for calls, noun in _CALLS.items() if row.get(calls)]
     figures.append(Sum.of_report(row).text("cost_usd") or "cost unknown")
     name = one_line(row["name"], _NAME_CHARS)
     return f"{name}: {', '.join([row['outcome'], *signals])}; {', '.join(figures)}"

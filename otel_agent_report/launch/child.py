@@ -34,7 +34,7 @@ def start(notes_path: str) -> None:
 
     note()
     if not all(map(find_spec, _DEPENDENCIES)):
-        advice = f"{sys.executable} is not traced, as otel-agent-report is not installed for it"
+        advice = f"{sys.executable} is not traced. Install otel-agent-report in its environment."
         for library in LIBRARIES:
             if not library.is_general:
                 after_import(library.module, partial(tell, advice))

@@ -26,7 +26,7 @@ class _Fallback(ReportProcessor):
     """Records while the program has no processor or exporter of ours, whose options must not be bypassed."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(quiet=True)  # The launcher says it once, for all processes.
         self._begun: set[int] = set()
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:

@@ -211,7 +211,8 @@ class Sum:
             ),
             ("The sums leave out {} with no usage.", no_usage - over_limit, "model call"),
             (
-                "The cost leaves out {} with no price. `otel-agent-report prices` starts a price file.",
+                "The cost leaves out {} with no price. Try `--prices auto`; "
+                "`otel-agent-report prices` starts a price file.",
                 no_cost - no_usage,
                 "model call",
             ),

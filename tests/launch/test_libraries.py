@@ -21,7 +21,7 @@ def told(errors):
 
 def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
     programs = ("langgraph", "agents_sdk", "pydantic_ai", "openai", "anthropic")
-    _, errors = launcher.run(sys.executable, UNTRACED, *programs)
+    _, errors = launcher.run(sys.executable, UNTRACED, *programs, flags=["--prices", "auto"])
     launcher.assert_equals_ledger()
     runs = [report["data"] for report in launcher.reports()]
     assert sorted((run["firstMessage"], run["chatCalls"], run.get("toolCalls", 0)) for run in runs) == [
@@ -36,7 +36,7 @@ def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
         ("openai", 1, 0),
         ("pydantic_ai A-1", 2, 1),
     ]
-    assert all(run["lastReply"] for run in runs)
+    assert all(run["lastReply"] and run["costUsd"] and "costApproximate" not in run for run in runs)
     assert told(errors) == [
         "tracing anthropic with openinference-instrumentation-anthropic",
         "tracing langchain with openinference-instrumentation-langchain",
@@ -55,6 +55,24 @@ def test_with_no_instrumentor_the_line_to_install_one_is_given(launcher):
     assert told(errors) == [  # Nothing on openai, which only the framework imported.
         "langchain is not traced. To trace it: pip install openinference-instrumentation-langchain",
         "tracing anthropic with its own spans",
+    ]
+
+
+def test_a_client_that_the_program_uses_beside_a_framework_is_named_too(launcher):
+    launcher.write("""
+        import os, site, sys
+        sys.path.insert(0, folder := os.path.abspath("installed"))
+        site.USER_SITE = folder
+        import dspy
+        from groq import Groq
+    """)
+    (launcher.folder / "installed").mkdir()
+    launcher.write("import groq, cohere", "installed/dspy.py")
+    launcher.write("class Groq: pass", "installed/groq.py")
+    launcher.write("", "installed/cohere.py")
+    assert [line.split()[-1] for line in told(launcher.run()[1]) if "pip" in line] == [
+        "openinference-instrumentation-dspy",
+        "openinference-instrumentation-groq",
     ]
 
 

@@ -44,12 +44,13 @@ def test_it_ends_with_each_runs_outcome_signals_cost_and_page(launcher):
     output, errors = launcher.run(sys.executable, "-m", "app", flags=["--prices", "prices.toml"], status=3)
     assert output == "answer\n"
     assert errors.splitlines() == [
-        "otel-agent-report: reports are in .../report/index.html",
         "otel-agent-report: recorded 1 run",
         "  support: ok, 1 error result; 1 model call, 1 tool call, $0.0200",
         "    .../report/ID/index.html",
     ]
-    assert "recorded 1 run\n" in launcher.run(status=3)[1]  # Not the folder's earlier one.
+    unpriced = launcher.run(status=3)[1]
+    assert "recorded 1 run\n" in unpriced  # Not the folder's earlier one.
+    assert "cost unknown" in unpriced and "Try `--prices auto`" in unpriced
     assert launcher.run(flags=["--quiet"], status=3) == ("answer\n", "")
 
 
@@ -77,7 +78,7 @@ def test_a_program_that_records_itself_keeps_its_options_and_is_recorded_once(la
     own = Folder(launcher.folder / "own")
     assert len(own.records()) == 2 and b"private" not in own.all_bytes()
     assert not (launcher.folder / "report").exists()
-    assert errors.endswith("    .../own/ID/index.html\n")
+    assert "    .../own/ID/index.html\n" in errors
 
 
 def test_pytest_with_its_output_captured(launcher):

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.words or not arguments.program:
+    if arguments.words:  # Ours was left out, so any -- is the program's.
+        arguments.program = arguments.words + ["--"] * bool(arguments.program) + arguments.program
+    if not arguments.program:
         raise ValueError("put -- and then the program, as in: run -- python app.py")
     status, tracing = record_program(arguments)
     from ..closing import print_runs  # Not sooner, so that the program starts at once.

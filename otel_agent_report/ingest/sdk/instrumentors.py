@@ -198,11 +198,14 @@ def _is_named_by_program(client: Library) -> bool:
     package = client.module + "."
     for module in list(sys.modules.values()):
         names = vars(module) if type(module) is ModuleType else {}
-        if names.get("__file__") and not _is_installed(names):
+        # By exit, Python has taken the main script's `__file__` away.
+        if (names.get("__file__") or names.get("__name__") == "__main__") and not _is_installed(names):
             for value in list(names.values()):
                 kind = type(value)  # Not isinstance(), which would wake a lazy proxy.
                 origin = (
-                    value.__name__ if kind is ModuleType else (value if kind is type else kind).__module__
+                    value.__name__
+                    if kind is ModuleType
+                    else (value if issubclass(kind, type) else kind).__module__
                 )
                 if f"{origin}.".startswith(package):
                     return True

@@ -148,7 +148,19 @@ export interface Facts extends Totals {
   attempts?: number;
   toolCallSource?: string;
   firstChunkMs?: number;
-  price?: { row: string; input: number; output: number; cacheRead?: number; cacheWrite?: number };
+  price?: {
+    row: string;
+    input: number;
+    output: number;
+    cacheRead?: number;
+    cacheWrite?: number;
+    cacheWrite1h?: number;
+    request?: number;
+    webSearch?: number;
+    source?: string;
+  };
+  cacheWrite1hTokens?: number;
+  webSearches?: number;
   promptDelta?: (Message | Pointer)[];
   reply?: Message[];
   continues?: string;
