@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _Piece = str | tuple[str, str]  # Text, or text and its tone.
 _STYLES = {"error": "red", "warn": "yellow", "ok": "green", "muted": "dim", "strong": "bold", "": ""}
-_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">=", "×": "x"})
+_ASCII = str.maketrans({"→": "->", "…": "...", "←": "<-", "≥": ">=", "≈": "~", "×": "x"})
 _FORMULA = re.compile(r"(?:^|[;\t\n])(?=[\s\"]*[=+@＝＋＠－-])")
 _CSV_AS_IS = frozenset((int, float, type(None)))
 _SHORT_ID = 8

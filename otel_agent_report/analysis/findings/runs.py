@@ -10,8 +10,8 @@ from ..._json import SORT_KEYS, json_of
 from ..._times import parse_moment, stamp
 from ...store.index_rows import Row
 from ..records.batch import RecordBatch
+from ..records.by_run import lines_by_run
 from ..records.parse import MODEL_CALL, TOOL_CALL, Record, parse_line
-from .by_run import lines_by_run
 
 
 class Call(msgspec.Struct, gc=False):

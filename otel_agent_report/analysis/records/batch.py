@@ -39,8 +39,8 @@ class RecordBatch:
         return record
 
     def lines(self) -> list[bytes]:
-        """The records as JSON."""
-        return list(map(json_of, self.records))
+        """The records as JSON, each with a line end."""
+        return [json_of(record) + b"\n" for record in self.records]
 
     def column(self, field: str) -> Sequence[Any]:
         """Each record's value of any field that `--by` and `--where` take, or None."""

@@ -74,7 +74,7 @@ def blocks_of(stream: BinaryIO) -> Iterator[bytes | str]:
     except GZIP_ERRORS:
         broke_off = True
     if rest := b"".join(pieces):
-        yield rest
+        yield rest if rest.endswith(b"\n") else rest + b"\n"
     if broke_off:
         yield "the gzip data is cut short or damaged, so the rest is lost"
 

@@ -215,7 +215,8 @@ class Source:
 
     def similar_fields(self, field: str) -> str:
         """For a message about an unknown field: one like it, or the scores or meta that the runs do have."""
-        if meta_name(field) == field and (alike := get_close_matches(field, BUILT_IN, 1, 0.66)):
+        longer = sorted((name for name in BUILT_IN if name.startswith(f"{field}_")), key=len)
+        if meta_name(field) == field and (alike := longer or get_close_matches(field, BUILT_IN, 1, 0.66)):
             return f"; did you mean {alike[0]}?"
         kind, prefix = ("scores", "score.") if field.startswith("score.") else ("meta", "meta.")
         names = sorted({prefix + name for row in self.rows.values() for name in row.get(kind, ())})
