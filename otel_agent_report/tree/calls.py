@@ -1,8 +1,9 @@
 """Relations between calls: the chat that asked for a tool, and repeated inputs."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..model.step import Facts
 from .exchanges import is_same_value, unwrapped
@@ -12,12 +13,15 @@ from .node import TreeNode
 _DIFFERENT, _ADDED_OR_DROPPED, _CONVERTED, _SAME = range(4)
 
 
-class _Ask(NamedTuple):
+@dataclass(slots=True, eq=False)
+class _Ask:
     """A tool call in a model's reply."""
 
     chat: TreeNode
     at: int  # Its place among the reply's tool calls.
     call_id: str | None
+    arguments: Any
+    is_taken: bool = False
 
 
 def describe_chats(chats: list[TreeNode]) -> None:
@@ -52,7 +56,6 @@ class _Asks:
         self._tool_ids = tool_ids
         self._by_id: dict[str | tuple[TreeNode | None, str], _Ask] = {}  # Also by (agent, call id).
         self._open: dict[str, list[_Ask]] = {}  # By tool name.
-        self._taken: set[_Ask] = set()
         self._followed: set[TreeNode | None] = set()  # Chats whose conversation has moved on.
         self._latest: dict[tuple[TreeNode, TreeNode | None], TreeNode] = {}  # By turn scope and agent.
         self._failed: dict[TreeNode | None, dict[str, tuple[TreeNode, _Ask]]] = {}  # Since an agent's chat.
@@ -62,8 +65,14 @@ class _Asks:
             self._failed.pop(node.agent, None)
             self._followed.add(node.follows)
             self._latest[node.turn_scope, node.agent] = node
-        for at, (call_id, name) in enumerate(node.facts.get("asked", ())):
-            self._open.setdefault(name, []).append(ask := _Ask(node, at, call_id or None))
+        if "asked" not in node.facts:
+            return
+        parts = (part for position in node.facts.get("reply", ()) for part in self._values[position]["parts"])
+        arguments = (part.get("arguments") for part in parts if part["type"] == "tool_call")
+        for at, (call_id, name) in enumerate(node.facts["asked"]):
+            self._open.setdefault(name, []).append(
+                ask := _Ask(node, at, call_id or None, next(arguments, None))
+            )
             if call_id:
                 self._by_id[call_id] = self._by_id[node.agent, call_id] = ask
 
@@ -73,7 +82,7 @@ class _Asks:
             chat = self._latest.get((tool.turn_scope, tool.agent))
             if chat is not None and _asked_off_the_record(chat):
                 tool.data["askedBy"] = chat.id
-        elif len(best) == 1 or all(self._arguments(each) == self._arguments(best[0]) for each in best):
+        elif len(best) == 1 or all(each.arguments == best[0].arguments for each in best):
             self._link(tool, max(best, key=lambda ask: ask.chat.start_ns))
         elif all(each.chat is best[0].chat for each in best):
             tool.data["askedBy"] = best[0].chat.id  # Which of its calls this is would be a guess.
@@ -102,7 +111,7 @@ class _Asks:
         fits = [
             (
                 ask.chat.agent is tool.agent,
-                _likeness(self._arguments(ask), given),
+                _likeness(ask.arguments, given),
                 ask.chat.parent is tool.parent,
                 ask.chat not in self._followed,
             )
@@ -112,7 +121,7 @@ class _Asks:
         return [ask for ask, fit in zip(asks, fits, strict=True) if fit == top]
 
     def _link(self, tool: TreeNode, ask: _Ask) -> None:
-        data, arguments = tool.data, self._arguments(ask)
+        data, arguments = tool.data, ask.arguments
         data["askedBy"] = ask.chat.id
         if ask.call_id is not None:
             data["callId"] = ask.call_id
@@ -121,22 +130,15 @@ class _Asks:
         # Some spans have no input, and LangChain gives a tool's only argument without its name.
         if arguments is not None and data.get("input") in (None, _only_value(arguments)):
             data["input"] = arguments
-        if ask in self._taken:
+        if ask.is_taken:
             return
-        self._taken.add(ask)
+        ask.is_taken = True
         if ask in (asks := self._open.get(tool.name, [])):
             asks.remove(ask)
         if "reply" in ask.chat.facts:
             data["callAt"] = ask.at
         if arguments is not None and _likeness(arguments, data["input"]) < _CONVERTED:
             data["argumentsDiffer"] = True
-
-    def _arguments(self, ask: _Ask) -> Any:
-        parts = (
-            part for position in ask.chat.facts.get("reply", ()) for part in self._values[position]["parts"]
-        )
-        calls = [part for part in parts if part["type"] == "tool_call"]
-        return calls[ask.at].get("arguments") if ask.at < len(calls) else None
 
 
 def _asked_off_the_record(chat: TreeNode) -> bool:

@@ -98,6 +98,6 @@ def _are_side_by_side(first: TreeNode | None, second: TreeNode | None) -> bool:
 
 def _assign_lane(agent: TreeNode, continued: TreeNode | None, lanes: list[TreeNode]) -> None:
     """Agents of one name that run at the same time get a lane each."""
-    free = [at for at, other in enumerate(lanes) if not _are_side_by_side(other, agent)]
+    free = [at for at, other in enumerate(lanes) if other.stop_ns <= agent.start_ns + HANDOVER_SLACK_NS]
     agent.lane = min(free, key=lambda at: lanes[at] is not continued, default=len(lanes))
     lanes[agent.lane : agent.lane + 1] = [agent]
