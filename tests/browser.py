@@ -5,8 +5,13 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support import wait_until
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+_PATIENCE_MS = 30_000  # A busy machine is slow, and only a failing test waits this long.
+# A page from disk puts off its reload while it is hidden.
+_HOLD_RELOADS = """if (location.protocol === "file:")
+    Object.defineProperty(document, "hidden", { value: true, configurable: true })"""
 _USUAL_OPTIONS = {
     "viewport": {"width": 1440, "height": 900},
     "locale": "en-US",
@@ -24,11 +29,12 @@ def find_chromium():
 @pytest.fixture(scope="module")
 def chromium():
     try:
-        from playwright.sync_api import sync_playwright
+        from playwright.sync_api import expect, sync_playwright
     except ImportError:
         lacking("playwright is not installed")
     if (path := find_chromium()) is None:
         lacking("no Chromium on PATH")
+    expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
         browser.idle_pages = []
@@ -41,8 +47,9 @@ def lacking(reason):
 
 @pytest.fixture
 def visit(chromium):
-    """Opens a file or a URL. The test fails on a console error, or on a request other than going to a page.
+    """Opens a file or a URL, and waits for its viewer. The file of a running run waits for `skip_to_reload`.
 
+    The test fails on a console error, or on a request other than going to a page.
     A served page may ask its own server. A test that expects a problem removes it from `page.problems`.
     Ask for a server's fixture before this one, so that the pages close first.
     With `clock`, the test can skip waits with `page.clock`. Other keywords go to Playwright's `new_context`.
@@ -62,6 +69,8 @@ def visit(chromium):
         if clock:
             page.clock.install()
         page.goto(url + fragment)
+        if options.get("java_script_enabled", True):
+            page.locator("#fallback").wait_for(state="detached")
         return page
 
     yield open_page
@@ -72,9 +81,35 @@ def visit(chromium):
     assert not found, found
 
 
+def eventually(condition):
+    """For what `expect` cannot wait on, such as a measurement. Returns the condition's first true result."""
+
+    def attempt():
+        try:
+            return condition()
+        except TypeError:  # An element that has just been replaced has no box.
+            return None
+
+    return wait_until(attempt, _PATIENCE_MS / 1000)
+
+
+def skip_to_reload(page):
+    """For a page that was opened with `clock`."""
+    with page.expect_navigation():
+        page.evaluate("delete document.hidden")
+        page.clock.fast_forward(60_000)
+    page.locator("#fallback").wait_for(state="detached")
+
+
+def forgive_failed_requests(page):
+    """The browser itself logs each one."""
+    page.problems[:] = [each for each in page.problems if "Failed to load resource" not in each]
+
+
 def _new_page(browser, options):
     context = browser.new_context(**_USUAL_OPTIONS | options)
-    context.set_default_timeout(15_000)
+    context.set_default_timeout(_PATIENCE_MS)
+    context.add_init_script(_HOLD_RELOADS)
     page = context.new_page()
 
     def check(request):

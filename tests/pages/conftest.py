@@ -133,12 +133,10 @@ def trip_page(trip_folder, trip):
 
 @pytest.fixture
 def show(visit, tmp_path):  # noqa: F811
-    """Opens a report's page, far from any report folder, and waits for the viewer."""
+    """Opens a report's page, far from any report folder."""
 
     def open_report(report, fragment="", **options):
         (path := tmp_path / "moved page.html").write_bytes(run_page(report, dumps(report)))
-        page = visit(path, fragment, **options)
-        page.get_by_role("tablist").wait_for()
-        return page
+        return visit(path, fragment, **options)
 
     return open_report

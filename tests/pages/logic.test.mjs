@@ -140,23 +140,10 @@ test("any JSON splits into its members and is written back unchanged", () => {
 });
 
 test("a search finds a value however it is typed", () => {
-  const json = JSON.stringify({
-    status: "shipped",
-    note: 'left at\nthe "back" door',
-    path: "C:\\tmp",
-    n: [1, 2],
-  });
-  const queries = [
-    "status: shipped",
-    '"status": "shipped"',
-    '"left at the"',
-    'the "back" door',
-    "C:\\tmp",
-    "[1, 2]",
-  ];
-  for (const query of queries) assert.match(json, searchPattern(query));
-  for (const query of ["status: lost", "shippednote", "(.*"]) assert.doesNotMatch(json, searchPattern(query));
-  assert.match("left at\n  the door", searchPattern("at the"));
+  for (const { text, found, missed } of fixture("searches.json")) {
+    for (const query of found) assert.match(text, searchPattern(query));
+    for (const query of missed) assert.doesNotMatch(text, searchPattern(query));
+  }
 });
 
 test("an agent inside another of its name is counted once in the graph", () => {

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from browser import eventually
 from corpus import CORPUS, every_case, files_of
 from playwright.sync_api import expect
 from support import (
@@ -181,7 +182,8 @@ def test_transcript_shows_what_the_model_said_and_heard_and_marks_the_difference
     page.keyboard.press("Enter")
     expect(page.locator(".detail")).to_be_focused()
     page.set_viewport_size({"width": 390, "height": 900})
-    assert page.locator(".used .speaker .clip").bounding_box()["width"] > 20  # The marks leave the name room.
+    name = page.locator(".used .speaker .clip")
+    eventually(lambda: name.bounding_box()["width"] > 20)  # The marks leave it room.
 
 
 def test_error_in_a_tools_child_span_shows_the_call_and_back_returns_from_a_link(show, app):
@@ -236,6 +238,7 @@ def import_case(case, tmp_path):
 def test_graph_folds_turns_together_and_counts_them(show, trip):
     page = show(trip)
     page.get_by_role("tab", name="Graph").click()
+    expect(page.locator(".edge")).to_have_count(6)
     assert sorted(page.locator(".edge title").all_text_contents()) == [
         "ask_local calls local: 1 time",
         "local calls small: 1 time",

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from browser import lacking
+from browser import eventually, lacking
 
 PREFERENCES = {
     "marionette.port": 0,
@@ -22,13 +22,14 @@ PREFERENCES = {
     "datareporting.healthreport.uploadEnabled": False,
 }
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"  # WebDriver's key for an element's id.
+STALE = object()
 
 
 class Firefox:
     def __init__(self, connection):
         self.stream = connection.makefile("rwb")
         self.receive()
-        self.send("NewSession", timeouts={"implicit": 15_000})
+        self.send("NewSession", timeouts={"implicit": 30_000})
         self.send("SetWindowRect", width=1440, height=900)
 
     def receive(self):
@@ -39,17 +40,22 @@ class Firefox:
         self.stream.write(b"%d:%b" % (len(packet), packet))
         self.stream.flush()
         _, _, error, result = self.receive()
+        if error and error["error"] == "stale element reference":
+            return STALE
         assert error is None, error["message"]
         return result.get("value", result)
 
     def act(self, command, selector, **parameters):
         """Waits for the element, which is given by CSS or, from a `/`, by XPath."""
         using = "xpath" if selector.startswith("/") else "css selector"
-        element = self.send("FindElement", using=using, value=selector)[ELEMENT]
-        return self.send(command, id=element, **parameters)
+        result = STALE
+        while result is STALE:  # The page drew the element anew meanwhile.
+            element = self.send("FindElement", using=using, value=selector)[ELEMENT]
+            result = self.send(command, id=element, **parameters)
+        return result
 
-    def text(self, selector):
-        return self.act("GetElementText", selector)
+    def expect(self, selector, text):
+        eventually(lambda: text in self.act("GetElementText", selector))
 
 
 @pytest.fixture
@@ -75,22 +81,22 @@ def firefox(tmp_path):
 
 def test_from_the_index_to_a_run_and_through_its_views(firefox, trip_folder):
     firefox.send("Navigate", url=(trip_folder.path / "index.html").as_uri())
-    assert "Find me a hotel in Lyon" in firefox.text("a.run")
+    firefox.expect("a.run", "Find me a hotel in Lyon")
     firefox.act("ElementSendKeys", ".search input", text="tenant=other")
-    assert firefox.text(".empty") == "No run matches."
+    firefox.expect(".empty", "No run matches.")
     firefox.act("ElementClick", "//button[.='Clear filters']")
     firefox.act("ElementClick", "a.run")
 
-    assert "no rooms left" in firefox.text(".detail .failure")
-    assert firefox.act("GetElementRect", ".rows .row:first-child .bar")["width"] > 100
+    firefox.expect(".detail .failure", "no rooms left")
+    eventually(lambda: firefox.act("GetElementRect", ".rows .row:first-child .bar")["width"] > 100)
     firefox.act("ElementSendKeys", ".search input", text="note: quayside")
     firefox.act("ElementClick", ".row:has(mark)")
-    assert "107505301260286111" in firefox.text(".detail")
-    assert "quayside" in firefox.text(".detail mark")
+    firefox.expect(".detail", "107505301260286111")
+    firefox.expect(".detail mark", "quayside")
     for view, selector, text in [
         ("Transcript", ".transcript .message.agent", "Find me a hotel"),
         ("Graph", ".vertex", "planner"),
         ("Context", ".context-size .chart", "3 turns"),
     ]:
         firefox.act("ElementClick", f"//*[@role='tab'][.='{view}']")
-        assert text in firefox.text(selector)
+        firefox.expect(selector, text)

@@ -4,6 +4,7 @@ import re
 import time
 
 import pytest
+from browser import eventually
 from opentelemetry.context import Context
 from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, message, span
@@ -236,7 +237,7 @@ def test_stepping_through_a_session_and_back_to_the_index(visit, app, name):
     expect(page.locator(".detail")).to_contain_text("question 2")
     page.get_by_role("link", name="session s 1").click()
     expect_listed(page, "s 1,helper,helper,helper")
-    assert name in page.url
+    expect(page).to_have_url(re.compile(f"/{name}#"))
 
 
 def test_lines_added_to_the_end_are_read(index):
@@ -278,7 +279,7 @@ def test_page_cut_off_in_its_last_line_shows_the_rest(index):
 def test_many_runs_by_keyboard(index):
     page = index(index_page([row(number, f"run {number}", 6001 - number) for number in range(1, 6001)], 0))
     expect(page.locator(".headline").first).to_have_text("6,000")
-    assert page.locator("a.run").count() < 60
+    eventually(lambda: 0 < page.locator("a.run").count() < 60)
     for key, name in (("j", "run 6000"), ("ArrowDown", "run 5999"), ("End", "run 1"), ("k", "run 2")):
         page.keyboard.press(key)
         expect(run(page, name)).to_be_focused()
@@ -291,4 +292,22 @@ def test_empty_index_and_phone_width(index):
     expect(index(index_page([], 0)).locator(".empty")).to_have_text(re.compile("No runs yet"))
     page = index(width=390)
     expect(run(page, "busy").locator(".outcome")).to_be_in_viewport(ratio=1)
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    expect(page.locator("html")).to_have_js_property("scrollWidth", 390)
+
+
+def test_back_undoes_a_click_on_a_bar_but_not_each_typed_letter(index):
+    page = index()
+    page.get_by_role("searchbox").press_sequentially("acme")
+    page.locator(".column", has=page.locator("i")).first.click()
+    expect_listed(page, "old")
+    page.go_back()
+    expect_listed(page, "busy,old")
+
+
+@pytest.mark.parametrize("width", [390, 900, 1440])
+def test_a_start_in_an_earlier_year_is_whole(index, width):
+    rows = [row(1, "old", 0, startedAt=1_766_618_880_000, sessionId="s")]
+    page = index(index_page(rows, 0), "#group=session", width=width)
+    expect(page.locator(".rows .at-time")).to_have_text(["Dec 24 2025, 23:28", "Dec 24 2025, 23:28:00"])
+    fit = "all => all.every((each) => each.scrollWidth <= each.clientWidth)"
+    eventually(lambda: page.locator(".rows .at-time, .ends").evaluate_all(fit))

@@ -3,8 +3,10 @@
 import json
 import re
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
+from browser import eventually
 from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, nodes, span, tool_attributes
 
@@ -73,7 +75,7 @@ def test_unknown_figures_are_not_zero_and_no_errors_stands_beside_retries(show, 
     expect(figure(page, "Tokens")).to_have_text("Tokensunknownlacks 1 call")
     expect(figure(page, "Estimated cost")).to_contain_text("unknown")
     expect(figure(page, "Signals")).to_contain_text("0 errors0 retried calls")
-    assert "$" not in page.locator(".app").inner_text()
+    expect(page.locator(".app")).not_to_contain_text("$")
 
 
 def test_rows_have_previews_figures_bars_and_the_path_to_the_error(show, trip):
@@ -84,7 +86,7 @@ def test_rows_have_previews_figures_bars_and_the_path_to_the_error(show, trip):
     expect(row(page, 5)).to_have_text("searchcity: Lyon, guest: 107505301260286111500 ms")
     expect(row(page, 2).get_by_title("This sum lacks 1 call")).to_have_text("≥$0.0125")
     expect(page.locator(".error-path .name")).to_have_text(["trip", "planner", "turns", "book"])
-    bar, track = (row(page, 7).locator(each).bounding_box() for each in (".bar", ".track"))
+    bar, track = (eventually(row(page, 7).locator(each).bounding_box) for each in (".bar", ".track"))
     shares = [(bar["x"] - track["x"]) / track["width"], bar["width"] / track["width"]]
     assert shares == pytest.approx([0.375, 0.125], abs=0.01)
     expect(row(page, 9)).to_have_attribute("aria-level", "6")
@@ -242,7 +244,7 @@ def test_phone_width(show, trip):
     expect(page.locator(".detail h2")).to_have_text("big #1")
     for view in ("Transcript", "Graph", "Context", "Tree"):
         page.get_by_role("tab", name=view).click()
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        expect(page.locator("html")).to_have_js_property("scrollWidth", 390)
 
 
 def test_narrow_windows_keep_names_and_the_search_box(show, app):
@@ -254,9 +256,12 @@ def test_narrow_windows_keep_names_and_the_search_box(show, app):
         report = app.report()
     for width in (390, 900):
         page = show(report, f"#step={report['id']}&q=gpt", width=width)
+        expect(page.get_by_role("status")).to_have_text("1 found")
         for selector in (".top h1", ".search input", ".row:last-child .name", ".named a"):
-            seen = page.locator(selector).evaluate("each => (each.closest('.clip') ?? each).clientWidth")
-            assert seen > 60, (width, selector)
+            is_wide = partial(
+                page.locator(selector).evaluate, "each => (each.closest('.clip') ?? each).clientWidth > 60"
+            )
+            eventually(is_wide)
 
 
 def test_panes_are_resized_by_dragging(show, trip):
@@ -265,7 +270,7 @@ def test_panes_are_resized_by_dragging(show, trip):
     page.mouse.down()
     page.mouse.move(576, 500)
     page.mouse.up()
-    assert page.locator(".left").bounding_box()["width"] == pytest.approx(576, abs=1)
+    eventually(lambda: page.locator(".left").bounding_box()["width"] == pytest.approx(576, abs=1))
 
 
 def test_only_a_page_in_its_folder_links_to_the_index(visit, show, trip, trip_page):
@@ -273,3 +278,27 @@ def test_only_a_page_in_its_folder_links_to_the_index(visit, show, trip, trip_pa
     page = visit(trip_page)
     page.get_by_role("link", name="Runs", exact=True).click()
     expect(page.locator("a.run")).to_contain_text("Find me a hotel in Lyon")
+
+
+def test_back_from_a_link_returns_to_the_same_place(show, trip):
+    page = show(trip, f"#step={6:016x}&view=transcript", viewport={"width": 1440, "height": 500})
+    for part, name in ((".detail", "ask_local"), (".transcript", "local small")):
+        link = page.locator(part).get_by_role("link", name=name).last
+        link.evaluate("each => each.scrollIntoView({ block: 'center' })")
+        before = link.bounding_box()
+        link.click()
+        expect(page.locator(".detail h2")).not_to_have_text("big #2")
+        page.locator(".transcript").evaluate("each => each.scrollTop = 0")
+        page.go_back()
+        expect(page.locator(".detail h2")).to_have_text("big #2")
+        eventually(lambda: link.bounding_box() == before)  # noqa: B023
+
+
+def test_keys_work_on_the_view_whose_tab_was_clicked(show, trip):
+    page = show(trip, f"#step={1:016x}", viewport={"width": 1440, "height": 500})
+    page.get_by_role("tab", name="Transcript").click()
+    page.keyboard.press("End")
+    expect(page.locator(".transcript .failure")).to_be_in_viewport()
+    page.get_by_role("tab", name="Tree").click()
+    page.keyboard.press("ArrowDown")
+    expect_selected(page, 2)

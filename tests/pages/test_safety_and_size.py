@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from browser import eventually
 from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
@@ -61,14 +62,13 @@ def test_markup_in_any_field_stays_text(visit, app):
 
 def test_policy_stops_other_scripts_and_markup(visit, trip_page):
     page = visit(trip_page)
-    page.get_by_role("tree").wait_for()
     policy = page.locator("meta[http-equiv]").get_attribute("content")
     assert policy.startswith("default-src 'none'")
     assert "unsafe" not in policy
     assert "connect-src" not in policy
     attempt = "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.name } }"
     assert page.evaluate(attempt) == "TypeError"
-    (violation,) = page.problems
+    (violation,) = eventually(lambda: page.evaluate("1") and page.problems)  # Events come during a call.
     assert "TrustedHTML" in violation
     page.problems.clear()
 
@@ -119,7 +119,7 @@ def test_large_run_reads_searches_and_downloads_as_a_small_one(show, large):
     assert html.index(b"result 0.") > html.index(b'"use strict"')
     assert b"Only the first 200 steps are listed." in html
     page = show(large)
-    assert page.get_by_role("treeitem").count() < 60
+    eventually(lambda: 0 < page.get_by_role("treeitem").count() < 60)
     page.keyboard.press("End")
     expect(page.locator(".detail")).to_contain_text("107505301260286510")
     page.keyboard.press("k")

@@ -1,12 +1,14 @@
 """Where a run stopped, in the report and on its page: a hung tool, a killed process, a made-up tool."""
 
+import re
 import time
 
 import pytest
+from playwright.sync_api import expect
 from support import agent_attributes, chat_attributes, message, nodes, span, tool_attributes
 
 
-def test_last_seen_is_the_stuck_steps_own_time(app):
+def test_last_seen_is_the_stuck_steps_own_time(app, show):
     with app.span("a", agent_attributes()):
         hung = app.tracer.start_span(
             "t", attributes=tool_attributes("charge_card"), start_time=time.time_ns() - 15 * 10**9
@@ -17,6 +19,11 @@ def test_last_seen_is_the_stuck_steps_own_time(app):
         hung.end()
     assert report["data"]["lastSeenAt"] == nodes(report, "tool")[0]["startedAt"]
     assert "lastSeenAt" not in app.report()["data"]
+    banner, started = show(report).locator(".banner"), time.gmtime(report["data"]["lastSeenAt"] // 1000)
+    expect(banner).to_contain_text(time.strftime("%H:%M:%S", started))
+    expect(banner.locator(".clock")).to_have_text(re.compile(r"^(1[5-9]|[2-5]\d)\.\d s|m "))
+    report["data"].update(outcome="interrupted", state="interrupted", elapsedMs=15_200)
+    expect(show(report).locator(".banner")).to_contain_text("Silent for ≥15.2 s before the process went away")
 
 
 def asking(name):
@@ -47,3 +54,10 @@ def loop(app, *more):
 def test_an_error_points_to_the_call_whose_tool_never_ran(app, more, expected):
     linked = [node for node in nodes(loop(app, *more)) if "errorAfter" in node["data"]]
     assert {node["name"]: node["data"]["errorAfter"] for node in linked} == expected
+
+
+def test_the_page_leads_from_the_error_to_that_call(app, show):
+    page = show(loop(app))
+    expect(page.locator(".detail .failure")).to_contain_text("m #2 asked for teleport, which never ran")
+    page.locator(".detail .failure").get_by_role("link").click()
+    expect(page.get_by_role("region", name="Reply")).to_contain_text("teleportcityLyon")

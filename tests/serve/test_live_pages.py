@@ -7,12 +7,11 @@ import shutil
 import signal
 
 import pytest
-from browser import chromium, visit  # noqa: F401
+from browser import chromium, eventually, forgive_failed_requests, skip_to_reload, visit  # noqa: F401
 from serve.serving import posix_only, run_id, slow_agent, small_run
 from support import agent_attributes, tool_attributes, wait_until
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=20_000)
 LONG_TEXT = "\n".join(f"line {number}" for number in range(200))
 
 
@@ -84,11 +83,6 @@ def calls(page):
     return page.get_by_role("group", name="Calls").locator(".value")
 
 
-def skip_to_reload(page):
-    with page.expect_navigation():
-        page.clock.fast_forward(60_000)
-
-
 def test_file_reloads_itself_and_keeps_the_place(visit, app, busy_run):
     page = visit(app.path / busy_run / "index.html", clock=True)
     check = take_a_place(page)
@@ -111,9 +105,9 @@ def test_file_does_not_reload_under_a_selection_or_once_finished(visit, app, mak
     finished = visit(done.path / run_id(1) / "index.html", clock=True)
     selecting = visit(app.path / busy_run / "index.html", clock=True)
     selecting.locator(".top h1").select_text()
-    finished.get_by_role("tree").wait_for()
     for page in (finished, selecting):
         page.evaluate("window.stayed = true, navigation.onnavigate = () => { stayed = false }, 0")
+        page.evaluate("delete document.hidden")
         page.clock.fast_forward(60_000)
         assert page.evaluate("window.stayed")
     selecting.evaluate("getSelection().removeAllRanges()")
@@ -175,10 +169,10 @@ def test_new_runs_appear_in_the_index_without_moving_it(app, server, visit):
     page = visit(server.url)
     page.locator(".rows").evaluate("rows => rows.scrollTop = 200")
     known = page.get_by_text("agent_25", exact=True)
-    before = known.bounding_box()
+    before = eventually(known.bounding_box)
     run_agent(app, "newcomer")
     expect(page.get_by_role("status")).to_have_text("41 runs")
-    assert known.bounding_box() == before
+    eventually(lambda: known.bounding_box() == before)
 
 
 def test_new_runs_appear_in_the_index(server, visit):
@@ -203,7 +197,7 @@ def test_the_printed_link_lets_a_browser_in(start_server, visit):
     with slow_agent(server.path) as agent:
         agent.do("tool first")
         expect(step(page, "first")).to_contain_text("running")
-        assert page.url == f"{server.url}/{agent.run_id}/index.html#follow"
+        expect(page).to_have_url(f"{server.url}/{agent.run_id}/index.html#follow")
 
 
 def test_a_page_outlives_a_restart_of_the_server(start_server, visit):
@@ -219,11 +213,6 @@ def test_a_page_outlives_a_restart_of_the_server(start_server, visit):
     expect(page).to_have_title("helper · ok")
     assert stayed()
     forgive_failed_requests(page)
-
-
-def forgive_failed_requests(page):
-    """The browser itself logs each one."""
-    page.problems[:] = [problem for problem in page.problems if "Failed to load resource" not in problem]
 
 
 @posix_only
@@ -302,10 +291,10 @@ def test_the_waterfall_of_a_hung_run_moves_on(app, server, busy_run, visit):
     page = visit(f"{server.url}/{busy_run}/", clock=True)
     bar = step(page, "tool_3").locator(".bar")
     expect(page.locator(".live")).to_have_text("Live")
-    left = bar.bounding_box()["x"]
+    left = eventually(bar.bounding_box)["x"]
     page.clock.fast_forward("10:00")
     expect(page.locator(".heads .track")).to_contain_text("10m")
-    assert bar.bounding_box()["x"] < left
+    eventually(lambda: bar.bounding_box()["x"] < left)
 
 
 def test_latest_moves_on_unless_a_step_is_picked_and_back_returns(app, server, visit):

@@ -159,16 +159,19 @@ def test_the_file_offers_commands_that_select_the_listed_runs(app, visit, capsys
         ("q=outcome=ok&status=ok.recovered", 16),
         (f"time={day}", 20),
     ]:
+        before = page.locator(".command code").first.inner_text()
         page.evaluate("text => location.hash = 'tab=stats&' + text.replaceAll(' ', '+')", fragment)
-        expect(page.get_by_role("button", name="Copied")).to_have_count(0)
+        expect(page.locator(".command code").first).not_to_have_text(before)
         assert run_copied()["total"]["cost_usd"] == cost, fragment
     tab(page, "Compare")
     expect(page.locator(".command").first).to_contain_text("compare")
     assert run_copied()["by"] == "meta.variant"
     tab(page, "Sessions")
     page.locator("a.session").click()
+    expect(page.locator(".command").first).to_contain_text("--session")
     assert run_copied()["session_id"] == ODD
     tab(page, "Runs")
+    expect(page.locator(".charts")).to_be_visible()
     page.get_by_role("searchbox").fill("barge tenant=acme")
     assert [match["prompt_id"] for match in run_copied()["matches"]] == [run_id(1)]
 

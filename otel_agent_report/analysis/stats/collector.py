@@ -20,7 +20,7 @@ from .baseline_change import PERCENTILES, CallsByRun, call_differences, judge_ap
 from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
-_EXAMPLE_FIELDS = ("ts", "prompt_id", "error")
+_EXAMPLE_FIELDS = ("ts", "prompt_id", "error", "step_id")
 _FIGURES = {
     "calls",
     "errors",
@@ -95,9 +95,7 @@ class StatsCollector:
     def _note_failure(self, key: Key, failure: Entry) -> None:
         """Keep the latest failure of each kind as its example."""
         if (known := self._failures.get(key)) is not None:
-            latest = max(
-                known, failure, key=lambda each: (each["ts"] or "", each["prompt_id"] or "", each["error"])
-            )
+            latest = max(known, failure, key=lambda each: [each[field] or "" for field in _EXAMPLE_FIELDS])
             self._failures[key] = latest | {"count": known["count"] + 1}
         elif len(self._failures) < _MAX_ERROR_KINDS:
             self._failures[key] = failure

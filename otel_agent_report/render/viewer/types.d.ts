@@ -94,6 +94,7 @@ export interface Facts extends Totals {
   errorType?: string;
   stackTrace?: string;
   errorFrom?: string;
+  errorAfter?: string;
   errorInside?: boolean;
   calledBy?: string;
   nestedTotals?: Totals;
@@ -110,6 +111,7 @@ export interface Facts extends Totals {
   exceeded?: boolean;
   exceededLimits?: string[];
   focus?: string;
+  lastSeenAt?: number;
   signals?: Record<string, string[]>;
   inputSplit?: InputSplit;
   warnings?: Record<string, string>;

@@ -2,16 +2,16 @@
 /** @import { App, Child, Place, Step } from "../types.js" */
 import { iconButton } from "../shared/controls.js";
 import { el, marked, refill } from "../shared/dom.js";
-import { compact, dollars, dotted, duration, moment, plural } from "../shared/format.js";
+import { compact, dollars, dotted, duration, moment, oneLine, plural } from "../shared/format.js";
 import { lacks, sumText } from "../shared/sums.js";
 import { asText } from "../shared/json.js";
 import { returnTo } from "../shared/place.js";
 import { chatDetail, costSection, toolsByName } from "./chat-detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
-import { exchangeOf, payloadOf, resultOf } from "./messages.js";
+import { exchangeOf, payloadOf, replyOf, resultOf } from "./messages.js";
 import { budgetSection, callTable, runOverview, scoreSection } from "./overview.js";
 import { documentList, documentsOf } from "./retrieval.js";
-import { attributesOf, isModelCall, stepsBeneath } from "./steps.js";
+import { attributesOf, isModelCall, loadedStep, stepsBeneath } from "./steps.js";
 import {
   copyButton,
   foldable,
@@ -263,7 +263,28 @@ export function errorNotice(app, step, withStack = true) {
     ),
     message !== title && textBlock(`${step.id}/error`, message),
     errorFrom && el("p", "muted", "Passed on from ", stepLink(app, app.run.byId.get(errorFrom)), "."),
+    unrunRequest(app, step),
     withStack && stackTrace && foldable(key, "Stack trace", () => traceView(stackTrace), true),
+  );
+}
+
+/**
+ * A loop often raises on a tool that the model made up.
+ * @param {App} app @param {Step} failed
+ */
+function unrunRequest(app, failed) {
+  const chat = loadedStep(app.run, failed.data.errorAfter);
+  if (!chat) return;
+  const calls = replyOf(app.run, chat).flatMap(({ parts }) =>
+    parts.filter((part) => part.type === "tool_call" && !part.tool),
+  );
+  const names = [...new Set(calls.map(({ name }) => name))].join(", ") || "a tool";
+  return el(
+    "p",
+    "muted",
+    "Just before, ",
+    stepLink(app, chat),
+    ` asked for ${oneLine(names)}, which never ran.`,
   );
 }
 

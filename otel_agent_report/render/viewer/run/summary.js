@@ -151,9 +151,19 @@ function signalButtons(app) {
   });
 }
 
+/**
+ * @param {string} outcome of a run that has not ended @param {number} since
+ * @param {number} until the run's last sign of life @returns {Child}
+ */
+function silence(outcome, since, until) {
+  if (outcome === "running") return ["Silent for ", clock(since)];
+  if (outcome === "incomplete") return "Nothing has come since.";
+  return until - since >= 1000 && `Silent for ≥${duration(until - since)} before the process went away.`;
+}
+
 /** @param {App} app */
 function focusLine(app) {
-  const { outcome = "", focus = "", elapsedMs = 0 } = app.run.root.data;
+  const { outcome = "", focus = "", elapsedMs = 0, lastSeenAt } = app.run.root.data;
   const step = app.run.byId.get(focus);
   if (!step) return;
   function onclick() {
@@ -162,8 +172,10 @@ function focusLine(app) {
   }
   const attributes = { class: `notice banner line ${outcome}`, onclick };
   const lead = FOCUS_LEADS[outcome];
-  const when = lead ? "" : ` at ${moment(app.run.start + elapsedMs)}`;
+  const when = lastSeenAt ? ` at ${moment(lastSeenAt)}` : "";
   const text = `${lead ?? "Last seen in"} ${step.kind} ${stepTitle(step)}${when}`;
-  const why = outcome === "incomplete" ? "Nothing has come since." : oneLine(step.node.error ?? "", 400);
+  const why = lastSeenAt
+    ? silence(outcome, lastSeenAt, app.run.start + elapsedMs)
+    : oneLine(step.node.error ?? "", 400);
   return el("button", attributes, el("b", "toned clip", text), el("span", "clip grow", why));
 }
