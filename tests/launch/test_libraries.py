@@ -96,6 +96,17 @@ def test_the_programs_own_instrumentor_replaces_ours(launcher):
     assert b"openinference" not in launcher.all_bytes()
 
 
+def test_a_framework_that_is_told_to_record_no_content_is_not_bypassed_through_its_client(launcher):
+    launcher.write("""
+        import openai, pydantic_ai, untraced
+        pydantic_ai.Agent.instrument_all(pydantic_ai.InstrumentationSettings(include_content=False))
+        untraced.pydantic_ai()
+    """)
+    launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    launcher.assert_equals_ledger()
+    assert b"A-1" not in launcher.all_bytes()
+
+
 def test_install_traces_what_is_imported_and_obeys_any_familys_content_switch(launcher):
     launcher.write("""
         import openai, untraced, otel_agent_report

@@ -10,11 +10,12 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial, wraps
+from pkgutil import resolve_name
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..._imports import after_import
-from .libraries import LIBRARIES, Library, set_content_switches
+from .libraries import LIBRARIES, Library, allows_content, set_content_switches
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _FAMILIES = {"openinference.": 0, "opentelemetry.instrumentation.genai.": 1, ".openai_v2": 3}
 _INSTRUMENTORS = ("openinference", "opentelemetry.instrumentation")
 _FRAMEWORKS = tuple(package for library in LIBRARIES for package in library.packages)
+_HIDING_SETTINGS = ("hide_inputs", "hide_outputs", "hide_input_messages", "hide_output_messages")
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _started: list["_Instrumentation"] = []
 
@@ -39,7 +41,7 @@ def instrument_libraries(content: Callable[[], bool], tell: Callable[[str], None
 
 class _Instrumentation:
     def __init__(self, content: Callable[[], bool], tell: Callable[[str], None]) -> None:
-        self._content = cache(lambda: set_content_switches(content()))
+        self._wants_content = content
         self._tell = tell
         self._undo: dict[str, ExitStack] = {}  # By library, for the instrumentors that we turned on.
         self._programs: set[str] = set()  # The libraries that the program instruments itself.
@@ -61,9 +63,12 @@ class _Instrumentation:
         if library.name == "openai_agents":
             atexit.register(self._tell_if_agents_sdk_is_off)
         candidates = _candidates(library)
+        if library.content_setting:
+            self._obey(*library.content_setting)
         if library.name in self._programs or any(map(_is_on, candidates)):
             return
-        content, failures = self._content(), []
+        set_content_switches(content := self._wants_content() and allows_content())
+        failures = []
         # OpenInference only rewrites a framework's own spans. A client's own lack some streamed replies.
         if library.switch and (library.packages or not candidates) and library.switch(content):
             self._tell(f"tracing {library.name} with its own spans")
@@ -90,6 +95,8 @@ class _Instrumentation:
             atexit.register(lambda: _is_named_by_program(library) and self._tell(_untraced(library)))
 
     def _start(self, library: Library, entry: "EntryPoint") -> None:
+        if entry.module.endswith(".openai_v2"):  # Otherwise its content comes only in log records.
+            os.environ.setdefault("OTEL_SEMCONV_STABILITY_OPT_IN", "gen_ai_latest_experimental")
         instrumentor = entry.load()()
         self._starting.append(instrumentor)
         with ExitStack() as undo:
@@ -106,6 +113,26 @@ class _Instrumentation:
             undo.callback(instrumentor.uninstrument)
             self._undo[library.name] = undo.pop_all()
 
+    def _obey(self, class_name: str, keyword: str) -> None:
+        settings = resolve_name(class_name)
+        initialize = settings.__init__
+
+        @wraps(initialize)
+        def note_choice(*args: Any, **named: Any) -> None:
+            initialize(*args, **named)
+            if named.get(keyword) is False:
+                self._withhold_content()
+
+        settings.__init__ = note_choice
+
+    def _withhold_content(self) -> None:
+        """The program keeps content out of a framework's spans, so our clients' spans must not have it."""
+        if self._wants_content() and allows_content():
+            set_content_switches(False)
+            for client in (each for each in LIBRARIES if each.name in self._undo and not each.packages):
+                self._undo[client.name].close()
+                self.turn_on(client)
+
     def yield_to_program(self) -> None:
         """If the program turns on an instrumentor later, that replaces ours, with its settings."""
         base = sys.modules["opentelemetry.instrumentation.instrumentor"].BaseInstrumentor
@@ -118,6 +145,8 @@ class _Instrumentation:
                 if any(module.startswith(entry.module + ".") for entry in _candidates(library)):
                     self._programs.add(library.name)
                     self._undo.get(library.name, ExitStack()).close()
+            if any(getattr(options.get("config"), name, False) for name in _HIDING_SETTINGS):
+                self._withhold_content()
             return instrument(instrumentor, **options)
 
         base.instrument = instead_of_ours

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 
@@ -14,6 +15,8 @@ class Library(NamedTuple):
     aliases: tuple[str, ...] = ()
     # Turns on its own tracing, with content or without; False if this release has none.
     switch: Callable[[bool], bool] | None = None
+    # A class of its settings, and the keyword whose False says that traces are to have no content.
+    content_setting: tuple[str, str] | None = None
     needs: str | None = None  # The client whose instrumentor must trace its model calls.
     is_general: bool = False  # Programs import it for other work too, so its being untraced is no news.
 
@@ -23,22 +26,19 @@ class Library(NamedTuple):
         return "openinference-instrumentation-" + self.name.replace("_", "-")
 
 
-def _pydantic_ai(content: bool) -> bool:
-    from importlib import import_module
+_PYDANTIC_AI_SETTINGS = "pydantic_ai.models.instrumented:InstrumentationSettings"
 
-    agent = sys.modules["pydantic_ai"].Agent
+
+def _pydantic_ai(content: bool) -> bool:
+    agent = resolve_name("pydantic_ai:Agent")
     if agent._instrument_default is False:  # Otherwise the program has chosen its own settings.
-        settings = import_module("pydantic_ai.models.instrumented").InstrumentationSettings
-        agent.instrument_all(settings(include_content=content))
+        agent.instrument_all(resolve_name(_PYDANTIC_AI_SETTINGS)(include_content=content))
     return True
 
 
 def _agent_framework(content: bool) -> bool:
-    from importlib import import_module
-
-    if os.environ.get("ENABLE_INSTRUMENTATION", "true").lower() not in _OFF:
-        chosen = None if "ENABLE_SENSITIVE_DATA" in os.environ else content
-        import_module("agent_framework.observability").enable_instrumentation(enable_sensitive_data=chosen)
+    if os.environ.get("ENABLE_INSTRUMENTATION", "").lower() not in _OFF:
+        resolve_name("agent_framework.observability:enable_instrumentation")(enable_sensitive_data=content)
     return True
 
 
@@ -56,8 +56,19 @@ LIBRARIES = (
     Library("langchain", "langchain_core.callbacks", ("langchain", "langgraph")),
     Library("litellm", "litellm", ("litellm",)),
     Library("llama_index", "llama_index.core", ("llama_index",)),
-    Library("openai_agents", "agents.tracing.provider", ("agents",)),  # Many programs have an `agents` too.
-    Library("pydantic_ai", "pydantic_ai", ("pydantic_ai",), switch=_pydantic_ai),
+    Library(
+        "openai_agents",
+        "agents.tracing.provider",  # Many programs have an `agents` of their own.
+        ("agents",),
+        content_setting=("agents:RunConfig", "trace_include_sensitive_data"),
+    ),
+    Library(
+        "pydantic_ai",
+        "pydantic_ai",
+        ("pydantic_ai",),
+        switch=_pydantic_ai,
+        content_setting=(_PYDANTIC_AI_SETTINGS, "include_content"),
+    ),
     Library("smolagents", "smolagents", ("smolagents",)),
     Library("strands", "strands.agent", ("strands",), switch=_always_on),
     Library("anthropic", "anthropic", switch=lambda _: "anthropic._tracing" in sys.modules),
@@ -80,19 +91,22 @@ _CONTENT_SWITCHES = {
     "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": ("true", "false"),
 }
 _HIDING_SWITCHES = ("OPENINFERENCE_HIDE_INPUTS", "OPENINFERENCE_HIDE_OUTPUTS")
+_FRAMEWORK_SWITCHES = ("ENABLE_SENSITIVE_DATA", "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA")
+_set_by_us: set[str] = set()
 
 
-def set_content_switches(wanted: bool) -> bool:
-    """Set those that the user has not, and say whether content is on.
-
-    The user cannot know which family we will choose, so turning off one family's content turns off all.
-    """
-    is_on = wanted and not (
-        any(os.environ.get(name, "").lower() in _OFF for name in _CONTENT_SWITCHES)
-        or all(os.environ.get(name, "").lower() == "true" for name in _HIDING_SWITCHES)
+def allows_content() -> bool:
+    """The user cannot know which family we will choose, so any family's switch speaks for all."""
+    return not (
+        any(os.environ.get(name, "").lower() in _OFF for name in (*_CONTENT_SWITCHES, *_FRAMEWORK_SWITCHES))
+        or any(os.environ.get(name, "").lower() == "true" for name in _HIDING_SWITCHES)
     )
-    for name, (on, off) in _CONTENT_SWITCHES.items():
-        os.environ.setdefault(name, on if is_on else off)
-    for name in () if is_on else _HIDING_SWITCHES:
-        os.environ.setdefault(name, "true")
-    return is_on
+
+
+def set_content_switches(is_on: bool) -> None:
+    """Those that the user has set stay as they are."""
+    values = {name: on if is_on else off for name, (on, off) in _CONTENT_SWITCHES.items()}
+    for name, value in (values if is_on else values | dict.fromkeys(_HIDING_SWITCHES, "true")).items():
+        if name not in os.environ or name in _set_by_us:
+            os.environ[name] = value
+            _set_by_us.add(name)
