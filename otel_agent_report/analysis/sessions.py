@@ -31,7 +31,7 @@ def resumptions(rows: Iterable[Row]) -> dict[str, str]:
     return resumed
 
 
-def leg_ids(run: Run) -> list[str]:
+def resumption_ids(run: Run) -> list[str]:
     """The ids of the runs that *run* resumed, its own, and those that resumed it, in order."""
     ids = [run.run_id]
     if run.session_id is not None:
@@ -44,10 +44,10 @@ def leg_ids(run: Run) -> list[str]:
     return ids
 
 
-def legs_of(run: Run) -> list[Run]:
+def resumption_chain(run: Run) -> list[Run]:
     return [
         run if each == run.run_id else load_run(run.path.parent / each, prices=run.prices)
-        for each in leg_ids(run)
+        for each in resumption_ids(run)
     ]
 
 

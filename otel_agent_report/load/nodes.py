@@ -10,6 +10,7 @@ from ..model.scores import ScoreValue
 from ..model.sums import Sum
 from ..model.turns import has_answered, number_turns
 from ..prices import PricesArgument
+from ..tree.meta import meta_of_run
 from .messages import Conversations, Message
 
 Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
@@ -260,6 +261,11 @@ class Run(WorkflowNode):
             stack += [(child, node) for child in reversed(document["children"])]
         self.conversations = Conversations({node.id: node.data for node in self.nodes.values()})
         self.turn_numbers = number_turns(self.walk())  # Earlier releases stored numbers for each agent.
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        """The run's meta, as `list` has it: for each name, the value of the outermost step that has one."""
+        return dict(meta_of_run(self._report).get("meta", {}))
 
     @property
     def request(self) -> str | None:

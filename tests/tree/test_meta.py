@@ -43,6 +43,11 @@ def test_what_becomes_meta(app, place, attributes, meta):
     assert_outputs_agree(app)
 
 
+def test_a_run_whose_root_span_is_an_agent_has_its_meta(app):
+    app.send(span(1, 0, "agent", 0, 5, agent_attributes() | {"customer": "initech"})).reports()
+    assert load_run(app.path).meta == {"customer": "initech"}
+
+
 def test_the_nearest_value_holds_but_no_attribute_overrides_meta(app):
     one_call(app, {"tier": 1, "agent_report.meta.plan": "pro"}, call={"tier": 2, "plan": "free"})
     assert app.records()[0]["meta"] == {"tier": 2, "plan": "pro"}

@@ -11,7 +11,7 @@ from ...load.runs import StrPath, as_run
 from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..records.fields import Entry
-from ..sessions import legs_of
+from ..sessions import resumption_chain
 from .actions import actions_of, changed_actions
 from .alignment import align
 from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, status_of
@@ -27,7 +27,7 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
     first one in a single run. Each is None where there is none.
     """
     old, new = (as_run(run, prices) for run in (a, b))
-    olds, news = legs_of(old), legs_of(new)
+    olds, news = resumption_chain(old), resumption_chain(new)
     if olds[0].path == news[0].path:  # Two legs of the same work were asked for.
         olds, news = [old], [new]
     return {"a": _summary(olds), "b": _summary(news), **_differences(olds, news)}

@@ -18,7 +18,7 @@ from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..markdown import Size, code, fenced, fitted, titled
 from ..records.source import Sources, as_source
-from ..sessions import leg_ids, session, waits_for
+from ..sessions import resumption_ids, session, waits_for
 from ..wording import message_text, moment, readable, system_prompt
 from .outline import Outline
 
@@ -50,7 +50,7 @@ def show(
     limit = DEFAULT_LIMIT if limit is None else limit
     if step is not None:
         return fitted(partial(_step, outline, _find_step(outline.run, step)), limit)
-    return fitted(partial(_run, outline, leg_ids(outline.run)), limit)
+    return fitted(partial(_run, outline, resumption_ids(outline.run)), limit)
 
 
 def show_session(
@@ -81,7 +81,7 @@ def _range(text: str, count: int) -> slice:
     return slice(first - 1, last)
 
 
-def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
+def _run(outline: Outline, chain: list[str], size: Size) -> Iterator[str]:
     run = outline.run
     yield f"# {code(run.name)}: {run.outcome}"
     retries = sum(chat.attempts - 1 for chat in run.find("chat"))
@@ -96,8 +96,8 @@ def _run(outline: Outline, legs: list[str], size: Size) -> Iterator[str]:
     if calls := (judging := Sum.of_report(run.data.get("judging", {}))).get("model_calls"):
         yield f"Of that, judging: {', '.join([plural(calls, 'model call'), *_sums(judging)])}"
     yield from _scores(run, size)
-    place = legs.index(run.run_id)
-    yield from _pause(run, legs[place - 1] if place else None, next(iter(legs[place + 1 :]), None))
+    place = chain.index(run.run_id)
+    yield from _pause(run, chain[place - 1] if place else None, next(iter(chain[place + 1 :]), None))
     focus = [run.focus] if run.focus and run.outcome != "paused" else []
     failures = list(dict.fromkeys([*focus, *run.errors]))
     most = max(size.lines // 20, 1)

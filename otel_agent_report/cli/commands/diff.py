@@ -11,7 +11,7 @@ import os
 from ... import analysis
 from ..._format import one_line
 from ...analysis.diff.lines import Line, Side, lines, summary, totals
-from ...analysis.sessions import leg_ids
+from ...analysis.sessions import resumption_ids
 from ...load.runs import load_run
 from ..flags import (
     add_dir_flag,
@@ -51,13 +51,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     page = page_path(arguments.html)
     a, b = chosen_runs(arguments, [arguments.a, arguments.b])
-    if arguments.a is None and a.run_id in (legs := leg_ids(b)):  # The run before may be the same work.
+    if arguments.a is None and a.run_id in (
+        chain := resumption_ids(b)
+    ):  # The run before may be the same work.
         runs = analysis.list_runs(b.path.parent, **selection_of(arguments))["runs"]
         a = next(
             (
                 load_run(b.path.parent / each["prompt_id"], prices=b.prices)
                 for each in runs
-                if each["prompt_id"] not in legs
+                if each["prompt_id"] not in chain
             ),
             a,
         )
