@@ -1,9 +1,10 @@
 """Requests that only fetch a response. A background response is counted once, where its result is fetched."""
 
-from typing import Any
+from typing import Any, cast
 
 from ..model.fields import TOKEN_FIELDS
-from ..model.step import FETCH, QUEUED
+from ..model.step import FETCH, QUEUED, Facts
+from .merging import drop_facts
 from .node import TreeNode
 from .wrappers import demote
 
@@ -32,12 +33,10 @@ def merge_fetches(by_id: dict[str, TreeNode], values: list[Any]) -> None:
 def _take_result(call: TreeNode, fetch: TreeNode) -> None:
     """The call lasts until its result is fetched."""
     call.data |= {field: fetch.data[field] for field in (*TOKEN_FIELDS, "stopReason") if field in fetch.data}
-    facts = fetch.facts | call.facts
-    if "reply" in fetch.facts:
-        facts["reply"] = fetch.facts["reply"]
-    if "blank" not in fetch.facts:
-        facts.pop("blank", None)
-    call.facts = facts
+    if "reply" in fetch.facts or "completionTokens" in fetch.data:
+        drop_facts(call, "reply", "blank")
+        call.facts = (
+            cast(Facts, {key: fact for key, fact in fetch.facts.items() if key != "role"}) | call.facts
+        )
     if call.facts.get("role") == QUEUED:
-        call.end_ns = fetch.end_ns
-        call.last_ns = fetch.last_ns
+        call.end_ns, call.last_ns = fetch.end_ns, fetch.last_ns

@@ -69,7 +69,7 @@ def says_more(messages: list[int] | None, others: list[int] | None, values: list
 
 
 def has_content(message: dict[str, Any]) -> bool:
-    return not all(map(_BARE_PART.issuperset, message["parts"]))
+    return any(not _BARE_PART.issuperset(part) and part.get("content") != "" for part in message["parts"])
 
 
 def _called(message: dict[str, Any]) -> set[str | None]:

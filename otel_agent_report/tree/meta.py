@@ -25,6 +25,7 @@ _PREFIXES = (
     "ai.settings.context.",
     "ai.telemetry.metadata.",
     "langsmith.metadata.",
+    "lmnr.association.properties.metadata.",
     "pydantic_ai.run.metadata.",
     "traceloop.association.properties.",
 )
@@ -32,7 +33,7 @@ _PREFIXES = (
 _ALIASES = {
     attribute: name
     for name, attributes in {
-        "user_id": "user.id enduser.id gen_ai.user.id langfuse.user.id",
+        "user_id": "user.id enduser.id gen_ai.user.id langfuse.user.id lmnr.association.properties.user_id",
         "tags": "tags tag.tags langfuse.trace.tags langsmith.span.tags",
         "prompt_name": "gen_ai.prompt.name langfuse.observation.prompt.name traceloop.prompt.key",
         "prompt_version": """gen_ai.prompt.version langfuse.observation.prompt.version
@@ -46,7 +47,7 @@ _INTERNAL_NAMESPACES = frozenset(
     """agent_report agno ai anthropic any_agent app_server asgi autogen aws az azure client cloud code codex
     container crewai db dspy embedding entity error event exception faas gcp gen_ai genkit github graph
     haystack host http input jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm
-    logfire mastra mcp messaging mlflow monocle_apptrace net network openai openinference os otel
+    lmnr logfire mastra mcp messaging mlflow monocle_apptrace net network openai openinference os otel
     output peer pinecone process pydantic_ai qdrant reranker retrieval rpc server service session
     smolagents span spring strands telemetry test thread tool traceloop url user_agent""".split()  # noqa: SIM905
 )

@@ -10,8 +10,9 @@ from .merging import CLOCK_SLACK_NS, NEIGHBOURS, contains, drop_facts, enclosing
 from .node import TreeNode
 from .wrappers import demote
 
-_MAX_CALLS = 1024  # In one sum.
-_MAX_SUBSETS = 1024  # With many more, one of them would match by chance.
+_MAX_CALLS = 1024  # Before a summary.
+_MAX_LAYERS = 4  # Of instrumentation around one call.
+_MAX_SUBSETS = 256  # With many more, one of them might match by chance.
 _Tokens = tuple[int, int]  # Input and output.
 
 
@@ -20,7 +21,7 @@ def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
     chats = [node for node in by_id.values() if node.kind == "chat"]
     stating = [node for node in by_id.values() if node.kind == "agent" and "usage" in node.facts]
     ids = Counter(chat.data.get("responseId") for chat in chats)
-    if len(set(map(_span_name, chats))) > 1:
+    if len(set(map(_form, chats))) > 1:
         _demote_by_name(chats, values)
         # A span with a response id of its own, or that asks for a tool, is a call.
         stating += [
@@ -55,32 +56,51 @@ def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
 
 def _summed(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
     """The calls, among *chats* in start order, whose counts *node* states; empty if it has its own."""
-    first = bisect_left(chats, node.start_ns - CLOCK_SLACK_NS, key=_start)
-    last = bisect_left(chats, node.stop_ns, key=_start)
-    within = [chat for chat in chats[first : min(last, first + _MAX_CALLS)] if _covers(node, chat)]
+    within = _within(node, chats)
     response = node.data.get("responseId") or node.facts.get("response_id")
     named = [chat for chat in within if chat.data.get("responseId") == response] if response else within
     if response and named and node.kind == "agent":
         return within
-    calls = (named and _adding_up(within, _tokens(node))) or _just_before(node, chats, last)
-    return calls if any(same_model(node, call) for call in calls) else []
+    calls = _adding_up(within, _tokens(node)) if named else []
+    if not calls and named and node.kind == "agent":
+        calls = _subset_adding_up(within, _tokens(node))
+    calls = calls or _just_before(node, chats)
+    is_proven = node.kind == "agent" and len(calls) > 1
+    return calls if is_proven or any(same_model(node, call) for call in calls) else []
 
 
-def _covers(node: TreeNode, chat: TreeNode) -> bool:
-    is_within = contains(node, chat) and chat.stop_ns > node.start_ns and _duration(chat) <= _duration(node)
-    return is_within and _may_sum(node, chat)
+def _within(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
+    """The calls within *node*'s time. The search ends once it has met many that cannot be in its sum."""
+    found, misses, left = [], 0, _tokens(node)[0] * _MAX_LAYERS
+    for index in range(bisect_left(chats, node.start_ns - CLOCK_SLACK_NS, key=_start), len(chats)):
+        chat = chats[index]
+        if chat.start_ns >= node.stop_ns or misses > NEIGHBOURS:
+            break
+        is_within = (
+            contains(node, chat) and chat.stop_ns > node.start_ns and _duration(chat) <= _duration(node)
+        )
+        if is_within := is_within and _may_sum(node, chat):
+            found.append(chat)
+            left -= _tokens(chat)[0]
+        misses += not is_within or left < 0 or not _tokens(chat)[0]
+    return found
 
 
 def _may_sum(node: TreeNode, chat: TreeNode) -> bool:
-    """Spans of one name mean the same thing, so none is the sum of the others."""
-    return chat.kind == "chat" and (node.kind == "agent" or _span_name(node) != _span_name(chat))
+    """Spans of one form mean the same thing, so none is the sum of the others."""
+    return chat.kind == "chat" and (node.kind == "agent" or _form(node) != _form(chat))
 
 
 def _adding_up(calls: list[TreeNode], stated: _Tokens) -> list[TreeNode]:
-    """Those of *calls* that add up to *stated*. The rest are another agent's, or a second layer's."""
+    """All of *calls*, or those of one instrumentation, if they add up to *stated*."""
     for origin in (None, *sorted({call.origin for call in calls})):
         if _sum(group := [call for call in calls if origin in (None, call.origin)]) == stated:
             return group
+    return []
+
+
+def _subset_adding_up(calls: list[TreeNode], stated: _Tokens) -> list[TreeNode]:
+    """An agent's own calls, among those of the agents that ran beside it."""
     subsets: dict[_Tokens, tuple[TreeNode, ...]] = {(0, 0): ()}
     for call in calls:
         tokens_in, tokens_out = _tokens(call)
@@ -92,13 +112,16 @@ def _adding_up(calls: list[TreeNode], stated: _Tokens) -> list[TreeNode]:
     return list(subsets.get(stated, ()))
 
 
-def _just_before(node: TreeNode, chats: list[TreeNode], end: int) -> list[TreeNode]:
+def _just_before(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
     """The calls that *node* sums up afterwards. Unlike a call, such a span takes next to no time."""
     if _duration(node) > CLOCK_SLACK_NS:
         return []
     calls = []
     left = _tokens(node)[0]
-    for chat in reversed(chats[max(end - _MAX_CALLS, 0) : end]):
+    end = bisect_left(chats, node.stop_ns, key=_start)
+    for chat in (chats[index] for index in range(end - 1, max(end - _MAX_CALLS, 0) - 1, -1)):
+        if chat is node:
+            continue
         if left <= 0 or (chat.kind == "chat" and not _may_sum(node, chat)):
             break
         if chat.kind == "chat":
@@ -112,6 +135,8 @@ def _repeats(node: TreeNode, call: TreeNode, values: list[Any]) -> bool:
     """Equal counts of a single call prove little, so nothing else may tell the two apart."""
     if node.kind == "agent":
         return enclosing(node) is enclosing(call)
+    if _span_name(node) == _span_name(call):
+        return False
     if values[node.origin]["scope"] != values[call.origin]["scope"] and contains(node, call):
         return False  # A duplicate from another instrumentation, which is merged later.
     key = "reply" if "reply" in node.facts and "reply" in call.facts else "prompt"
@@ -145,6 +170,10 @@ def _ancestors(node: TreeNode) -> Iterator[TreeNode]:
             break
         yield above
         above = above.parent
+
+
+def _form(chat: TreeNode) -> tuple[str, int, bool]:
+    return _span_name(chat), chat.origin, "responseId" in chat.data
 
 
 def _span_name(chat: TreeNode) -> str:

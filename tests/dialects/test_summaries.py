@@ -1,5 +1,7 @@
 """A span that states the sum of the calls beside it is not counted again. A call that only looks so is."""
 
+import random
+
 import pytest
 from support import agent_attributes, assert_outputs_agree, chat_attributes, message, nodes, span
 from weather import only
@@ -30,6 +32,7 @@ def totals(app, calls, *others, parent=1):
         (chat_attributes(30, 3), 50, 950, (2, 30)),
         (chat_attributes(30, 3, **{ID: "r11"}), 50, 950, (2, 30)),
         (chat_attributes(30, 3), 900, 900, (2, 30)),  # Written when the turn is over.
+        (chat_attributes(30, 3), 901, 901.1, (2, 30)),
         (chat_attributes(20, 2), 450, 950, (2, 30)),  # A turn of one call.
         # Each of these is a call of its own.
         (agent_attributes() | usage(31, 3), 50, 950, (3, 61)),
@@ -46,8 +49,14 @@ def test_a_span_beside_two_calls(app, stated, start, end, scope, expected):
     assert totals(app, TWO, span(2, 1, "turn", start, end, stated, scope=scope)) == expected
 
 
-def test_a_slow_call_beside_two_quick_ones_of_the_same_name(app):
-    assert totals(app, TWO, span(2, 1, "chat m", 50, 950, chat_attributes(30, 3))) == (3, 60)
+@pytest.mark.parametrize(
+    ("ids", "scope", "calls"), [(False, "test", 3), (True, "test", 2), (False, "other", 2)]
+)
+def test_a_span_named_like_its_calls_is_their_sum_only_if_it_differs_in_form(app, ids, scope, calls):
+    for number, (start, end, *counts) in enumerate(TWO, 10):
+        stated = chat_attributes(*counts) | ({ID: f"r{number}"} if ids else {})
+        app.send(span(number, 1, "chat m", start, end, stated))
+    assert totals(app, [], span(2, 1, "chat m", 50, 950, chat_attributes(30, 3), scope=scope))[0] == calls
 
 
 def test_concurrent_agents_each_sum_their_own_calls(app):
@@ -58,6 +67,14 @@ def test_concurrent_agents_each_sum_their_own_calls(app):
         span(4, 1, "remote", 70, 970, agent_attributes("remote") | usage(500, 9)),
     ]
     assert totals(app, calls, *agents) == (5, 570)
+
+
+def test_no_call_among_hundreds_at_once_is_a_sum_by_chance(app):
+    rng = random.Random(1)
+    for number in range(2, 502):
+        counts = chat_attributes(rng.randrange(100, 5000), rng.randrange(10, 500))
+        app.send(span(number, 1, f"ask {number % 7}", rng.randrange(50), rng.randrange(1000, 9000), counts))
+    assert totals(app, [])[0] == 500
 
 
 def test_a_summary_of_each_turn_and_one_of_the_run(app):

@@ -112,7 +112,9 @@ def test_a_flattened_tool_call_that_lacks_a_level(app, stated):
 
 
 @pytest.mark.parametrize("where", ["inner span", "inner log", "own log", "own details"])
-@pytest.mark.parametrize("parts", [[], [{"type": "text"}], [{"type": "text", "content": "__REDACTED__"}]])
+@pytest.mark.parametrize(
+    "parts", [[], *([{"type": "text", "content": text}] for text in ("", "__REDACTED__"))]
+)
 def test_messages_with_only_a_role_do_not_hide_the_full_ones(app, where, parts):
     bare = chat_attributes(
         prompt=[{"role": "user", "parts": parts}], reply=[{"role": "assistant", "parts": parts}]
