@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ..model.step import UNLABELLED
+from ..model.step import STREAM_RESULT, UNLABELLED
 from .merging import CLOCK_SLACK_NS, NEIGHBOURS, contains, drop_facts, enclosing, same_model
 from .node import TreeNode
 from .wrappers import demote
@@ -29,11 +29,12 @@ def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
             for chat in chats
             if chat.kind == "chat"
             and "asked" not in chat.facts
+            and chat.facts.get("role") != STREAM_RESULT
             and ("responseId" not in chat.data or ids[chat.data["responseId"]] > 1)
         ]
     if not stating:
         return
-    beneath: dict[TreeNode | None, list[TreeNode]] = {None: chats}
+    beneath: dict[TreeNode | None, list[TreeNode]] = {}
     for chat in chats:
         for above in _ancestors(chat):
             beneath.setdefault(above, []).append(chat)
@@ -64,7 +65,7 @@ def _summed(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
     calls = _adding_up(within, _tokens(node)) if named else []
     if not calls and named and node.kind == "agent":
         calls = _subset_adding_up(within, _tokens(node))
-    calls = calls or _just_before(node, chats)
+    calls = [call for call in calls or _just_before(node, chats) if any(_tokens(call))]
     is_proven = node.kind == "agent" and len(calls) > 1
     return calls if is_proven or any(same_model(node, call) for call in calls) else []
 
@@ -76,13 +77,11 @@ def _within(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
         chat = chats[index]
         if chat.start_ns >= node.stop_ns or misses > NEIGHBOURS:
             break
-        is_within = (
-            contains(node, chat) and chat.stop_ns > node.start_ns and _duration(chat) <= _duration(node)
-        )
-        if is_within := is_within and _may_sum(node, chat):
+        is_within = contains(node, chat) and chat.stop_ns > node.start_ns and _may_sum(node, chat)
+        if is_within and _duration(chat) <= _duration(node):
             found.append(chat)
             left -= _tokens(chat)[0]
-        misses += not is_within or left < 0 or not _tokens(chat)[0]
+        misses += chat not in found[-1:] or left < 0 or not _tokens(chat)[0]
     return found
 
 
@@ -135,10 +134,11 @@ def _repeats(node: TreeNode, call: TreeNode, values: list[Any]) -> bool:
     """Equal counts of a single call prove little, so nothing else may tell the two apart."""
     if node.kind == "agent":
         return enclosing(node) is enclosing(call)
+    is_other_scope = values[node.origin]["scope"] != values[call.origin]["scope"]
+    if contains(node, call) and (is_other_scope or "responseId" in node.data):
+        return False  # A duplicate, which is merged later.
     if _span_name(node) == _span_name(call):
         return False
-    if values[node.origin]["scope"] != values[call.origin]["scope"] and contains(node, call):
-        return False  # A duplicate from another instrumentation, which is merged later.
     key = "reply" if "reply" in node.facts and "reply" in call.facts else "prompt"
     return key not in node.facts or key not in call.facts or node.facts.get(key) == call.facts.get(key)
 

@@ -82,6 +82,7 @@ def test_laminar(app):
     [
         COUNTS | {"input.value": "Weather in Oslo?", "output.value": "Rain."},
         COUNTS | {"input.value": J({"messages": ASKED}), "output.value": J({"choices": [{"text": "Rain."}]})},
+        COUNTS | {"input.value": J({"prompts": ["Weather in Oslo?"]}), "output.value": "Rain."},
         chat_attributes(reply=RAIN) | {"input.value": "Weather in Oslo?"},
         {
             KIND: "LLM",

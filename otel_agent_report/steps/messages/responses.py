@@ -58,7 +58,7 @@ def read_request(raw: Any) -> Request:
     raw = maybe_json(raw)
     if not isinstance(raw, dict) or "role" in raw:
         return Request(raw)
-    messages = first(raw, "messages", "input", "contents", "prompt")
+    messages = first(raw, "messages", "input", "contents", "prompt", "prompts")
     if messages is None:
         return Request(raw or None)
     if isinstance(messages, list) and len(messages) == 1 and isinstance(messages[0], list):
