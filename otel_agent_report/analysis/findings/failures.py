@@ -224,7 +224,7 @@ def run_failures(rows: dict[str, Row]) -> Iterator[Finding]:
             case.ended.add(run_id)
             messages[case][error] += 1
     for (name, signature), case in cases.items():
-        share = f"{len(case.runs):,} of its {plural(totals[name], 'run')}"
+        share = f"{len(case.runs):,} of its {totals[name]:,} runs" if totals[name] > 1 else "its only run"
         if signature is None:
             for run in load_all(rows[each] for each in case.examples() if each):
                 case.steps[run.run_id] = next(iter(run.data["signals"].get("exhausted", ())), None)
