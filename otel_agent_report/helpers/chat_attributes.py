@@ -2,10 +2,11 @@
 
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from .._json import json_of, valid_text
-from ..steps.messages.parameters import OWN_PARAMETERS
+from ..steps.messages.parameters import OWN_PARAMETERS, PROMPT_FIELDS, body_of, is_content
 from ..steps.messages.parse import (
     Message,
     Part,
@@ -34,10 +35,7 @@ _SETTINGS = {
     name: f"gen_ai.request.{name}"
     for name in ("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "stream")
 } | dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "gen_ai.request.max_tokens")
-# The conventions have no attribute for most of these, and a request cannot be sent again without them.
-_OTHER_SETTINGS = """max_completion_tokens stop stop_sequences tool_choice parallel_tool_calls response_format
-    reasoning_effort thinking""".split()  # noqa: SIM905
-_CONTENT = ("messages", "input", "contents", "prompt", "system", "instructions", "tools")
+_CONTENT = (*PROMPT_FIELDS, "tools")
 _REQUIRED: dict[str, dict[str, Any]] = {
     "text": {"content": ""},
     "tool_call": {"name": ""},
@@ -63,8 +61,8 @@ def client_json(value: Any) -> Any:
     return Copier(_from_client, scale=50).copy(value)  # A prompt is worth having whole.
 
 
-def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
-    """From the keyword arguments of a client's call."""
+def request_attributes(arguments: dict[str, Any], *, is_whole: bool) -> dict[str, Any]:
+    """From the keyword arguments of a client's call, or else from those that are known of them."""
     attributes: dict[str, Any] = {
         _SETTINGS[name]: value
         for name, value in arguments.items()
@@ -72,13 +70,14 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
     }
     if names_special_tier(arguments):
         attributes["agent_report.chat.special_rate"] = True
-    others = {
-        name: v for name in _OTHER_SETTINGS if isinstance(v := arguments.get(name), str | int | list | dict)
-    }
-    if others:
-        attributes[OWN_PARAMETERS] = _json(client_json(others))
+    if body := _body(arguments, is_whole):
+        attributes[OWN_PARAMETERS] = _json(client_json(body))
     # The clients' "not given" markers are false. An iterator is left for the client to read.
-    given = {name: v for name in _CONTENT if (v := arguments.get(name)) and not isinstance(v, Iterator)}
+    given = {
+        name: v
+        for name in _CONTENT
+        if (v := arguments.get(name)) and is_content(name, v) and not isinstance(v, Iterator)
+    }
     request = read_request({"prompt": [], **client_json(given)})
     if request.messages:
         attributes["gen_ai.input.messages"] = _json(_messages(request.messages))
@@ -88,6 +87,31 @@ def request_attributes(arguments: dict[str, Any]) -> dict[str, Any]:
         tools = [{"type": "function", **each} for each in read_tool_definitions(request.tools)]
         attributes["gen_ai.tool.definitions"] = _json(tools)
     return attributes
+
+
+def _body(arguments: dict[str, Any], is_whole: bool) -> dict[str, Any]:
+    """The request's parameters and, to show that they are all as sent, the empty fields of its prompt."""
+    body, prompt = {}, {}
+    for name, value in body_of(arguments).items():
+        if isinstance(value, type) and hasattr(value, "model_json_schema"):
+            # The client makes its own schema of a pydantic model, which may differ from this one.
+            body["response_format"], is_whole = _response_format(value), False
+        elif isinstance(value, Iterator):
+            is_whole = False
+        elif not is_content(name, value):
+            body[name] = value
+        elif name in PROMPT_FIELDS:
+            prompt[name] = "" if isinstance(value, str) else ()
+    return body | prompt if is_whole else body
+
+
+@lru_cache(maxsize=64)
+def _response_format(model: Any) -> dict[str, Any]:
+    try:
+        schema = model.model_json_schema()
+    except Exception:  # The client will say what is wrong with it.
+        schema = None
+    return {"type": "json_schema", "json_schema": {"name": model.__name__, "schema": schema}}
 
 
 def _messages(raw: Any) -> list[Message]:

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Collection
+from copy import copy
 from functools import partial
 from typing import Any, Literal, overload
 
 from opentelemetry.trace import SpanKind, Tracer, TracerProvider
 
+from ..steps.messages.parameters import PROMPT_FIELDS, SETTINGS
 from ..steps.messages.responses import Response
 from .accumulator import StreamAccumulator
 from .base import T, guarded, innermost
@@ -32,6 +34,7 @@ class Chat(Helper):
     _SPAN_KIND = SpanKind.CLIENT
     _READS_DEFAULTS = True
     _request: dict[str, Any]
+    _is_whole = True  # False for a function of the application's, whose arguments are not the request.
     _vendor: str | None = None
     _started = 0.0
     _response: Response
@@ -40,6 +43,11 @@ class Chat(Helper):
     _accumulator: StreamAccumulator | None = None
     _stream: Literal["none", "unread", "reading", "abandoned", "complete"] = "none"
     _ends_with_stream = False  # True if the block ended before the stream was read.
+
+    def __call__(self, function: F) -> F:
+        step = copy(self)
+        step._is_whole = str(getattr(function, "__module__", "")).partition(".")[0] in (*_CLIENTS, "litellm")
+        return Helper.__call__(step, function)
 
     def response(self, response: T) -> T:
         """Record a client's response, as an object or a dict, or else the reply's text. It is returned."""
@@ -108,7 +116,7 @@ class Chat(Helper):
         return {"gen_ai.provider.name": self._vendor}
 
     def _record_input(self) -> None:
-        self.span.set_attributes(request_attributes(self._request))
+        self.span.set_attributes(request_attributes(self._request, is_whole=self._is_whole))
 
     def _called(self, name: str, arguments: dict[str, Any]) -> None:
         given = {key: value for key, value in arguments.items() if key not in self._omit}
@@ -119,7 +127,8 @@ class Chat(Helper):
             first := next(iter(given.values()), 0), str | list
         ):
             request["messages"] = first
-        self._request = request
+        known = (*SETTINGS, *PROMPT_FIELDS, "tools", "stream", *self._request)
+        self._request = request if self._is_whole else {key: request[key] for key in request if key in known}
 
     def _yielded(self, item: Any) -> None:
         # A generator that has called stream() or response() only passes on what is recorded already.

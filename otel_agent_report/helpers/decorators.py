@@ -38,7 +38,7 @@ class Helper(BaseStep):
     def _name_or_decorate(self, first: Any) -> Any:
         """Take a helper's first argument: the step's name or, for a bare decorator, the function."""
         if not isinstance(first, _NAME_TYPES):
-            return _decorate(self, first)
+            return self(first)
         self._name = first  # type: ignore[assignment]
         return self
 

@@ -13,7 +13,8 @@ _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasonin
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
     cacheWrite1hTokens webSearches
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
-    toolDefinitionsFrom requestIn parameters cacheControl newMessages parallelLane
+    toolDefinitionsFrom requestIn requestModel api parameters promptFields cacheControl
+    newMessages parallelLane
     callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply cacheBreak warnings"""
 _SUMS = "tokens costUsd costApproximate callsWithoutUsage callsWithoutCost callsRefused"
 _BY_KIND = {

@@ -17,7 +17,7 @@ from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
 from .messages.documents import read_documents, read_texts
-from .messages.parameters import OWN_PARAMETERS, read_parameters
+from .messages.parameters import OWN_PARAMETERS, read_api, read_parameters
 from .messages.parse import Part, as_list, read_message
 from .messages.payloads import read_payload, without_vectors
 from .messages.responses import read_stop_reason
@@ -226,8 +226,13 @@ class StepBuilder:
             facts["message"] = self._deduper.message("prompt", read_message(parsed.message))
         if parsed.tools:
             facts["tools"] = self._deduper.tools(parsed.tools)
-        if parsed.attributes and (parameters := read_parameters(parsed.attributes)):
+        parameters, forms = read_parameters(parsed.attributes) if parsed.attributes else ({}, {})
+        if parameters:
             step.data["parameters"] = self._masker.value("parameters", parameters)
+        if forms:
+            step.data["promptFields"] = forms
+        if api := read_api(forms, parsed.attributes, parsed.span.name, parsed.provider, parsed.response_id):
+            step.data["api"] = api
 
     def _add_tool_call(self, parsed: ParsedSpan, step: Step) -> None:
         data, facts = step.data, step.facts

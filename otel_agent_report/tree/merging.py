@@ -37,6 +37,13 @@ def absorb(node: TreeNode, duplicate: TreeNode) -> None:
     is_users_only = "price" not in duplicate.facts and "source" not in node.facts.get("price", ())
     if "host" in duplicate.facts and "host" not in node.facts and not is_users_only:
         drop_facts(node, "price")  # Only the client's layer knows who served the call.
+    if "promptFields" in duplicate.data:  # It has the request as it was sent, where a framework has settings.
+        stated = node.data.get("parameters", {}) if "promptFields" in node.data else {}
+        data.pop("parameters", None)
+        if parameters := stated | duplicate.data.get("parameters", {}):
+            data["parameters"] = parameters
+        if "tools" in duplicate.facts:
+            drop_facts(node, "tools")
     facts = {**duplicate.facts, **node.facts}
     node.data, node.facts = data, cast(Facts, facts)
     node.attributes = (duplicate.attributes or {}) | (node.attributes or {})

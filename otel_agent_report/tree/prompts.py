@@ -57,6 +57,8 @@ class _ContentFiller:
 
     def fill_chat(self, chat: TreeNode) -> None:
         data, prompt, reply = chat.data, chat.prompt or [], chat.facts.get("reply", [])
+        if (requested := chat.facts.get("request_model")) and requested != data.get("model"):
+            data["requestModel"] = requested
         if (position := chat.facts.get("tools")) is not None:
             if (holder := self._definitions.setdefault(position, chat.id)) == chat.id:
                 data["toolDefinitions"] = self._values[position]

@@ -1,93 +1,22 @@
-"""The copy of a model call is the request that a real client sent, and a real client can send it again."""
+"""The copy of a model call is the request that a real client sent, or says what it lacks."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support import nodes
+from real_clients import WITH_CONTENT
+from support import Folder, nodes
 
 from otel_agent_report import agent, chat, tool
 
-openai, anthropic = map(pytest.importorskip, ("openai", "anthropic"))
-
-RESULT = '{"total": 10.0, "rate": 1.10, "ranked": {"907": "a", "15": "<b>"}}'
-USUAL = json.dumps({"total": 10.0, "ranked": {"907": "é", "15": "<b>" * 80}})
-SCHEMA = {"type": "object", "properties": {"input": {"type": "number", "minimum": 0.5}}}
-MARKER = {"cache_control": {"type": "ephemeral"}}
-IMAGE = "https://example.com/a.png"
-OPENAI = {
-    "model": "gpt-4o",
-    "temperature": 0.2,
-    "max_completion_tokens": 300,
-    "stop": ["END"],
-    "tool_choice": "required",
-    "response_format": {"type": "json_object"},
-    "tools": [{"type": "function", "function": {"name": "sum", "parameters": SCHEMA, "strict": True}}],
-    "messages": [
-        {"role": "developer", "content": "Be brief."},
-        {
-            "role": "user",
-            "name": "ada",
-            "content": [
-                {"type": "text", "text": "Add these"},
-                {"type": "image_url", "image_url": {"url": IMAGE, "detail": "low"}},
-            ],
-        },
-        {
-            "role": "assistant",
-            "content": None,
-            "tool_calls": [
-                {"id": id, "type": "function", "function": {"name": "sum", "arguments": arguments}}
-                for id, arguments in (("c1", '{"input": 1.50}'), ("c2", '{"input": 2.0}'))
-            ],
-        },
-        {"role": "tool", "tool_call_id": "c1", "content": RESULT},
-        {"role": "tool", "tool_call_id": "c2", "content": USUAL},
-    ],
-}
-ANTHROPIC = {
-    "model": "claude",
-    "max_tokens": 300,
-    "stop_sequences": ["END"],
-    "tool_choice": {"type": "any"},
-    "system": [{"type": "text", "text": "Be brief.", **MARKER}],
-    "tools": [{"name": "sum", "description": "Adds.", "input_schema": SCHEMA, **MARKER}],
-    "messages": [
-        {"role": "user", "content": [{"type": "image", "source": {"type": "url", "url": IMAGE}}]},
-        {
-            "role": "assistant",
-            "content": [
-                {"type": "tool_use", "id": id, "name": "sum", "input": {"input": 2}} for id in ("c1", "c2")
-            ],
-        },
-        {
-            "role": "user",
-            "content": [
-                {"type": "tool_result", "tool_use_id": "c1", "content": RESULT, "is_error": True},
-                {"type": "tool_result", "tool_use_id": "c2", "content": USUAL, **MARKER},
-            ],
-        },
-    ],
-}
-
-
-def body_sent(form, arguments):
-    """What the provider's client puts on the wire."""
-    bodies = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n{}")
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        kind = openai.OpenAI if form == "OpenAI" else anthropic.Anthropic
-        with kind(api_key="none", base_url=f"http://127.0.0.1:{server.server_port}") as client:
-            (client.chat.completions if form == "OpenAI" else client.messages).create(**arguments)
-    return bodies[0]
+PROGRAM = Path(__file__).with_name("sent_requests.py")
+OPENAI, ASKED, RESULT, USUAL = map(runpy.run_path(str(PROGRAM)).get, ("OPENAI", "ASKED", "RESULT", "USUAL"))
+UNRECORDED = "The copy lacks any parameter or tool that the instrumentation did not record"
 
 
 @pytest.fixture
@@ -104,29 +33,66 @@ def call_page(app, show):
     return open_call
 
 
-def copy_of(page, form):
-    button = page.get_by_role("button", name=f"in {form}'s form")
+def copy_of(page):
+    """The request, and what the page says that it lacks."""
+    button = page.get_by_role("button", name="Copy the request")
     button.click()
     expect(button.locator(".icon-ok")).to_be_attached()
-    return json.loads(page.evaluate("navigator.clipboard.readText()"))
+    lacks = "".join(page.get_by_text("The copy lacks").all_inner_texts())
+    return json.loads(page.evaluate("navigator.clipboard.readText()")), lacks
 
 
-@pytest.mark.parametrize(("form", "arguments"), [("OpenAI", OPENAI), ("Anthropic", ANTHROPIC)])
-def test_copy_is_the_request_that_was_sent(call_page, form, arguments):
-    page = call_page(arguments)
-    assert body_sent(form, copy_of(page, form)) == body_sent(form, arguments)
-    other = "Anthropic" if form == "OpenAI" else "OpenAI"
-    request = copy_of(page, other)
-    assert request.pop("temperature", None) == arguments.get("temperature")  # Not every client takes it.
-    converted = body_sent(other, request)
-    assert converted["tool_choice"] == ({"type": "any"} if other == "Anthropic" else "required")
-    assert json.dumps(RESULT) in json.dumps(converted["messages"])
+@pytest.mark.parametrize("family", ["helper", "OpenInference", "OpenLLMetry", "OpenTelemetry"])
+def test_the_copy_equals_the_body_that_the_client_sent(show, tmp_path, family):
+    env = {**os.environ, **WITH_CONTENT, "PYTHONPATH": str(PROGRAM.parents[1])}
+    bodies = json.loads(subprocess.check_output([sys.executable, PROGRAM, family], cwd=tmp_path, env=env))
+    (report,) = Folder(tmp_path / "report").reports()
+    page, copies = show(report), []
+    for row in page.get_by_role("treeitem").filter(has_text="m-1").all():
+        row.click()
+        expect(row).to_have_attribute("aria-selected", "true")
+        copies.append(copy_of(page))
+    if family in ("helper", "OpenInference"):
+        lacks = [""] * 6 + ["The copy lacks the earlier messages, which the provider holds."]
+        assert copies == list(zip(bodies, lacks, strict=True))
+        return
+    assert [copy for copy, _ in copies[:3]] == bodies[:3]
+    for (copy, lacks), body in zip(copies, bodies, strict=True):
+        assert copy["model"] == body["model"] and ("input" in copy) == ("input" in body)
+        assert lacks.startswith(UNRECORDED)
 
 
-def test_copy_without_recorded_tools_chooses_none(call_page):
-    page = call_page({**OPENAI, "tools": [], "parallel_tool_calls": True})
-    for form in ("OpenAI", "Anthropic"):
-        assert copy_of(page, form).keys().isdisjoint(("tools", "tool_choice", "parallel_tool_calls"))
+def test_the_page_says_what_was_not_stored(call_page):
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "s"}
+    pdf = {
+        "type": "document",
+        "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERi0x"},
+    }
+    messages = [{"role": "user", "content": [pdf]}, {"role": "assistant", "content": [thought]}]
+    more = {"mcp_servers": [{"authorization_token": "h7Gq2LxP9vTz"}], "extra_headers": {"X-Team": "ops"}}
+    copy, lacks = copy_of(call_page({"model": "m", "system": "Hi", "messages": messages, **more}))
+    assert (
+        lacks
+        == "The copy lacks files and other parts that were not stored; the model's reasoning; masked secrets."
+    )
+    assert copy.keys() == {"model", "system", "messages", "mcp_servers"}
+
+
+def test_a_response_model_is_kept_as_a_schema_and_no_claim_is_made(call_page):
+    answer = pytest.importorskip("pydantic").create_model("Answer", total=int)
+    copy, lacks = copy_of(call_page({"model": "m", "messages": ASKED, "response_format": answer}))
+    assert copy["response_format"]["json_schema"] == {"name": "Answer", "schema": answer.model_json_schema()}
+    assert lacks.startswith(UNRECORDED)
+
+
+def test_the_arguments_of_an_applications_function_are_not_the_request(app):
+    @chat("m", tracer_provider=app.provider)
+    def ask(prompt, customer, temperature=0.5):
+        return "Hello"
+
+    ask("Hi", "Ann")
+    (node,) = nodes(app.report(), "chat")
+    assert (node["data"]["parameters"], node["data"].get("promptFields")) == ({"temperature": 0.5}, None)
 
 
 def test_screen_shows_the_digits_and_order_that_were_sent_and_the_raw_text(call_page):

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.step import EMBEDDING, FETCH, LACKS_STATUS, RETRIEVAL
+from ..messages.parameters import OWN_PARAMETERS, body_of
 from ..messages.parse import Message, as_list, first, join_replies, read_messages
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
@@ -35,6 +36,7 @@ _TOOL_FIELDS = {
     "tool_call.id": "call_id",
     "tool.parameters": None,
 }
+_CLIENT_SCOPES = ("openinference.instrumentation.openai", "openinference.instrumentation.anthropic")
 _HIDDEN = "__REDACTED__"
 _HINT = (
     "Unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS, and the TraceConfig options like them."
@@ -124,6 +126,13 @@ def _correct_llama_index(parsed: ParsedSpan, stated: Any, answered: bool) -> Non
 
 def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | None) -> None:
     attributes = parsed.attributes
+    if parsed.span.scope in _CLIENT_SCOPES:
+        # These record the request's body, which has what the flattened messages leave out.
+        body = maybe_json(parsed.input)
+        if isinstance(body, dict) and (body.get("messages") or body.get("input")):
+            attributes[OWN_PARAMETERS] = body_of(body)
+            if parsed.hint is None:  # What the user hides in the messages may still be in the body.
+                parsed.add_request(body)
     if not prompt:
         parsed.prompt = parsed.prompt or _completion_prompts(parsed)
     if not prompt or parsed.span.dropped_attributes:  # The attribute limit may have taken messages.

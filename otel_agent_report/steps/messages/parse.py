@@ -40,6 +40,7 @@ _RESPONSE = frozenset(
 _MEDIA = frozenset(
     ("blob", "uri", "file", "image", "image_url", "input_image", "input_file", "input_audio", "document")
 ) | {"binary", "image-url", "document-url", "audio-url", "video-url"}
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 # Bedrock, Gemini, Genkit and Haystack name a part by its only key.
 _TYPE_BY_KEY = {
     "toolUse": "tool_call",
@@ -303,9 +304,9 @@ def _media(raw: dict[str, Any], kind: str) -> Part:
         part["mime_type"] = str(mime_type)
     if modality := raw.get("modality") or ("image" if "image" in kind else None):
         part["modality"] = str(modality)
-    if isinstance(detail := source.get("detail"), str):
-        part["detail"] = detail
-    return part
+    return part | {
+        name: source[name] for name in ("detail", "filename", "title") if type(source.get(name)) is str
+    }
 
 
 def text_of(raw: Any) -> str:
@@ -322,22 +323,29 @@ def _block_text(block: Any) -> str:
 
 
 def read_tool_definitions(raw: Any) -> list[Any]:
-    """Tool definitions as {name, description?, parameters?, strict?, cache_control?}."""
+    """Tool definitions as {name, description?, parameters?}, with all else that they have.
+
+    Only one that is not a function has a `type`, which is also its name if it has no other.
+    """
     definitions = []
     for item in map(maybe_json, as_list(raw)):
         if not isinstance(item, dict):
             definitions.append({"name": str(item)})
             continue
-        function = next((item[key] for key in ("function", "data") if isinstance(item.get(key), dict)), item)
-        for tool in as_list(first(item, "function_declarations", "functionDeclarations")) or [function]:
+        holders = ("function", "data", str(item.get("type")))
+        inner = next((item[key] for key in holders if isinstance(item.get(key), dict)), item)
+        for tool in as_list(first(item, "function_declarations", "functionDeclarations")) or [inner]:
             if isinstance(tool, dict):
-                schema = first(tool, "parameters", "input_schema", "inputSchema", "parameters_json_schema")
                 found = {
-                    "name": str(first(tool, "name", "type")),
+                    "name": str(first(tool, "name", "type") or next(iter(tool), None)),
                     "description": tool.get("description"),
-                    "parameters": maybe_json(schema),
+                    "parameters": maybe_json(first(tool, *_SCHEMA_KEYS)),
                     "strict": tool.get("strict"),
                     "cache_control": item.get("cache_control"),
+                    "type": None if item.get("type") == "function" else item.get("type"),
                 }
-                definitions.append({key: value for key, value in found.items() if value is not None})
+                others = {key: value for key, value in tool.items() if key not in (*found, *_SCHEMA_KEYS)}
+                definitions.append(
+                    {key: value for key, value in (found | others).items() if value is not None}
+                )
     return definitions

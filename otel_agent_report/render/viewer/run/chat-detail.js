@@ -5,7 +5,7 @@ import { dollars, plural, whole } from "../shared/format.js";
 import { stepLink } from "./labels.js";
 import { historyView, isFoundMessage, messageView } from "./message-view.js";
 import { promptOf, replyOf, textOf } from "./messages.js";
-import { anthropicRequest, openAiRequest, toolsOffered } from "./request.js";
+import { requestOf, toolsOffered } from "./request.js";
 import { loadedStep } from "./steps.js";
 import { copyButton, foldable, foldedSection, paged, section } from "./values.js";
 
@@ -20,19 +20,23 @@ export function chatDetail(app, chat) {
     (message, at) => messageView(app, `${id}/new/${at}`, message, message.role !== "system"),
     { isFound: isFoundMessage },
   );
-  const requests = [
-    el("span", "grow muted small number", "Whole request for"),
-    copyButton(() => openAiRequest(run, chat), "Copy the request in OpenAI's form", "OpenAI"),
-    copyButton(() => anthropicRequest(run, chat), "Copy the request in Anthropic's form", "Anthropic"),
+  const request = data.promptDelta && requestOf(run, chat);
+  const copy = request && [
+    el("span", "grow"),
+    copyButton(() => request.body, `Copy the request to ${request.api}`, "Request"),
   ];
+  const lacks = request?.lacks.join("; ");
   const answers = reply.map((message, at) => messageView(app, `${id}/reply/${at}`, message, true));
   return [
     promptChanges(app, chat),
-    data.promptDelta &&
+    copy &&
       section(
         "New in this prompt",
-        fresh.length ? news : el("p", "muted", "Nothing: every message was sent before."),
-        requests,
+        [
+          lacks && el("p", "muted small", `The copy lacks ${lacks}.`),
+          fresh.length ? news : el("p", "muted", "Nothing: every message was sent before."),
+        ],
+        copy,
       ),
     historyView(app, `${id}/history`, chat),
     reply.length > 0 && section("Reply", answers),

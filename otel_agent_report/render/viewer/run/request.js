@@ -1,20 +1,19 @@
-// A model call as a request that can be sent again, to OpenAI's Chat Completions or Anthropic's Messages.
+// A model call as the request that was sent: to Responses, to Anthropic's Messages, or else to Chat Completions.
 /** @import { Message, Part, Run, Step } from "../types.js" */
 import { asText, containerJson, jsonOf, membersOf, unparsed } from "../shared/json.js";
 import { payloadOf, promptOf } from "./messages.js";
 import { loadedStep } from "./steps.js";
 
-// Anthropic requires a limit.
-const DEFAULT_MAX_TOKENS = 4096;
-const ANTHROPIC_CHOICES = new Map([
-  ["auto", "auto"],
-  ["none", "none"],
-  ["required", "any"],
-]);
+/**
+ * @typedef {Record<string, any>} Json
+ * @typedef {{ messages: Message[], tools: Json[], forms: Json, settings: Json }} Recorded
+ */
+
+const OWN_PARTS = ["text", "tool_call", "tool_call_response", "blob", "uri", "file"];
 
 /**
  * The tools that a chat was offered. Their schemas stay unparsed.
- * @param {Run} run @param {Step} chat @returns {Record<string, any>[]}
+ * @param {Run} run @param {Step} chat @returns {Json[]}
  */
 export function toolsOffered(run, { data }) {
   const definitions = data.toolDefinitions ?? loadedStep(run, data.toolDefinitionsFrom)?.data.toolDefinitions;
@@ -26,151 +25,251 @@ export function toolsOffered(run, { data }) {
 }
 
 /**
- * The prompt with its cache markers, without reasoning, and with an id for every call and result.
- * @param {Run} run @param {Step} chat @param {boolean} withMarkers
+ * The request's body, the name of its API, and what it lacks of the request that was sent.
+ * @param {Run} run @param {Step} chat
  */
-function messagesToSend(run, chat, withMarkers) {
+export function requestOf(run, chat) {
+  const { api, model, requestModel = model, parameters = {}, promptFields } = chat.data;
+  const [name, bodyOf] =
+    api === "responses"
+      ? ["Responses", responsesBody]
+      : api === "messages"
+        ? ["Messages", anthropicBody]
+        : ["Chat Completions", completionsBody];
+  const lacks = new Set(
+    promptFields ? [] : ["any parameter or tool that the instrumentation did not record"],
+  );
+  const [messages, tools] = [messagesToSend(run, chat, lacks), toolsOffered(run, chat)];
+  const { tool_choice, parallel_tool_calls, ...withoutTools } = parameters;
+  // The APIs refuse settings for tools in a request that has none.
+  const settings = promptFields ? {} : tools.length ? parameters : withoutTools;
+  const rest = bodyOf({ messages, tools, forms: promptFields ?? {}, settings });
+  const body = { model: requestModel, ...(promptFields && parameters), ...rest };
+  const json = jsonOf(body);
+  if (!requestModel) lacks.add("the model");
+  if (parameters.previous_response_id || parameters.conversation)
+    lacks.add("the earlier messages, which the provider holds");
+  if (json.includes("[redacted]")) lacks.add("masked secrets");
+  if (/\[(cut|withheld): |__REDACTED__/.test(json)) lacks.add("text or data that was not stored");
+  return { body, api: name, lacks: [...lacks] };
+}
+
+/**
+ * The prompt with its cache markers, and with an id for every call and result. Adds to `lacks`.
+ * @param {Run} run @param {Step} chat @param {Set<string>} lacks @returns {Message[]}
+ */
+function messagesToSend(run, chat, lacks) {
   const messages = promptOf(run, chat);
-  for (const { message, part, value } of (withMarkers && chat.data.cacheControl) || []) {
+  for (const { message, part, value } of chat.data.cacheControl ?? []) {
     const { parts = [] } = messages[message] ?? {};
     if (parts[part]) parts[part] = { ...parts[part], cache_control: value };
   }
   const counts = { tool_call: 0, tool_call_response: 0 };
-  /** @param {Part} part */
-  const withId = (part) =>
-    (part.type === "tool_call" || part.type === "tool_call_response") && !part.id
-      ? { ...part, id: `call_${++counts[part.type]}` }
-      : part;
-  return messages.map((message) => ({
-    ...message,
-    parts: message.parts.filter(({ type }) => type !== "reasoning").map(withId),
-  }));
+  /** @param {Part} part @returns {Part[]} */
+  function toSend(part) {
+    const { type, content, mime_type, modality } = part;
+    if (type === "reasoning") {
+      lacks.add("the model's reasoning");
+      return [];
+    }
+    if (type === "tool_call" || type === "tool_call_response") {
+      if (payloadOf(part) === undefined) lacks.add("text or data that was not stored");
+      return [{ ...part, id: part.id ?? `call_${++counts[type]}` }];
+    }
+    const isHeld = OWN_PARTS.includes(type) ? (content ?? part.uri ?? part.file_id) : chat.data.promptFields;
+    if (isHeld !== undefined) return [part];
+    lacks.add(
+      type === "text" ? "text or data that was not stored" : "files and other parts that were not stored",
+    );
+    return [{ type: "text", content: `[${mime_type ?? modality ?? type}: not recorded]` }];
+  }
+  return messages.map((message) => ({ ...message, parts: message.parts.flatMap(toSend) }));
 }
 
+/** @param {Part} part */
+const isImage = ({ modality, mime_type = "" }) => modality === "image" || mime_type.startsWith("image/");
+
 /**
- * A text block, which also stands in for what the trace does not hold.
+ * A text document is stored as text, and an image in base64.
  * @param {Part} part
  */
-function textBlockOf({ type, content, mime_type, modality }) {
-  const isHeld = content !== undefined && type !== "blob";
-  return {
-    type: "text",
-    text: isHeld ? asText(content) : `[${mime_type ?? modality ?? type}: not recorded]`,
-  };
+function addressOf({ uri, mime_type = "", content }) {
+  if (content === undefined) return uri;
+  const bytes = mime_type.startsWith("text/") && new TextEncoder().encode(asText(content));
+  const data = bytes ? btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")) : content;
+  return `data:${mime_type};base64,${data}`;
 }
 
 /**
  * One text with no marker is sent as a string.
- * @param {Record<string, any>[]} blocks
+ * @param {Json[]} blocks
  */
 const contentOf = (blocks) =>
-  blocks.length === 1 && blocks[0].type === "text" && !blocks[0].cache_control ? blocks[0].text : blocks;
-
-/** @param {Part} part */
-const isImage = ({ type, content, modality, mime_type = "" }) =>
-  (type === "uri" || (type === "blob" && !!content)) &&
-  (modality === "image" || mime_type.startsWith("image/"));
-
-/** @param {Message} message */
-function openAiMessages({ role, sentRole, name, parts }) {
-  const [calls, results, blocks] = /** @type {Record<string, any>[][]} */ ([[], [], []]);
-  for (const part of parts) {
-    const { type, id, cache_control, detail } = part;
-    const url = part.uri ?? `data:${part.mime_type};base64,${part.content}`;
-    if (type === "tool_call")
-      calls.push({ id, type: "function", function: { name: part.name, arguments: payloadOf(part) ?? "{}" } });
-    else if (type === "tool_call_response")
-      results.push({ role: "tool", tool_call_id: id, content: payloadOf(part) ?? "", cache_control });
-    else if (isImage(part)) blocks.push({ type: "image_url", image_url: { url, detail }, cache_control });
-    else blocks.push({ ...textBlockOf(part), cache_control });
-  }
-  if (results.length && !blocks.length && !calls.length) return results;
-  const content = blocks.length ? contentOf(blocks) : calls.length ? null : "";
-  const sender = sentRole ?? (role === "tool" ? "user" : role);
-  return [...results, { role: sender, name, content, tool_calls: calls.length ? calls : undefined }];
-}
+  blocks.length === 1 && "text" in blocks[0] && !blocks[0].cache_control ? blocks[0].text : blocks;
 
 /**
- * The name of the tool that a `tool_choice` forces, in any API's form.
- * @param {any} choice
+ * A tool's result, as the text or the content blocks that were sent.
+ * @param {Part} part
  */
-const forcedTool = (choice) => choice?.function?.name ?? choice?.name;
+const resultToSend = (part) =>
+  !part.sentAs && /^\[\{.*?"type":"(input_)?(text|image|file|document)"/.test(jsonOf(part.response))
+    ? part.response
+    : (payloadOf(part) ?? "");
 
-/** @param {Run} run @param {Step} chat */
-export function openAiRequest(run, chat) {
-  const { model, provider = "", parameters = {} } = chat.data;
-  const { top_k, thinking, tool_choice: choice, parallel_tool_calls, ...settings } = parameters;
-  const named = [...ANTHROPIC_CHOICES].find(([, type]) => type === choice?.type)?.[0];
-  const name = forcedTool(choice);
-  const tool_choice = name ? { type: "function", function: { name } } : (named ?? choice);
-  const tools = toolsOffered(run, chat).map(({ cache_control, ...tool }) => ({
-    type: "function",
-    function: tool,
-  }));
+/** @param {Json[]} items */
+const orAbsent = (items) => (items.length ? items : undefined);
+
+/**
+ * Whether the call is to a tool that takes free text.
+ * @param {Json[]} tools @param {Part | undefined} call
+ */
+const isCustom = (tools, call) => tools.some(({ type, name }) => type === "custom" && name === call?.name);
+
+/** @param {Recorded} recorded */
+function completionsBody({ messages, tools, settings }) {
+  /** @param {Message} message */
+  function messagesOf({ role, sentRole, name, parts }) {
+    const [calls, results, blocks] = /** @type {Json[][]} */ ([[], [], []]);
+    for (const part of parts) {
+      const { type, id, cache_control, detail, file_id, filename } = part;
+      if (type === "tool_call" && isCustom(tools, part))
+        calls.push({ id, type: "custom", custom: { name: part.name, input: payloadOf(part) } });
+      else if (type === "tool_call")
+        calls.push({
+          id,
+          type: "function",
+          function: { name: part.name, arguments: payloadOf(part) ?? "{}" },
+        });
+      else if (type === "tool_call_response")
+        results.push({ role: "tool", tool_call_id: id, content: resultToSend(part), cache_control });
+      else if (type === "text") blocks.push({ type, text: asText(part.content), cache_control });
+      else if (!OWN_PARTS.includes(type)) blocks.push(part);
+      else if (isImage(part))
+        blocks.push({ type: "image_url", image_url: { url: addressOf(part), detail }, cache_control });
+      else
+        blocks.push({ type: "file", file: { file_id, filename, file_data: addressOf(part) }, cache_control });
+    }
+    if (results.length && !blocks.length && !calls.length) return results;
+    const content = blocks.length ? contentOf(blocks) : calls.length ? null : "";
+    const sender = sentRole ?? (role === "tool" ? "user" : role);
+    return [...results, { role: sender, name, content, tool_calls: orAbsent(calls) }];
+  }
   return {
-    model,
     ...settings,
-    // Gateways take cache markers in this form too, but OpenAI has none.
-    messages: messagesToSend(run, chat, provider !== "anthropic").flatMap(openAiMessages),
-    // Both APIs refuse settings for tools in a request that has none.
-    ...(tools.length > 0 && { tools, tool_choice, parallel_tool_calls }),
+    messages: messages.flatMap(messagesOf),
+    tools: orAbsent(
+      tools.map(({ type = "function", cache_control, ...tool }) => ({ type, [type]: tool, cache_control })),
+    ),
+  };
+}
+
+/** @param {Recorded} recorded */
+function responsesBody({ messages, tools, forms, settings }) {
+  const calls = messages.flatMap(({ parts }) => parts.filter(({ type }) => type === "tool_call"));
+  /** @param {Part} part @param {string} role */
+  function blockOf(part, role) {
+    const { type, uri, file_id, filename, detail } = part;
+    if (type === "text")
+      return { type: role === "assistant" ? "output_text" : "input_text", text: asText(part.content) };
+    if (isImage(part)) return { type: "input_image", image_url: addressOf(part), file_id, detail };
+    return { type: "input_file", file_id, filename, [uri ? "file_url" : "file_data"]: addressOf(part) };
+  }
+  /** @param {Part} part */
+  function itemOf(part) {
+    const { type, id: call_id, name } = part;
+    if (type === "tool_call")
+      return isCustom(tools, part)
+        ? { type: "custom_tool_call", call_id, name, input: payloadOf(part) }
+        : { type: "function_call", call_id, name, arguments: payloadOf(part) ?? "{}" };
+    if (type !== "tool_call_response") return part;
+    const kind = isCustom(
+      tools,
+      calls.find(({ id }) => id === call_id),
+    )
+      ? "custom_tool"
+      : "function";
+    return { type: `${kind}_call_output`, call_id, output: resultToSend(part) };
+  }
+  const isItem = (/** @type {Part} */ { type }) => type.startsWith("tool_call") || !OWN_PARTS.includes(type);
+  /** @type {Json[]} */
+  const items = messages.flatMap(({ role, sentRole = role, parts }) => {
+    const blocks = parts.filter((part) => !isItem(part)).map((part) => blockOf(part, role));
+    const message = blocks.length ? [{ role: sentRole, content: contentOf(blocks) }] : [];
+    return [...message, ...parts.filter(isItem).map(itemOf)];
+  });
+  // Where the body was not recorded, a leading system message was most likely the instructions.
+  const hasInstructions = (forms.instructions || !forms.input) && items[0]?.role === "system";
+  const instructions = hasInstructions ? items.shift()?.content : undefined;
+  const {
+    max_tokens,
+    max_completion_tokens,
+    reasoning_effort: effort,
+    response_format: format,
+    ...others
+  } = settings;
+  const limit = max_tokens ?? max_completion_tokens;
+  return {
+    ...(limit && { max_output_tokens: limit }),
+    ...(effort && { reasoning: { effort } }),
+    ...(format && { text: { format: { type: format.type, ...format.json_schema } } }),
+    ...others,
+    instructions,
+    input: forms.input === "text" ? items[0]?.content : items,
+    // A built-in tool has no name of its own.
+    tools: orAbsent(
+      tools.map(({ type = "function", name, ...tool }) => ({
+        type,
+        name: name === type ? undefined : name,
+        ...tool,
+      })),
+    ),
   };
 }
 
 /** @param {Part} part */
 function anthropicBlock(part) {
-  const { type, id, name, is_error, mime_type, uri } = part;
-  const json =
-    containerJson(payloadOf(part)) && jsonOf(type === "tool_call" ? part.arguments : part.response);
-  if (type === "tool_call")
+  const { type, id, name, is_error, mime_type: media_type, uri, file_id, content: data } = part;
+  if (type === "text") return { type, text: asText(data) };
+  if (type === "tool_call") {
+    const json = containerJson(payloadOf(part)) && jsonOf(part.arguments);
     return { type: "tool_use", id, name, input: unparsed(json?.[0] === "{" ? json : "{}") };
-  if (type === "tool_call_response") {
-    const isBlocks = !part.sentAs && /^\[\{"type":"(text|image)"/.test(json ?? "");
-    return {
-      type: "tool_result",
-      tool_use_id: id,
-      content: isBlocks ? part.response : payloadOf(part),
-      is_error,
-    };
   }
-  const source = uri
-    ? { type: "url", url: uri }
-    : { type: "base64", media_type: mime_type, data: part.content };
-  return isImage(part) ? { type: "image", source } : textBlockOf(part);
+  if (type === "tool_call_response")
+    return { type: "tool_result", tool_use_id: id, content: resultToSend(part), is_error };
+  if (!OWN_PARTS.includes(type)) return part;
+  const held = { type: media_type?.startsWith("text/") ? "text" : "base64", media_type, data };
+  const source = uri ? { type: "url", url: uri } : file_id ? { type: "file", file_id } : held;
+  return { type: isImage(part) ? "image" : "document", source, title: part.title };
 }
 
-/** @param {Run} run @param {Step} chat */
-export function anthropicRequest(run, chat) {
-  const parameters = chat.data.parameters ?? {};
-  const { temperature, top_p, top_k, thinking, stop, tool_choice: choice } = parameters;
-  /** @type {object[]} */
+/** @param {Recorded} recorded */
+function anthropicBody({ messages, tools, forms, settings }) {
+  /** @type {Json[]} */
   const system = [];
-  /** @type {{ role: string, content: object[] }[]} */
+  /** @type {{ role: string, content: Json[] }[]} */
   const turns = [];
   let followsResult = false;
-  for (const { role, parts } of messagesToSend(run, chat, true)) {
+  for (const { role, parts } of messages) {
     // Anthropic refuses empty text.
     const blocks = parts
       .filter(({ content }) => content !== "")
       .map((part) => ({ ...anthropicBlock(part), cache_control: part.cache_control }));
-    if (role === "system") system.push(...blocks);
+    if (role === "system" && !turns.length) system.push(...blocks);
     // The results of one reply's calls must share a message.
     else if (role === "tool" && followsResult) turns[turns.length - 1].content.push(...blocks);
-    else if (blocks.length) turns.push({ role: role === "assistant" ? role : "user", content: blocks });
+    else if (blocks.length) turns.push({ role: role === "tool" ? "user" : role, content: blocks });
     followsResult = role === "tool" && turns.length > 0;
   }
-  const tools = toolsOffered(run, chat).map(({ parameters = { type: "object" }, ...tool }) => ({
-    ...tool,
-    input_schema: parameters,
-  }));
-  const [name, type] = [forcedTool(choice), ANTHROPIC_CHOICES.get(choice)];
-  const tool_choice = name ? { type: "tool", name } : type ? { type } : choice;
+  const { stop, reasoning_effort: effort, response_format: format, ...others } = settings;
+  const schema = format?.json_schema?.schema;
   return {
-    model: chat.data.model,
-    max_tokens: parameters.max_tokens ?? parameters.max_completion_tokens ?? DEFAULT_MAX_TOKENS,
-    ...{ temperature, top_p, top_k, thinking, stop_sequences: stop && [stop].flat() },
-    system: system.length ? contentOf(system) : undefined,
+    ...(stop && { stop_sequences: [stop].flat() }),
+    ...((effort || schema) && {
+      output_config: { effort, format: schema && { type: "json_schema", schema } },
+    }),
+    ...others,
+    system: orAbsent(system) && (forms.system === "list" ? system : contentOf(system)),
     messages: turns.map(({ role, content }) => ({ role, content: contentOf(content) })),
-    ...(tools.length > 0 && { tools, tool_choice }),
+    tools: orAbsent(tools.map(({ parameters, ...tool }) => ({ ...tool, input_schema: parameters }))),
   };
 }
