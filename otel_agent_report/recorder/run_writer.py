@@ -92,6 +92,7 @@ class RunWriter:
         self._awaited: set[str] = set()  # The missing spans around the run, when it was last assembled.
         self._may_have_root = False
         self._began_at = self._written_at = now
+        self._running_row_at = -inf
         self._has_written = self._printed_end = False
         self._outputs_due = self._terminal_due = inf
 
@@ -260,7 +261,7 @@ class RunWriter:
                 if context.day_files and state.settings.get("records"):
                     sync_records(context.day_files, state, tree, self._append)
         finally:  # A run's own files may be writable when the shared day files are not.
-            path = self._write_report(state.report(tree, is_alive))
+            path = self._write_report(state.report(tree, is_alive), mode)
         self._outputs_due = held_until if holds_records else inf
         self._written_at, self._has_written = now, True
         if is_finished := self.is_finished:
@@ -271,7 +272,7 @@ class RunWriter:
         tree.release()
         context.on_progress(0)
 
-    def _write_report(self, report: Report) -> str | None:
+    def _write_report(self, report: Report, mode: FlushMode) -> str | None:
         """Write the report and the page, queue the row, and return the file to open."""
         folder, files, path = self._context.folder, self.state.settings["format"], None
         if folder is not None and self._journal is not None:
@@ -280,7 +281,11 @@ class RunWriter:
                 data = encoded if name == REPORT else run_page(report, encoded)
                 require_room(folder.path, len(data))
                 replace_file(path := folder.run_file(self.id, name), data)
-            self._context.rows.append(index_row(report, files, self._journal.offset))
+            # An exporter may be called for each span, and the index has to keep every row.
+            is_running, now = report["data"]["outcome"] == "running", self._context.clock()
+            if not is_running or mode >= FlushMode.FLUSH or now >= self._running_row_at + _WAIT_SECONDS:
+                self._context.rows.append(index_row(report, files, self._journal.offset))
+                self._running_row_at = now if is_running else -inf
         return path
 
     def _append(self, entry: JournalEntry) -> None:
