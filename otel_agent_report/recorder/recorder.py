@@ -79,7 +79,8 @@ class Recorder:
         self._closing = False
         self._lost = 0  # Spans that the index has yet to hear of.
         self._new_rows = 0  # Since the pruner last heard.
-        self._retry_at = inf
+        self._retry_at = self._alive_due = inf
+        self._active_at = 0.0
         self._announced = options.quiet
         self.failure: OSError | None = None  # Why the last commit left something unwritten.
         self.run_count = 0
@@ -118,7 +119,11 @@ class Recorder:
     def due(self) -> float | None:
         """The time on the clock at which a commit has work to do even if nothing arrives."""
         times = [*map(RunWriter.due, self._runs.values()), *islice(self._evicted.values(), 1)]
-        due = self._retry_at if self._retry_at < inf else min([*times, self.admission.recheck_at])
+        due = (
+            self._retry_at
+            if self._retry_at < inf
+            else min([*times, self.admission.recheck_at, self._alive_due])
+        )
         return None if due == inf else due
 
     def commit(self, mode: FlushMode = FlushMode.TICK, *, more_follows: bool = False) -> bool:
@@ -135,6 +140,7 @@ class Recorder:
         else:
             self.failure, self._retry_at = None, inf
         refused, work, admission.admitted = self.refused_count, admission.admitted, {}
+        self._active_at = now if work else self._active_at
         idle = set() if more_follows or mode is FlushMode.JOURNAL else self._add_due_runs(work, mode)
         if self._prepare(work):
             if work:
@@ -146,6 +152,7 @@ class Recorder:
                 self._write_index()
         if not (more_follows or mode is FlushMode.JOURNAL):
             self._prune()
+            self._note_alive(now)
         if self.failure is not None:
             self._retry_at = min(self._retry_at, now + _RETRY_SECONDS)
         return self.failure is None and self.refused_count == refused
@@ -318,6 +325,16 @@ class Recorder:
         except OSError as error:
             self._note_failure(error)
             context.rows = list({row["id"]: row for row in context.rows}.values())[-MAX_PENDING_SPANS:]
+
+    def _note_alive(self, now: float) -> None:
+        """Each second while runs go on; more seldom the longer that all of them have been silent."""
+        if self._lock is None or not (self._unfinished and self._context.sees_starts):
+            self._alive_due = inf
+            return
+        if now >= self._alive_due:
+            self._lock.note_alive()
+            self._alive_due = inf
+        self._alive_due = min(self._alive_due, now + max(1.0, (now - self._active_at) / 20))
 
     def _prune(self) -> None:
         # A failure counts too: pruning may be what makes room for the next row.

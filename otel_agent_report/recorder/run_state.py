@@ -40,7 +40,7 @@ class RunState:
         self.logs: dict[str, Step] = {}
         self.open: dict[str, str] = {}  # The writer of each open step.
         self.waiting: set[str] = set()  # The writers that still expect the root span.
-        self.lost = 0
+        self.lost = self.alive_ns = 0
         # They replace the rates that the steps were recorded with. Each has its rank: the latest holds.
         self._rates: dict[_PriceKey, tuple[int, Rates]] = {}
         self.places: dict[str, Place] = {}  # Where each step's record was written.
@@ -105,6 +105,7 @@ class RunState:
         """Apply what an entry says besides its steps and content."""
         self.settings = entry.get("settings", self.settings)
         self.lost += entry.get("lost", 0)
+        self.alive_ns = entry.get("alive", self.alive_ns)
         if "prices" in entry:
             rank = 1 + max((rank for rank, _ in self._rates.values()), default=0)
             self._rates |= {tuple(key): (rank, rates) for *key, rates in entry["prices"]}
@@ -140,4 +141,6 @@ class RunState:
     def report(self, tree: Tree, is_alive: Callable[[str], bool]) -> Report:
         expects_root = any(map(is_alive, self.waiting))
         content = self.settings.get("content", True)
-        return make_report(tree, content=content, expects_root=expects_root, lost=self.lost)
+        return make_report(
+            tree, content=content, expects_root=expects_root, lost=self.lost, alive_ns=self.alive_ns
+        )

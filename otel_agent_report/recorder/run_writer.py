@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import filterfalse
 from math import inf
 from time import monotonic
 
@@ -22,6 +23,7 @@ from ..store.files import LockedFile, replace_file, require_room
 from ..store.folder import JOURNAL, PAGE, REPORT, Folder
 from ..store.index_rows import Row
 from ..store.journal import Journal, JournalEntry
+from ..store.writer_lock import last_alive_ns
 from ..tree.report import Report, index_row
 from .flush_mode import FlushMode
 from .record_sync import sync_records
@@ -247,6 +249,9 @@ class RunWriter:
         context, state, now = self._context, self.state, self._context.clock()
         context.on_progress(len(state.steps) * _WRITE_SECONDS_PER_STEP)
         is_alive = cache(context.is_alive)  # Checking another process opens its lock file.
+        for dead in filterfalse(is_alive, {*state.open.values()}):
+            if context.folder and (alive_ns := last_alive_ns(context.folder, dead)) > state.alive_ns:
+                self._append({"alive": alive_ns})
         tree = state.assemble(is_alive)
         self._awaited, self._may_have_root = tree.awaited, not tree.awaited
         if not tree.awaited and context.writer in state.waiting:

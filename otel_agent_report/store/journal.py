@@ -22,6 +22,7 @@ class JournalEntry(TypedDict, total=False):
     steps: list[Any]  # Each a Step's fields, in order.
     waiting: dict[str, bool]  # By writer: whether it still expects the run's root span.
     lost: int
+    alive: int  # When a writer that died with steps open was last alive, in epoch nanoseconds.
     prices: list[Any]  # From `rebuild --prices`: each the first fields of a price key, and then rates.
     written: dict[str, Any]  # By step id: its record's place in a day file, or None. Only a cache.
     recording: list[str]  # Version 1: steps whose records were written, with no places.

@@ -4,7 +4,9 @@ A writer holds a lock for as long as it lives. Unlike a process id, that means t
 """
 
 import os
+import time
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from .files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from .folder import RUN_ID, Folder, list_names
@@ -43,6 +45,13 @@ class WriterLock:
             replace_file(self._stem + _RUNS, _lines(unfinished))
             self._listed = set(unfinished)
 
+    def note_alive(self) -> None:
+        """Leave the time in the lock file, which tells how long a run had hung when it was killed."""
+        if self._lock is not None:
+            with suppress(OSError):
+                self._lock.truncate(0)
+                self._lock.append(b"%d" % time.time_ns())
+
     def leave(self) -> None:
         """Release the lock. A list that is not empty stays, for the next process to recover."""
         if self._lock is not None:
@@ -75,6 +84,13 @@ def is_alive(folder: Folder, writer: str) -> bool:
     except OSError:
         return True
     return False
+
+
+def last_alive_ns(folder: Folder, writer: str) -> int:
+    """0 if it is not known."""
+    with suppress(OSError, ValueError), open(os.path.join(folder.writers, writer + _LOCK), "rb") as file:
+        return int(file.read())
+    return 0
 
 
 def claims(folder: Folder) -> Iterator[tuple[str, list[str]]]:

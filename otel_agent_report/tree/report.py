@@ -30,13 +30,13 @@ _NO_CONTENT = "The instrumentation did not record this call's prompt."
 _INCOMPLETE = "The span around this run has not arrived. Its process may be slow, stuck or gone."
 
 
-def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int) -> Report:
+def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int, alive_ns: int = 0) -> Report:
     """Mutates *run*, so make its records first. *expects_root*: a missing root span may yet arrive."""
     root = run.root
     root.start_ns = min([node.start_ns for node in run.nodes])
     add_up(run.nodes, run.judging)
     fill_scores(run.nodes)
-    fill_overview(run, None if not run.awaited else "running" if expects_root else "incomplete")
+    fill_overview(run, None if not run.awaited else "running" if expects_root else "incomplete", alive_ns)
     if root.data["outcome"] == "incomplete":
         root.note(_INCOMPLETE)
     if lost:

@@ -66,7 +66,7 @@ def test_every_command_opens_it_whole_before_and_after_a_rebuild(old, expected):
             assert output("show", run_id).startswith(f"# `{name}`: {outcome}")
         assert ids[0] in output("stalled", code=1) and ids[-1] in output("grep", "shipped")
         assert "killed" in output("diff", ids[0], ids[1]) and output("findings")
-        assert "killed" in output("compare", "--by", "name")
+        assert "killed" in command("compare", old.path, "--by", "name").stdout
         output("rebuild")
     output("prune", "--keep", "1")
     assert [report["name"] for report in old.reports()] == ["killed"]

@@ -1,9 +1,12 @@
 """While a run goes on, a tick only appends to its journal. The other files follow together."""
 
+import time
+
 import pytest
 from support import START_NS, Folder, agent_attributes, assert_outputs_agree, tool_attributes
 
 from otel_agent_report import analysis, load_run
+from otel_agent_report.cli.main import main
 from otel_agent_report.model.span import Span
 from otel_agent_report.options import resolve_options
 from otel_agent_report.recorder.flush_mode import FlushMode
@@ -24,6 +27,12 @@ class Writer(Folder):
     def tick(self, *spans, mode=FlushMode.TICK):
         self.recorder.add(spans)
         assert self.recorder.commit(mode)
+
+    def wait_for_report(self):
+        while not any(self.path.glob("*/report.json")):
+            self.now = self.recorder.due()
+            self.tick()
+        return self.now
 
     def calls_written(self):
         """By the records, the reports and the rows, which must agree."""
@@ -51,9 +60,7 @@ def call(number, trace=1):
 def test_they_follow_on_the_timer_on_a_flush_and_at_the_end(writer):
     writer.tick(root(), call(2))
     assert [file.name for file in writer.path.glob("0*/*")] == [".journal"]
-    assert (writer.calls_written(), writer.recorder.due()) == (0, 2.5)
-    writer.now = 2.5
-    writer.tick()
+    assert (writer.calls_written(), writer.wait_for_report()) == (0, 2.5)
     writer.tick(call(3))
     assert writer.calls_written() == 1
     writer.tick(mode=FlushMode.FLUSH)
@@ -67,10 +74,26 @@ def test_the_timer_is_spaced_out_by_cost(writer, runs, steps, seconds):
     traces = range(1, runs + 1)
     writer.tick(*map(root, traces))
     writer.tick(*(call(number, trace) for trace in traces for number in range(2, steps + 1)))
-    assert writer.recorder.due() == pytest.approx(seconds, abs=0.3)
+    assert writer.wait_for_report() == pytest.approx(seconds, abs=0.3)
+
+
+def test_a_killed_run_lasts_until_its_process_was_last_alive(writer, monkeypatch):
+    monkeypatch.setattr(time, "time_ns", lambda: START_NS + int(writer.now * 10**9))
+    writer.tick(root(), call(2))
+    wake_ups = 0
+    while (due := writer.recorder.due()) < 3600:
+        writer.now, wake_ups = due, wake_ups + 1
+        writer.tick()
+    writer.recorder.disown()
+    for _ in range(2):
+        assert main(["rebuild", str(writer.path)]) == 0
+        data = writer.report()["data"]
+        assert (data["outcome"], 3400 < data["elapsedMs"] / 1000 < 3600) == ("interrupted", True)
+    assert wake_ups < 150
 
 
 def test_the_commands_do_not_wait_for_it(writer):
     writer.tick(root(), call(2))
     (listed,) = analysis.list_runs(writer.path)["runs"]
     assert (listed["outcome"], listed["tool_calls"], load_run(writer.path).tool_calls) == ("running", 1, 1)
+    assert analysis.stats(writer.path)["total"]["calls"] == 1
