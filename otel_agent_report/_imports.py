@@ -12,26 +12,37 @@ from typing import Any
 def after_import(name: str, callback: Callable[[], object], *, related: tuple[str, ...] = ()) -> None:
     """Call *callback* once, when the module *name* has been imported: now, if it has been already.
 
-    It waits while a module of the same package is half imported, or one whose name starts with any of
-    *related*, so the callback may import those. What it raises reaches the program's import statement.
+    It waits while a module of the same package is half imported, or an installed one whose name starts with
+    any of *related*, so the callback may import those. What it raises reaches the program's import statement.
     """
     if name in sys.modules:
         callback()
         return
-    _finder.watches.append(_Watch(name, (name.partition(".")[0], *related), callback))
+    _finder.watches.append(_Watch(name, related, callback))
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
 
 
+def is_installed(path: object) -> bool:
+    """Whether a module's file is a library's, and not the program's own."""
+    return "site-packages" in str(path) or "dist-packages" in str(path)
+
+
 class _Watch:
-    def __init__(self, name: str, prefixes: tuple[str, ...], callback: Callable[[], object]) -> None:
-        self.name, self.prefixes, self.callback = name, prefixes, callback
+    def __init__(self, name: str, related: tuple[str, ...], callback: Callable[[], object]) -> None:
+        self.name, self.related, self.callback = name, related, callback
+        self.package = name.partition(".")[0]
+
+    def covers(self, spec: ModuleSpec) -> bool:
+        # A program's own `langchain_app.py` may do all its work while it is imported.
+        is_related = spec.name.startswith(self.related) and is_installed(spec.origin)
+        return is_related or spec.name.partition(".")[0] == self.package
 
 
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.finding: set[str] = set()
-        self.importing: list[str] = []
+        self.importing: list[ModuleSpec] = []
 
 
 class _Finder:
@@ -41,23 +52,27 @@ class _Finder:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         finding = self.thread.finding
-        is_watched = any(name.startswith(watch.prefixes) for watch in self.watches)
-        if not is_watched or name in finding or name in sys.modules:
+        may_be_covered = any(name.startswith((watch.package, *watch.related)) for watch in self.watches)
+        if not may_be_covered or name in finding or name in sys.modules:
             return None
         finding.add(name)
         try:
             spec = find_spec(name)
         finally:
             finding.remove(name)
-        if spec is not None and hasattr(spec.loader, "exec_module"):
+        if (
+            spec is not None
+            and hasattr(spec.loader, "exec_module")
+            and any(watch.covers(spec) for watch in self.watches)
+        ):
             spec.loader = _Loader(spec)  # type: ignore[assignment]
         return spec
 
-    def call_back(self, imported: str) -> None:
+    def call_back(self, imported: ModuleSpec) -> None:
         for watch in list(self.watches):
-            if not imported.startswith(watch.prefixes) or watch.name not in sys.modules:
+            if watch.name not in sys.modules or not watch.covers(imported):
                 continue
-            if not any(name.startswith(watch.prefixes) for name in self.thread.importing):
+            if not any(map(watch.covers, self.thread.importing)):
                 try:
                     self.watches.remove(watch)
                 except ValueError:  # Another thread, or an import in an earlier callback, has called it.
@@ -78,12 +93,12 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._loader
         importing = _finder.thread.importing
-        importing.append(self._spec.name)
+        importing.append(self._spec)
         try:
             self._loader.exec_module(module)
         finally:
             importing.pop()
-        _finder.call_back(self._spec.name)
+        _finder.call_back(self._spec)
 
 
 _finder = _Finder()

@@ -92,8 +92,8 @@ def _join_providers(tell: Callable[[str], None]) -> None:
 
     @wraps(start_span)
     def join_and_start(tracer: Any, *args: Any, **named: Any) -> Any:
-        processors = tracer.span_processor
-        if not hasattr(processors, "_has_agent_report"):
+        processors = getattr(tracer, "span_processor", None)
+        if processors is not None and not hasattr(processors, "_has_agent_report"):
             with joining:
                 if not hasattr(processors, "_has_agent_report"):
                     try:

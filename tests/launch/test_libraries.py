@@ -60,16 +60,14 @@ def test_with_no_instrumentor_the_line_to_install_one_is_given(launcher):
 
 def test_a_client_that_the_program_uses_beside_a_framework_is_named_too(launcher):
     launcher.write("""
-        import os, site, sys
-        sys.path.insert(0, folder := os.path.abspath("installed"))
-        site.USER_SITE = folder
+        import sys; sys.path.insert(0, "site-packages")
         import dspy
         from groq import Groq
     """)
-    (launcher.folder / "installed").mkdir()
-    launcher.write("import groq, cohere", "installed/dspy.py")
-    launcher.write("class Groq: pass", "installed/groq.py")
-    launcher.write("", "installed/cohere.py")
+    (launcher.folder / "site-packages").mkdir()
+    launcher.write("import groq, cohere", "site-packages/dspy.py")
+    launcher.write("class Groq: pass", "site-packages/groq.py")
+    launcher.write("", "site-packages/cohere.py")
     assert [line.split()[-1] for line in told(launcher.run()[1]) if "pip" in line] == [
         "openinference-instrumentation-dspy",
         "openinference-instrumentation-groq",

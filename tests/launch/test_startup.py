@@ -78,16 +78,17 @@ def test_where_the_package_is_installed_nothing_hides_the_hooks(tmp_path):
 
 
 def test_a_callback_waits_for_the_import_and_for_related_modules(tmp_path):
-    (tmp_path / "acme").mkdir()
-    (tmp_path / "acme/__init__.py").write_text("print('acme')")
-    (tmp_path / "plugin_a.py").write_text("import acme; print('plugin')")
-    program = f"""import sys; sys.path.append({str(tmp_path)!r})
+    (installed := tmp_path / "site-packages").mkdir()
+    (installed / "acme.py").write_text("print('acme')")
+    (installed / "plugin_a.py").write_text("import acme; print('plugin')")
+    (tmp_path / "plugin_own.py").write_text("import plugin_a; print('own')")
+    program = f"""import sys; sys.path += [{str(installed)!r}, {str(tmp_path)!r}]
 from otel_agent_report._imports import after_import
 after_import('acme', lambda: print('related'), related=('plugin_',))
 after_import('acme', lambda: print('alone'))
 after_import('sys', lambda: print('already'))
-import plugin_a, acme, importlib
+import plugin_own, acme, importlib
 print(type(acme.__loader__).__name__)
 importlib.reload(acme)"""
-    words = ["already", "acme", "alone", "plugin", "related", "SourceFileLoader", "acme"]
+    words = ["already", "acme", "alone", "plugin", "related", "own", "SourceFileLoader", "acme"]
     assert output([sys.executable, "-c", program]) == (0, words, "")

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from support import agent_attributes, assert_outputs_agree, chat_attributes, span
 
-from otel_agent_report import Price, analysis, load_run, load_runs
+from otel_agent_report import Price, analysis, evaluation, load_run, load_runs, workflow
 from otel_agent_report.cli.main import main
 
 TABLE = """unit = "per_1m"
@@ -69,6 +69,24 @@ def test_every_command_gives_the_figures_of_runs_recorded_with_the_prices(make_a
         found = printed(*words, "--json", "--dir", after.path, "--prices", table)
         assert json.loads(found.replace(str(after.path), "")) == json.loads(expected), words
     assert after.all_bytes() == unchanged
+
+
+@pytest.mark.parametrize("records", [True, False])
+def test_runs_are_repriced_whole_with_their_judges_and_budgets(make_app, table, records):
+    def listed(app, **prices):
+        for budget in ({}, {"max_cost_usd": 0.001}):
+            with workflow("w", budget=budget or None, tracer_provider=app.provider):
+                for each in (*CALLS[:2], CALLS[4]):
+                    app.tracer.start_span("call", attributes=each).end()
+                with evaluation("judge"):
+                    app.tracer.start_span("call", attributes=CALLS[2]).end()
+        fields = ("cost_usd", "calls_without_cost", "cost_approximate", "signals")
+        runs = analysis.list_runs(app.path, **prices)["runs"]
+        return [[run["judging"]["cost_usd"], *map(run.get, fields)] for run in runs]
+
+    expected = listed(make_app(prices=table))
+    assert listed(make_app(records=records), prices=table) == expected
+    assert expected[0][0] == 0.001 and expected[0][-1] != expected[1][-1]
 
 
 def test_the_functions_take_prices(app, table):

@@ -141,6 +141,44 @@ def test_the_layer_that_knows_the_host_decides(make_app):
     assert analysis.stats(app.path, prices="auto")["total"]["cost_usd"] == pytest.approx(cost)
 
 
+SEARCH = {"type": "tool_call", "id": "srvtoolu_1", "name": "web_search"}
+TEXT = {"type": "text", "content": "Sunny."}
+
+
+@pytest.mark.parametrize(
+    ("scope", "parts", "more", "searches", "is_marked"),
+    [
+        ("com.anthropic.sdk.python", [SEARCH, SEARCH | {"id": "srvtoolu_2"}], {}, 2, False),
+        ("test", [SEARCH | {"type": "server_tool_call", "id": "ws_1"}], {}, 1, False),
+        ("test", [SEARCH | {"id": "the program's own tool"}], {}, 0, False),
+        ("test", [SEARCH | {"name": "code_execution"}], {}, 0, True),
+        ("opentelemetry.instrumentation.openai.v1", [TEXT], {}, 0, False),
+        (
+            "opentelemetry.instrumentation.openai.v1",
+            [TEXT],
+            {"gen_ai.response.finish_reasons": ["tool_call"]},
+            0,
+            True,
+        ),
+        (
+            "opentelemetry.instrumentation.anthropic",
+            [TEXT],
+            {"gen_ai.tool.definitions": '[{"name": "web_search"}]'},
+            0,
+            True,
+        ),
+    ],
+)
+def test_a_web_search_is_priced_or_else_marked(make_app, scope, parts, more, searches, is_marked):
+    app, (attributes, _, cost) = (
+        make_app(prices="auto"),
+        call(SONNET, "anthropic", more=more, web_searches=searches),
+    )
+    reply = {"gen_ai.output.messages": json.dumps([{"role": "assistant", "parts": parts}])}
+    data = app.send(span(1, None, "call", 0, 1, attributes | reply, scope=scope)).report()["data"]
+    assert (data["costUsd"], "costApproximate" in data) == (pytest.approx(cost), is_marked)
+
+
 def test_every_listed_model_at_any_size_and_time():
     from genai_prices.data import providers
 

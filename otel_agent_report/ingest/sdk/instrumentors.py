@@ -5,17 +5,17 @@ Not sooner: a process then pays only for what it uses, and libraries see the var
 
 import atexit
 import os
-import site
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, partial, wraps
 from pkgutil import resolve_name
-from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from ..._imports import after_import
+from .agents_sdk import KeptProcessors, tell_if_tracing_is_off
 from .libraries import LIBRARIES, Library, allows_content, set_content_switches
+from .untraced import tell_untraced
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 # Where a library has several, the first of these. OpenLLMetry's have no common prefix, and come between.
 _FAMILIES = {"openinference.": 0, "opentelemetry.instrumentation.genai.": 1, ".openai_v2": 3}
 _INSTRUMENTORS = ("openinference", "opentelemetry.instrumentation")
-_FRAMEWORKS = tuple(package for library in LIBRARIES for package in library.packages)
 _HIDING_SETTINGS = ("hide_inputs", "hide_outputs", "hide_input_messages", "hide_output_messages")
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _started: list["_Instrumentation"] = []
@@ -61,7 +60,7 @@ class _Instrumentation:
 
             adopt_spans_in_langchain()
         if library.name == "openai_agents":
-            atexit.register(self._tell_if_agents_sdk_is_off)
+            atexit.register(tell_if_tracing_is_off, self._tell)
         candidates = _candidates(library)
         if library.content_setting:
             self._obey(*library.content_setting)
@@ -84,15 +83,12 @@ class _Instrumentation:
                 if library.name == "anthropic":  # Beside OpenInference's, a stream's own span is a stray.
                     os.environ.setdefault("ANTHROPIC_OPEN_TELEMETRY", "false")
                 if library.needs and not _candidates(client := _named(library.needs)):
-                    self._tell(_untraced(client))
+                    self._tell(client.advice)
                 return
         if failures:
             self._tell(f"{library.name} is not traced: {'; '.join(failures)}")
-        elif library.packages or not _is_imported_by_framework():
-            if not library.is_general:
-                self._tell(_untraced(library))
-        elif not library.is_general:
-            atexit.register(lambda: _is_named_by_program(library) and self._tell(_untraced(library)))
+        else:
+            tell_untraced(library, self._tell)
 
     def _start(self, library: Library, entry: "EntryPoint") -> None:
         if entry.module.endswith(".openai_v2"):  # Otherwise its content comes only in log records.
@@ -102,7 +98,7 @@ class _Instrumentation:
         with ExitStack() as undo:
             undo.callback(self._undo.pop, library.name, None)
             if library.name == "openai_agents":
-                undo.enter_context(_AgentsProcessors())
+                undo.enter_context(KeptProcessors())
             try:
                 # Otherwise OpenInference replaces the Agents SDK's processors, and a conflict is only logged.
                 instrumentor.instrument(exclusive_processor=False, raise_exception_on_conflict=True)
@@ -151,38 +147,6 @@ class _Instrumentation:
 
         base.instrument = instead_of_ours
 
-    def _tell_if_agents_sdk_is_off(self) -> None:
-        if getattr(sys.modules["agents"].tracing.get_trace_provider(), "_disabled", False):
-            self._tell(
-                "the program has turned off the Agents SDK's tracing, so its agents and tools are missing. "
-                "To stop only the upload, call agents.set_trace_processors([]) instead."
-            )
-
-
-class _AgentsProcessors:
-    """Keeps the processors that are added next when the program replaces the SDK's, as to stop its upload."""
-
-    def __enter__(self) -> None:
-        self._provider = provider = sys.modules["agents"].tracing.get_trace_provider()
-        self._ours: list[object] = []
-        register, replace = provider.register_processor, provider.set_processors
-
-        def register_ours(processor: object) -> None:
-            del provider.register_processor
-            self._ours.append(processor)
-            register(processor)
-
-        provider.register_processor = register_ours
-        provider.set_processors = lambda given: replace([*self._others(given), *self._ours])
-
-    def _others(self, processors: Any) -> list[object]:
-        return [each for each in processors if each not in self._ours]
-
-    def __exit__(self, *_: object) -> None:
-        vars(self._provider).pop("register_processor", None)
-        del self._provider.set_processors
-        self._provider.set_processors(self._others(self._provider._multi_processor._processors))
-
 
 @cache
 def _entry_points() -> list["EntryPoint"]:
@@ -207,41 +171,3 @@ def _is_on(entry: "EntryPoint") -> bool:
 
 def _named(name: str) -> Library:
     return next(library for library in LIBRARIES if library.name == name)
-
-
-def _untraced(library: Library) -> str:
-    return f"{library.name} is not traced. To trace it: pip install {library.instrumentor}"
-
-
-def _is_imported_by_framework() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame and not (
-        _is_installed(frame.f_globals) and frame.f_globals["__name__"].startswith(_FRAMEWORKS)
-    ):
-        frame = frame.f_back
-    return frame is not None
-
-
-def _is_named_by_program(client: Library) -> bool:
-    """Whether the program's own modules hold the client's module, or something from it."""
-    package = client.module + "."
-    for module in list(sys.modules.values()):
-        names = vars(module) if type(module) is ModuleType else {}
-        # By exit, Python has taken the main script's `__file__` away.
-        if (names.get("__file__") or names.get("__name__") == "__main__") and not _is_installed(names):
-            for value in list(names.values()):
-                kind = type(value)  # Not isinstance(), which would wake a lazy proxy.
-                origin = (
-                    value.__name__
-                    if kind is ModuleType
-                    else (value if issubclass(kind, type) else kind).__module__
-                )
-                if f"{origin}.".startswith(package):
-                    return True
-    return False
-
-
-def _is_installed(module_globals: dict[str, Any]) -> bool:
-    return str(module_globals.get("__file__")).startswith(
-        (*site.getsitepackages(), site.getusersitepackages())
-    )

@@ -21,9 +21,9 @@ class Library(NamedTuple):
     is_general: bool = False  # Programs import it for other work too, so its being untraced is no news.
 
     @property
-    def instrumentor(self) -> str:
-        """The package that we suggest."""
-        return "openinference-instrumentation-" + self.name.replace("_", "-")
+    def advice(self) -> str:
+        package = "openinference-instrumentation-" + self.name.replace("_", "-")
+        return f"{self.name} is not traced. To trace it: pip install {package}"
 
 
 _PYDANTIC_AI_SETTINGS = "pydantic_ai.models.instrumented:InstrumentationSettings"
@@ -40,6 +40,13 @@ def _agent_framework(content: bool) -> bool:
     if os.environ.get("ENABLE_INSTRUMENTATION", "").lower() not in _OFF:
         resolve_name("agent_framework.observability:enable_instrumentation")(enable_sensitive_data=content)
     return True
+
+
+def _anthropic(_: bool) -> bool:
+    return (
+        "anthropic._tracing" in sys.modules
+        and os.environ.get("ANTHROPIC_OPEN_TELEMETRY", "").lower() != "false"
+    )
 
 
 def _always_on(_: bool) -> bool:
@@ -71,7 +78,7 @@ LIBRARIES = (
     ),
     Library("smolagents", "smolagents", ("smolagents",)),
     Library("strands", "strands.agent", ("strands",), switch=_always_on),
-    Library("anthropic", "anthropic", switch=lambda _: "anthropic._tracing" in sys.modules),
+    Library("anthropic", "anthropic", switch=_anthropic),
     Library("bedrock", "boto3", is_general=True),
     Library("cohere", "cohere"),
     Library("google_genai", "google.genai", aliases=("google_generativeai",)),
