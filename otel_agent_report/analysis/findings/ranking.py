@@ -14,8 +14,9 @@ from .runs import runs_in
 from .tokens import LargeResults, TokenHeavy
 from .tool_use import Paging, Repeats, Sequences
 
-_NEAR_MISSES = ("hidden_retries", "rescued_calls")
-_COST_HINTS = ("cache_break", "paging", "repeated_call", "tool_sequence", "large_result", "token_heavy")
+_COST_HINTS = (
+    "cache_break", "hidden_retries", "paging", "repeated_call", "tool_sequence", "large_result", "token_heavy"
+)  # fmt: skip
 
 
 def findings(
@@ -59,7 +60,6 @@ def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selec
         return (
             -finding.get("run_count" if finding["kind"] == "exhausted_loop" else "runs_ended", 0),
             is_hint,
-            finding["kind"] in _NEAR_MISSES,
             0 if is_hint else -finding["run_count"],
             -max(of_time, of_tokens),
             finding["title"],
