@@ -16,7 +16,7 @@ import orjson
 
 from otel_agent_report.analysis import Source, check, compare, stats
 
-TRIALS = 400
+TRIALS = 500
 _random = random.Random(1)
 _ids = count(1)
 # A score, given its case's ease from 0 to 1.

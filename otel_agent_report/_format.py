@@ -48,3 +48,10 @@ def plural(number: int, noun: str) -> str:
 def needs_extra(name: str) -> str:
     """The end of a message about an optional dependency that is missing."""
     return f'needs the {name} extra: in your clone of otel-agent-report, pip install ".[{name}]"'
+
+
+def parse_share(text: str) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", text.strip())
+    if match and (match[2] or float(match[1]) < 1):  # A bare 1 or 5 may be meant either way.
+        return float(match[1]) / (100 if match[2] else 1)
+    raise ValueError(f"expected a percentage such as 5%, or a fraction below 1; got {text!r}")

@@ -42,13 +42,13 @@ class Difference:
 class _Moments:
     def __init__(self, values: Sequence[float]) -> None:
         self.count, self.mean = len(values), fmean(values)
-        self._squares = fsum((value - self.mean) ** 2 for value in values)
+        self.squares = fsum((value - self.mean) ** 2 for value in values)
 
     def with_added(self, added: Interval, times: float) -> tuple[float, float]:
         """The mean and its variance, with two more values."""
         count = self.count * times
         mean = (self.mean * count + sum(added)) / (count + 2)
-        squares = self._squares * times + count * (self.mean - mean) ** 2
+        squares = self.squares * times + count * (self.mean - mean) ** 2
         return mean, (squares + sum((value - mean) ** 2 for value in added)) / (count + 2) ** 2
 
 
@@ -63,20 +63,20 @@ class _Means(Difference):
     def interval(self, z: float, times: float = 1) -> Interval:
         # Extremes as large as those seen are enough to show a change. To rule one out, they must be as
         # large as one that these runs may have missed. For booleans the two are the same.
-        seen, possible = (self._estimate(times, unit) for unit in (0, self.unit))
+        seen, possible = (self._estimate(z, times, unit) for unit in (0, self.unit))
         lows, highs = (
             [mean + way * z * sqrt(variance) for mean, variance in (seen, possible)] for way in (-1, 1)
         )
         low, high = lows[0] if lows[0] > 0 else min(lows), highs[0] if highs[0] < 0 else max(highs)
         return (max(low, -1), min(high, 1)) if self.is_rate else (low, high)
 
-    def _estimate(self, times: float, least_range: float) -> tuple[float, float]:
+    def _estimate(self, z: float, times: float, least_range: float) -> tuple[float, float]:
         """The difference and its variance, with added values that span at least *least_range*."""
         raise NotImplementedError
 
 
 class Paired(_Means):
-    """Each case's runs before and after, averaged. For booleans this is Bonett and Price's interval."""
+    """Each case's runs before and after, averaged. For booleans, Bonett and Price's interval, or wider."""
 
     def __init__(self, cases: Collection[tuple[Sequence[float], Sequence[float]]]) -> None:
         olds, news = ([fsum(case[side]) / len(case[side]) for case in cases] for side in (0, 1))
@@ -85,28 +85,35 @@ class Paired(_Means):
         self._largest = round(max(max(max(new) - min(old), max(old) - min(new)) for old, new in cases), 12)
         self.varies = self._largest > 0
 
-    def _estimate(self, times: float, least_range: float) -> tuple[float, float]:
+    def _estimate(self, z: float, times: float, least_range: float) -> tuple[float, float]:
         largest = max(self._largest, least_range)
-        return self._gaps.with_added((-largest, largest), times)
+        mean, variance = self._gaps.with_added((-largest, largest), times)
+        # Where many cases differ, the two are too few. This floor agrees with McNemar's test.
+        count = self.size * times
+        least = self._gaps.squares * times * count / max(count - z * z, 1) / (count + 2) ** 2
+        return mean, max(variance, least)
 
 
 class Unpaired(_Means):
-    """The values of unrelated runs. For booleans this is Agresti and Caffo's interval."""
+    """The values of unrelated runs. For booleans this is Agresti and Caffo's interval, or wider."""
 
     def __init__(self, olds: Sequence[float], news: Sequence[float], *, is_rate: bool = False) -> None:
         values = {*olds, *news}
         super().__init__(olds, news, is_rate=is_rate or values <= {0, 1})
         self._sides = _Moments(olds), _Moments(news)
+        self._pooled_variance = _Moments([*olds, *news]).squares / (len(olds) + len(news))
         self._ends = min(values), max(values)
         self.varies = round(max(values) - min(values), 12) > 0
 
-    def _estimate(self, times: float, least_range: float) -> tuple[float, float]:
+    def _estimate(self, z: float, times: float, least_range: float) -> tuple[float, float]:
         if not (self.varies or least_range):
             return 0, 0
         low, high = self._ends
         added = (min(low, 0), max(high, min(low, 0) + least_range)) if least_range else (low, high)
         (old, old_variance), (new, new_variance) = (side.with_added(added, times) for side in self._sides)
-        return new - old, old_variance + new_variance
+        # A small side may vary little by chance. If nothing changed, both vary as all the values do.
+        pooled = self._pooled_variance * sum(1 / (side.count * times + 2) for side in self._sides)
+        return new - old, max(old_variance + new_variance, pooled)
 
 
 def pooled_rates(*sides: Collection[tuple[int, int]]) -> Unpaired:

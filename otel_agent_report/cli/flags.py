@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from .._format import parse_share
 from ..options import OptionArguments, Options, resolve_options
 
 PRICES_HELP = "a TOML price file, auto for the genai-prices package, or FILE,auto"
@@ -116,10 +117,10 @@ def count(text: str) -> int:
 
 
 def share(text: str) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(%?)", text.strip())
-    if match and (match[2] or float(match[1]) < 1):  # A bare 1 or 5 may be meant either way.
-        return float(match[1]) / (100 if match[2] else 1)
-    raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, or a fraction below 1; got {text!r}")
+    try:
+        return parse_share(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def page_path(given: str | None) -> Path | None:

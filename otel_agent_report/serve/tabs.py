@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
+from .._format import parse_share
 from .._json import dumps
 from .._log import describe, warn_once
 from ..analysis import pages
@@ -108,6 +109,7 @@ class Tabs:
             _link,
             words=_words(query),
             lower_is_better=lower,
+            margin=parse_share(query["margin"]) if query.get("margin") else None,
             **options,
             **self._selection(query),
         )

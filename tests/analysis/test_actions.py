@@ -2,16 +2,17 @@
 
 import gzip
 import json
+import shlex
 import subprocess
 import sys
 from collections import Counter, defaultdict
 
 import pytest
 from conversations import Call, Turn, conversation, record
-from step_records import command
+from step_records import answer, command
 from support import EXTRA_TRACES, needs_extra_traces, span, tool_attributes
 
-from otel_agent_report import load_run, load_runs
+from otel_agent_report import load_run, load_runs, score
 from otel_agent_report.analysis import diff, stats
 
 LOOK, PAY = Call("get_order", {"id": 1}), Call("pay", {"id": 1, "usd": 40})
@@ -168,3 +169,42 @@ def test_real_runs_of_a_benchmark(tmp_path):
             wrong = {name for name, _ in (made - expected[case]) + (expected[case] - made)}
             are_right.append((diff(passing[0], run)["action"] or {}).get("tool") in wrong)
     assert len(are_right) == 60 and sum(are_right) >= 50
+
+
+def test_findings_says_where_failing_runs_leave_the_passing_ones(app, tmp_path):
+    more = PAY._replace(arguments={"id": 1, "usd": 400})
+    runs = [
+        ("a", True, [PAY]), ("a", False, [LOOK, more]), ("a", False, []), ("a", False, [LOOK, PAY]),
+        ("b", True, []), ("b", True, [HAND_OVER]), ("b", False, [HAND_OVER, Call("delete", {"id": 1})]),
+        ("c", False, [PAY]), ("d", True, [more]),
+    ]  # fmt: skip
+    for trace, (case, passes, calls) in enumerate(runs, 1):
+        turns = [Turn(f"Run {trace}.", *calls, **{"agent_report.meta.case": case})]
+        score("correct", passes, run=record(app, turns, trace=trace))
+    found = [
+        each
+        for each in answer("findings", "report", cwd=tmp_path)["findings"]
+        if each["kind"] == "divergence"
+    ]
+    assert [(each["tool"], [int(run, 16) for run in each["runs"]]) for each in found] == [
+        ("pay", [2, 3]),
+        ("delete", [7]),
+        (None, [4, 8]),
+    ]
+    assert found[0]["evidence"] == (
+        "In 2 of 5 failing runs, it is the first action that differs from a passing run of the case "
+        "(other arguments: 1, missing: 1). For example, one calls pay with other arguments: usd 40 → 400."
+    )
+    assert (found[2]["title"], found[2]["evidence"]) == (
+        "No action explains 2 of 5 failing runs",
+        "They fail correct: 1 took the same actions as a passing run; 1 had no passing run of the same case.",
+    )
+    (elsewhere := tmp_path / "else where").mkdir()
+    for folder in (tmp_path, elsewhere):
+        (finding,) = [
+            each for each in answer("findings", app.path, cwd=folder)["findings"] if each["tool"] == "delete"
+        ]
+        assert answer(*shlex.split(finding["command"])[1:], cwd=folder)["action"]["tool"] == "delete"
+    assert (
+        "No action explains 5 of 5" in command("findings", app.path, "--where", "score.correct=false").stdout
+    )

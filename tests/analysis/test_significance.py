@@ -1,6 +1,7 @@
 """The intervals behind every verdict. `benchmarks/verdicts.py` measures their error rates more closely."""
 
 import random
+from math import comb
 
 import pytest
 
@@ -21,9 +22,9 @@ def change(difference):
 def test_booleans_get_the_published_intervals():
     ties = change(Paired([([True], [True])] * 30))
     assert (ties.low, ties.high) == pytest.approx((-1.96 * 2**0.5 / 32, 1.96 * 2**0.5 / 32), abs=1e-5)
-    unrelated = change(Unpaired([1] * 10, [1] * 4 + [0] * 6))
-    error = (11 / 12 * 1 / 12 / 12 + 5 / 12 * 7 / 12 / 12) ** 0.5
-    assert unrelated.high == pytest.approx(-0.5 + 1.96 * error, abs=1e-4)
+    unrelated = change(Unpaired([1] * 10, [1] * 9 + [0]))
+    error = (11 / 12 * 1 / 12 / 12 + 10 / 12 * 2 / 12 / 12) ** 0.5
+    assert unrelated.high == pytest.approx(-1 / 12 + 1.96 * error, abs=1e-4)
 
 
 @pytest.mark.parametrize("score", SCORES.values(), ids=SCORES)
@@ -37,6 +38,19 @@ def test_nothing_changed_is_seldom_worse_however_many_measures(score):
 
     trials = [judge({at: difference(1 + at % 3) for at in range(6)}) for _ in range(100)]
     assert sum(any(each.way < 0 for each in trial.values()) for trial in trials) <= 5
+
+
+@pytest.mark.parametrize("measures", [1, 2, 4, 9])
+def test_the_exact_rate_for_thirty_coin_flips_and_seven_broken_cases_still_decide(measures):
+    def is_worse(fell, rose):
+        cases = Paired([([1], [0])] * fell + [([0], [1])] * rose + [([1], [1])] * (30 - fell - rose))
+        return judge(dict.fromkeys(range(measures), cases))[0].way < 0
+
+    alarms = [
+        (fell, rose) for fell in range(31) for rose in range(min(fell, 31 - fell)) if is_worse(fell, rose)
+    ]
+    rate = sum(comb(30, fell) * comb(30 - fell, rose) / 2 ** (30 + fell + rose) for fell, rose in alarms)
+    assert measures * rate <= 0.05 and (7, 0) in alarms
 
 
 def test_a_small_steady_fall_is_found_but_ties_do_not_rule_out_a_rare_large_one():

@@ -11,7 +11,7 @@ from browser import chromium, visit  # noqa: F401
 from serve.serving import posix_only, run_id
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
-from otel_agent_report import Price
+from otel_agent_report import Price, score
 from otel_agent_report.cli.main import main
 from otel_agent_report.serve.search import RunSearch
 from otel_agent_report.store.folder import Folder
@@ -85,6 +85,19 @@ def test_the_tabs_follow_the_filter(app, server, visit):
     expect(answer.locator("header")).to_contain_text("3 variants")
     page.get_by_role("button", name="Switch between light and dark").click()
     expect(answer.locator("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_the_compare_tab_takes_a_margin_and_several_scores_where_lower_is_better(app, server, visit):
+    for trace in range(1, 5):
+        for name in ("toxic", "wordy"):
+            score(name, False, run=run_id(trace), dir=app.path)
+    page = visit(server.url)
+    answer = tab(page, "Compare")
+    for label, text in (("Lower is better", "toxic, wordy"), ("Margin", "99%")):
+        page.get_by_label(label).fill(text)
+        page.get_by_label(label).press("Enter")
+    expect(answer.locator(".conclusions")).to_contain_text("v2 is as good as v1 within 99%")
+    expect(answer.locator("#grid a.ok").first).to_have_text("toxic no, wordy no")
 
 
 def test_two_picked_runs_open_their_diff_which_leads_to_the_steps(app, server, visit):
@@ -193,6 +206,7 @@ def test_bad_questions_get_their_cause_and_read_nothing_else(app, server):
         ("/findings?text=nowhere", "No run holds these words"),
         ("/compare", "which field names the variant"),
         ("/compare?by=colour", "No run has the field"),
+        ("/compare?by=variant&margin=5", "such as 5%"),
         ("/diff?a=1", "Give two runs"),
         (f"/diff?a={run_id(1)}&b=../served/{run_id(2)}", "No run in"),
         ("/session?session=none", "No sessions start with"),

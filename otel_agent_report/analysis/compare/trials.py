@@ -19,7 +19,7 @@ REQUEST = "first_message"
 ORIGINAL = "meta.live_replay_of"
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Trial:
     run: Entry
     variant: Any

@@ -8,6 +8,7 @@ from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
 from .caching import CacheBreaks, varying_system_prompts
+from .divergence import divergences
 from .evidence import Finding, Pattern, Totals
 from .failures import Cycles, Errors, Replies, Retries, run_failures
 from .runs import runs_in
@@ -52,6 +53,7 @@ def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selec
     rows = {run_id: row for run_id, row in source.rows.items() if run_id in runs}
     found = [finding for pattern in patterns for finding in pattern.findings(totals)]
     found += [*run_failures(rows), *varying_system_prompts(rows.values(), source.prices)]
+    found += divergences([source.runs_for("scores")[run_id] for run_id in rows])
 
     def rank(finding: Finding) -> tuple[Any, ...]:
         is_hint = finding["kind"] in _COST_HINTS
@@ -60,6 +62,7 @@ def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selec
         return (
             -finding.get("run_count" if finding["kind"] == "exhausted_loop" else "runs_ended", 0),
             is_hint,
+            finding["kind"] == "divergence" and finding["tool"] is None,
             0 if is_hint else -finding["run_count"],
             -max(of_time, of_tokens),
             finding["title"],

@@ -376,6 +376,7 @@ export interface Filter {
   case: string;
   baseline: string;
   lower: string;
+  margin: string;
 }
 
 /** Where the server found the words in a run's content. Empty if its row has them. */

@@ -17,7 +17,7 @@ import { columnHeads, runRow, sessionRow } from "./table.js";
 import { addressWith, listFilters, showsList, TABS, tabsOf } from "./tabs.js";
 
 const NO_FILTER = { q: "", status: "", signal: "", time: "" };
-const VIEW_FIELDS = "sort group tab a b session by against variant case baseline lower".split(" ");
+const VIEW_FIELDS = "sort group tab a b session by against variant case baseline lower margin".split(" ");
 const NEWEST_FIRST = "-time";
 const MANY_RUNS = 5000;
 const TYPING_PAUSE_MS = 150;

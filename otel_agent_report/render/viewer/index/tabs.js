@@ -31,8 +31,9 @@ const OPTIONS = [
     name: "lower",
     flag: "lower-is-better",
     label: "Lower is better",
-    placeholder: "a score",
+    placeholder: "toxic, wordy",
   },
+  { tab: "compare", name: "margin", flag: "margin", label: "Margin", placeholder: "loss to accept: 5%" },
 ];
 const STATS_FIELDS = "name outcome model tool agent session_id day hour".split(" ");
 const VARIANT_FIELDS = ["name", "models"];
