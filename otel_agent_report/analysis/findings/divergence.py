@@ -55,7 +55,7 @@ def divergences(runs: list[Entry]) -> Iterator[Finding]:
         if changes:
             step = {"step_id": changes[0].new.step.id if changes[0].new else trial.step_id}
             action = changes[0].as_entry() | step
-            by_tool[action["tool"]].append((trial, closest, action))
+            by_tool[str(action["tool"])].append((trial, closest, action))
         else:
             unexplained.append((trial, closest, "took the same actions as a passing run"))
     counts = {"failing_runs": len(failing), "unexplained": len(unexplained)}
