@@ -56,9 +56,10 @@ def _lines(runs: list[tuple[Folder, Row]]) -> list[str]:
 def _figures(row: Row) -> str:
     signals = [SIGNALS[name].label(count) for name, count in row.get("signals", {}).items()]
     figures = [plural(row[calls], noun) for calls, noun in _CALLS.items() if row.get(calls)]
-    figures.append(Sum.of_report(row).text("cost_usd") or "cost unknown")
+    if (cost := Sum.of_report(row).text("cost_usd")) or row.get("chatCalls"):
+        figures.append(cost or "cost unknown")
     name = one_line(row["name"], _NAME_CHARS)
-    return f"{name}: {', '.join([row['outcome'], *signals])}; {', '.join(figures)}"
+    return f"{name}: {', '.join([row['outcome'], *signals])}; {', '.join(figures) or 'no calls'}"
 
 
 def _page(folder: str) -> str:

@@ -7,6 +7,7 @@ import atexit
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, wraps
 from importlib.util import find_spec
 from typing import Any
@@ -49,6 +50,11 @@ def start(notes_path: str) -> None:
 def _finish_runs() -> None:
     for writer in open_writers():
         writer.finish()
+    if getattr(sys, "last_type", None) is KeyboardInterrupt and not hasattr(sys, "ps1"):
+        # Python ends by SIGINT only if the last text that it compiled and ran raised this, and our late
+        # imports ran some. Otherwise the status would be 1, and Ctrl-C would not stop a shell's loop.
+        with suppress(KeyboardInterrupt):
+            exec("raise KeyboardInterrupt")
 
 
 def _wants_content() -> bool:

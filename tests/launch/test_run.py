@@ -124,6 +124,12 @@ def test_a_killed_programs_run_gets_its_page_and_the_signal_is_passed_on(launche
     assert launcher.report()["data"]["outcome"] == "interrupted"
 
 
+@posix
+def test_ctrl_c_ends_it_as_it_would_the_program(launcher):
+    launcher.write(WORK + "with agent('outer'): raise KeyboardInterrupt")
+    assert "outer: cancelled; no calls" in launcher.run(status=-signal.SIGINT)[1]
+
+
 def test_it_says_why_there_is_no_run(launcher):
     launcher.write("import sys; print([name for name in ('opentelemetry', 'orjson') if name in sys.modules])")
     assert launcher.run() == (
