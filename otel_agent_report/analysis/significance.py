@@ -4,6 +4,7 @@ A figure's values on the two sides are a `Difference`. `judge` gives each of sev
 figure has risen or fallen only if its interval leaves out zero.
 """
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -135,7 +136,7 @@ class Quantiles(Difference):
     """
 
     def __init__(self, olds: Collection[Sequence[float]], news: Collection[Sequence[float]], share: float):
-        self._old, self._new = sorted(chain(*olds)), sorted(chain(*news))
+        self._old, self._new = (array("d", sorted(chain(*side))) for side in (olds, news))
         self.before, self.after = quantile(self._old, share), quantile(self._new, share)
         self.size = min(len(olds), len(news))
         pooled = sorted(self._old + self._new)

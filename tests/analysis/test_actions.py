@@ -124,6 +124,11 @@ def test_a_read_only_hint_wins_over_the_name(app, hint):
     assert (action["tool"], action["others"]) == ("get_lock", 0)
 
 
+def test_the_hint_may_be_in_the_tool_s_definition(app):
+    tools = [{"name": "weather", "annotations": {"readOnlyHint": True}}]
+    assert first_action(app, [], [Call("weather", {"city": "Oslo"}), PAY], tools=tools) == "extra pay"
+
+
 def test_the_command_leads_with_it(app):
     a, b = run_of(app, 1, [LOOK, PAY]), run_of(app, 2, [LOOK, Call("pay", {"id": 1, "usd": 400})])
     printed = command("diff", a.path, b.path).stdout.split("\n\n")

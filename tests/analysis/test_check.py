@@ -213,3 +213,10 @@ def test_the_calls_of_one_run_that_fail_together_are_one_event(tmp_path):
     for _ in range(20):
         after.tool("search", 9000, error="down")
     assert check(after.save(tmp_path / "b"), baseline=before.save(tmp_path / "a"))["ok"]
+
+
+def test_records_alone_do_not_pass_against_a_baseline_with_scores(sides):
+    for app in sides:
+        trial(app, "v", correct=True)
+        app.provider.force_flush()
+    assert unmet(check(sides[1].path / "steps", baseline=sides[0].path)) == [("baseline", "unknown", [])]

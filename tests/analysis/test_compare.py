@@ -82,6 +82,8 @@ def test_the_baseline_can_be_chosen(three_variants):
         ("+" * 8, "+++++---", None, "unclear", 0, "correct 100% → 62.5% (-69.7 to +9.7 points)"),
         ("-" * 8, "+" * 8, None, "better", 0, "The best is b."),
         ("-" * 8, "++++++  ", None, "unknown", 2, "only 6 of the 8 cases ran"),
+        ("---", "+" * 8, "90%", "unknown", 2, "the baseline has only 3 of the 8 cases"),
+        ("+" * 6, "++++++--", None, "unclear", 0, "Left out: 2 runs of no case that the baseline has."),
         ("+" * 8, "------  ", None, "worse", 1, "only 6 of the 8 cases ran"),
         ("++++++", "      ++++++", "50%", "unknown", 2, "only 0 of the 6 cases ran"),
     ],
@@ -109,6 +111,14 @@ def test_a_variant_that_lacks_scores_is_unknown_however_good_the_rest(app):
         ("unknown", ["correct is missing in 12 of 12 runs"]),
     ]
     assert (result["best"], result["cheapest"]["variant"]) == (None, "a")
+
+
+def test_a_run_that_pauses_need_not_have_the_score_of_its_resumption(app):
+    for variant in "ab":
+        trials(app, variant, "+++")
+    labels = {"agent_report.meta.variant": "b", "agent_report.meta.case": "c0"}
+    app.send(*conversation([Turn("Asking.", Call("approve", error="GraphInterrupt()"), **labels)]))
+    assert [each.get("missing") for each in by_variant(app, baseline="a")["variants"]] == [None, []]
 
 
 def test_a_variant_that_is_still_running_is_unknown(app):

@@ -20,7 +20,7 @@ from ..significance import quantile
 from ..stats.tally import merged
 from ..wording import percent
 from .regression import regressions
-from .verdicts import SPENDING, Sample, Verdict, failing, slower_than
+from .verdicts import SPENDING, Sample, Verdict, slower_than
 
 _AMOUNTS = ("duration_ms", "cost_usd", "tokens")  # In a limit, a condition on these selects calls.
 
@@ -85,7 +85,7 @@ def check(
         retries = plural(whole.retries, "retried attempt")
         about = f"error rate ({whole.errors:,} of {plural(whole.calls, 'call')}, and {retries})"
         rate = whole.errors / whole.calls
-        blame = failing(data.calls.by()[()])
+        blame = data.calls.by()[()].errors
         checks.append(data.against_limit("max_error_rate", about, rate, max_error_rate, percent, blame))
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)

@@ -13,7 +13,7 @@ from ..significance import Change, Difference, Quantiles
 from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, judge_apart, move, paired_runs
 from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
-from .verdicts import SPENDING, Blame, Sample, Verdict, failing, slower_than
+from .verdicts import SPENDING, Blame, Sample, Verdict, slower_than
 
 
 class _Figure(NamedTuple):
@@ -146,4 +146,4 @@ def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
                     yield _Figure(name, f"{name} of {of}", difference, duration, blame, is_detail)
                 else:
                     about = f"error rate of {of} (with {plural(groups[key].retries, 'retried attempt')})"
-                    yield _Figure(name, about, difference, percent, failing(news[key]), is_detail)
+                    yield _Figure(name, about, difference, percent, news[key].errors, is_detail)

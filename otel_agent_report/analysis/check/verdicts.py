@@ -108,10 +108,5 @@ class Sample:
         return self.verdict(verdict["check"], "unknown", cause, {run: 1 for run, _ in lacking})
 
 
-def failing(runs: Runs) -> Blame:
-    return {run: calls.errors for run, calls in runs.items()}
-
-
 def slower_than(ms: float, runs: Runs) -> Blame:
-    slowest = {run: max(calls.durations, default=0) for run, calls in runs.items()}
-    return {run: took for run, took in slowest.items() if took > ms}
+    return {run: took for run, durations in runs.durations.items() if (took := max(durations)) > ms}

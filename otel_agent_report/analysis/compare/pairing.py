@@ -96,21 +96,22 @@ class Pairing:
         """What the variant lacks of the baseline's cases and scores, and its trials that lack it."""
         if len(self.cases) < len(self._old_cases):
             yield f"only {len(self.cases):,} of the {plural(len(self._old_cases), 'case')} ran", []
+        elif 2 * len(self.cases) < len(cases := by_case(self.news)) and self.cases:
+            yield f"the baseline has only {len(self.cases):,} of the {plural(len(cases), 'case')}", []
+        sides = list(self.cases.values()) or [(self.olds, self.news)]
         for measure in measures:
-            sides = list(self.cases.values()) or [(self.olds, self.news)]
             scored = [(old, new) for old, new in sides if measure.values(old)]
             olds, news = (
-                [measure.read(trial) is not None for pair in scored for trial in pair[side]]
-                for side in (0, 1)
+                [each for pair in scored for each in pair[side] if not each.is_paused] for side in (0, 1)
             )
+            had, have = ([measure.read(trial) is not None for trial in side] for side in (olds, news))
             # Where the baseline too has a score in only some runs, as with users' ratings, chance decides.
-            if not all(news) and (
-                all(olds)
-                or not all(measure.values(new) for _, new in scored)
-                or judge({0: Unpaired(olds, news)})[0].way < 0
+            if not all(measure.values(new) for _, new in scored) or (
+                not all(have) and (all(had) or judge({0: Unpaired(had, have)})[0].way < 0)
             ):
                 lacking = [trial for _, new in scored for trial in new if measure.read(trial) is None]
-                yield f"{measure.name} is missing in {len(lacking):,} of {plural(len(news), 'run')}", lacking
+                extent = f"in {len(lacking):,} of {plural(sum(len(new) for _, new in scored), 'run')}"
+                yield f"{measure.name} is missing {extent if lacking else 'here'}", lacking
 
     def entry(self, measure: Measure, change: Change, margin: float | None = None) -> Entry:
         """The change with its `verdict`: `worse`, `better`, `as good` or `unclear`."""

@@ -36,6 +36,11 @@ class Trial:
         return str(self.run["prompt_id"])
 
     @property
+    def is_paused(self) -> bool:
+        """If so, its resumption may have the scores."""
+        return bool(self.run["outcome"] == "paused")
+
+    @property
     def original(self) -> Any:
         """The id of the run that this one replayed with a live model."""
         return original_of(self.run)

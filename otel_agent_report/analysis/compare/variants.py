@@ -107,6 +107,8 @@ def compare(
             _figures(trials[name], lower) | found | {"changes": [*(changes | judged[1][name]).values()]}
         )
         changed += _worth_listing(pairing, changes)
+        new_cases = [trial for trial in pairing.news if as_text(trial.case) not in pairing.cases]
+        left_out["of no case that the baseline has"] += len(new_cases) if pairing.cases else 0
     blocking = ("worse", "unknown") if margin is None else ("worse", "unknown", "unclear")
     return {
         "ok": all(variant["verdict"] not in blocking for variant in variants),

@@ -144,7 +144,7 @@ def _calls(root: Node) -> Iterator[tuple[Node, str, Any, bool | None]]:
 
 def _definitions(chat: Node | None, tool: str) -> list[Any]:
     definitions = chat.tool_definitions if isinstance(chat, ChatNode) else []
-    return [each.get("annotations") for each in definitions if each.get("name") == tool]
+    return [each | {"parameters": None} for each in definitions if each.get("name") == tool]
 
 
 def _hint(*places: Any) -> bool | None:

@@ -71,7 +71,8 @@ def _parts(messages: list[Message], *kinds: str) -> list[str]:
         written = message_text(Message("", [part]))
         if part["type"].startswith(("text", "tool_call")):
             return written
-        return f"{written} {crc32(as_text(part).encode()):08x}"  # Tells one image from another.
+        content = as_text(part) if part["type"] in ("blob", "uri", "file") else without_noise(as_text(part))
+        return f"{written} {crc32(content.encode()):08x}"  # Tells one image from another.
 
     return [text(part) for message in messages for part in message.parts if part["type"] in kinds]
 

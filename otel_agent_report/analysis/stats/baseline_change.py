@@ -1,13 +1,14 @@
 """The figures of calls and runs that `stats --against` and `check --baseline` set against a baseline."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from itertools import compress
+from sys import intern
 from typing import TypeVar
 
 from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
-from ..records.batch import RecordBatch
+from ..records.batch import RecordBatch, indexes_by
 from ..records.fields import Entry
 from ..significance import CHANCE, Change, Difference, Quantiles, judge, pooled_rates
 from .tally import Key, Tally
@@ -19,61 +20,62 @@ _FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many to
 K = TypeVar("K")
 
 
-@dataclass(slots=True)
-class RunCalls:
-    """One run's calls of one tool or model."""
+class Runs:
+    """The calls of one tool or model, by run key: runs are independent, and the calls of one run are not."""
 
-    count: int = 0
-    errors: int = 0
-    durations: list[float] = field(default_factory=list)
-
-
-Runs = dict[str, RunCalls]  # By run key.
+    def __init__(self) -> None:
+        self.calls, self.errors = Counter[str](), Counter[str]()
+        self.durations: defaultdict[str, list[float]] = defaultdict(list)
 
 
 class CallsByRun:
-    """The calls of a tally's groups, by run: runs are independent, and the calls of one run are not."""
+    """The `Runs` of each group of a tally."""
 
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
-        self._calls: defaultdict[tuple[Key, str], RunCalls] = defaultdict(RunCalls)
+        self._groups: defaultdict[Key, Runs] = defaultdict(Runs)
 
     def add(self, batch: RecordBatch) -> None:
-        keys = zip(zip(*map(batch.labels, self._tally.fields), strict=True), batch.runs(), strict=True)
-        for key, ms, error in zip(keys, batch.column("duration_ms"), batch.column("error"), strict=True):
-            calls = self._calls[key]
-            calls.count += 1
-            calls.errors += error is not None
-            if ms is not None:
-                calls.durations.append(ms)
+        runs = list(map(intern, batch.runs()))
+        for key, indexes in indexes_by(zip(*map(batch.labels, self._tally.fields), strict=True)).items():
+            group, column, of_calls = (
+                self._groups[key],
+                batch.columns_at(indexes),
+                [runs[at] for at in indexes],
+            )
+            group.calls.update(of_calls)
+            group.errors.update(compress(of_calls, column("error")))
+            for run, ms in zip(of_calls, column("duration_ms"), strict=True):
+                if ms is not None:
+                    group.durations[run].append(ms)
 
     def by(self, *fields: str) -> dict[Key, Runs]:
         """With the keys of `Tally.by`."""
-        names, places = self._tally.dated_names(), [(name, self._tally.fields.index(name)) for name in fields]
-        groups: defaultdict[Key, defaultdict[str, RunCalls]] = defaultdict(lambda: defaultdict(RunCalls))
-        keys = {
-            key: tuple(names.get(key[at], key[at]) if name == "model" else key[at] for name, at in places)
-            for key in {key for key, _ in self._calls}
-        }
-        for (key, run), calls in self._calls.items():
-            whole = groups[keys[key]][run]
-            whole.count += calls.count
-            whole.errors += calls.errors
-            whole.durations += calls.durations
-        return {key: dict(runs) for key, runs in groups.items()}
+        return {key: _merged(groups) for key, groups in self._tally.regroup(self._groups, fields).items()}
+
+
+def _merged(groups: list[Runs]) -> Runs:
+    if len(groups) == 1:
+        return groups[0]
+    whole = Runs()
+    for group in groups:
+        whole.calls.update(group.calls)
+        whole.errors.update(group.errors)
+        for run, durations in group.durations.items():
+            whole.durations[run] += durations
+    return whole
 
 
 def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str, Difference]:
-    """*figures* are among `error_rate`, `p50` and `p95`."""
+    """*figures* are among `p50`, `p95` and `error_rate`."""
     found: dict[str, Difference] = {}
-    olds, news = (
-        [sorted(calls.durations) for calls in side.values() if calls.durations] for side in (old, new)
-    )
-    for figure in PERCENTILES if olds and news else ():
-        if figure in figures:
-            found[figure] = Quantiles(olds, news, PERCENTILES[figure])
+    if old.durations and new.durations and (wanted := [name for name in PERCENTILES if name in figures]):
+        olds, news = (list(map(sorted, side.durations.values())) for side in (old, new))
+        found |= {name: Quantiles(olds, news, PERCENTILES[name]) for name in wanted}
     if "error_rate" in figures:
-        counts = ([(calls.errors, calls.count) for calls in side.values()] for side in (old, new))
+        counts = (
+            [(side.errors.get(run, 0), calls) for run, calls in side.calls.items()] for side in (old, new)
+        )
         found["error_rate"] = pooled_rates(*counts)
     return found
 

@@ -3,11 +3,11 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import fsum
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from ...model.sums import Sum
 from ...model_names import without_release
@@ -18,6 +18,7 @@ from ..wording import round_ms
 
 OVERVIEW_FIELDS = ("type", "tool", "model", "retriever")
 Key = tuple[Any, ...]
+T = TypeVar("T")
 _SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
 _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retriever", "error", "step_id")
 _CALL_COUNTS = ("model_calls", "tool_calls", "embedding_calls", "retrievals")  # A group says `calls`.
@@ -141,7 +142,7 @@ class Tally:
     def slowest(self) -> list[Record]:
         return list(map(_as_record, self._slowest))
 
-    def dated_names(self) -> dict[Any, str]:
+    def _dated_names(self) -> dict[Any, str]:
         """Each model's only dated name, by its undated one, which is all that a failed call has."""
         if "model" not in self.fields:
             return {}
@@ -154,14 +155,18 @@ class Tally:
 
     def by(self, *fields: str) -> dict[Key, Group]:
         """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
+        return {key: merged(groups) for key, groups in self.regroup(self._groups, fields).items()}
+
+    def regroup(self, groups: Mapping[Key, T], fields: Sequence[str]) -> dict[Key, list[T]]:
+        """*groups*, which have this tally's keys, under the keys of `by`."""
         indexes = list(map(self.fields.index, fields))
-        members: defaultdict[Key, list[Group]] = defaultdict(list)
-        names, at = self.dated_names(), self.fields.index("model") if "model" in fields else None
-        for key, group in self._groups.items():
+        members: defaultdict[Key, list[T]] = defaultdict(list)
+        names, at = self._dated_names(), self.fields.index("model") if "model" in fields else None
+        for key, group in groups.items():
             if at is not None and key[at] in names:
                 key = (*key[:at], names[key[at]], *key[at + 1 :])
             members[tuple(map(key.__getitem__, indexes))].append(group)
-        return {key: merged(groups) for key, groups in members.items()}
+        return members
 
 
 def merged(groups: Sequence[Group]) -> Group:
