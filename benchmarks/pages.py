@@ -1,5 +1,7 @@
 """How soon the pages show their first rows in headless Chromium, how they scroll and search, and their size.
 
+Each page opens in a browser that has just started.
+
 Run it by itself with `python benchmarks/pages.py`. It needs Playwright, and Chromium on PATH.
 """
 
@@ -9,6 +11,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from opentelemetry.sdk.trace import TracerProvider
@@ -65,14 +68,16 @@ def measure() -> list[Line]:
             ("CPU to make that page", _cpu_of(lambda: run_page(report, encoded)), "about 100 µs"),
             ("CPU to make an index of 100 runs", _cpu_of(lambda: index_page(hundred, 0)), "about 1,000 µs"),
         ]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        launch = partial(playwright.chromium.launch, executable_path=shutil.which("chromium"))
         path = Path(scratch) / "page.html"
+        path.write_text('<div class="sheet"><p>One row</div>')
+        lines.append(("A page of one row and no script: first rows", _first_rows(launch, path), "the floor"))
         for steps, target in ((10_000, "0.5 s"), (100_000, "2 s")):
             large = _large_report(report, steps)
             path.write_bytes(run_page(large, dumps(large)))
-            lines += _browse(browser, path, f"Run of {steps:,} steps", target)
+            lines += _browse(launch, path, f"Run of {steps:,} steps", target)
         path.write_bytes(index_page(_many_rows(row, 100_000), 0))
-        return lines + _browse(browser, path, "Index of 100,000 runs", "1 s")
+        return lines + _browse(launch, path, "Index of 100,000 runs", "1 s")
 
 
 def _standard_run(folder: Path) -> tuple[dict, dict]:
@@ -127,19 +132,28 @@ def _cpu_of(work: Callable[[], object]) -> str:
     return f"{statistics.median(times) * 1e6:,.0f} µs"
 
 
-def _browse(browser, path: Path, what: str, target: str) -> list[Line]:
+def _open(browser, path: Path):
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.add_init_script(_NOTE_FIRST_ROWS)
+    page.goto(path.as_uri(), timeout=300_000)
+    return page
+
+
+def _first_rows(launch, path: Path) -> str:
     times = []
-    for attempt in range(_TRIES):
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.add_init_script(_NOTE_FIRST_ROWS)
-        page.goto(path.as_uri(), timeout=300_000)
-        times.append(page.evaluate("firstRows"))
-        if attempt == _TRIES - 1:
-            frame, (searched, longest) = page.evaluate(_SCROLL), page.evaluate(_SEARCH, _NEEDLE)
-        page.close()
+    for _ in range(_TRIES):
+        with launch() as browser:
+            times.append(_open(browser, path).evaluate("firstRows"))
+    return f"{statistics.median(times) / 1000:.2f} s"
+
+
+def _browse(launch, path: Path, what: str, target: str) -> list[Line]:
+    with launch() as browser:
+        page = _open(browser, path)
+        frame, (searched, longest) = page.evaluate(_SCROLL), page.evaluate(_SEARCH, _NEEDLE)
     size = f"{path.stat().st_size / 1e6:.0f} MB"
     return [
-        (f"{what} ({size}): first rows", f"{statistics.median(times) / 1000:.2f} s", target),
+        (f"{what} ({size}): first rows", _first_rows(launch, path), target),
         (f"{what}: p95 frame while scrolling", f"{frame:.0f} ms", "smooth"),
         (
             f"{what}: search of everything",

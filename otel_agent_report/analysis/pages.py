@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from .._format import dollars, duration, inert, one_line, plural
 from ..load.runs import StrPath
+from ..model.step import OPEN_OUTCOMES
 from ..model.sums import Sum
 from ..render import shell
 from ..render.metrics import METRICS
@@ -37,7 +38,6 @@ _MAX_GRID_CELLS = 6_000
 _MAX_DIFF_LINES = 5_000
 _MAX_CONDITION_CHARS = 120
 _SESSION_SUMS: dict[str, Callable[[Any], str]] = {
-    "duration_ms": duration,
     "tokens": "{:,} tokens".format,
     "cost_usd": dollars,
 }
@@ -176,6 +176,7 @@ def session_html(source: Source, link: Link, session_id: str) -> str:
     turns = [source.runs[entry["prompt_id"]] | entry for entry in result["runs"]]
     total = Sum.total(map(Sum.of_entry, turns)).as_entry()
     total["duration_ms"] = sum(turn["duration_ms"] for turn in turns)
+    total["outcome"] = next((turn["outcome"] for turn in turns if turn["outcome"] in OPEN_OUTCOMES), None)
     return _render(
         "session.html",
         link,
@@ -202,7 +203,8 @@ def _hit_a_limit(row: Entry) -> bool:
 
 def _figures(entry: Entry) -> list[str]:
     known = (field for field in _SESSION_SUMS if entry.get(field) is not None)
-    return [marked(entry, field, _SESSION_SUMS[field](entry[field])) for field in known]
+    sums = [marked(entry, field, _SESSION_SUMS[field](entry[field])) for field in known]
+    return ["≥" * (entry["outcome"] in OPEN_OUTCOMES) + duration(entry["duration_ms"]), *sums]
 
 
 def _counted(names: list[str]) -> list[str]:

@@ -176,3 +176,13 @@ def test_a_session_marks_a_limit_and_has_one_time_zone(app, server, visit):
     expect(page.frame_locator("iframe:visible").locator(".about")).to_have_text(
         re.compile(r"hit a limit\s+Jan 1.*, 09:00:00")
     )
+
+
+def test_an_unfinished_turn_has_no_answer_and_no_end(app, server):
+    chat = chat_attributes(prompt=[message("user", "Pay")], reply=[message("assistant", "One moment.")])
+    with app.span("a", agent_attributes(**{"session.id": "s"})):
+        app.tracer.start_span("c", attributes=chat).end()
+        app.reports()
+        text = re.sub("<[^>]+>", "", server.get("/session?session=s").body.decode())
+    assert "No answer yet. The last reply was:One moment." in text
+    assert len(re.findall(r"≥[\d.]+ m?s", text)) == 2

@@ -2,10 +2,12 @@
 // _format.py has the same for the terminal; tests/pages/formats.json holds the two equal.
 /** @import { Settings } from "../types.js" */
 
-const GROUPED = new Intl.NumberFormat("en-US");
-
-/** @param {number | undefined} number */
-export const whole = (number) => (number === undefined ? "" : GROUPED.format(number));
+/**
+ * Not with Intl, which is slow to set up in a browser that has just started.
+ * @param {number | undefined} number
+ */
+export const whole = (number) =>
+  number === undefined ? "" : String(Math.round(number * 1000) / 1000).replace(/\B(?=(\d{3})+\b)/g, ",");
 
 /** @param {number} number @param {string} noun */
 export const plural = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;

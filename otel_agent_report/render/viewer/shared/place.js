@@ -5,7 +5,8 @@ import { holdsSelection } from "./dom.js";
 const LINE_PX = 40;
 
 /**
- * The place of the first of these that is in view: selected text, the `picked` key, or the top of the view.
+ * The place of the first of these that is in view: selected text, the `picked` key, or what is a third of
+ * the way down, where the eye usually is.
  * @param {Element} element @param {string} [picked] @returns {Place | undefined} none while it is hidden
  */
 export function placeIn(element, picked) {
@@ -17,8 +18,10 @@ export function placeIn(element, picked) {
   });
   const pinned =
     visible.find(holdsSelection) ?? visible.find((each) => each.getAttribute("data-key") === picked);
+  /** @param {Element} each */
+  const isBelowEye = (each) => each.getBoundingClientRect().bottom > frame.top + frame.height / 3;
   // A reader at the very top wants to see what arrives there.
-  const anchor = pinned ?? (element.scrollTop ? visible[0] : undefined);
+  const anchor = pinned ?? (element.scrollTop ? visible.find(isBelowEye) : undefined);
   return {
     left: element.scrollLeft,
     top: element.scrollTop,
