@@ -113,7 +113,7 @@ class Unpaired(_Means):
         added = (min(low, 0), max(high, min(low, 0) + least_range)) if least_range else (low, high)
         (old, old_variance), (new, new_variance) = (side.with_added(added, times) for side in self._sides)
         # A small side may vary little by chance. If nothing changed, both vary as all the values do.
-        pooled = self._pooled_variance * sum(1 / (side.count * times + 2) for side in self._sides)
+        pooled = self._pooled_variance * sum(1 / (side.count * times + 1) for side in self._sides)
         return new - old, max(old_variance + new_variance, pooled)
 
 

@@ -158,14 +158,18 @@ def test_the_closing_line_names_a_better_variant_before_a_cheaper_one(app):
 
 def test_the_first_folder_is_the_baseline_whichever_ran_first(make_app, tmp_path):
     for folder, verdicts in (("pr", "+++------"), ("base", "+++++++++")):
-        trials(make_app(dir=tmp_path / folder, format="json"), "v", verdicts)
+        trials(make_app(dir=tmp_path / folder, format="json"), folder, verdicts)
 
     def compared(*words, code):
         result = answer("compare", *words, cwd=tmp_path, code=code)
         return [(each["variant"], each["verdict"]) for each in result["variants"]]
 
     assert compared("base", "pr", "--by", "folder", code=1) == [("base", "baseline"), ("pr", "worse")]
-    assert compared("pr", "base", "--baseline", "./base/", code=1) == [("base", "baseline"), ("pr", "worse")]
+    assert compared("base", "pr", code=1) == [("base", "baseline"), ("pr", "worse")]
+    assert compared("pr", "base", "--by", "folder", "--baseline", "./base/", code=1) == [
+        ("base", "baseline"),
+        ("pr", "worse"),
+    ]
     why = refusal("compare", "base", "pr", "--by", "folder", "--where", "score.correct=false", cwd=tmp_path)
     assert "no finished runs to compare in base" in why
 

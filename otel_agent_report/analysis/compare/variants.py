@@ -1,28 +1,24 @@
 """`compare`: each variant's figures, its verdict against the baseline, and the cases that changed."""
 
-import os
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from operator import itemgetter
 from typing import Any
 
 from ..._format import plural
 from ...model.sums import Sum
 from ...prices import PricesArgument
-from ..list_runs import select_runs
-from ..records.batch import RecordBatch
-from ..records.fields import Entry, is_call_only
-from ..records.selection import Selection, When, Where, select
-from ..records.source import Source, Sources, as_source
+from ..records.fields import Entry
+from ..records.selection import When, Where, select
+from ..records.source import Sources, as_source
 from ..scores import headline_value, score_summaries, summarise
 from ..significance import judge
 from ..wording import as_text
 from .first_difference import first_difference
+from .grouping import Grouping
 from .pairing import CaseChange, Measure, Pairing, by_case, quality_measures, require_margin
-from .trials import ORIGINAL, Loader, Trial, default_case, loader, original_of, trials_of, with_originals
+from .trials import ORIGINAL, Loader, Trial
 
 MAX_DIFFS = 250  # Of the regressions, and of the improvements: each loads two reports.
-_VARIANT = "meta.variant"
 
 
 def _whole(field: str) -> Measure:
@@ -61,36 +57,15 @@ def compare(
     `worse` or `unknown` or, with a margin, `unclear`. Raises ValueError unless there are two variants.
     """
     require_margin(margin)
-    source = as_source(source, prices)
-    if source.has_bare_files:
-        raise ValueError("records alone have no scores or outcomes; give the report folder")
-    selection = select(since, until, where).without_replays()
-    runs = select_runs(source, selection)
-    by, case = by or _default_by(source, runs), case or default_case(runs)
-    load = loader(source.prices)
-    trials: defaultdict[str, list[Trial]] = defaultdict(list)
-    running: Counter[str] = Counter()
-    left_out: Counter[str] = Counter()
-    for label, of_label in _labelled(source, selection, runs, by, case):
-        for trial in trials_of(of_label, case, load, by="" if label else by, variant=label):
-            if trial.variant is None:
-                left_out[f"without {by}"] += 1
-            else:
-                trials[as_text(trial.variant)].append(trial)
-        unfinished = RecordBatch([run for run in of_label if run["outcome"] == "running"])
-        running.update(label or as_text(each) for each in unfinished.labels(by))
-    left_out["still running"] = running.total()
-    if by == "folder" and baseline is not None:
-        baseline = next((name for name in trials if _same_path(name, str(baseline))), baseline)
-    base, *names = _baseline_first(list(trials), baseline, by, running)
-    spending = [*_SPENDING, _TIME]
-    if replayed := with_originals(trials[base], [trial for name in names for trial in trials[name]]):
-        left_out["with no live replay"] = len(trials[base]) - len(replayed)
-        trials[base], case = replayed, ORIGINAL
-        spending.remove(_TIME)  # A replay's tools take no time.
+    groups = Grouping(
+        as_source(source, prices), select(since, until, where).without_replays(), by, case, baseline
+    )
+    trials, running, left_out = groups.trials, groups.running, groups.left_out
+    base, *names = trials
+    spending = [*_SPENDING, *[_TIME] * (groups.case != ORIGINAL)]  # A replay's tools take no time.
     lower = _known_scores(lower_is_better, trials)
     quality = quality_measures([trial for each in trials.values() for trial in each], lower)
-    pairings = {name: Pairing(trials[base], trials[name], case) for name in names}
+    pairings = {name: Pairing(trials[base], trials[name], groups.case) for name in names}
     judged = _judged(pairings, quality, margin), _judged(pairings, spending, None)
 
     variants = [_figures(trials[base], lower) | {"verdict": "baseline", "changes": []}]
@@ -112,74 +87,19 @@ def compare(
     blocking = ("worse", "unknown") if margin is None else ("worse", "unknown", "unclear")
     return {
         "ok": all(variant["verdict"] not in blocking for variant in variants),
-        "by": by,
-        "case": case,
+        "by": groups.by,
+        "case": groups.case,
         "margin": margin,
         "lower_is_better": lower,
         "baseline": variants[0]["variant"],
         "variants": variants,
         "best": _best(variants),
         "cheapest": _cheapest(variants),
-        "regressions": _listed([each for each in changed if each.gain < 0], load),
-        "improvements": _listed([each for each in changed if each.gain > 0], load),
-        "cases": _grid([by_case(trials[name]) for name in (base, *names)]),
+        "regressions": _listed([each for each in changed if each.gain < 0], groups.load),
+        "improvements": _listed([each for each in changed if each.gain > 0], groups.load),
+        "cases": _grid(list(map(by_case, trials.values()))),
         "left_out": dict(+left_out),
     }
-
-
-def _default_by(source: Source, runs: list[Entry]) -> str:
-    """Unless `meta.variant` tells the runs apart, live replays are set against their originals."""
-    variants = set(RecordBatch([run for run in runs if not original_of(run)]).labels(_VARIANT)) - {None}
-    if len(variants) < 2 and any(map(original_of, runs)):
-        return ORIGINAL
-    return "folder" if len(variants) < 2 and len(source.folders) > 1 else _VARIANT
-
-
-def _labelled(
-    source: Source, selection: Selection, runs: list[Entry], by: str, case: str
-) -> Iterator[tuple[str | None, list[Entry]]]:
-    """The runs under their variant's name, or under None if the field *by* has it."""
-    if not any(run["outcome"] != "running" for run in runs):
-        raise ValueError("there are no finished runs to compare")
-    for field in {by, case} - {default_case(runs)}:
-        if is_call_only(field):
-            raise ValueError(
-                f"{field} is a field of calls; give one of runs, such as meta.variant, name or models"
-            )
-        if not RecordBatch(runs).has(field):
-            raise ValueError(f"no run has the field {field!r}{source.similar_fields(field)}")
-    if by == "folder":
-        for path in {os.path.abspath(path): path for path in source.paths}.values():
-            found = select_runs(source.open_other(path), selection)  # Apart, as two folders may share ids.
-            if all(run["outcome"] == "running" for run in found):
-                raise ValueError(f"there are no finished runs to compare in {path}")
-            yield path, found
-    elif by == ORIGINAL:
-        yield "original", [run for run in runs if not original_of(run)]
-        replays = [run for run in runs if original_of(run)]
-        for run, variant in zip(replays, RecordBatch(replays).labels(_VARIANT), strict=True):
-            yield "live replay" if variant is None else as_text(variant), [run]
-    else:
-        yield None, runs
-
-
-def _same_path(one: str, other: str) -> bool:
-    return os.path.realpath(one) == os.path.realpath(other)
-
-
-def _baseline_first(names: list[str], baseline: object, by: str, running: Counter[str]) -> list[str]:
-    if pending := running.keys() - {*names, as_text(None)}:
-        raise ValueError(f"there are no finished runs to compare where {by} is {min(pending)}")
-    if not names:
-        raise ValueError(f"no finished run has the field {by!r}")
-    first = names[0] if baseline is None else as_text(baseline)
-    if first not in names:
-        raise ValueError(f"the baseline must be a value of {by}: {', '.join(names[:20])}; got {first!r}")
-    if len(names) < 2 and by == ORIGINAL:
-        raise ValueError("these runs are all live replays; also give the folder of their originals")
-    if len(names) < 2:
-        raise ValueError(f"there is nothing to compare: {by} is {first} in every run")
-    return [first, *(name for name in names if name != first)]
 
 
 def _known_scores(given: Collection[str], trials: dict[str, list[Trial]]) -> list[str]:

@@ -17,7 +17,7 @@ _READS = frozenset(
     """get list search find fetch read lookup look query retrieve load view show describe inspect check count
     browse grep glob ls cat scan preview peek poll wait sleep status info details think plan reason calculate
     calculator compute estimate convert parse validate verify analyze analyse summarize summarise classify
-    extract compare""".split()  # noqa: SIM905
+    extract compare ask""".split()  # noqa: SIM905
 )
 # An unknown name is taken to change something. These verbs say so even before a word of _READS.
 _WRITES = frozenset(
