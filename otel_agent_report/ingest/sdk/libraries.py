@@ -18,11 +18,12 @@ class Library(NamedTuple):
     # A class of its settings, and the keyword whose False says that traces are to have no content.
     content_setting: tuple[str, str] | None = None
     needs: str | None = None  # The client whose instrumentor must trace its model calls.
+    suggested: str | None = None  # The package to install, if not OpenInference's.
     is_general: bool = False  # Programs import it for other work too, so its being untraced is no news.
 
     @property
     def advice(self) -> str:
-        package = "openinference-instrumentation-" + self.name.replace("_", "-")
+        package = self.suggested or "openinference-instrumentation-" + self.name.replace("_", "-")
         return f"{self.name} is not traced. To trace it: pip install {package}"
 
 
@@ -39,6 +40,18 @@ def _pydantic_ai(content: bool) -> bool:
 def _agent_framework(content: bool) -> bool:
     if os.environ.get("ENABLE_INSTRUMENTATION", "").lower() not in _OFF:
         resolve_name("agent_framework.observability:enable_instrumentation")(enable_sensitive_data=content)
+    return True
+
+
+def _haystack(content: bool) -> bool:
+    try:
+        tracer = resolve_name("haystack_integrations.tracing.opentelemetry:OpenTelemetryTracer")
+    except (ImportError, AttributeError):
+        return False
+    tracing = resolve_name("haystack.tracing:")
+    if not tracing.is_tracing_enabled():
+        tracing.tracer.is_content_tracing_enabled = content
+        tracing.enable_tracing(tracer(resolve_name("opentelemetry.trace:get_tracer")("haystack")))
     return True
 
 
@@ -59,7 +72,7 @@ LIBRARIES = (
     Library("crewai", "crewai", ("crewai",), needs="openai"),
     Library("dspy", "dspy", ("dspy",)),
     Library("google_adk", "google.adk.agents", ("google.adk",), switch=_always_on),
-    Library("haystack", "haystack.core", ("haystack",)),
+    Library("haystack", "haystack.core", ("haystack",), switch=_haystack, suggested="opentelemetry-haystack"),
     Library("langchain", "langchain_core.callbacks", ("langchain", "langgraph")),
     Library("litellm", "litellm", ("litellm",)),
     Library("llama_index", "llama_index.core", ("llama_index",)),
@@ -98,7 +111,11 @@ _CONTENT_SWITCHES = {
     "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": ("true", "false"),
 }
 _HIDING_SWITCHES = ("OPENINFERENCE_HIDE_INPUTS", "OPENINFERENCE_HIDE_OUTPUTS")
-_FRAMEWORK_SWITCHES = ("ENABLE_SENSITIVE_DATA", "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA")
+_FRAMEWORK_SWITCHES = (
+    "ENABLE_SENSITIVE_DATA",
+    "HAYSTACK_CONTENT_TRACING_ENABLED",
+    "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA",
+)
 _set_by_us: set[str] = set()
 
 
