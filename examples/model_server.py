@@ -1,4 +1,4 @@
-"""A scripted model behind OpenAI's and Anthropic's APIs, on loopback, with a ledger of what it served.
+"""A scripted model behind the APIs that a replay serves, on loopback, with a ledger of what it served.
 
 It looks up each order that a question names, then uses the other tools that it was offered, then answers.
 It obeys two instructions that compare_prompts.py tries out, and acts as that example's judge.
@@ -15,6 +15,7 @@ from collections import Counter
 
 from otel_agent_report.replay.server import Failure, ModelEndpoint, error_body
 from otel_agent_report.replay.wire import Reply, ToolCall
+from otel_agent_report.steps.messages.parse import read_tool_definitions
 
 MODEL = "scripted-model"
 TOOL_FAILURE = "There is no order"  # How the ledger knows a failed tool from its result.
@@ -79,18 +80,18 @@ class ModelServer(ModelEndpoint):
         super().__init__(port)
         self.ledger = Counter(dict.fromkeys(FIGURES, 0))
 
-    def answer(self, request, messages):
+    def answer(self, request):
         if not self.ledger["refused"]:
             self.ledger["refused"] = 1
             return Failure(429, error_body("Rate limit reached. Try again."), {"Retry-After-Ms": "50"})
-        tools = request.get("tools") or []
-        parts = reply_to(messages, {tool.get("function", tool)["name"] for tool in tools})
+        messages, tools = request.messages, request.tools
+        parts = reply_to(messages, {tool["name"] for tool in read_tool_definitions(tools)})
         # What came before the model's last message was the previous prompt, so it is in the cache.
         last = max((index for index, each in enumerate(messages) if each["role"] == "assistant"), default=0)
         prompt, completion = tokens_in([tools, messages]), tokens_in(parts)
         cached = tokens_in([tools, messages[:last]]) // 32 * 32 if last else 0
         usage = {"promptTokens": prompt, "cachedTokens": cached, "completionTokens": completion}
-        reply = Reply(f"reply-{uuid.uuid4().hex}", request["model"], parts, usage=usage)
+        reply = Reply(f"reply-{uuid.uuid4().hex}", request.model, parts, usage=usage)
         results = parts_of(messages[last:], "tool_call_response")
         self.ledger.update(
             calls=1,

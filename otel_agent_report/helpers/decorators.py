@@ -3,9 +3,12 @@
 import inspect
 from collections.abc import Callable, Collection
 from enum import Enum
+from functools import partial
 from os import PathLike
 from typing import Any, ClassVar, TypeVar
 from uuid import UUID
+
+from opentelemetry import context
 
 from .base import BaseStep, find_tracer, guarded, warn_of
 from .frameworks import is_context, is_injected, is_tool_object
@@ -20,6 +23,7 @@ class Helper(BaseStep):
     """A step that is also a decorator."""
 
     _READS_DEFAULTS: ClassVar[bool] = False  # Whether a parameter's default counts as an argument.
+    _stand_in: ClassVar[Function | None] = None  # A replay sets a method that takes the function's place.
     _omit: Collection[str] = ()
     _yields: list[Any] | None = None
     _copier: Copier
@@ -41,6 +45,9 @@ class Helper(BaseStep):
             return self(first)
         self._name = first  # type: ignore[assignment]
         return self
+
+    def _declare(self, name: str) -> None:
+        """Called when a function is decorated."""
 
     def _called(self, name: str, arguments: dict[str, Any]) -> None:
         """Called before the decorated function runs."""
@@ -103,7 +110,7 @@ def _decorate(template: Helper, function: Any) -> Any:
     read_arguments = _argument_reader(function, template._READS_DEFAULTS)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
-        if (tracer := find_tracer(template._provider)) is None:
+        if (tracer := find_tracer(template._provider)) is None and template._stand_in is None:
             return None
         step = object.__new__(type(template))
         vars(step).update(vars(template))
@@ -111,9 +118,15 @@ def _decorate(template: Helper, function: Any) -> Any:
             step._called(name, read_arguments(args, kwargs))
         except Exception as error:
             warn_of(error)
-        step._start(tracer)
-        return None if step._inside is None else _StepCall(step, step._inside)
+        if tracer is not None:
+            step._start(tracer)
+        call = None if step._inside is None else _StepCall(step, step._inside)
+        if step._stand_in is None:
+            return call
+        (either := call or Call(step, context.get_current())).instead = partial(step._stand_in, function)
+        return either
 
+    template._declare(str(template._name or name))
     return wrap(function, begin)
 
 

@@ -21,6 +21,8 @@ class Call:
     A subclass overrides the last three methods to record the call.
     """
 
+    instead: Function | None = None  # What a replay runs in place of the function.
+
     def __init__(self, step: BaseStep, inside: context.Context) -> None:
         self._step = step
         self._own = inside
@@ -105,7 +107,7 @@ def _wrap_function(function: Function, begin: Begin) -> Function:
         if (call := begin(args, kwargs)) is None:
             return function(*args, **kwargs)
         with call:
-            value = function(*args, **kwargs)
+            value = (call.instead or function)(*args, **kwargs)
         return _follow(call, value)
 
     return wrapper
@@ -116,7 +118,7 @@ def _wrap_coroutine(function: Function, begin: Begin) -> Function:
         if (call := begin(args, kwargs)) is None:
             return await function(*args, **kwargs)
         with call:
-            value = await function(*args, **kwargs)
+            value = await (call.instead or function)(*args, **kwargs)
         return _follow(call, value)
 
     return wrapper
@@ -127,7 +129,7 @@ def _wrap_generator(function: Function, begin: Begin) -> Function:
         if (call := begin(args, kwargs)) is None:
             return (yield from function(*args, **kwargs))
         with call:
-            generator = function(*args, **kwargs)
+            generator = (call.instead or function)(*args, **kwargs)
         resume, given = generator.send, None
         while True:
             with call:
@@ -154,7 +156,7 @@ def _wrap_async_generator(function: Function, begin: Begin) -> Function:
         call = begin(args, kwargs)
         inside = call or nullcontext()
         with inside:
-            generator = function(*args, **kwargs)
+            generator = ((call and call.instead) or function)(*args, **kwargs)
         given: Any = None
         resuming = _first_resumption(generator)
         while True:

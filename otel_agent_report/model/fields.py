@@ -13,7 +13,7 @@ _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasonin
 _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
     cacheWrite1hTokens webSearches
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
-    toolDefinitionsFrom requestIn requestModel api parameters promptFields cacheControl
+    toolDefinitionsFrom requestIn requestModel stopWord providerError api parameters promptFields cacheControl
     newMessages parallelLane
     callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply cacheBreak warnings"""
 _SUMS = "tokens costUsd costApproximate callsWithoutUsage callsWithoutCost callsRefused"

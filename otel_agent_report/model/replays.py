@@ -8,7 +8,7 @@
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
@@ -16,28 +16,27 @@ from typing import Any
 
 ATTRIBUTE = "agent_report.replay_of"
 RESPONSE_PREFIX = "replay_"
-# Google's ADK states gcp.vertex.agent, whichever provider it calls.
-_OTHER_APIS = re.compile(
-    r"(?!gcp\.vertex\.agent).*?(?:gemini|vertex|google|gcp|bedrock|aws|azure|cohere|mistral|groq|ollama|watsonx)",
-    re.IGNORECASE,
-)
+LIVE_META = "live_replay_of"
+_LIVE = "_live"
+_OTHER_PROVIDERS = re.compile("bedrock|sagemaker|cohere|watsonx|ollama", re.IGNORECASE)
+_OTHER_MODELS = re.compile(r"(?:bedrock|cohere|watsonx|ollama)\w*/|(?:\w+\.)?(?:anthropic|amazon)\.\w")
 _ORIGINAL = re.compile(r"[0-9a-f]{1,32}(?:-\d{1,9})?")
 
 
 @dataclass
 class _Period:
-    run_id: str
+    mark: str
     start_ns: float
     end_ns: float = inf
 
 
 _inherited = re.findall(rf"{ATTRIBUTE}=([\w-]+)", os.environ.get("OTEL_RESOURCE_ATTRIBUTES", ""))
-periods = [_Period(run_id, 0) for run_id in _inherited[-1:]]
+periods = [_Period(mark, 0) for mark in _inherited[-1:]]
 
 
 @contextmanager
-def period(run_id: str) -> Iterator[None]:
-    periods.append(current := _Period(run_id, time.time_ns()))
+def period(mark: str) -> Iterator[None]:
+    periods.append(current := _Period(mark, time.time_ns()))
     try:
         yield
     finally:
@@ -49,12 +48,10 @@ def resource_at(time_ns: int, resource: dict[str, Any]) -> dict[str, Any]:
 
     A tracer provider that was made during a replay keeps the attribute afterwards.
     """
-    run_id = next(
-        (each.run_id for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None
-    )
-    if resource.get(ATTRIBUTE) == run_id:
+    mark = next((each.mark for each in reversed(periods) if each.start_ns <= time_ns <= each.end_ns), None)
+    if resource.get(ATTRIBUTE) == mark:
         return resource
-    return {name: value for name, value in (resource | {ATTRIBUTE: run_id}).items() if value is not None}
+    return {name: value for name, value in (resource | {ATTRIBUTE: mark}).items() if value is not None}
 
 
 def response_id(run_id: str) -> str:
@@ -62,9 +59,23 @@ def response_id(run_id: str) -> str:
     return f"{RESPONSE_PREFIX}{run_id}_{os.urandom(6).hex()}"
 
 
-def has_own_api(provider: str) -> bool:
-    """Whether this provider's clients have an address of their own, which a replay does not redirect."""
-    return _OTHER_APIS.match(provider) is not None
+def mark_of(run_id: str, live_from: int | None) -> str:
+    """The attribute's value."""
+    return run_id if live_from is None else f"{run_id}{_LIVE}{live_from}"
+
+
+def live_from_in(mark: object) -> int | None:
+    turn = str(mark).partition(_LIVE)[2]
+    return int(turn) if turn.isdecimal() and len(turn) < 10 else None
+
+
+def has_own_api(call: Mapping[str, Any]) -> bool:
+    """Whether the model call with this `data` went through an API that a replay does not serve."""
+    provider, model = str(call.get("provider", "")), str(call.get("model", ""))
+    if provider == "ollama" and str(call.get("responseId")).startswith(("chatcmpl-", RESPONSE_PREFIX)):
+        return False  # It has OpenAI's API too.
+    # Frameworks state their own name, and then only the model tells.
+    return bool(_OTHER_PROVIDERS.search(provider) or (provider != "openai" and _OTHER_MODELS.match(model)))
 
 
 def original_in(mark: object) -> str | None:

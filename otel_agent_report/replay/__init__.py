@@ -1,5 +1,7 @@
-"""Playing the model's part from a recorded run.
+"""Playing the part of the model and of the tools from a recorded run.
 
-`wire` and `server` speak the providers' APIs, `recording` reads what each call answered, `conversation` and
-`matching` find the call that a request stands for, `redirect` points clients here, and `playback` joins them.
+The server decides everything. `requests`, `wire` and `server` speak the providers' APIs, `recording` reads
+what each call answered, `conversation` and `matching` find the call that a request stands for, `tools` has
+the tools' results, `live` prepares and reads real calls, and `playback` joins them. `environment` and
+`shim/` are the program's side.
 """

@@ -3,20 +3,35 @@
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from .._format import inert
+from .._compare import PLACEHOLDER, without_noise
+from .._format import inert, one_line
 from .._json import SORT_KEYS, json_of
 from ..analysis.diff.alignment import matches
 from ..analysis.diff.excerpts import Piece, excerpts
-from ..steps.masking.masker import Masker
+from ..steps.masking.masker import Masker, blob_digest
 from ..steps.messages.payloads import read_payload
+from .recording import hosted_ids
 
 _ROLES = ("system", "user", "assistant")
+_SENT_AS = {"tool-call": "assistant"}  # smolagents records roles that it does not send.
+_WRAPPERS = ("result", "output", "return_value")  # Gemini takes a result only as an object.
 _ANSWERS = ("assistant", "call", "result")
 _CUT = re.compile(r"\[cut: [\d,]+ more characters]")
+_DATE = re.compile(
+    r"""\b(?:
+      (?:mon|tues|wednes|thurs|fri|satur|sun)day
+    | \d{1,4} ([-/.]) \d\d? \1 \d{1,4}
+    | \d\d?:\d\d (?:[ ]?[ap]m)?
+    | (?:\d\d?\w{0,2}[ ])? (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)
+      (?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)? (?:[.,]?[ ]\d{1,4}\w{0,2}){1,2}
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _PLACES = {
     "system": "the system prompt",
     "user": "a user message",
@@ -25,6 +40,8 @@ _PLACES = {
     "result": "the result of {}",
     "attachment": "an attachment",
     "tool": "the tool {}",
+    "history": "the history",
+    "schema": "the response's schema",
 }
 
 
@@ -57,27 +74,42 @@ def _shown(text: str | None, pieces: list[Piece]) -> str:
     return "(absent)" if text is None else inert(shown) or "(empty)"
 
 
-def items_of(role: str, parts: list[dict[str, Any]], masker: Masker) -> Iterator[Item]:
-    """Reasoning is left out, since it is not replayed."""
+def items_of(
+    role: str, parts: list[dict[str, Any]], masker: Masker, *, is_masked: bool = False
+) -> Iterator[Item]:
+    """Reasoning is left out, since it is not replayed, and so are the tools that the provider ran."""
+    hosted = hosted_ids(parts)
     for part in parts:
         kind, call_id = part["type"], str(part.get("id", ""))
+        if call_id in hosted:
+            continue
         if kind == "text" and (text := masker.text("prompt", str(part.get("content", ""))).strip()):
-            yield Item(role if role in _ROLES else "user", "", _without_cut_size(text))
+            yield Item(role if role in _ROLES else _SENT_AS.get(role, "user"), "", _without_cut_size(text))
         elif kind == "tool_call":
-            arguments = _value_text(part.get("arguments"), "prompt", masker)
-            yield Item("call", call_id, f"{part.get('name')}({arguments})")
+            yield Item("call", call_id, f"{part.get('name')}({value_text(part.get('arguments'), masker)})")
         elif kind == "tool_call_response":
-            yield Item("result", call_id, _value_text(part.get("response"), "output", masker))
+            result = read_payload(part.get("response"))
+            if isinstance(result, dict) and len(result) == 1 and next(iter(result)) in _WRAPPERS:
+                (result,) = result.values()
+            yield Item("result", call_id, value_text(result, masker, "output"))
         elif kind in ("blob", "uri", "file"):
-            named = part.get("uri") or part.get("file_id") or f"{part.get('bytes')} bytes"
+            if "content" in part and not is_masked:
+                part = masker.message("prompt", {"role": role, "parts": [part]})["parts"][0]
+            digest = part.get("digest") or (blob_digest(str(part["content"])) if "content" in part else "")
+            named = part.get("uri") or part.get("file_id") or f"{part.get('bytes')} bytes {digest}".strip()
             yield Item("attachment", "", masker.text("prompt", str(named)))
 
 
-def _value_text(value: Any, field: str, masker: Masker) -> str:
+def value_text(value: Any, masker: Masker, field: str = "prompt") -> str:
     """Frameworks differ in JSON's layout, and in whether nothing is null, {} or no text."""
     value = masker.value(field, read_payload(value))
     text = value.strip() if isinstance(value, str) else json_of(value, SORT_KEYS).decode()
     return "" if text in ("null", "{}") else _without_cut_size(text)
+
+
+def without_clocks(text: str) -> str:
+    """*text* without what differs each time: dates, times and generated ids."""
+    return _DATE.sub(PLACEHOLDER, without_noise(text))
 
 
 def _without_cut_size(text: str) -> str:
@@ -100,14 +132,19 @@ def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
 
 
 def tidied(items: Iterable[Item]) -> list[Item]:
-    """Join the texts that one side split, and sort the results that parallel tools gave in any order."""
+    """Join the texts that one side split, and put the results of parallel tools in their calls' order."""
     tidy: list[Item] = []
+    order: dict[str, int] = {}
     for kind, group in groupby(items, attrgetter("kind")):
         members = list(group)
         if len(members) > 1 and kind in _ROLES:
             pieces = tuple(member.text for member in members)
             members = [Item(kind, "", "\n".join(pieces), pieces)]
-        tidy += sorted(members) if kind == "result" else members
+        elif kind == "call":
+            order = {member.id: at for at, member in enumerate(members)} if len(members) > 1 else {}
+        elif kind == "result" and order:
+            members.sort(key=lambda member: order.get(member.id, 0))
+        tidy += members
     return tidy
 
 
@@ -139,26 +176,58 @@ def position_of(items: list[Item]) -> tuple[Hashable, Hashable]:
     return ("last", last, *since), ("count", answers, hash(asked))
 
 
+def question_of(items: list[Item]) -> tuple[str, int]:
+    """The user's last message, and the number of answers since."""
+    answers = 0
+    for item in reversed(items):
+        if item.kind == "user":
+            return item.text, answers
+        answers += item.kind in _ANSWERS
+    return "", answers
+
+
+def is_same_question(one: str, other: str) -> bool:
+    """Whether they differ only in clocks, or in words that one of them adds. A changed word is no match."""
+    shorter, longer = sorted((_words(one), _words(other)), key=len)
+    rest = iter(longer)
+    return all(word in rest for word in shorter) if shorter else one == other
+
+
+@lru_cache(maxsize=1024)
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", without_clocks(text))
+
+
 def changes(recorded: list[Item], sent: list[Item]) -> list[tuple[Item | None, Item | None]]:
     """The items that differ, in pairs. None stands for an item that one side lacks."""
     if recorded == sent:
         return []
-    keys = [[(item.kind, item.id) for item in side] for side in (recorded, sent)]
-    same_places = [(at, at) for at in range(len(sent))] if _are_alike(*keys) else matches(*keys)
     found: list[tuple[Item | None, Item | None]] = []
+    start = int(bool(recorded) and recorded[0].kind == "system")
+    resumes = int(bool(sent) and sent[0].kind == "system")
+    end = len(recorded) - len(sent) + resumes
+    if start < end < len(recorded) and _kinds(recorded[end:]) == _kinds(sent[resumes:]):
+        history = recorded[start:end]
+        if any(item.kind in _ANSWERS for item in history):
+            found.append((Item("history", "", f"from {one_line(history[0].text, 60)!r} on"), None))
+            recorded = recorded[:start] + recorded[end:]
+    # Instrumentations rename call ids, so these count only where the two sides must be aligned.
+    if _kinds(recorded) == _kinds(sent) and not (recorded and recorded[0].kind == "tool"):
+        same_places = [(at, at) for at in range(len(sent))]
+    else:
+        same_places = matches(*([(item.kind, item.id) for item in side] for side in (recorded, sent)))
     a = b = 0
     for next_a, next_b in (*same_places, (len(recorded), len(sent))):
-        found += [(item, None) for item in recorded[a:next_a]] + [(None, item) for item in sent[b:next_b]]
+        if (a, b) != (next_a, next_b):
+            found += [(item, None) for item in recorded[a:next_a]] + [(None, item) for item in sent[b:next_b]]
         if next_a < len(recorded) and recorded[next_a].text != sent[next_b].text:
             found.append((recorded[next_a], sent[next_b]))
         a, b = next_a + 1, next_b + 1
     return found
 
 
-def _are_alike(recorded: list[tuple[str, str]], sent: list[tuple[str, str]]) -> bool:
-    return len(recorded) == len(sent) and all(
-        old == new or old == (new[0], "") for old, new in zip(recorded, sent, strict=True)
-    )
+def _kinds(items: list[Item]) -> list[str]:
+    return [item.kind for item in items]
 
 
 def place_of(item: Item, tool_names: dict[str, str]) -> str:

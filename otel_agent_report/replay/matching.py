@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from itertools import chain, takewhile
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 from .._compare import common_start
 from .._format import one_line
-from .._json import compact, json_of
+from .._json import compact, json_of, maybe_json
 from ..load import messages as loaded
 from ..load.nodes import ChatNode
+from ..model_names import split_model_id, without_release
 from ..options import Redactor
 from ..steps.masking.masker import Masker
 from ..steps.messages.parse import Message, read_tool_definitions
@@ -19,13 +20,18 @@ from .conversation import (
     Item,
     changes,
     is_made_of,
+    is_same_question,
     items_of,
     place_of,
     position_of,
+    question_of,
     tidied,
     tool_items,
+    without_clocks,
 )
 from .recording import tool_calls_of
+from .requests import ModelRequest, schema_in
+from .wire import Json
 
 _MAX_CACHED_MESSAGES = 50_000
 _ANYWHERE = "anywhere"  # The position of a failed call whose prompt was not recorded.
@@ -35,6 +41,7 @@ _NEAREST_OF = 50  # How many calls to compare with a request that matches none.
 class SentPrompt(NamedTuple):
     items: list[Item]
     tools: list[Item]
+    request: ModelRequest
 
 
 @dataclass(eq=False)
@@ -42,6 +49,7 @@ class RecordedCall:
     node: ChatNode
     label: str
     size: int  # Of its prompt, in items.
+    question: tuple[str, int]
     times_asked: int = 0
 
 
@@ -53,25 +61,27 @@ class Matcher:
 
     def __init__(self, nodes: list[ChatNode], redact: Redactor | None) -> None:
         # The recording may have been made with redact=False, so it gets the built-in masking too.
-        self._built_in, self._masker = Masker(True), Masker(redact or True)
+        self._built_in, self.masker = Masker(True), Masker(redact or True)
         self._built_in.read_environment()
-        self._masker.read_environment()
+        self.masker.read_environment()
         self._sent: dict[bytes, list[Item]] = {}
-        self._recorded: dict[int, tuple[loaded.Message, list[Item]]] = {}  # Holding one keeps its id unique.
+        # With the message itself, so that its id() is not reused.
+        self._recorded: dict[int, tuple[loaded.Message, list[Item]]] = {}
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}
         runs = {node.run for node in nodes}
         self._failed_ids = {tool.call_id for run in runs for tool in run.find("tool", status="error")}
-        self._asked_in: dict[str, RecordedCall] = {}  # By the id of a tool call whose result no prompt has.
+        continued = {(node.run, node.data.get("continues")) for node in nodes}
+        self._last_askers: dict[str, RecordedCall] = {}  # By the id and name of a tool call that ends a run.
         self.calls: list[RecordedCall] = []
-        for number, node in enumerate(nodes, 1):
+        for node in nodes:
             items = self._prompt_of(node)
             agent = next((above.name for above in node.ancestors() if above.kind == "agent"), node.name)
-            label = f"call {number} ({one_line(agent, 40)}, step {node.id[:8]})"
-            self.calls.append(call := RecordedCall(node, label, len(items)))
-            for item in takewhile(lambda item: item.kind != "call", reversed(items)):
-                self._asked_in.pop(item.id, None)
-            self._asked_in |= dict.fromkeys((each.id for each in tool_calls_of(node)), call)
+            run = f" of {node.run.run_id[:8]}" * (len(runs) > 1)
+            label = f"turn {node.turn}{run} ({one_line(agent, 40)}, step {node.id[:8]})"
+            self.calls.append(call := RecordedCall(node, label, len(items), question_of(items)))
+            if (node.run, node.id) not in continued:
+                self._last_askers |= {key: call for each in tool_calls_of(node) for key in each[:2]}
             if items:
                 for key in (position := position_of(items), *position):
                     self._by_position[key].append(call)
@@ -82,7 +92,7 @@ class Matcher:
         """Built anew each time, since all the prompts together are quadratic in the number of turns."""
         for message in (prompt := node.prompt):
             if id(message) not in self._recorded:
-                items = list(items_of(message.role, message.parts, self._built_in))
+                items = list(items_of(message.role, message.parts, self._built_in, is_masked=True))
                 self._recorded[id(message)] = message, items
                 self._note_tool_calls(message)
         return tidied(chain.from_iterable([self._recorded[id(message)][1] for message in prompt]))
@@ -94,37 +104,49 @@ class Matcher:
             elif part.get("is_error"):
                 self._failed_ids.add(part.get("id"))
 
-    def read(self, messages: list[Message], tools: Any) -> SentPrompt:
-        items = tidied(chain.from_iterable(map(self._read_message, messages)))
-        return SentPrompt(items, tool_items(read_tool_definitions(tools), self._masker))
+    def read(self, request: ModelRequest) -> SentPrompt:
+        items = tidied(chain.from_iterable(map(self._read_message, request.messages)))
+        return SentPrompt(items, tool_items(read_tool_definitions(request.tools), self.masker), request)
 
     def _read_message(self, message: Message) -> list[Item]:
         if (items := self._sent.get(key := json_of(message))) is None:
             if len(self._sent) >= _MAX_CACHED_MESSAGES:
                 self._sent.clear()
-            items = list(items_of(message["role"], message["parts"], self._masker))
+            items = list(items_of(message["role"], message["parts"], self.masker))
             self._sent[compact(key)] = items
         return items
 
     def find(self, sent: SentPrompt) -> Match | None:
-        """The call at the same position in its conversation, which now counts as asked for."""
+        """The call at the same position in its conversation."""
         position = position_of(sent.items)
-        if not (candidates := self._by_position.get(position)):
-            # One key alone could fit an earlier turn, if the model reuses call ids. So skip served calls.
-            looser = (self._by_position.get(key, ()) for key in (*position, _ANYWHERE))
-            unasked = ([call for call in calls if not call.times_asked] for calls in looser)
-            if not (candidates := next(filter(None, unasked), None)):
-                return None
-        call, _ = match = self._best(candidates, sent)
+        if candidates := self._by_position.get(position):
+            return self._best(candidates, sent)
+        text, answers = question_of(sent.items)
+        reworded = (
+            call
+            for call in self.calls
+            if call.size and not call.times_asked and call.question[1] == answers
+            if is_same_question(call.question[0], text)
+        )
+        by_one_key = (self._by_position.get(key, ()) for key in position)
+        for calls in (*by_one_key, reworded, self._by_position.get(_ANYWHERE, ())):
+            # These could fit an earlier turn, as when the model reuses call ids. So skip served calls.
+            if candidates := [call for call in calls if not call.times_asked]:
+                return self._best(candidates, sent)
+        return None
+
+    def count_as_asked(self, call: RecordedCall, sent: SentPrompt) -> None:
         call.times_asked += 1
-        if call not in self._by_position[position]:
-            self._by_position[position].append(call)
-        return match
+        if call not in (same_position := self._by_position[position_of(sent.items)]):
+            same_position.append(call)  # For a retry.
 
     def continued_by(self, sent: SentPrompt) -> RecordedCall | None:
         """For a request that matches nothing: the call whose tools it answers, if the run never did."""
-        is_result = sent.items and sent.items[-1].kind == "result"
-        asker = self._asked_in.get(sent.items[-1].id) if is_result else None
+        if not sent.items or sent.items[-1].kind != "result":
+            return None
+        result = sent.request.messages[-1]["parts"][-1:]
+        name = result[0].get("name", "") if result else ""
+        asker = self._last_askers.get(sent.items[-1].id) or self._last_askers.get(name)
         return asker if asker is not None and asker.times_asked else None
 
     def nearest(self, sent: SentPrompt) -> Match:
@@ -132,18 +154,33 @@ class Matcher:
         return self._best([call for call in by_size[:_NEAREST_OF] if call.size] or by_size[:1], sent)
 
     def _best(self, calls: Iterable[RecordedCall], sent: SentPrompt) -> Match:
-        compared = []
+        if len(calls := list(calls)) == 1:
+            return calls[0], self._differences(calls[0], sent)
         # Of equal calls, such as repeated samples of one prompt, each is served in turn.
-        for call in sorted(calls, key=lambda call: call.times_asked):
-            if not (differences := self._differences(call, sent)):
-                return call, []
-            compared.append((call, differences))
-        return min(compared, key=lambda match: (len(match[1]), sum(map(_distance, match[1]))))
+        order = {call: (_unlike_settings(call.node, sent.request), call.times_asked) for call in calls}
+        ranks, found = {}, {}
+        for call in sorted(calls, key=order.__getitem__):
+            found[call] = self._differences(call, sent)
+            if not found[call]:
+                ranks[call] = (0, *order[call], 0, 0)
+                break
+            distances = list(map(_distance, found[call]))
+            ranks[call] = (sum(map(bool, distances)), *order[call], sum(distances), len(distances))
+        best = min(ranks, key=ranks.__getitem__)
+        return best, found[best]
 
     def _differences(self, call: RecordedCall, sent: SentPrompt) -> list[Difference]:
         pairs = changes(self._prompt_of(call.node), sent.items) if call.size else []
+        if sent.request.body.get("previous_response_id") or sent.request.body.get("conversation"):
+            pairs = [
+                pair for pair in pairs if not (pair[0] and pair[0].kind == "history")
+            ]  # The provider has it.
         if tools := tool_items(call.node.tool_definitions, self._built_in):  # Not all record them.
             pairs += changes(tools, sent.tools)
+        if recorded := next(
+            filter(None, map(schema_in, call.node.data.get("parameters", {}).values())), None
+        ):
+            pairs += changes(_schema_items(recorded), _schema_items(sent.request.schema))
         found = []
         for old, new in pairs:
             if not (old and new and self._is_same_in_effect(old, new)) and (item := new or old):
@@ -154,6 +191,8 @@ class Matcher:
     def _is_same_in_effect(self, old: Item, new: Item) -> bool:
         if old.kind == "tool":  # Some instrumentations keep only the names, or leave the parameters out.
             return new.text.startswith(f"{old.text}\nParameters: ".lstrip()) or not old.text
+        if old.kind == "attachment":  # Earlier releases kept only the size.
+            return old.text.endswith(" bytes") and new.text.startswith(old.text)
         if old.kind == "system":
             return is_made_of(new.text, old.pieces) or is_made_of(old.text, new.pieces)
         # A framework may wrap a tool's error for the model, and record it bare, or the other way round.
@@ -161,7 +200,29 @@ class Matcher:
         return old.kind == "result" and old.id in self._failed_ids and shorter != "" and shorter in longer
 
 
+def _schema_items(schema: Json | None) -> list[Item]:
+    return [Item("schema", "", ", ".join(sorted(schema["properties"])))] if schema else []
+
+
+def _unlike_settings(node: ChatNode, request: ModelRequest) -> int:
+    """How many signs there are that the request is not this call, though its prompt may be."""
+    models = [_bare(name) for name in (node.data.get("requestModel"), node.model) if name]
+    signs = [_bare(request.model) not in models]
+    reply = maybe_json("".join(message.text for message in node.reply).strip())
+    if schema := request.schema:
+        fields = set(reply) if isinstance(reply, dict) else set()
+        signs += [not fields, not set(schema.get("required") or ()) <= fields <= set(schema["properties"])]
+    settings = node.data.get("parameters", {})
+    signs += [request.body[name] != value for name, value in settings.items() if name in request.body]
+    return sum(signs)
+
+
+def _bare(model: str) -> str:
+    return without_release(split_model_id(model).name)
+
+
 def _distance(difference: Difference) -> int:
-    """About how many characters were edited."""
-    old, new = difference.recorded or "", difference.sent or ""
-    return max(len(old), len(new)) - common_start(old, new) - common_start(old[::-1], new[::-1])
+    """About how many characters were edited, apart from clocks."""
+    old, new = (without_clocks(text or "") for text in (difference.recorded, difference.sent))
+    start = common_start(old, new)
+    return max(len(old), len(new)) - start - common_start(old[start:][::-1], new[start:][::-1])

@@ -1,63 +1,103 @@
 """`replay`: a server that answers from recorded runs, and the account of how that went."""
 
 import os
+import shlex
+import warnings
+from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
-from .._format import inert, plural
+from .._format import inert, one_line, plural
+from .._json import json_of, loads_foreign
+from .._writers import flush_writers, run_listeners
 from ..load.nodes import ChatNode, Run
-from ..load.runs import StrPath, as_run
-from ..model.replays import response_id
+from ..load.runs import StrPath, as_run, holds_run
+from ..model.replays import mark_of, response_id
 from ..options import Redactor
-from ..steps.messages.parse import Message
+from . import live
 from .conversation import Difference
-from .matching import Matcher
-from .recording import calls_of, cautions, recorded_answer
-from .redirect import redirected, variables_for
-from .server import Failure, ModelEndpoint, error_body
-from .wire import Json, Reply
+from .environment import Environment, read_hosts
+from .matching import Matcher, RecordedCall, SentPrompt
+from .recording import calls_of, cautions, recorded_answer, tool_calls_in
+from .requests import ModelRequest
+from .server import Failure, ModelEndpoint, Response, error_body
+from .shim.link import CONTROL, HEADER, STOP, is_stop
+from .tools import RecordedTools, Stop, cannot_stand_in, how_to_run
+from .wire import Reply, gemini_content
 
 _LISTED = 10  # Of the differences in one error, and of the calls that were never asked for.
-_NO_REQUEST = (
-    "No request came: the program ended before it called a model, "
-    "or its client does not use OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
-)
+_CHARS_PER_TOKEN = 4
+_NO_REQUEST = "No request came: the program ended before it called a model, or its client was not redirected."
+NEEDS_PYTHON = "--live-from needs a Python program, whose client uses httpx, requests, aiohttp or urllib"
+
+Names = str | Iterable[str]
 
 
 class ReplayError(AssertionError):
     """The program did not follow the recording. The message is the replay's summary."""
 
 
+class ReplayWarning(UserWarning):
+    """Something to know about a replay that is no failure."""
+
+
 class Replay(ModelEndpoint):
-    """The model's stand-in. Raises ValueError for a run that cannot be replayed."""
+    """The stand-in for the model and the tools. Raises ValueError for a run that cannot be replayed."""
 
     def __init__(
         self,
-        runs: Iterable[Run],
+        runs: Iterable[Run | StrPath],
         *,
         strict: bool = False,
         then: str | None = None,
+        live_tools: Names = (),
+        live_from: int | None = None,
+        allow_hosts: Names = (),
         redact: Redactor | None = None,
         port: int = 0,
         on_error: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self.runs = sorted({run.run_id: run for run in runs}.values(), key=lambda run: run.start_ms)
+        loaded = [(as_run(given), given) for given in runs]
+        self.runs = sorted({run.run_id: run for run, _ in loaded}.values(), key=lambda run: run.start_ms)
         if not self.runs:
             raise ValueError("replay needs at least one run")
+        self.run, given = min(loaded, key=lambda pair: pair[0].start_ms)
+        # As `diff` takes it.
+        self._original = self.run.path if holds_run(self.run.path) or isinstance(given, Run) else given
         nodes = [call for run in self.runs for call in calls_of(run)]
+        if live_from is not None:
+            _check_live_from(live_from, self.runs)
+        live_tools, hosts = _names(live_tools), read_hosts(_names(allow_hosts))
         self._matcher = Matcher(nodes, redact)
-        self._strict, self._then, self._on_error = strict, then, on_error
+        self._tools = RecordedTools(self.runs, nodes, live_tools, self._matcher.masker)
+        self._strict, self._then, self._live_from, self._on_error = strict, then, live_from, on_error
         self._differences: dict[tuple[str, str | None, str | None], Difference] = {}
         self._times_replayed = dict.fromkeys(nodes, 0)
         self._past_the_end = 0
-        self.cautions = list(cautions(self.runs, nodes))
+        self._live_requests: dict[str, tuple[ModelRequest, RecordedCall | None]] = {}  # Those under way.
+        self._live_attempts = 0
+        self.decisions: list[live.Decision] = []
+        self.new_runs: dict[str, set[str]] = {}  # By folder: what the program has recorded.
+        played_back = [node for node in nodes if not self._is_live(node)]
+        self.cautions = [*self._tools.cautions(), *cautions(self.runs, played_back)]
         self.errors: list[str] = []  # Why requests were refused.
+        self.first_tools = self._tools.first_tools
         super().__init__(port)
+        self._history = live.History(self.output_items)
+        self.setup = Environment(
+            self.server_port,
+            mark_of(self.run.run_id, live_from),
+            is_live=live_from is not None,
+            hosts=hosts,
+            live_tools=live_tools,
+            first_tools=self.first_tools,
+        )
 
     @property
     def environment(self) -> dict[str, str]:
         """The variables that point a program here, take its keys away, and mark its runs as replays."""
-        return variables_for(self.url, self.runs[0].run_id)
+        return self.setup.with_shim()
 
     @property
     def differences(self) -> list[Difference]:
@@ -70,31 +110,136 @@ class Replay(ModelEndpoint):
 
     @property
     def unasked(self) -> list[ChatNode]:
-        return [call.node for call in self._matcher.calls if not call.times_asked]
+        return [call.node for call in self._unasked()]
+
+    def _unasked(self) -> list[RecordedCall]:
+        """Not those from the live turn on, nor those inside a tool that gave its recorded result."""
+        calls = (call for call in self._matcher.calls if not (call.times_asked or self._is_live(call.node)))
+        return [call for call in calls if self._tools.given.isdisjoint(call.node.ancestors())]
+
+    def _is_live(self, node: ChatNode) -> bool:
+        return self._live_from is not None and (node.turn or 0) >= self._live_from
+
+    @property
+    def is_untouched(self) -> bool:
+        return not (
+            self.errors or self._live_attempts or any(each.times_asked for each in self._matcher.calls)
+        )
 
     @property
     def failed(self) -> bool:
-        """Whether a request was refused or none came; if strict, also whether a call was never asked for."""
-        return bool(self.errors or not self.replayed or (self._strict and self.unasked))
+        """Whether a request was refused, none came or none went live; if strict, also on any difference."""
+        has_answered = self.replayed if self._live_from is None else self.decisions
+        return bool(self.errors or not has_answered or (self._strict and (self.unasked or self._differences)))
 
-    def answer(self, request: Json, messages: list[Message]) -> Reply | Failure:
-        if request.get("n") not in (None, 1):
+    def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
+        try:
+            if shim_tag is not None and target.startswith(CONTROL):
+                return self._answer_shim(target.removeprefix(CONTROL), body, shim_tag)
+            return super().respond(target, body, shim_tag)
+        except Stop as stop:
+            refusal = self.refuse(400, str(stop))
+            return replace(refusal, headers=refusal.headers | {HEADER: STOP})
+
+    def _answer_shim(self, what: str, body: bytes, tag: str) -> Response:
+        if what == "live":
+            self._take_live_reply(*tag.split(), body=body)
+            return Response(b"")
+        fields = loads_foreign(body)
+        if what == "echo":
+            return Response(b64decode(fields[2]), fields[1], fields[0])
+        if what == "block":
+            raise cannot_stand_in(fields["name"])
+        if what == "tool":
+            result, difference = self._tools.result(
+                fields["name"], fields["id"], fields["arguments"], is_live=bool(self.decisions)
+            )
+            self._note_differences([difference] if difference else [])
+            return Response(json_of(result._asdict()))
+        if what == "refused":
+            self.refuse_connection(fields["address"])
+        elif what == "tools":
+            self._tools.covered.update(fields["covered"])
+            self._tools.trusted.update(fields["trusted"])
+        return Response(b"{}")
+
+    def answer(self, request: ModelRequest) -> Reply | Failure | Response:
+        sent = self._matcher.read(request)
+        found = self._matcher.find(sent)
+        if request.only_counts:
+            tokens = found and not found[1] and found[0].node.prompt_tokens
+            key = "totalTokens" if request.api is gemini_content else "input_tokens"
+            if not tokens:
+                self._caution("A request to count tokens matched no recorded prompt, and got an estimate.")
+            return Response(json_of({key: tokens or len(json_of(request.body)) // _CHARS_PER_TOKEN}))
+        self._tools.check_results(request)
+        if self._live_from is not None and (
+            self._is_live(found[0].node) if found else self.decisions or not self._unasked()
+        ):
+            return self._go_live(request, found[0] if found else None)
+        if request.body.get("n") not in (None, 1):
             return self.refuse(400, "A request for several choices (n > 1) cannot be replayed.")
-        sent, model = self._matcher.read(messages, request.get("tools")), str(request.get("model"))
-        if (found := self._matcher.find(sent)) is None:
-            if (last := self._matcher.continued_by(sent)) is not None:
-                return self._go_on(last.node, model, f"after {last.label}")
-            nearest, differences = self._matcher.nearest(sent)
-            return self._refuse_for("matches no recorded call. The nearest is", nearest.label, differences)
-        call, differences = found
+        if found is not None:
+            return self._play_back(*found, sent)
+        if (last := self._matcher.continued_by(sent)) is not None:
+            return self._go_on(last.node, request.model, f"after {last.label}")
+        nearest, differences = self._matcher.nearest(sent)
+        return self._refuse_for("matches no recorded call. The nearest is", nearest.label, differences)
+
+    def _play_back(
+        self, call: RecordedCall, differences: list[Difference], sent: SentPrompt
+    ) -> Reply | Failure:
+        self._matcher.count_as_asked(call, sent)
         if differences and self._strict:
             return self._refuse_for("differs from the recorded", call.label, differences)
-        for each in differences:
-            self._differences.setdefault((each.place, each.recorded, each.sent), each)
-        if (answer := recorded_answer(call.node, model)) is None:
-            return self._go_on(call.node, model, f"during {call.label}")
+        self._note_differences(differences)
+        if (answer := recorded_answer(call.node, sent.request, self._caution)) is None:
+            return self._go_on(call.node, sent.request.model, f"during {call.label}")
+        if self._strict and self._times_replayed[call.node] >= _times_allowed(call.node, answer):
+            return self.refuse(
+                400, f"The program asked for {call.label} more often than the recorded run did."
+            )
+        if isinstance(answer, Reply):
+            self._tools.admit_recorded(call.node, sent.request)
+            if self._live_from is not None:
+                self._history.add(sent.request, answer.id)
         self._times_replayed[call.node] += 1
         return answer
+
+    def _go_live(self, request: ModelRequest, recorded: RecordedCall | None) -> Response:
+        if not request.has_shim:
+            raise Stop(f"{NEEDS_PYTHON}.")
+        for name in live.remote_tools(request):
+            if not self._tools.is_live(name):
+                raise cannot_stand_in(name, "the provider would call that MCP server itself")
+        self._live_attempts += 1
+        self._live_requests[live_id := str(self._live_attempts)] = request, recorded
+        return Response(self._history.body_to_send(request), {HEADER: live_id})
+
+    def _take_live_reply(self, live_id: str, status: str, *, body: bytes) -> None:
+        request, recorded = self._live_requests.pop(live_id)
+        if status != "200":
+            return
+        try:
+            parts = live.parts_of_reply(request, body)
+        except ValueError as error:
+            raise Stop(
+                f"The real model's reply cannot be read, so its tool calls are unknown: {error}."
+            ) from None
+        if recorded is None or recorded.times_asked:
+            later = (
+                call for call in self._matcher.calls if self._is_live(call.node) and not call.times_asked
+            )
+            recorded = next(
+                (call for call in later if self._tools.given.isdisjoint(call.node.ancestors())), None
+            )
+        if recorded is not None:
+            recorded.times_asked += 1
+        next_turn = self.decisions[-1].turn + 1 if self.decisions else self._live_from
+        node = recorded.node if recorded else None
+        turn = (node and node.turn) or next_turn or 1
+        self.decisions.append(live.decision(turn, node, parts, self._matcher.masker))
+        self._tools.admit_live(list(tool_calls_in(parts).values()), request)
 
     def _go_on(self, last: ChatNode, model: str, when: str) -> Reply | Failure:
         """Answer a program that gets further than the run did, as it does once a crash is fixed."""
@@ -105,6 +250,14 @@ class Replay(ModelEndpoint):
             )
         self._past_the_end += 1
         return Reply(response_id(last.run.run_id), model, [self._then])
+
+    def _note_differences(self, differences: list[Difference]) -> None:
+        for each in differences:
+            self._differences.setdefault((each.place, each.recorded, each.sent), each)
+
+    def _caution(self, sentence: str) -> None:
+        if sentence not in self.cautions:
+            self.cautions.append(sentence)
 
     def _refuse_for(self, reason: str, label: str, differences: list[Difference]) -> Failure:
         shown = [str(each).removeprefix(f"{label}: ") for each in differences[:_LISTED]]
@@ -117,16 +270,23 @@ class Replay(ModelEndpoint):
             self._on_error(reason)
         return Failure(status, error_body(f"otel-agent-report replay: {reason}"))
 
+    def refuse_connection(self, address: str) -> Failure:
+        """This is no failure of the replay, since a program may do without, as without its telemetry."""
+        address = one_line(address, 100)
+        self._caution(reason := f"A connection to {address} was refused. To allow it: --allow-host {address}")
+        return Failure(403, error_body(f"otel-agent-report replay: {reason}"))
+
     def summary(self) -> str:
-        replayed = len(self.replayed)
-        unasked = [call.label for call in self._matcher.calls if not call.times_asked]
-        lines = [*map(str, self.differences), *self.errors]
-        if len(unasked) == len(self._matcher.calls) and not self.errors:
+        replayed, unasked = len(self.replayed), [call.label for call in self._unasked()]
+        lines = [*map(str, self.differences), *self._live_lines(), *self.errors]
+        lines += [how_to_run(*failure) for failure in self._tools.fatal_errors.items()]
+        if self.is_untouched:
             lines.append(_NO_REQUEST)
         elif unasked:
             more = f", and {len(unasked) - _LISTED:,} more" * (len(unasked) > _LISTED)
             lines.append(f"Never asked for: {', '.join(unasked[:_LISTED])}{more}.")
         unusual = {
+            "live": len(self.decisions),
             "asked for again": sum(self._times_replayed.values()) - replayed,
             "answered with your text": self._past_the_end,
             "refused": len(self.errors),
@@ -139,22 +299,97 @@ class Replay(ModelEndpoint):
         ]
         return "\n".join([*lines, f"{'; '.join(figures)}."])
 
+    def _live_lines(self) -> Iterator[str]:
+        """The first live turn, and the first in which the model acted otherwise."""
+        if self._live_from is None or self.is_untouched:
+            return
+        if not self.decisions:
+            inside = (
+                each
+                for call in self._matcher.calls
+                if self._is_live(call.node)
+                for each in call.node.ancestors()
+            )
+            tool = next((each.name for each in inside if each in self._tools.given), None)
+            where = f" It is inside a tool: --live-tools {one_line(tool, 60)}" if tool else ""
+            never = f"Turn {self._live_from} was never reached, so nothing went live.{where}"
+            yield "The real model gave no reply." if self._live_attempts else never
+            return
+        changed = next((each for each in self.decisions if not each.is_same_action), self.decisions[-1])
+        yield from map(str, dict.fromkeys((self.decisions[0], changed)))
+        flush_writers()
+        for folder, run_ids in list(self.new_runs.items()):
+            for run_id in sorted(run_ids)[:_LISTED]:
+                paths = (_short_path(self._original), _short_path(os.path.join(folder, run_id)))
+                yield inert(f"To see all that changed: otel-agent-report diff {shlex.join(paths)}")
+
     @contextmanager
     def in_this_process(self) -> Iterator["Replay"]:
-        """Serve, with this process's clients pointed here."""
-        with self.serving(), redirected(self.url, self.runs[0].run_id):
+        """Serve, with this process's clients and tools pointed here. Cautions are shown as warnings."""
+
+        def note_run(folder: str, run_id: str) -> None:
+            self.new_runs.setdefault(folder, set()).add(run_id)
+
+        def show_cautions(start: int) -> None:
+            for sentence in self.cautions[start:]:
+                show(sentence, self._original)
+
+        with self.serving(), self.setup.applied(), ExitStack() as undo:
+            if self._live_from is not None:
+                flush_writers()  # So that earlier runs are not heard of.
+                run_listeners.append(note_run)
+                undo.callback(run_listeners.remove, note_run)
+                undo.callback(flush_writers)
+            show_cautions(0)
+            undo.callback(show_cautions, len(self.cautions))
             yield self
 
     @contextmanager
-    def checked(self) -> Iterator[None]:
-        """Add the summary to an error from the block; with no such error, raise if the replay has failed."""
+    def explained(self) -> Iterator[None]:
+        """Add the summary to an error from the block, and turn a stop into a ReplayError."""
         try:
             yield
-        except Exception as error:
-            error.add_note(self.summary())
+        except BaseException as error:
+            if is_stop(error):
+                raise ReplayError(self.summary()) from None
+            if isinstance(error, Exception):
+                error.add_note(self.summary())
             raise
+
+    def check(self) -> None:
+        """Raise if the replay has failed, and else show what a live model decided."""
         if self.failed:
             raise ReplayError(self.summary())
+        if self.decisions:
+            show(self.summary(), self._original)
+
+
+def show(sentence: str, source: StrPath) -> None:
+    """Not through the filters, which could hide it or turn it into an error. pytest lists it all the same."""
+    warnings.showwarning(ReplayWarning(sentence), ReplayWarning, _short_path(source), 0, line="")
+
+
+def _short_path(path: StrPath) -> str:
+    return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def _names(given: Names) -> list[str]:
+    texts = [given] if isinstance(given, str) else given
+    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+def _check_live_from(turn: int, runs: list[Run]) -> None:
+    if len(runs) > 1:
+        raise ValueError("turns are numbered within a run, so give one run to go live from")
+    last = max(runs[0].turn_numbers.values())
+    if type(turn) is not int or not 1 <= turn <= last + 1:
+        raise ValueError(f"the run has {plural(last, 'turn')}, so go live from 1 to {last + 1}; got {turn!r}")
+
+
+def _times_allowed(node: ChatNode, answer: Reply | Failure) -> float:
+    if isinstance(answer, Reply):
+        return 1
+    return node.attempts if answer.status else float("inf")  # Clients retry a lost connection unseen.
 
 
 @contextmanager
@@ -163,15 +398,30 @@ def replay(
     *,
     strict: bool = False,
     then: str | None = None,
+    live_tools: Names = (),
+    live_from: int | None = None,
+    allow_hosts: Names = (),
     redact: Redactor | None = None,
 ) -> Iterator[Replay]:
-    """Answer the model calls of the block from *run*: a Run, a path as for `load_run`, or several.
+    """Answer the block's model calls and tool calls from *run*: a Run, a path as for `load_run`, or several.
 
-    On leaving, raises ReplayError if a request matched no recorded call or none came, and with *strict*, on
-    any difference. *then* is the reply for a program that gets further than the recording.
-    *redact* is the redact function that the run was recorded with, if any.
+    Only the tools in *live_tools* really run, and only loopback and *allow_hosts* can be reached. From the
+    turn *live_from*, the model is the real one. *then* is the reply for a program that gets further than the
+    recording, and *redact* is the redact function that the run was recorded with, if any.
+
+    Raises ReplayError if the replay had to stop, if a request matched no recorded call or none came, and with
+    *strict*, on any difference.
     """
-    given = [run] if isinstance(run, Run | str | os.PathLike) else run
-    model = Replay(map(as_run, given), strict=strict, then=then, redact=redact)
-    with model.in_this_process(), model.checked():
-        yield model
+    model = Replay(
+        [run] if isinstance(run, Run | str | os.PathLike) else run,
+        strict=strict,
+        then=then,
+        live_tools=live_tools,
+        live_from=live_from,
+        allow_hosts=allow_hosts,
+        redact=redact,
+    )
+    with model.in_this_process():
+        with model.explained():
+            yield model
+        model.check()

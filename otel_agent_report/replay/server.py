@@ -8,20 +8,15 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from threading import Lock, Thread
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from .._json import dumps, json_of, loads_foreign
-from ..steps.messages.parse import Message, read_messages, read_parts
+from .._json import json_of
 from . import wire
+from .requests import ModelRequest, NotServed, read_request
+from .shim.link import HEADER
 from .wire import Json, Reply
 
-# By the end of the path, since clients differ on whether the base URL has the /v1.
-_APIS = {
-    "/chat/completions": wire.chat_completion,
-    "/responses": wire.response,
-    "/messages": wire.anthropic_message,
-}
 _MAX_REQUEST_BYTES = 2**28
 
 
@@ -32,8 +27,14 @@ class Failure:
     headers: dict[str, str] = field(default_factory=lambda: {"X-Should-Retry": "false"})
 
 
+class Response(NamedTuple):
+    body: bytes
+    headers: dict[str, str] = {"Content-Type": "application/json"}  # noqa: RUF012
+    status: int = 200
+
+
 def error_body(message: str, kind: str = "invalid_request_error") -> Json:
-    """An error that both providers' clients read."""
+    """An error that all the providers' clients read."""
     return {"type": "error", "error": {"type": kind, "message": message}}
 
 
@@ -47,16 +48,20 @@ class ModelEndpoint(ThreadingTCPServer):
         self.server_port: int = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.lock = Lock()
-        self._output_items: dict[str, Json] = {}
+        self.output_items: dict[str, Json] = {}  # Of the Responses API, by id.
         self._thread: Thread | None = None
 
-    def answer(self, request: Json, messages: list[Message]) -> Reply | Failure:
-        """*messages* is the request's prompt in our message model. One call runs at a time."""
+    def answer(self, request: ModelRequest) -> Reply | Failure | Response:
+        """One call runs at a time."""
         raise NotImplementedError
 
     def refuse(self, status: int, reason: str) -> Failure:
         """The answer to a request that is no model call."""
         return Failure(status, error_body(reason))
+
+    def refuse_connection(self, address: str) -> Failure:
+        """The answer to a request that takes this server for a proxy."""
+        return Failure(403, error_body(f"{address} is not reached through this server."))
 
     def start(self) -> None:
         """Serve from a thread until `stop`, which, unlike `shutdown`, waits for no poll."""
@@ -87,46 +92,30 @@ class ModelEndpoint(ThreadingTCPServer):
         if not isinstance(sys.exception(), ConnectionError):  # A client may hang up, as on a cancellation.
             super().handle_error(request, client_address)
 
-    def respond(self, path: str, body: bytes) -> tuple[str, bytes] | Failure:
-        """The content type and the body of the response."""
-        render = next((render for ending, render in _APIS.items() if path.endswith(ending)), None)
-        if render is None:
-            return self.refuse(
-                404, f"{path} is not served; only Chat Completions, Responses and Messages are."
-            )
+    def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
+        path = urlsplit(target).path
         try:
-            request = loads_foreign(body)
-            messages = self._prompt_of(request)
+            request = read_request(target, body, self.output_items, has_shim=shim_tag is not None)
+        except NotServed:
+            served = "Chat Completions, Responses, Messages and generateContent"
+            return self.refuse(404, f"{path} is not served; only {served} are.")
         except (ValueError, TypeError) as error:
             return self.refuse(400, f"The request to {path} cannot be read: {error}.")
-        reply = self.answer(request, messages)
-        if isinstance(reply, Failure):
+        if not isinstance(reply := self.answer(request), Reply):
             return reply
-        whole, events = render(request, reply)
-        self._output_items |= {item["id"]: item for item in whole.get("output", ())}
-        if not request.get("stream"):
-            return "application/json", json_of(whole)
+        whole, events = request.api(request.body, reply)
+        self.output_items |= {item["id"]: item for item in whole.get("output", ())}
+        if not request.streams:
+            return Response(json_of(whole))
+        if request.api is wire.gemini_content and "alt=sse" not in target:
+            return Response(json_of(events))
         lines = [
             (b"event: %b\n" % event["type"].encode() if "type" in event else b"") + b"data: " + json_of(event)
             for event in events
         ]
-        if render is wire.chat_completion:
+        if request.api is wire.chat_completion:
             lines.append(b"data: [DONE]")
-        return "text/event-stream", b"\n\n".join([*lines, b""])
-
-    def _prompt_of(self, request: Any) -> list[Message]:
-        items = request.get("messages", request.get("input")) if isinstance(request, dict) else None
-        if isinstance(items, str):
-            items = [{"role": "user", "content": items}]
-        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-            raise ValueError("it has no list of messages")
-        # A client of the Responses API may name an earlier output instead of sending it again.
-        items = [
-            self._output_items.get(item.get("id"), item) if item.get("type") == "item_reference" else item
-            for item in items
-        ]
-        system = read_parts(request.get("system", request.get("instructions")))
-        return [{"role": "system", "parts": system}] * bool(system) + read_messages(items)
+        return Response(b"\n\n".join([*lines, b""]), {"Content-Type": "text/event-stream"})
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -137,30 +126,29 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "0")
         is_readable = length.isdecimal() and int(length) <= _MAX_REQUEST_BYTES
         body = self.rfile.read(int(length)) if is_readable else b""
-        answer: tuple[str, bytes] | Failure
+        answer: Response | Failure
         with self.server.lock:
+            if not self.path.startswith("/"):
+                answer = self.server.refuse_connection(self.path.split("//")[-1].split("/")[0].split("@")[-1])
             # A web page can reach loopback under a name of its own, and the answers hold recorded text.
-            if self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
+            elif self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
                 answer = Failure(403, error_body("Address this server as 127.0.0.1."))
             elif not is_readable or "Transfer-Encoding" in self.headers:
                 answer = self.server.refuse(413, "A request must state its length, of 256 MB at most.")
             else:
-                answer = self.server.respond(urlsplit(self.path).path.rstrip("/"), body)
-        if not isinstance(answer, Failure):
-            self._send(200, answer[1], {"Content-Type": answer[0]})
-        elif answer.status is not None:
-            self._send(
-                answer.status, dumps(answer.body), {"Content-Type": "application/json", **answer.headers}
-            )
-
-    do_GET = do_POST
-
-    def _send(self, status: int, body: bytes, headers: dict[str, str]) -> None:
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": str(len(body))}.items():
+                answer = self.server.respond(self.path, body, self.headers.get(HEADER))
+        if isinstance(answer, Failure):
+            if answer.status is None:
+                return
+            headers = {"Content-Type": "application/json", **answer.headers}
+            answer = Response(json_of(answer.body), headers, answer.status)
+        self.send_response(answer.status)
+        for name, value in {**answer.headers, "Content-Length": str(len(answer.body))}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(answer.body)
+
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_HEAD = do_CONNECT = do_POST
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

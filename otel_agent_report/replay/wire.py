@@ -1,4 +1,4 @@
-"""A model's reply in the forms of OpenAI's Chat Completions and Responses, and of Anthropic's Messages."""
+"""A model's reply in the form of each API: Chat Completions, Responses, Messages and generateContent."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._json import maybe_json
+from ..model.replays import RESPONSE_PREFIX
 
 Json = dict[str, Any]
+_GEMINI_REASONS = {"length": "MAX_TOKENS", "content_filter": "SAFETY", "stop": "STOP", "tool_call": "STOP"}
+_ANTHROPIC_REASONS = {"length": "max_tokens", "content_filter": "refusal"}
+_ANTHROPIC_WORDS = ("stop_sequence", "pause_turn", "model_context_window_exceeded", "compaction")
 
 
 class ToolCall(NamedTuple):
@@ -20,9 +24,11 @@ class ToolCall(NamedTuple):
 class Reply:
     id: str
     model: str
-    parts: list[str | ToolCall]
+    parts: list[str | ToolCall | Json]  # An object is in the API's own form, as a web search is.
     stop_reason: str | None = None  # As in report.json.
     usage: Mapping[str, int] = field(default_factory=dict)  # Under the names of report.json.
+    stop_word: str | None = None  # The provider's, where `stop_reason` does not tell it.
+    is_refusal: bool = False
 
     @property
     def text(self) -> str:
@@ -36,13 +42,23 @@ class Reply:
         return self.usage.get(f"{name}Tokens", 0)
 
 
+def _is_custom(request: Json, call: ToolCall) -> bool:
+    """Whether the request offers this tool as one of OpenAI's that take free text."""
+    custom = (tool.get("custom", tool) for tool in request.get("tools") or () if tool.get("type") == "custom")
+    return any(tool.get("name") == call.name for tool in custom)
+
+
 def chat_completion(request: Json, reply: Reply) -> tuple[Json, list[Json]]:
-    """The reply whole, and as the events of a stream. The other two functions return the same pair."""
+    """The reply whole, and as the events of a stream. The other APIs' functions return the same pair."""
     calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.arguments}}
+        if _is_custom(request, call)
+        else {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         for call in reply.calls
     ]
     message: Json = {"role": "assistant", "content": reply.text or (None if calls else "")}
+    if reply.is_refusal:
+        message |= {"content": None, "refusal": reply.text}
     deltas = [message.copy(), *({"tool_calls": [{"index": at, **call}]} for at, call in enumerate(calls))]
     if calls:
         message["tool_calls"] = calls
@@ -68,7 +84,7 @@ def chat_completion(request: Json, reply: Reply) -> tuple[Json, list[Json]]:
 
 
 def response(request: Json, reply: Reply) -> tuple[Json, list[Json]]:
-    output = [_output_item(f"{reply.id}-{at}", part) for at, part in enumerate(reply.parts)]
+    output = [_output_item(request, reply, at) for at in range(len(reply.parts))]
     cut_by = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(reply.stop_reason or "")
     usage = {
         "input_tokens": reply.count("prompt"),
@@ -97,37 +113,49 @@ def response(request: Json, reply: Reply) -> tuple[Json, list[Json]]:
     return whole, [{**event, "sequence_number": number} for number, event in enumerate(events)]
 
 
-def _output_item(item_id: str, part: str | ToolCall) -> Json:
-    item = {"id": item_id, "status": "completed"}
+def _output_item(request: Json, reply: Reply, at: int) -> Json:
+    item, part = {"id": f"{reply.id}-{at}", "status": "completed"}, reply.parts[at]
+    if isinstance(part, dict):
+        return item | part
     if isinstance(part, ToolCall):
-        call = {"call_id": part.id, "name": part.name, "arguments": part.arguments}
-        return {**item, "type": "function_call", **call}
+        item |= {"call_id": part.id, "name": part.name}
+        if _is_custom(request, part):
+            return {**item, "type": "custom_tool_call", "input": part.arguments}
+        return {**item, "type": "function_call", "arguments": part.arguments}
     text = {"type": "output_text", "text": part, "annotations": []}
-    return {**item, "type": "message", "role": "assistant", "content": [text]}
+    content = {"type": "refusal", "refusal": part} if reply.is_refusal else text
+    return {**item, "type": "message", "role": "assistant", "content": [content]}
 
 
 def _item_events(item: Json) -> Iterator[Json]:
     place: Json = {"item_id": item["id"]}
-    empty: Json = {"content": []} if item["type"] == "message" else {"arguments": ""}
+    field = {"message": "content", "function_call": "arguments", "custom_tool_call": "input"}.get(
+        item["type"]
+    )
+    empty: Json = {field: type(item[field])()} if field else {}
     yield {"type": "response.output_item.added", "item": {**item, **empty, "status": "in_progress"}}
-    if item["type"] == "message":
+    if field == "content":
         (part,) = item["content"]
+        kind, key = part["type"], "refusal" if "refusal" in part else "text"
         place |= {"content_index": 0, "logprobs": []}
-        yield {"type": "response.content_part.added", **place, "part": {**part, "text": ""}}
-        yield {"type": "response.output_text.delta", **place, "delta": part["text"]}
-        yield {"type": "response.output_text.done", **place, "text": part["text"]}
+        yield {"type": "response.content_part.added", **place, "part": {**part, key: ""}}
+        yield {"type": f"response.{kind}.delta", **place, "delta": part[key]}
+        yield {"type": f"response.{kind}.done", **place, key: part[key]}
         yield {"type": "response.content_part.done", **place, "part": part}
-    else:
-        yield {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
-        done = {"name": item["name"], "arguments": item["arguments"]}
-        yield {"type": "response.function_call_arguments.done", **place, **done}
+    elif field:
+        event = f"response.{item['type']}_{field}"
+        yield {"type": f"{event}.delta", **place, "delta": item[field]}
+        yield {"type": f"{event}.done", **place, "name": item["name"], field: item[field]}
     yield {"type": "response.output_item.done", "item": item}
 
 
-def anthropic_message(_request: Json, reply: Reply) -> tuple[Json, list[Json]]:
-    reasons = {"length": "max_tokens", "content_filter": "refusal", "pause_turn": "pause_turn"}
-    reason = reasons.get(reply.stop_reason or "", "tool_use" if reply.calls else "end_turn")
-    ending = {"stop_reason": reason, "stop_sequence": None}
+def anthropic_message(request: Json, reply: Reply) -> tuple[Json, list[Json]]:
+    reason = reply.stop_word or reply.stop_reason or ""
+    if reason not in _ANTHROPIC_WORDS:
+        reason = _ANTHROPIC_REASONS.get(reply.stop_reason or "", "tool_use" if reply.calls else "end_turn")
+    sequences = list(request.get("stop_sequences") or ())  # Which of several it was is not recorded.
+    sequence = sequences[0] if reason == "stop_sequence" and len(sequences) == 1 else None
+    ending = {"stop_reason": reason, "stop_sequence": sequence}
     usage = {  # Here the input leaves the cache out.
         "input_tokens": max(reply.count("prompt") - reply.count("cached") - reply.count("cacheWrite"), 0),
         "cache_read_input_tokens": reply.count("cached"),
@@ -139,17 +167,46 @@ def anthropic_message(_request: Json, reply: Reply) -> tuple[Json, list[Json]]:
     blocks: list[Json] = []
     events: list[Json] = [{"type": "message_start", "message": started}]
     for index, part in enumerate(reply.parts):
+        deltas: list[Json] = []
         if isinstance(part, ToolCall):
             empty: Json = {"type": "tool_use", "id": part.id, "name": part.name, "input": {}}
             blocks.append({**empty, "input": maybe_json(part.arguments)})
-            delta = {"type": "input_json_delta", "partial_json": part.arguments}
-        else:
-            empty, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": part}
+            deltas = [{"type": "input_json_delta", "partial_json": part.arguments}]
+        elif isinstance(part, str):
+            empty, deltas = {"type": "text", "text": ""}, [{"type": "text_delta", "text": part}]
             blocks.append({**empty, "text": part})
-        events += [
-            {"type": "content_block_start", "index": index, "content_block": empty},
-            {"type": "content_block_delta", "index": index, "delta": delta},
-            {"type": "content_block_stop", "index": index},
-        ]
+        else:
+            blocks.append(empty := part)
+        events.append({"type": "content_block_start", "index": index, "content_block": empty})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
     events += [{"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]
     return {**head, "content": blocks, **ending, "usage": usage}, events
+
+
+def gemini_content(_request: Json, reply: Reply) -> tuple[Json, list[Json]]:
+    parts: list[Json] = []
+    for part in reply.parts:
+        if isinstance(part, ToolCall):
+            call = {"name": part.name, "args": maybe_json(part.arguments)}
+            parts.append(
+                {"functionCall": call if part.id.startswith(RESPONSE_PREFIX) else {**call, "id": part.id}}
+            )
+        else:
+            parts.append({"text": part} if isinstance(part, str) else part)
+    word = reply.stop_word or reply.stop_reason or "stop"
+    candidate = {
+        "index": 0,
+        "content": {"role": "model", "parts": parts},
+        "finishReason": _GEMINI_REASONS.get(word, word.upper()),
+    }
+    whole: Json = {"candidates": [candidate], "modelVersion": reply.model, "responseId": reply.id}
+    if reply.usage:
+        whole["usageMetadata"] = {  # Here the output leaves the reasoning out.
+            "promptTokenCount": reply.count("prompt"),
+            "cachedContentTokenCount": reply.count("cached"),
+            "candidatesTokenCount": reply.count("completion") - reply.count("reasoning"),
+            "thoughtsTokenCount": reply.count("reasoning"),
+            "totalTokenCount": reply.count("prompt") + reply.count("completion"),
+        }
+    return whole, [whole]

@@ -1,7 +1,6 @@
 """What pytest loads in every project. It imports the rest only when something asks for it."""
 
 import os
-from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ if TYPE_CHECKING:
     from ..replay.playback import Replay
     from .recording import AgentRun, Recording
 
+REPLAY: "pytest.StashKey[Replay]" = pytest.StashKey()
 _FLAG = "--agent-report"
 _RECORDING = "agent_report_recording"
 
@@ -44,6 +44,10 @@ def recording(config: pytest.Config) -> "Recording":
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
+    if any(item.get_closest_marker("agent_replay") for item in session.items):
+        from .replaying import Replaying
+
+        session.config.pluginmanager.register(Replaying())
     asked = any("agent_run" in getattr(item, "fixturenames", ()) for item in session.items)
     if asked or session.config.getoption(_FLAG) is not None:
         recording(session.config)
@@ -56,31 +60,26 @@ def agent_run(request: pytest.FixtureRequest) -> "AgentRun":
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    about = "answer the test's model calls from recorded runs; paths start from the test's folder"
-    config.addinivalue_line("markers", f"agent_replay(*paths, strict=False, then=None, redact=None): {about}")
+    config.addinivalue_line(
+        "markers",
+        "agent_replay(*paths, strict=False, then=None, live_tools=(), live_from=None, allow_hosts=(), "
+        "redact=None): answer the test's model calls and tool calls from recorded runs. Paths start from "
+        "the test's folder, and a pattern makes one test for each run",
+    )
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if metafunc.definition.get_closest_marker("agent_replay") is not None:
+        from . import replaying
+
+        replaying.parametrize(metafunc)
 
 
 @pytest.fixture(autouse=True)
-def agent_replay(request: pytest.FixtureRequest) -> Iterator["Replay | None"]:
+def agent_replay(request: pytest.FixtureRequest) -> "Replay | None":
     """The `Replay` of a test that has the marker `agent_replay`."""
-    if (marker := request.node.get_closest_marker("agent_replay")) is None:
-        yield None
-        return
-    from ..load.runs import load_run
-    from ..replay.playback import Replay
-
-    runs = [load_run(request.path.parent / path) for path in marker.args]
-    with Replay(runs, **marker.kwargs).in_this_process() as model:
-        yield model
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
-    """Judge a replay here: in the fixture's teardown, it would be an error after a test that passed."""
-    if (model := getattr(item, "funcargs", {}).get("agent_replay")) is None:
-        return (yield)
-    with model.checked():
-        return (yield)
+    stash: pytest.Stash = request.node.stash
+    return stash.get(REPLAY, None)
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:

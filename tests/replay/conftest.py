@@ -12,6 +12,12 @@ def no_real_provider(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def shown(recwarn):
+    """The cautions that replays have shown."""
+    return lambda: [str(each.message) for each in recwarn if each.category.__name__ == "ReplayWarning"]
+
+
 @pytest.fixture
 def scripted(monkeypatch):
     """The examples' scripted model, with the usual variables set. A test stops it before it replays."""

@@ -5,13 +5,17 @@ import os
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from replay.replaying import WEATHER, ask, calls, post, record, result, says, system, turns, user
 
-from otel_agent_report import ReplayError, chat, load_run, replay
+import otel_agent_report
+from otel_agent_report import ReplayError, chat, load_run
 from otel_agent_report.replay.server import Failure, error_body
 
+# These tests are the program, and make up their tools' results.
+replay = partial(otel_agent_report.replay, live_tools="all")
 KEY = "sk-ant-api03-" + "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0Lm" * 2
 
 
@@ -58,14 +62,14 @@ def test_each_difference_is_reported_once_and_the_replay_goes_on(weather):
 
 def test_strict_fails_at_the_difference(weather):
     with pytest.raises(ReplayError, match=r"Be kind"), replay(weather, strict=True):
-        assert "differs from the recorded call 1" in ask([system("Be kind."), WEATHER[1]])
+        assert "differs from the recorded turn 1" in ask([system("Be kind."), WEATHER[1]])
 
 
 def test_a_call_that_is_never_asked_for_fails_only_if_strict(weather):
     with replay(weather) as model:
         ask(WEATHER[:2])
     assert (model.replayed + model.unasked, len(model.unasked)) == (weather.find("chat"), 1)
-    with pytest.raises(ReplayError, match="Never asked for: call 2"), replay(weather, strict=True):
+    with pytest.raises(ReplayError, match="Never asked for: turn 2"), replay(weather, strict=True):
         ask(WEATHER[:2])
 
 
@@ -88,7 +92,7 @@ def test_a_trimmed_history_still_finds_its_call(app):
     run = record(app, turns([*WEATHER, user("And now?"), says("Still.")]))
     with replay(run) as model:
         assert ask([WEATHER[0], WEATHER[4], user("And now?")]) == says("Still.")
-    assert [sent for _, _, sent in differences(model)] == [None] * 3
+    assert [sent for _, _, sent in differences(model)] == [None]
 
 
 def test_layout_and_the_order_of_parallel_results_are_no_difference(app):
@@ -112,7 +116,7 @@ def test_a_request_that_matches_nothing_is_refused_with_the_nearest_call(weather
         status, headers, body = post({"messages": [WEATHER[0], user(f"Weather in Rome? {KEY}")]})
     assert (status, headers["X-Should-Retry"]) == (400, "false")
     for text in (body["error"]["message"], str(raised.value)):
-        assert "The nearest is call 1 (helper, step 00000000)" in text
+        assert "The nearest is turn 1 (helper, step 00000000)" in text
         assert "recorded: Weather in Oslo?\n  now:      Weather in Rome? [redacted]" in text
 
 
@@ -120,7 +124,7 @@ def test_a_request_that_matches_nothing_is_refused_with_the_nearest_call(weather
 def test_a_program_that_gets_further_than_the_recording(app, ids):
     conversation = [user("Go."), calls(ids[0]), result(ids[0], "a"), calls(ids[1]), result(ids[1], "b")]
     run = record(app, turns(conversation))
-    with pytest.raises(ReplayError, match="further than the recording, which ends after call 2"), replay(run):
+    with pytest.raises(ReplayError, match="further than the recording, which ends after turn 2"), replay(run):
         [ask(conversation[:end]) for end in (1, 3, 5)]
     with replay(run, then="Done.", strict=True):
         assert [ask(conversation[:end]) for end in (1, 3, 5)][-1] == says("Done.")
@@ -184,7 +188,7 @@ def test_a_call_that_failed_fails_the_same_way(app, scripted, provider, status):
 
 def test_a_failed_call_with_no_recorded_prompt_answers_what_matches_nothing_else(app):
     error = "Error getting response: {'error': 'Error code: 400 - Too long.'}"  # As the Agents SDK has it.
-    with replay(record(app, [turns(WEATHER)[0], (None, None)], error=error), strict=True) as model:
+    with replay(record(app, [turns(WEATHER)[0], (None, None)], error=error)) as model:
         assert [ask(WEATHER[:end]) for end in (2, 4, 4)] == [WEATHER[2], "Too long.", "Too long."]
     assert "1 failed call had no prompt" in model.cautions[1]
 
@@ -230,10 +234,10 @@ def test_a_run_that_cannot_be_replayed_is_refused_at_once(make_app, exchange, op
 
 def test_what_cannot_be_restored_is_said(app):
     parts = [{"type": "reasoning", "content": "Hm."}, {"type": "text", "content": f"{KEY} " + "a " * 600_000}]
-    run = record(app, [([user("Hi")], {"parts": parts})], **{"gen_ai.provider.name": "gcp.gemini"})
+    run = record(app, [([user("Hi")], {"parts": parts})])
     with replay(run) as model:
         assert ask([user("Hi")])["content"].startswith("[redacted] a a")
-    for caution, word in zip(model.cautions, ("masked", "cut", "Reasoning", "gcp.gemini"), strict=True):
+    for caution, word in zip(model.cautions, ("masked", "cut", "Reasoning"), strict=True):
         assert word in caution
 
 

@@ -42,8 +42,14 @@ def replay_command(app, monkeypatch):
         ([], "two", 0, (0, "TWO replay\n"), "Replayed 1 of 1 model call;"),
         ([], "two", 7, (7, "TWO replay\n"), "Replayed 1 of 1 model call;"),
         ([], "one", 0, (1, ""), "matches no recorded call"),
-        (["--session", "s"], "one", 0, (0, "ONE replay\n"), "Never asked for: call 2"),
-        (["--session", "s", "--strict"], "one", 0, (1, "ONE replay\n"), "Never asked for: call 2"),
+        (["--session", "s"], "one", 0, (0, "ONE replay\n"), "Never asked for: turn 1 of 00000000"),
+        (
+            ["--session", "s", "--strict"],
+            "one",
+            0,
+            (1, "ONE replay\n"),
+            "Never asked for: turn 1 of 00000000",
+        ),
         (["--session", "t"], "one", 0, (2, ""), "has the session 't'"),
     ],
 )
@@ -61,7 +67,14 @@ def test_a_program_that_asks_nothing_or_does_not_exist(replay_command):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_with_no_command_it_serves_until_it_is_stopped(app):
-    command = [sys.executable, "-m", "otel_agent_report", "replay", record(app, turns(WEATHER)).path]
+    command = [
+        sys.executable,
+        "-m",
+        "otel_agent_report",
+        "replay",
+        record(app, turns(WEATHER)).path,
+        "--live-tools=all",
+    ]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8"
     ) as server:

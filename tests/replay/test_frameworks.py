@@ -56,7 +56,9 @@ def test_the_node_ai_sdk(scripted, tmp_path):
     scripted.stop()
     run_command("import", "first.jsonl", cwd=tmp_path)
     ids = [report["runId"] for report in folder.reports()]
-    done = run_command("replay", *ids, "--strict", "--", *program, "second.jsonl", cwd=tmp_path)
+    done = run_command(
+        "replay", *ids, "--strict", "--live-tools=all", "--", *program, "second.jsonl", cwd=tmp_path
+    )
     assert (done.returncode, done.stdout, len(ids)) == (0, recorded, 6), done.stderr
     run_command("import", "second.jsonl", cwd=tmp_path)
     for original, replayed in zip(folder.reports()[:6], folder.reports()[6:], strict=True):
@@ -140,7 +142,10 @@ def test_a_providers_client(program, streams, scripted, app):
     with agent("support", tracer_provider=app.provider):
         recorded = list(program(app, not streams))
     scripted.stop()
-    with replay(load_run(app.path), strict=True), agent("support", tracer_provider=app.provider):
+    with (
+        replay(load_run(app.path), strict=True, live_tools="get_order"),
+        agent("support", tracer_provider=app.provider),
+    ):
         assert list(program(app, streams)) == recorded
     original, replayed = app.reports()
     assert_is_free_replay(replayed, original)

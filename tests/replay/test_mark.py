@@ -34,7 +34,7 @@ def original(make_app):
 def app(make_app, original):
     """Beside the original, a replay of it, and then two real runs."""
     app = make_app(dir=original.path.parent, prices=PRICES)
-    with replay(original):
+    with replay(original, live_tools="weather"):
         ask(WEATHER[:2])
         work(app, "replayed")
     work(app, "a")
@@ -60,7 +60,7 @@ def test_its_model_calls_are_free_in_every_file(app, original):
 
 def test_its_records_are_not_in_the_original_s_session(make_app, original):
     app = make_app()
-    with replay(original), app.span("POST /ask"):
+    with replay(original, live_tools="weather"), app.span("POST /ask"):
         ask(WEATHER[:2])
         work(app, "replayed")
     assert {each["session_id"] for each in app.records()} == {"s (replay)"}
@@ -87,7 +87,7 @@ def test_the_terminal_names_it(app, original):
 @pytest.mark.parametrize("sign", [{"gen_ai.response.id": "resp_1"}, {"gen_ai.provider.name": "aws.bedrock"}])
 def test_a_call_that_a_real_provider_answered_is_still_spend(make_app, original, sign):
     app = make_app(prices=PRICES)
-    with replay(original):
+    with replay(original, live_tools="weather"):
         ask(WEATHER[:2])
         work(app, "elsewhere", **sign)
     assert app.report()["data"]["costUsd"] == 12
@@ -95,7 +95,7 @@ def test_a_call_that_a_real_provider_answered_is_still_spend(make_app, original,
 
 def test_the_mark_is_kept_without_content(make_app, original):
     app = make_app(content=False)
-    with replay(original):
+    with replay(original, live_tools="weather"):
         ask(WEATHER[:2])
         work(app, "replayed")
     assert app.report()["data"]["replayOf"] == original.run_id

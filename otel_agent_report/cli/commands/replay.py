@@ -1,7 +1,9 @@
-"""Run a program with a recorded run playing the model's part: no model, no key and no cost.
+"""Run a program with a recorded run playing the model and the tools: no key, no cost and no side effects.
 
-The program's own code and tools really run. Each place where its requests differ from the recording is
-reported. With no command, this serves until interrupted and prints the variables to set.
+The program's own code really runs. It is stopped before any tool that cannot give its recorded result, and
+its connections to other machines are refused, though this is no sandbox. Each place where its requests
+differ from the recording is reported. With no command, this serves until interrupted and prints the variables
+to set.
 """
 
 import argparse
@@ -11,23 +13,32 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...analysis import list_runs
+from ...launch.process import exit_code, is_python
 from ...load.nodes import Run
 from ...load.runs import load_run
 from ...options import default_dir
-from ...replay.playback import Replay
+from ...replay.playback import NEEDS_PYTHON, Replay
+from ...replay.tools import cannot_stand_in
+from ..closing import print_runs
 from ..flags import add_dir_flag
 from ..inputs import chosen_runs
+from ..launching import record_program
 from ..printing import warn
 
 EXAMPLE = """otel-agent-report replay 4bf92f35 -- python app.py
-otel-agent-report replay failed-run.html --then "Done." -- python -m pdb app.py
-otel-agent-report replay --session chat-19d6e0 --strict -- node app.js"""
+otel-agent-report replay failed-run.html --live-tools track_parcel -- python -m pdb app.py
+otel-agent-report replay 4bf92f35 --live-from 14 -- python app.py
+otel-agent-report replay --session chat-19d6e0 --strict --live-tools all -- node app.js"""
+# Any other command, such as `uv run` or `make`, may start Python. If not, its first live request is refused.
+_OTHER_LANGUAGES = re.compile(
+    r"(?:.*[/\\])?(?:node|npx|npm|tsx|deno|bun|go|java|dotnet|ruby|cargo)(?:\.\w+)?"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +52,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--session", metavar="ID", help="replay every run of a session")
     parser.add_argument("--strict", action="store_true", help="fail on any difference from the recording")
     parser.add_argument("--then", metavar="TEXT", help="the reply, if the program gets further than the run")
+    parser.add_argument(
+        "--live-tools",
+        action="append",
+        default=[],
+        metavar="NAME[,NAME]",
+        help="the tools that really run, or `all`; the others give their recorded results",
+    )
+    parser.add_argument(
+        "--live-from", type=int, metavar="N", help="from this turn, as `show` numbers it, ask the real model"
+    )
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="HOST[:PORT]",
+        help="the program may connect there",
+    )
     parser.add_argument("--port", type=int, default=0, help="the port to serve on (default: a free one)")
     add_dir_flag(parser)
     # The latest run is the latest real one, so that a second try does not replay the first.
@@ -50,25 +78,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if not 0 <= arguments.port < 2**16:
         raise ValueError(f"a port is from 0 to 65535; got {arguments.port}")
-    if (program := arguments.program) and shutil.which(program[0]) is None:
-        raise ValueError(f"there is no program {program[0]!r}")
+    program = arguments.program
     if not program and any(map(_is_program, arguments.names)):
         raise ValueError("put -- before the program, as in: replay -- python app.py")
+    may_lack_shim = program and not is_python(program)
+    if may_lack_shim and arguments.live_from is not None and _OTHER_LANGUAGES.fullmatch(program[0]):
+        raise ValueError(NEEDS_PYTHON)
     gc.set_threshold(100_000)  # Otherwise each long prompt has the collector walk the whole recording.
     model = Replay(
         _runs(arguments),
         strict=arguments.strict,
         then=arguments.then,
+        live_tools=arguments.live_tools,
+        live_from=arguments.live_from,
+        allow_hosts=arguments.allow_host,
         port=arguments.port,
         on_error=(lambda _: None) if program else _say,
     )
+    status = 0
     with model.serving():
+        if may_lack_shim and model.first_tools:
+            reason = f"it ran before any model call, and {program[0]} is not Python"
+            raise ValueError(str(cannot_stand_in(model.first_tools[0], reason)))
         warn(f"Replaying {', '.join(each.run_id[:8] for each in model.runs)} at {model.url}")
-        for caution in model.cautions:
+        for caution in (at_start := model.cautions.copy()):
             warn(caution)
-        status = _run_program(program, model.environment) if program else _wait(model.environment)
+        if program:
+            status, tracing = record_program(arguments, model.setup.variables, model.setup.hook)
+            model.new_runs = tracing.runs
+        else:
+            _wait(model.environment)
+    print_runs(model.new_runs)
+    for caution in model.cautions[len(at_start) :]:
+        warn(caution)
     _say(model.summary())
-    return status or int(model.failed)
+    return exit_code(status) or int(model.failed)
 
 
 def _is_program(name: str) -> bool:
@@ -76,9 +120,15 @@ def _is_program(name: str) -> bool:
     return not may_be_run and shutil.which(name.partition(" ")[0]) is not None
 
 
-def _runs(arguments: argparse.Namespace) -> list[Run]:
+def _runs(arguments: argparse.Namespace) -> Sequence[Run | str]:
     if arguments.session is None:
-        return chosen_runs(arguments, arguments.names or [None])
+        names: list[str] = arguments.names
+        # A file stays a path, for the `diff` command in the summary.
+        return (
+            names
+            if names and all(map(os.path.isfile, names))
+            else chosen_runs(arguments, arguments.names or [None])
+        )
     if arguments.names:
         raise ValueError("give either runs or --session")
     folder = arguments.dir or default_dir()
@@ -87,16 +137,7 @@ def _runs(arguments: argparse.Namespace) -> list[Run]:
     return [load_run(folder, each["prompt_id"]) for each in found if each["model_calls"]]
 
 
-def _run_program(program: list[str], variables: dict[str, str]) -> int:
-    # By its full path, since Windows does not look for npm.cmd and the like.
-    command = [shutil.which(program[0]) or program[0], *program[1:]]
-    with subprocess.Popen(command, env=os.environ | variables) as child:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the program, and a debugger lives on.
-        signal.signal(signal.SIGTERM, lambda *_: child.terminate())
-    return child.returncode if child.returncode >= 0 else 128 - child.returncode
-
-
-def _wait(variables: dict[str, str]) -> int:
+def _wait(variables: dict[str, str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         print(
@@ -105,7 +146,6 @@ def _wait(variables: dict[str, str]) -> int:
         warn("Set these variables for your program. Ctrl-C ends the replay.")
         while True:
             time.sleep(3600)
-    return 0
 
 
 def _say(text: str) -> None:

@@ -38,6 +38,7 @@ class ParsedSpan:
     provider: Any = None
     response_id: Any = None
     stop_reason: Any = None
+    provider_error: Any = None
     counts: Counts = {}  # noqa: RUF012  # Every count that the span states; change it with `add_counts`.
     usage: Counts | None = None  # The counts reconciled, once every dialect has read.
     omits_cache = False  # The producer never states cache reads, so their number is unknown.

@@ -47,6 +47,8 @@ def _read_field(parsed: ParsedSpan, key: str, value: Any) -> bool:
             parsed.attempts = value
         case "chat", "chat.tool_call_source" if value in ("native", "rescued"):
             parsed.set_data("toolCallSource", value)
+        case "chat", "chat.provider_error":
+            parsed.provider_error = value
         case "chat", "chat.special_rate":
             parsed.special_rate = is_true(value)
         case "tool", "tool.is_error":

@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, AnyStr
+from zlib import crc32
 
 from ..._json import encode, loads, valid_text, writable
 from ..._log import describe, warn_once
@@ -19,6 +20,7 @@ _BASE64_CHARS = 16_384  # Shorter runs are kept.
 _BASE64_RUN = re.compile(rf"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{{{_BASE64_CHARS},}}+={{0,2}}")
 _RASTER_STARTS = ("iVBORw0KGg", "/9j/", "R0lGOD", "UklGR")  # PNG, JPEG, GIF, WebP. Never SVG.
 _RASTER = re.compile(rf"(?:data:image/\w+;base64,)?(?:{'|'.join(_RASTER_STARTS)})[A-Za-z0-9+/]*+={{0,2}}")
+_MIN_DIGESTED_CHARS = 64  # Shorter data could be guessed from its digest.
 _CACHED_NAMES = 4096
 _CACHED_NAME_CHARS = 256
 _CACHED_VALUE_BYTES = 1024
@@ -113,6 +115,8 @@ class Masker:
                 part["content"] = data
             elif isinstance(data, str) and str(part.get("mime_type")).startswith("text/"):
                 part["content"] = self.text(field, _plain_text(data))
+            elif isinstance(data, str) and len(data) >= _MIN_DIGESTED_CHARS:
+                part["digest"] = blob_digest(data)
             parts.append(part)
         return {"role": self._mask_built_in(message["role"]), "parts": parts}
 
@@ -143,6 +147,11 @@ class Masker:
             return self.name("", key)
         # A key such as an e-mail address is data, so the redact function sees it.
         return self._mask_built_in(key) if is_identifier(key) else self.text(field or "name", key)
+
+
+def blob_digest(data: str) -> str:
+    """Tells attachments of one size apart, in either alphabet of base64."""
+    return f"{crc32(data.rstrip('=').replace('-', '+').replace('_', '/').encode(errors='replace')):08x}"
 
 
 def _may_be_cut(encoded: bytes) -> bool:

@@ -161,7 +161,9 @@ def unwrap_langchain(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def _chat_completion_parts(raw: dict[str, Any], role: Any) -> list[Part]:
-    content = first(raw, "content", "contents", "refusal")
+    content = first(raw, "content", "contents")
+    if not content and raw.get("refusal"):
+        content = {"type": "refusal", "refusal": raw["refusal"]}
     if role in ("tool", "function") or raw.get("tool_call_id"):
         parts = read_parts(content) if isinstance(content, _SEQUENCES) else []
         if parts and all(part["type"] == "tool_call_response" for part in parts):
@@ -210,6 +212,8 @@ def _part(raw: dict[str, Any]) -> Part:
     if kind in _TEXT:
         text = raw["content"] if "content" in raw else first(raw, "text", "refusal")
         if type(text) is str:
+            if kind == "refusal" or raw.get("refusal") is True:
+                return {"type": "text", "content": text, "refusal": True}
             return {"type": "text", "content": text}
         return {"type": "text"} if text is None else {"type": "text", "content": text_of(text)}
     if kind in _CALL:

@@ -19,6 +19,7 @@ _STOP_REASONS = {
     }.items()
     for alias in aliases.split()
 }
+_EXACT_WORDS = ("stop_sequence", "model_context_window_exceeded", "recitation")
 # Tools that the provider runs, and charges for by the use.
 _PAID_ITEMS = ("file_search_call", "code_interpreter_call", "image_generation_call")
 _NO_ID = "__fake_id__"  # What the Agents SDK gives every streamed Chat Completions response.
@@ -45,11 +46,16 @@ class Response:
 
 def read_stop_reason(raw: Any) -> str | None:
     """One of stop, tool_call, length, content_filter and error, or the provider's own word."""
+    return _STOP_REASONS.get(word, word) if (word := read_stop_word(raw)) else None
+
+
+def read_stop_word(raw: Any) -> str | None:
+    """The same, but with the words kept that say more than the reason that they count as."""
     found = None
     for item in as_list(raw):
         word = str(item).lower().replace("-", "_").removeprefix("finishreason.") if item else ""
-        if word not in ("", "none", "unknown") and found in (None, "stop"):
-            found = _STOP_REASONS.get(word, word)
+        if word not in ("", "none", "unknown") and found in (None, "stop", "stop_sequence"):
+            found = word if word in _EXACT_WORDS else _STOP_REASONS.get(word, word)
     return found
 
 
@@ -108,7 +114,7 @@ def read_response(raw: Any) -> Response:
         counts,
         first(raw, "model", "model_version", "modelVersion"),
         None if response_id == _NO_ID else response_id,
-        read_stop_reason(reasons),
+        read_stop_word(reasons),
         stated_cost(usage),
     )
 
@@ -149,7 +155,7 @@ def _haystack_result(raw: dict[str, Any]) -> Response:
         read_messages(replies, "assistant"),
         read_usage_object(about.get("usage")),
         about.get("model"),
-        stop_reason=read_stop_reason(about.get("finish_reason")),
+        stop_reason=read_stop_word(about.get("finish_reason")),
     )
 
 
@@ -167,7 +173,7 @@ def _langchain_result(raw: dict[str, Any]) -> Response:
             response.counts = read_usage_object(fields.get("usage_metadata"), native=False)
             if isinstance(about := fields.get("response_metadata"), dict):
                 response.model, response.id = first(about, "model_name", "model"), about.get("id")
-                response.stop_reason = read_stop_reason(first(about, "finish_reason", "stop_reason"))
+                response.stop_reason = read_stop_word(first(about, "finish_reason", "stop_reason"))
     if isinstance(output := first(raw, "llm_output", "llmOutput"), dict):
         response.id = response.id or output.get("id")
         response.counts = response.counts or read_usage_object(first(output, "token_usage", "tokenUsage"))

@@ -1,0 +1,111 @@
+"""A request to a model, in any of the APIs that are served."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from .._json import loads_foreign
+from ..steps.messages.parse import Message, first, read_messages, read_parts
+from . import wire
+from .wire import Json, Reply
+
+Api = Callable[[Json, Reply], tuple[Json, list[Json]]]
+# By the end of the path, since hosts differ in what comes before it.
+_APIS: dict[str, Api] = {
+    r"/chat/completions": wire.chat_completion,
+    r"/responses(?P<count>/input_tokens)?": wire.response,
+    r"/messages(?P<count>/count_tokens)?|:(?:raw|streamRaw)Predict": wire.anthropic_message,
+    r":(?:generateContent|streamGenerateContent|(?P<count>countTokens))": wire.gemini_content,
+}
+_MODEL_IN_PATH = re.compile("/(?:models|deployments)/([^/:]+)")
+_CLIENT_TOOLS = ("function", "custom", "bash", "text_editor", "computer", "memory", "shell", "local", "apply")
+
+
+class NotServed(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    api: Api
+    body: Json
+    model: str
+    messages: list[Message]  # The prompt, in our message model.
+    streams: bool
+    only_counts: bool  # It asks for the prompt's tokens, and for no reply.
+    has_shim: bool
+
+    @property
+    def tools(self) -> list[Json]:
+        return self.body.get("tools") or []
+
+    @property
+    def schema(self) -> Json | None:
+        """The JSON Schema that the reply must follow."""
+        names = ("response_format", "text", "output_config", "output_format", "generationConfig")
+        return next(filter(None, (schema_in(self.body.get(name)) for name in names)), None)
+
+    @property
+    def forced_tool(self) -> str | None:
+        """The one tool that the model must call, which is a way to ask for structured output."""
+        choice = self.body.get("tool_choice")
+        if len(self.tools) == 1 and choice in ("required", {"type": "any"}):
+            choice = self.tools[0]
+        return choice.get("function", choice).get("name") if isinstance(choice, dict) else None
+
+    def hosts_tool(self, name: str) -> bool:
+        """Whether the provider runs the tool of this name."""
+        offered = {tool.get("function", tool).get("name"): tool.get("type") for tool in self.tools}
+        if name in offered:
+            return not (offered[name] or "function").startswith(_CLIENT_TOOLS)
+        return any(str(tool.get("type")).startswith(name.removesuffix("_call")) for tool in self.tools) and (
+            not name.startswith(_CLIENT_TOOLS)
+        )
+
+
+def schema_in(setting: Any) -> Json | None:
+    while isinstance(setting, dict) and "properties" not in setting:
+        setting = first(setting, "json_schema", "format", "schema", "responseJsonSchema", "responseSchema")
+    return setting if isinstance(setting, dict) and isinstance(setting["properties"], dict) else None
+
+
+def read_request(target: str, data: bytes, outputs: dict[str, Json], *, has_shim: bool) -> ModelRequest:
+    """*outputs* has the Responses API's earlier output items, which a request may name by id.
+
+    Raises NotServed for another path, and ValueError or TypeError for a body that is no such request.
+    """
+    path = unquote(urlsplit(target).path).rstrip("/")
+    found = ((api, re.search(f"(?:{ending})$", path)) for ending, api in _APIS.items())
+    api, match = next((each for each in found if each[1]), (None, None))
+    if api is None or match is None:
+        raise NotServed
+    body = loads_foreign(data)
+    items = first(body, "messages", "input", "contents") if isinstance(body, dict) else None
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    if not _is_list_of_objects(items):
+        raise ValueError("it has no list of messages")
+    if not _is_list_of_objects(body.get("tools") or []):
+        raise ValueError("its tools are no list of objects")
+    items = [
+        outputs.get(each.get("id"), each) if each.get("type") == "item_reference" else each
+        for each in items or ()
+    ]
+    system = first(body, "system", "instructions", "systemInstruction", "system_instruction")
+    parts = read_parts(system.get("parts") if isinstance(system, dict) else system)
+    named = _MODEL_IN_PATH.search(path)
+    return ModelRequest(
+        api,
+        body,
+        str(body.get("model") or (named[1] if named else "")),
+        [{"role": "system", "parts": parts}] * bool(parts) + read_messages(items),
+        streams=bool(body.get("stream")) or path.endswith(":streamGenerateContent"),
+        only_counts=bool(match.groupdict().get("count")),
+        has_shim=has_shim,
+    )
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

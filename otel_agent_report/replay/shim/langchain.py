@@ -1,0 +1,53 @@
+"""Standing in for the tools of LangChain and LangGraph."""
+
+import gc
+from functools import wraps
+from typing import Any
+
+from . import link
+from .link import Link, patch
+from .results import recorded_result
+
+
+def patch_tools(module: Any) -> None:
+    def create(original: Any) -> Any:
+        @wraps(original)
+        def __init__(tool: Any, /, *args: Any, **named: Any) -> None:
+            original(tool, *args, **named)
+            link.covered.add(tool.name)
+
+        return __init__
+
+    def run(server: Link, original: Any, tool: Any, tool_input: Any, *args: Any, **named: Any) -> Any:
+        link.covered.add(tool.name)
+        if server.is_live(tool.name):
+            return original(tool, tool_input, *args, **named)
+        # A copy with another body, so that validation, callbacks and error handling stay the tool's own.
+        copy, call_id = tool.model_copy(), named.get("tool_call_id")
+        given = tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input
+
+        def body(*_: Any, **__: Any) -> Any:
+            result = recorded_result(server, tool.name, call_id, given)
+            if result.error is not None and result.error_type is None:
+                copy.handle_tool_error = result.was_sent
+                raise module.ToolException(result.text or result.error)
+            if result.error is not None:
+                raise result.exception()
+            content = result.value if call_id is None else result.text
+            return (content, None) if tool.response_format == "content_and_artifact" else content
+
+        async def async_body(*_: Any, **__: Any) -> Any:
+            return body()
+
+        vars(copy).update(_run=body, _arun=async_body)
+        return original(copy, tool_input, *args, **named)
+
+    base = module.BaseTool
+    if not hasattr(base.run, "_is_replay_patch"):
+        # A tool may be made, and bound to a model, before or between replays.
+        base.__init__ = create(base.__init__)
+        link.covered.update(
+            vars(each).get("name", "") for each in gc.get_objects() if base in type(each).__mro__
+        )
+    patch(base, "run", run)
+    patch(base, "arun", run)

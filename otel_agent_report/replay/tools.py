@@ -1,0 +1,286 @@
+"""The recorded results of tools, and the checks that keep a tool from running unasked."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+from .._format import one_line
+from ..load.nodes import ChatNode, Node, Run, ToolNode
+from ..model.json_text import text_as_sent
+from ..steps.masking.masker import Masker
+from ..steps.messages.payloads import read_payload
+from .conversation import Difference, value_text
+from .recording import is_hosted, tool_calls_of
+from .requests import ModelRequest
+from .shim.link import is_live
+from .shim.results import Result
+from .wire import Json, ToolCall
+
+_COMMAND_KEYS = {"update", "goto"}
+_ARGUMENT_CHARS = 200
+
+
+class Stop(Exception):
+    """The program must not go on. The message says why."""
+
+
+@dataclass(eq=False)
+class _Recorded:
+    """One call of a tool. The model's request, the tool's step and the result that was sent may each lack."""
+
+    name: str
+    call: ToolCall | None = None
+    attempts: list[ToolNode] = field(default_factory=list)
+    sent: Json | None = None  # The part of a later prompt that has the result.
+    arguments: list[str] = field(default_factory=list)  # As the model wrote them, and as the tool got them.
+    times_given: int = 0
+
+    @property
+    def has_failed(self) -> bool:
+        return self.attempts[-1].is_error if self.attempts else bool(self.sent and self.sent.get("is_error"))
+
+
+@dataclass(eq=False)
+class _Asked:
+    """A tool call in a reply that the program has got."""
+
+    call: ToolCall
+    arguments: str
+    recorded: _Recorded | None  # None in a live reply.
+    is_given: bool = False
+
+
+class RecordedTools:
+    def __init__(self, runs: list[Run], calls: list[ChatNode], live_tools: list[str], masker: Masker) -> None:
+        self._live_tools, self._masker = live_tools, masker
+        self.covered: set[str] = set()  # These two are as the shim states them.
+        self.trusted: set[str] = set()
+        self.given: set[Node] = set()
+        self.fatal_errors: dict[str, str] = {}  # By tool: the errors that were given, and no model heard of.
+        self._waiting: list[_Asked] = []
+        # By model call: the tool calls between it and the next. None has those before any.
+        self._after: dict[Node | None, list[_Recorded]] = defaultdict(list)
+        self._by_name: dict[str, list[_Recorded]] = defaultdict(list)
+        for call in calls:
+            self._after[call] = [self._add(each.name, each) for each in tool_calls_of(call)]
+        for run in runs:
+            own_calls = [call for call in calls if call.run is run]
+            self._add_steps(run, own_calls)
+            self._add_sent_results(own_calls)
+
+    def _add(self, name: str, call: ToolCall | None) -> _Recorded:
+        arguments = [value_text(call.arguments, self._masker)] if call else []
+        self._by_name[name].append(recorded := _Recorded(name, call, arguments=arguments))
+        return recorded
+
+    def _add_steps(self, run: Run, calls: list[ChatNode]) -> None:
+        for step in sorted(run.find("tool"), key=lambda step: step.start_ms):
+            if is_hosted(step.call_id):
+                continue
+            asker = step.asked_by
+            asked = [each for each in self._after.get(asker, ()) if each.call] if asker else []
+            fitting = [each for each in asked if each.call and each.call.id == step.call_id]
+            if len(fitting) != 1:
+                at = step.data.get("callAt", len(asked))
+                fitting = [each for each in asked[at : at + 1] if each.name == step.name]
+            if fitting and fitting[0].name == step.name:
+                recorded = fitting[0]
+            else:
+                recorded = self._add(step.name, None)
+                if not any(above.kind == "tool" for above in step.ancestors()):
+                    earlier = (call for call in reversed(calls) if call.start_ms <= step.start_ms)
+                    self._after[asker or next(earlier, None)].append(recorded)
+            recorded.attempts.append(step)
+            recorded.arguments.append(value_text(step.input, self._masker))
+            if "answerAt" in step.data and isinstance(told := run.nodes[step.data["answeredIn"]], ChatNode):
+                message, part = step.data["answerAt"]
+                recorded.sent = told.prompt[message].parts[part]
+
+    def _add_sent_results(self, calls: list[ChatNode]) -> None:
+        """Tools that were not traced have their results in the prompts all the same."""
+        unanswered: list[_Recorded] = []
+        for call in calls:
+            if unanswered:
+                own = self._after.get(call.run.nodes.get(call.data.get("continues", ""), call), ())
+                own = [each for each in own if each in unanswered]
+                for part in _last_results((each.role, each.parts) for each in reversed(call.prompt)):
+                    by_id = (
+                        each for each in own + unanswered if each.call and each.call.id == part.get("id")
+                    )
+                    by_order = (each for each in own if part.get("name", each.name) == each.name)
+                    if recorded := next(by_id, None) or (next(by_order, None) if _is_untraced(own) else None):
+                        recorded.sent = part
+                        own = [each for each in own if each is not recorded]
+                        unanswered.remove(recorded)
+            unanswered += [each for each in self._after[call] if each.call and each.sent is None]
+
+    def is_live(self, name: str) -> bool:
+        return is_live(self._live_tools, name)
+
+    @property
+    def first_tools(self) -> list[str]:
+        """Those that ran before any model call, so that no reply can be held back to stop them."""
+        return sorted({each.name for each in self._after[None] if not self.is_live(each.name)})
+
+    def cautions(self) -> Iterator[str]:
+        if "all" in self._live_tools and self._by_name:
+            listed = ", ".join(f"{_shown(name)} ({len(calls)}×)" for name, calls in self._by_name.items())
+            yield f"These tools will really run: {listed}."
+        if unknown := [name for name in self._live_tools if name != "all" and name not in self._by_name]:
+            yield f"The recording has no call of {', '.join(map(_shown, unknown))}, which you named as live."
+        stood_in = (each for name, calls in self._by_name.items() if not self.is_live(name) for each in calls)
+        results = str([(each.sent, [step.output for step in each.attempts]) for each in stood_in])
+        if "[redacted]" in results:
+            yield "Tool results held masked secrets. The program gets [redacted] in their place."
+        if "[cut: " in results:
+            yield "Tool results held text that was cut to a limit. The program gets it cut."
+
+    def admit_recorded(self, node: ChatNode, request: ModelRequest) -> None:
+        """Call before the program gets this reply. Raises Stop if a tool would then run."""
+        following = [each for each in self._after[node] if not request.hosts_tool(each.name)]
+        for each in following:
+            # Nothing ran for a name that the model made up, or for a call that only shapes the output.
+            was_made_up = request.tools and each.name not in str(request.tools) and each.call is not None
+            is_output = each.name == request.forced_tool and each.sent is None
+            if each.attempts or not (was_made_up or is_output):
+                self._require_covered(each.name, request)
+        self._waiting += [_Asked(each.call, each.arguments[0], each) for each in following if each.call]
+
+    def admit_live(self, calls: list[ToolCall], request: ModelRequest) -> None:
+        for call in calls:
+            has_run = any(each.attempts or each.sent for each in self._by_name.get(call.name, ()))
+            if call.name != request.forced_tool or has_run or call.name not in self._by_name:
+                self._require_covered(call.name, request)
+        self._waiting += [_Asked(call, value_text(call.arguments, self._masker), None) for call in calls]
+
+    def _require_covered(self, name: str, request: ModelRequest) -> None:
+        if not (self.is_live(name) or (request.has_shim and name in self.covered | self.trusted)):
+            raise cannot_stand_in(name)
+
+    def check_results(self, request: ModelRequest) -> None:
+        """Raise Stop if the request has a result that we were to give and did not."""
+        for part in _last_results((each["role"], each["parts"]) for each in reversed(request.messages)):
+            by_id = [each for each in self._waiting if each.call.id == part.get("id")]
+            by_name = [
+                each for each in self._waiting if each.call.name == part.get("name") and "id" not in part
+            ]
+            if (asked := max(by_id or by_name, key=lambda each: each.is_given, default=None)) is None:
+                continue
+            self._waiting.remove(asked)
+            name = asked.call.name
+            if asked.is_given or self.is_live(name) or name in self.trusted or name not in self.covered:
+                continue
+            if not (asked.recorded and asked.recorded.has_failed):  # Its arguments may have been refused.
+                raise Stop(
+                    f"The program sent a result of {_shown(name)} that the replay did not give, so that tool "
+                    f"may have run. Call it through its decorator, or allow it: {_flag(name)}."
+                )
+
+    def result(
+        self, name: str, call_id: str | None, given: Any, *, is_live: bool
+    ) -> tuple[Result, Difference | None]:
+        """What a tool that is being called returns. *is_live* says whether the real model has had a turn."""
+        arguments = value_text(given, self._masker)
+        waiting = [each for each in self._waiting if each.call.name == name and not each.is_given]
+        asked = max(
+            waiting, key=lambda each: (each.call.id == call_id, each.arguments == arguments), default=None
+        )
+        if asked is not None and asked.call.id == call_id:
+            arguments = asked.arguments  # A framework adds arguments of its own.
+        calls = self._by_name.get(name, [])
+        same = [each for each in calls if arguments in each.arguments]
+        if asked is not None and asked.recorded in same:
+            same = [asked.recorded]
+        unused = [each for each in same if each.times_given < max(len(each.attempts), 1)]
+        recorded, difference = next(iter(unused or same[::-1]), None), None
+        if not is_live and not unused:
+            # In a plain replay the call is known by its place, as when an argument is the time.
+            unasked = (each for each in calls if each.call is None and not each.times_given)
+            if placed := (asked and asked.recorded) or next(unasked, None):
+                recorded, old = placed, placed.arguments[-1]
+            difference = Difference(
+                f"the tool {_shown(name)}",
+                "its arguments" if placed else "a further call",
+                old if placed else None,
+                arguments,
+            )
+        if recorded is None or not (recorded.attempts or recorded.sent):
+            call = f"{_shown(name)}({one_line(arguments, _ARGUMENT_CHARS)})"
+            who = "The model asked for" if is_live and asked else "The program called"
+            raise Stop(f"{who} {call}, and the recording has no result for that. To run it: {_flag(name)}.")
+        if asked is not None:
+            asked.is_given = True
+        return self._give(recorded), difference
+
+    def _give(self, recorded: _Recorded) -> Result:
+        if problem := next(filter(None, map(_why_not, recorded.attempts)), None):
+            raise cannot_stand_in(recorded.name, problem)
+        if not all(step.is_error for step in recorded.attempts[:-1]):
+            raise cannot_stand_in(recorded.name, "it ran twice for one call, as after a pause")
+        attempts = recorded.attempts[recorded.times_given :] or recorded.attempts[-1:]
+        recorded.times_given += 1
+        step, sent = next(iter(attempts), None), recorded.sent if len(attempts) < 2 else None
+        text = text_as_sent(sent.get("response", ""), sent.get("sentAs")) if sent else None
+        value, value_as_text, error, kind = read_payload(text), text or "", None, None
+        if step is not None:
+            self.given.add(step)
+            if step.output is not None or step.is_error or text in ("null", "None"):
+                value = step.output
+                value_as_text = "" if value is None else text_as_sent(value, step.data.get("outputSentAs"))
+            if step.error is not None:
+                kind = step.data.get("errorType")
+                error = re.sub(
+                    rf"\A(?:[\w.]*\.)?{re.escape(str(kind).rpartition('.')[2])}(?:: |\Z)", "", step.error
+                )
+                if recorded.sent is None and len(attempts) == 1:
+                    self.fatal_errors[recorded.name] = step.error
+        elif recorded.has_failed:
+            error = text
+        return Result(
+            value, value_as_text, value_as_text if text is None else text, sent is not None, error, kind
+        )
+
+
+def _last_results(newest_first: Iterable[tuple[str, list[Json]]]) -> list[Json]:
+    """The tool results since the model's last message, in order."""
+    messages = list(takewhile(lambda message: message[0] != "assistant", newest_first))
+    return [part for _, parts in reversed(messages) for part in parts if part["type"] == "tool_call_response"]
+
+
+def _is_untraced(calls: list[_Recorded]) -> bool:
+    """Where steps were traced, the report has paired them with their results as far as is known."""
+    return not any(each.attempts for each in calls)
+
+
+def _why_not(step: ToolNode) -> str | None:
+    """Why giving this step's result would not do what the tool did."""
+    if step.state is not None:
+        return f"its recorded call did not finish: it is {step.state}"
+    output = step.output
+    is_command = (
+        output.keys() >= _COMMAND_KEYS if isinstance(output, dict) else str(output).startswith("Command(")
+    )
+    if is_command or step.data.get("handoff"):
+        return "it returned a Command, whose update is not recorded"
+    return None
+
+
+def cannot_stand_in(name: str, reason: str = "replay cannot stand in for it") -> Stop:
+    return Stop(
+        f"Stopped before the tool {_shown(name)}, since {reason}. To let it really run: {_flag(name)}."
+    )
+
+
+def _flag(name: str) -> str:
+    return f"--live-tools {_shown(name)}, or live_tools= in Python"
+
+
+def _shown(name: str) -> str:
+    return one_line(name, 60)
+
+
+def how_to_run(name: str, error: str) -> str:
+    return f"{_shown(name)} failed as recorded ({one_line(error, 120)}). To run it for real: {_flag(name)}."

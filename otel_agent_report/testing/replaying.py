@@ -1,0 +1,78 @@
+"""The marker `agent_replay`. A test's replay lasts from before its first fixture until after its last."""
+
+import glob
+import os
+from collections.abc import Generator
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+
+import pytest
+
+from ..replay.playback import Replay
+from ..store.folder import PAGE, REPORT
+from .plugin import REPLAY
+
+_NAME = "agent_replay"
+
+
+def parametrize(metafunc: pytest.Metafunc) -> None:
+    """With a pattern, make one test for each run."""
+    marker, folder = metafunc.definition.get_closest_marker(_NAME), metafunc.definition.path.parent
+    given = [os.fspath(path) for path in marker.args if isinstance(path, str | os.PathLike)] if marker else []
+    patterns = [path for path in given if glob.escape(path) != path and not (folder / path).exists()]
+    if not patterns:
+        return
+    # A pattern that matches nothing stays, so that its test fails and is not skipped.
+    paths = [
+        found
+        for path in given
+        for found in (path in patterns and sorted(glob.glob(path, root_dir=folder, recursive=True))) or [path]
+    ]
+    ids = [path.parent.name if path.name in (REPORT, PAGE) else path.stem for path in map(Path, paths)]
+    metafunc.parametrize(_NAME, paths, ids=ids, indirect=True)
+
+
+class Replaying:
+    def __init__(self) -> None:
+        self._open = ExitStack()
+        self._asked_in_setup: set[tuple[str, ...]] = set()  # The runs that a fixture has replayed.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
+        if (marker := item.get_closest_marker(_NAME)) is None or item.get_closest_marker("skip"):
+            return (yield)
+        params = getattr(getattr(item, "callspec", None), "params", {})
+        given = [params[_NAME]] if _NAME in params else marker.args
+        runs = [item.path.parent / run if isinstance(run, str | os.PathLike) else run for run in given]
+        model = item.stash[REPLAY] = self._open.enter_context(Replay(runs, **marker.kwargs).in_this_process())
+        with model.explained():
+            result = yield
+        if not model.is_untouched:
+            self._asked_in_setup.add(_key(model))
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
+        """Judge a replay here: in the teardown, it would be an error after a test that passed."""
+        if (model := item.stash.get(REPLAY, None)) is None:
+            return (yield)
+        with model.explained():
+            result = yield
+        # A fixture of a wider scope may have run the agent, for an earlier test.
+        if not (model.is_untouched and _key(model) in self._asked_in_setup):
+            model.check()
+        return result
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
+        if (model := item.stash.get(REPLAY, None)) is not None:
+            del item.stash[REPLAY]  # Items live to the end, and a recording is large.
+        with self._open, model.explained() if model else nullcontext():
+            return (yield)
+
+    def pytest_sessionfinish(self) -> None:
+        self._open.close()  # After Ctrl-C, no teardown hook runs.
+
+
+def _key(model: Replay) -> tuple[str, ...]:
+    return tuple(run.run_id for run in model.runs)
