@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from support import chat_attributes, nodes, span, tool_attributes
+from support import chat_attributes, message, nodes, span, tool_attributes
 
 from otel_agent_report import load_run
 from otel_agent_report.model.json_text import describe_text, text_as_sent
@@ -114,3 +114,20 @@ def test_cache_marker_that_moves_leaves_the_history_shared(app):
     marked = [[marker["message"] for marker in chat["data"]["cacheControl"]] for chat in chats]
     assert marked == [[0, 1], [0, 3], [0, 3]]
     assert chats[1]["data"]["promptDelta"][0] == {"from": chats[0]["id"], "start": 0, "count": 2}
+
+
+def test_a_clients_body_wins_over_the_settings_of_the_framework_around_it(app):
+    prompt, reply = [message("user", "Hi")], [message("assistant", "Hello")]
+    tools = {"gen_ai.tool.definitions": '[{"name": "web_search"}]'}
+    framework = chat_attributes(1, 1, "m", prompt, reply, **tools, **{"gen_ai.request.max_tokens": 9})
+    client = chat_attributes(1, 1, "m", prompt, reply) | {
+        "agent_report.chat.parameters": '{"max_output_tokens": 9, "input": ""}',
+        "gen_ai.tool.definitions": '[{"type": "web_search"}]',
+    }
+    app.send(span(2, 1, "chat", 1, 9, client), span(1, None, "chat", 0, 10, framework))
+    (chat,) = nodes(app.report(), "chat")
+    assert [chat["data"][field] for field in ("api", "parameters", "toolDefinitions")] == [
+        "responses",
+        {"max_output_tokens": 9},
+        [{"name": "web_search", "type": "web_search"}],
+    ]

@@ -34,6 +34,9 @@ export interface Part {
   bytes?: number;
   uri?: string;
   detail?: string;
+  file_id?: string;
+  filename?: string;
+  title?: string;
   is_error?: boolean;
   sentAs?: string;
   /** The viewer adds these two: the step that ran a call or gave a result, and the request's marker. */
@@ -171,7 +174,10 @@ export interface Facts extends Totals {
   newMessages?: number[];
   requestIn?: string;
   parallelLane?: number;
+  requestModel?: string;
+  api?: string;
   parameters?: Record<string, any>;
+  promptFields?: Record<string, string>;
   cacheControl?: { message: number; part: number; value: unknown }[];
   toolDefinitions?: unknown;
   toolDefinitionsFrom?: string;

@@ -100,11 +100,13 @@ def read_parameters(attributes: dict[str, Any]) -> tuple[dict[str, Any], dict[st
 def read_api(
     forms: dict[str, str], attributes: dict[str, Any], span_name: str, provider: Any, response_id: Any
 ) -> str | None:
-    """`responses` or Anthropic's `messages`. None stands for Chat Completions and for every other API."""
+    """`responses`, Anthropic's `messages` or `chat_completions`; None if nothing shows which."""
     stated = attributes.get("openai.api.type") or _APIS.get(span_name)
     if stated == "responses" or "input" in forms or str(response_id).startswith("resp_"):
         return "responses"
-    return "messages" if not stated and ("system" in forms or str(provider).startswith("anthropic")) else None
+    if stated == "chat_completions":
+        return "chat_completions"
+    return "messages" if "system" in forms or str(provider).startswith("anthropic") else None
 
 
 def _number(value: Any) -> float | None:

@@ -29,7 +29,8 @@ export function toolsOffered(run, { data }) {
  * @param {Run} run @param {Step} chat
  */
 export function requestOf(run, chat) {
-  const { api, model, requestModel = model, parameters = {}, promptFields } = chat.data;
+  const { model, requestModel = model, provider, parameters = {}, promptFields } = chat.data;
+  const { api = provider === "anthropic" ? "messages" : undefined } = chat.data; // Earlier reports have none.
   const [name, bodyOf] =
     api === "responses"
       ? ["Responses", responsesBody]
@@ -205,13 +206,16 @@ function responsesBody({ messages, tools, forms, settings }) {
     max_completion_tokens,
     reasoning_effort: effort,
     response_format: format,
+    verbosity,
     ...others
   } = settings;
   const limit = max_tokens ?? max_completion_tokens;
   return {
     ...(limit && { max_output_tokens: limit }),
     ...(effort && { reasoning: { effort } }),
-    ...(format && { text: { format: { type: format.type, ...format.json_schema } } }),
+    ...((format || verbosity) && {
+      text: { verbosity, format: format && { type: format.type, ...format.json_schema } },
+    }),
     ...others,
     instructions,
     input: forms.input === "text" ? items[0]?.content : items,
