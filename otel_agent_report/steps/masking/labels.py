@@ -43,9 +43,8 @@ _TAKES_BOTH = re.compile(rb"(?:\b%b[( ]| set )[^\n(),]{1,%d}\Z" % (_ENTERS, _LAB
 _SECOND_ARGUMENT = re.compile(rb"""%b(?:\]%b)?,? ?(?:with: )?(%b)""" % (OPENING, OPENING, OPENING))
 _CHAINED_CALL = re.compile(rb"""(?:[^\n\\;]|\\++["']){0,60}?\)\.%b\((%b)""" % (_ENTERS, OPENING))
 
-Holder = tuple[
-    tuple[int, int], Hint
-]  # Where the name of a field or an option is, and the hint for its value.
+# Where the name of a field or an option is, and the hint for its value.
+Holder = tuple[tuple[int, int], Hint]
 
 
 class Label:
