@@ -204,7 +204,7 @@ export function tabsOf(settings, filter, change, places) {
     // A new frame, since changing the address of one would add to the history.
     const frame = el("iframe", { src: address, title: TABS[filter.tab], hidden: true });
     frame.dataset.filters = listFilters(filter);
-    frame.onload = () => {
+    function arrived() {
       notePlace();
       const page = frame.contentDocument; // None for the browser's own error page.
       if (address === shown) panel.ariaBusy = null;
@@ -217,9 +217,17 @@ export function tabsOf(settings, filter, change, places) {
       frame.hidden = false;
       for (const older of [...panel.children]) if (older !== frame) older.remove();
       returnTo(page.documentElement, places.get(address));
-    };
+    }
+    // Firefox fires no event for its error page.
+    function watch() {
+      if (!frame.isConnected || !frame.hidden) return;
+      if (frame.contentDocument) setTimeout(watch, AWAY_POLL_MS);
+      else arrived();
+    }
+    frame.onload = arrived;
     panel.querySelector("iframe[hidden]")?.remove();
     panel.append(frame);
+    watch();
   }
 
   function renderPanel() {
