@@ -66,6 +66,9 @@ class Search:
         self._needles = [(each.lower() if ignore_case else each).encode() for each in words]
         self._ignore_case = ignore_case
 
+    def content_of(self, run: Run) -> Iterator[tuple[Node, str, Any, bool]]:
+        return _content(run)
+
     def lines_in(self, value: Any) -> Iterator[tuple[re.Match[str], str]]:
         """The match in each line of *value* that has one, with the line's text alone."""
         for line, text in dict(_lines(value)).items():
@@ -113,7 +116,7 @@ def matches_in(entry: Entry, search: Search, on_problem: OnProblem) -> list[Entr
 def _matches(run: Run, search: Search) -> list[Entry]:
     matches: list[tuple[float, Entry]] = []
     seen: set[str] = set()
-    for node, field, value, is_source in sorted(_content(run), key=lambda each: not each[3]):
+    for node, field, value, is_source in sorted(search.content_of(run), key=lambda each: not each[3]):
         if value is None or not search.may_be_in(dumps(value)):
             continue
         for found, text in search.lines_in(value):

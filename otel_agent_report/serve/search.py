@@ -11,6 +11,7 @@ from .._json import dumps
 from .._log import warn_once
 from ..analysis.grep import Search, matches_in
 from ..analysis.records.fields import Entry
+from ..load.nodes import Node, Run
 from ..model.json_text import text_as_sent
 from ..store.folder import Folder
 from ..store.index_rows import Row
@@ -41,6 +42,13 @@ class PageSearch(Search):
         super().__init__(longest, ignore_case=True, regex=False)
         self.pattern = re.compile(source or re.escape(query), re.IGNORECASE)
 
+    def content_of(self, run: Run) -> Iterator[tuple[Node, str, Any, bool]]:
+        yield from super().content_of(run)
+        for node in run.nodes.values():
+            events = [[event["name"], event.get("attributes", {})] for event in node.data.get("events", ())]
+            for value in filter(None, (node.name, node.data.get("stackTrace"), node.attributes, events)):
+                yield node, "step", value, False
+
     def lines_in(self, value: Any) -> Iterator[tuple[re.Match[str], str]]:
         """A phrase may also run across lines, or from one member of an object into the next."""
         if found := self.pattern.search(text := text_as_sent(value, None)):
@@ -48,12 +56,12 @@ class PageSearch(Search):
 
 
 def _spellings(character: str) -> str:
-    """The character, or any escape that JSON may have in its place."""
+    """The character, or any escape that JSON may have in its place, up to four levels deep."""
     if re.fullmatch(r"[\w.-]", character, re.ASCII):
         return re.escape(character)
     forms = _APOSTROPHES if character in _APOSTROPHES else {character, character.lower(), character.upper()}
-    plain = [{"\\": r"\\+", "/": r"\\*/"}.get(form) or re.escape(form) for form in forms]
-    escaped = [re.sub("(....)", r"\\\\+u\1", form.encode("utf-16-be", "replace").hex()) for form in forms]
+    plain = [{"\\": r"\\+", "/": r"\\{0,8}/"}.get(form) or re.escape(form) for form in forms]
+    escaped = [re.sub("(....)", r"\\\\{1,8}u\1", form.encode("utf-16-be", "replace").hex()) for form in forms]
     return f"(?:{'|'.join(plain + escaped)})"
 
 

@@ -78,6 +78,14 @@ def test_images_and_documents_in_a_result_are_shown(show, app):
     expect(result.locator("figure .text")).to_have_text(["Terms apply.", "né,1"])
 
 
+def test_a_text_document_in_a_message_is_shown_and_found(show, app):
+    source = {"type": "text", "media_type": "text/plain", "data": "Terms apply."}
+    prompt = [{"role": "user", "content": [{"type": "document", "source": source}]}]
+    page = show(app.send(span(1, None, "c", 0, 1, chat_attributes(prompt=prompt))).report(), "#q=terms")
+    page.keyboard.press("n")
+    expect(page.locator(".detail figure mark")).to_have_text("Terms")
+
+
 def test_an_agents_own_error_comes_after_what_led_to_it(show, app):
     app.send(
         span(3, 2, "c", 0, 1, chat_attributes(reply=[message("assistant", "Hm.")])),

@@ -127,7 +127,8 @@ def test_a_session_opens_as_one_conversation(app, server, visit):
 def test_search_covers_content_and_calls(app, server, visit):
     page = visit(server.url)
     search = page.get_by_role("searchbox")
-    for query, found in [("tool=refund", [4]), ("barge acme", [1]), ("promptTokens", []), ("BARGE", [3, 1])]:
+    queries = {"tool=refund": [4], "refund": [4], "barge acme": [1], "promptTokens": [], "BARGE": [3, 1]}
+    for query, found in queries.items():
         search.fill(query)
         expect(page.get_by_role("status")).not_to_contain_text("searching")
         expect(names(page)).to_have_text([f"run{number}" for number in found])

@@ -123,7 +123,7 @@ export function asText(value, sentAs) {
  * @param {string} text
  */
 export const withoutEscapes = (text) =>
-  text.replace(/\\+u([\da-f]{4})/gi, (_, code) => String.fromCharCode(parseInt(code, 16)));
+  text.replace(/\\{1,8}u([\da-f]{4})/gi, (_, code) => String.fromCharCode(parseInt(code, 16)));
 
 /**
  * A string's own text, and the JSON of anything else.

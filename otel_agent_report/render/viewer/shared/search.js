@@ -8,7 +8,7 @@ const APOSTROPHES = "'‘’";
 const EXCERPT_LEAD_CHARS = 16;
 
 /**
- * The character, or any escape that JSON may have in its place.
+ * The character, or any escape that JSON may have in its place, up to four levels deep.
  * @param {string} character
  */
 function spellings(character) {
@@ -18,10 +18,10 @@ function spellings(character) {
     : [character, character.toLowerCase(), character.toUpperCase()];
   /** @param {string} form */
   const escaped = (form) =>
-    form.replace(/[^]/g, (unit) => `\\\\+u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    form.replace(/[^]/g, (unit) => `\\\\{1,8}u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   // JSON doubles a backslash, and may put one before a slash.
   /** @param {string} form */
-  const plain = (form) => ({ "\\": "\\\\+", "/": "\\\\*/" })[form] ?? literalPattern(form).source;
+  const plain = (form) => ({ "\\": "\\\\+", "/": "\\\\{0,8}/" })[form] ?? literalPattern(form).source;
   return `(?:${[...new Set(forms)].flatMap((form) => [plain(form), escaped(form)]).join("|")})`;
 }
 
