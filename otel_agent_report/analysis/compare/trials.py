@@ -8,6 +8,7 @@ from typing import Any
 
 from ...load.nodes import Node, Run
 from ...load.runs import load_run
+from ...model.replays import LIVE_META
 from ...model.sums import Sum
 from ...prices import PriceTable
 from ..records.batch import RecordBatch
@@ -16,7 +17,7 @@ from ..scores import FAILED_OUTCOMES
 
 Loader = Callable[[str, str], Run]  # Takes a folder and a run id.
 REQUEST = "first_message"
-ORIGINAL = "meta.live_replay_of"
+ORIGINAL = f"meta.{LIVE_META}"
 
 
 @dataclass(slots=True, eq=False)
@@ -51,7 +52,7 @@ class Trial:
 
 
 def original_of(run: Entry) -> Any:
-    return run.get("meta", {}).get(meta_name(ORIGINAL))
+    return run.get("meta", {}).get(LIVE_META)
 
 
 def loader(prices: PriceTable | None) -> Loader:
