@@ -33,6 +33,7 @@ from .run_writer import Arrivals, RunWriter, WriterContext
 _RETRY_SECONDS = 1.0
 _BUSY_SECONDS = 2.0
 _PRUNE_SECONDS = 60.0
+_BURST_RUNS = 10  # With `keep`, a long round stops to prune after this many.
 _FINISHED_IN_MEMORY = 2  # Late spans often follow at once.
 
 
@@ -150,6 +151,8 @@ class Recorder:
             if not more_follows:
                 self._evict(mode)
                 self._write_index()
+            else:
+                self._prune_in_burst()
         if not (more_follows or mode is FlushMode.JOURNAL):
             self._prune()
             self._note_alive(now)
@@ -170,6 +173,7 @@ class Recorder:
                 run = self._runs.pop(trace_id, None)
                 run = run if run and run.id == run_id else self._load(run_id)
                 self._commit_run(trace_id, run, Arrivals(), FlushMode.FINAL)
+                self._prune_in_burst()
         if lost := sum(len(arrivals.spans) for arrivals in self.admission.admitted.values()):
             warn_once("lost at exit", f"{lost:,} spans could not be written and are lost")
         self._write_index()
@@ -335,6 +339,11 @@ class Recorder:
             self._lock.note_alive()
             self._alive_due = inf
         self._alive_due = min(self._alive_due, now + max(1.0, (now - self._active_at) / 20))
+
+    def _prune_in_burst(self) -> None:
+        if self._pruner is not None and len(self._context.rows) >= _BURST_RUNS:
+            self._write_index()
+            self._prune()
 
     def _prune(self) -> None:
         # A failure counts too: pruning may be what makes room for the next row.

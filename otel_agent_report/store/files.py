@@ -12,6 +12,7 @@ from ..limits import SPARED_DISK_BYTES, SPARED_DISK_SHARE
 _BINARY = getattr(os, "O_BINARY", 0)
 _APPEND = os.O_RDWR | os.O_APPEND | _BINARY
 _LOCK_WAIT_SECONDS = 5.0
+_SHARED_FILES_BYTES = 2**18  # For the records and the index, which follow without a check of their own.
 
 # The filelock package would do this, but importing it costs as much as writing fifty reports.
 if sys.platform == "win32":
@@ -152,7 +153,7 @@ def require_room(path: str, size: int = 0) -> None:
         total, _, free = shutil.disk_usage(path)
     except OSError:  # It does not exist yet, or its file system does not say.
         return require_room(parent, size) if (parent := os.path.dirname(path)) != path else None
-    if total and free - size < (spared := min(SPARED_DISK_BYTES, total * SPARED_DISK_SHARE)):
+    if total and free - size - _SHARED_FILES_BYTES < (spared := min(SPARED_DISK_BYTES, total * SPARED_DISK_SHARE)):
         raise OSError(
             errno.ENOSPC,
             f"the disk is nearly full, and we leave its last {spared / 1e6:.3g} MB to other programs "

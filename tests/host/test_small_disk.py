@@ -45,9 +45,9 @@ def on_small_disk(tmp_path):
 
 def test_we_stop_short_of_the_end_say_so_once_and_go_on_when_there_is_room(on_small_disk):
     source = """
-    Path("disk/other").write_bytes(bytes(2_500_000))
+    Path("disk/other").write_bytes(bytes(2_300_000))
     processor = record(12)
-    assert 0.045 < free_share() < 0.1 and not processor.force_flush()
+    assert 0.05 < free_share() < 0.2 and not processor.force_flush()
     os.remove("disk/other")
     assert processor.force_flush() and counts() == (12, 36)
     """
@@ -55,9 +55,19 @@ def test_we_stop_short_of_the_end_say_so_once_and_go_on_when_there_is_room(on_sm
     assert "nearly full" in line and "otel-agent-report prune" in line and "`keep`" in line
 
 
+def test_with_keep_a_burst_that_is_larger_than_the_disk_fits(on_small_disk):
+    source = """
+    processor = record(0, keep=2)
+    for _ in range(80):
+        run()
+    assert processor.force_flush() and counts() == (2, 2)
+    """
+    assert on_small_disk(source) == ""
+
+
 def test_prune_and_keep_free_space_with_none_to_start_from(on_small_disk):
     source = """
-    record(10).shutdown()
+    record(19).shutdown()
     if not os.fork():  # A killed run, which there is no room to recover.
         processor = record(0)
         with agent():
@@ -66,8 +76,8 @@ def test_prune_and_keep_free_space_with_none_to_start_from(on_small_disk):
             os._exit(0)
     os.wait()
     fill()
-    assert main(["prune", "disk/report", "--keep", "7"]) == 0 and counts() == (7, 21)
-    assert len(list(Path("disk/report").glob("*/report.json"))) == 7
+    assert main(["prune", "disk/report", "--keep", "11"]) == 0 and counts() == (11, 33)
+    assert len(list(Path("disk/report").glob("*/report.json"))) == 11
     fill()
     assert record(1, keep=2).force_flush() and counts() == (2, 6)
     """

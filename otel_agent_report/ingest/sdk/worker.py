@@ -20,6 +20,7 @@ from .queues import Queues
 from .snapshot import Snapshot
 
 _CHUNK = 100  # Spans between commits: few enough to stay in cache, and seldom to set off garbage collection.
+_SPANS_PER_TRACE = 5  # What a trace weighs besides its spans, since each run has files of its own.
 _TICK_SECONDS_PER_RUN = 0.02
 # Skip the disk check under 5 ms: too short for another process to have written a run.
 _SHORTEST_REMOTE_RUN_NS = 5_000_000
@@ -71,7 +72,7 @@ class Worker:
                 recorder.admission.add_non_agent(trace_id, spans, len(snapshots), text_chars)
                 continue
             recorder.add(spans)
-            uncommitted += len(snapshots)
+            uncommitted += len(snapshots) + _SPANS_PER_TRACE
             if uncommitted >= _CHUNK and traces:
                 recorder.commit(more_follows=True)
                 uncommitted = 0
