@@ -95,6 +95,7 @@ class RunWriter:
         self._may_have_root = False
         self._began_at = self._written_at = now
         self._running_row_at = -inf
+        self._crowd = 0  # The most runs that went on at once since the last write.
         self._has_written = self._printed_end = False
         self._outputs_due = self._terminal_due = inf
 
@@ -233,7 +234,8 @@ class RunWriter:
         if self._terminal or self._may_have_ended():  # At once, unless a large run ends again and again.
             is_cheap = size <= _SMALL_RUN_STEPS or not self._has_written
             return self._written_at + (0 if is_cheap else size * _WRITE_SECONDS_PER_STEP)
-        for_runs = min(self._context.count_runs() * _WAIT_SECONDS_PER_RUN, _MAX_WAIT_SECONDS_FOR_RUNS)
+        self._crowd = max(self._crowd, self._context.count_runs())
+        for_runs = min(self._crowd * _WAIT_SECONDS_PER_RUN, _MAX_WAIT_SECONDS_FOR_RUNS)
         return self._written_at + max(_WAIT_SECONDS, size * _WAIT_SECONDS_PER_STEP, for_runs)
 
     def _wants_outputs(self, mode: FlushMode) -> bool:
@@ -268,7 +270,7 @@ class RunWriter:
         finally:  # A run's own files may be writable when the shared day files are not.
             path = self._write_report(state.report(tree, is_alive), mode)
         self._outputs_due = held_until if holds_records else inf
-        self._written_at, self._has_written = now, True
+        self._written_at, self._has_written, self._crowd = now, True, 0
         if is_finished := self.is_finished:
             self._builder.forget_raw_text()
             if self._terminal is not None and not self._printed_end:

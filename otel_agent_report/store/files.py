@@ -153,7 +153,8 @@ def require_room(path: str, size: int = 0) -> None:
         total, _, free = shutil.disk_usage(path)
     except OSError:  # It does not exist yet, or its file system does not say.
         return require_room(parent, size) if (parent := os.path.dirname(path)) != path else None
-    if total and free - size - _SHARED_FILES_BYTES < (spared := min(SPARED_DISK_BYTES, total * SPARED_DISK_SHARE)):
+    spared = min(SPARED_DISK_BYTES, total * SPARED_DISK_SHARE)
+    if total and free - size - _SHARED_FILES_BYTES < spared:
         raise OSError(
             errno.ENOSPC,
             f"the disk is nearly full, and we leave its last {spared / 1e6:.3g} MB to other programs "

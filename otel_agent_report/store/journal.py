@@ -12,6 +12,7 @@ from .._json import NEWLINE, DecodeError, dumps, loads
 from .files import LockedFile, make_folder, require_room
 
 _VERSION = 2  # Version 1 differs only in how it notes the records that were written.
+_SMALL_ENTRY_BYTES = 2**13  # The check for room at the start of each commit covers these.
 
 
 class JournalEntry(TypedDict, total=False):
@@ -71,6 +72,7 @@ class Journal:
         if file.size > self.offset:
             file.truncate(self.offset)  # What a killed writer left torn.
         line = dumps(entry if self.offset else {"version": _VERSION, **entry}, option=NEWLINE)
-        require_room(self.path, len(line))
+        if not self.offset or len(line) > _SMALL_ENTRY_BYTES:
+            require_room(self.path, len(line))
         file.append(line)
         self.offset = file.size

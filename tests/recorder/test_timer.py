@@ -97,3 +97,11 @@ def test_the_commands_do_not_wait_for_it(writer):
     (listed,) = analysis.list_runs(writer.path)["runs"]
     assert (listed["outcome"], listed["tool_calls"], load_run(writer.path).tool_calls) == ("running", 1, 1)
     assert analysis.stats(writer.path)["total"]["calls"] == 1
+
+
+def test_the_last_runs_of_a_crowd_are_not_written_just_before_they_end(writer):
+    writer.tick(*map(root, range(1, 21)))
+    writer.now = 4
+    writer.tick(*(root(trace, START_NS + 9) for trace in range(1, 20)))
+    writer.tick(call(2, trace=20))
+    assert len(writer.reports()) == 19

@@ -11,6 +11,7 @@ from ..._json import json_of
 from ...limits import MAX_WATCHED_TRACES
 from .snapshot import Snapshot, snapshot
 
+_LONG_CHARS = 1000
 # By span id: the span, which the application may drop, and its last fingerprint.
 _Watched = dict[int, tuple[weakref.ref[ReadableSpan], int | None]]
 
@@ -53,7 +54,12 @@ class OpenSpans:
 
 def _fingerprint(taken: Snapshot) -> int:
     """A hash, since keeping the values would keep the text of a span that the application has dropped."""
+    # A long text is known by its address and length: hashing a whole prompt costs more than storing it.
+    values = [
+        (id(value), len(value)) if type(value) is str and len(value) > _LONG_CHARS else value
+        for value in taken.attributes.values()
+    ]
     try:
-        return hash((taken.name, len(taken.events), *taken.attributes.values()))
+        return hash((taken.name, len(taken.events), *values))
     except TypeError:  # From SDK 1.45, a value can be a mapping.
-        return hash((taken.name, len(taken.events), json_of(taken.attributes)))
+        return hash((taken.name, len(taken.events), json_of(values)))
