@@ -192,7 +192,6 @@ class Chat(Helper):
             dict.update(inside, self._outside)
 
     @guarded
-    @guarded
     def _fail(self, error: str | BaseException) -> None:
         super()._fail(error)
         # A client's message leaves out the code and the type, by which programs tell errors apart.
@@ -201,6 +200,7 @@ class Chat(Helper):
             known = {name: fields[name] for name in ("type", "code", "param") if name in fields}
             self._set("agent_report.chat.provider_error", known or None)
 
+    @guarded
     def _record_output(self, error: BaseException | None) -> None:
         response = self._response
         if (accumulator := self._accumulator) is not None:

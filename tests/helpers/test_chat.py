@@ -238,3 +238,11 @@ def test_strange_values_never_raise(app, notices_logged, odd):
         call.usage(3, 4)
     assert call_data(app)["tokens"] == 7
     notices_logged.clear()
+
+
+def test_a_stream_that_cannot_be_put_together_does_not_raise(app, notices_logged):
+    chunk = {"choices": [{"index": 1, "delta": {"content": "a"}}, {"index": "b", "delta": {"content": "b"}}]}
+    with chat("m", "hi") as call:
+        assert list(call.stream([chunk])) == [chunk]
+    assert call_data(app)["model"] == "m"
+    assert "could not be recorded" in notices_logged.pop()
