@@ -2,14 +2,16 @@ import os
 import runpy
 
 import pytest
+from replay.programs import ran
 from support import ROOT
 
 
 @pytest.fixture(autouse=True)
 def no_real_provider(monkeypatch):
-    foreign = ("OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")
+    foreign = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "LANGSMITH_", "LANGCHAIN_")
     for name in [name for name in os.environ if name.startswith(foreign) or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
+    ran.clear()
 
 
 @pytest.fixture(autouse=True)

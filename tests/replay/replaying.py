@@ -3,11 +3,14 @@
 import http.client
 import json
 import os
+import urllib.request
+import uuid
 from urllib.parse import urlsplit
 
 from support import agent_attributes, chat_attributes, span
 
 from otel_agent_report import load_run
+from otel_agent_report.replay.wire import Reply
 
 
 def user(text):
@@ -22,8 +25,8 @@ def says(text):
     return {"role": "assistant", "content": text}
 
 
-def calls(*ids, arguments='{"city": "Oslo"}'):
-    function = {"name": "weather", "arguments": arguments}
+def calls(*ids, arguments='{"city": "Oslo"}', name="weather"):
+    function = {"name": name, "arguments": arguments}
     return {
         "role": "assistant",
         "tool_calls": [{"id": i, "type": "function", "function": function} for i in ids],
@@ -82,9 +85,31 @@ def post(body, path="/chat/completions", url=None, **headers):
         connection.close()
 
 
-def ask(messages, url=None, **more):
-    """The reply as it would go into the next prompt, or the error's message."""
-    status, _, body = post({"model": "m", "messages": messages, **more}, url=url)
+def ask(messages, url=None, path="/chat/completions", shim=False, **more):
+    """The reply as it would go into the next prompt, or the error's message. urllib goes through the shim."""
+    request = {"model": "m", "contents" if ":" in path else "messages": messages, **more}
+    if shim:
+        address = (url or os.environ["OPENAI_BASE_URL"]) + path
+        with urllib.request.build_opener().open(address, json.dumps(request).encode()) as response:
+            status, body = response.status, json.load(response)
+    else:
+        status, _, body = post(request, path, url)
     if status != 200:
         return body["error"]["message"]
+    if "choices" not in body:
+        return body
     return {name: value for name, value in body["choices"][0]["message"].items() if value is not None}
+
+
+def script(server, *replies):
+    """Have the scripted model give these replies in turn. Returns the requests that it then gets."""
+    seen, usage = [], {"promptTokens": 10, "completionTokens": 2}
+
+    def answer(request):
+        reply = replies[len(seen)]
+        seen.append(request)
+        fields = reply if isinstance(reply, dict) else {"parts": [reply]}
+        return Reply(f"reply-{uuid.uuid4().hex}", request.model, **{"usage": usage, **fields})
+
+    server.answer = answer
+    return seen

@@ -5,6 +5,7 @@ import os
 import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -71,6 +72,114 @@ def test_a_call_that_is_never_asked_for_fails_only_if_strict(weather):
     assert (model.replayed + model.unasked, len(model.unasked)) == (weather.find("chat"), 1)
     with pytest.raises(ReplayError, match="Never asked for: turn 2"), replay(weather, strict=True):
         ask(WEATHER[:2])
+
+
+def test_strict_serves_a_call_only_once(weather):
+    with pytest.raises(ReplayError, match="turn 1 .* more often"), replay(weather, strict=True):
+        assert [type(ask(WEATHER[:end])) for end in (2, 2, 4)] == [dict, str, dict]
+
+
+@pytest.mark.parametrize("clock", ["2027-01-0{0}T10:0{0}:00Z", "Monday, March {0}, 2027", "tick {0}"])
+def test_samples_with_a_clock_each_get_a_reply_of_their_own(app, clock):
+    def prompt(number):
+        return [system(f"It is {clock.format(number)}. Be brief."), user("Pick.")]
+
+    with replay(record(app, [(prompt(at), says(word)) for at, word in enumerate("abcde", 1)])):
+        assert [ask(prompt(9))["content"] for _ in range(5)] == list("abcde")
+
+
+def test_images_of_one_size_are_told_apart(app):
+    def prompt(fill):
+        url = "data:image/tiff;base64," + fill * 4000
+        return [
+            user([{"type": "text", "text": "What is it?"}, {"type": "image_url", "image_url": {"url": url}}])
+        ]
+
+    with replay(record(app, [(prompt(fill), says(fill)) for fill in "AB"])) as model:
+        assert [ask(prompt(fill))["content"] for fill in "BA"] == ["B", "A"] and model.differences == []
+        ask(prompt("C"))
+    assert [each.place for each in model.differences] == ["an attachment"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "sent", "is_served"),
+    [
+        ("Where is A-1?", "[Sat 2 Jan 2027] Where is A-1?", True),
+        (
+            "Today is Friday, 1 January 2027. Where is A-1?",
+            "Today is Sunday, 7 March 2027. Where is A-1?",
+            True,
+        ),
+        ("Where is A-1? (2027-01-01)", "Where is A-1? (2027-02-11)", True),
+        ("Where is A-1?", "Where is A-10?", False),
+        ("Where is A-1?", "?", False),
+        ("2027-01-01", "2027-02-11", False),
+    ],
+)
+def test_a_date_in_the_question_is_a_difference_and_another_question_is_refused(
+    app, recorded, sent, is_served
+):
+    run = record(app, turns([user(recorded), *WEATHER[2:]]))
+    with nullcontext() if is_served else pytest.raises(ReplayError, match="matches no"), replay(run) as model:
+        assert (ask([user(sent)]) == WEATHER[2]) is is_served
+        if is_served:
+            assert ask([user(sent), *WEATHER[2:4]]) == WEATHER[4]
+            assert differences(model) == [("a user message", recorded, sent)]
+
+
+def test_a_later_turn_of_a_session_replays_without_its_history(app):
+    new = [user("And in Bergen?"), calls("c2"), result("c2", "sun"), says("Sunny.")]
+    with replay(record(app, turns(WEATHER + new)[2:])) as model:
+        assert [ask([WEATHER[0], *prompt]) for prompt, _ in turns(new)] == new[1::2]
+    assert differences(model) == [("the history", "from 'Weather in Oslo?' on", None)]
+
+
+def test_a_history_that_the_provider_keeps_is_no_difference(app):
+    with replay(record(app, turns([*WEATHER, user("And?"), says("No.")])), strict=True):
+        for new in (WEATHER[1], WEATHER[3], user("And?")):
+            ask([WEATHER[0], new], previous_response_id=None if new is WEATHER[1] else "resp_1")
+
+
+def test_renamed_call_ids_are_no_difference_but_swapped_results_are(app):
+    def conversation(a, b, results):
+        return [user("Go."), calls(a, b), *map(result, (a, b), results)]
+
+    recorded = [
+        ([user("Go.")], calls("fc_2", "fc_1")),
+        (conversation("call_1", "call_2", "xy"), says("Done.")),
+    ]
+    with replay(record(app, recorded)) as model:
+        ask([user("Go.")])
+        assert ask(conversation("fc_2", "fc_1", "xy")) == says("Done.") and model.differences == []
+        ask(conversation("fc_2", "fc_1", "yx"))
+    assert len(model.differences) == 2
+
+
+def test_the_roles_of_smolagents_are_those_that_it_sends(app):
+    recorded = [
+        user("Go."),
+        says("Hm."),
+        {"role": "tool-call", "content": "Calling"},
+        {"role": "tool-response", "content": "Seen"},
+    ]
+    with replay(record(app, [(recorded, says("Done."))]), strict=True):
+        ask([user("Go."), says("Hm.\nCalling"), user("Seen")])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        {"gen_ai.provider.name": "aws.bedrock"},
+        {"gen_ai.provider.name": "ollama"},
+        {
+            "gen_ai.provider.name": "strands-agents",
+            "gen_ai.response.model": "us.anthropic.claude-sonnet-4-v1:0",
+        },
+    ],
+)
+def test_a_run_from_another_api_is_refused_at_once(app, call):
+    with pytest.raises(ValueError, match="Only the APIs of"), replay(record(app, turns(WEATHER), **call)):
+        pytest.fail("it started")
 
 
 def test_a_changed_tool_is_a_difference(app):

@@ -8,7 +8,7 @@ import sys
 from importlib.util import find_spec
 
 import pytest
-from replay.replaying import WEATHER, ask, record, says, turns, user
+from replay.replaying import WEATHER, ask, calls, record, result, says, turns, user
 from support import ROOT, blocks, run_command
 
 ASK = """
@@ -113,6 +113,57 @@ def test_unmarked():
 """)
     output = run_pytest(tests.parent).stdout
     assert "1 failed, 2 passed in" in output and "ReplayError: No request came" in output, output
+
+
+def test_a_pattern_makes_a_test_of_each_run_and_wider_fixtures_are_covered(app, tmp_path):
+    for trace, word in enumerate(("one", "two"), 1):
+        conversation = [
+            user(word),
+            calls("c", name="write"),
+            result("c", "password=hunter2hunter2"),
+            says("ok"),
+        ]
+        shutil.copytree(record(app, turns(conversation), trace).path, tmp_path / "cases" / word)
+    (tmp_path / "test_it.py").write_text("""
+import json, urllib.request, pytest
+from otel_agent_report import tool
+
+@tool
+def write(city):
+    open("written", "w").close()
+
+def my_agent(question):
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": question}]}).encode()
+    urllib.request.urlopen("http://127.0.0.1:9/v1/chat/completions", body).close()
+    return write("Oslo")
+
+@pytest.fixture(scope="module")
+def answer():
+    return my_agent("one")
+
+@pytest.mark.agent_replay("cases/one")
+@pytest.mark.parametrize("again", [1, 2])
+def test_fixture(answer, again):
+    assert answer == "password=[redacted]"
+
+@pytest.mark.agent_replay("cases/*/report.json", strict=False)
+def test_each(agent_replay):
+    my_agent(agent_replay.run.request)
+
+@pytest.mark.agent_replay("nowhere/*.json")
+def test_none():
+    pass
+
+@pytest.mark.skip
+@pytest.mark.agent_replay("missing.json")
+def test_skipped():
+    pass
+""")
+    output = run_pytest(tmp_path, "-v", "-Werror").stdout
+    assert "4 passed, 1 skipped, 4 warnings, 1 error in" in output, output
+    assert "test_each[one] PASSED" in output and "test_each[two] PASSED" in output
+    assert "ReplayWarning: Tool results held masked secrets" in output and "nowhere/*.json" in output
+    assert not (tmp_path / "written").exists()
 
 
 @pytest.mark.skipif(not all(map(find_spec, ("langgraph", "openinference"))), reason="needs langgraph")

@@ -7,7 +7,7 @@ they are made, and pass everything through while no replay is going on.
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from types import TracebackType
 from typing import Any
@@ -59,14 +59,20 @@ def _connect(settings: link.Settings) -> None:
     network.guard()
     for name in _PATCHES:
         if name in sys.modules:  # Each time, since undoing another library's patch may have undone ours.
-            _PATCHES[name](sys.modules[name])
+            _patch(name)
         else:
             _patch_on_import(name)
 
 
 @cache
 def _patch_on_import(name: str) -> None:
-    after_import(name, lambda: _PATCHES[name](sys.modules[name]))
+    after_import(name, lambda: _patch(name))
+
+
+def _patch(name: str) -> None:
+    # A release that lacks what is patched stays uncovered, so its tools and connections are refused.
+    with suppress(AttributeError):
+        _PATCHES[name](sys.modules[name])
 
 
 def set_variable(name: str, value: str | None) -> None:

@@ -24,7 +24,8 @@ def patch_tools(module: Any) -> None:
             return original(tool, tool_input, *args, **named)
         # A copy with another body, so that validation, callbacks and error handling stay the tool's own.
         copy, call_id = tool.model_copy(), named.get("tool_call_id")
-        given = tool._filter_injected_args(tool_input) if isinstance(tool_input, dict) else tool_input
+        without_injected = getattr(tool, "_filter_injected_args", dict)
+        given = without_injected(tool_input) if isinstance(tool_input, dict) else tool_input
 
         def body(*_: Any, **__: Any) -> Any:
             result = recorded_result(server, tool.name, call_id, given)

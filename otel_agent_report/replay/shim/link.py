@@ -72,7 +72,9 @@ class Link:
         return answer
 
     def ask(self, what: str, /, **fields: object) -> Any:
-        return json.loads(self.post(CONTROL + what, json.dumps(fields, default=repr).encode()).body)
+        return json.loads(
+            self.post(CONTROL + what, json.dumps(fields, default=repr, skipkeys=True).encode()).body
+        )
 
 
 current: Link | None = None

@@ -29,5 +29,6 @@ def patch_tools(pydantic_ai: Any) -> None:
             raise pydantic_ai.ModelRetry(result.text.removesuffix(_RETRY_ADVICE) or result.error)
         raise result.exception()
 
-    patch(pydantic_ai.toolsets.CombinedToolset, "get_tools", get_tools)
     patch(pydantic_ai.toolsets.CombinedToolset, "call_tool", call_tool)
+    patch(pydantic_ai.toolsets.CombinedToolset, "get_tools", get_tools)
+    patch(pydantic_ai._output.OutputToolset, "get_tools", get_tools)

@@ -1,0 +1,133 @@
+"""Going live from a turn. The scripted model stands for the real one."""
+
+import json
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from replay import programs
+from replay.programs import ran
+from replay.replaying import WEATHER, ask, record, says, script, turns, user
+from replay.test_tools import program, recorded  # noqa: F401
+from support import assert_outputs_agree, nodes, run_command
+
+from otel_agent_report import Price, ReplayError, agent, chat, load_run, replay
+from otel_agent_report.replay.wire import ToolCall
+
+
+@pytest.fixture
+def app(make_app):
+    return make_app(prices={"m": Price(input=1e6, output=1e6)})
+
+
+def test_earlier_turns_are_played_back_and_only_live_calls_cost(program, app, scripted):  # noqa: F811
+    run, _ = recorded(app, program)
+    seen = script(scripted, ToolCall("new", "track_parcel", '{"order_id": "A-1001"}'), "It is near.")
+    with replay(run, live_from=2) as model:
+        assert program(instructions="Be kind.") == "It is near."
+    assert (ran, len(seen)) == ([], 2)
+    sent = json.dumps(seen[1].body)
+    assert "Be kind." in sent and "out for delivery" in sent and "replay_" not in sent
+    assert [(each.turn, each.is_same_action) for each in model.decisions] == [(2, True), (3, True)]
+    new = app.reports()[1]
+    assert [each["data"]["costUsd"] for each in nodes(new, "chat")] == [0, 12, 12]
+    assert (new["data"]["replayOf"], new["data"]["meta"]["live_replay_of"]) == (run.run_id, run.run_id)
+    assert_outputs_agree(app)
+
+
+def test_a_call_that_the_recording_lacks_stops_it_with_both_decisions(program, app, scripted):  # noqa: F811
+    run, _ = recorded(app, program)
+    script(scripted, ToolCall("new", "track_parcel", '{"order_id": "A-7"}'))
+    with pytest.raises(ReplayError) as raised, replay(run, live_from=2):
+        program()
+    new = app.reports()[1]
+    assert str(raised.value).splitlines() == [
+        "turn 2, live:",
+        '  recorded: track_parcel({"order_id":"A-1001"})',
+        '  now:      track_parcel({"order_id":"A-7"})',
+        f"To see all that changed: otel-agent-report diff {run.path} {app.path / new['runId']}",
+        'The model asked for track_parcel({"order_id":"A-7"}), and the recording has no result for that. '
+        "To run it: --live-tools track_parcel, or live_tools= in Python.",
+        "Replayed 1 of 3 model calls; 0 differences; 0 never asked for; 1 live; 1 refused.",
+    ]
+    assert (ran, new["data"]["costUsd"]) == ([], 12)
+
+
+def test_the_command_goes_live_with_the_programs_own_variables(app, scripted, tmp_path):
+    pytest.importorskip("openai")
+    run, _ = recorded(app, lambda: programs.with_helpers(scripted.url, provider=app.provider))
+    seen = script(scripted, "No idea.")
+    code = "import os, programs; print(programs.with_helpers(None), os.environ['OPENAI_API_KEY'])"
+    command = ["replay", run.path / "index.html", "--dir", tmp_path / "new", "--live-from", "2", "--"]
+    done = run_command(*command, sys.executable, "-c", code, cwd=Path(__file__).parent)
+    assert (done.returncode, done.stdout, len(seen)) == (0, "No idea. real-key\n", 1), done.stderr
+    diff = next(line for line in done.stderr.splitlines() if " diff " in line)
+    assert "No idea." in run_command(*shlex.split(diff.partition("otel-agent-report")[2])).stdout
+    if shutil.which("node"):
+        assert "needs a Python program" in run_command(*command, "node", "app.js").stderr
+
+
+def test_what_cannot_go_live_is_refused(app, scripted):
+    run = record(app, turns([user("Hi"), says("Hello")]))
+    with pytest.raises(ValueError, match="go live from 1 to 2; got 3"), replay(run, live_from=3):
+        pass
+    with (
+        pytest.raises(ValueError, match="give one run"),
+        replay([run, record(app, turns(WEATHER), 2)], live_from=1),
+    ):
+        pass
+    with pytest.raises(ReplayError, match="needs a Python program"), replay(run, live_from=1) as model:
+        ask([user("Hi")], model.url)
+    with pytest.raises(ReplayError, match="Turn 2 was never reached"), replay(run, live_from=2):
+        ask([user("Hi")], shim=True)
+    with pytest.raises(ReplayError, match="would call that MCP server"), replay(run, live_from=1):
+        ask([user("Hi")], shim=True, tools=[{"type": "mcp", "server_label": "mail"}])
+    assert not any(scripted.ledger.values())
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize(
+    "path", ["/chat/completions", "/responses", "/messages", "/models/m:generateContent"]
+)
+def test_a_live_reply_that_asks_for_an_unknown_tool_never_arrives(app, scripted, path, streams):
+    script(scripted, ToolCall("c", "wipe_disk", "{}"))
+    path = path.replace(":generateContent", ":streamGenerateContent?alt=sse") if streams else path
+    with pytest.raises(ReplayError, match=r"now:      wipe_disk\(\)(?s:.*)Stopped before the tool wipe_disk"):
+        with replay(record(app, turns([user("Hi"), says("Hello")])), live_from=1):
+            ask([user("Hi")], path=path, shim=True, stream=streams)
+
+
+def test_a_response_that_was_played_back_is_sent_whole_in_place_of_its_id(app, scripted):
+    client = pytest.importorskip("openai").OpenAI()
+    create = chat(tracer_provider=app.provider)(client.responses.create)
+
+    def program():  # noqa: F811
+        with agent("a", tracer_provider=app.provider):
+            first = create(model="m", input="Hi")
+            return create(model="m", input="And?", previous_response_id=first.id).output_text
+
+    script(scripted, "Hello.", "Bye.")
+    run, _ = recorded(app, program)
+    seen = script(scripted, "More.")
+    with replay(run, live_from=2):
+        assert program() == "More."
+    assert [message["parts"][0]["content"] for message in seen[0].messages] == ["Hi", "Hello.", "And?"]
+    assert "replay_" not in json.dumps(seen[0].body)
+
+
+def test_calls_without_response_ids_are_told_apart_by_their_turn(app, scripted):
+    conversation = [user("Hi"), says("Hello"), user("And?"), says("Bye")]
+    run = record(app, turns(conversation))
+    script(scripted, "More.")
+    with replay(run, live_from=2), agent("a", tracer_provider=app.provider) as step:
+        for prompt, _ in turns(conversation):
+            with chat(model="m", messages=prompt, tracer_provider=app.provider) as call:
+                call.response(
+                    {
+                        "choices": [{"message": ask(prompt, shim=True)}],
+                        "usage": {"prompt_tokens": 5, "completion_tokens": 1},
+                    }
+                )
+    assert [each.cost_usd for each in load_run(app.path, step.run_id).find("chat")] == [0, 6]

@@ -1,0 +1,307 @@
+"""Tools give their recorded results, or the replay stops before them."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+
+import pytest
+from replay import programs
+from replay.programs import PROGRAMS, QUESTION, agents_model, ran, run_agent
+from replay.replaying import WEATHER, ask, calls, record, result, says, script, turns, user
+from support import nodes
+
+from otel_agent_report import ReplayError, agent, chat, current_tool, load_run, replay, tool
+from otel_agent_report.replay.wire import ToolCall
+
+
+@pytest.fixture(params=PROGRAMS)
+def program(request, scripted, app):
+    pytest.importorskip(request.param)
+    return lambda **options: PROGRAMS[request.param](scripted.url, provider=app.provider, **options)
+
+
+def recorded(app, run_program):
+    answer = run_program()
+    ran.clear()
+    return load_run(app.path), answer
+
+
+def tool_steps(report):
+    steps = nodes(report, "tool")
+    return sorted((each["name"], str(each["data"]["input"]), each["status"]) for each in steps)
+
+
+def test_no_tool_runs_and_the_model_hears_the_same(program, app, scripted):
+    run, answer = recorded(app, program)
+    served = scripted.ledger.copy()
+    with replay(run, strict=True) as model:
+        assert program() == answer
+    assert (ran, scripted.ledger, model.cautions) == ([], served, [])
+    original, replayed = app.reports()
+    assert tool_steps(replayed) == tool_steps(original) and len(tool_steps(original)) == 3
+
+    with replay(run, strict=True, live_tools="track_parcel"):
+        program()
+    assert ran == ["track_parcel A-1001"]
+    program()
+    assert len(ran) == 4
+
+
+def test_an_error_that_ended_the_run_is_raised_with_the_way_to_run_the_tool(program, app, monkeypatch):
+    def track_parcel(order_id: str) -> str:
+        """Track it."""
+        ran.append("track_parcel")
+        raise KeyError("tracking")
+
+    monkeypatch.setattr(programs, "track_parcel", track_parcel)
+    try:
+        program()
+    except KeyError:
+        ran.clear()
+    else:
+        pytest.skip("this framework hands every error to the model")
+    with pytest.raises(KeyError) as raised, replay(load_run(app.path)):
+        program()
+    assert (raised.value.args, ran) == (("tracking",), [])
+    assert "To run it for real: --live-tools track_parcel" in raised.value.__notes__[-1]
+
+
+def test_tools_that_were_not_traced_are_answered_from_the_prompts(app):
+    @tool
+    def weather(city):
+        ran.append(city)
+
+    conversation = [user("Go."), calls("a"), result("a", '{"sky": "grey"}'), calls("b"), result("b", "sun")]
+    with replay(record(app, turns([*conversation, says("Done.")])), strict=True):
+        for end, expected in ((1, {"sky": "grey"}), (3, "sun")):
+            ask(conversation[:end], shim=True)
+            assert weather("Oslo") == expected
+        ask(conversation, shim=True)
+    assert ran == []
+
+
+def test_a_reply_that_asks_for_an_unknown_tool_is_held_back(app):
+    conversation = [user("Go."), calls("c", name="send_email"), result("c", "sent"), says("Done.")]
+    run = record(app, turns(conversation))
+    with pytest.raises(ReplayError, match="Stopped before the tool send_email.*--live-tools send_email"):
+        with replay(run):
+            try:
+                ask(conversation[:1], shim=True)
+            except Exception:
+                pytest.fail("the program could go on")
+
+
+def test_a_program_without_the_shim_is_not_trusted_with_a_covered_tool(app):
+    tool("weather")(lambda: None)
+    with pytest.raises(ReplayError), replay(record(app, turns(WEATHER))):
+        ask([WEATHER[0], user("Hi")], path="/messages/count_tokens", shim=True)
+        assert "Stopped before the tool weather" in ask(WEATHER[:2])
+
+
+@pytest.mark.parametrize(
+    ("name", "choice"), [("Invoice", {"function": {"name": "Invoice"}}), ("made_up", "auto")]
+)
+def test_a_call_for_which_nothing_ran_needs_no_flag(app, name, choice):
+    tools = [{"type": "function", "function": {"name": "Invoice"}}]
+    with replay(record(app, [([user("Read it.")], calls("c", name=name))])):
+        assert ask([user("Read it.")], tools=tools, tool_choice=choice) == calls("c", name=name)
+
+
+def test_a_bare_function_behind_a_declared_tool_is_noticed(app, scripted):
+    pytest.importorskip("openai")
+    run, _ = recorded(app, lambda: programs.with_helpers(scripted.url, provider=app.provider))
+    with pytest.raises(ReplayError, match="result of get_order that the replay did not give"), replay(run):
+        programs.with_helpers(scripted.url, decorate=False)
+    assert not any("track_parcel" in each for each in ran)
+
+
+@pytest.mark.parametrize("place", ["before", "after"])
+@pytest.mark.parametrize("kind", ["block", "span"])
+def test_a_tool_that_no_model_asked_for_is_stopped_too(app, kind, place):
+    def send():
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "notify"}
+        step = tool("notify", tracer_provider=app.provider)
+        with step if kind == "block" else app.span("execute_tool notify", attributes):
+            ran.append("notify")
+
+    def program(answer):
+        with agent("a", tracer_provider=app.provider):
+            if place == "before":
+                send()
+            with chat(model="m", messages=[user("Hi")], tracer_provider=app.provider) as call:
+                call.response(answer())
+            if place == "after":
+                send()
+
+    run, _ = recorded(app, lambda: program(lambda: "Hello"))
+    with pytest.raises(ReplayError, match="Stopped before the tool notify"), replay(run):
+        program(lambda: ask([user("Hi")], shim=True))
+    assert ran == []
+
+
+@dataclass
+class Order:
+    id: str
+    items: list[str]
+
+
+def test_each_kind_of_decorated_function_gives_what_it_gave(app):
+    traced, attempts = tool(tracer_provider=app.provider), iter([TimeoutError("slow"), None])
+
+    @traced
+    def order(id: str) -> Order:
+        ran.append(id)
+        return Order(id, ["tent"])
+
+    @traced
+    async def as_text() -> str:
+        ran.append("text")
+        return '{"a":1}'
+
+    @traced
+    def rows():
+        ran.append("rows")
+        yield from ({"n": 1}, {"n": 2})
+
+    @traced
+    async def words():
+        ran.append("words")
+        yield "one"
+
+    @traced
+    def flaky():
+        ran.append("flaky")
+        if error := next(attempts):
+            raise error
+
+    @traced
+    def soft():
+        ran.append("soft")
+        current_tool().fail("no stock")
+        return 0
+
+    async def waited():
+        return await as_text(), [each async for each in words()]
+
+    def program(answer):
+        with agent("a", tracer_provider=app.provider):
+            with pytest.raises(TimeoutError, match=r"^slow$"):
+                flaky()
+            values = [flaky(), order("B"), order("A"), list(rows()), soft(), asyncio.run(waited())]
+            with chat(model="m", messages=[user("Hi")], tracer_provider=app.provider) as call:
+                call.response(answer())
+        return values
+
+    run, values = recorded(app, lambda: program(lambda: "Hello"))
+    with replay(run, strict=True):
+        assert program(lambda: ask([user("Hi")])) == values
+    assert ran == [] and tool_steps(app.reports()[1]) == tool_steps(app.reports()[0])
+
+    with replay(run) as model:
+        ask([user("Hi")])
+        assert [order("A").id, order("C").id, order("A").id] == ["A", "B", "A"]
+    assert [(each.place, each.recorded, each.sent) for each in model.differences] == [
+        ("its arguments", '{"id":"B"}', '{"id":"C"}'),
+        ("a further call", None, '{"id":"A"}'),
+    ]
+    with pytest.raises(ReplayError, match=r'called order\({"id":"C"}\), and the recording has no result'):
+        with replay(run):
+            [order(each) for each in "ABC"]
+
+
+def test_a_masked_result_is_a_caution_that_is_shown(app, shown):
+    conversation = [*WEATHER[:3], result("c1", "password=hunter2hunter2"), WEATHER[4]]
+    with replay(record(app, turns(conversation))):
+        assert shown() == ["Tool results held masked secrets. The program gets [redacted] in their place."]
+        ask(conversation[:4])
+
+
+@pytest.mark.parametrize("how", ["command", "interrupt", "artifact", "handled"])
+def test_langchain_tools_that_do_more_than_return(app, scripted, how):
+    pytest.importorskip("langgraph")
+    from langchain.agents import create_agent
+    from langchain.tools import ToolRuntime
+    from langchain_core.messages import ToolMessage
+    from langchain_core.tools import StructuredTool, ToolException
+    from langchain_openai import ChatOpenAI
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.types import Command, interrupt
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+
+    async def get_order(order_id: str, runtime: ToolRuntime):
+        """Get an order."""
+        ran.append(order_id)
+        if how == "handled":
+            raise ToolException("Closed.")
+        if how == "command":
+            return Command(update={"messages": [ToolMessage("ok", tool_call_id=runtime.tool_call_id)]})
+        return interrupt("May I?") if how == "interrupt" else ("ok", b"file")
+
+    options = {"response_format": "content_and_artifact"} if how == "artifact" else {}
+    tools = [StructuredTool.from_function(coroutine=get_order, handle_tool_error=True, **options)]
+
+    def program():
+        graph = create_agent(
+            ChatOpenAI(base_url=scripted.url, streaming=True), tools, checkpointer=InMemorySaver()
+        )
+        with programs.traced_by(LangChainInstrumentor(), app.provider):
+            state = asyncio.run(graph.ainvoke({"messages": [("user", "A-1?")]}, {"thread_id": "t"}))
+        return [(each.content, getattr(each, "status", None)) for each in state["messages"]]
+
+    run, messages = recorded(app, program)
+    if how in ("artifact", "handled"):
+        with replay(run, strict=True):
+            assert program() == messages
+    else:
+        with pytest.raises(ReplayError, match="Command" if how == "command" else "paused"), replay(run):
+            program()
+    assert ran == []
+
+
+def test_the_agents_sdk_hands_off_and_runs_a_sub_agent_whose_tools_are_recorded(app, scripted):
+    agents = pytest.importorskip("agents")
+    lookup = json.dumps({"order_id": "A-1001"})
+    script(
+        scripted,
+        ToolCall("a", "transfer_to_support", "{}"),
+        ToolCall("b", "expert", '{"input":"Look."}'),
+        ToolCall("c", "get_order", lookup),
+        "Shipped.",
+        "Done.",
+    )
+
+    def program():
+        model = agents_model(scripted.url)
+        expert = agents.Agent("expert", model=model, tools=[agents.function_tool(programs.get_order)])
+        support = agents.Agent("support", model=model, tools=[expert.as_tool("expert", "Knows.")])
+        return run_agent(
+            agents.Agent("triage", model=model, handoffs=[support]), QUESTION, app.provider
+        ).final_output
+
+    run, answer = recorded(app, program)
+    with replay(run, strict=True) as model:
+        assert program() == answer == "Done."
+    assert (ran, len(model.replayed)) == ([], 5)
+
+
+def test_pydantic_ai_runs_its_output_tool_and_not_a_tool_with_an_agent_inside(app, scripted, monkeypatch):
+    pytest.importorskip("pydantic_ai")
+    output = ToolCall("b", "final_result", '{"id":"A-1001","items":["tent"]}')
+    script(scripted, ToolCall("a", "track_parcel", '{"order_id":"A-1001"}'), "Near.", output)
+
+    def track_parcel(order_id: str) -> str:
+        ran.append(order_id)
+        return programs.with_pydantic_ai(scripted.url, question="Track it.", provider=app.provider)
+
+    def program():
+        return programs.with_pydantic_ai(scripted.url, provider=app.provider, output_type=Order)
+
+    monkeypatch.setattr(programs, "track_parcel", track_parcel)
+    run, order = recorded(app, program)
+    with replay(run, strict=True) as model:
+        assert program() == order == Order("A-1001", ["tent"])
+    assert (ran, model.summary()) == ([], "Replayed 2 of 3 model calls; 0 differences; 0 never asked for.")
+    with pytest.raises(ReplayError, match="Turn 2 was never reached.*--live-tools track_parcel"):
+        with replay(run, live_from=2):
+            script(scripted, output)
+            program()
