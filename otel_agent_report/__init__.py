@@ -38,9 +38,9 @@ if TYPE_CHECKING:
     from .load.runs import load_run as load_run
     from .load.runs import load_runs as load_runs
     from .prices import Price as Price
+    from .replay.in_process import ReplayError as ReplayError
+    from .replay.in_process import replay as replay
     from .replay.playback import Replay as Replay
-    from .replay.playback import ReplayError as ReplayError
-    from .replay.playback import replay as replay
     from .scores import score as score
 
 # Names load on first use, so that the command does not pay for the SDK, nor an application for the command.
@@ -57,8 +57,8 @@ _MODULES = {
     "load_runs": ".load.runs",
     "Price": ".prices",
     "Replay": ".replay.playback",
-    "ReplayError": ".replay.playback",
-    "replay": ".replay.playback",
+    "ReplayError": ".replay.in_process",
+    "replay": ".replay.in_process",
     "ReportExporter": ".ingest.sdk.exporter",
     "ReportLogProcessor": ".ingest.sdk.logs",
     "ReportProcessor": ".ingest.sdk.processor",

@@ -88,16 +88,19 @@ def items_of(
         elif kind == "tool_call":
             yield Item("call", call_id, f"{part.get('name')}({value_text(part.get('arguments'), masker)})")
         elif kind == "tool_call_response":
-            result = read_payload(part.get("response"))
-            if isinstance(result, dict) and len(result) == 1 and next(iter(result)) in _WRAPPERS:
-                (result,) = result.values()
-            yield Item("result", call_id, value_text(result, masker, "output"))
+            yield Item("result", call_id, value_text(result_in(part), masker, "output"))
         elif kind in ("blob", "uri", "file"):
             if "content" in part and not is_masked:
                 part = masker.message("prompt", {"role": role, "parts": [part]})["parts"][0]
             digest = part.get("digest") or (blob_digest(str(part["content"])) if "content" in part else "")
             named = part.get("uri") or part.get("file_id") or f"{part.get('bytes')} bytes {digest}".strip()
             yield Item("attachment", "", masker.text("prompt", str(named)))
+
+
+def result_in(part: dict[str, Any]) -> Any:
+    result = read_payload(part.get("response"))
+    is_wrapped = isinstance(result, dict) and len(result) == 1 and next(iter(result)) in _WRAPPERS
+    return next(iter(result.values())) if is_wrapped else result
 
 
 def value_text(value: Any, masker: Masker, field: str = "prompt") -> str:

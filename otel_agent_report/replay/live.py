@@ -1,66 +1,152 @@
 """The calls that go to the real model: making a request fit to send, and reading what was decided."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._format import one_line
+from .._format import one_line, plural
 from .._json import json_of, loads_foreign, maybe_json
-from ..load.nodes import ChatNode
+from ..load.nodes import ChatNode, Run
 from ..model.replays import RESPONSE_PREFIX
-from ..steps.masking.masker import Masker
 from ..steps.messages.responses import read_response
 from . import wire
 from .conversation import value_text
+from .matching import Matcher, RecordedCall
 from .recording import tool_calls_in, tool_calls_of
-from .requests import ModelRequest
+from .requests import ModelRequest, resolved
+from .server import Response
+from .shim.link import HEADER
+from .tools import RecordedTools, Stop, cannot_stand_in
 from .wire import Json, ToolCall
 
+NEEDS_PYTHON = "--live-from needs a Python program, whose client uses httpx, requests, aiohttp or urllib"
 _NO_SIGNATURE = "skip_thought_signature_validator"  # Gemini's word for a call that it did not make.
 _DECISION_CHARS = 300
 
 
-class History:
-    """What the provider would have kept of the turns that were played back."""
+@dataclass(frozen=True)
+class Decision:
+    """What the real model did in one turn, beside what the recorded one did. Both are masked."""
 
-    def __init__(self, output_items: dict[str, Json]) -> None:
-        self._output_items = output_items
-        self._requests: dict[str, Json] = {}  # By the id of the response.
+    turn: int
+    recorded: str | None  # None past the end of the recording.
+    now: str
+    is_same_action: bool  # Whether both called the same tools with the same arguments, or both only answered.
 
-    def add(self, request: ModelRequest, response_id: str) -> None:
-        if request.api is wire.response:
-            self._requests[response_id] = request.body
+    def __str__(self) -> str:
+        sides = (one_line(side or "(absent)", _DECISION_CHARS) for side in (self.recorded, self.now))
+        return "turn {}, live:\n  recorded: {}\n  now:      {}".format(self.turn, *sides)
 
-    def body_to_send(self, request: ModelRequest) -> bytes:
-        """The body without the ids that we made up. Empty if the program's own will do."""
+
+class LiveTurns:
+    """The turns from *first* on; with None, there are none. The shim makes the calls, and reports back."""
+
+    def __init__(self, first: int | None, runs: list[Run], matcher: Matcher, tools: RecordedTools) -> None:
+        if first is not None:
+            if len(runs) > 1:
+                raise ValueError("turns are numbered within a run, so give one run to go live from")
+            last = max(runs[0].turn_numbers.values())
+            if type(first) is not int or not 1 <= first <= last + 1:
+                raise ValueError(
+                    f"the run has {plural(last, 'turn')}, so go live from 1 to {last + 1}; got {first!r}"
+                )
+        self._first, self._masker, self._tools = first, matcher.masker, tools
+        self._calls = [call for call in matcher.calls if self.includes(call.node)]
+        self._under_way: dict[str, tuple[ModelRequest, RecordedCall | None]] = {}
+        self._played_back: dict[str, Json] = {}  # The Responses API's requests, by the id of our response.
+        self.attempts = 0
+        self.decisions: list[Decision] = []
+
+    def includes(self, node: ChatNode) -> bool:
+        return self._first is not None and (node.turn or 0) >= self._first
+
+    def note_played_back(self, request: ModelRequest, response_id: str) -> None:
+        if self._first is not None and request.api is wire.response:
+            self._played_back[response_id] = request.body
+
+    def begin(
+        self, request: ModelRequest, recorded: RecordedCall | None, outputs: dict[str, Json]
+    ) -> Response:
+        """Tell the shim to send the request for real: with this body, or if that is empty, with its own."""
+        if not request.has_shim:
+            raise Stop(f"{NEEDS_PYTHON}.")
+        for name in _mcp_servers(request):
+            if not self._tools.is_live(name):
+                raise cannot_stand_in(name, "the provider would call that MCP server itself")
+        self._tools.admit_unasked((call.node for call in self._calls), request)
         body = request.body
         if request.api is wire.response:
-            body = self._standing_alone(body)
+            body = self._without_our_ids(body, outputs)
         elif request.api is wire.gemini_content:
             body = body | {"contents": list(map(_signed, body["contents"]))}
-        return b"" if body == request.body else json_of(body)
+        self.attempts += 1
+        self._under_way[live_id := str(self.attempts)] = request, recorded
+        return Response(b"" if body == request.body else json_of(body), {HEADER: live_id})
 
-    def _standing_alone(self, body: Json) -> Json:
+    def _without_our_ids(self, body: Json, outputs: dict[str, Json]) -> Json:
+        """The provider knows none of the responses and items that were played back."""
         items, previous = _input_of(body), body.get("previous_response_id")
-        while previous in self._requests:
-            output = [item for key, item in self._output_items.items() if key.startswith(previous)]
-            items = _input_of(self._requests[previous]) + output + items
-            previous = self._requests[previous].get("previous_response_id")
-        items = [
-            self._output_items.get(item.get("id", ""), item) if item.get("type") == "item_reference" else item
-            for item in items
-        ]
+        while previous in self._played_back:
+            output = [item for key, item in outputs.items() if key.startswith(previous)]
+            items = _input_of(self._played_back[previous]) + output + items
+            previous = self._played_back[previous].get("previous_response_id")
         items = [
             {
                 key: value
                 for key, value in item.items()
                 if key != "id" or not str(value).startswith(RESPONSE_PREFIX)
             }
-            for item in items
+            for item in resolved(items, outputs)
         ]
         if items == _input_of(body):
             return body
         rest = {key: value for key, value in body.items() if key != "previous_response_id"}
         return rest | {"input": items} | ({"previous_response_id": previous} if previous else {})
+
+    def take_reply(self, live_id: str, status: str, *, body: bytes) -> None:
+        """Raises Stop if the program must not act on it."""
+        request, recorded = self._under_way.pop(live_id)
+        if status != "200":
+            return
+        try:
+            parts = _parts_of_reply(request, body)
+        except ValueError as error:
+            raise Stop(
+                f"The real model's reply cannot be read, so its tool calls are unknown: {error}."
+            ) from None
+        if recorded is None or recorded.times_asked:
+            later = (call for call in self._calls if not (call.times_asked or self._tools.around(call.node)))
+            recorded = next(later, None)
+        calls = list(tool_calls_in(parts).values())
+        now = self._actions(calls)
+        text = "".join(part.get("content", "") for part in parts if part["type"] == "text")
+        said = now or self._masker.text("reply", text) or "(empty)"
+        if recorded is None:
+            turn = self.decisions[-1].turn + 1 if self.decisions else self._first
+            self.decisions.append(Decision(turn or 1, None, said, is_same_action=False))
+        else:
+            recorded.times_asked += 1
+            old = self._actions(tool_calls_of(node := recorded.node))
+            old_said = old or "".join(message.text for message in node.reply) or node.error or "(empty)"
+            self.decisions.append(Decision(node.turn or 1, old_said, said, old == now and node.error is None))
+        self._tools.admit_live(calls, request)
+
+    def _actions(self, calls: list[ToolCall]) -> str:
+        return ", ".join(sorted(f"{call.name}({value_text(call.arguments, self._masker)})" for call in calls))
+
+    def lines(self) -> Iterator[str]:
+        """The first live turn, and the first in which the model acted otherwise, or else the last."""
+        for call in self._calls[:1]:
+            if tool := self._tools.around(call.node):
+                flag = f"--live-tools {one_line(tool.name, 60)}"
+                yield f"Turn {call.node.turn} is inside a tool that did not run. To reach it: {flag}"
+        if self.decisions:
+            changed = next((each for each in self.decisions if not each.is_same_action), self.decisions[-1])
+            yield from map(str, dict.fromkeys((self.decisions[0], changed)))
+        elif self.attempts:
+            yield "The real model gave no reply."
+        elif self._first is not None:
+            yield f"Turn {self._first} was never reached, so nothing went live."
 
 
 def _input_of(body: Json) -> list[Json]:
@@ -79,7 +165,7 @@ def _signed(content: Json) -> Json:
     }
 
 
-def remote_tools(request: ModelRequest) -> list[str]:
+def _mcp_servers(request: ModelRequest) -> list[str]:
     """The MCP servers that the provider would call itself, out of our reach."""
     servers = [tool for tool in request.tools if tool.get("type") == "mcp"] + (
         request.body.get("mcp_servers") or []
@@ -87,7 +173,7 @@ def remote_tools(request: ModelRequest) -> list[str]:
     return [str(server.get("server_label") or server.get("name")) for server in servers]
 
 
-def parts_of_reply(request: ModelRequest, body: bytes) -> list[Json]:
+def _parts_of_reply(request: ModelRequest, body: bytes) -> list[Json]:
     """Raises ValueError if *body* is no reply."""
     chunks: list[Any]
     if body.lstrip().startswith((b"{", b"[")):
@@ -106,30 +192,3 @@ def parts_of_reply(request: ModelRequest, body: bytes) -> list[Json]:
     return [
         part for chunk in chunks for message in read_response(chunk).messages for part in message["parts"]
     ]
-
-
-@dataclass(frozen=True)
-class Decision:
-    """What the real model did in one turn, beside what the recorded one did. Both are masked."""
-
-    turn: int
-    recorded: str | None  # None past the end of the recording.
-    now: str
-    is_same_action: bool  # Whether both called the same tools with the same arguments, or both only answered.
-
-    def __str__(self) -> str:
-        sides = (one_line(side or "(absent)", _DECISION_CHARS) for side in (self.recorded, self.now))
-        return "turn {}, live:\n  recorded: {}\n  now:      {}".format(self.turn, *sides)
-
-
-def decision(turn: int, recorded: ChatNode | None, parts: list[Json], masker: Masker) -> Decision:
-    def actions(calls: list[ToolCall]) -> str:
-        return ", ".join(sorted(f"{call.name}({value_text(call.arguments, masker)})" for call in calls))
-
-    now = actions(list(tool_calls_in(parts).values()))
-    text = masker.text("reply", "".join(part.get("content", "") for part in parts if part["type"] == "text"))
-    if recorded is None:
-        return Decision(turn, None, now or text or "(empty)", is_same_action=False)
-    old = actions(tool_calls_of(recorded))
-    said = "".join(message.text for message in recorded.reply) or recorded.error or "(empty)"
-    return Decision(turn, old or said, now or text or "(empty)", is_same_action=old == now)

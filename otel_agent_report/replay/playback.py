@@ -1,45 +1,34 @@
-"""`replay`: a server that answers from recorded runs, and the account of how that went."""
+"""The server that answers from recorded runs, and the account of how that went."""
 
 import os
 import shlex
-import warnings
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from .._format import inert, one_line, plural
 from .._json import json_of, loads_foreign
-from .._writers import flush_writers, run_listeners
+from .._writers import flush_writers
 from ..load.nodes import ChatNode, Run
 from ..load.runs import StrPath, as_run, holds_run
 from ..model.replays import mark_of, response_id
 from ..options import Redactor
-from . import live
 from .conversation import Difference
 from .environment import Environment, read_hosts
+from .live import LiveTurns
 from .matching import Matcher, RecordedCall, SentPrompt
-from .recording import calls_of, cautions, recorded_answer, tool_calls_in
+from .recording import calls_of, cautions, recorded_answer
 from .requests import ModelRequest
 from .server import Failure, ModelEndpoint, Response, error_body
-from .shim.link import CONTROL, HEADER, STOP, is_stop
+from .shim.link import CONTROL, HEADER, STOP
 from .tools import RecordedTools, Stop, cannot_stand_in, how_to_run
 from .wire import Reply, gemini_content
 
 _LISTED = 10  # Of the differences in one error, and of the calls that were never asked for.
 _CHARS_PER_TOKEN = 4
 _NO_REQUEST = "No request came: the program ended before it called a model, or its client was not redirected."
-NEEDS_PYTHON = "--live-from needs a Python program, whose client uses httpx, requests, aiohttp or urllib"
 
 Names = str | Iterable[str]
-
-
-class ReplayError(AssertionError):
-    """The program did not follow the recording. The message is the replay's summary."""
-
-
-class ReplayWarning(UserWarning):
-    """Something to know about a replay that is no failure."""
 
 
 class Replay(ModelEndpoint):
@@ -63,28 +52,24 @@ class Replay(ModelEndpoint):
         if not self.runs:
             raise ValueError("replay needs at least one run")
         self.run, given = min(loaded, key=lambda pair: pair[0].start_ms)
-        # As `diff` takes it.
-        self._original = self.run.path if holds_run(self.run.path) or isinstance(given, Run) else given
+        is_folder = holds_run(self.run.path) or isinstance(given, Run)
+        self.source = _short_path(self.run.path if is_folder else str(given))  # As `diff` takes it.
         nodes = [call for run in self.runs for call in calls_of(run)]
-        if live_from is not None:
-            _check_live_from(live_from, self.runs)
         live_tools, hosts = _names(live_tools), read_hosts(_names(allow_hosts))
         self._matcher = Matcher(nodes, redact)
         self._tools = RecordedTools(self.runs, nodes, live_tools, self._matcher.masker)
-        self._strict, self._then, self._live_from, self._on_error = strict, then, live_from, on_error
+        self._live = LiveTurns(live_from, self.runs, self._matcher, self._tools)
+        self.live_from, self.decisions = live_from, self._live.decisions
+        self._strict, self._then, self._on_error = strict, then, on_error
         self._differences: dict[tuple[str, str | None, str | None], Difference] = {}
         self._times_replayed = dict.fromkeys(nodes, 0)
         self._past_the_end = 0
-        self._live_requests: dict[str, tuple[ModelRequest, RecordedCall | None]] = {}  # Those under way.
-        self._live_attempts = 0
-        self.decisions: list[live.Decision] = []
         self.new_runs: dict[str, set[str]] = {}  # By folder: what the program has recorded.
-        played_back = [node for node in nodes if not self._is_live(node)]
+        played_back = [node for node in nodes if not self._live.includes(node)]
         self.cautions = [*self._tools.cautions(), *cautions(self.runs, played_back)]
         self.errors: list[str] = []  # Why requests were refused.
         self.first_tools = self._tools.first_tools
         super().__init__(port)
-        self._history = live.History(self.output_items)
         self.setup = Environment(
             self.server_port,
             mark_of(self.run.run_id, live_from),
@@ -114,22 +99,21 @@ class Replay(ModelEndpoint):
 
     def _unasked(self) -> list[RecordedCall]:
         """Not those from the live turn on, nor those inside a tool that gave its recorded result."""
-        calls = (call for call in self._matcher.calls if not (call.times_asked or self._is_live(call.node)))
-        return [call for call in calls if self._tools.given.isdisjoint(call.node.ancestors())]
-
-    def _is_live(self, node: ChatNode) -> bool:
-        return self._live_from is not None and (node.turn or 0) >= self._live_from
+        calls = (
+            call for call in self._matcher.calls if not (call.times_asked or self._live.includes(call.node))
+        )
+        return [call for call in calls if not self._tools.around(call.node)]
 
     @property
     def is_untouched(self) -> bool:
         return not (
-            self.errors or self._live_attempts or any(each.times_asked for each in self._matcher.calls)
+            self.errors or self._live.attempts or any(each.times_asked for each in self._matcher.calls)
         )
 
     @property
     def failed(self) -> bool:
         """Whether a request was refused, none came or none went live; if strict, also on any difference."""
-        has_answered = self.replayed if self._live_from is None else self.decisions
+        has_answered = self.replayed if self.live_from is None else self.decisions
         return bool(self.errors or not has_answered or (self._strict and (self.unasked or self._differences)))
 
     def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
@@ -143,7 +127,7 @@ class Replay(ModelEndpoint):
 
     def _answer_shim(self, what: str, body: bytes, tag: str) -> Response:
         if what == "live":
-            self._take_live_reply(*tag.split(), body=body)
+            self._live.take_reply(*tag.split(), body=body)
             return Response(b"")
         fields = loads_foreign(body)
         if what == "echo":
@@ -173,10 +157,10 @@ class Replay(ModelEndpoint):
                 self._caution("A request to count tokens matched no recorded prompt, and got an estimate.")
             return Response(json_of({key: tokens or len(json_of(request.body)) // _CHARS_PER_TOKEN}))
         self._tools.check_results(request)
-        if self._live_from is not None and (
-            self._is_live(found[0].node) if found else self.decisions or not self._unasked()
+        if self.live_from is not None and (
+            self._live.includes(found[0].node) if found else self.decisions or not self._unasked()
         ):
-            return self._go_live(request, found[0] if found else None)
+            return self._live.begin(request, found[0] if found else None, self.output_items)
         if request.body.get("n") not in (None, 1):
             return self.refuse(400, "A request for several choices (n > 1) cannot be replayed.")
         if found is not None:
@@ -199,47 +183,11 @@ class Replay(ModelEndpoint):
             return self.refuse(
                 400, f"The program asked for {call.label} more often than the recorded run did."
             )
+        self._tools.admit_recorded(call.node, sent.request)
         if isinstance(answer, Reply):
-            self._tools.admit_recorded(call.node, sent.request)
-            if self._live_from is not None:
-                self._history.add(sent.request, answer.id)
+            self._live.note_played_back(sent.request, answer.id)
         self._times_replayed[call.node] += 1
         return answer
-
-    def _go_live(self, request: ModelRequest, recorded: RecordedCall | None) -> Response:
-        if not request.has_shim:
-            raise Stop(f"{NEEDS_PYTHON}.")
-        for name in live.remote_tools(request):
-            if not self._tools.is_live(name):
-                raise cannot_stand_in(name, "the provider would call that MCP server itself")
-        self._live_attempts += 1
-        self._live_requests[live_id := str(self._live_attempts)] = request, recorded
-        return Response(self._history.body_to_send(request), {HEADER: live_id})
-
-    def _take_live_reply(self, live_id: str, status: str, *, body: bytes) -> None:
-        request, recorded = self._live_requests.pop(live_id)
-        if status != "200":
-            return
-        try:
-            parts = live.parts_of_reply(request, body)
-        except ValueError as error:
-            raise Stop(
-                f"The real model's reply cannot be read, so its tool calls are unknown: {error}."
-            ) from None
-        if recorded is None or recorded.times_asked:
-            later = (
-                call for call in self._matcher.calls if self._is_live(call.node) and not call.times_asked
-            )
-            recorded = next(
-                (call for call in later if self._tools.given.isdisjoint(call.node.ancestors())), None
-            )
-        if recorded is not None:
-            recorded.times_asked += 1
-        next_turn = self.decisions[-1].turn + 1 if self.decisions else self._live_from
-        node = recorded.node if recorded else None
-        turn = (node and node.turn) or next_turn or 1
-        self.decisions.append(live.decision(turn, node, parts, self._matcher.masker))
-        self._tools.admit_live(list(tool_calls_in(parts).values()), request)
 
     def _go_on(self, last: ChatNode, model: str, when: str) -> Reply | Failure:
         """Answer a program that gets further than the run did, as it does once a crash is fixed."""
@@ -278,7 +226,11 @@ class Replay(ModelEndpoint):
 
     def summary(self) -> str:
         replayed, unasked = len(self.replayed), [call.label for call in self._unasked()]
-        lines = [*map(str, self.differences), *self._live_lines(), *self.errors]
+        lines = [
+            *map(str, self.differences),
+            *(() if self.is_untouched else self._live_lines()),
+            *self.errors,
+        ]
         lines += [how_to_run(*failure) for failure in self._tools.fatal_errors.items()]
         if self.is_untouched:
             lines.append(_NO_REQUEST)
@@ -300,73 +252,13 @@ class Replay(ModelEndpoint):
         return "\n".join([*lines, f"{'; '.join(figures)}."])
 
     def _live_lines(self) -> Iterator[str]:
-        """The first live turn, and the first in which the model acted otherwise."""
-        if self._live_from is None or self.is_untouched:
-            return
-        if not self.decisions:
-            inside = (
-                each
-                for call in self._matcher.calls
-                if self._is_live(call.node)
-                for each in call.node.ancestors()
-            )
-            tool = next((each.name for each in inside if each in self._tools.given), None)
-            where = f" It is inside a tool: --live-tools {one_line(tool, 60)}" if tool else ""
-            never = f"Turn {self._live_from} was never reached, so nothing went live.{where}"
-            yield "The real model gave no reply." if self._live_attempts else never
-            return
-        changed = next((each for each in self.decisions if not each.is_same_action), self.decisions[-1])
-        yield from map(str, dict.fromkeys((self.decisions[0], changed)))
-        flush_writers()
-        for folder, run_ids in list(self.new_runs.items()):
-            for run_id in sorted(run_ids)[:_LISTED]:
-                paths = (_short_path(self._original), _short_path(os.path.join(folder, run_id)))
-                yield inert(f"To see all that changed: otel-agent-report diff {shlex.join(paths)}")
-
-    @contextmanager
-    def in_this_process(self) -> Iterator["Replay"]:
-        """Serve, with this process's clients and tools pointed here. Cautions are shown as warnings."""
-
-        def note_run(folder: str, run_id: str) -> None:
-            self.new_runs.setdefault(folder, set()).add(run_id)
-
-        def show_cautions(start: int) -> None:
-            for sentence in self.cautions[start:]:
-                show(sentence, self._original)
-
-        with self.serving(), self.setup.applied(), ExitStack() as undo:
-            if self._live_from is not None:
-                flush_writers()  # So that earlier runs are not heard of.
-                run_listeners.append(note_run)
-                undo.callback(run_listeners.remove, note_run)
-                undo.callback(flush_writers)
-            show_cautions(0)
-            undo.callback(show_cautions, len(self.cautions))
-            yield self
-
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        """Add the summary to an error from the block, and turn a stop into a ReplayError."""
-        try:
-            yield
-        except BaseException as error:
-            if is_stop(error):
-                raise ReplayError(self.summary()) from None
-            if isinstance(error, Exception):
-                error.add_note(self.summary())
-            raise
-
-    def check(self) -> None:
-        """Raise if the replay has failed, and else show what a live model decided."""
-        if self.failed:
-            raise ReplayError(self.summary())
+        yield from self._live.lines()
         if self.decisions:
-            show(self.summary(), self._original)
-
-
-def show(sentence: str, source: StrPath) -> None:
-    """Not through the filters, which could hide it or turn it into an error. pytest lists it all the same."""
-    warnings.showwarning(ReplayWarning(sentence), ReplayWarning, _short_path(source), 0, line="")
+            flush_writers()
+            new = [os.path.join(folder, each) for folder, ids in list(self.new_runs.items()) for each in ids]
+            for path in sorted(new)[:_LISTED]:
+                command = shlex.join(["otel-agent-report", "diff", self.source, _short_path(path)])
+                yield inert(f"To see all that changed: {command}")
 
 
 def _short_path(path: StrPath) -> str:
@@ -378,50 +270,7 @@ def _names(given: Names) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
 
 
-def _check_live_from(turn: int, runs: list[Run]) -> None:
-    if len(runs) > 1:
-        raise ValueError("turns are numbered within a run, so give one run to go live from")
-    last = max(runs[0].turn_numbers.values())
-    if type(turn) is not int or not 1 <= turn <= last + 1:
-        raise ValueError(f"the run has {plural(last, 'turn')}, so go live from 1 to {last + 1}; got {turn!r}")
-
-
 def _times_allowed(node: ChatNode, answer: Reply | Failure) -> float:
     if isinstance(answer, Reply):
         return 1
     return node.attempts if answer.status else float("inf")  # Clients retry a lost connection unseen.
-
-
-@contextmanager
-def replay(
-    run: Run | StrPath | Iterable[Run | StrPath],
-    *,
-    strict: bool = False,
-    then: str | None = None,
-    live_tools: Names = (),
-    live_from: int | None = None,
-    allow_hosts: Names = (),
-    redact: Redactor | None = None,
-) -> Iterator[Replay]:
-    """Answer the block's model calls and tool calls from *run*: a Run, a path as for `load_run`, or several.
-
-    Only the tools in *live_tools* really run, and only loopback and *allow_hosts* can be reached. From the
-    turn *live_from*, the model is the real one. *then* is the reply for a program that gets further than the
-    recording, and *redact* is the redact function that the run was recorded with, if any.
-
-    Raises ReplayError if the replay had to stop, if a request matched no recorded call or none came, and with
-    *strict*, on any difference.
-    """
-    model = Replay(
-        [run] if isinstance(run, Run | str | os.PathLike) else run,
-        strict=strict,
-        then=then,
-        live_tools=live_tools,
-        live_from=live_from,
-        allow_hosts=allow_hosts,
-        redact=redact,
-    )
-    with model.in_this_process():
-        with model.explained():
-            yield model
-        model.check()

@@ -34,7 +34,7 @@ _HOSTED_IDS = ("srvtoolu_", "mcptoolu_", "ws_", "fs_", "ci_", "ig_")
 _BUILT_IN = {
     None: re.compile(r"server_tool_call(?:_response)?"),
     wire.anthropic_message: re.compile(r"\w+_tool_(?:use|result)"),
-    wire.response: re.compile(r"\w+_call(?:_output)?|mcp_list_tools|mcp_approval_request"),
+    wire.response: re.compile(r"(?!tool_call)\w+_call(?:_output)?|mcp_list_tools|mcp_approval_request"),
 }
 _RUN_BY_THE_PROGRAM = ("computer_call", "shell_call", "local_shell_call", "apply_patch_call")
 

@@ -60,9 +60,9 @@ class ModelRequest:
         offered = {tool.get("function", tool).get("name"): tool.get("type") for tool in self.tools}
         if name in offered:
             return not (offered[name] or "function").startswith(_CLIENT_TOOLS)
-        return any(str(tool.get("type")).startswith(name.removesuffix("_call")) for tool in self.tools) and (
-            not name.startswith(_CLIENT_TOOLS)
-        )
+        stem = name.removesuffix("_call")  # OpenAI's have a type, such as web_search_preview, and no name.
+        kinds = (f"{tool.get('type')}_" for tool in self.tools)
+        return any(kind.startswith(f"{stem}_") and not kind.startswith(_CLIENT_TOOLS) for kind in kinds)
 
 
 def schema_in(setting: Any) -> Json | None:
@@ -89,10 +89,6 @@ def read_request(target: str, data: bytes, outputs: dict[str, Json], *, has_shim
         raise ValueError("it has no list of messages")
     if not _is_list_of_objects(body.get("tools") or []):
         raise ValueError("its tools are no list of objects")
-    items = [
-        outputs.get(each.get("id"), each) if each.get("type") == "item_reference" else each
-        for each in items or ()
-    ]
     system = first(body, "system", "instructions", "systemInstruction", "system_instruction")
     parts = read_parts(system.get("parts") if isinstance(system, dict) else system)
     named = _MODEL_IN_PATH.search(path)
@@ -100,11 +96,18 @@ def read_request(target: str, data: bytes, outputs: dict[str, Json], *, has_shim
         api,
         body,
         str(body.get("model") or (named[1] if named else "")),
-        [{"role": "system", "parts": parts}] * bool(parts) + read_messages(items),
+        [{"role": "system", "parts": parts}] * bool(parts) + read_messages(resolved(items or [], outputs)),
         streams=bool(body.get("stream")) or path.endswith(":streamGenerateContent"),
         only_counts=bool(match.groupdict().get("count")),
         has_shim=has_shim,
     )
+
+
+def resolved(items: list[Json], outputs: dict[str, Json]) -> list[Json]:
+    return [
+        outputs.get(str(each.get("id")), each) if each.get("type") == "item_reference" else each
+        for each in items
+    ]
 
 
 def _is_list_of_objects(value: Any) -> bool:

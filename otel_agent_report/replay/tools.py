@@ -11,8 +11,7 @@ from .._format import one_line
 from ..load.nodes import ChatNode, Node, Run, ToolNode
 from ..model.json_text import text_as_sent
 from ..steps.masking.masker import Masker
-from ..steps.messages.payloads import read_payload
-from .conversation import Difference, value_text
+from .conversation import Difference, result_in, value_text
 from .recording import is_hosted, tool_calls_of
 from .requests import ModelRequest
 from .shim.link import is_live
@@ -58,7 +57,7 @@ class RecordedTools:
         self._live_tools, self._masker = live_tools, masker
         self.covered: set[str] = set()  # These two are as the shim states them.
         self.trusted: set[str] = set()
-        self.given: set[Node] = set()
+        self._given: set[Node] = set()
         self.fatal_errors: dict[str, str] = {}  # By tool: the errors that were given, and no model heard of.
         self._waiting: list[_Asked] = []
         # By model call: the tool calls between it and the next. None has those before any.
@@ -120,6 +119,10 @@ class RecordedTools:
     def is_live(self, name: str) -> bool:
         return is_live(self._live_tools, name)
 
+    def around(self, node: Node) -> Node | None:
+        """The tool that gave its recorded result, and so skipped *node* inside it."""
+        return next((above for above in node.ancestors() if above in self._given), None)
+
     @property
     def first_tools(self) -> list[str]:
         """Those that ran before any model call, so that no reply can be held back to stop them."""
@@ -140,7 +143,7 @@ class RecordedTools:
 
     def admit_recorded(self, node: ChatNode, request: ModelRequest) -> None:
         """Call before the program gets this reply. Raises Stop if a tool would then run."""
-        following = [each for each in self._after[node] if not request.hosts_tool(each.name)]
+        following = [each for each in self._after[node] if not (each.call and request.hosts_tool(each.name))]
         for each in following:
             # Nothing ran for a name that the model made up, or for a call that only shapes the output.
             was_made_up = request.tools and each.name not in str(request.tools) and each.call is not None
@@ -148,6 +151,11 @@ class RecordedTools:
             if each.attempts or not (was_made_up or is_output):
                 self._require_covered(each.name, request)
         self._waiting += [_Asked(each.call, each.arguments[0], each) for each in following if each.call]
+
+    def admit_unasked(self, nodes: Iterable[ChatNode], request: ModelRequest) -> None:
+        """The program may call the tools that it called by itself after these turns, whatever is replied."""
+        for each in (each for node in nodes for each in self._after[node] if each.call is None):
+            self._require_covered(each.name, request)
 
     def admit_live(self, calls: list[ToolCall], request: ModelRequest) -> None:
         for call in calls:
@@ -224,9 +232,10 @@ class RecordedTools:
         recorded.times_given += 1
         step, sent = next(iter(attempts), None), recorded.sent if len(attempts) < 2 else None
         text = text_as_sent(sent.get("response", ""), sent.get("sentAs")) if sent else None
-        value, value_as_text, error, kind = read_payload(text), text or "", None, None
+        value, error, kind = result_in(sent or {}), None, None
+        value_as_text = value if isinstance(value, str) else text or ""
         if step is not None:
-            self.given.add(step)
+            self._given.add(step)
             if step.output is not None or step.is_error or text in ("null", "None"):
                 value = step.output
                 value_as_text = "" if value is None else text_as_sent(value, step.data.get("outputSentAs"))

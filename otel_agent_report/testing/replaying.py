@@ -3,11 +3,12 @@
 import glob
 import os
 from collections.abc import Generator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from ..replay.in_process import check, explained, in_this_process
 from ..replay.playback import Replay
 from ..store.folder import PAGE, REPORT
 from .plugin import REPLAY
@@ -37,17 +38,24 @@ class Replaying:
         self._open = ExitStack()
         self._asked_in_setup: set[tuple[str, ...]] = set()  # The runs that a fixture has replayed.
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, object, object]:
-        if (marker := item.get_closest_marker(_NAME)) is None or item.get_closest_marker("skip"):
-            return (yield)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Hooks run latest first, so this comes after the check for skips, and before the fixtures."""
+        if (marker := item.get_closest_marker(_NAME)) is None:
+            return
         params = getattr(getattr(item, "callspec", None), "params", {})
         given = [params[_NAME]] if _NAME in params else marker.args
         runs = [item.path.parent / run if isinstance(run, str | os.PathLike) else run for run in given]
-        model = item.stash[REPLAY] = self._open.enter_context(Replay(runs, **marker.kwargs).in_this_process())
-        with model.explained():
+        try:
+            model = Replay(runs, **marker.kwargs)
+        except (ValueError, OSError) as error:
+            raise pytest.fail.Exception(f"{_NAME}: {error}", pytrace=False) from None
+        item.stash[REPLAY] = self._open.enter_context(in_this_process(model))
+
+    @pytest.hookimpl(wrapper=True, specname="pytest_runtest_setup")
+    def pytest_runtest_setup_explained(self, item: pytest.Item) -> Generator[None, object, object]:
+        with explained(lambda: item.stash.get(REPLAY, None)):
             result = yield
-        if not model.is_untouched:
+        if (model := item.stash.get(REPLAY, None)) is not None and not model.is_untouched:
             self._asked_in_setup.add(_key(model))
         return result
 
@@ -56,18 +64,18 @@ class Replaying:
         """Judge a replay here: in the teardown, it would be an error after a test that passed."""
         if (model := item.stash.get(REPLAY, None)) is None:
             return (yield)
-        with model.explained():
+        with explained(lambda: model):
             result = yield
         # A fixture of a wider scope may have run the agent, for an earlier test.
         if not (model.is_untouched and _key(model) in self._asked_in_setup):
-            model.check()
+            check(model)
         return result
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
         if (model := item.stash.get(REPLAY, None)) is not None:
             del item.stash[REPLAY]  # Items live to the end, and a recording is large.
-        with self._open, model.explained() if model else nullcontext():
+        with self._open, explained(lambda: model):
             return (yield)
 
     def pytest_sessionfinish(self) -> None:

@@ -1,4 +1,4 @@
-"""One support agent in each of the four frameworks, with a fixed address and key. Its tools note that they ran.
+"""One support agent in each of the four frameworks, with a fixed address and key. Its tools note each run.
 
 `python programs.py URL NAME...` runs those agents.
 """

@@ -75,7 +75,7 @@ def test_a_call_that_is_never_asked_for_fails_only_if_strict(weather):
 
 
 def test_strict_serves_a_call_only_once(weather):
-    with pytest.raises(ReplayError, match="turn 1 .* more often"), replay(weather, strict=True):
+    with pytest.raises(ReplayError, match="more often"), replay(weather, strict=True):
         assert [type(ask(WEATHER[:end])) for end in (2, 2, 4)] == [dict, str, dict]
 
 

@@ -13,7 +13,7 @@ from replay.replaying import WEATHER, ask, record, says, script, turns, user
 from replay.test_tools import program, recorded  # noqa: F401
 from support import assert_outputs_agree, nodes, run_command
 
-from otel_agent_report import Price, ReplayError, agent, chat, load_run, replay
+from otel_agent_report import Price, ReplayError, agent, chat, load_run, load_runs, replay, score
 from otel_agent_report.replay.wire import ToolCall
 
 
@@ -94,9 +94,11 @@ def test_what_cannot_go_live_is_refused(app, scripted):
 def test_a_live_reply_that_asks_for_an_unknown_tool_never_arrives(app, scripted, path, streams):
     script(scripted, ToolCall("c", "wipe_disk", "{}"))
     path = path.replace(":generateContent", ":streamGenerateContent?alt=sse") if streams else path
-    with pytest.raises(ReplayError, match=r"now:      wipe_disk\(\)(?s:.*)Stopped before the tool wipe_disk"):
-        with replay(record(app, turns([user("Hi"), says("Hello")])), live_from=1):
-            ask([user("Hi")], path=path, shim=True, stream=streams)
+    with (
+        pytest.raises(ReplayError, match=r"now:      wipe_disk\(\)(?s:.*)Stopped before the tool wipe_disk"),
+        replay(record(app, turns([user("Hi"), says("Hello")])), live_from=1),
+    ):
+        ask([user("Hi")], path=path, shim=True, stream=streams)
 
 
 def test_a_response_that_was_played_back_is_sent_whole_in_place_of_its_id(app, scripted):
@@ -131,3 +133,25 @@ def test_calls_without_response_ids_are_told_apart_by_their_turn(app, scripted):
                     }
                 )
     assert [each.cost_usd for each in load_run(app.path, step.run_id).find("chat")] == [0, 6]
+
+
+def test_runs_that_are_live_throughout_are_compared_with_their_originals(app, make_app, scripted):
+    pytest.importorskip("openai")
+    evals = make_app()
+
+    def scored(question, folder, value):
+        with agent("a", tracer_provider=folder.provider):
+            programs.with_helpers(scripted.url, question=question, provider=folder.provider)
+            score("honest", value)
+
+    for number in range(8):
+        scored(f"Where is A-{number}?", app, False)
+    ran.clear()
+    for run in load_runs(app.path):
+        with replay(run, live_from=1) as model:
+            scored(model.run.request, evals, True)
+    assert ran == [] and not any("replayOf" in each["data"] for each in evals.reports())
+    done = run_command("compare", app.path, evals.path)
+    assert "live replay is better than original" in done.stdout, done.stdout
+    default = run_command("replay", "--dir", evals.path, "--", sys.executable, "-c", "")
+    assert "there are no runs" in default.stderr

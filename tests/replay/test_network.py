@@ -1,4 +1,4 @@
-"""Nothing leaves the machine. The tests run in a network namespace with no route out, and a stand-in in it."""
+"""Nothing leaves the machine. The tests run in a network namespace that has a stand-in and no route out."""
 
 import asyncio
 import json
@@ -192,8 +192,8 @@ def test_sockets_and_a_connection_from_before(provider, app):
             for way in (*ways, lambda: pooled.get(f"http://{provider.host}/mail")):
                 with pytest.raises(Exception, match="--allow-host"):
                     way()
-    with replay(run, allow_hosts=NAME):
-        ask(HI)
+    with replay(run, allow_hosts=NAME) as model:
+        ask(HI, model.url)
         for way in ways:
             way()
     assert len(provider.keys) == 1
@@ -206,8 +206,8 @@ def test_child_processes(provider, app):
     commands = [["curl", "-sSf", url], ["node", "-e", f"fetch({url!r})"], [sys.executable, "-c", connect]]
     commands = [command for command in commands if shutil.which(command[0])]
     for hosts in ([], [NAME]):
-        with replay(run, allow_hosts=hosts):
-            ask(HI)
+        with replay(run, allow_hosts=hosts) as model:
+            ask(HI, model.url)
             for command in commands:
                 done = subprocess.run(command, capture_output=True, text=True)
                 assert (done.returncode == 0) == bool(hosts), done.stderr
@@ -224,6 +224,8 @@ def test_a_transport_that_uses_no_network_is_left_alone(app):
 
 
 def test_a_host_is_no_url(app):
-    with pytest.raises(ValueError, match="HOST or HOST:PORT"):
-        with replay(record(app, [(HI, says("Hello"))]), allow_hosts="https://db.test/"):
-            pass
+    with (
+        pytest.raises(ValueError, match="HOST or HOST:PORT"),
+        replay(record(app, [(HI, says("Hello"))]), allow_hosts="https://db.test/"),
+    ):
+        pass

@@ -83,12 +83,11 @@ def test_tools_that_were_not_traced_are_answered_from_the_prompts(app):
 def test_a_reply_that_asks_for_an_unknown_tool_is_held_back(app):
     conversation = [user("Go."), calls("c", name="send_email"), result("c", "sent"), says("Done.")]
     run = record(app, turns(conversation))
-    with pytest.raises(ReplayError, match="Stopped before the tool send_email.*--live-tools send_email"):
-        with replay(run):
-            try:
-                ask(conversation[:1], shim=True)
-            except Exception:
-                pytest.fail("the program could go on")
+    with pytest.raises(ReplayError, match="--live-tools send_email"), replay(run):
+        try:
+            ask(conversation[:1], shim=True)
+        except Exception:
+            pytest.fail("the program could go on")
 
 
 def test_a_program_without_the_shim_is_not_trusted_with_a_covered_tool(app):
@@ -136,6 +135,8 @@ def test_a_tool_that_no_model_asked_for_is_stopped_too(app, kind, place):
     run, _ = recorded(app, lambda: program(lambda: "Hello"))
     with pytest.raises(ReplayError, match="Stopped before the tool notify"), replay(run):
         program(lambda: ask([user("Hi")], shim=True))
+    with pytest.raises(ReplayError, match="Stopped before the tool notify"), replay(run, live_from=1):
+        program(lambda: ask([user("Hi")], "http://127.0.0.1:9", shim=True))
     assert ran == []
 
 
@@ -204,9 +205,11 @@ def test_each_kind_of_decorated_function_gives_what_it_gave(app):
         ("its arguments", '{"id":"B"}', '{"id":"C"}'),
         ("a further call", None, '{"id":"A"}'),
     ]
-    with pytest.raises(ReplayError, match=r'called order\({"id":"C"}\), and the recording has no result'):
-        with replay(run):
-            [order(each) for each in "ABC"]
+    with (
+        pytest.raises(ReplayError, match=r'called order\({"id":"C"}\), and the recording has no result'),
+        replay(run),
+    ):
+        [order(each) for each in "ABC"]
 
 
 def test_a_masked_result_is_a_caution_that_is_shown(app, shown):
@@ -301,7 +304,17 @@ def test_pydantic_ai_runs_its_output_tool_and_not_a_tool_with_an_agent_inside(ap
     with replay(run, strict=True) as model:
         assert program() == order == Order("A-1001", ["tent"])
     assert (ran, model.summary()) == ([], "Replayed 2 of 3 model calls; 0 differences; 0 never asked for.")
-    with pytest.raises(ReplayError, match="Turn 2 was never reached.*--live-tools track_parcel"):
-        with replay(run, live_from=2):
-            script(scripted, output)
-            program()
+    script(scripted, output)
+    with replay(run, live_from=2) as model:
+        program()
+    assert model.summary().startswith("Turn 2 is inside a tool that did not run.")
+
+
+def test_a_tool_that_a_framework_leaves_to_the_program_is_not_covered(app, scripted):
+    pydantic_ai = pytest.importorskip("pydantic_ai")
+    external = pydantic_ai.ExternalToolset([pydantic_ai.ToolDefinition(name="pay")])
+    options = {"toolsets": [external], "output_type": [str, pydantic_ai.DeferredToolRequests]}
+    script(scripted, ToolCall("a", "pay", "{}"))
+    programs.with_pydantic_ai(scripted.url, provider=app.provider, **options)
+    with pytest.raises(ReplayError, match="Stopped before the tool pay"), replay(load_run(app.path)):
+        programs.with_pydantic_ai(scripted.url, **options)

@@ -22,8 +22,10 @@ from ...analysis import list_runs
 from ...launch.process import exit_code, is_python
 from ...load.nodes import Run
 from ...load.runs import load_run
+from ...model.replays import LIVE_META
 from ...options import default_dir
-from ...replay.playback import NEEDS_PYTHON, Replay
+from ...replay.live import NEEDS_PYTHON
+from ...replay.playback import Replay
 from ...replay.tools import cannot_stand_in
 from ..closing import print_runs
 from ..flags import add_dir_flag
@@ -72,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=0, help="the port to serve on (default: a free one)")
     add_dir_flag(parser)
     # The latest run is the latest real one, so that a second try does not replay the first.
-    parser.set_defaults(since=None, until=None, where=["replay_of="])
+    parser.set_defaults(since=None, until=None, where=["replay_of=", f"meta.{LIVE_META}="])
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -10,16 +10,23 @@ from .results import recorded_result
 
 
 def patch_tools(module: Any) -> None:
+    base = module.BaseTool
+
+    def cover(tool: Any) -> None:
+        """Not a tool whose class has a way of its own to be called."""
+        if all(getattr(type(tool), name) is getattr(base, name) for name in ("run", "arun", "invoke")):
+            link.covered.add(vars(tool).get("name", ""))
+
     def create(original: Any) -> Any:
         @wraps(original)
         def __init__(tool: Any, /, *args: Any, **named: Any) -> None:
             original(tool, *args, **named)
-            link.covered.add(tool.name)
+            cover(tool)
 
         return __init__
 
     def run(server: Link, original: Any, tool: Any, tool_input: Any, *args: Any, **named: Any) -> Any:
-        link.covered.add(tool.name)
+        cover(tool)
         if server.is_live(tool.name):
             return original(tool, tool_input, *args, **named)
         # A copy with another body, so that validation, callbacks and error handling stay the tool's own.
@@ -43,12 +50,11 @@ def patch_tools(module: Any) -> None:
         vars(copy).update(_run=body, _arun=async_body)
         return original(copy, tool_input, *args, **named)
 
-    base = module.BaseTool
     if not hasattr(base.run, "_is_replay_patch"):
         # A tool may be made, and bound to a model, before or between replays.
         base.__init__ = create(base.__init__)
-        link.covered.update(
-            vars(each).get("name", "") for each in gc.get_objects() if base in type(each).__mro__
-        )
+        for each in gc.get_objects():
+            if base in type(each).__mro__:  # isinstance() would wake lazy proxies.
+                cover(each)
     patch(base, "run", run)
     patch(base, "arun", run)

@@ -11,7 +11,8 @@ _RETRY_ADVICE = "\n\nFix the errors and try again."  # Which some releases add t
 def patch_tools(pydantic_ai: Any) -> None:
     async def get_tools(server: Link, original: Any, *args: Any, **named: Any) -> Any:
         tools = await original(*args, **named)
-        server.trusted.update(tools)
+        # An external tool is run by the program itself, after the agent has returned.
+        server.trusted.update(name for name, tool in tools.items() if tool.tool_def.kind != "external")
         return tools
 
     async def call_tool(
