@@ -12,13 +12,13 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _TENTHS = [f"{tenths // 10}.{tenths % 10}" for tenths in range(601)]
 
 
-def inert(text: str) -> str:
+def escape_control_chars(text: str) -> str:
     """*text* with nothing left that a terminal would act on; newlines and tabs stay."""
     return _UNSAFE.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str, width: int) -> str:
-    line = inert(" ".join(text[: width * 4].split()))
+    line = escape_control_chars(" ".join(text[: width * 4].split()))
     return line if len(line) <= width and len(text) <= width * 4 else line[: width - 1] + "…"
 
 

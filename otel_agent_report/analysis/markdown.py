@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .._format import inert, one_line
+from .._format import escape_control_chars, one_line
 from .wording import as_text
 
 SMALLEST_LIMIT = 500
@@ -50,7 +50,7 @@ def fitted(write: Callable[[Size], Iterable[str]], limit: int | None) -> str:
     if limit is not None and limit < SMALLEST_LIMIT:
         raise ValueError(f"the limit must be at least {SMALLEST_LIMIT} bytes")
     for size in _SIZES:
-        blocks = list(map(inert, write(size)))
+        blocks = list(map(escape_control_chars, write(size)))
         if limit is None or len(_joined(blocks).encode()) <= limit:
             return _joined(blocks)
     while len(_joined(blocks).encode()) > (limit or 0):  # Whole blocks go, so that no fence is left open.

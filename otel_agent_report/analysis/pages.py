@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .._format import dollars, duration, inert, one_line, plural
+from .._format import dollars, duration, escape_control_chars, one_line, plural
 from ..load.runs import StrPath
 from ..model.step import OPEN_OUTCOMES
 from ..model.sums import Sum
@@ -224,7 +224,7 @@ def _conditions(selection: Selection, words: Sequence[str]) -> str:
 def _render(template: str, link: Link, **values: Any) -> str:
     values |= {"link": link, "max_rows": _MAX_ROWS, "made": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}"}
     values |= {each.__name__: each for each in (duration, moment, one_line, plural, stake)}
-    return inert(shell.render(template, ["answers.css"], "answers/main.js", **values))
+    return escape_control_chars(shell.render(template, ["answers.css"], "answers/main.js", **values))
 
 
 def _run_folders(source: Source) -> dict[str, str]:

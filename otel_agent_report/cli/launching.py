@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from .._format import inert
+from .._format import escape_control_chars
 from ..launch.process import run_program
 from ..launch.startup import Hook, startup_variables
 from ..launch.tracing import Tracing
@@ -35,4 +35,4 @@ def record_program(
 
 
 def tell(sentence: str) -> None:
-    print(f"otel-agent-report: {inert(sentence)}", file=sys.stderr, flush=True)
+    print(f"otel-agent-report: {escape_control_chars(sentence)}", file=sys.stderr, flush=True)

@@ -73,10 +73,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (OSError, ValueError, ImportError) as error:  # How a command refuses a request.
-        from .._format import inert
+        from .._format import escape_control_chars
 
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-        print(f"{PROGRAM} {arguments.command}: {inert(named or str(error))}", file=sys.stderr)
+        print(f"{PROGRAM} {arguments.command}: {escape_control_chars(named or str(error))}", file=sys.stderr)
         return 2
     return code
 

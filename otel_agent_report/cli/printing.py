@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .._format import inert, one_line
+from .._format import escape_control_chars, one_line
 from ..analysis.table import Cell, Table
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _NARROWEST_TEXT = 19  # So that a date with its time stays on one line.
 
 
 def warn(message: str) -> None:
-    print(inert(message), file=sys.stderr)
+    print(escape_control_chars(message), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
@@ -58,7 +58,7 @@ def _csv_value(value: Any) -> Any:
     if not isinstance(value, str) or value.isalnum():
         return value
     # Where the separator is a semicolon or a tab, a spreadsheet starts a new cell after one of those too.
-    return _FORMULA.sub(r"\g<0>'", inert(value))
+    return _FORMULA.sub(r"\g<0>'", escape_control_chars(value))
 
 
 class Printer:
@@ -113,7 +113,7 @@ class Printer:
             self.line(note)
 
     def _safe(self, text: str) -> str:
-        text = inert(text).replace("\n", "\\n").replace("\t", " ")
+        text = escape_control_chars(text).replace("\n", "\\n").replace("\t", " ")
         return text if self._is_unicode else text.translate(_ASCII)
 
     def _cell(self, cell: Cell) -> str:

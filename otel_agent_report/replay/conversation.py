@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .._compare import PLACEHOLDER, without_noise
-from .._format import inert, one_line
+from .._format import escape_control_chars, one_line
 from .._json import SORT_KEYS, json_of
 from ..analysis.diff.alignment import matches
 from ..analysis.diff.excerpts import Piece, excerpts
@@ -66,12 +66,12 @@ class Difference:
     def __str__(self) -> str:
         sides = excerpts(self.recorded or "", self.sent or "", ignore_noise=False)
         recorded, sent = map(_shown, (self.recorded, self.sent), sides)
-        return f"{self.call}: {inert(self.place)}\n  recorded: {recorded}\n  now:      {sent}"
+        return f"{self.call}: {escape_control_chars(self.place)}\n  recorded: {recorded}\n  now:      {sent}"
 
 
 def _shown(text: str | None, pieces: list[Piece]) -> str:
     shown = "".join(piece.text for piece in pieces).replace("\n", "\\n")
-    return "(absent)" if text is None else inert(shown) or "(empty)"
+    return "(absent)" if text is None else escape_control_chars(shown) or "(empty)"
 
 
 def items_of(

@@ -6,7 +6,7 @@ from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from .._format import inert, one_line, plural
+from .._format import escape_control_chars, one_line, plural
 from .._json import json_of, loads_foreign
 from .._writers import flush_writers
 from ..load.nodes import ChatNode, Run
@@ -212,7 +212,7 @@ class Replay(ModelEndpoint):
         return self.refuse(400, "\n".join([f"A request {reason} {label}:", *shown]))
 
     def refuse(self, status: int, reason: str) -> Failure:
-        reason = "\n".join(map(inert, reason.split("\n")))
+        reason = "\n".join(map(escape_control_chars, reason.split("\n")))
         if reason not in self.errors:
             self.errors.append(reason)
             self._on_error(reason)
@@ -258,7 +258,7 @@ class Replay(ModelEndpoint):
             new = [os.path.join(folder, each) for folder, ids in list(self.new_runs.items()) for each in ids]
             for path in sorted(new)[:_LISTED]:
                 command = shlex.join(["otel-agent-report", "diff", self.source, _short_path(path)])
-                yield inert(f"To see all that changed: {command}")
+                yield escape_control_chars(f"To see all that changed: {command}")
 
 
 def _short_path(path: StrPath) -> str:

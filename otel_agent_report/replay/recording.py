@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._format import inert, plural
+from .._format import escape_control_chars, plural
 from .._json import maybe_json
 from ..load.nodes import ChatNode, Run
 from ..model.fields import TOKEN_FIELDS
@@ -51,7 +51,9 @@ def calls_of(run: Run) -> list[ChatNode]:
         raise ValueError(f"{name} has no model call")
     for call in calls:
         if problem := _problem(call):
-            raise ValueError(inert(f"{name} cannot be replayed: model call {call.id} {problem}"))
+            raise ValueError(
+                escape_control_chars(f"{name} cannot be replayed: model call {call.id} {problem}")
+            )
     return sorted(calls, key=lambda call: call.start_ms)
 
 

@@ -28,7 +28,7 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
     """
     old, new = (as_run(run, prices) for run in (a, b))
     olds, news = resumption_chain(old), resumption_chain(new)
-    if olds[0].path == news[0].path:  # Two legs of the same work were asked for.
+    if olds[0].path == news[0].path:  # Both are in one resumption chain.
         olds, news = [old], [new]
     return {"a": _summary(olds), "b": _summary(news), **_differences(olds, news)}
 
@@ -53,20 +53,20 @@ def _differences(olds: Sequence[Node], news: Sequence[Node]) -> dict[str, Any]:
     }
 
 
-def _summary(legs: list[Run]) -> dict[str, Any]:
-    first = legs[0]
-    summary = {"id": first.run_id, "name": first.name, "status": legs[-1].outcome}
-    totals = Sum.total(leg.total() for leg in legs).as_entry()
-    totals["duration_ms"] = round(sum(leg.elapsed_ms or 0 for leg in legs), 12)
+def _summary(chain: list[Run]) -> dict[str, Any]:
+    first = chain[0]
+    summary = {"id": first.run_id, "name": first.name, "status": chain[-1].outcome}
+    totals = Sum.total(run.total() for run in chain).as_entry()
+    totals["duration_ms"] = round(sum(run.elapsed_ms or 0 for run in chain), 12)
     return {
         **summary,
         **totals,
-        "scores": {name: value for leg in legs for name, value in leg.scores.items()},
+        "scores": {name: value for run in chain for name, value in run.scores.items()},
         "ts": stamp_of_ms(first.start_ms),
-        "errors": sum(len(leg.errors) for leg in legs),
-        "retries": sum(chat.attempts - 1 for leg in legs for chat in leg.find("chat")),
+        "errors": sum(len(run.errors) for run in chain),
+        "retries": sum(chat.attempts - 1 for run in chain for chat in run.find("chat")),
         "path": str(first.path),
-        **({"resumed_by": [leg.run_id for leg in legs[1:]]} if legs[1:] else {}),
+        **({"resumed_by": [run.run_id for run in chain[1:]]} if chain[1:] else {}),
     }
 
 
@@ -203,12 +203,12 @@ def _rough_keys(nodes: list[Node], others: list[Node]) -> list[Hashable]:
     """What two steps must share to be paired at all."""
     kinds, other_kinds = (Counter[str](node.kind for node in each) for each in (nodes, others))
     keys: list[Hashable] = []
-    pauses = 0  # What follows a pause is a resumption, which must not be paired with a first leg.
+    pauses = 0  # What follows a pause is a resumption, which must not be paired with the part before.
     for node in nodes:
         # The only agent on each side is the same one renamed, and what is inside it should be compared.
         is_lone = node.kind in CONTAINERS and kinds[node.kind] == other_kinds[node.kind] == 1
-        leg = pauses if node.kind in CONTAINERS and not is_lone else 0
-        keys.append((node.kind, "" if is_lone else _name(node), leg))
+        earlier_pauses = pauses if node.kind in CONTAINERS and not is_lone else 0
+        keys.append((node.kind, "" if is_lone else _name(node), earlier_pauses))
         if node.kind in CONTAINERS and node is not nodes[-1]:
             pauses += any(each.state == "paused" for each in node.walk())
     return keys

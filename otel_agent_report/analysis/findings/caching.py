@@ -37,7 +37,7 @@ _VARYING = re.compile(
     r"|(?<![\w-])[\w-]*\d{4}[\w-]*|(?<=[ _][Ii][Dd])(?:[:=]| is) ?[\w-]+"
 )
 # Reading a report takes a thousand times as long as reading a record, so only the latest are compared.
-_RUNS_OF_A_NAME = 50
+_MAX_RUNS_PER_NAME = 50
 _MAX_CALLS = 10_000
 
 
@@ -158,7 +158,7 @@ def _latest(rows: Iterable[Row]) -> Iterator[Row]:
     taken: defaultdict[str, int] = defaultdict(int)
     calls = 0
     for row in sorted(rows, key=lambda row: -row["startedAt"]):
-        if row.get("promptTokens", 0) >= SMALLEST_CACHED_PROMPT and taken[row["name"]] < _RUNS_OF_A_NAME:
+        if row.get("promptTokens", 0) >= SMALLEST_CACHED_PROMPT and taken[row["name"]] < _MAX_RUNS_PER_NAME:
             yield row
             taken[row["name"]] += 1
             if (calls := calls + row.get("chatCalls", 0) + row.get("toolCalls", 0)) > _MAX_CALLS:

@@ -12,7 +12,7 @@ from .runs import RunCalls
 
 _HEAVY_FACTOR = 3
 _SPREADS = 3 * 1.4826  # Three standard deviations, in median absolute deviations.
-_RUNS_FOR_A_BASELINE = 4
+_MIN_BASELINE_RUNS = 4
 _LARGE_BYTES = 8_000
 _RUNS_WITH_LARGE_RESULTS = 3
 _SHARE_OF_TOKENS = 0.25
@@ -40,11 +40,11 @@ class TokenHeavy(Pattern[None]):
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         everyone = [run for runs in self._runs.values() for run in runs]
-        rare = [run for runs in self._runs.values() if len(runs) < _RUNS_FOR_A_BASELINE for run in runs]
+        rare = [run for runs in self._runs.values() if len(runs) < _MIN_BASELINE_RUNS for run in runs]
         for name, runs in self._runs.items():
-            if len(runs) >= _RUNS_FOR_A_BASELINE:
+            if len(runs) >= _MIN_BASELINE_RUNS:
                 yield from self._among(runs, runs, name)
-        if rare and len(everyone) >= _RUNS_FOR_A_BASELINE:
+        if rare and len(everyone) >= _MIN_BASELINE_RUNS:
             yield from self._among(rare, everyone, None)
 
     @staticmethod

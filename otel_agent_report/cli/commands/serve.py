@@ -10,7 +10,7 @@ import re
 from importlib.util import find_spec
 from urllib.parse import quote
 
-from ..._format import inert, needs_extra, plural
+from ..._format import escape_control_chars, needs_extra, plural
 from ..flags import add_option_flags, options_from
 
 EXAMPLE = """\
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     sockets = listen(arguments.host, arguments.port, has_token=token is not None)
     url, query = url_of(*sockets[0].getsockname()[:2]), f"?token={quote(token, safe='')}" if token else ""
     greeting = (
-        f"Serving {inert(options.dir)}\n"
+        f"Serving {escape_control_chars(options.dir)}\n"
         f"  All runs     {url}/{query}\n"
         f"  Newest run   {url}/latest{query}\n"
         f"  Send to      OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf OTEL_EXPORTER_OTLP_ENDPOINT={url}"

@@ -18,7 +18,7 @@ PRICES = {
     LARGE: Price.per_1m(input=4, output=20, cache_read=0.4),
     SMALL: Price.per_1m(input=1, output=5, cache_read=0.1),
 }
-_TOKENS_A_SECOND = {LARGE: 55, SMALL: 130}
+_TOKENS_PER_SECOND = {LARGE: 55, SMALL: 130}
 _CACHE_BLOCK = 64
 
 
@@ -116,7 +116,7 @@ class Conversation:
         choice = {"message": (message := {"role": "assistant", **reply}), "finish_reason": finish_reason}
         with chat(self._model, self._messages, tools=self._tools, provider="scripted") as call:
             reading = rng.uniform(0.3, 0.6) + (prompt - self._cached) / 6000
-            self._demo.clock.wait(reading + completion / _TOKENS_A_SECOND[self._model])
+            self._demo.clock.wait(reading + completion / _TOKENS_PER_SECOND[self._model])
             # Not seeded, or the calls of two demos would count as duplicates.
             response_id = f"resp_{random.SystemRandom().getrandbits(64):016x}"
             call.response({"id": response_id, "model": self._model, "choices": [choice], "usage": usage})
