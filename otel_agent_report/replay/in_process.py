@@ -92,12 +92,9 @@ def explained(find_model: Callable[[], Replay | None]) -> Iterator[None]:
 
 
 def check(model: Replay) -> None:
-    """Raise if the replay has failed. Else show the summary, if it sets new decisions beside the old."""
     __tracebackhide__ = True
     if model.failed:
         raise ReplayError(model.summary())
-    if model.decisions and model.replayed:
-        _show(model.summary(), model)
 
 
 def _show(sentence: str, model: Replay) -> None:

@@ -135,14 +135,16 @@ class LiveTurns:
         return ", ".join(sorted(f"{call.name}({value_text(call.arguments, self._masker)})" for call in calls))
 
     def lines(self) -> Iterator[str]:
-        """The first live turn, and the first in which the model acted otherwise, or else the last."""
+        """The first turn in which the model acted otherwise, or else the last."""
         for call in self._calls[:1]:
             if tool := self._tools.around(call.node):
                 flag = f"--live-tools {one_line(tool.name, 60)}"
                 yield f"Turn {call.node.turn} is inside a tool that did not run. To reach it: {flag}"
         if self.decisions:
             changed = next((each for each in self.decisions if not each.is_same_action), self.decisions[-1])
-            yield from map(str, dict.fromkeys((self.decisions[0], changed)))
+            if earlier := self.decisions.index(changed):
+                yield f"In {plural(earlier, 'live turn')}, the model acted as recorded. Then:"
+            yield str(changed)
         elif self.attempts:
             yield "The real model gave no reply."
         elif self._first is not None:

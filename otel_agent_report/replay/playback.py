@@ -247,8 +247,10 @@ class Replay(ModelEndpoint):
             f"Replayed {replayed:,} of {plural(len(self._matcher.calls), 'model call')}",
             plural(len(self._differences), "difference"),
             f"{len(unasked):,} never asked for",
-            *(f"{count:,} {what}" for what, count in unusual.items() if count),
         ]
+        if self.live_from is not None and not (replayed or unasked):
+            figures = ["Nothing was played back"]  # Nor, then, was any prompt compared.
+        figures += [f"{count:,} {what}" for what, count in unusual.items() if count]
         return "\n".join([*lines, f"{'; '.join(figures)}."])
 
     def _live_lines(self) -> Iterator[str]:

@@ -66,9 +66,8 @@ class RecordedTools:
         for call in calls:
             self._after[call] = [self._add(each.name, each) for each in tool_calls_of(call)]
         for run in runs:
-            own_calls = [call for call in calls if call.run is run]
-            self._add_steps(run, own_calls)
-            self._add_sent_results(own_calls)
+            self._add_steps(run, [call for call in calls if call.run is run])
+        self._add_sent_results(calls)  # With no span around them, each model call is a run of its own.
 
     def _add(self, name: str, call: ToolCall | None) -> _Recorded:
         arguments = [value_text(call.arguments, self._masker)] if call else []

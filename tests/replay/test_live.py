@@ -31,6 +31,7 @@ def test_earlier_turns_are_played_back_and_only_live_calls_cost(program, app, sc
     sent = json.dumps(seen[1].body)
     assert "Be kind." in sent and "out for delivery" in sent and "replay_" not in sent
     assert [(each.turn, each.is_same_action) for each in model.decisions] == [(2, True), (3, True)]
+    assert "In 1 live turn, the model acted as recorded. Then:\nturn 3, live:" in model.summary()
     new = app.reports()[1]
     assert [each["data"]["costUsd"] for each in nodes(new, "chat")] == [0, 12, 12]
     assert (new["data"]["replayOf"], new["data"]["meta"]["live_replay_of"]) == (run.run_id, run.run_id)
@@ -151,6 +152,7 @@ def test_runs_that_are_live_throughout_are_compared_with_their_originals(app, ma
         with replay(run, live_from=1) as model:
             scored(model.run.request, evals, True)
     assert ran == [] and not any("replayOf" in each["data"] for each in evals.reports())
+    assert model.summary().endswith("Nothing was played back; 2 live.")
     done = run_command("compare", app.path, evals.path)
     assert "live replay is better than original" in done.stdout, done.stdout
     default = run_command("replay", "--dir", evals.path, "--", sys.executable, "-c", "")

@@ -66,13 +66,16 @@ def test_an_error_that_ended_the_run_is_raised_with_the_way_to_run_the_tool(prog
     assert "To run it for real: --live-tools track_parcel" in raised.value.__notes__[-1]
 
 
-def test_tools_that_were_not_traced_are_answered_from_the_prompts(app):
+@pytest.mark.parametrize("is_one_run", [True, False])
+def test_tools_that_were_not_traced_are_answered_from_the_prompts(app, is_one_run):
     @tool
     def weather(city):
         ran.append(city)
 
     conversation = [user("Go."), calls("a"), result("a", '{"sky": "grey"}'), calls("b"), result("b", "sun")]
-    with replay(record(app, turns([*conversation, says("Done.")])), strict=True):
+    exchanges = turns([*conversation, says("Done.")])
+    groups = [exchanges] if is_one_run else [[each] for each in exchanges]
+    with replay([record(app, group, trace) for trace, group in enumerate(groups, 1)], strict=True):
         for end, expected in ((1, {"sky": "grey"}), (3, "sun")):
             ask(conversation[:end], shim=True)
             assert weather("Oslo") == expected
