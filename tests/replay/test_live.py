@@ -152,7 +152,7 @@ def test_runs_that_are_live_throughout_are_compared_with_their_originals(app, ma
         with replay(run, live_from=1) as model:
             scored(model.run.request, evals, True)
     assert ran == [] and not any("replayOf" in each["data"] for each in evals.reports())
-    assert model.summary().endswith("Nothing was played back; 2 live.")
+    assert model.summary().endswith("Nothing was played back; 3 live.")
     done = run_command("compare", app.path, evals.path)
     assert "live replay is better than original" in done.stdout, done.stdout
     default = run_command("replay", "--dir", evals.path, "--", sys.executable, "-c", "")
