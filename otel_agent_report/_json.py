@@ -49,6 +49,11 @@ def json_of(value: Any, option: int = 0) -> bytes:
         return dumps(writable(value), option=option)
 
 
+def to_text(value: Any, option: int = 0) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json_of(value, option).decode()
+
+
 def encode(value: Any) -> tuple[Any, bytes]:
     """*value*, made `writable` if its JSON would fail, lose something or nest too deeply; and that JSON."""
     try:

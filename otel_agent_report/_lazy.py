@@ -5,8 +5,9 @@ from importlib import import_module
 from types import ModuleType
 
 
-def export_lazily(package_name: str, modules: dict[str, str]) -> None:
-    """Give the package each name in *modules*, which maps the name to the module that defines it."""
+def export_lazily(package_name: str, exports: dict[str, str]) -> None:
+    """*exports* maps each module to the names that the package takes from it, separated by spaces."""
+    modules = {name: module for module, names in exports.items() for name in names.split()}
 
     class LazyPackage(ModuleType):
         def __getattr__(self, name: str) -> object:

@@ -29,6 +29,11 @@ def stamp_of_ms(epoch_ms: float) -> str:
     return stamp(_EPOCH + timedelta(milliseconds=epoch_ms))
 
 
+def moment_of_ms(epoch_ms: float) -> str:
+    """As people read it: `2027-01-31 09:30:00`, in UTC."""
+    return stamp_of_ms(epoch_ms)[:19].replace("T", " ")
+
+
 def ms_of_stamp(text: str) -> int:
     return (datetime.fromisoformat(text) - _EPOCH) // _MILLISECOND
 

@@ -9,8 +9,7 @@ from typing import Any, Self
 
 from ._format import needs_extra
 from .model_names import Model, ModelIndex
-from .package_prices import PackagePrices
-from .package_prices import Rates as Rates
+from .package_prices import PackagePrices, Rates
 
 AUTO = "auto"
 _UNITS = ("per_1k", "per_1m")

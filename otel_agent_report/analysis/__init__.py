@@ -26,26 +26,21 @@ if TYPE_CHECKING:
     from .stats.summary import stats as stats
 
 # Names load on first use, so that a command does not pay for the others.
-_MODULES = {
-    "Source": ".records.source",
-    "check": ".check.limits",
-    "compare": ".compare.variants",
-    "compare_page": ".pages",
-    "diff": ".diff.runs",
-    "diff_page": ".pages",
-    "findings": ".findings.ranking",
-    "grep": ".grep",
-    "list_runs": ".list_runs",
-    "open_run": ".open_run",
-    "runs": ".flat_rows",
-    "session": ".sessions",
-    "show": ".show.sections",
-    "show_session": ".show.sections",
-    "sql": ".sql",
-    "stalled": ".stalled",
-    "stats": ".stats.summary",
-    "stats_page": ".pages",
-    "steps": ".flat_rows",
+_EXPORTS = {
+    ".check.limits": "check",
+    ".compare.variants": "compare",
+    ".diff.runs": "diff",
+    ".findings.ranking": "findings",
+    ".flat_rows": "runs steps",
+    ".grep": "grep",
+    ".list_runs": "list_runs",
+    ".open_run": "open_run",
+    ".pages": "compare_page diff_page stats_page",
+    ".records.source": "Source",
+    ".sessions": "session",
+    ".show.sections": "show show_session",
+    ".sql": "sql",
+    ".stalled": "stalled",
+    ".stats.summary": "stats",
 }
-
-export_lazily(__name__, _MODULES)
+export_lazily(__name__, _EXPORTS)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from .._format import dollars, duration, escape_control_chars, one_line, plural
+from .._format import duration, escape_control_chars, one_line, plural
 from ..load.runs import StrPath
 from ..model.step import OPEN_OUTCOMES
 from ..model.sums import Sum
@@ -22,8 +22,8 @@ from .diff import lines as diff_lines
 from .findings.evidence import stake
 from .findings.ranking import findings, findings_in
 from .records.batch import RecordBatch
-from .records.fields import Entry, marked
-from .records.selection import Selection, When, Where, select
+from .records.fields import Entry
+from .records.selection import Selection, select
 from .records.source import Source, Sources, as_source
 from .sessions import session
 from .stats import tables as stats_tables
@@ -37,10 +37,6 @@ _MAX_BARS = 10
 _MAX_GRID_CELLS = 6_000
 _MAX_DIFF_LINES = 5_000
 _MAX_CONDITION_CHARS = 120
-_SESSION_SUMS: dict[str, Callable[[Any], str]] = {
-    "tokens": "{:,} tokens".format,
-    "cost_usd": dollars,
-}
 
 
 def stats_page(source: Sources, path: StrPath, **options: Any) -> Entry:
@@ -74,15 +70,13 @@ def stats_html(
     link: Link,
     *,
     by: str | Sequence[str] = (),
-    since: When = None,
-    until: When = None,
-    where: Where = None,
     against: Sources | Selection | None = None,
     with_findings: bool = True,
     words: Sequence[str] = (),
+    **chosen: Any,
 ) -> tuple[str, Entry]:
-    """The page, and the result of `stats`. *words* are those of a search, whose runs *where* lists."""
-    source, selection = as_source(source), select(since, until, where).without_replays()
+    """The page, and the result of `stats`. *words* are those of a search, whose runs `where` lists."""
+    source, selection = as_source(source), select(**chosen).without_replays()
     timeline, found = Timeline(), dict[str, Any]()
 
     def drain(batches: Iterator[RecordBatch]) -> None:
@@ -92,19 +86,6 @@ def stats_html(
         deque(batches, 0)
 
     result = compute_stats(source, selection, by, against, drain)
-    timed = sorted(
-        (group for group in result["groups"] if "duration_ms" in group),
-        key=lambda group: -group["duration_ms"]["total"],
-    )[:_MAX_BARS]
-    longest = max((group["duration_ms"]["total"] for group in timed), default=0) or 1
-    bars = [
-        (
-            stats_tables.group_name(result, group),
-            group,
-            round(100 * group["duration_ms"]["total"] / longest, 2),
-        )
-        for group in timed
-    ]
     html = _render(
         "stats.html",
         link,
@@ -115,24 +96,16 @@ def stats_html(
         gaps=Sum.of_entry(result["total"]).notes(),
         tables=stats_tables.stats_tables(result),
         charts=timeline.charts(),
-        bars=bars,
+        bars=_time_bars(result),
         findings=found.get("findings"),
         metrics=METRICS,
     )
     return html, result
 
 
-def findings_html(
-    source: Source,
-    link: Link,
-    *,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    words: Sequence[str] = (),
-) -> str:
-    result = findings(source, since=since, until=until, where=where)
-    return _render("findings.html", link, result=result, conditions=_conditions(select(where=where), words))
+def findings_html(source: Source, link: Link, *, words: Sequence[str] = (), **chosen: Any) -> str:
+    result = findings(source, **chosen)
+    return _render("findings.html", link, result=result, conditions=_conditions(select(**chosen), words))
 
 
 def compare_html(
@@ -194,16 +167,23 @@ def problem_html(message: str) -> str:
     return _render("problem.html", lambda *_: None, message=message[:1].upper() + message[1:])
 
 
+def _time_bars(result: Entry) -> list[tuple[str, Entry, float]]:
+    """The groups that took longest, each with its name and its bar's length in percent."""
+    timed = [(group["duration_ms"]["total"], group) for group in result["groups"] if "duration_ms" in group]
+    timed = sorted(timed, key=lambda pair: -pair[0])[:_MAX_BARS]
+    longest = max((ms for ms, _ in timed), default=0) or 1
+    return [(stats_tables.group_name(result, each), each, round(100 * ms / longest, 2)) for ms, each in timed]
+
+
 def _hit_a_limit(row: Entry) -> bool:
     """Such a run raised no error, but is not called ok either."""
-    return row["outcome"] == "ok" and not row.get("signals", {}).keys().isdisjoint(
-        ("exhausted", "overBudget")
-    )
+    signals = row.get("signals", {})
+    return row["outcome"] == "ok" and ("exhausted" in signals or "overBudget" in signals)
 
 
 def _figures(entry: Entry) -> list[str]:
-    known = (field for field in _SESSION_SUMS if entry.get(field) is not None)
-    sums = [marked(entry, field, _SESSION_SUMS[field](entry[field])) for field in known]
+    total = Sum.of_entry(entry)
+    sums = filter(None, [total.text("tokens", "{:,} tokens".format), total.text("cost_usd")])
     return ["≥" * (entry["outcome"] in OPEN_OUTCOMES) + duration(entry["duration_ms"]), *sums]
 
 

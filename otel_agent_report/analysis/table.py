@@ -48,15 +48,14 @@ def table(
     return Table(title, [columns[at] for at in kept], rows, list(notes))
 
 
-def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format) -> Column:
-    """A column of a field. A sum of tokens or cost that lacks some calls is marked as a lower bound."""
+def figure(title: str, field: str, show: Callable[[Any], str] = "{:,.0f}".format, tone: str = "") -> Column:
+    """A column of a field, in *tone* unless it is 0. A sum has its marks, such as `≥`."""
 
     def read(entry: Entry) -> Cell | None:
         if (value := entry.get(field)) is None:
             return None
-        return Cell(
-            marked(entry, field, show(value)), number=value if isinstance(value, int | float) else None
-        )
+        number = value if isinstance(value, int | float) else None
+        return Cell(marked(entry, field, show(value)), tone if value else "", number=number)
 
     return Column(title, read)
 

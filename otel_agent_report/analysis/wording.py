@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._json import INDENT, SORT_KEYS, dumps
+from .._json import SORT_KEYS, to_text
 from ..load.messages import Message
 
 
@@ -25,8 +25,8 @@ def call_name(entry: Mapping[str, Any]) -> str:
     )
 
 
-def as_text(value: Any, *, indented: bool = False) -> str:
-    return value if isinstance(value, str) else dumps(value, option=SORT_KEYS | INDENT * indented).decode()
+def as_text(value: Any) -> str:
+    return to_text(value, SORT_KEYS)
 
 
 def readable(value: Any) -> str:

@@ -9,7 +9,7 @@ import json
 import re
 from typing import Any
 
-from .._json import INDENT, dumps
+from .._json import INDENT, dumps, to_text
 
 _NON_ASCII = re.compile("[^\0-~]+")
 _INDENTATION = re.compile("\n( +)")
@@ -19,7 +19,7 @@ _JSON_STARTS = ("{", "[", '"')
 def text_as_sent(value: Any, sent_as: str | None) -> str:
     """The text that *value* was parsed from."""
     if sent_as is None:
-        return value if isinstance(value, str) else dumps(value).decode()
+        return to_text(value)
     if is_verbatim(sent_as):
         return sent_as
     spacing, *flags = sent_as.split()

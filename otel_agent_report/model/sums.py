@@ -1,11 +1,11 @@
 """Adding up calls: the figures, what they lack, and whether the cost is approximate."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .._format import dollars, plural
+from .error_kinds import REFUSED
 from .step import EMBEDDING, OPEN_OUTCOMES
 
 # Each figure's name in the commands and records, and in a report or an index row.
@@ -42,12 +42,6 @@ _IN_RECORDS = {
     "model_call": "input_tokens output_tokens cached_tokens cost_usd cost_approximate".split(),  # noqa: SIM905
     "embedding_call": ("embedding_tokens", "cost_usd", "cost_approximate"),
 }
-# Errors with which a request is turned away. After any other, such as a timeout, tokens may have been spent.
-_REFUSAL = re.compile(
-    r"\b(?!408|499|504)[45]\d\d\b(?! ?m?s\b)|rate.?limit|overload|unavailable|bad.?request|invalid.?request"
-    r"|authenticat|permission|not.?found|context.?length|connection.?refused|ConnectError",
-    re.IGNORECASE,
-)
 
 
 def _gaps_of_model_call(
@@ -58,7 +52,7 @@ def _gaps_of_model_call(
         return ("callsWithoutCost",) if cost is None else ()
     if input_tokens is None and output_tokens is None and cost is not None:
         return ("callsWithoutUsage",)
-    if not (input_tokens or output_tokens) and error is not None and _REFUSAL.search(error[:300]):
+    if not (input_tokens or output_tokens) and error is not None and REFUSED.search(error[:300]):
         return "callsWithoutUsage", "callsWithoutCost", "callsRefused"
     return "callsWithoutUsage", "callsWithoutCost"
 

@@ -9,7 +9,8 @@ from .._json import Encoded
 from ..model.contents import Contents
 from ..model.step import LOG, Step
 from ..model_names import Model
-from ..prices import PriceTable, Rates
+from ..package_prices import Rates
+from ..prices import PriceTable
 from ..steps.pricing import host_in
 from ..store.day_files import Place
 from ..store.journal import JournalEntry

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ..model.error_kinds import PERMANENT, TRANSIENT
 from ..model.span import Event
 from ..model.step import Step
 from .dialects.base import ParsedSpan
@@ -29,13 +30,6 @@ _CANCELLED_IN_GO = "context canceled"
 _LEADING_TYPE = re.compile(r"([\w.]{1,200})(?:[:(]|$)")
 _EXCEPTION_TYPE = re.compile(r"(?:[A-Za-z_]\w*\.)*[A-Z]\w*(?:Error|Exception)")
 _TRACEBACK = "Traceback (most recent call last):"
-_PERMANENT = re.compile(
-    r"\b(?:40[0-4]|413|422)\b|bad.?request|invalid|authenticat|permission|not.?found|rejected|context.?length",
-    re.IGNORECASE,
-)
-_TRANSIENT = re.compile(
-    r"\b(?:408|429|5\d\d)\b|rate.?limit|overload|time.?out|timed out|connect|unavailable", re.IGNORECASE
-)
 
 
 def add_failure(
@@ -82,7 +76,7 @@ def add_failure(
         data["stackTrace"] = masker.text("stackTrace", stack)
     if step.kind == "chat":
         text = f"{kind or ''} {(message or '')[:300]}"
-        if (transient := text.isspace() or bool(_TRANSIENT.search(text))) or _PERMANENT.search(text):
+        if (transient := text.isspace() or bool(TRANSIENT.search(text))) or PERMANENT.search(text):
             step.facts["transient"] = transient
     return event if not said or said in (message or "") else None
 

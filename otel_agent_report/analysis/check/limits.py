@@ -99,8 +99,7 @@ def check(
             raise ValueError("the baseline has no calls")
         checks += regressions(before, data, tolerance, margin, bounds["max_score"])
     ok = all(each["status"] == "passed" for each in checks)
-    runs = {*data.run_ids, *(run["prompt_id"] for run in data.runs)}
-    return {"ok": ok, "checks": checks, "runs": len(runs), "bad_lines": source.bad_lines}
+    return {"ok": ok, "checks": checks, "runs": len(data.all_runs), "bad_lines": source.bad_lines}
 
 
 def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
@@ -143,7 +142,7 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     sign, side = (1, "minimum") if kind == "min_score" else (-1, "maximum")
     holds = sign * (mean - bound) >= 0
     about = f"{'pass rate' if is_rate else 'mean'} of {name}"
-    unscored = {*data.run_ids, *(run["prompt_id"] for run in data.runs)} - scores.keys()
+    unscored = data.all_runs - scores.keys()
     if holds and unscored:
         cause = (
             f"{about}: {plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
@@ -161,20 +160,16 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
     if total is not None:  # A limit on the bill, which judging is part of.
         judging = Sum.total(data.judging.values())
         whole = Sum.total([*data.sums.values(), judging])
-        about = f"{title} of all runs" + f" (judging is {judging.text(field)} of it)" * bool(
-            judging.get(field)
-        )
+        about = f"{title} of all runs"
+        about += f" (judging is {judging.text(field)} of it)" if judging.get(field) else ""
         value, mark = whole.get(field) or 0, partial(whole.mark, field)
         verdict = data.against_limit(f"max_{name}", about, value, total, show, amounts, mark)
         yield data.unless_partial(verdict, field, data.sums, data.judging)
     if each is not None:
         over = {run: amount for run, amount in amounts.items() if amount > each}
         largest = max(data.sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
-        about, value, mark = (
-            f"{title} of the largest run",
-            largest.get(field) or 0,
-            partial(largest.mark, field),
-        )
+        about = f"{title} of the largest run"
+        value, mark = largest.get(field) or 0, partial(largest.mark, field)
         verdict = data.against_limit(f"max_run_{name}", about, value, each, show, over, mark)
         yield data.unless_partial(verdict, field, data.sums)
 

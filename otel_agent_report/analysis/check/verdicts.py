@@ -51,6 +51,11 @@ class Sample:
         return dict(self._own)
 
     @property
+    def all_runs(self) -> set[str]:
+        """The keys of the selected runs, with or without calls."""
+        return {*self.run_ids, *(run["prompt_id"] for run in self.runs)}
+
+    @property
     def has_unknown_runs(self) -> bool:
         return not self.run_ids.keys() <= {*self.rows, *self.source.run_ids}
 

@@ -11,20 +11,9 @@ from typing import Any, NamedTuple
 from ..._compare import NOISE, PLACEHOLDER
 from ...load.nodes import ChatNode, Node, ToolNode
 from ..records.fields import Entry
+from ..tool_names import only_reads
 from ..wording import as_text
 
-_READS = frozenset(
-    """get list search find fetch read lookup look query retrieve load view show describe inspect check count
-    browse grep glob ls cat scan preview peek poll wait sleep status info details think plan reason calculate
-    calculator compute estimate convert parse validate verify analyze analyse summarize summarise classify
-    extract compare ask""".split()  # noqa: SIM905
-)
-# An unknown name is taken to change something. These verbs say so even before a word of _READS.
-_WRITES = frozenset(
-    """create add insert update set edit write save delete remove cancel send mark clear reset put patch
-    append upload publish submit apply""".split()  # noqa: SIM905
-)
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _READ_ONLY_HINT = re.compile(r"""read_?only_?hint[\\"']*: ?[\\"']*(true|false)""", re.IGNORECASE)
 _PROSE_NAME = re.compile(r"reason|summary|note|comment|message|thought|description|explanation|body|subject")
 _CODE_NAME = re.compile(r"command|cmd|sql|query|statement|code|script|path")
@@ -54,11 +43,12 @@ class ActionChange(NamedTuple):
         entry: Entry = {"tool": action.tool, "turn": action.step.turn}
         if self.old is None or self.new is None:
             return entry | {"how": "extra" if self.new else "missing", "input": action.arguments}
+        old, new = self.old.arguments, self.new.arguments
         changes = [
-            {"field": f"argument {name}"}
-            | {
-                side: argument_text(each.arguments, name)
-                for side, each in zip(("before", "after"), (self.old, self.new), strict=True)
+            {
+                "field": f"argument {name}",
+                "before": argument_text(old, name),
+                "after": argument_text(new, name),
             }
             for name in self.old.settings | self.new.settings
             if self.old.settings.get(name) != self.new.settings.get(name)
@@ -77,15 +67,11 @@ def actions_of(roots: Iterable[Node], *, with_content: bool = True) -> list[Acti
     made: set[str] = set()  # Ids that earlier actions made, which are new in every run.
     calls = sorted((call for root in roots for call in _calls(root)), key=lambda call: call[0].start_ms)
     for step, tool, given, is_read_only in calls:
-        if is_read_only or (is_read_only is None and _reads(tool)):
-            continue
-        arguments = (
-            {}
-            if given is None or not with_content
-            else given
-            if isinstance(given, dict)
-            else {"input": given}
-        )
+        if is_read_only or (is_read_only is None and only_reads(tool)):
+            continue  # An unknown name is taken to change something.
+        arguments = given if isinstance(given, dict) else {"input": given}
+        if given is None or not with_content:
+            arguments = {}
         settings = {
             name: as_text([setting])
             for name, value in arguments.items()
@@ -136,10 +122,9 @@ def _calls(root: Node) -> Iterator[tuple[Node, str, Any, bool | None]]:
         if isinstance(node, ToolNode) and "errorResult" not in node.data and not node.find("chat"):
             yield node, node.name, node.input, _hint(node.attributes, *_definitions(node.asked_by, node.name))
         elif isinstance(node, ChatNode) and not has_tools:
-            for part in (part for message in node.reply for part in message.parts):
-                if part["type"] == "tool_call":
-                    tool = str(part.get("name"))
-                    yield node, tool, part.get("arguments"), _hint(*_definitions(node, tool))
+            for call in (call for message in node.reply for call in message.tool_calls):
+                tool = str(call.get("name"))
+                yield node, tool, call.get("arguments"), _hint(*_definitions(node, tool))
 
 
 def _definitions(chat: Node | None, tool: str) -> list[Any]:
@@ -151,13 +136,6 @@ def _hint(*places: Any) -> bool | None:
     """MCP's `readOnlyHint`. No convention names the attribute, so it is looked for under any."""
     match = _READ_ONLY_HINT.search(as_text(places))
     return match and match[1].lower() == "true"
-
-
-def _reads(tool: str) -> bool:
-    """By the first known word of each part, as in `crm_get_user` or `find_and_replace`."""
-    parts = re.split(r" (?:and|or) ", " ".join(_WORD.findall(tool)).lower())
-    known = ([word for word in part.split() if word in _READS | _WRITES] for part in parts)
-    return all(words and words[0] in _READS for words in known)
 
 
 def _setting(name: str, value: Any, made: set[str]) -> Any:

@@ -6,16 +6,33 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from ..._format import duration, plural
+from ..._format import duration, one_line, plural
 from ...load.nodes import Run
 from ...load.runs import load_run
 from ...prices import PriceTable
 from ...store.index_rows import Row
+from ..error_signature import error_signature
 from .runs import Call, RunCalls
 
 Finding = dict[str, Any]
 MAX_EXAMPLES = 20
 K = TypeVar("K", bound=Hashable)
+
+
+class ErrorTexts(Counter[str]):
+    """Errors, counted by their text."""
+
+    def by_signature(self) -> list["ErrorTexts"]:
+        """The commonest first."""
+        groups: defaultdict[str, ErrorTexts] = defaultdict(ErrorTexts)
+        for error in sorted(self):
+            groups[error_signature(error)][error] = self[error]
+        return sorted(groups.values(), key=lambda group: -group.total())
+
+    @property
+    def quoted(self) -> str:
+        text = one_line(min(self).removeprefix("error message: "), 160)
+        return f'the like of "{text}"' if len(self) > 1 else f'"{text}"'
 
 
 class Evidence:
@@ -27,6 +44,7 @@ class Evidence:
         self.runs: dict[str | None, float] = {}  # The weight of each as an example.
         self.steps: dict[str | None, str | None] = {}  # For each run, its first step that shows the pattern.
         self.ended: set[str | None] = set()  # The runs that the pattern ended.
+        self.errors = ErrorTexts()
 
     def add(self, run_id: str | None, step_id: str | None, ms: float = 0, tokens: float = 0) -> None:
         self.calls += 1
@@ -37,6 +55,8 @@ class Evidence:
 
     def add_failure(self, run: RunCalls, call: Call) -> None:
         self.add(run.id, call.step_id, call.ms, call.tokens)
+        if error := call.error or call.error_result:
+            self.errors[error] += 1
         if run.was_ended_by(call):
             self.ended.add(run.id)
             self.steps[run.id] = call.step_id

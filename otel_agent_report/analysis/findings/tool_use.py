@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ..._format import plural
+from ..tool_names import has_side_effects, is_meant_to_repeat
 from .evidence import Finding, Pattern, Totals
 from .runs import Call, RunCalls
 
@@ -14,24 +15,12 @@ _PAGE_ARGUMENT = re.compile(
     r"(?:number|num|no|index|token|cursor|offset)?"
     r"|start(?:at|index|line|row|(?:ing)?after)?|after|(?:ending)?before|next(?:token|link)?"
 )
-# Words in a tool's name. A tool of the first kind has side effects; one of the second is meant to run again.
-_WRITES = """write edit append send notify post put publish upload creat add insert incr updat set save delet
-    remov move close cancel book reserv place pay charg refund transfer submit commit push deploy apply"""
-_RUNS_AGAIN = "start restart stop run exec shell bash command terminal click wait sleep poll"
-_READS = "get list search find read fetch lookup"
 _PAGES = 4
 _REPEATS = 2
 _SHARE_OF_REPEATS = 0.1
 _SEQUENCE_RUNS = 6
 _NEARLY_ALWAYS = 0.9
 _BY_CHANCE = 0.05
-
-
-def _has_word(tool: str, stems: str) -> bool:
-    """`get_booking` only reads, whatever follows."""
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", "_", tool).lower())
-    verbs = (word for word in words if word in _READS.split() or word.startswith(tuple(stems.split())))
-    return next(verbs, "get") not in _READS.split()
 
 
 @lru_cache(maxsize=1024)
@@ -48,12 +37,9 @@ class Paging(Pattern[tuple[str, str]]):
             if (changed := call.changed_args) == []:
                 continue  # The same page again, as after an error.
             if changed and len(changed) == 1 and _is_page(changed[0]) and not call.repeat_of:
-                before = pages.get(call.tool)
-                if (
-                    before
-                    and not before[-1].error
-                    and (len(before) == 1 or before[-1].changed_args == changed)
-                ):
+                before = pages.get(call.tool, [])
+                is_same_argument = len(before) < 2 or before[-1].changed_args == changed
+                if before and not before[-1].error and is_same_argument:
                     before.append(call)
                     self._add_page(run, before, changed[0])
                     continue
@@ -113,9 +99,9 @@ class Repeats(Pattern[str]):
     def findings(self, totals: Totals) -> Iterator[Finding]:
         for tool, case in self.cases.items():
             is_habit = self._most[tool] > _REPEATS or case.calls >= _SHARE_OF_REPEATS * totals.calls[tool]
-            if case.calls < _REPEATS or _has_word(tool, _RUNS_AGAIN):
+            if case.calls < _REPEATS or is_meant_to_repeat(tool):
                 continue
-            if _has_word(tool, _WRITES):
+            if has_side_effects(tool):
                 fix = f"By its name, {tool} has side effects. Check that it is safe to run twice."
             elif is_habit:
                 fix = f"Check that the result of {tool} stays in the context and answers the question"
@@ -148,7 +134,11 @@ class Sequences(Pattern[tuple[str, str]]):
             by_chance = (totals.calls[then] / total) ** case.calls  # A common tool follows every other.
             is_usual = case.calls >= _NEARLY_ALWAYS * totals.calls[first] and len(case.runs) >= _SEQUENCE_RUNS
             # The model must decide on an action, so only a further read can be merged into the first call.
-            if is_usual and by_chance < _BY_CHANCE and not _has_word(then, f"{_WRITES} {_RUNS_AGAIN}"):
+            if (
+                is_usual
+                and by_chance < _BY_CHANCE
+                and not (has_side_effects(then) or is_meant_to_repeat(then))
+            ):
                 yield case.finding(
                     "tool_sequence",
                     f"{then} nearly always follows {first}",

@@ -12,7 +12,7 @@ from functools import cached_property
 from operator import ge, gt, le, lt
 from typing import Any
 
-from ..._json import json_of
+from ..._json import to_text
 from ..._times import age_seconds, in_utc, parse_moment, stamp
 from ...model.signals import SIGNALS
 from .batch import RecordBatch
@@ -83,9 +83,7 @@ def _matches_pattern(text: str, pattern: str) -> bool:
 
 
 def _as_text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return value if isinstance(value, str) else json_of(value).decode()
+    return to_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._compare import common_start, differing_lines
 from ..._format import duration, plural
-from ..._times import stamp_of_ms
+from ..._times import moment_of_ms
 from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run
 from ...load.runs import StrPath, as_run, load_run
@@ -85,7 +85,7 @@ def _run(outline: Outline, chain: list[str], size: Size) -> Iterator[str]:
     run = outline.run
     yield f"# {code(run.name)}: {run.outcome}"
     retries = sum(chat.attempts - 1 for chat in run.find("chat"))
-    about = [f"Run {run.run_id}", f"{moment(stamp_of_ms(run.start_ms))} UTC"]
+    about = [f"Run {run.run_id}", f"{moment_of_ms(run.start_ms)} UTC"]
     about += [f"session {code(run.session_id)}"] if run.session_id else []
     about += [f"a replay of {run.data['replayOf']}"] if "replayOf" in run.data else []
     counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
@@ -208,7 +208,7 @@ def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
 
 def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
     yield f"# {_title(outline, node)}"
-    about = [f"Run {outline.run.run_id}", f"{moment(stamp_of_ms(node.start_ms))} UTC", *_figures(node)]
+    about = [f"Run {outline.run.run_id}", f"{moment_of_ms(node.start_ms)} UTC", *_figures(node)]
     about += [f"turn {node.turn}"] if node.turn else []
     yield f"{', '.join(about)}\n\n{_place(node)}".rstrip()
     yield from _problems(node, size, whole_stack=size.is_whole)

@@ -38,11 +38,8 @@ class CallsByRun:
     def add(self, batch: RecordBatch) -> None:
         runs = list(map(intern, batch.runs()))
         for key, indexes in indexes_by(zip(*map(batch.labels, self._tally.fields), strict=True)).items():
-            group, column, of_calls = (
-                self._groups[key],
-                batch.columns_at(indexes),
-                [runs[at] for at in indexes],
-            )
+            group, column = self._groups[key], batch.columns_at(indexes)
+            of_calls = [runs[at] for at in indexes]
             group.calls.update(of_calls)
             group.errors.update(compress(of_calls, column("error")))
             for run, ms in zip(of_calls, column("duration_ms"), strict=True):

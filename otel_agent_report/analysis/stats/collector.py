@@ -21,21 +21,29 @@ from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error", "step_id")
-_FIGURES = {
-    "calls",
-    "errors",
-    "retries",
-    "tokens",
-    "slowest",
-    "against",
-    "moved",
-    "changes",
-    "runs",
-    "scores",
-}
+_FIGURES = "calls errors retries tokens slowest against moved changes runs scores"
 _TIMES = ("day", "hour")
 _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
+
+
+class _ErrorKinds:
+    """Counts the failures of each kind, and keeps the latest as its example."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[Key, Entry] = {}
+
+    def add(self, what_failed: Key, failure: Entry) -> None:
+        key = (*what_failed, error_signature(failure["error"]))
+        if (known := self._kinds.get(key)) is not None:
+            latest = max(known, failure, key=lambda each: _order(map(each.get, _EXAMPLE_FIELDS)))
+            self._kinds[key] = latest | {"count": known["count"] + 1}
+        elif len(self._kinds) < _MAX_ERROR_KINDS:
+            self._kinds[key] = failure | {"count": 1}
+
+    def commonest(self) -> list[Entry]:
+        kinds = sorted(self._kinds.values(), key=lambda each: (-each["count"], _order(each.values())))
+        return kinds[:_SHOWN_ERROR_KINDS]
 
 
 class StatsCollector:
@@ -46,7 +54,7 @@ class StatsCollector:
     ) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
         self._given_by = tuple(dict.fromkeys(filter(None, names)))
-        if clash := _FIGURES.intersection(self._given_by):
+        if clash := set(_FIGURES.split()).intersection(self._given_by):
             raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
         self._source, self._selection = source, selection
         self._by = self._given_by or OVERVIEW_FIELDS
@@ -60,7 +68,7 @@ class StatsCollector:
         self._calls = CallsByRun(self._tally)
         self._is_compared = is_compared  # Only then are the calls kept by run, which takes time.
         self._judges = Tally(("evaluation",))
-        self._failures: dict[Key, Entry] = {}
+        self._failures = _ErrorKinds()
 
     @property
     def runs(self) -> set[str]:
@@ -81,8 +89,7 @@ class StatsCollector:
             self._by_start.add(counted)
         for record in own.only(own.column("error")).records:
             failure = {field: record.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
-            key = (*map(record.get, OVERVIEW_FIELDS), error_signature(record["error"]))
-            self._note_failure(key, failure | {"count": 1})
+            self._failures.add(tuple(map(record.get, OVERVIEW_FIELDS)), failure)
         return batch
 
     def _start_of(self, run: str, call_ts: str | None) -> str | None:
@@ -91,14 +98,6 @@ class StatsCollector:
             known = self._source.runs_for().get(run)
             self._starts[run] = max(known["ts"], self._selection.since or "") if known else call_ts
         return self._starts[run]
-
-    def _note_failure(self, key: Key, failure: Entry) -> None:
-        """Keep the latest failure of each kind as its example."""
-        if (known := self._failures.get(key)) is not None:
-            latest = max(known, failure, key=lambda each: [each[field] or "" for field in _EXAMPLE_FIELDS])
-            self._failures[key] = latest | {"count": known["count"] + 1}
-        elif len(self._failures) < _MAX_ERROR_KINDS:
-            self._failures[key] = failure
 
     def result(self, baseline: "StatsCollector | None" = None) -> dict[str, Any]:
         tally, source = self._tally, self._source
@@ -127,9 +126,7 @@ class StatsCollector:
             result["input_split"] = split
         if types:
             groups = [group for group in result["groups"] if group["calls"]]
-            source.report_unseen(
-                name for name in self._given_by if all(each[name] is None for each in groups)
-            )
+            source.report_unseen(by for by in self._given_by if all(each[by] is None for each in groups))
         if not self._given_by:
             spent = [
                 {"agent": agent, "calls": group.calls, **group.usage()}
@@ -139,10 +136,9 @@ class StatsCollector:
             result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
             for entry in (*result["groups"], *result["types"], *spent):  # Any of them may lack calls.
                 entry |= gaps
-        failures = sorted(self._failures.values(), key=lambda each: (-each["count"], _order(each.values())))
-        result["failures"] = failures[:_SHOWN_ERROR_KINDS]
+        result["failures"] = self._failures.commonest()
         if failed := self._run_failures(runs):
-            result["run_failures"] = failed[:_SHOWN_ERROR_KINDS]
+            result["run_failures"] = failed
         result["slowest"] = tally.slowest()
         if baseline is not None:
             if not baseline.runs:
@@ -175,15 +171,12 @@ class StatsCollector:
 
     def _run_failures(self, runs: list[Entry]) -> list[Entry]:
         """The errors outside any call that failed runs, each kind with its latest run."""
-        alike: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+        kinds = _ErrorKinds()
         for run in runs:
             if error := error_outside_calls(self._source.rows[run["prompt_id"]]):
-                example = {field: run[field] for field in ("ts", "prompt_id", "name")} | {"error": error}
-                alike[run["name"], error_signature(error)].append(example)
-        latest = [
-            max(each, key=itemgetter("ts", "prompt_id")) | {"count": len(each)} for each in alike.values()
-        ]
-        return sorted(latest, key=lambda each: (-each["count"], each["ts"], each["prompt_id"]))
+                example = {field: run[field] for field in ("ts", "prompt_id", "name")}
+                kinds.add((run["name"],), example | {"error": error})
+        return kinds.commonest()
 
     def _run_keys(self) -> set[str]:
         return self.runs | {run["prompt_id"] for run in self._source.runs_without_calls(self._selection)}

@@ -21,16 +21,6 @@ def _errors(entry: Entry) -> Cell:
     return Cell(f"{entry['errors']:,} ({percent(entry['error_rate'])})", "error", number=entry["errors"])
 
 
-def _count(title: str, field: str, tone: str) -> Column:
-    """A count that is coloured unless it is 0."""
-
-    def read(entry: Entry) -> Cell | None:
-        number = entry.get(field)
-        return None if number is None else Cell(f"{number:,}", tone if number else "", number=number)
-
-    return Column(title, read)
-
-
 def _time(name: str, min_calls: int | None = None) -> Column:
     def read(entry: Entry) -> Cell | None:
         if "duration_ms" not in entry or entry["calls"] < (min_calls or _MIN_CALLS.get(name, 1)):
@@ -47,9 +37,8 @@ def score_columns(entries: list[Entry], field: str = "scores") -> list[Column]:
         def read(entry: Entry) -> Cell | None:
             if (summary := entry.get(field, {}).get(name)) is None:
                 return None
-            return Cell(
-                summary_text(summary, entry["runs"]), number=summary.get("pass_rate", summary.get("mean"))
-            )
+            number = summary.get("pass_rate", summary.get("mean"))
+            return Cell(summary_text(summary, entry["runs"]), number=number)
 
         return Column(name, read)
 
@@ -62,11 +51,11 @@ def _name(title: str) -> Column:
 
 
 _CALLS = figure("calls", "calls")
-FAILED_RUNS = _count("failed runs", "failed_runs", "error")
+FAILED_RUNS = figure("failed runs", "failed_runs", tone="error")
 _TIMES = [
     _CALLS,
     Column("errors", _errors),
-    droppable(_count("retries", "retries", "warn"), 2),
+    droppable(figure("retries", "retries", tone="warn"), 2),
     _time("total"),
     _time("p50"),
     droppable(_time("p95"), 1),
@@ -92,19 +81,15 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
     total = result["total"]
     counts = {entry["type"]: entry["calls"] for entry in result["types"]}
     judging = result.get("judging", {}).get("calls")
+    failed, errors = total["errors"], result.get("errors", total["errors"])
     numbers = (
         (counts.get(MODEL_CALL, 0), "model call", "model calls", "calls"),
         (counts.get(TOOL_CALL, 0), "tool call", "tool calls", "calls"),
         (counts.get(EMBEDDING_CALL), "embedding call", "embedding calls", "calls"),
         (counts.get(RETRIEVAL), "retrieval", "retrievals", "calls"),
         (None if "evaluation" in result["by"] else judging, "judging call", "judging calls", "calls"),
-        (errors := result.get("errors", total["errors"]), "error", "errors", "errors"),
-        (
-            None if errors == total["errors"] else total["errors"],
-            "failed call",
-            "failed calls",
-            "failed calls",
-        ),
+        (errors, "error", "errors", "errors"),
+        (failed if failed != errors else None, "failed call", "failed calls", "failed calls"),
         (total["retries"], "retry", "retries", "retries"),
         (total.get("tokens"), "token", "tokens", "tokens"),
     )
@@ -117,11 +102,8 @@ def tiles(result: Entry) -> list[tuple[str, str, str]]:
 
 def headline(result: Entry) -> list[str]:
     totals = ", ".join(f"{number} {noun}" for number, noun, _ in tiles(result))
-    return [
-        extent(result),
-        totals,
-        *([f"Against {extent(result['against'])}"] if "against" in result else []),
-    ]
+    against = [f"Against {extent(result['against'])}"] if "against" in result else []
+    return [extent(result), totals, *against]
 
 
 def extent(result: Entry) -> str:
@@ -178,12 +160,7 @@ def stats_tables(result: Entry) -> list[Table]:
     if "input_split" in result:
         tables.append(input_table(result["input_split"]))
     if "judging" in result and "evaluation" not in result["by"]:
-        columns = [
-            text("evaluation", "evaluation"),
-            *_TIMES[:4],
-            figure("tokens", "tokens"),
-            cost(),
-        ]
+        columns = [text("evaluation", "evaluation"), *_TIMES[:4], figure("tokens", "tokens"), cost()]
         note = "Judging is in the totals at the top, and in no other table."
         tables.append(table("Judging", columns, result["judging"]["evaluations"], [note]))
     if "against" in result:
@@ -212,15 +189,12 @@ def stats_tables(result: Entry) -> list[Table]:
 
 
 def _label(field: str) -> Column:
-    return Column(
-        field,
-        lambda entry: (
-            Cell("(none)", "muted")
-            if entry[field] is None
-            else Cell(as_text(entry[field]), run=entry[field] if field == "prompt_id" else None)
-        ),
-        False,
-    )
+    def read(entry: Entry) -> Cell:
+        if (value := entry[field]) is None:
+            return Cell("(none)", "muted")
+        return Cell(as_text(value), run=value if field == "prompt_id" else None)
+
+    return Column(field, read, False)
 
 
 def _with_usage(entries: list[Entry]) -> list[Entry]:

@@ -4,11 +4,10 @@ from math import floor, log10
 from typing import NamedTuple
 
 from ..._format import duration
-from ..._times import ms_of_stamp, stamp_of_ms
-from ..records.batch import RecordBatch
+from ..._times import moment_of_ms, ms_of_stamp
+from ..records.batch import RecordBatch, indexes_by
 from ..records.parse import MODEL_CALL, TOOL_CALL
 from ..significance import quantile
-from ..wording import moment
 from .tally import Group, merged
 
 _MINUTE = 60_000
@@ -63,12 +62,10 @@ class Timeline:
             for (start, kind), group in self._slots.items():
                 members.setdefault((start - start % width, kind), []).append(group)
             self._width, self._slots = width, {key: merged(groups) for key, groups in members.items()}
-        indexes: dict[tuple[int, str], list[int]] = {}
-        for index, (at, kind) in enumerate(zip(starts, batch.column("type"), strict=True)):
-            if at is not None:
-                indexes.setdefault((at - at % width, kind), []).append(index)
-        for key, chosen in indexes.items():
-            self._slots.setdefault(key, Group()).add(batch, chosen)
+        slots = (None if at is None else at - at % width for at in starts)
+        for (slot, kind), indexes in indexes_by(zip(slots, batch.column("type"), strict=True)).items():
+            if slot is not None:
+                self._slots.setdefault((slot, kind), Group()).add(batch, indexes)
         return batch
 
     def charts(self) -> list[Chart]:
@@ -101,26 +98,18 @@ class Timeline:
         top = _round_up(max(map(max, values.values())))
         bars = []
         for start, figures in sorted(values.items()):
-            said = ", ".join(
-                f"{name} {show(figure)}" for (name, _), figure in zip(series, figures, strict=True)
-            )
+            said = ", ".join(f"{name} {show(each)}" for (name, _), each in zip(series, figures, strict=True))
+            label = f"{moment_of_ms(start)} UTC: {said}"
             left = ((start - first) / self._width + 0.5) * slot - width / 2
             heights = [round(max(100 * figure / top, 1), 2) if figure else 0 for figure in figures]
-            bars.append(
-                Bar(round(left, 2), round(width, 2), heights, f"{moment(stamp_of_ms(start))} UTC: {said}")
-            )
-        ends = (
-            moment(stamp_of_ms(ms))[: 19 if self._width < _MINUTE else 16]
-            for ms in (first, last + self._width)
-        )
-        return Chart(title, series, show(top), show(top / 2), bars, next(ends), next(ends))
+            bars.append(Bar(round(left, 2), round(width, 2), heights, label))
+        chars = 19 if self._width < _MINUTE else 16  # With or without the seconds.
+        since, until = moment_of_ms(first)[:chars], moment_of_ms(last + self._width)[:chars]
+        return Chart(title, series, show(top), show(top / 2), bars, since, until)
 
 
 def _round_up(value: float) -> float:
     """Round up to a number whose half is round too."""
-    unit = 10.0 ** floor(log10(max(value, 2)))
-    return next(
-        step * unit
-        for step in (1, 2, 3, 4, 6, 8, 10)
-        if step * unit >= max(value, 2) and step * unit % 2 == 0
-    )
+    value = max(value, 2)
+    tops = (step * 10.0 ** floor(log10(value)) for step in (1, 2, 3, 4, 6, 8, 10))
+    return next(top for top in tops if top >= value and top % 2 == 0)

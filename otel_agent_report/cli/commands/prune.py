@@ -9,7 +9,7 @@ import errno
 import time
 
 from ..._format import one_line, plural
-from ..._times import age_seconds
+from ..._times import age_seconds, moment_of_ms
 from ...analysis.records.source import finish_killed_runs
 from ...recorder.pruning import prune, select_for_pruning
 from ...store.day_files import day_file_names
@@ -42,8 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     rows = select_for_pruning(folder, ended_before_ms=before_ms, keep=arguments.keep, on_problem=warn)
     if arguments.dry_run:
         for row in rows:
-            started = time.strftime("%Y-%m-%d %H:%M", time.gmtime(row["startedAt"] / 1000))
-            print(f"{row['id']}  {started} UTC  {one_line(row['name'], 60)}")
+            print(f"{row['id']}  {moment_of_ms(row['startedAt'])[:16]} UTC  {one_line(row['name'], 60)}")
     else:
         try:
             prune(folder, [row["id"] for row in rows], day_file_names(folder))

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..._compare import common_start, differing_lines
 from ..._format import dollars, duration
-from ..._json import dumps
+from ..._json import dumps, to_text
 from ...model.contents import RESPONSE_AT, Contents
-from ...prices import Rates
+from ...package_prices import Rates
 from ..conversations import has_whole_prompt, previous_in_place
 from ..cost import SMALLEST_CACHED_PROMPT, round_cost
 from ..node import TreeNode, milliseconds
@@ -160,4 +160,4 @@ def _text(position: int, contents: Contents) -> str:
         contents.values[part[RESPONSE_AT]] if RESPONSE_AT in part else part.get("content", part)
         for part in contents.values[position]["parts"]
     )
-    return "\n".join(value if isinstance(value, str) else dumps(value).decode() for value in values)
+    return "\n".join(map(to_text, values))
