@@ -76,8 +76,9 @@ def tokens_in(value):
 
 
 class ModelServer(ModelEndpoint):
-    def __init__(self, port=0):
+    def __init__(self, port=0, script=reply_to):
         super().__init__(port)
+        self.script = script
         self.ledger = Counter(dict.fromkeys(FIGURES, 0))
 
     def answer(self, request):
@@ -85,7 +86,7 @@ class ModelServer(ModelEndpoint):
             self.ledger["refused"] = 1
             return Failure(429, error_body("Rate limit reached. Try again."), {"Retry-After-Ms": "50"})
         messages, tools = request.messages, request.tools
-        parts = reply_to(messages, {tool["name"] for tool in read_tool_definitions(tools)})
+        parts = self.script(messages, {tool["name"] for tool in read_tool_definitions(tools)})
         # What came before the model's last message was the previous prompt, so it is in the cache.
         last = max((index for index, each in enumerate(messages) if each["role"] == "assistant"), default=0)
         prompt, completion = tokens_in([tools, messages]), tokens_in(parts)
@@ -104,10 +105,15 @@ class ModelServer(ModelEndpoint):
         return reply
 
 
-if __name__ == "__main__":
-    with ModelServer(int(sys.argv[1]) if sys.argv[1:] else 0) as server:
+def serve(script):
+    """Until Ctrl-C, on the port that the command line gives."""
+    with ModelServer(int(sys.argv[1]) if sys.argv[1:] else 0, script) as server:
         print(f"OPENAI_BASE_URL={server.url} OPENAI_API_KEY=none OPENAI_MODEL={MODEL}", flush=True)
         try:
             server.serve_forever()
         except KeyboardInterrupt:
             print(json.dumps(server.ledger))
+
+
+if __name__ == "__main__":
+    serve(reply_to)
