@@ -1,7 +1,7 @@
 """What every helper shares: finding a tracer, and the life of one span in a `with` block."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import Any, ClassVar, ParamSpec, Self, TypeVar
 
@@ -93,6 +93,7 @@ class BaseStep:
     _outer: "BaseStep | None" = None
     _inside: context.Context | None = None  # The context in which this step is current, while it is open.
     _outside: context.Context
+    _held: Sequence[tuple[Span, context.Context]] = ()  # See `_release`.
 
     def __enter__(self) -> Self:
         if (tracer := find_tracer(self._provider)) is not None:
@@ -103,6 +104,7 @@ class BaseStep:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._inside is not None:
+            self._release(context.get_current())
             self._restore(self._outside)
             self._finish(error)
 
@@ -174,6 +176,25 @@ class BaseStep:
             step = step._outer
         if step is self:
             context.attach(outside)
+
+    def _release(self, last: context.Context) -> None:
+        """Keep later steps out of this one, which is left with the context *last*.
+
+        An instrumentation may keep its span current until a stream ends, and then restore the context in
+        which it was called. If the stream outlives this step, that context is made the caller's.
+        """
+        if last is self._inside and not self._held:
+            return
+        held = [*self._held]
+        span = trace.get_current_span(last)
+        if self._inside is not None and span is not self.span and context.get_value(_STEP_KEY, last) is self:
+            held.append((span, self._inside))
+        held = [each for each in held if each[0].is_recording()]
+        for _, restored in held:
+            dict.clear(restored)
+            dict.update(restored, self._outside)
+        if (outer := self._outer) is not None:
+            outer._held = [each for each in outer._held if each[0].is_recording()] + held
 
     def _finish(self, error: BaseException | None) -> None:
         if self._recording:

@@ -185,11 +185,6 @@ class Chat(Helper):
         self._ends_with_stream = error is None and self._stream == "unread" and self._accumulator is not None
         if not self._ends_with_stream:
             super()._finish(error)
-        elif (inside := self._inside) is not None:
-            # An instrumentation that keeps its span current until the stream ends then restores the context
-            # in which it was called. Make that the caller's, or all later steps would fall under this one.
-            dict.clear(inside)
-            dict.update(inside, self._outside)
 
     @guarded
     def _fail(self, error: str | BaseException) -> None:

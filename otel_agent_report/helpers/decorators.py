@@ -88,6 +88,7 @@ class _StepCall(Call):
 
     def ended(self, error: BaseException | None) -> None:
         self._open = False
+        self._step._release(self._own)
         self._step._finish(error)
 
     def __del__(self) -> None:

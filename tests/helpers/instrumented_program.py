@@ -95,10 +95,15 @@ async def under_the_other_helpers(create, request, read):
     return await alone(create, request, read)
 
 
+async def read_after_the_blocks(create, request, read):
+    with workflow("w"), agent("a"):
+        value = await done(create(**request))
+    return await read(value)
+
+
 async def outcome(way, create, request, read, is_async):
     """What the program sees and sends, and the run."""
     seen = []
-    puts_context_back = sys.argv[1] == "OpenTelemetry" and "system" in request and "stream" in request
 
     async def look(value):
         seen.extend([value.__class__, bool(value), *(isinstance(value, each) for each in PROTOCOLS)])
@@ -110,11 +115,7 @@ async def outcome(way, create, request, read, is_async):
             await way(create, request, look)
         except Exception as error:
             seen.append(repr(error))
-        # That instrumentor restores the context of the call, as it does under OpenTelemetry's own decorator.
-        is_restored = context.get_current() == before or (
-            way is under_the_other_helpers and puts_context_back
-        )
-        seen += [is_restored, server.bodies.pop(), *warnings]
+        seen += [context.get_current() == before, server.bodies.pop(), *warnings]
     warnings.clear()
     return seen, step.run_id
 
@@ -125,11 +126,11 @@ async def main():
         create = attrgetter(api)(client_for(api, server.url, is_async))
         request = {"model": "m", **REQUESTS[api.replace(".stream", ".create")], **more}
         expected, _ = await outcome(alone, create, request, read, is_async)
-        for way in (in_a_block, decorated, under_the_other_helpers):
+        for way in (in_a_block, decorated, under_the_other_helpers, read_after_the_blocks):
             seen, run_id = await outcome(way, create, request, read, is_async)
             if seen != expected:
                 print(*case, way.__name__, [each for each in seen if each not in expected])
-            if way is not under_the_other_helpers and read in (whole, iterate, in_with, text_in_with):
+            if way in (in_a_block, decorated) and read in (whole, iterate, in_with, text_in_with):
                 run = load_run("report", run_id)
                 if (figures := (run.chat_calls, run.tokens)) != (1, None if "model" in more else 120):
                     print(*case, way.__name__, "calls and tokens:", figures)
