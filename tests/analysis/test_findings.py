@@ -341,3 +341,17 @@ def test_a_system_prompt_that_differs_between_runs_only_in_a_time_or_an_id(app, 
     assert all(each["lost_usd"] == pytest.approx(each["tokens_at_stake"] * 2.7e-6) for each in found)
     assert [(each["kind"], each["run_count"]) for each in found] == [("cache_break", 3)] * expected
     assert not expected or f'"{line.format(2)}" → "{line.format(3)}"' in found[0]["evidence"]
+
+
+def test_an_error_that_ends_one_run_comes_before_one_that_recurs(app):
+    for number in range(2, 6):
+        app.send(span(number, 1, "t", number, number + 0.5, tool_attributes("search", number), error="busy"))
+    app.send(span(9, 1, "chat m", 7, 8, chat_attributes(9, 1)), span(1, None, "a", 0, 9, agent_attributes()))
+    app.send(span(2, 1, "t", 1, 2, tool_attributes("refund"), error="declined", trace=2))
+    app.send(span(1, None, "a", 0, 2, agent_attributes(), error="declined", trace=2))
+    app.send(span(1, None, "a", 0, 2, agent_attributes(), error="KeyError: 'x'", trace=3)).records()
+    assert [each["title"] for each in findings(app.path)["findings"]] == [
+        "helper fails outside its model and tool calls",
+        "refund fails and ends the run",
+        "search keeps failing in the same way",
+    ]

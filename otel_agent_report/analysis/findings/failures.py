@@ -39,7 +39,7 @@ class _Messages(Counter[str]):
 
 
 class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
-    """Errors that recur, and each tool that returns errors as its results.
+    """Errors that recur or end a run, and each tool that returns errors as its results.
 
     The key is what was called (name, tool, model), and the signature of an error that was raised.
     """
@@ -59,20 +59,23 @@ class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
         for (name, tool, model, signature), case in self.cases.items():
             messages, calls = self._messages[case], totals.calls[name]
             share = f"{case.calls:,} of its {calls:,} calls, in {plural(len(case.runs), 'run')},"
+            share = share if calls > 1 else "Its only call"
             if signature is None:
                 groups = messages.by_signature()
                 yield case.finding(
                     "error_result",
                     f"{name} returns an error and raises none",
-                    f"{share if calls > 1 else 'Its only call'} returned {_listed(groups)}.",
+                    f"{share} returned {_listed(groups)}.",
                     tool=tool,
                     error=min(groups[0]),
                 )
-            elif case.calls >= _CLUSTER:
+            elif case.calls >= _CLUSTER or case.ended:
                 parameter = _refused_parameter(tool, error := min(messages))
+                how = "in the same way" if case.calls >= _CLUSTER else "and ends the run"
+                how = f"on {parameter}" if parameter else how
                 yield case.finding(
                     "error_cluster",
-                    f"{name} keeps failing {f'on {parameter}' if parameter else 'in the same way'}",
+                    f"{name} {_fails(case)} {how}",
                     f"{share} failed with {messages.quoted}.",
                     _fix(name, error, parameter if tool else None),
                     tool=tool,
@@ -80,6 +83,10 @@ class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
                     error=error,
                     parameter=parameter,
                 )
+
+
+def _fails(case: Evidence) -> str:
+    return "keeps failing" if case.calls >= _CLUSTER else "fails"
 
 
 def _listed(groups: list[_Messages]) -> str:
@@ -230,11 +237,9 @@ def run_failures(rows: dict[str, Row]) -> Iterator[Finding]:
                 case.steps[run.run_id] = next(iter(run.data["signals"].get("exhausted", ())), None)
             title, evidence = f"A loop in {name} runs out of iterations", f"It hit its limit in {share}."
             finding = case.finding("exhausted_loop", title, evidence, workflow=name, loops=case.calls)
-        elif case.calls >= _CLUSTER:
-            title = f"{name} keeps failing outside its model and tool calls"
-            evidence = f"{share} failed with {messages[case].quoted}."
-            finding = case.finding("error_cluster", title, evidence, workflow=name, error=min(messages[case]))
         else:
-            continue
+            title = f"{name} {_fails(case)} outside its model and tool calls"
+            evidence = f"{share.capitalize()} failed with {messages[case].quoted}."
+            finding = case.finding("error_cluster", title, evidence, workflow=name, error=min(messages[case]))
         del finding["calls"]
         yield finding
