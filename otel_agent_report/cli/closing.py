@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .._format import one_line, plural
 from ..load.runs import current_rows
-from ..model.duplicate_runs import duplicate_runs
+from ..model.duplicate_runs import DUPLICATE, mark_duplicates
 from ..model.signals import SIGNALS
 from ..model.sums import Sum
 from ..recorder.maintenance import recover
@@ -28,8 +28,7 @@ def print_runs(runs: Mapping[str, set[str]], *, quiet: bool = False) -> bool:
             try:
                 recover(folder, warn)
                 rows = [row for row in current_rows(folder, warn) if row["id"] in run_ids]
-                duplicates = duplicate_runs(rows)
-                found += [(folder, row) for row in rows if row["id"] not in duplicates]
+                found += [(folder, row) for row in mark_duplicates(rows) if row["outcome"] != DUPLICATE]
             except OSError as error:  # The exit status must still be the program's.
                 tell(f"cannot finish the reports in {folder.path}: {error.strerror}")
     if found and not quiet:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from .background import without_repeats
+
 Row = Mapping[str, Any]  # An index row, of which this needs `id`, `toolCalls` and `traced`.
 DUPLICATE = "duplicate"
 _SLACK_US = 1000  # Many clocks count whole milliseconds.
@@ -80,10 +82,16 @@ def duplicate_runs(rows: Iterable[Row]) -> dict[str, str]:
     return found
 
 
-def mark_duplicates(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """*rows* for the index page, which leaves out those whose outcome is DUPLICATE."""
+def recounted(rows: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """By id, the rows that other runs change. A duplicate gets the outcome DUPLICATE, and is left out."""
     found = duplicate_runs(rows)
-    return [row | {"outcome": DUPLICATE} if row.get("id") in found else row for row in rows]
+    marked = {row["id"]: row | {"outcome": DUPLICATE} for row in rows if row.get("id") in found}
+    return marked | without_repeats([row for row in rows if row.get("id") not in found])
+
+
+def mark_duplicates(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    changed = recounted(rows)
+    return [changed.get(row.get("id", ""), row) for row in rows]
 
 
 def _fullest_first(run: Row) -> tuple[Any, ...]:

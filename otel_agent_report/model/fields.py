@@ -14,7 +14,7 @@ _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSourc
     cacheWrite1hTokens webSearches
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
     toolDefinitionsFrom requestIn requestModel stopWord providerError api parameters promptFields cacheControl
-    newMessages parallelLane
+    newMessages parallelLane background
     callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply cacheBreak warnings"""
 _SUMS = "tokens costUsd costApproximate callsWithoutUsage callsWithoutCost callsRefused"
 _BY_KIND = {

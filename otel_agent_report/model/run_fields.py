@@ -17,7 +17,7 @@ CALL_FIELDS = _typed(
     BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens embedding_tokens
         documents attempts input_bytes output_bytes dropped_attributes cache_lost_tokens
         cache_write_1h_tokens web_searches instrumentation v""",
-    BOOLEAN="reported_by_agent solo same_result empty_reply cost_approximate",
+    BOOLEAN="reported_by_agent solo background same_result empty_reply cost_approximate",
     JSON="meta unanswered tool_input tool_response",
 ) | dict.fromkeys(("changed_args", "replaces"), "VARCHAR[]")
 RUN_FIELDS = _typed(

@@ -48,6 +48,7 @@ class Facts(TypedDict, total=False):
     host: str  # Who served a model call: a host name, or a provider that hosts models.
     price: dict[str, Any]
     stated_cost: float
+    is_share: bool  # Set by the tree: `stated_cost` is this call's part of a cost stated for several.
     special_rate: bool  # A rate applied that the counts do not show, as of audio or a service tier.
     omits_cache: bool  # The producer never states cache reads.
     omits_lifetime: bool  # Nor which cache writes were for an hour, and there were writes.

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 from .._json import json_lines
 from .._log import warn_once
-from ..model.duplicate_runs import DUPLICATE, mark_duplicates
+from ..model.duplicate_runs import recounted
 from ..render.pages import INDEX_END_BYTES, STAMP, extend_index, index_page, index_stamp
 from ..store.files import LockedFile, OpenFile, remove, replace_file, temporary_for
 from ..store.folder import PAGE, Folder
@@ -63,14 +63,17 @@ def rewrite_index(folder: Folder, rows: Iterable[Row] = (), without: Collection[
 
 
 def _with_duplicates(folder: Folder, rows: list[Row]) -> list[Row]:
-    """*rows*, which are in the rows file, and then the recent runs that are duplicates, marked."""
+    """*rows*, which are in the rows file, and then the recent runs whose calls another run has too."""
     with open(folder.rows, "rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - _RECENT_BYTES, 0))
         recent = file.read()
-    if b'"solo":' not in recent and len({*_INSTRUMENTATION.findall(recent)}) < 2:
+    if (
+        b'"solo":' not in recent
+        and b'"background":' not in recent
+        and len({*_INSTRUMENTATION.findall(recent)}) < 2
+    ):
         return rows  # As in most folders, which saves parsing.
-    marked = mark_duplicates(latest_rows([*decode_rows(recent.splitlines()), *rows])[0])
-    return rows + [row for row in marked if row["outcome"] == DUPLICATE]
+    return [*rows, *recounted(latest_rows([*decode_rows(recent.splitlines()), *rows])[0]).values()]
 
 
 def _lacks_oldest_run(folder: Folder) -> bool:

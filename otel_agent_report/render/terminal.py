@@ -13,8 +13,8 @@ from ..model.signals import SIGNALS
 from ..model.step import Step
 from ..model.sums import Sum
 from ..tree.assemble import Tree
+from ..tree.merging import text_in
 from ..tree.node import TreeNode, milliseconds
-from ..tree.request import text_in
 from ..tree.signals.quiet import QUIET_SIGNALS, warnings_of
 
 _ASCII = str.maketrans(

@@ -9,7 +9,7 @@ import time
 from itertools import islice, takewhile
 from typing import Any
 
-from ..model.duplicate_runs import DUPLICATE, mark_duplicates
+from ..model.duplicate_runs import recounted
 from ..store.folder import JOURNAL, Folder
 from ..store.index_rows import Row, decode_rows, start_order
 from ..store.writer_lock import claims
@@ -59,9 +59,8 @@ class LiveIndex:
                 rows = [row for _, row in changed][::-1]
             if rows:
                 recent = islice(reversed(self._rows.values()), len(rows) + _RECENT_ROWS)
-                marked = mark_duplicates([row for _, row in recent])
-                duplicates = {row["id"]: row for row in marked if row["outcome"] == DUPLICATE}
-                rows = [*({row["id"]: row for row in rows} | duplicates).values()]
+                others = recounted([row for _, row in recent])
+                rows = [*({row["id"]: row for row in rows} | others).values()]
             cursor = f"{self._epoch}-{self._changes}"
             return {"cursor": cursor, "reset": seen is None, "rows": rows, "newest": self._newest()}
 

@@ -45,7 +45,7 @@ class StepBuilder:
         self._name = masker.name
         self._contents = contents
         self._deduper = ContentDeduper(contents, masker)
-        self._origins: dict[tuple[int, str, str | None], tuple[int, object]] = {}
+        self._origins: dict[tuple[int, str, str, str | None], tuple[int, object]] = {}
         self._prices = options.prices
 
     def forget_raw_text(self) -> None:
@@ -112,10 +112,12 @@ class StepBuilder:
         span, hint = parsed.span, parsed.hint
         # Some exports have no scopes. The first word of a call's name then tells instrumentations apart.
         scope = span.scope or ("" if parsed.kind == "step" else span.name.partition(" ")[0])
-        key = (id(span.resource), scope, hint)
+        key = (id(span.resource), span.scope, scope, hint)
         if (known := self._origins.get(key)) is None:
             resource = self._masker.value(None, allowed_attributes(span.resource or {}, self._content))
             origin = {"scope": crc32(json_of(scope)), "resource": resource, "hint": hint}
+            if not span.scope:
+                origin["unscoped"] = True
             # Keep the resource alive, so that its id() is not reused.
             known = self._origins[key] = (self._contents.add(origin), span.resource)
         return known[0]

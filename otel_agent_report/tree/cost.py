@@ -17,6 +17,8 @@ def price_call(node: TreeNode) -> None:
         data.update(cost)
     elif "stated_cost" in facts:
         data.update(costUsd=round_cost(facts["stated_cost"]), costSource="stated")
+        if "is_share" in facts:
+            data["costApproximate"] = True
 
 
 def unstated(node: TreeNode) -> str | None:

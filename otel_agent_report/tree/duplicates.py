@@ -12,6 +12,7 @@ from .merging import (
     is_above,
     merge_overlapping,
     same_model,
+    text_in,
 )
 from .node import TreeNode
 from .wrappers import demote, wraps_agent
@@ -61,13 +62,31 @@ def _are_duplicates(one: TreeNode, other: TreeNode, values: list[Any]) -> bool:
         return bool(response == other_response) and not (one_scope and apart)
     if one_scope or not (contains(one, other) or contains(other, one)) or not same_model(one, other):
         return False
+    is_estimate = "estimated" in one.facts or "estimated" in other.facts
+    # With no scopes, two names may as well be two calls of one instrumentation, so all else must agree.
+    is_guess = "unscoped" in values[one.origin] and "unscoped" in values[other.origin]
+    if is_guess and _differ(one, other, values, with_counts=not is_estimate):
+        return False
     if tokens is not None and other_tokens is not None:
         agree = bool({tokens, _uncached(one)} & {other_tokens, _uncached(other)})
-        if agree or not ("estimated" in one.facts or "estimated" in other.facts):
+        if not (is_guess if agree else is_estimate):
             return agree
     margin = abs(one.start_ns - other.start_ns) + abs(one.stop_ns - other.stop_ns)
     close = margin <= max(_NEAR_NS, min(one.stop_ns - one.start_ns, other.stop_ns - other.start_ns) // 4)
     return close and (one.error is None) == (other.error is None)
+
+
+def _differ(one: TreeNode, other: TreeNode, values: list[Any], *, with_counts: bool) -> bool:
+    """Whether both state their output count, their question or their reply, and not the same."""
+    stated = (
+        (
+            with_counts and each.data.get("completionTokens"),
+            text_in(each.prompt, "user", values),
+            text_in(each.facts.get("reply"), "assistant", values),
+        )
+        for each in (one, other)
+    )
+    return any(ours and theirs and ours != theirs for ours, theirs in zip(*stated, strict=True))
 
 
 def _uncached(node: TreeNode) -> int:

@@ -1,4 +1,4 @@
-"""Requests that only fetch a response. A background response is counted once, where its result is fetched."""
+"""Requests that only fetch a response. Within a run, a background response is one call."""
 
 from typing import Any, cast
 
@@ -8,26 +8,23 @@ from .merging import drop_facts
 from .node import TreeNode
 from .wrappers import demote
 
-_QUEUED_NOTE = "This started a background response, which is counted in the run that fetches it."
-
 
 def merge_fetches(by_id: dict[str, TreeNode], values: list[Any]) -> None:
-    marked = [node for node in by_id.values() if node.facts.get("role") in (FETCH, QUEUED)]
-    if not marked:
+    if not any(node.facts.get("role") in (FETCH, QUEUED) for node in by_id.values()):
         return
-    fetched = {node.data.get("responseId") for node in marked if node.facts["role"] == FETCH}
     calls: dict[str | None, TreeNode] = {}  # By response id.
     for node in by_id.values():
         role, response = node.facts.get("role"), node.data.get("responseId")
-        if role == QUEUED and response not in fetched:
-            demote(node, values)
-            node.note(_QUEUED_NOTE)
-        elif role == FETCH and (response in calls or node.kind != "chat"):
+        if role == FETCH and (response in calls or node.kind != "chat"):
             if response in calls and "completionTokens" not in calls[response].data:
                 _take_result(calls[response], node)
             demote(node, values)
         elif node.kind == "chat" and response is not None:
             calls[response] = node
+    for call in calls.values():
+        # Another run may have started it, or may fetch it. See model/background.py.
+        if call.facts.get("role") == (FETCH if "completionTokens" in call.data else QUEUED):
+            call.data["background"] = True
 
 
 def _take_result(call: TreeNode, fetch: TreeNode) -> None:

@@ -75,6 +75,19 @@ def says_more(messages: list[int] | None, others: list[int] | None, values: list
     return has_content(ours) and not has_content(theirs) and _called(theirs) <= _called(ours)
 
 
+def text_in(positions: list[int] | None, role: str, values: list[Any]) -> str | None:
+    """The text of the last of these messages that is by *role* and has any."""
+    for position in reversed(positions or ()):
+        message = values[position]
+        if message["role"] == role:
+            texts = [
+                part["content"] for part in message["parts"] if part["type"] == "text" and "content" in part
+            ]
+            if texts:
+                return "\n".join(texts)
+    return None
+
+
 def has_content(message: dict[str, Any]) -> bool:
     return any(not _BARE_PART.issuperset(part) and part.get("content") != "" for part in message["parts"])
 

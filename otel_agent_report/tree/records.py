@@ -35,6 +35,7 @@ _MODEL_FIELDS = {
     "toolCallSource": "tool_call_source",
     "responseId": "response_id",
     "reportedByAgent": "reported_by_agent",
+    "background": "background",
     "unanswered": "unanswered",
     "emptyReply": "empty_reply",
     "state": "state",

@@ -10,13 +10,12 @@ from ..model.sums import NAMES, Sum
 from ..model.turns import has_answered, number_turns
 from .assemble import Tree
 from .input_split import split_input
-from .merging import has_content
+from .merging import has_content, text_in
 from .meta import meta_of_run
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview
 from .prompts import fill_content
 from .relations import add_relations
-from .request import text_in
 from .scores import fill_scores
 from .totals import add_up
 
@@ -194,11 +193,21 @@ def _calls(report: Report) -> dict[str, Any]:
         nodes += node["children"]
     tools = {node["name"] for node in nodes if node["kind"] == "tool" and "evaluation" not in node["data"]}
     chats = [node for node in nodes if node["kind"] == "chat" and "durationMs" in node]
-    keys = (
-        call_key(chat["startedAt"], chat["durationMs"], *map(chat["data"].get, _CALL_KEY)) for chat in chats
-    )
+    keys, background = [], []
+    for chat in chats:
+        key = call_key(chat["startedAt"], chat["durationMs"], *map(chat["data"].get, _CALL_KEY))
+        if chat["data"].get("background") is True and key:
+            (own := Sum()).add_call("chat", chat["data"], chat.get("error"))
+            background.append([key, chat["id"], own.figures])
+        else:
+            keys.append(key)
     is_solo = report["id"] == report["runId"] and len(chats) == 1 and not tools and chats[0] is nodes[1]
-    found = {"tools": sorted(tools), "traced": traced(report["data"].get("instrumentation"), is_solo, keys)}
+    found: dict[str, Any] = {
+        "tools": sorted(tools),
+        "traced": traced(report["data"].get("instrumentation"), is_solo, keys),
+    }
+    if background:
+        found["background"] = background
     if any("maxCostUsd" in node["data"].get("budget", ()) for node in nodes if node["kind"] == "workflow"):
         return found | {"costBudget": True}  # So other prices can change its signals.
     return found

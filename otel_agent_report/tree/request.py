@@ -7,10 +7,12 @@ from .._json import dumps
 from ..model.step import STATED_BY_APP
 from ..model.turns import has_answered
 from .assemble import Tree
+from .merging import is_above, text_in
 from .node import TreeNode
 
 _Quote = tuple[Any, TreeNode]  # A text or other value, and the node that has it.
 _PREVIEW_CHARS = 200
+_LABEL_CHARS = 80  # A classifier's reply is short.
 _QUESTION_KEYS = ("question", "query", "prompt", "request", "message", "task", "input")
 _NOT_WORDS = ("{", "[", "(", "<")  # From a framework, this is a serialised object.
 
@@ -23,19 +25,6 @@ def fill_request_and_reply(run: Tree) -> None:
     _store(run.root, "lastReply", "wholeReply", _last_reply(run, own))
 
 
-def text_in(positions: list[int] | None, role: str, values: list[Any]) -> str | None:
-    """The text of the last of these messages that is by *role* and has any."""
-    for position in reversed(positions or ()):
-        message = values[position]
-        if message["role"] == role:
-            texts = [
-                part["content"] for part in message["parts"] if part["type"] == "text" and "content" in part
-            ]
-            if texts:
-                return "\n".join(texts)
-    return None
-
-
 def _request(run: Tree, chats: list[TreeNode]) -> _Quote | None:
     """The outermost statement wins: the first prompt may be a classifier's, or a template filled in."""
     values = run.contents.values
@@ -45,16 +34,38 @@ def _request(run: Tree, chats: list[TreeNode]) -> _Quote | None:
     before = takewhile(lambda node: node.kind not in ("chat", "tool"), run.nodes)
     first_ns = run.calls[0].start_ns if run.calls else 0
     outer = [node for node in before if _is_outer(node) and node.stop_ns >= first_ns]
-    for node in outer:
-        given = node.data.get("input")
-        if node.facts.get("role") == STATED_BY_APP:
-            said = _stated_request(given, first[0] if first else None)
-        else:
-            said = text_in(node.prompt, "user", values) or _question_in(given)
-            said = None if said is None or (not node.prompt and said.startswith(_NOT_WORDS)) else said
-        if said:
-            return said, node
-    return first or next(((node.data["input"], node) for node in outer if "input" in node.data), None)
+    stated = next(filter(None, (_asked_of(node, first, values) for node in outer)), None)
+    if not (found := stated or first):
+        return next(((node.data["input"], node) for node in outer if "input" in node.data), None)
+    return (first and _after_preamble(run, found, first)) or found
+
+
+def _asked_of(node: TreeNode, first: _Quote | None, values: list[Any]) -> _Quote | None:
+    given = node.data.get("input")
+    if node.facts.get("role") == STATED_BY_APP:
+        said = _stated_request(given, first[0] if first else None)
+    else:
+        said = text_in(node.prompt, "user", values) or _question_in(given)
+        said = None if said is None or (not node.prompt and said.startswith(_NOT_WORDS)) else said
+    return (said, node) if said else None
+
+
+def _after_preamble(run: Tree, found: _Quote, first: _Quote) -> _Quote | None:
+    """The question of an agent that starts after *found*, if that was only a classifier's or a guard's."""
+    values, (asked, holder) = run.contents.values, found
+    later = [
+        node
+        for node in run.nodes
+        if _is_outer(node) and node.start_ns > holder.start_ns and not is_above(holder, node)
+        if node.agent is None and node.turn_scope is run.root
+    ]
+    if not later or not (quote := _asked_of(later[0], None, values)) or not isinstance(said := quote[0], str):
+        return None
+    # What a planner or a rewriter replied, and an agent then got, is not the user's.
+    reply = text_in(first[1].facts.get("reply"), "assistant", values) or ""
+    is_only_agent = len(later) == 1 and holder.kind == "chat" and 0 < len(reply) <= _LABEL_CHARS
+    is_users = said in str(asked) or (is_only_agent and reply not in said)
+    return quote if is_users and said not in reply else None
 
 
 def _stated_request(given: Any, first_prompt: str | None) -> Any:

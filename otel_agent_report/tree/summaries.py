@@ -8,7 +8,7 @@ from typing import Any
 from ..model.step import STREAM_RESULT, UNLABELLED
 from .merging import CLOCK_SLACK_NS, NEIGHBOURS, contains, drop_facts, enclosing, same_model
 from .node import TreeNode
-from .wrappers import demote
+from .wrappers import demote, share_cost
 
 _MAX_CALLS = 1024  # Before a summary.
 _MAX_LAYERS = 4  # Of instrumentation around one call.
@@ -47,8 +47,7 @@ def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
         calls = _summed(node, beneath.get(node.parent, [])) or _summed(node, chats)
         if len(calls) == 1 and not _repeats(node, calls[0], values):
             continue
-        if len(calls) == 1 and "stated_cost" in node.facts:
-            calls[0].facts = {"stated_cost": node.facts["stated_cost"], **calls[0].facts}
+        share_cost(node, calls)
         if calls and node.kind == "chat":
             demote(node, values)
         elif calls:

@@ -2,11 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
 from typing import Any
 
 from ..model.fields import FIELDS, TOKEN_FIELDS
 from ..model.step import HOLDS_TOOLS, RUNNING_TOTAL, UNLABELLED
+from .cost import round_cost
 from .merging import NEIGHBOURS, contains, enclosing
 from .node import TreeNode, preorder
 
@@ -156,16 +156,31 @@ def wraps_agent(chat: TreeNode) -> bool:
 
 
 def pass_costs_down(nodes: Iterable[TreeNode]) -> None:
-    """A cost that only a wrapper states is that of the one call beneath it. *nodes* are in start order."""
+    """A cost that only a wrapper states is that of the calls beneath it. *nodes* are in start order."""
     wrappers = [node for node in nodes if node.children and node.kind not in _BILLED and _stated_cost(node)]
     for node in reversed(wrappers):
-        calls = list(islice(_billed_below(node), 2))
-        if len(calls) != 1 or calls[0].kind != "chat" or "operation" in node.data:
-            continue
-        # With other counts than the call's, the wrapper covers more: a whole conversation, or lost calls.
+        calls = list(_billed_below(node))
+        # With other counts than the calls', the wrapper covers more: a whole conversation, or lost calls.
         stated = node.facts.get("usage") or node.data.get("usage", {})
-        if stated.get("completionTokens") in (None, calls[0].data.get("completionTokens")):
-            calls[0].facts = {"stated_cost": _stated_cost(node), **calls[0].facts}
+        output = sum(call.data.get("completionTokens", 0) for call in calls)
+        if stated.get("completionTokens") in (None, output) and "operation" not in node.data:
+            share_cost(node, calls)
+
+
+def share_cost(node: TreeNode, calls: list[TreeNode]) -> None:
+    """Divide the cost that *node* states for *calls*, less what they state, among the others by tokens."""
+    rest = _stated_cost(node) - sum(map(_stated_cost, calls))
+    unknown = [call for call in calls if call.kind == "chat" and "stated_cost" not in call.facts]
+    tokens = {
+        call: call.data.get("promptTokens", 0) + call.data.get("completionTokens", 0) for call in unknown
+    }
+    weights = {call: count or 1 for call, count in tokens.items() if count or not any(tokens.values())}
+    left = sum(weights.values())
+    for call, weight in weights.items() if round_cost(rest) > 0 else ():
+        call.facts = {**call.facts, "stated_cost": (share := round_cost(rest * weight / left))}
+        if len(calls) > 1:
+            call.facts["is_share"] = True
+        rest, left = rest - share, left - weight
 
 
 def _stated_cost(node: TreeNode) -> float:

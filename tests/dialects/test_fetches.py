@@ -10,6 +10,13 @@ import pytest
 from support import assert_outputs_agree, chat_attributes, nodes, span
 from weather import only
 
+from otel_agent_report import Price
+from otel_agent_report.analysis import list_runs, stats
+from otel_agent_report.model.duplicate_runs import mark_duplicates
+from otel_agent_report.model.sums import Sum
+from otel_agent_report.store.folder import Folder
+from otel_agent_report.store.index_rows import read_rows
+
 openai, anthropic = pytest.importorskip("openai"), pytest.importorskip("anthropic")
 import_module("openai.resources.responses")
 USAGE = {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15}
@@ -99,18 +106,43 @@ def test_requests_that_generate_nothing(app, family, in_one_run):
     assert (len(app.reports()), totals(app)) == (1, [1, 15])
 
 
-@pytest.mark.parametrize("in_one_run", [True, False])
-def test_a_background_response(app, in_one_run):
-    with clients(app, "openinference") as (client, _), app.span("job") if in_one_run else nullcontext():
+def test_a_background_response(app):
+    with clients(app, "openinference") as (client, _), app.span("job"):
         result = client.responses.create(model="m", input="Weather?", background=True)
-        while result.status != "completed":
-            result = client.responses.retrieve(result.id)
-        if in_one_run:
+        for _ in range(3):
             client.responses.retrieve(result.id)
     assert totals(app) == [1, 15]
-    chat = only(app.reports()[-1], "chat")["data"]
+    chat = only(app.report(), "chat")["data"]
     assert (chat["reply"][0]["parts"][0]["content"], chat["stopReason"]) == ("Rain.", "stop")
-    assert ("promptDelta" in chat) == in_one_run and "emptyReply" not in chat
+    assert "promptDelta" in chat and "emptyReply" not in chat
+
+
+@pytest.mark.parametrize("in_jobs", [True, False])
+def test_a_background_response_counts_once_across_runs(app, in_jobs):
+    def assert_everywhere(calls, tokens, lacking):
+        (app.path.parent / "log.jsonl").write_text("\n".join(map(json.dumps, app.records())))
+        prices = {"m": Price.per_1m(input=1e6, output=1e6)}
+        sums = [stats(path, prices=prices)["total"] for path in (app.path, app.path.parent / "log.jsonl")]
+        sums = [each | {"model_calls": each["calls"]} for each in sums]
+        sums.append(Sum.total(map(Sum.of_entry, list_runs(app.path, prices=prices)["runs"])).as_entry())
+        for each in sums:
+            found = [
+                each.get(key) or 0 for key in ("model_calls", "tokens", "cost_usd", "calls_without_usage")
+            ]
+            assert found == [calls, tokens, tokens, lacking]
+        rows = mark_duplicates(mark_duplicates(read_rows(Folder(app.path))[0]))
+        assert [sum(row.get(key, 0) for row in rows) for key in ("chatCalls", "tokens")] == [calls, tokens]
+
+    with clients(app, "openinference") as (client, _):
+        with app.span("submit") if in_jobs else nullcontext():
+            client.responses.create(model="m", input="Weather?", background=True)
+        assert_everywhere(1, 0, 1)
+        assert not app.report()["data"]["signals"]
+        for _ in range(3):
+            with app.span("collect") if in_jobs else nullcontext():
+                client.responses.retrieve("slow")
+                client.responses.create(model="m", input="Weather?")
+    assert_everywhere(4, 60, 0)
 
 
 def test_a_cancelled_background_response_is_a_call_with_no_counts(app):

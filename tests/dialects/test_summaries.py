@@ -122,7 +122,8 @@ COST = {"gen_ai.usage.cost": 0.5}
         (COST | usage(10, 1), [{}], 0.5),
         (COST, [{"gen_ai.usage.cost": 0.2}], 0.2),
         (COST, [{"gen_ai.usage.cost": 0.2}] * 2, 0.4),
-        (COST, [{}, {}], None),  # Nothing says how it divides.
+        (COST, [{}, {}, {}], 0.5),
+        (COST | usage(20, 2), [{}, {"gen_ai.usage.cost": 0.2}], 0.5),
         (COST | agent_attributes() | usage(90, 9), [{}], None),  # It covers calls that are not here.
     ],
 )
@@ -132,6 +133,17 @@ def test_a_cost_on_a_wrapper(app, wrapper, calls, cost):
     app.send(span(3, 2, "retry", 2, 8), span(2, 1, "llm", 1, 9, wrapper), span(1, None, "job", 0, 10))
     assert app.report()["data"].get("costUsd") == cost
     assert_outputs_agree(app)
+
+
+@pytest.mark.parametrize("parent", [1, 2], ids=["beside", "beneath"])
+def test_a_cost_of_several_calls_is_divided_by_their_tokens(app, parent):
+    app.send(span(3, parent, "chat m", 2, 3, chat_attributes(9, 1)))
+    app.send(span(4, parent, "chat m", 4, 5, chat_attributes(36, 4)))
+    app.send(span(2, 1, "a", 1, 9, COST | agent_attributes() | usage(45, 5)), span(1, None, "job", 0, 10))
+    assert [(each["cost_usd"], each["cost_approximate"]) for each in app.records()] == [
+        (0.1, True),
+        (0.4, True),
+    ]
 
 
 def test_a_summary_of_one_call_gives_it_its_cost(app):

@@ -160,3 +160,20 @@ def test_a_workflows_usage_counts_if_no_call_is_traced(app, traced, kinds):
     report = app.send(span(1, None, "flow", 0, 9, workflow)).report()
     assert ([node["kind"] for node in nodes(report)], figures(report)) == (kinds, (50, 5, None))
     assert_outputs_agree(app)
+
+
+@pytest.mark.parametrize(
+    ("start", "inner"),
+    [
+        (2, chat_attributes(10, 2)),
+        (2, chat_attributes(10, 1, prompt=[message("user", "Rome?")])),
+        (2, chat_attributes(10, 1, reply=[message("assistant", "Sun")])),
+        (400, chat_attributes(10, 1)),
+    ],
+)
+def test_with_no_scopes_a_name_and_an_input_count_do_not_make_a_duplicate(app, start, inner):
+    outer = chat_attributes(10, 1, prompt=[message("user", "Oslo?")], reply=[message("assistant", "Rain")])
+    app.send(
+        span(2, 1, "classify", 1, 900, outer, scope=""), span(3, 1, "guard", start, 899, inner, scope="")
+    )
+    assert app.send(span(1, None, "job", 0, 999, scope="")).report()["data"]["chatCalls"] == 2

@@ -5,10 +5,10 @@ Such a file has a corrected record twice, and does not say which runs are duplic
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import filterfalse
 from typing import NamedTuple
 
 from ..._times import ms_of_stamp
+from ...model.background import repeats_among
 from ...model.duplicate_runs import Row, call_key, duplicate_runs, traced
 from .batch import RecordBatch
 from .parse import MODEL_CALL, TOOL_CALL, Record, identities_in
@@ -19,6 +19,7 @@ class _Call(NamedTuple):
     run: str
     is_tool: bool
     is_solo: bool
+    is_background: bool
     instrumentation: object
     key: list[int] | None
 
@@ -30,7 +31,7 @@ def may_repeat(blocks: Iterable[bytes]) -> bool:
     instrumentations: set[int | None] = {None}
     count = 0
     for block in blocks:
-        if (columns := identities_in(block)) is None or any(columns["solo"]):
+        if (columns := identities_in(block)) is None or any(columns["solo"]) or any(columns["background"]):
             return True
         steps.update(map(hash, ids := [*filter(None, columns["step_id"])]))
         replaced.update(hash(step) for each in filter(None, columns["replaces"]) for step in each)
@@ -58,8 +59,12 @@ def repeats_in(files: Iterable[tuple[str, RecordBatch]]) -> set[int]:
     for step in latest.keys() - replaced:
         runs[latest[step].run].append(latest[step])
     duplicates = duplicate_runs(_row(run, sorted(calls)) for run, calls in runs.items())
-    kept = {call.position for run, calls in runs.items() if run not in duplicates for call in calls}
-    return set(filterfalse(kept.__contains__, range(position)))
+    kept = sorted(call for run, calls in runs.items() if run not in duplicates for call in calls)
+    background = ((call.key, call.position) for call in kept if call.key and call.is_background)
+    others = (call.key for call in kept if call.key and not call.is_background)
+    return {*range(position)}.difference(call.position for call in kept).union(
+        repeats_among(background, others)
+    )
 
 
 def _call(record: Record, position: int, run: str) -> _Call:
@@ -70,9 +75,8 @@ def _call(record: Record, position: int, run: str) -> _Call:
         start, length = ms_of_stamp(record["ts"]) + 1, max((record.get("duration_ms") or 0) - 1, 0)
         key = call_key(start, length, *identity)
     tracer = record.get("instrumentation")
-    return _Call(
-        position, run, record["type"] == TOOL_CALL, bool(record.get("solo")), tracer and str(tracer), key
-    )
+    flags = record["type"] == TOOL_CALL, bool(record.get("solo")), record.get("background") is True
+    return _Call(position, run, *flags, tracer and str(tracer), key)
 
 
 def _row(run: str, calls: list[_Call]) -> Row:
@@ -80,5 +84,5 @@ def _row(run: str, calls: list[_Call]) -> Row:
     return {
         "id": run,
         "toolCalls": sum(call.is_tool for call in calls),
-        "traced": traced(tracer, calls[0].is_solo, (call.key for call in calls)),
+        "traced": traced(tracer, calls[0].is_solo, (call.key for call in calls if not call.is_background)),
     }

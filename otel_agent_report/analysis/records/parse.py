@@ -56,6 +56,7 @@ class _Identity(msgspec.Struct, gc=False):
     replaces: list[str] | None = None
     instrumentation: int | None = None
     solo: bool | None = None
+    background: bool | None = None
 
 
 CORE_FIELDS = frozenset(Core.__struct_fields__)

@@ -78,7 +78,8 @@ def priced_rows(
     for run_id, row in rows.items():
         total = totals[run_id]
         is_whole = all(total.figures.get(calls, 0) == row.get(calls, 0) for calls in _CALLS)
-        if is_whole and not (row["outcome"] in OPEN_OUTCOMES or "costBudget" in row or run_id in older):
+        needs_tree = row["outcome"] in OPEN_OUTCOMES or "costBudget" in row or "background" in row
+        if is_whole and not (needs_tree or run_id in older):
             found[run_id] = _with_cost(row, total)
             if "judging" in row:
                 found[run_id]["judging"] = _with_cost(row["judging"], judging[run_id])

@@ -10,6 +10,7 @@ from itertools import chain
 from ..._log import OnProblem, logger
 from ..._writers import flush_writers
 from ...load.runs import StrPath, current_rows, holds_run, is_saved_run, load_run
+from ...model.background import without_repeats
 from ...model.duplicate_runs import duplicate_runs
 from ...model.signals import SIGNALS
 from ...model.step import OUTCOMES
@@ -98,6 +99,10 @@ class Source:
     @cached_property
     def rows(self) -> dict[str, Row]:
         """Each run's index row, oldest first, with its stored cost. `folder` says where it is."""
+        return self._kept_rows | without_repeats(self._kept_rows.values())
+
+    @cached_property
+    def _kept_rows(self) -> dict[str, Row]:
         return {run_id: row for run_id, row in self._all_rows.items() if run_id not in self.duplicate_runs}
 
     @cached_property
@@ -122,7 +127,8 @@ class Source:
         files = RecordFiles(lambda _: None)  # Not `self.files`, which may be half read.
         for folder in self.folders:
             files.add(record_files_in(folder.steps), folder)
-        rows = priced_rows(self.rows, files.read((), lambda _: None), self.prices)
+        rows = priced_rows(self._kept_rows, files.read((), lambda _: None), self.prices)
+        rows |= without_repeats(rows.values())
         return {run_id: entry_of(row) for run_id, row in rows.items()}
 
     @cached_property
@@ -235,6 +241,8 @@ class Source:
                 (batch.only([run not in skipped for run in batch.runs()]) for batch in batches),
                 (RecordBatch(each) for run, each in unfinished.items() if run not in self.duplicate_runs),
             )
+        if repeats := {(run, step) for run, row in self.rows.items() for step in row.get("uncounted", ())}:
+            batches = chain(_without_steps(batch, repeats) for batch in batches)
         return (priced(batch, self.prices) if self.prices else batch for batch in batches)
 
     def _missing_days(
@@ -265,6 +273,10 @@ def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:
             on_problem(
                 f"could not write the files of killed runs in {folder.path}: {error.strerror or error}"
             )
+
+
+def _without_steps(batch: RecordBatch, steps: set[tuple[str, str]]) -> RecordBatch:
+    return batch.only([each not in steps for each in zip(batch.runs(), batch.column("step_id"), strict=True)])
 
 
 def _is_report_folder(folder: Folder) -> bool:
