@@ -87,11 +87,22 @@ def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
     def read_row(run_id: str) -> Row | None:
         from ..recorder import reader  # Slow to import, and seldom needed.
 
-        return reader.read_row(folder, run_id)
+        row = reader.read_row(folder, run_id)
+        if row and (old := earlier.get(run_id)) and _has_other_figures(row, old):
+            row["staleRecords"] = True
+        return row
 
     # A row with no `tools` is of an earlier release, which kept less in it.
-    cached = (row for row in read_rows(folder)[0] if row["outcome"] != "running" and "tools" in row)
+    stored = read_rows(folder)[0]
+    earlier = {row["id"]: row for row in stored if "tools" not in row}
+    cached = (row for row in stored if row["outcome"] != "running" and "tools" in row)
     return rows_of_folder(folder, cached, read_row, on_problem)
+
+
+def _has_other_figures(row: Row, old: Row) -> bool:
+    """Whether an earlier release's records would add up to something else. They never say `approximate`."""
+    figures = ("chatCalls", "toolCalls", "tokens", "costUsd")
+    return "costApproximate" in row or any(row.get(name) != old.get(name) for name in figures)
 
 
 def _require_folder(dir: StrPath) -> None:

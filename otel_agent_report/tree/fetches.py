@@ -25,6 +25,8 @@ def merge_fetches(by_id: dict[str, TreeNode], values: list[Any]) -> None:
         # Another run may have started it, or may fetch it. See model/background.py.
         if call.facts.get("role") == (FETCH if "completionTokens" in call.data else QUEUED):
             call.data["background"] = True
+        if call.facts.get("role") == QUEUED and "completionTokens" not in call.data:
+            drop_facts(call, "reply", "blank")  # It has yet to reply.
 
 
 def _take_result(call: TreeNode, fetch: TreeNode) -> None:

@@ -97,7 +97,7 @@ def test_a_range_of_turns_is_given_in_full(app):
     assert re.findall(r"## Turn (\d+)", text) == list(map(str, range(12, 19)))
     assert text.count("db: x\n") == 99 and text.count(TRACEBACK) == 2 and "left out" not in text
     assert len(show(run, steps="12..18", limit=3000).encode()) <= 3000
-    assert show(run, steps="60") == show(run, steps="60..") == show(run, steps="60-99")
+    assert show(run, steps="60") == show(run, "60") == show(run, steps="60..") == show(run, steps="60-99")
     assert "has 60 turns" in refusal("show", run.path, "--steps", "61..70")
     assert "12..18" in refusal("show", run.path, "--steps", "some")
 

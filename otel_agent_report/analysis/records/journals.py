@@ -20,9 +20,11 @@ def should_have_records(row: Row) -> bool:
     return row["outcome"] != "running" and bool(row.get("chatCalls") or row.get("toolCalls"))
 
 
-def unfinished_runs(folder: Folder) -> dict[str, list[Record]]:
-    """The records of the runs that a writer has yet to finish. The day files lag behind these."""
-    found = {run_id: _records(folder, run_id) for _, run_ids in claims(folder) for run_id in run_ids}
+def lagging_runs(folder: Folder, rows: Iterable[Row]) -> dict[str, list[Record]]:
+    """The records of the runs that a writer has yet to finish, or that an earlier release got wrong."""
+    run_ids = {run_id for _, claimed in claims(folder) for run_id in claimed}
+    run_ids.update(row["id"] for row in rows if "staleRecords" in row and row["folder"] == folder.path)
+    found = {run_id: _records(folder, run_id) for run_id in sorted(run_ids)}
     return {run_id: records for run_id, records in found.items() if records is not None}
 
 

@@ -21,7 +21,7 @@ from ...store.writer_lock import claims
 from .batch import RecordBatch
 from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, is_call_only, meta_name
 from .files import STANDARD_INPUT, RecordFiles, record_files_in
-from .journals import missing_days, unfinished_runs
+from .journals import lagging_runs, missing_days
 from .journals import should_have_records as should_have_records
 from .pricing import priced, priced_rows
 from .selection import Selection
@@ -230,8 +230,9 @@ class Source:
         return f"; the runs have {', '.join(names[:20])}" if is_relevant else ""
 
     def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
-        unfinished = {run: each for folder in self.folders for run, each in unfinished_runs(folder).items()}
-        skipped = self.duplicate_runs | unfinished.keys()
+        rows = self.rows.values()
+        lagging = {run: each for folder in self.folders for run, each in lagging_runs(folder, rows).items()}
+        skipped = self.duplicate_runs | lagging.keys()
         batches = chain(
             *(self._missing_days(folder, skipped, windows) for folder in self.folders),
             self.files.read(windows, self.on_progress),
@@ -239,7 +240,7 @@ class Source:
         if skipped:
             batches = chain(
                 (batch.only([run not in skipped for run in batch.runs()]) for batch in batches),
-                (RecordBatch(each) for run, each in unfinished.items() if run not in self.duplicate_runs),
+                (RecordBatch(each) for run, each in lagging.items() if run not in self.duplicate_runs),
             )
         if repeats := {(run, step) for run, row in self.rows.items() for step in row.get("uncounted", ())}:
             batches = chain(_without_steps(batch, repeats) for batch in batches)

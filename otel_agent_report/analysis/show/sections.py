@@ -38,14 +38,16 @@ def show(
     limit: int | None = None,
     prices: PricesArgument = None,
 ) -> str:
-    """A run; or its step whose id starts with *step*; or its turns in the range *steps*, such as "12..18".
+    """A run; or a *step*, by a turn's number or the start of an id; or the turns *steps*, such as "12..18".
 
     The text has at most *limit* bytes of UTF-8. The default is 8,000, but a range is given in full.
     """
     outline = Outline(as_run(run, prices))
+    if steps is not None and step is not None:
+        raise ValueError("give either one step or a range of turns")
+    if step is not None and step.isdecimal() and len(step) < 4:  # An id may start with these digits too.
+        steps = step
     if steps is not None:
-        if step is not None:
-            raise ValueError("give either one step or a range of turns")
         return fitted(partial(_turns, outline, _range(steps, len(outline.turns))), limit)
     limit = DEFAULT_LIMIT if limit is None else limit
     if step is not None:

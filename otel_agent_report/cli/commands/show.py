@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", nargs="?", metavar="RUN", help="the start of a run's id, or a path (default: latest)"
     )
-    parser.add_argument("step", nargs="?", metavar="STEP", help="the start of a step's id")
+    parser.add_argument(
+        "step", nargs="?", metavar="STEP", help="a turn's number, or the start of a step's id"
+    )
     parser.add_argument("--steps", metavar="FIRST..LAST", help="print these turns in full")
     parser.add_argument("--session", metavar="ID", help="print a conversation across its runs")
     add_dir_flag(parser)
