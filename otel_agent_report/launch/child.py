@@ -8,14 +8,14 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from importlib.util import find_spec
 from typing import Any
 
 from .._imports import after_import
 from .._writers import open_writers, run_listeners
 from ..ingest.sdk.instrumentors import instrument_libraries
-from ..ingest.sdk.libraries import LIBRARIES
+from ..ingest.sdk.libraries import LIBRARIES, withdraw_content_switches
 
 _DEPENDENCIES = ("jinja2", "msgspec", "opentelemetry", "orjson")
 
@@ -43,8 +43,9 @@ def start(notes_path: str) -> None:
     atexit.register(_finish_runs)  # First in, so it follows the program's exit hooks and their spans.
     run_listeners.append(lambda folder, run_id: note(folder=folder, run=run_id))
     after_import("opentelemetry.trace", _stand_in_for_provider)
+    after_import("opentelemetry.sdk.trace", _watch_for_exporters)
     after_import("opentelemetry.sdk.trace", partial(_join_providers, tell))
-    instrument_libraries(_wants_content, tell)
+    instrument_libraries(_wants_content, tell, private=True)
 
 
 def _finish_runs() -> None:
@@ -69,24 +70,29 @@ def _stand_in_for_provider() -> None:
     proxy = sys.modules["opentelemetry.trace"].ProxyTracer
     real_tracer = proxy._tracer.fget
 
-    @cache
-    def provider() -> Any:
-        from ..ingest.sdk.install import new_provider
-
-        return new_provider()
-
-    @cache
-    def own_tracer(*scope: Any) -> Any:
-        return provider().get_tracer(*scope)
-
     def tracer(self: Any) -> Any:
         if (real := real_tracer(self)) is not self._noop_tracer:
             return real
-        return own_tracer(
-            self._instrumenting_module_name, self._instrumenting_library_version, self._schema_url
-        )
+        from ..ingest.sdk.private import own_tracer
+
+        return own_tracer(self)
 
     proxy._tracer = property(tracer)
+
+
+def _watch_for_exporters() -> None:
+    provider = sys.modules["opentelemetry.sdk.trace"].TracerProvider
+    add = provider.add_span_processor
+
+    @wraps(add)
+    def check_and_add(self: Any, span_processor: Any) -> None:
+        from ..ingest.sdk.private import is_ours
+
+        if not is_ours(span_processor):
+            withdraw_content_switches()
+        add(self, span_processor)
+
+    provider.add_span_processor = check_and_add
 
 
 def _join_providers(tell: Callable[[str], None]) -> None:
@@ -97,7 +103,7 @@ def _join_providers(tell: Callable[[str], None]) -> None:
     start_span, joining = sdk.Tracer.start_span, threading.RLock()
 
     @wraps(start_span)
-    def join_and_start(tracer: Any, *args: Any, **named: Any) -> Any:
+    def join_and_start(tracer: Any, name: str, context: Any = None, *args: Any, **named: Any) -> Any:
         processors = getattr(tracer, "span_processor", None)
         if processors is not None and not hasattr(processors, "_has_agent_report"):
             with joining:
@@ -109,6 +115,11 @@ def _join_providers(tell: Callable[[str], None]) -> None:
                     except Exception as error:
                         tell(f"spans cannot be recorded ({type(error).__name__}: {error})")
                     processors._has_agent_report = True
-        return start_span(tracer, *args, **named)
+        with suppress(Exception):
+            if not sdk.trace_api.get_current_span(context).get_span_context().is_valid:
+                from .loops import in_loop
+
+                tracer = in_loop(tracer, name, named.get("attributes"))
+        return start_span(tracer, name, context, *args, **named)
 
     sdk.Tracer.start_span = join_and_start

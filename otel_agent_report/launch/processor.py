@@ -1,5 +1,6 @@
 """The one processor that a launched process shares between its providers."""
 
+from contextlib import suppress
 from functools import cache
 
 from opentelemetry.context import Context
@@ -7,8 +8,11 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SynchronousMultiSpanProc
 
 from .._writers import open_writers, writers
 from ..ingest.sdk.install import join_logs
+from ..ingest.sdk.private import own_provider
 from ..ingest.sdk.processor import ReportProcessor
+from ..ingest.sdk.snapshot import snapshot
 from ..recorder.flush_mode import FlushMode
+from .loops import note_end
 
 
 def join(processors: SynchronousMultiSpanProcessor) -> None:
@@ -35,12 +39,19 @@ class _Fallback(ReportProcessor):
             super().on_start(span, parent_context)
 
     def on_end(self, span: ReadableSpan) -> None:
+        if span.parent is None:
+            with suppress(Exception):
+                note_end(span)
         if (span_id := span.context.span_id) in self._begun:
             self._begun.discard(span_id)
             super().on_end(span)
             if span.parent is None or span.parent.is_remote:
                 # Hurry the writer, without waiting: a server that is stopped by a signal runs no exit hook.
                 self.writer.flush(FlushMode.TICK, 0)
+        elif span.resource is getattr(own_provider(), "resource", None):  # No other processor gets it.
+            for writer in open_writers():
+                if writer is not self.writer:
+                    writer.put(snapshot(span))
 
     def shutdown(self, timeout_millis: float | None = None) -> None:
         """Other providers may go on. The writer has an exit hook of its own."""

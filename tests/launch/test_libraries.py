@@ -20,7 +20,7 @@ def told(errors):
 
 
 def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
-    programs = ("langgraph", "agents_sdk", "pydantic_ai", "openai", "anthropic")
+    programs = ("langgraph", "agents_sdk", "pydantic_ai", "loops", "openai", "anthropic")
     _, errors = launcher.run(sys.executable, UNTRACED, *programs, flags=["--prices", "auto"])
     launcher.assert_equals_ledger()
     runs = [report["data"] for report in launcher.reports()]
@@ -29,10 +29,13 @@ def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
         ("anthropic", 1, 0),
         ("anthropic streamed", 1, 0),
         ("langchain alone", 1, 0),
+        ("langchain loop A-1", 2, 1),
         ("langgraph A-1", 3, 1),
         ("langgraph async A-1", 3, 1),
         ("langgraph async A-2", 3, 1),
         ("langgraph streamed A-1", 3, 1),
+        ("loop A-1", 2, 0),
+        ("loop A-2", 2, 0),
         ("openai", 1, 0),
         ("pydantic_ai A-1", 2, 1),
     ]
@@ -44,7 +47,7 @@ def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
         "tracing openai_agents with openinference-instrumentation-openai-agents",
         "tracing pydantic_ai with its own spans",
     ]
-    assert "and 5 more: .../report/index.html" in errors
+    assert "and 8 more: .../report/index.html" in errors
 
 
 def test_with_no_instrumentor_the_line_to_install_one_is_given(launcher):
@@ -92,6 +95,29 @@ def test_the_programs_own_instrumentor_replaces_ours(launcher):
     assert output == "['openai.chat']\n"
     launcher.assert_equals_ledger()
     assert b"openinference" not in launcher.all_bytes()
+
+
+@pytest.mark.parametrize("set_up", ["", NO_INSTRUMENTORS + "import otel_agent_report as o; late = o.install"])
+def test_the_programs_exporter_gets_no_prompt_that_it_would_not_have_got(launcher, set_up):
+    launcher.write(f"""late = list\n{set_up}\n
+import os, anthropic, untraced
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
+
+early = anthropic.Anthropic()
+trace.set_tracer_provider(provider := TracerProvider())
+provider.add_span_processor(SimpleSpanProcessor(ConsoleSpanExporter(formatter=lambda span: span.name)))
+late()
+with trace.get_tracer("app").start_as_current_span("request"):
+    untraced.pydantic_ai()
+    early.messages.create(model="claude-haiku-4-5", max_tokens=9, messages=untraced.user("private"))
+print([name for name in os.environ if "CONTENT" in name])
+""")
+    output, _ = launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    assert output == "request[]\n"
+    launcher.assert_equals_ledger()
+    assert launcher.report()["name"] == "request" and b"private" in launcher.all_bytes()
 
 
 def test_a_framework_that_is_told_to_record_no_content_is_not_bypassed_through_its_client(launcher):

@@ -55,6 +55,31 @@ def openai():
     OpenAI().chat.completions.create(model=MODEL, messages=user("openai"))
 
 
+def loops():
+    """Two on the client at once, then one on a LangChain model, whose spans start with no prompt."""
+    from langchain_core.tools import tool
+    from langchain_openai import ChatOpenAI
+    from openai import AsyncOpenAI, pydantic_function_tool
+
+    order = tool(get_order)
+    tools = [pydantic_function_tool(order.args_schema)]
+
+    async def loop(messages):
+        create = AsyncOpenAI().chat.completions.create
+        while (
+            reply := (await create(model=MODEL, messages=messages, tools=tools)).choices[0].message
+        ).tool_calls:
+            messages += [reply, {"role": "tool", "tool_call_id": reply.tool_calls[0].id, "content": "{}"}]
+
+    async def together():
+        await asyncio.gather(*(loop(user(f"loop A-{n}")) for n in (1, 2)))
+
+    asyncio.run(together())
+    model, messages = ChatOpenAI(model=MODEL).bind_tools([order]), user("langchain loop A-1")
+    while (reply := model.invoke(messages)).tool_calls:
+        messages += [reply, *map(order.invoke, reply.tool_calls)]
+
+
 def anthropic():
     from anthropic import Anthropic
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from ...model import replays
 from ...model.span import Event, Span
+from ...steps.dialects.base import ParsedSpan
 from ...steps.dialects.registry import read_span, readers_of
+from ...steps.messages.parse import Message, read_messages
 from .snapshot import Snapshot
 
 
@@ -62,7 +64,15 @@ def has_dialect(taken: Snapshot) -> bool:
 
 
 def is_agent_span(taken: Snapshot) -> bool:
-    if not has_dialect(taken):
-        return False
+    return has_dialect(taken) and _parse(taken).kind != "step"
+
+
+def read_reply(taken: Snapshot) -> list[Message]:
+    """A model call's reply. Any other span has none."""
+    parsed = _parse(taken)
+    return read_messages(parsed.reply, "assistant") if parsed.kind == "chat" else []
+
+
+def _parse(taken: Snapshot) -> ParsedSpan:
     copy = taken._replace(attributes=taken.attributes.copy())  # Dialects consume the attributes.
-    return read_span(_span("", copy, None)).kind != "step"
+    return read_span(_span("", copy, None))

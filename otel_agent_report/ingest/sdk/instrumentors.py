@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..._imports import after_import
 from .agents_sdk import KeptProcessors, tell_if_tracing_is_off
-from .libraries import LIBRARIES, Library, allows_content, set_content_switches
+from .libraries import LIBRARIES, Library, allows_content, set_content_switches, withdraw_content_switches
 from .untraced import tell_untraced
 
 if TYPE_CHECKING:
@@ -28,10 +28,15 @@ _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _started: list["_Instrumentation"] = []
 
 
-def instrument_libraries(content: Callable[[], bool], tell: Callable[[str], None]) -> None:
-    """*tell* gets a sentence on each library that the program imports. A second call changes nothing."""
+def instrument_libraries(
+    content: Callable[[], bool], tell: Callable[[str], None], *, private: bool = False
+) -> None:
+    """*tell* gets a sentence on each library that the program imports. A second call changes nothing.
+
+    With *private*, the program did not ask for these spans, so its own exporters do not get them.
+    """
     if not _started:
-        _started.append(instrumentation := _Instrumentation(content, tell))
+        _started.append(instrumentation := _Instrumentation(content, tell, private))
         after_import("opentelemetry.instrumentation.instrumentor", instrumentation.yield_to_program)
         for library in LIBRARIES:
             turn_on = partial(instrumentation.turn_on, library)
@@ -39,7 +44,8 @@ def instrument_libraries(content: Callable[[], bool], tell: Callable[[str], None
 
 
 class _Instrumentation:
-    def __init__(self, content: Callable[[], bool], tell: Callable[[str], None]) -> None:
+    def __init__(self, content: Callable[[], bool], tell: Callable[[str], None], private: bool) -> None:
+        self._is_private = private
         self._wants_content = content
         self._tell = tell
         self._undo: dict[str, ExitStack] = {}  # By library, for the instrumentors that we turned on.
@@ -69,7 +75,8 @@ class _Instrumentation:
         set_content_switches(content := self._wants_content() and allows_content())
         failures = []
         # OpenInference only rewrites a framework's own spans. A client's own lack some streamed replies.
-        if library.switch and (library.packages or not candidates) and library.switch(content):
+        switch = library.switch if library.packages or not candidates else None
+        if switch and switch(content, self._provider()):
             self._tell(f"tracing {library.name} with its own spans")
             return
         for entry in candidates:
@@ -90,6 +97,11 @@ class _Instrumentation:
         else:
             tell_untraced(library, self._tell)
 
+    def _provider(self) -> object:
+        from .private import PrivateProvider
+
+        return PrivateProvider() if self._is_private else None
+
     def _start(self, library: Library, entry: "EntryPoint") -> None:
         if entry.module.endswith(".openai_v2"):  # Otherwise its content comes only in log records.
             os.environ.setdefault("OTEL_SEMCONV_STABILITY_OPT_IN", "gen_ai_latest_experimental")
@@ -101,7 +113,11 @@ class _Instrumentation:
                 undo.enter_context(KeptProcessors())
             try:
                 # Otherwise OpenInference replaces the Agents SDK's processors, and a conflict is only logged.
-                instrumentor.instrument(exclusive_processor=False, raise_exception_on_conflict=True)
+                instrumentor.instrument(
+                    tracer_provider=self._provider(),
+                    exclusive_processor=False,
+                    raise_exception_on_conflict=True,
+                )
             finally:
                 self._starting.remove(instrumentor)
             if not instrumentor.is_instrumented_by_opentelemetry:
@@ -141,6 +157,8 @@ class _Instrumentation:
                 if any(module.startswith(entry.module + ".") for entry in _candidates(library)):
                     self._programs.add(library.name)
                     self._undo.get(library.name, ExitStack()).close()
+                    if self._is_private:
+                        withdraw_content_switches()
             if any(getattr(options.get("config"), name, False) for name in _HIDING_SETTINGS):
                 self._withhold_content()
             return instrument(instrumentor, **options)

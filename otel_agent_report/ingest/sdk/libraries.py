@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Library(NamedTuple):
@@ -13,8 +13,9 @@ class Library(NamedTuple):
     # A framework's packages, by the start of their names. Instrumentors import them, and they import clients.
     packages: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    # Turns on its own tracing, with content or without; False if this release has none.
-    switch: Callable[[bool], bool] | None = None
+    # Turns on its own tracing, with content or without, on a provider or else the global one.
+    # False if this release has none.
+    switch: Callable[[bool, Any], bool] | None = None
     # A class of its settings, and the keyword whose False says that traces are to have no content.
     content_setting: tuple[str, str] | None = None
     needs: str | None = None  # The client whose instrumentor must trace its model calls.
@@ -30,20 +31,28 @@ class Library(NamedTuple):
 _PYDANTIC_AI_SETTINGS = "pydantic_ai.models.instrumented:InstrumentationSettings"
 
 
-def _pydantic_ai(content: bool) -> bool:
+def _pydantic_ai(content: bool, provider: Any) -> bool:
     agent = resolve_name("pydantic_ai:Agent")
     if agent._instrument_default is False:  # Otherwise the program has chosen its own settings.
-        agent.instrument_all(resolve_name(_PYDANTIC_AI_SETTINGS)(include_content=content))
+        settings = resolve_name(_PYDANTIC_AI_SETTINGS)
+        agent.instrument_all(settings(include_content=content, tracer_provider=provider))
     return True
 
 
-def _agent_framework(content: bool) -> bool:
+class _UntilWithdrawn:
+    def __bool__(self) -> bool:
+        return not _withdrawn
+
+
+def _agent_framework(content: bool, _: Any) -> bool:
     if os.environ.get("ENABLE_INSTRUMENTATION", "").lower() not in _OFF:
-        resolve_name("agent_framework.observability:enable_instrumentation")(enable_sensitive_data=content)
+        enable = resolve_name("agent_framework.observability:enable_instrumentation")
+        is_chosen = "ENABLE_SENSITIVE_DATA" in os.environ
+        enable(enable_sensitive_data=content and (None if is_chosen else _UntilWithdrawn()))
     return True
 
 
-def _haystack(content: bool) -> bool:
+def _haystack(content: bool, provider: Any) -> bool:
     try:
         tracer = resolve_name("haystack_integrations.tracing.opentelemetry:OpenTelemetryTracer")
     except (ImportError, AttributeError):
@@ -51,18 +60,23 @@ def _haystack(content: bool) -> bool:
     tracing = resolve_name("haystack.tracing:")
     if not tracing.is_tracing_enabled():
         tracing.tracer.is_content_tracing_enabled = content
-        tracing.enable_tracing(tracer(resolve_name("opentelemetry.trace:get_tracer")("haystack")))
+        get_tracer = resolve_name("opentelemetry.trace:get_tracer")
+        tracing.enable_tracing(tracer(get_tracer("haystack", tracer_provider=provider)))
     return True
 
 
-def _anthropic(_: bool) -> bool:
-    return (
-        "anthropic._tracing" in sys.modules
-        and os.environ.get("ANTHROPIC_OPEN_TELEMETRY", "").lower() != "false"
+def _anthropic(_: bool, provider: Any) -> bool:
+    tracing: Any = sys.modules.get("anthropic._tracing")
+    if tracing is None or os.environ.get("ANTHROPIC_OPEN_TELEMETRY", "").lower() == "false":
+        return False
+    read = tracing.env_open_telemetry  # A client keeps the content switch as it was when the client was made.
+    tracing.env_open_telemetry = lambda: (
+        read() | ({"tracer_provider": provider} if _ANTHROPIC_CONTENT in _set_by_us() else {})
     )
+    return True
 
 
-def _always_on(_: bool) -> bool:
+def _always_on(*_: object) -> bool:
     return True
 
 
@@ -103,10 +117,11 @@ LIBRARIES = (
 )
 
 _OFF = ("false", "0", "no", "off", "no_content", "metadata_only")
+_ANTHROPIC_CONTENT = "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE"
 # Each family's switch for content: its value for on, and for off.
 _CONTENT_SWITCHES = {
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": ("SPAN_ONLY", "NO_CONTENT"),
-    "ANTHROPIC_OPEN_TELEMETRY_TRACES_CONTENT_MODE": ("content", "metadata_only"),
+    _ANTHROPIC_CONTENT: ("content", "metadata_only"),
     "TRACELOOP_TRACE_CONTENT": ("true", "false"),
     "ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS": ("true", "false"),
 }
@@ -116,7 +131,8 @@ _FRAMEWORK_SWITCHES = (
     "HAYSTACK_CONTENT_TRACING_ENABLED",
     "OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA",
 )
-_set_by_us: set[str] = set()
+_OURS = "OTEL_AGENT_REPORT_SWITCHES"  # Names those that we set. A variable, since children inherit them.
+_withdrawn = False
 
 
 def allows_content() -> bool:
@@ -131,6 +147,20 @@ def set_content_switches(is_on: bool) -> None:
     """Those that the user has set stay as they are."""
     values = {name: on if is_on else off for name, (on, off) in _CONTENT_SWITCHES.items()}
     for name, value in (values if is_on else values | dict.fromkeys(_HIDING_SWITCHES, "true")).items():
-        if name not in os.environ or name in _set_by_us:
+        if (name not in os.environ or name in _set_by_us()) and not (is_on and _withdrawn):
             os.environ[name] = value
-            _set_by_us.add(name)
+            os.environ[_OURS] = " ".join({*_set_by_us(), name})
+
+
+def withdraw_content_switches() -> None:
+    """The program has tracing of its own, into which our switches must not put content."""
+    global _withdrawn
+    _withdrawn = True
+    for name, (on, _) in _CONTENT_SWITCHES.items():
+        if name in _set_by_us() and os.environ.get(name) == on:
+            del os.environ[name]
+            os.environ[_OURS] = " ".join(_set_by_us() - {name})
+
+
+def _set_by_us() -> set[str]:
+    return set(os.environ.get(_OURS, "").split())
