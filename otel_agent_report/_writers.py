@@ -5,7 +5,7 @@ from typing import Any
 from weakref import WeakSet
 
 writers: WeakSet[Any] = WeakSet()  # Of ingest.sdk.writer.Writer, which readers must not import.
-# Each hears the folder and the id of every run that this process writes to, perhaps more than once.
+# Called with the folder and the id of each run that this process writes to, perhaps more than once.
 run_listeners: list[Callable[[str, str], None]] = []
 
 

@@ -20,10 +20,8 @@ _PER_MILLION = {
     "cache_write_1h_mtok": "cacheWrite1h",
 }
 _PER_THOUSAND = {"requests_kcount": "request", "web_searches_kcount": "webSearch"}  # We store the fee of one.
-_UNCOUNTED = (
-    "output_reasoning_mtok",
-    "output_citation_mtok",
-)  # Any call may owe these; we do not apply them.
+# Any call may owe these; we do not apply them.
+_UNCOUNTED = ("output_reasoning_mtok", "output_citation_mtok")
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "host.docker.internal")
 _MAX_CACHED_MODELS = 4096
 

@@ -85,10 +85,8 @@ class Printer:
 
     def run_names(self, entry: dict[str, Any], most: int) -> str:
         """Some of the `runs` of a finding or a verdict."""
-        more = entry["run_count"] - most
-        return ", ".join(map(self.run_name, entry["runs"][:most])) + (
-            f" and {more:,} more" if more > 0 else ""
-        )
+        names, more = ", ".join(map(self.run_name, entry["runs"][:most])), entry["run_count"] - most
+        return f"{names} and {more:,} more" if more > 0 else names
 
     def line(self, *parts: _Piece) -> None:
         toned = [(part, "") if isinstance(part, str) else part for part in parts]
@@ -106,7 +104,10 @@ class Printer:
         shown = table.rows[: self._rows or None]
         rows = [[Cell(column.title, "muted") for column in table.columns], *shown]
         texts = [[self._cell(cell) for cell in row] for row in rows]
-        (self._print_fitted if self.is_terminal else self._print_padded)(table, rows, texts)
+        if self.is_terminal:
+            self._print_fitted(table, rows, texts)
+        else:
+            self._print_padded(table, texts)
         if len(shown) < len(table.rows):
             self.line((f"And {len(table.rows) - len(shown):,} more; --limit 0 shows all.", "muted"))
         for note in table.notes:
@@ -118,22 +119,19 @@ class Printer:
 
     def _cell(self, cell: Cell) -> str:
         text = self.run_name(cell.text) if cell.run else cell.text
-        return self._safe(
-            one_line(text, _TERMINAL_CELL_CHARS) if self.is_terminal else " ".join(text.split())
-        )
+        line = one_line(text, _TERMINAL_CELL_CHARS) if self.is_terminal else " ".join(text.split())
+        return self._safe(line)
 
-    def _print_padded(self, table: Table, _: list[list[Cell]], texts: list[list[str]]) -> None:
+    def _print_padded(self, table: Table, texts: list[list[str]]) -> None:
         from rich.cells import cell_len
 
         # Cap the padding, so that one long text does not widen every row.
         widths = [min(max(map(cell_len, column)), 80) for column in zip(*texts, strict=True)]
         for row in texts:
-            cells = (
-                " " * (width - cell_len(text)) + text
-                if column.is_figure
-                else text + " " * (width - cell_len(text))
-                for text, width, column in zip(row, widths, table.columns, strict=True)
-            )
+            cells = []
+            for text, width, column in zip(row, widths, table.columns, strict=True):
+                padding = " " * (width - cell_len(text))
+                cells.append(padding + text if column.is_figure else text + padding)
             print("  ".join(cells).rstrip())
 
     def _print_fitted(self, table: Table, rows: list[list[Cell]], texts: list[list[str]]) -> None:

@@ -113,10 +113,8 @@ class PendingJournals:
         """Make what is held of these traces the start of their runs' journals."""
         for trace_id in trace_ids:
             self._writers.pop(trace_id, None)
-            held, journal = (
-                os.path.join(self._folder.held, trace_id),
-                self._folder.run_file(trace_id, JOURNAL),
-            )
+            held = os.path.join(self._folder.held, trace_id)
+            journal = self._folder.run_file(trace_id, JOURNAL)
             if os.path.exists(held) and not os.path.exists(journal):
                 make_folder(self._folder.run(trace_id))
                 os.replace(held, journal)
@@ -127,13 +125,10 @@ class PendingJournals:
         self._writers.clear()
         names = set(list_names(self._folder.held))
         self._ended &= names
+        keep_ended_seconds = 0 if closing else _KEEP_ENDED_SECONDS
         for name in names:
-            keep_seconds = (
-                _KEEP_OPEN_SECONDS if name not in self._ended else 0 if closing else _KEEP_ENDED_SECONDS
-            )
+            keep_seconds = keep_ended_seconds if name in self._ended else _KEEP_OPEN_SECONDS
+            path = os.path.join(self._folder.held, name)
             with suppress(OSError):
-                if (
-                    time.time() - os.path.getmtime(path := os.path.join(self._folder.held, name))
-                    >= keep_seconds
-                ):
+                if time.time() - os.path.getmtime(path) >= keep_seconds:
                     remove(path)

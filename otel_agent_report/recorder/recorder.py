@@ -78,8 +78,8 @@ class Recorder:
         self.admission = Admission(folder, None if self._on_disk else in_memory, scores, clock)
         self._pruner = Pruner(folder, options.keep) if folder and options.keep else None
         self._closing = False
-        self._lost = 0  # Spans that the index has yet to hear of.
-        self._new_rows = 0  # Since the pruner last heard.
+        self._lost = 0  # Lost spans that are not yet counted in the index.
+        self._new_rows = 0  # Since the last check for pruning.
         self._retry_at = self._alive_due = inf
         self._active_at = 0.0
         self._announced = options.quiet
@@ -120,11 +120,8 @@ class Recorder:
     def due(self) -> float | None:
         """The time on the clock at which a commit has work to do even if nothing arrives."""
         times = [*map(RunWriter.due, self._runs.values()), *islice(self._evicted.values(), 1)]
-        due = (
-            self._retry_at
-            if self._retry_at < inf
-            else min([*times, self.admission.recheck_at, self._alive_due])
-        )
+        times += [self.admission.recheck_at, self._alive_due]
+        due = self._retry_at if self._retry_at < inf else min(times)
         return None if due == inf else due
 
     def commit(self, mode: FlushMode = FlushMode.TICK, *, more_follows: bool = False) -> bool:
@@ -331,7 +328,7 @@ class Recorder:
             context.rows = list({row["id"]: row for row in context.rows}.values())[-MAX_PENDING_SPANS:]
 
     def _note_alive(self, now: float) -> None:
-        """Each second while runs go on; more seldom the longer that all of them have been silent."""
+        """Write a heartbeat each second, and less often once all runs have been silent for a while."""
         if self._lock is None or not (self._unfinished and self._context.sees_starts):
             self._alive_due = inf
             return

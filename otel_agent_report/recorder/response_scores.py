@@ -64,10 +64,7 @@ class ResponseScores:
                 file.seek(int(max(size - max_bytes, 0)))
                 max_bytes -= size
                 for line in file:
-                    if (
-                        (match := _RESPONSE_ID.search(line))
-                        and match[1] in wanted
-                        and (run := run_of_line(line))
-                    ):
+                    match = _RESPONSE_ID.search(line)
+                    if match and match[1] in wanted and (run := run_of_line(line)):
                         found[wanted[match[1]]] = run
         return found

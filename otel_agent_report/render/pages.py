@@ -28,21 +28,8 @@ _SETTINGS = {
 }
 # A line of the index is a row's values in this order, which halves the page.
 # index/runs.js reads the first four without parsing the line.
-_COLUMNS = [
-    *dict.fromkeys(
-        [
-            "id",
-            "revision",
-            "startedAt",
-            "outcome",
-            *ROW_KEYS.values(),
-            "signals",
-            "focus",
-            "format",
-            "moreMeta",
-        ]
-    )
-]
+_FIRST_COLUMNS = ("id", "revision", "startedAt", "outcome")
+_COLUMNS = [*dict.fromkeys([*_FIRST_COLUMNS, *ROW_KEYS.values(), "signals", "focus", "format", "moreMeta"])]
 _FIELDS = {"ofRun": ROW_KEYS, "signalCounts": SIGNAL_COUNTS, "ofCall": [*filter(is_call_only, CALL_FIELDS)]}
 INDEX_SETTINGS = {**_SETTINGS, "columns": _COLUMNS, "filterFields": _FIELDS}
 _INDEX_STYLES = ["shared/controls.css", "index/page.css"]

@@ -124,10 +124,8 @@ def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
     """Of a tool's schema only the names count, since frameworks rewrite it after it has been recorded."""
     items = []
     for tool in definitions:
-        text, schema = (
-            masker.name("toolDefinitions", tool.get("description", "")).strip(),
-            tool.get("parameters"),
-        )
+        text = masker.name("toolDefinitions", tool.get("description", "")).strip()
+        schema = tool.get("parameters")
         if isinstance(schema, dict) and isinstance(names := schema.get("properties"), dict) and names:
             text += f"\nParameters: {', '.join(sorted(names))}"
         items.append(Item("tool", str(tool.get("name")), text.strip()))

@@ -169,9 +169,8 @@ def _signed(content: Json) -> Json:
 
 def _mcp_servers(request: ModelRequest) -> list[str]:
     """The MCP servers that the provider would call itself, out of our reach."""
-    servers = [tool for tool in request.tools if tool.get("type") == "mcp"] + (
-        request.body.get("mcp_servers") or []
-    )
+    servers = [tool for tool in request.tools if tool.get("type") == "mcp"]
+    servers += request.body.get("mcp_servers") or []
     return [str(server.get("server_label") or server.get("name")) for server in servers]
 
 

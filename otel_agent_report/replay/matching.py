@@ -171,15 +171,13 @@ class Matcher:
 
     def _differences(self, call: RecordedCall, sent: SentPrompt) -> list[Difference]:
         pairs = changes(self._prompt_of(call.node), sent.items) if call.size else []
+        # With either of these, the provider has the history.
         if sent.request.body.get("previous_response_id") or sent.request.body.get("conversation"):
-            pairs = [
-                pair for pair in pairs if not (pair[0] and pair[0].kind == "history")
-            ]  # The provider has it.
+            pairs = [(old, new) for old, new in pairs if not (old and old.kind == "history")]
         if tools := tool_items(call.node.tool_definitions, self._built_in):  # Not all record them.
             pairs += changes(tools, sent.tools)
-        if recorded := next(
-            filter(None, map(schema_in, call.node.data.get("parameters", {}).values())), None
-        ):
+        settings = call.node.data.get("parameters", {}).values()
+        if recorded := next(filter(None, map(schema_in, settings)), None):
             pairs += changes(_schema_items(recorded), _schema_items(sent.request.schema))
         found = []
         for old, new in pairs:

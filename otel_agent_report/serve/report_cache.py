@@ -39,9 +39,8 @@ class _CachedRun:
     def current(self, *, allow_stale: bool) -> CurrentReport | None:
         last = self._current
         allow_stale = allow_stale and last is not None
-        if (allow_stale and time.monotonic() < self._pause_until) or not self._lock.acquire(
-            blocking=not allow_stale
-        ):
+        is_pausing = allow_stale and time.monotonic() < self._pause_until
+        if is_pausing or not self._lock.acquire(blocking=not allow_stale):
             return last
         try:
             started = time.thread_time()
@@ -111,6 +110,5 @@ class ReportCache:
 def _is_inside(folder: Folder, run_id: str, name: str) -> bool:
     """Whether a run has this file. A symbolic link that leads out of the folder does not count."""
     path = folder.run_file(run_id, name)
-    return os.path.isfile(path) and os.path.realpath(path) == os.path.join(
-        os.path.realpath(folder.path), run_id, name
-    )
+    expected = os.path.join(os.path.realpath(folder.path), run_id, name)
+    return os.path.isfile(path) and os.path.realpath(path) == expected

@@ -84,17 +84,8 @@ class Tabs:
         # Only a window: a request must not name other files to read.
         if (text := query.get("against")) and not (against := window_of(text, select(**selection))):
             raise ValueError(f"against takes a day, 14d..7d or previous; got {text!r}")
-        by = query.getlist("by")
-        html, _ = pages.stats_html(
-            self._source(),
-            _link,
-            by=by,
-            against=against,
-            with_findings=False,
-            words=_words(query),
-            **selection,
-        )
-        return html
+        options = {"by": query.getlist("by"), "against": against, "words": _words(query), **selection}
+        return pages.stats_html(self._source(), _link, with_findings=False, **options)[0]
 
     def _findings(self, query: QueryParams) -> str:
         return pages.findings_html(self._source(), _link, words=_words(query), **self._selection(query))
@@ -102,18 +93,11 @@ class Tabs:
     def _compare(self, query: QueryParams) -> str:
         if not query.get("by"):
             raise ValueError("say which field names the variant, such as meta.variant, name or models")
-        options = {name: query.get(name) or None for name in ("by", "case", "baseline")}
-        lower = query.getlist("lower-is-better")
-        html, _ = pages.compare_html(
-            self._source(),
-            _link,
-            words=_words(query),
-            lower_is_better=lower,
-            margin=parse_share(query["margin"]) if query.get("margin") else None,
-            **options,
-            **self._selection(query),
-        )
-        return html
+        options: dict[str, Any] = {name: query.get(name) or None for name in ("by", "case", "baseline")}
+        options["lower_is_better"] = query.getlist("lower-is-better")
+        options["margin"] = parse_share(query["margin"]) if query.get("margin") else None
+        options |= self._selection(query)
+        return pages.compare_html(self._source(), _link, words=_words(query), **options)[0]
 
     def _diff(self, query: QueryParams) -> str:
         if not (query.get("a") and query.get("b")):

@@ -76,12 +76,9 @@ def _in_object(result: dict[str, Any], tool: str) -> ErrorResult | None:
         if type(status) is int and 400 <= status <= 599:
             return ErrorResult(f"status {status}", _said(result))
         # Beside other fields, the status is that of a thing that was looked up, such as a payment.
-        if (
-            isinstance(status, str)
-            and status.lower() in ("error", "failed", "failure")
-            and _FIELDS.issuperset(result)
-        ):
-            return ErrorResult(f"status {status.lower()}", _said(result))
+        says_failed = isinstance(status, str) and status.lower() in ("error", "failed", "failure")
+        if says_failed and _FIELDS.issuperset(result):
+            return ErrorResult(f"status {str(status).lower()}", _said(result))
     for name, verdict in _VERDICTS.items():
         if result.get(name) is verdict:
             return ErrorResult(f"{name} is {str(verdict).lower()}", _said(result))

@@ -47,9 +47,8 @@ def add_provider_tools(parsed: ParsedSpan, step: Step, parts: list[dict[str, Any
     names = [part.get("name") for part in parts if _is_run_by_provider(part)]
     if searches := sum(name in ("web_search", "web_search_call") for name in names):
         step.data.setdefault("webSearches", searches)
-    if searches < len(names) or (
-        not names and "webSearches" not in step.data and _hides_search(parsed, step)
-    ):
+    may_be_hidden = not names and "webSearches" not in step.data
+    if searches < len(names) or (may_be_hidden and _hides_search(parsed, step)):
         step.facts["special_rate"] = True
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from .._json import dumps
+from .._json import to_text
 
 _Json = dict[str, Any]
 _PREVIEW_CHARS = 200
@@ -29,8 +29,7 @@ def _texts(node: _Json) -> Iterator[str]:
             parts = (part for part in message.get("parts", ()) if part["type"] == "text")
             yield "\n".join(str(part.get("content", "")) for part in parts)
     if node["kind"] in ("workflow", "agent"):
-        for value in (data.get("input"), data.get("output")):
-            yield value if isinstance(value, str) else dumps(value).decode()
+        yield from map(to_text, (data.get("input"), data.get("output")))
 
 
 def link_messages(nodes: list[_Json]) -> None:

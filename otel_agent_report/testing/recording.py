@@ -55,11 +55,7 @@ class AgentRun:
     def tool_names(self) -> list[str]:
         """The names of the tools that were called, in the order in which the calls began."""
         calls = run.find("tool") if (run := self._load()) else []
-        return [
-            call.name
-            for call in sorted(calls, key=lambda call: call.start_ms)
-            if "evaluation" not in call.data
-        ]
+        return [call.name for call in sorted(calls, key=lambda call: call.start_ms) if not call.is_judging]
 
     @property
     def tokens(self) -> int | None:

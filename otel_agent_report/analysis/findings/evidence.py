@@ -105,7 +105,7 @@ class Totals:
 
 
 class Pattern(Generic[K]):
-    """It is shown every run, gathers evidence under keys of its own, and then gives its findings."""
+    """`add_run` gathers evidence in `cases`, and `findings` reports it once every run has been added."""
 
     def __init__(self) -> None:
         self.cases: defaultdict[K, Evidence] = defaultdict(Evidence)

@@ -30,7 +30,7 @@ def lines_by_run(batches: Iterable[RecordBatch]) -> Iterator[bytes]:
 
 
 def in_start_order(lines: bytes) -> list[Record]:
-    """The records in one run's *lines*. Those of one time, or of none, stay in the order of the input."""
+    """The records in one run's *lines*. Records with equal or missing times keep their order."""
     records = [record for batch in read_batches(BytesIO(lines), lambda *_: None) for record in batch.records]
     return sorted(records, key=lambda record: record.get("ts") or "")
 

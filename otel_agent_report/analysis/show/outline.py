@@ -100,7 +100,7 @@ class Outline:
         return "\n".join(lines)
 
     def _most_telling(self, rows: list[_Row], count: int) -> list[int]:
-        """The places of *count* rows: the first new result and what led to it, trouble, and then the ends."""
+        """The indexes of the *count* rows to keep: the first changed result, then trouble, then the ends."""
         change = next(iter(self.changed), None)
         lead_up = [
             place

@@ -70,17 +70,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"{plural(recorder.refused_count, 'run')} could not be written")
     if recorder.unchanged_count:
         print(f"{plural(recorder.unchanged_count, 'run')} already there, kept with the earlier options.")
+    spans = plural(recorder.spans_seen, "span")
     if recorder.run_count:
         where = f": {recorder.location}" if recorder.location else ""
-        print(
-            f"Imported {plural(recorder.run_count, 'run')} from {plural(recorder.spans_seen, 'span')}{where}"
-        )
+        print(f"Imported {plural(recorder.run_count, 'run')} from {spans}{where}")
     elif recorder.unchanged_count:
         print("Nothing was new. To import with other options, choose another --dir.")
     elif recorder.spans_seen:
-        raise ValueError(
-            f"read {plural(recorder.spans_seen, 'span')}, but none is an agent, model or tool step"
-        )
+        raise ValueError(f"read {spans}, but none is an agent, model or tool step")
     else:
         print("Read log records but no spans. They will be joined to their spans when those are imported.")
     return 0

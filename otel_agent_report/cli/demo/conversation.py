@@ -7,7 +7,7 @@ from typing import Any
 
 from opentelemetry.trace import TracerProvider
 
-from ..._json import dumps
+from ..._json import to_text
 from ...helpers.chats import chat
 from ...helpers.tools import tool
 from ...prices import Price
@@ -82,14 +82,14 @@ class Conversation:
         for each in uses:
             each.id = f"call_{self._demo.rng.getrandbits(48):012x}"
         if as_text:
-            written = _text({"name": uses[0].name, "arguments": uses[0].arguments})
+            written = to_text({"name": uses[0].name, "arguments": uses[0].arguments})
             self._call({"content": f"<tool_call>\n{written}\n</tool_call>"}, "stop", rescued=uses[0])
         else:
             calls = [
                 {
                     "id": u.id,
                     "type": "function",
-                    "function": {"name": u.name, "arguments": _text(u.arguments)},
+                    "function": {"name": u.name, "arguments": to_text(u.arguments)},
                 }
                 for u in uses
             ]
@@ -137,12 +137,8 @@ class Conversation:
                 step.fail(use.error)
                 result = {"error": use.error}
             step.result(result)
-        self._messages.append({"role": "tool", "tool_call_id": use.id, "content": _text(result)})
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else dumps(value).decode()
+        self._messages.append({"role": "tool", "tool_call_id": use.id, "content": to_text(result)})
 
 
 def _tokens(value: Any) -> int:
-    return len(_text(value)) * 2 // 7
+    return len(to_text(value)) * 2 // 7

@@ -144,9 +144,8 @@ def _times(record: _Record, reading: Reading) -> tuple[int, int]:
     if record.values.keys() >= _CLICKHOUSE_KEYS:
         start_ns = record.time_ns(_TIME_KEYS, "the start time", reading)
         return start_ns, start_ns and start_ns + fields.unsigned(record.first("duration"), "the duration")
-    return record.time_ns(_START_KEYS, "the start time", reading), record.time_ns(
-        _END_KEYS, "the end time", reading
-    )
+    start_ns = record.time_ns(_START_KEYS, "the start time", reading)
+    return start_ns, record.time_ns(_END_KEYS, "the end time", reading)
 
 
 def _resource(record: _Record) -> dict[str, Any]:
@@ -181,11 +180,10 @@ def _all_attributes(document: dict[str, Any], record: _Record) -> dict[str, Any]
 def _flattened(nested: dict[str, Any]) -> dict[str, Any]:
     attributes, items = {}, list(nested.items())
     for key, value in items:
-        if isinstance(value, dict) and not key.endswith(_VALUE_KEYS):
+        is_nested = not key.endswith(_VALUE_KEYS)
+        if is_nested and isinstance(value, dict):
             items += [(f"{key}.{name}", item) for name, item in value.items()]
-        elif (
-            value and isinstance(value, list) and isinstance(value[0], dict) and not key.endswith(_VALUE_KEYS)
-        ):
+        elif is_nested and value and isinstance(value, list) and isinstance(value[0], dict):
             items += [(f"{key}.{index}", item) for index, item in enumerate(value)]
         elif value is not None and not _is_null(value):
             attributes[key] = value

@@ -20,8 +20,8 @@ def decode(document: dict[str, Any], reading: Reading) -> tuple[list[Span], list
     return read_each(read, fields.sequence(document.get("spans", [document]), "spans"), reading.reject), []
 
 
-def _span(processes: dict[str, Any], record: dict[str, Any]) -> Span:
-    get = record.get
+def _span(processes: dict[str, Any], record: Any) -> Span:
+    get = fields.mapping(record, "it").get
     process = fields.mapping(get("process") or processes.get(str(get("processID"))), "the process")
     tags = _tags(get("tags"))
     for key in _BOOKKEEPING:

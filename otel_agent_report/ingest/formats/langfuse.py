@@ -40,9 +40,8 @@ def decode(document: dict[str, Any], reading: Reading) -> tuple[list[Span], list
     if "observations" not in document:
         return [_span(reading, document)], []
     trace = _renamed(fields.mapping(document.get("trace", document), "the trace"))
-    spans = read_each(
-        partial(_span, reading), fields.sequence(document["observations"], "observations"), reading.reject
-    )
+    observations = fields.sequence(document["observations"], "observations")
+    spans = read_each(partial(_span, reading), observations, reading.reject)
     roots = [span for span in spans if span.parent_id is None]
     if len(roots) > 1:  # Before version 3 of the SDK, the trace itself was the root.
         root = replace(roots[0], id=_hex_id(f"trace {roots[0].trace_id}", 16), attributes={}, scope="")
@@ -85,8 +84,8 @@ def _score(record: dict[str, Any], root: Span) -> Log:
     return Log(root.trace_id, span_id, EVENT, time_ns, None, _as_attributes(stated))
 
 
-def _span(reading: Reading, record: dict[str, Any]) -> Span:
-    record = _renamed(record)
+def _span(reading: Reading, record: Any) -> Span:
+    record = _renamed(fields.mapping(record, "it"))
     get = record.get
     metadata, attributes, resource, scope = _metadata(record)
     stated = {"type": str(get("type")).lower(), "input": get("input"), "output": get("output")}

@@ -22,11 +22,8 @@ _COUNTS = {
 
 def matches(document: dict[str, Any]) -> bool:
     is_run = "run_type" in document or "dotted_order" in document or document.get("operation") == "patch"
-    return (
-        is_run
-        and isinstance(_id(document), str)
-        and not document.keys().isdisjoint(("start_time", "end_time"))
-    )
+    has_time = "start_time" in document or "end_time" in document
+    return is_run and has_time and isinstance(_id(document), str)
 
 
 def decode(document: dict[str, Any], reading: Reading) -> tuple[list[Span], list[Log]]:

@@ -1,8 +1,8 @@
 """One parsed OTLP/JSON request as plain spans and logs."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 from ...model.span import PLACING_KEYS, Event, Log, Span
 from . import fields
@@ -17,6 +17,8 @@ _OLD_KEYS = {  # Before OTLP 0.15, and still in Tempo.
 _YEAR_NS = 365 * 86_400 * 10**9
 
 OnRejected = Callable[[str], None]
+T = TypeVar("T")
+_InScope = tuple[Any, str, dict[str, Any]]  # A record, its scope's name and its resource's attributes.
 
 
 def is_request(document: Any) -> bool:
@@ -45,28 +47,17 @@ def decode_request(
     if "batches" in document:  # Tempo's name.
         document = {"resourceSpans": document["batches"]}
 
-    spans: list[Span] = []
-    logs: list[Log] = []
-    span_records = _records(document, "resourceSpans", "scopeSpans", "spans", on_rejected)
-    for number, (record, scope, resource) in enumerate(span_records, 1):
-        try:
-            spans.append(_span(fields.mapping(record, "it"), scope, resource, strict))
-        except ValueError as error:
-            on_rejected(f"span {number}: {error}")
-    log_records = _records(document, "resourceLogs", "scopeLogs", "logRecords", on_rejected)
-    for number, (record, _, _) in enumerate(log_records, 1):
-        try:
-            if log := _log(fields.mapping(record, "it"), strict):
-                logs.append(log)
-        except ValueError as error:
-            on_rejected(f"log record {number}: {error}")
-    return spans, logs
+    spans = _records(document, "resourceSpans", "scopeSpans", "spans", on_rejected)
+    logs = _records(document, "resourceLogs", "scopeLogs", "logRecords", on_rejected)
+    return (
+        read_each(partial(_span, strict), spans, on_rejected),
+        read_each(partial(_log, strict), (log for log, _, _ in logs), on_rejected, "log record"),
+    )
 
 
 def _records(
     document: dict[str, Any], resources_key: str, scopes_key: str, records_key: str, on_rejected: OnRejected
-) -> Iterator[tuple[Any, str, dict[str, Any]]]:
-    """Each span or log record, with the name of its scope and the attributes of its resource."""
+) -> Iterator[_InScope]:
     for number, group in enumerate(fields.sequence(document.get(resources_key), resources_key), 1):
         try:
             group = fields.mapping(group, "it")
@@ -88,8 +79,9 @@ def _records(
                 yield record, name, resource
 
 
-def _span(record: dict[str, Any], scope: str, resource: dict[str, Any], strict: bool) -> Span:
-    get = record.get
+def _span(strict: bool, found: _InScope) -> Span:
+    record, scope, resource = found
+    get = fields.mapping(record, "it").get
     status = fields.mapping(get("status"), "status")
     parent_id = fields.span_id(get("parentSpanId"), "the parent's id", strict=strict) or None
     flags = fields.unsigned(get("flags"), "flags")
@@ -114,16 +106,17 @@ def _span(record: dict[str, Any], scope: str, resource: dict[str, Any], strict: 
 
 
 def read_each(
-    read: Callable[[dict[str, Any]], Span], records: Iterable[Any], on_rejected: OnRejected
-) -> list[Span]:
-    """Read each record as a span, leaving out those that raise ValueError."""
-    spans = []
+    read: Callable[[Any], T | None], records: Iterable[Any], on_rejected: OnRejected, noun: str = "span"
+) -> list[T]:
+    """Read each record, leaving out those that give None, and reporting those that raise ValueError."""
+    found = []
     for number, record in enumerate(records, 1):
         try:
-            spans.append(read(fields.mapping(record, "it")))
+            if (item := read(record)) is not None:
+                found.append(item)
         except ValueError as error:
-            on_rejected(f"span {number}: {error}")
-    return spans
+            on_rejected(f"{noun} {number}: {error}")
+    return found
 
 
 def checked(span: Span) -> Span:
@@ -148,8 +141,8 @@ def _event(value: Any) -> Event:
     )
 
 
-def _log(record: dict[str, Any], strict: bool) -> Log | None:
-    get = record.get
+def _log(strict: bool, record: Any) -> Log | None:
+    get = fields.mapping(record, "it").get
     trace_id = fields.trace_id(get("traceId"), strict=strict)
     attributes = fields.attributes(get("attributes"))
     if not trace_id and PLACING_KEYS.isdisjoint(attributes):

@@ -1,6 +1,7 @@
 """One OTLP request in protobuf as plain spans and logs: the same ones that `decode` gives for its JSON."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
@@ -10,7 +11,7 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ...model.span import PLACING_KEYS, Event, Log, Span
-from .decode import OnRejected, checked, event_name
+from .decode import OnRejected, checked, event_name, read_each
 from .fields import is_remote
 
 _Data = TypeVar("_Data", bound=Message)
@@ -20,33 +21,23 @@ _SCALARS = frozenset({"string_value", "bool_value", "int_value", "double_value",
 
 def decode_spans(body: bytes, on_rejected: OnRejected) -> list[Span]:
     """The valid spans of an export request; raise ValueError if *body* is not a request."""
-    spans: list[Span] = []
-    number = 0
-    for group in _parse(trace_pb2.TracesData, body).resource_spans:
+    groups = _parse(trace_pb2.TracesData, body).resource_spans
+    return read_each(lambda found: _span(*found), _spans_in(groups), on_rejected)
+
+
+def _spans_in(groups: Iterable[trace_pb2.ResourceSpans]) -> Iterator[tuple[Any, str, dict[str, Any]]]:
+    """Each span, with the name of its scope and the attributes of its resource."""
+    for group in groups:
         resource = _attributes(group.resource.attributes)
         for scoped in group.scope_spans:
-            scope = scoped.scope.name
-            for record in scoped.spans:
-                number += 1
-                try:
-                    spans.append(_span(record, scope, resource))
-                except ValueError as error:
-                    on_rejected(f"span {number}: {error}")
-    return spans
+            yield from zip(scoped.spans, repeat(scoped.scope.name), repeat(resource))
 
 
 def decode_logs(body: bytes, on_rejected: OnRejected) -> list[Log]:
     """The same for log records. Those that cannot be placed in a trace are skipped."""
-    logs: list[Log] = []
     groups = _parse(logs_pb2.LogsData, body).resource_logs
     records = (record for group in groups for scoped in group.scope_logs for record in scoped.log_records)
-    for number, record in enumerate(records, 1):
-        try:
-            if log := _log(record):
-                logs.append(log)
-        except ValueError as error:
-            on_rejected(f"log record {number}: {error}")
-    return logs
+    return read_each(_log, records, on_rejected, "log record")
 
 
 def check_metrics(body: bytes) -> None:

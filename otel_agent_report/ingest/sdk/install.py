@@ -77,9 +77,8 @@ def _span_limits() -> SpanLimits:
     """The SDK's 128 attributes and events are too few for a long prompt. A variable still decides."""
 
     def unless_set(*names: str) -> int | None:
-        return (
-            None if any(f"OTEL_{name}_COUNT_LIMIT" in os.environ for name in names) else MAX_SPAN_ATTRIBUTES
-        )
+        is_set = any(f"OTEL_{name}_COUNT_LIMIT" in os.environ for name in names)
+        return None if is_set else MAX_SPAN_ATTRIBUTES
 
     return SpanLimits(
         max_span_attributes=unless_set("ATTRIBUTE", "SPAN_ATTRIBUTE"), max_events=unless_set("SPAN_EVENT")

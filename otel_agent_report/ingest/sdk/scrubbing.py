@@ -27,10 +27,9 @@ def move_behind_scrubbers(group: Any, ours: object) -> None:
     """If a processor that may scrub was added after *ours*, make ours the last."""
     processors = getattr(group, "_span_processors", ())
     later = processors[processors.index(ours) + 1 :] if ours in processors else ()
+    has_scrubber = any(_has_own(each, "on_end") for one in later for each in _members(one))
     # Not waited for: garbage collection can start a span while this thread holds the lock.
-    if any(_has_own(each, "on_end") for one in later for each in _members(one)) and group._lock.acquire(
-        False
-    ):
+    if has_scrubber and group._lock.acquire(blocking=False):
         group._span_processors = (*(each for each in group._span_processors if each is not ours), ours)
         group._lock.release()
 

@@ -24,9 +24,8 @@ def tell_untraced(library: Library, tell: Callable[[str], None]) -> None:
 def _is_imported_by_framework() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame:
-        if frame.f_globals.get("__name__", "").startswith(_FRAMEWORKS) and is_installed(
-            frame.f_code.co_filename
-        ):
+        is_framework = frame.f_globals.get("__name__", "").startswith(_FRAMEWORKS)
+        if is_framework and is_installed(frame.f_code.co_filename):
             return True
         frame = frame.f_back
     return False
@@ -39,9 +38,8 @@ def _is_named_by_program(client: Library) -> bool:
         path = names.get("__file__")
         # By exit, Python has taken the main script's `__file__` away.
         is_own = names.get("__name__") == "__main__" or (path and not is_installed(path))
-        if is_own and any(
-            f"{_origin(each)}.".startswith(f"{client.module}.") for each in list(names.values())
-        ):
+        origins = map(_origin, list(names.values()) if is_own else ())
+        if any(f"{origin}.".startswith(f"{client.module}.") for origin in origins):
             return True
     return False
 

@@ -244,7 +244,7 @@ _paused: dict[int, list[Writer]] = {}  # By the thread that forks.
 
 
 def _warn_if_unused() -> None:
-    """Call when a writer closes. Only the last to close, and only as the process ends, has the answer."""
+    """Call when a writer closes. It warns only once all writers are closed and the process is exiting."""
     is_unused = all(writer.closed and not (writer.was_used or writer.options.quiet) for writer in writers)
     has_crashed = hasattr(sys, "last_value")  # Then its traceback is the cause, and should be read.
     if is_unused and not (threading.main_thread().is_alive() or has_crashed or has_workers_or_is_one()):

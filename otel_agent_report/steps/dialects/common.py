@@ -88,9 +88,5 @@ def _read_mcp_error(parsed: ParsedSpan) -> None:
         content = first(result, "content", "structuredContent", "structured_content")
         if content is not None and first(result, "isError", "is_error") is True:
             parsed.failed, parsed.error = True, parsed.error or text_of(content)
-    elif (
-        isinstance(result, str)
-        and _CONTENT_IN_REPR.search(result[:100])
-        and _ERROR_IN_REPR.search(result[-100:])
-    ):
-        parsed.failed = True
+    elif isinstance(result, str) and _CONTENT_IN_REPR.search(result[:100]):
+        parsed.failed = parsed.failed or bool(_ERROR_IN_REPR.search(result[-100:]))

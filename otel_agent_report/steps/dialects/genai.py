@@ -237,9 +237,8 @@ def _choice(body: Any, parsed: ParsedSpan) -> dict[str, Any]:
         return _message(body, "assistant")
     parsed.stop_reason = parsed.stop_reason or body.get("finish_reason")
     message = first(body, "message", "content")
-    if isinstance(whole := maybe_json(message), dict) and not whole.keys().isdisjoint(
-        ("role", "content", "tool_calls")
-    ):
+    whole = maybe_json(message)
+    if isinstance(whole, dict) and not whole.keys().isdisjoint(("role", "content", "tool_calls")):
         return _message(whole, "assistant")
     return _message({"content": message or None, "tool_calls": body.get("tool_calls")}, "assistant")
 

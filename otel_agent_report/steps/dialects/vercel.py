@@ -79,12 +79,8 @@ def _read_usage(parsed: ParsedSpan) -> None:
     if any(name.startswith("inputTokenDetails") for name in named) or _RELEASE_6.search(agent):
         return
     parsed.omits_cache = "promptTokens" in named  # generateText; streamText states the cache reads.
-    provider = str(parsed.provider)
-    if (
-        "promptTokens" in counts
-        and UNCACHED not in parsed.counts
-        and ("anthropic" in provider or "bedrock" in provider)
-    ):
+    leaves_cache_out = "anthropic" in str(parsed.provider) or "bedrock" in str(parsed.provider)
+    if leaves_cache_out and "promptTokens" in counts and UNCACHED not in parsed.counts:
         parsed.add_counts({UNCACHED: counts["promptTokens"]})
 
 

@@ -153,9 +153,8 @@ def unwrap_langchain(raw: dict[str, Any]) -> dict[str, Any]:
     inner = raw.get("kwargs") if "lc" in raw else raw.get("data") if len(raw) == 2 and "type" in raw else None
     if not isinstance(inner, dict) or "content" not in inner:
         return raw
-    if (
-        "type" not in inner and isinstance(path := raw.get("id"), list) and path
-    ):  # Only its class tells the role.
+    if "type" not in inner and isinstance(path := raw.get("id"), list) and path:
+        # Only its class tells the role.
         return {"type": str(path[-1]).partition("Message")[0].lower(), **inner}
     return inner
 

@@ -47,11 +47,8 @@ def call_arguments(raw: Any) -> Any:
 
 def tool_message(raw: Any) -> dict[str, Any] | None:
     """The LangChain ToolMessage in *raw*, or None."""
-    if (
-        isinstance(raw, dict)
-        and "tool_call_id" in (message := unwrap_langchain(raw))
-        and "content" in message
-    ):
+    message = unwrap_langchain(raw) if isinstance(raw, dict) else {}
+    if "tool_call_id" in message and "content" in message:
         return {**message, "content": unwrap_result(message["content"])}
     return None
 

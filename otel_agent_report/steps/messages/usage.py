@@ -129,10 +129,8 @@ def read_usage_object(raw: Any, *, native: bool = True) -> Counts:
     counts = read_counts(raw, cache_apart=native and anthropic)
     for iteration in as_list(raw.get("iterations")):
         # Anthropic bills a compaction, and a call to an advisor model, on top of the counts above.
-        if isinstance(iteration, dict) and (kind := iteration.get("type")) in (
-            "compaction",
-            "advisor_message",
-        ):
+        kind = iteration.get("type") if isinstance(iteration, dict) else None
+        if kind in ("compaction", "advisor_message"):
             for field, number in read_usage_object(iteration | {"iterations": None}).items():
                 counts[field] = counts.get(field, 0) + number
             if kind == "advisor_message":

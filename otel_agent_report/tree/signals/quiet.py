@@ -39,7 +39,7 @@ def mark_quiet_failures(
 
 
 def warnings_of(calls: list[TreeNode], contents: Contents) -> dict[TreeNode, dict[str, str]]:
-    """For each call that raised any of these signals, a sentence under the name of each."""
+    """The warnings of each call that has any: a sentence for each signal, by the signal's name."""
     marked = [call for call in calls if not _FIELDS.isdisjoint(call.data)]
     by_id = {call.id: call for call in calls} if marked else {}
     return {
