@@ -194,16 +194,23 @@ def test_findings_says_where_failing_runs_leave_the_passing_ones(app, tmp_path):
     assert [(each["tool"], [int(run, 16) for run in each["runs"]]) for each in found] == [
         ("pay", [2, 3]),
         ("delete", [7]),
-        (None, [4, 8]),
+        (None, [8]),
+        (None, [4]),
     ]
     assert found[0]["evidence"] == (
         "In 2 of 5 failing runs, it is the first action that differs from a passing run of the case "
         "(other arguments: 1, missing: 1). For example, one calls pay with other arguments: usd 40 → 400."
     )
-    assert (found[2]["title"], found[2]["evidence"]) == (
-        "No action explains 2 of 5 failing runs",
-        "They fail correct: 1 took the same actions as a passing run; 1 had no passing run of the same case.",
-    )
+    assert [(each["title"], each["evidence"]) for each in found[:1:-1]] == [
+        (
+            "No action explains 1 of 5 failing runs",
+            "They fail correct: 1 took the same actions as a passing run.",
+        ),
+        (
+            "1 of 5 failing runs could not be compared with a passing run",
+            "They fail correct: 1 had no passing run of the same case.",
+        ),
+    ]
     (elsewhere := tmp_path / "else where").mkdir()
     for folder in (tmp_path, elsewhere):
         (finding,) = [
@@ -211,5 +218,18 @@ def test_findings_says_where_failing_runs_leave_the_passing_ones(app, tmp_path):
         ]
         assert answer(*shlex.split(finding["command"])[1:], cwd=folder)["action"]["tool"] == "delete"
     assert (
-        "No action explains 5 of 5" in command("findings", app.path, "--where", "score.correct=false").stdout
+        "5 of 5 failing runs could not be compared"
+        in command("findings", app.path, "--where", "score.correct=false").stdout
     )
+
+
+def test_a_failing_run_is_set_against_one_that_passes_all_that_it_fails(app):
+    for trace, (usd, correct, polite) in enumerate(
+        ((40, True, True), (400, False, True), (400, False, False)), 1
+    ):
+        turn = Turn("Done.", Call("pay", {"usd": usd}), **{"agent_report.meta.case": "c"})
+        app.send(*conversation([turn], trace=trace)).reports()
+        for name, value in (("correct", correct), ("polite", polite)):
+            score(name, value, run=f"{trace:032x}", dir=app.path)
+    (finding,) = [each for each in answer("findings", app.path)["findings"] if each["kind"] == "divergence"]
+    assert (finding["tool"], finding["run_count"]) == ("pay", 2)

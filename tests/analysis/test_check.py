@@ -220,3 +220,15 @@ def test_records_alone_do_not_pass_against_a_baseline_with_scores(sides):
         trial(app, "v", correct=True)
         app.provider.force_flush()
     assert unmet(check(sides[1].path / "steps", baseline=sides[0].path)) == [("baseline", "unknown", [])]
+
+
+def test_a_pass_says_what_was_not_judged_and_a_margin_needs_a_score(make_app):
+    old, new = make_app(), make_app()
+    for app in (old, new):
+        trials(app, "v", "xx")
+    assert command("check", new.path, "--max-error-rate", "0").stdout.splitlines()[-2:] == [
+        "Not judged: that 2 runs failed.",
+        "Passed: 2 runs checked.",
+    ]
+    assert check(new.path, baseline=old.path)["ok"]
+    assert unmet(check(new.path, baseline=old.path, margin=0.9)) == [("baseline", "unknown", [])]

@@ -83,9 +83,9 @@ def test_the_baseline_can_be_chosen(three_variants):
         ("-" * 8, "+" * 8, None, "better", 0, "The best is b."),
         ("-" * 8, "++++++  ", None, "unknown", 2, "only 6 of the 8 cases ran"),
         ("---", "+" * 8, "90%", "unknown", 2, "the baseline has only 3 of the 8 cases"),
-        ("+" * 6, "++++++--", None, "unclear", 0, "Left out: 2 runs of no case that the baseline has."),
+        ("+" * 6, "++++++--", None, "unclear", 0, "; not judged: 2 runs of no case that the baseline has."),
         ("+" * 8, "------  ", None, "worse", 1, "only 6 of the 8 cases ran"),
-        ("++++++", "      ++++++", "50%", "unknown", 2, "only 0 of the 6 cases ran"),
+        ("++++++", "      ++++++", "50%", "unknown", 2, "none of the 6 cases ran"),
     ],
 )
 def test_verdicts(app, before, after, margin, verdict, code, said):
@@ -288,8 +288,33 @@ def test_without_scores_nothing_is_called_as_good(app):
     for case, variant in itertools.product(range(6), "ab"):
         trial(app, variant, case, tokens=1000 if variant == "a" else 10)
     result = by_variant(app)
-    assert (result["variants"][1]["verdict"], result["cheapest"]["variant"]) == ("unclear", "a")
-    assert result["ok"] and not by_variant(app, margin=0.9)["ok"]
+    assert (result["variants"][1]["verdict"], result["cheapest"]["variant"]) == ("unknown", "a")
+    assert not result["ok"]
+
+
+def test_too_few_cases_to_fail_do_not_pass_when_all_their_runs_broke(app):
+    for _ in range(10):
+        trials(app, "a", "++")
+        trials(app, "b", "--")
+        trials(app, "c", "++")
+    assert [(each["verdict"], each["missing"]) for each in by_variant(app)["variants"][1:]] == [
+        ("unknown", ["correct got worse in every case, but a verdict takes 4 cases"]),
+        ("unclear", []),
+    ]
+
+
+def test_as_good_and_cheapest_say_what_they_do_not_cover(app):
+    for case in range(8):
+        trial(app, "a", case, tokens=40, correct=True, tone="warm", style="plain")
+        trial(app, "b", case, tokens=30 + case % 2 * 18, correct=True, tone="rude", style="plain")
+    app.provider.force_flush()
+    said = command("compare", app.path, "--margin", "40%").stdout
+    assert said.splitlines()[-2:] == [
+        "b is as good as a within 40%: correct 100% → 100% (-27.7 to +27.7 points); "
+        "not judged: the label tone, whose counts changed.",
+        "The cheapest that is as good is b, at 97.5% of a's cost, a saving that chance can explain.",
+    ]
+    assert "$0.00004 → $0.000039 -$0.000014 to +$0.000013" in " ".join(said.split())
 
 
 def test_what_cannot_be_compared_is_named(three_variants):

@@ -314,3 +314,22 @@ def test_only_a_failure_is_red_and_nothing_is_green(app):
         "status": ["warn", "error"],
         "error": ["warn", "error"],
     }
+
+
+def two_runs(app, *calls):
+    for trace, call in enumerate(calls, 1):
+        app.send(*conversations.conversation([Turn("Hi.", call)], trace=trace)).reports()
+    return diff(*(app.path / f"{trace:032x}" for trace in (1, 2)))
+
+
+def test_masked_values_are_not_called_the_same(app):
+    result = two_runs(app, *(Call("log_in", {"password": each}) for each in ("hunter2aaa", "hunter3bbb")))
+    assert summary(result) == [
+        "No difference was found in what was compared.",
+        "What is masked, cut or not recorded could not be compared, in 2 steps.",
+    ]
+
+
+def test_a_call_that_failed_is_not_said_to_be_missing(app):
+    result = two_runs(app, *(Call("pay", {"usd": 1}, each) for each in ("paid", {"error": "declined"})))
+    assert summary(result)[0].endswith('A made the call pay({"usd":1}), where B had a failed call.')

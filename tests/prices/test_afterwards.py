@@ -50,7 +50,7 @@ def table(tmp_path):
 @pytest.fixture
 def printed(capsys):
     def run(*words):
-        assert main(list(map(str, words))) in (0, 1)
+        assert main(list(map(str, words))) in ((2,) if words[0] == "compare" else (0, 1))  # No scores.
         return capsys.readouterr().out
 
     return run

@@ -65,7 +65,9 @@ def test_the_command_goes_live_with_the_programs_own_variables(app, scripted, tm
     done = run_command(*command, sys.executable, "-c", code, cwd=Path(__file__).parent)
     assert (done.returncode, done.stdout, len(seen)) == (0, "No idea. real-key\n", 1), done.stderr
     diff = next(line for line in done.stderr.splitlines() if " diff " in line)
-    assert "No idea." in run_command(*shlex.split(diff.partition("otel-agent-report")[2])).stdout
+    said = run_command(*shlex.split(diff.partition("otel-agent-report")[2])).stdout
+    assert "No idea." in said and "What a replay plays back is free" in said
+    assert "%)" not in said and "→ 0 tokens" not in said
     if shutil.which("node"):
         assert "needs a Python program" in run_command(*command, "node", "app.js").stderr
 

@@ -159,7 +159,8 @@ def test_the_file_offers_commands_that_select_the_listed_runs(app, visit, capsys
         page.get_by_role("button", name="Copy").first.click()
         expect(page.get_by_role("button", name="Copied")).to_be_visible()
         program, *words = shlex.split(page.evaluate("navigator.clipboard.readText()"))
-        assert (program, main([*words, "--json"])) == ("otel-agent-report", 0)
+        code = 2 if words[0] == "compare" else 0  # These runs have no scores.
+        assert (program, main([*words, "--json"])) == ("otel-agent-report", code)
         return json.loads(capsys.readouterr().out)
 
     tab(page, "Statistics")

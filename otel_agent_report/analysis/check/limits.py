@@ -17,6 +17,7 @@ from ..records.selection import When, Where, select
 from ..records.source import Sources, as_source, should_have_records
 from ..scores import number_text, score_values
 from ..significance import quantile
+from ..stats.baseline_change import paired_runs
 from ..stats.tally import merged
 from ..wording import percent
 from .regression import regressions
@@ -97,9 +98,15 @@ def check(
             before.add(batch)
         if not before.run_ids:
             raise ValueError("the baseline has no calls")
-        checks += regressions(before, data, tolerance, margin, bounds["max_score"])
+        pairing, measures = paired_runs(before.runs, data.runs, bounds["max_score"])
+        checks += regressions(before, data, pairing, measures, tolerance, margin)
+        unjudged = list(pairing.unjudged())
+    else:
+        failed = sum(run.get("outcome") == "failed" for run in data.runs)
+        unjudged = [f"that {plural(failed, 'run')} failed"] * bool(failed)
     ok = all(each["status"] == "passed" for each in checks)
-    return {"ok": ok, "checks": checks, "runs": len(data.all_runs), "bad_lines": source.bad_lines}
+    counts = {"runs": len(data.all_runs), "bad_lines": source.bad_lines}
+    return {"ok": ok, "checks": checks, "unjudged": unjudged, **counts}
 
 
 def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:

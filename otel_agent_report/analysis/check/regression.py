@@ -1,16 +1,16 @@
 """Verdicts on whether runs got worse than those of a baseline."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from ..._format import duration, plural
 from ...model.sums import Sum
-from ..compare.pairing import Measure, Pairing
+from ..compare.pairing import NO_SCORE, Measure, Pairing
 from ..compare.sentences import change_text, evidence
 from ..compare.trials import Trial
 from ..significance import Change, Difference, Quantiles
-from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, judge_apart, move, paired_runs
+from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, judge_apart, move
 from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
 from .verdicts import SPENDING, Blame, Sample, Verdict, slower_than
@@ -31,18 +31,20 @@ class _Figure(NamedTuple):
 def regressions(
     before: Sample,
     after: Sample,
+    pairing: Pairing,
+    measures: list[Measure],
     tolerance: float | None,
     margin: float | None,
-    lower_is_better: Collection[str],
 ) -> Iterator[Verdict]:
     """Judge scores, failed runs, spending a run and all calls together; then each tool and model."""
-    pairing, measures = paired_runs(before.runs, after.runs, lower_is_better)
     for reason, trials in pairing.missing(measures):
         blame = {trial.run_id: 1 for trial in trials}
         yield after.verdict("baseline", "unknown", f"against the baseline, {reason}", blame)
     figures = [*_spending(before, after, pairing), *_calls(before, after)]
     differences = {at: figure.difference for at, figure in enumerate(figures)}
     quality, others = judge_apart(pairing.differences(measures), differences)
+    if margin is not None and all(measure.kind != "score" for measure in quality):
+        yield after.verdict("baseline", "unknown", f"the margin cannot be met: {NO_SCORE}")
     for measure, change in quality.items():
         yield _of_quality(after, pairing, measure, change, tolerance, margin)
     for field, (title, _) in SPENDING.items():

@@ -1,6 +1,6 @@
 """Setting a variant's trials against the baseline's, case by case, and the verdict on each measure."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from math import sqrt
 from operator import attrgetter
@@ -12,6 +12,9 @@ from ..records.fields import Entry
 from ..significance import Change, Difference, Paired, Unpaired, judge
 from ..wording import as_text
 from .trials import REQUEST, Trial
+
+NO_SCORE = "there is no score, as a number or a boolean, on both sides"
+_FEWEST_CASES = 4  # With fewer, no interval leaves out zero.
 
 
 class Measure(NamedTuple):
@@ -93,9 +96,10 @@ class Pairing:
                     yield CaseChange(trial.run_id, measure, before, value, (None, trial), False)
 
     def missing(self, measures: Iterable[Measure]) -> Iterator[tuple[str, list[Trial]]]:
-        """What the variant lacks of the baseline's cases and scores, and its trials that lack it."""
+        """Why the variant cannot be judged, as that it lacks cases or scores, and the trials at fault."""
         if len(self.cases) < len(self._old_cases):
-            yield f"only {len(self.cases):,} of the {plural(len(self._old_cases), 'case')} ran", []
+            some = f"only {len(self.cases):,}" if self.cases else "none"
+            yield f"{some} of the {plural(len(self._old_cases), 'case')} ran", []
         elif 2 * len(self.cases) < len(cases := by_case(self.news)) and self.cases:
             yield f"the baseline has only {len(self.cases):,} of the {plural(len(cases), 'case')}", []
         sides = list(self.cases.values()) or [(self.olds, self.news)]
@@ -112,6 +116,24 @@ class Pairing:
                 lacking = [trial for _, new in scored for trial in new if measure.read(trial) is None]
                 extent = f"in {len(lacking):,} of {plural(sum(len(new) for _, new in scored), 'run')}"
                 yield f"{measure.name} is missing {extent if lacking else 'here'}", lacking
+            elif 0 < len(self.cases) < _FEWEST_CASES and self._has_fallen_throughout(measure):
+                yield f"{measure.name} got worse in every case, but a verdict takes {_FEWEST_CASES} cases", []
+
+    def _has_fallen_throughout(self, measure: Measure) -> bool:
+        """In every case, and by more than the case's repeated runs vary by chance."""
+        changes = judge({case: Unpaired(*sides) for case, sides in self.values(measure).items()})
+        return {change.way for change in changes.values()} == {-measure.sign}
+
+    def unjudged(self) -> Iterator[str]:
+        """What no verdict covers, and a reader would expect it to."""
+        if self.cases and (new := sum(as_text(each.case) not in self.cases for each in self.news)):
+            yield f"{plural(new, 'run')} of no case that the baseline has"
+        old_labels, new_labels = (
+            Counter(item for trial in side for item in trial.scores.items() if isinstance(item[1], str))
+            for side in (self.olds, self.news)
+        )
+        for name in sorted({name for (name, _), _ in old_labels.items() ^ new_labels.items()}):
+            yield f"the label {name}, whose counts changed"
 
     def entry(self, measure: Measure, change: Change, margin: float | None = None) -> Entry:
         """The change with its `verdict`: `worse`, `better`, `as good` or `unclear`."""

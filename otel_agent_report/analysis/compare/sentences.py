@@ -1,6 +1,9 @@
 """A change and its interval in words, as `compare`, `check` and `stats --against` all give them."""
 
+import re
 from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
 
 from ..._format import plural
 from ..records.fields import Entry
@@ -8,10 +11,16 @@ from ..scores import number_text
 from ..wording import percent
 
 Writer = Callable[[float], str]
+_ROUNDED_AWAY = re.compile(r"^(?:<(\$)0\.0001|0(?:\.0)?(?![.\d]))")
 
 
 def writer(change: Entry, write: Writer = number_text) -> Writer:
-    return percent if change["is_rate"] else write
+    return percent if change["is_rate"] else partial(_visible, write)
+
+
+def _visible(write: Writer, value: float) -> str:
+    """With two digits where *write* would keep none, as of a cheap model's cost."""
+    return _ROUNDED_AWAY.sub(rf"\g<1>{Decimal(f'{value:.2g}'):f}", write(value))
 
 
 def interval_text(change: Entry, write: Writer = number_text) -> str:
@@ -19,7 +28,7 @@ def interval_text(change: Entry, write: Writer = number_text) -> str:
     low, high = change["interval"]
     if change["is_rate"]:
         return f"{low * 100:+.1f} to {high * 100:+.1f} points"
-    ends = [f"{'-' if end < 0 else '+'}{write(abs(end))}" for end in (low, high) if end is not None]
+    ends = [f"{'-' if end < 0 else '+'}{_visible(write, abs(end))}" for end in (low, high) if end is not None]
     if high is None:
         return "too few runs to tell" if low <= -change["before"] else f"{ends[0]} to any rise"
     return " to ".join(ends)

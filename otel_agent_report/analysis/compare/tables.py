@@ -47,8 +47,7 @@ def conclusions(result: Entry, quote: Callable[[str], str] = str) -> Iterator[tu
             if change["kind"] != "spending" and change["verdict"] in shown
         ]
         reasons += map(quote, variant["missing"])
-        if verdict == "unclear" and all(change["kind"] != "score" for change in variant["changes"]):
-            reasons.append("there is no score to judge by")
+        reasons += [f"not judged: {quote(each)}" for each in variant["unjudged"]]
         within = f" within {percent(result['margin'])}" if verdict == "as good" else ""
         yield f"{quote(as_text(variant['variant']))} {words} {base}{within}: {'; '.join(reasons)}.", tone
     yield _advice(result, base, quote)
@@ -59,15 +58,14 @@ def _advice(result: Entry, base: str, quote: Callable[[str], str]) -> tuple[str,
     cheapest = result["cheapest"]
     if cheapest and cheapest["variant"] != result["baseline"]:
         measure = cheapest["measure"]
-        both = (
-            each
-            for each in result["variants"]
-            if each["variant"] in (cheapest["variant"], result["baseline"])
-        )
-        share = Sum.total(map(Sum.of_entry, both)).mark(measure, percent(cheapest["share_of_baseline"]))
+        variant = next(each for each in result["variants"] if each["variant"] == cheapest["variant"])
+        both = Sum.total(map(Sum.of_entry, (result["variants"][0], variant)))
+        share = both.mark(measure, percent(cheapest["share_of_baseline"]))
+        saving = [each for each in variant["changes"] if each["measure"] == measure][-1]
+        doubt = ", a saving that chance can explain" * (saving["verdict"] != "better")
         said.append(
             f"The cheapest that is as good is {quote(as_text(cheapest['variant']))}, "
-            f"at {share} of {base}'s {_SPENDING[measure][0]}."
+            f"at {share} of {base}'s {_SPENDING[measure][0]}{doubt}."
         )
     if said:
         return " ".join(said), "ok"
@@ -125,7 +123,9 @@ def _tests(result: Entry) -> Table:
             + write(change[key])
             for side, key in ((result["variants"][0], "before"), (change["of"], "after"))
         )
-        return Cell(" → ".join(texts), number=change["after"] - change["before"])
+        is_partial = change["cases"] < max(each["cases"] for each in change["of"]["changes"])
+        extent = f" in {plural(change['cases'], 'case')}" * is_partial
+        return Cell(" → ".join(texts) + extent, number=change["after"] - change["before"])
 
     def interval(change: Entry) -> Cell:
         return Cell(interval_text(change, written(change)[1]), number=change["interval"][0])

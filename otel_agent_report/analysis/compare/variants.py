@@ -12,10 +12,9 @@ from ..records.selection import When, Where, select
 from ..records.source import Sources, as_source
 from ..scores import headline_value, score_summaries, summarise
 from ..significance import judge
-from ..wording import as_text
 from .first_difference import first_difference
 from .grouping import Grouping
-from .pairing import CaseChange, Measure, Pairing, by_case, quality_measures, require_margin
+from .pairing import NO_SCORE, CaseChange, Measure, Pairing, by_case, quality_measures, require_margin
 from .trials import ORIGINAL, Loader, Trial
 
 MAX_DIFFS = 250  # Of the regressions, and of the improvements: each loads two reports.
@@ -60,7 +59,7 @@ def compare(
     groups = Grouping(
         as_source(source, prices), select(since, until, where).without_replays(), by, case, baseline
     )
-    trials, running, left_out = groups.trials, groups.running, groups.left_out
+    trials, running = groups.trials, groups.running
     base, *names = trials
     spending = [*_SPENDING, *[_TIME] * (groups.case != ORIGINAL)]  # A replay's tools take no time.
     lower = _known_scores(lower_is_better, trials)
@@ -72,18 +71,15 @@ def compare(
     changed: list[CaseChange] = []
     for name, pairing in pairings.items():
         changes, missing = judged[0][name], [reason for reason, _ in pairing.missing(quality)]
-        is_scored = any(measure.kind == "score" for measure in changes)
-        if not (missing or is_scored) and any(measure.kind == "score" for measure in quality):
-            missing.append("no case has a score on both sides")
+        if not (missing or any(measure.kind == "score" for measure in changes)):
+            missing.append(NO_SCORE)
         missing += [f"{plural(running[name], 'run')} still running"] * bool(running[name])
         verdict = _verdict(list(changes.values()), bool(missing), margin)
-        found = {"verdict": verdict, "missing": missing}
+        found = {"verdict": verdict, "missing": missing, "unjudged": list(pairing.unjudged())}
         variants.append(
             _figures(trials[name], lower) | found | {"changes": [*(changes | judged[1][name]).values()]}
         )
         changed += _worth_listing(pairing, changes)
-        new_cases = [trial for trial in pairing.news if as_text(trial.case) not in pairing.cases]
-        left_out["of no case that the baseline has"] += len(new_cases) if pairing.cases else 0
     blocking = ("worse", "unknown") if margin is None else ("worse", "unknown", "unclear")
     return {
         "ok": all(variant["verdict"] not in blocking for variant in variants),
@@ -98,7 +94,7 @@ def compare(
         "regressions": _listed([each for each in changed if each.gain < 0], groups.load),
         "improvements": _listed([each for each in changed if each.gain > 0], groups.load),
         "cases": _grid(list(map(by_case, trials.values()))),
-        "left_out": dict(+left_out),
+        "left_out": dict(+groups.left_out),
     }
 
 
@@ -136,8 +132,6 @@ def _verdict(changes: list[Entry], is_incomplete: bool, margin: float | None) ->
         return "worse"
     if is_incomplete:
         return "unknown"
-    if all(change["kind"] != "score" for change in changes):
-        return "unclear"
     if margin is None:  # A gain in one score does not make up for a fall in another, however uncertain.
         has_fallen = any(change["direction"] == "worse" for change in changes)
         return "better" if "better" in verdicts and not has_fallen else "unclear"

@@ -17,6 +17,7 @@ RESULTS = frozenset(("status", "error", "output", "reply", "stop reason", "itera
 CONTAINERS = ("workflow", "agent", "loop", "parallel")
 _WITHOUT_CONTENT = ("name", "model", "status", "stop reason", "iterations", "ran out", "meta ")
 _IN_EVERY_CALL = ("system prompt", "model", "tool definition")
+_HIDDEN = re.compile(r"\[(?:redacted]|cut: |withheld|[\d,]+ bytes])")
 _ROUND_TIME = re.compile(r"(?:[\d/-]{10}[T ])?\d\d?:\d\d(?::00(?:[.,]0+)?)?(?:Z|[+-][\d:]+)?")
 _DATE = re.compile(r"(\d{4})[-/]\d\d[-/]")
 _AMOUNT_OF_TIME = re.compile(r"\d+\.\d+ ?[a-z]+")
@@ -57,6 +58,12 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
         for name, value in found.items()
         if value is not None and value != "" and (with_content or name.startswith(_WITHOUT_CONTENT))
     }
+
+
+def is_partly_hidden(node: Node, aspects: Aspects) -> bool:
+    """If so, equal aspects do not show that the same was said or done."""
+    is_blank = node.kind == "chat" and not aspects.keys() & {"prompt", "reply", "error"}
+    return is_blank or any(map(_HIDDEN.search, aspects.values()))
 
 
 def _said(messages: list[Message]) -> str:

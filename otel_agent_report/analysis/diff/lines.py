@@ -60,6 +60,7 @@ def totals(result: Entry) -> Table:
     """The scores, then the figures."""
     runs = [result[side] for side in "ab"]
     sums = list(map(Sum.of_entry, runs))
+    played_back = {field for run in runs for field in run["played_back"]}
     rows = [
         {"title": f"score {name}"}
         | {side: value_text(result[side]["scores"][name]) for side in "ab" if name in result[side]["scores"]}
@@ -75,7 +76,7 @@ def totals(result: Entry) -> Table:
         row: Entry = {"title": title, **texts}
         old, new = values
         # What a sum lacks may be all of the difference, or more.
-        is_known = not (is_sum and any(total.is_lower_bound(field) for total in sums))
+        is_known = not (field in played_back or (is_sum and any(each.is_lower_bound(field) for each in sums)))
         if is_known and isinstance(old, int | float) and isinstance(new, int | float) and old != new:
             share = f" ({(new - old) / old:+.0%})" if old and field in _FIGURES else ""
             change = f"{'+' if new > old else '-'}{show(abs(new - old))}{share}"
@@ -91,7 +92,9 @@ def totals(result: Entry) -> Table:
         Column("change", lambda row: row.get("change", "")),
     ]
     is_marked = any(text.startswith(("≥", "≈")) for total in sums for text in map(total.text, _SUMS))
-    return table("", columns, rows, Sum.total(sums).notes() if is_marked else ())
+    notes = Sum.total(sums).notes() * is_marked
+    notes += ["What a replay plays back is free and takes no time, which is no change."] * bool(played_back)
+    return table("", columns, rows, notes)
 
 
 def action_text(action: Entry, old: str = "A", new: str = "B") -> str:
@@ -103,6 +106,9 @@ def action_text(action: Entry, old: str = "A", new: str = "B") -> str:
         )
         return f"{new} calls {action['tool']} with other arguments: {', '.join(changes)}"
     call = f"{action['tool']}({one_line(as_text(action['input']), 100) if action['input'] else ''})"
+    if action.get("other_failed"):
+        good, bad = (new, old) if action["how"] == "extra" else (old, new)
+        return f"{good} made the call {call}, where {bad} had a failed call"
     if action["how"] == "extra":
         return f"{new} makes an extra call, {call}"
     return f"{new} is missing a call that {old} made, {call}"
@@ -146,6 +152,10 @@ def summary(result: Entry) -> list[str]:
             f"Skipped: {plural(sum(map(len, noisy)), 'difference')} in {plural(len(noisy), 'step')}, "
             "taken for generated ids, clock times or the model's reasoning; --all shows them."
         )
+    if hidden := sum("partly_hidden" in step for step in steps):
+        said.append(
+            f"What is masked, cut or not recorded could not be compared, in {plural(hidden, 'step')}."
+        )
     if not result["content_compared"]:
         said.append("Prompts and arguments are not compared, as a run was recorded with content=False.")
     return said
@@ -153,8 +163,8 @@ def summary(result: Entry) -> list[str]:
 
 def _is_same(result: Entry) -> bool:
     """Only if everything was compared, and nothing was skipped."""
-    has_skipped = not result["content_compared"] or any(step["noise"] for step in result["steps"])
-    return _parting(result) is None and not has_skipped
+    has_skipped = any(step["noise"] or "partly_hidden" in step for step in result["steps"])
+    return _parting(result) is None and result["content_compared"] and not has_skipped
 
 
 def _parting(result: Entry) -> int | None:

@@ -8,13 +8,14 @@ from ..._compare import without_noise
 from ..._times import stamp_of_ms
 from ...load.nodes import Node, Run
 from ...load.runs import StrPath, as_run
+from ...model.replays import LIVE_META
 from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..records.fields import Entry
 from ..sessions import resumption_chain
 from .actions import actions_of, changed_actions
 from .alignment import align
-from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, status_of
+from .aspects import CONTAINERS, RESULTS, NoiseFilter, aspects_of, is_partly_hidden, status_of
 
 
 def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -> dict[str, Any]:
@@ -66,8 +67,18 @@ def _summary(chain: list[Run]) -> dict[str, Any]:
         "errors": sum(len(run.errors) for run in chain),
         "retries": sum(chat.attempts - 1 for run in chain for chat in run.find("chat")),
         "path": str(first.path),
+        "played_back": _played_back(first),
         **({"resumed_by": [run.run_id for run in chain[1:]]} if chain[1:] else {}),
     }
+
+
+def _played_back(node: Node) -> list[str]:
+    """The figures that are low only because a replay gave the step, or some of those in it, for free."""
+    if node.kind == "chat":
+        return ["duration_ms", "tokens", "cost_usd"] * ("replayOf" in node.data)
+    if "replayOf" in node.run.data:
+        return ["duration_ms", "tokens", "cost_usd"]
+    return ["duration_ms"] * (LIVE_META in node.run.meta)
 
 
 def _figures(node: Node) -> dict[str, Any]:
@@ -83,6 +94,8 @@ def _figures(node: Node) -> dict[str, Any]:
             figures |= node.total().as_entry()
     if node.kind == "tool" and "errorResult" in node.data:
         figures["error_result"] = node.data["errorResult"]
+    for field in _played_back(node):
+        figures.pop(field, None)
     return figures
 
 
@@ -122,6 +135,9 @@ class _Comparison:
             self.steps.append(step := self._step(old, new, depth))
             if self._decisive and self._decisive[-1] in (old, new) and self.first_action is None:
                 self.first_action = len(self.steps) - 1
+                other = old if self._decisive[-1] is new else new
+                if self.action and other and other.kind == "tool":
+                    self.action["other_failed"] = other.error is not None or "errorResult" in other.data
             fields = {change["field"] for change in step["changes"]}
             # Meta labels a run. It is worth showing, but the runs have not parted by it.
             if old is None or new is None or any(not each.startswith("meta ") for each in fields - RESULTS):
@@ -144,6 +160,8 @@ class _Comparison:
             step["changes"], step["noise"] = self._noise_filter.differences(
                 node.kind, self._aspects[old], self._aspects[new]
             )
+            if self.has_content and is_partly_hidden(new, self._aspects[new]):
+                step["partly_hidden"] = True
         else:
             aspects = self._aspects[node]
             step |= {"error": aspects["error"]} if "error" in aspects else {}

@@ -22,7 +22,7 @@ _MAX_PASSING = 5
 
 
 def divergences(runs: list[Entry]) -> Iterator[Finding]:
-    """A finding for each tool, and one for all the failing runs that no action explains."""
+    """A finding for each tool, one for the runs that no action explains, and one for those not compared."""
     if not any(run.get("scores") for run in runs):
         return
     trials = trials_of(runs, default_case(runs), load := loader(None))
@@ -39,7 +39,9 @@ def divergences(runs: list[Entry]) -> Iterator[Finding]:
     compared = 0
     for trial in sorted(failing, key=lambda trial: as_text(trial.case)):
         others = cases.get(as_text(trial.case), ())
-        passing = [each for each in others if any(each.scores.get(name) == 1 for name in failing[trial])]
+        passes = {each: sum(each.scores.get(name) == 1 for name in failing[trial]) for each in others}
+        most = max([1, *passes.values()])  # A run that fails a score too cannot show why it is failed.
+        passing = [each for each, count in passes.items() if count == most]
         if not passing:
             unexplained.append((trial, None, "had no passing run of the same case"))
             continue
@@ -61,9 +63,10 @@ def divergences(runs: list[Entry]) -> Iterator[Finding]:
     counts = {"failing_runs": len(failing), "unexplained": len(unexplained)}
     for tool, at_tool in by_tool.items():
         yield _at_tool(tool, at_tool, len(failing)) | counts
-    if unexplained:
-        scores = sorted({name for trial, *_ in unexplained for name in failing[trial]})
-        yield _elsewhere(unexplained, scores, len(failing)) | counts
+    for was_compared in (True, False):
+        if rest := [each for each in unexplained if (each[1] is not None) == was_compared]:
+            scores = sorted({name for trial, *_ in rest for name in failing[trial]})
+            yield _elsewhere(rest, scores, len(failing)) | counts
 
 
 def _failing(trials: list[Trial]) -> dict[Trial, list[str]]:
@@ -112,9 +115,10 @@ def _elsewhere(found: list[tuple[Trial, Trial | None, str]], scores: list[str], 
     reasons = "; ".join(
         f"{count:,} {reason}" for reason, count in Counter(each[2] for each in found).most_common()
     )
-    title = f"No action explains {len(found):,} of {plural(failing, 'failing run')}"
+    trial, passing, _ = found[0]
+    runs = f"{len(found):,} of {plural(failing, 'failing run')}"
+    title = f"No action explains {runs}" if passing else f"{runs} could not be compared with a passing run"
     finding = case.finding("divergence", title, f"They fail {' or '.join(scores)}: {reasons}.")
-    trial, passing, _ = max(found, key=lambda each: each[1] is not None)
     return _with_example(finding, passing, trial) if passing else finding
 
 

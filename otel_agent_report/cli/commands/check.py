@@ -95,6 +95,8 @@ def run(arguments: argparse.Namespace) -> int:
         printer.line(_MARKS[verdict["status"]], " ", verdict["message"])
         if verdict["runs"]:
             printer.line(("        runs: ", "muted"), printer.run_names(verdict, _NAMED_RUNS))
+    if result["unjudged"]:
+        printer.line((f"Not judged: {'; '.join(result['unjudged'])}.", "warn"))
     printer.line(
         (f"{('Passed', 'Failed', 'Cannot judge')[code]}: {plural(result['runs'], 'run')} checked.", "strong")
     )
