@@ -4,14 +4,18 @@ import codecs
 import gzip
 import json
 import random
+import re
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
 from step_records import answer, command, refusal
 from support import EXTRA_TRACES, chat_attributes, needs_extra_traces, run_command, span
 
+from otel_agent_report import Price
 from otel_agent_report.analysis import Source, findings, list_runs, stalled, stats
 from otel_agent_report.analysis.records import lines
+from otel_agent_report.store.folder import Folder
 
 
 @pytest.fixture
@@ -227,3 +231,13 @@ def test_a_day_file_and_its_gzipped_copy_hold_each_call_once(app):
     day.with_suffix(".jsonl.gz").write_bytes(gzip.compress(day.read_bytes()))
     app.send(span(1, 0, "c", 10, 19, chat_attributes(1, 1), trace=2)).reports()
     assert stats(app.path)["total"]["tokens"] == 12
+
+
+def test_the_records_of_an_earlier_release_do_not_say_approximate(make_app):
+    app = make_app(prices={"m": Price.per_1m(input=1, output=1)})
+    cached = chat_attributes(100, 1, **{"gen_ai.usage.cache_read.input_tokens": 50})
+    app.send(span(2, 1, "chat m", 1, 2, cached), span(1, None, "job", 0, 9)).provider.shutdown()
+    for path in (Path(Folder(app.path).rows), *app.path.glob("steps/*.jsonl")):
+        path.write_text(re.sub(r',"tools":\[\]|,"cost_approximate":true', "", path.read_text()))
+    total = stats(app.path, where="tools!=mail")["total"]
+    assert (total["calls"], total["cost_approximate"]) == (1, True)

@@ -169,10 +169,18 @@ OTHER_PLACES = [
     'resource "random_password" "db" {\n    length = 20\n    result = "§"\n}',
     '{"id": "password", "type": "CONCEALED", "value": "§"}',
     "gh secret set STRIPE --body §",
+    '["gh", "secret", "set", "DB_PASSWORD", "--body", "§"]',
+    "echo -n '§' | gh secret set STRIPE",
+    "echo § | docker login -u ann --password-stdin",
+    '{"value": "§", "id": "https://a.vault.example/secrets/db-password/4f2a"}',
+    '{"header": "X-Api-Key", "val": "§"}',
+    "Password 2: §",
+    "API key (prod): §",
     '<property name="connection.password">§</property>',
 ]
 # These need a long value that a program generated.
 FAINT_PLACES = [
+    "gh secret set DEPLOY -b §",
     '{"pinecone_key": "§"}',
     "SUPABASE_SERVICE_KEY: §",
     "GH_PAT=§",
@@ -240,6 +248,9 @@ CLEAN = [
     'enc = from_tiktoken("cl100k_base"); HEX_PAT = "[0-9A-F]{1,4}"; connect(credentials=s3_credentials)',
     "GIT_COMMIT=" + "3f9a1c07" * 5 + "\nAPP_ID=" + "a8Fk20dL" * 4 + "\nPUBLIC_KEY=" + "a8Fk20dL" * 4,
     "The password for the database is stored elsewhere. Password for 'https://ann@example.com':",
+    '<string name="password">Mot de passe</string>',
+    "api_key (str): OpenAI's key\npassword (optional): The user's own",
+    '{"id": "forgot-password", "text": "Forgot it?"}',
     '{"password": "Mot de passe", "newPassword": "Nouveau mot de passe", "apiKey": "Clé API"}',
     '{"de": {"password": "Passwort"}, "es": {"password": "Contraseña"}, "ja": {"password": "パスワード"}}',
     "login:\n  password: Wachtwoord\n  api_key: Ключ API\n",

@@ -21,7 +21,8 @@ _COUNTS = {
 
 
 def matches(document: dict[str, Any]) -> bool:
-    is_run = "run_type" in document or "dotted_order" in document or document.get("operation") == "patch"
+    is_patch = document.get("operation") == "patch" or ("outputs" in document and "name" not in document)
+    is_run = is_patch or "run_type" in document or "dotted_order" in document
     has_time = "start_time" in document or "end_time" in document
     return is_run and has_time and isinstance(_id(document), str)
 

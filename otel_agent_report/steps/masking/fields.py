@@ -12,7 +12,7 @@ from .containers import find_in_container
 from .labels import Label
 from .names import Hint, hint_of
 from .quoting import OPENING, SPACE, may_close_a_string, quoted_end
-from .values import JUDGED_BYTES, is_code, is_secret, looks_random, mentions_secret, read_header
+from .values import JUDGED_BYTES, is_caption, is_code, is_secret, looks_random, mentions_secret, read_header
 
 Found = tuple[int, int] | tuple[int, int, bytes]  # The third is a quote to put around the mask.
 
@@ -35,7 +35,7 @@ PHRASE += rb"|[ ]is\b:?|[ ](?:provided|supplied|given|used|created|generated):"
 _BLANK = rb"(?:[ \t]++|\\++t)"
 _JOIN = re.compile(
     rb"""(?:</\w{1,9}>%b<(?:string|value))?  # XML with the name and the value in elements of their own.
-        (?:[ ]\#?\d{1,2}(?=:))?  # Key 1:
+        (?:[ ](?:\#?\d{1,2}|\((?!str|bytes)[a-z ]{1,20}\))(?=:))?  # Key 1:, and Key (prod):
         (?P<gap>["'`*\\ \]]*+)
         (?: (?P<assigns>:-(?=[^\s}]++\})|[:?]=|=>|=(?!=)|:(?!:)|>)(?:\*\*(?=\ ))?
           | (?<=["'])(?P<comma>,)%b(?:default=)?
@@ -215,6 +215,8 @@ def _bare_value(field: _Field) -> Found | None:
     if not head:
         return None
     value = _trimmed(head[1])
+    if field.join["assigns"] == b">" and is_caption(data[at : at + JUDGED_BYTES].partition(b"<")[0]):
+        return None
     if value.startswith((b"-----", b"[", b"{")) or is_code(head[1]) or is_code(value):
         return None
     if not is_secret(Hint.CERTAIN, head[1]):  # Trimming can spoil a placeholder, such as "sk-...".

@@ -21,21 +21,22 @@ _LABEL_END = re.compile(rb"""[^\n"'\\]{0,60}+(?=%b)""" % OPENING)
 _LABEL_START = re.compile(rb"""[^\n"'\\]*+(?=["'])""")  # For the text read backwards.
 _CONTROL = re.compile(r"(?i)(?<=[a-z])[ _-]?(?:field|input|(?:text ?)?box)\b.*")
 _IS_VALUE = re.compile(rb"""(?:[:=] ?|\w )\\*+["']\Z""")
-_NAMING = rb"(?i:name|key|variable|label|field|element|selector|locator|placeholder|target)"
+_NAMING = rb"(?i:name|key|variable|label|field|element|selector|locator|placeholder|target|header|\bid)"
 _IS_NAME = re.compile(rb"%b%b(?:%b)?[\w/]*\Z" % (_NAMING, _KEY_END, OPENING))
 
 # The fields that may hold a record's value, and what opens, closes or ends a record.
 _IN_RECORD = re.compile(
     rb"""(?=[vVdtr{}()>\n\\-])
-    (?: (?: [vV]alue | (?:(?<!\w)(?<![a-z]\ )|(?<=\\n)|(?<=\\n\ ))
+    (?: (?: [vV]al(?:ue)? | (?:(?<!\w)(?<![a-z]\ )|(?<=\\n)|(?<=\\n\ ))
             (?:default|text|(?P<vague>result|data)) )(?=(?:%b)?\ *+[:=])
       | (?P<opens>[{(]) | (?P<closes>[})])
       | (?P<ends>(?<=["'/\ ])> | (?:(?<=\s)|(?<=\\n))-\ | \n\n | \\n\\++n) )"""
     % OPENING,
     re.VERBOSE,
 )
-_OPTION = re.compile(
-    rb"""(?:[^\n\\|;&]|\\++["']){0,100}? (--(?:value|body)|-Value|-String|-AsPlainText(?= [^-])|-b)(?=[ =])"""
+_OPTION = re.compile(  # In a command line, or in a list of arguments.
+    rb"""(?:[^\n\\|;&]|\\++["']){0,100}?(?<=[ "'])"""
+    rb"""(--(?:value|body)|-Value|-String|-AsPlainText(?= [^-])|-b)(?=[ ="'\\])"""
 )
 # A call that enters a value: page.fill(NAME, ...), or find(NAME).fill(...)
 _ENTERS = rb"(?i:fill(?:_in)?|type|send_?keys|(?:set|input)_?(?:value|text)|press_?sequentially)"
@@ -70,13 +71,13 @@ class Label:
 
     def holders(self) -> Iterator[Holder]:
         """The fields of its record, or the option of its command, that may hold what it names."""
-        has_option = self._data.find(b" -", self._name_end, self._name_end + _LABEL_BYTES) >= 0
+        has_option = self._data.find(b"-", self._name_end, self._name_end + _LABEL_BYTES) >= 0
         option = _OPTION.match(self._data, self._name_end) if has_option else None
         if option and (hint := hint_of(self._name, True)):
             if self._name.isupper() or self.is_name() or self._name.endswith("SecureString"):
                 yield option.span(1), hint
-            elif option[1] != b"-b":
-                yield option.span(1), _weaker(hint)
+            else:
+                yield option.span(1), Hint.POSSIBLE if option[1] == b"-b" else _weaker(hint)
         stated = hint_of(self._text)
         if self._name.replace("_", "").lower() == "httponly":  # The record is a browser's cookie.
             yield from self._value_fields(Hint.CERTAIN, Hint.NONE)

@@ -25,7 +25,7 @@ _FOLD = bytes.maketrans(b"_=[@BGIJ9", b"---------").lower()
 _AS_NAME = r"""[a-z\d]*+(?:-|\.[a-z]|["'`*\\ \]]*+[-:>])"""
 _SPACE = rf"(?:{PHRASE.decode()})?(?>(?:[ \t|]|\\++t)+)"
 _VALUE = r"""(?:\\*+["'`])?(?=[^\0- "\\]{6})(?:[a-z]*+[-\d!@#$%^&*+]|[a-z]{16})|\\*+'"""
-_IN_HEADER = r"[,;][a-z]|\t|\\++t| ?\||  "
+_IN_HEADER = r"[,;][a-z]|\t|\\++t| ?\||  | (?:#?[-\d]{1,2}|\([-a-z ]{1,20}\)):"  # Also "Password 2:"
 # "Your password", "Password field", and `secret set NAME --body`
 _NEAR_QUOTE = "|".join(f"""(?<=["'].{{{length}}})""" for length in range(6, 30))
 _IN_LABEL = rf"""(?=\\*+["'])(?:{_NEAR_QUOTE})| (?:f[i-]eld|[i-]nput|text|[b-]ox)"""

@@ -119,6 +119,11 @@ PLACES = [
         _is_encoded,
         requires=rf"kind(?:{_QUOTE})?: ?(?:{_QUOTE})?Secret\b",
     ),
+    Place(  # A secret that is piped to the command that takes it.
+        ("d-stdin", "secret set", "secret put"),
+        rf"echo (?:-n )?{_OPENS}{_WORD}(?:{_QUOTE})? ?\|"
+        r"[^\n|;&]{1,200}?(?:password-stdin|secret (?:set|put))",
+    ),
     Place(_OPTIONS, f"sshpass{_NEXT}-p{_NEXT}?{_OPENS}{_WORD}"),
     *(
         Place(_OPTIONS, rf"""{command}\w{{0,9}}+(?=[ "'\\]){_SAME_COMMAND}(?<=[ "'])(?:{options})""")

@@ -107,14 +107,14 @@ def is_secret(hint: Hint, value: bytes) -> bool:
 
 def _is_about_a_secret(value: bytes) -> bool:
     """Whether *value* is a caption, a description, a validation message, or the name of a variable."""
-    if _is_caption(value):
+    if is_caption(value):
         return True
     if b" " in value:
         return bool(_MESSAGE.search(value)) or (value.count(b" ") > 1 and mentions_secret(value))
     return value.isupper() and b"_" in value and not looks_random(value) and mentions_secret(value)
 
 
-def _is_caption(value: bytes) -> bool:
+def is_caption(value: bytes) -> bool:
     """Such as "Mot de passe". Not "senha" or "Passwort1", which people do choose."""
     text = _ESCAPED.sub(lambda code: chr(int(code[1], 16)).encode(errors="replace"), value).decode(
         errors="replace"
