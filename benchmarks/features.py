@@ -9,16 +9,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from http.client import HTTPConnection
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.request import build_opener
 
 from analysis import COMMAND, timed
 from opentelemetry.sdk.trace import TracerProvider
 from serve import serving
 from work import emit_run, make_run
 
-from otel_agent_report import ReportProcessor, replay, score, workflow
+from otel_agent_report import ReportProcessor, replay, score, tool, workflow
 
 Line = tuple[str, str, str]
 RUNS = (1_000, 10_000)
@@ -71,20 +70,20 @@ def _commands(folder: Path) -> dict[str, float]:
 
 
 def _replay_ms(folder: Path, turns: int) -> tuple[float, float]:
-    """CPU a call, and a megabyte of requests. The client's own thread is left out."""
+    """CPU of the server and the shim for a model call with its tool call, and for a megabyte of requests."""
     provider, run = TracerProvider(), make_run(0, turns)
     provider.add_span_processor(ReportProcessor(dir=folder, format="json", quiet=True))
     emit_run(provider.get_tracer("benchmark"), run)
     provider.shutdown()
-    sent, start = 0, time.process_time() - time.thread_time()
+    search = tool("search")(lambda query, offset: None)
+    bodies = [f'{{"model": "m", "messages": {turn.chat["gen_ai.input.messages"]}}}'.encode() for turn in run]
     with replay(folder, strict=True) as model:
-        for turn in run:
-            body = f'{{"messages": {turn.chat["gen_ai.input.messages"]}}}'.encode()
-            connection = HTTPConnection(urlsplit(model.url).netloc)
-            connection.request("POST", "/v1/chat/completions", body)
-            assert connection.getresponse().read()
-            sent += len(body)
-    milliseconds = (time.process_time() - time.thread_time() - start) * 1000
+        opener, start = build_opener(), time.process_time()
+        for body, turn in zip(bodies, run, strict=True):
+            with opener.open(f"{model.url}/chat/completions", body) as response:
+                assert response.read()
+            assert search(**json.loads(turn.tool["gen_ai.tool.call.arguments"]))
+        milliseconds, sent = (time.process_time() - start) * 1000, sum(map(len, bodies))
     return milliseconds / turns, milliseconds / sent * 1e6
 
 
@@ -104,7 +103,7 @@ def measure() -> Iterator[Line]:
         for what in usual:
             figure = f"{usual[what]:.2f} and {large[what]:.2f} s of CPU"
             yield f"{what}, {RUNS[0]:,} and {RUNS[1]:,} runs", figure, ""
-        for turns, target in zip(TURNS, ("", "10 ms a call"), strict=True):
+        for turns, target in zip(TURNS, ("", "5 ms a call"), strict=True):
             a_call, a_megabyte = pool.apply(_replay_ms, (scratch / f"replay {turns}", turns))
             yield f"`replay`, {turns:,} turns", f"{a_call:.1f} ms a call, {a_megabyte:.0f} ms a MB", target
         yield "pytest's start-up with the plugin idle", f"{_idle_plugin_ms(scratch):+.0f} ms", "10 ms"

@@ -4,8 +4,6 @@ import re
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .._compare import PLACEHOLDER, without_noise
@@ -52,6 +50,9 @@ class Item(NamedTuple):
     id: str  # Of a tool call, or the name of a tool that is offered.
     text: str
     pieces: tuple[str, ...] = ()  # The texts that it was joined from, if several.
+
+
+_END = Item("end", "", "")
 
 
 @dataclass(frozen=True)
@@ -135,18 +136,21 @@ def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
 def tidied(items: Iterable[Item]) -> list[Item]:
     """Join the texts that one side split, and put the results of parallel tools in their calls' order."""
     tidy: list[Item] = []
+    kind, start = "", 0  # Of the items of one kind that `tidy` ends with.
     order: dict[str, int] = {}
-    for kind, group in groupby(items, attrgetter("kind")):
-        members = list(group)
-        if len(members) > 1 and kind in _ROLES:
-            pieces = tuple(member.text for member in members)
-            members = [Item(kind, "", "\n".join(pieces), pieces)]
-        elif kind == "call":
-            order = {member.id: at for at, member in enumerate(members)} if len(members) > 1 else {}
-        elif kind == "result" and order:
-            members.sort(key=lambda member: order.get(member.id, 0))
-        tidy += members
-    return tidy
+    for item in (*items, _END):
+        if item.kind != kind:
+            if len(tidy) - start > 1:
+                if kind in _ROLES:
+                    pieces = tuple(each.text for each in tidy[start:])
+                    tidy[start:] = [Item(kind, "", "\n".join(pieces), pieces)]
+                elif kind == "call":
+                    order = {each.id: at for at, each in enumerate(tidy[start:])}
+                elif kind == "result":
+                    tidy[start:] = sorted(tidy[start:], key=lambda each: order.get(each.id, 0))
+            kind, start = item.kind, len(tidy)
+        tidy.append(item)
+    return tidy[:-1]
 
 
 def is_made_of(text: str, pieces: tuple[str, ...]) -> bool:

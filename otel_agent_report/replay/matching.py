@@ -65,7 +65,8 @@ class Matcher:
         self._built_in.read_environment()
         self.masker.read_environment()
         self._sent: dict[bytes, list[Item]] = {}
-        # With the message itself, so that its id() is not reused.
+        # These two are by id(), with the message itself so that its id() is not reused.
+        self._last_sent: dict[int, tuple[Message, list[Item]]] = {}
         self._recorded: dict[int, tuple[loaded.Message, list[Item]]] = {}
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}
@@ -105,7 +106,10 @@ class Matcher:
                 self._failed_ids.add(part.get("id"))
 
     def read(self, request: ModelRequest) -> SentPrompt:
-        items = tidied(chain.from_iterable(map(self._read_message, request.messages)))
+        known = self._last_sent
+        read = [known.get(id(each)) or (each, self._read_message(each)) for each in request.messages]
+        self._last_sent = {id(pair[0]): pair for pair in read}
+        items = tidied(chain.from_iterable([pair[1] for pair in read]))
         return SentPrompt(items, tool_items(read_tool_definitions(request.tools), self.masker), request)
 
     def _read_message(self, message: Message) -> list[Item]:
@@ -116,7 +120,7 @@ class Matcher:
             self._sent[compact(key)] = items
         return items
 
-    def find(self, sent: SentPrompt) -> Match | None:
+    def find(self, sent: SentPrompt, *, any_question: bool = False) -> Match | None:
         """The call at the same position in its conversation."""
         position = position_of(sent.items)
         if candidates := self._by_position.get(position):
@@ -126,19 +130,15 @@ class Matcher:
             call
             for call in self.calls
             if call.size and not call.times_asked and call.question[1] == answers
-            if is_same_question(call.question[0], text)
+            if any_question or is_same_question(call.question[0], text)
         )
         by_one_key = (self._by_position.get(key, ()) for key in position)
         for calls in (*by_one_key, reworded, self._by_position.get(_ANYWHERE, ())):
             # These could fit an earlier turn, as when the model reuses call ids. So skip served calls.
             if candidates := [call for call in calls if not call.times_asked]:
+                self._by_position[position] = candidates  # For a retry, or a further sample.
                 return self._best(candidates, sent)
         return None
-
-    def count_as_asked(self, call: RecordedCall, sent: SentPrompt) -> None:
-        call.times_asked += 1
-        if call not in (same_position := self._by_position[position_of(sent.items)]):
-            same_position.append(call)  # For a retry.
 
     def continued_by(self, sent: SentPrompt) -> RecordedCall | None:
         """For a request that matches nothing: the call whose tools it answers, if the run never did."""

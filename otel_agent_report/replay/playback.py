@@ -149,7 +149,8 @@ class Replay(ModelEndpoint):
 
     def answer(self, request: ModelRequest) -> Reply | Failure | Response:
         sent = self._matcher.read(request)
-        found = self._matcher.find(sent)
+        # Going live is for trying an edited prompt, and that may be a template around the user's message.
+        found = self._matcher.find(sent, any_question=self.live_from is not None and not self.decisions)
         if request.only_counts:
             tokens = found and not found[1] and found[0].node.prompt_tokens
             key = "totalTokens" if request.api is gemini_content else "input_tokens"
@@ -157,10 +158,8 @@ class Replay(ModelEndpoint):
                 self._caution("A request to count tokens matched no recorded prompt, and got an estimate.")
             return Response(json_of({key: tokens or len(json_of(request.body)) // _CHARS_PER_TOKEN}))
         self._tools.check_results(request)
-        if self.live_from is not None and (
-            self._live.includes(found[0].node) if found else self.decisions or not self._unasked()
-        ):
-            return self._live.begin(request, found[0] if found else None, self.output_items)
+        if self._goes_live(found[0] if found else None):
+            return self._live.begin(request, found[0] if found else None, self.reader.outputs)
         if request.body.get("n") not in (None, 1):
             return self.refuse(400, "A request for several choices (n > 1) cannot be replayed.")
         if found is not None:
@@ -170,10 +169,17 @@ class Replay(ModelEndpoint):
         nearest, differences = self._matcher.nearest(sent)
         return self._refuse_for("matches no recorded call. The nearest is", nearest.label, differences)
 
+    def _goes_live(self, call: RecordedCall | None) -> bool:
+        if self.live_from is None:
+            return False
+        if call is None:
+            return bool(self.decisions) or not self._unasked()
+        return self._live.includes(call.node) or bool(self.decisions and call.times_asked)
+
     def _play_back(
         self, call: RecordedCall, differences: list[Difference], sent: SentPrompt
     ) -> Reply | Failure:
-        self._matcher.count_as_asked(call, sent)
+        call.times_asked += 1
         if differences and self._strict:
             return self._refuse_for("differs from the recorded", call.label, differences)
         self._note_differences(differences)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from .._compare import common_start
 from .._json import loads_foreign
 from ..steps.messages.parse import Message, first, read_messages, read_parts
 from . import wire
@@ -71,36 +72,45 @@ def schema_in(setting: Any) -> Json | None:
     return setting if isinstance(setting, dict) and isinstance(setting["properties"], dict) else None
 
 
-def read_request(target: str, data: bytes, outputs: dict[str, Json], *, has_shim: bool) -> ModelRequest:
-    """*outputs* has the Responses API's earlier output items, which a request may name by id.
+class RequestReader:
+    def __init__(self) -> None:
+        self.outputs: dict[str, Json] = {}  # The Responses API's earlier output items, by id.
+        self._last: tuple[list[Json], list[Message]] = ([], [])
 
-    Raises NotServed for another path, and ValueError or TypeError for a body that is no such request.
-    """
-    path = unquote(urlsplit(target).path).rstrip("/")
-    found = ((api, re.search(f"(?:{ending})$", path)) for ending, api in _APIS.items())
-    api, match = next((each for each in found if each[1]), (None, None))
-    if api is None or match is None:
-        raise NotServed
-    body = loads_foreign(data)
-    items = first(body, "messages", "input", "contents") if isinstance(body, dict) else None
-    if isinstance(items, str):
-        items = [{"role": "user", "content": items}]
-    if not _is_list_of_objects(items):
-        raise ValueError("it has no list of messages")
-    if not _is_list_of_objects(body.get("tools") or []):
-        raise ValueError("its tools are no list of objects")
-    system = first(body, "system", "instructions", "systemInstruction", "system_instruction")
-    parts = read_parts(system.get("parts") if isinstance(system, dict) else system)
-    named = _MODEL_IN_PATH.search(path)
-    return ModelRequest(
-        api,
-        body,
-        str(body.get("model") or (named[1] if named else "")),
-        [{"role": "system", "parts": parts}] * bool(parts) + read_messages(resolved(items or [], outputs)),
-        streams=bool(body.get("stream")) or path.endswith(":streamGenerateContent"),
-        only_counts=bool(match.groupdict().get("count")),
-        has_shim=has_shim,
-    )
+    def read(self, target: str, data: bytes, *, has_shim: bool) -> ModelRequest:
+        """Raises NotServed for another path, and ValueError or TypeError for another kind of body."""
+        path = unquote(urlsplit(target).path).rstrip("/")
+        found = ((api, re.search(f"(?:{ending})$", path)) for ending, api in _APIS.items())
+        api, match = next((each for each in found if each[1]), (None, None))
+        if api is None or match is None:
+            raise NotServed
+        body = loads_foreign(data)
+        items = first(body, "messages", "input", "contents") if isinstance(body, dict) else None
+        if isinstance(items, str):
+            items = [{"role": "user", "content": items}]
+        if not _is_list_of_objects(items):
+            raise ValueError("it has no list of messages")
+        if not _is_list_of_objects(body.get("tools") or []):
+            raise ValueError("its tools are no list of objects")
+        system = first(body, "system", "instructions", "systemInstruction", "system_instruction")
+        parts = read_parts(system.get("parts") if isinstance(system, dict) else system)
+        named = _MODEL_IN_PATH.search(path)
+        return ModelRequest(
+            api,
+            body,
+            str(body.get("model") or (named[1] if named else "")),
+            [{"role": "system", "parts": parts}] * bool(parts)
+            + self._messages(resolved(items or [], self.outputs)),
+            streams=bool(body.get("stream")) or path.endswith(":streamGenerateContent"),
+            only_counts=bool(match.groupdict().get("count")),
+            has_shim=has_shim,
+        )
+
+    def _messages(self, items: list[Json]) -> list[Message]:
+        """A prompt mostly repeats the previous one, whose messages are used again."""
+        known = common_start(self._last[0], items)
+        self._last = items, self._last[1][:known] + read_messages(items[known:])
+        return self._last[1]
 
 
 def resolved(items: list[Json], outputs: dict[str, Json]) -> list[Json]:

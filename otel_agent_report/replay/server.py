@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from .._json import json_of
 from . import wire
-from .requests import ModelRequest, NotServed, read_request
+from .requests import ModelRequest, NotServed, RequestReader
 from .shim.link import HEADER
 from .wire import Json, Reply
 
@@ -48,7 +48,7 @@ class ModelEndpoint(ThreadingTCPServer):
         self.server_port: int = self.server_address[1]
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.lock = Lock()
-        self.output_items: dict[str, Json] = {}  # Of the Responses API, by id.
+        self.reader = RequestReader()
         self._thread: Thread | None = None
 
     def answer(self, request: ModelRequest) -> Reply | Failure | Response:
@@ -95,7 +95,7 @@ class ModelEndpoint(ThreadingTCPServer):
     def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
         path = urlsplit(target).path
         try:
-            request = read_request(target, body, self.output_items, has_shim=shim_tag is not None)
+            request = self.reader.read(target, body, has_shim=shim_tag is not None)
         except NotServed:
             served = "Chat Completions, Responses, Messages and generateContent"
             return self.refuse(404, f"{path} is not served; only {served} are.")
@@ -104,7 +104,7 @@ class ModelEndpoint(ThreadingTCPServer):
         if not isinstance(reply := self.answer(request), Reply):
             return reply
         whole, events = request.api(request.body, reply)
-        self.output_items |= {item["id"]: item for item in whole.get("output", ())}
+        self.reader.outputs |= {item["id"]: item for item in whole.get("output", ())}
         if not request.streams:
             return Response(json_of(whole))
         if request.api is wire.gemini_content and "alt=sse" not in target:

@@ -159,3 +159,11 @@ def test_runs_that_are_live_throughout_are_compared_with_their_originals(app, ma
     assert "live replay is better than original" in done.stdout, done.stdout
     default = run_command("replay", "--dir", evals.path, "--", sys.executable, "-c", "")
     assert "there are no runs" in default.stderr
+
+
+def test_an_edited_template_is_played_back_and_no_sample_is_served_twice(app, scripted):
+    run = record(app, [([user("Rate this: tea")], says(word)) for word in "ab"])
+    script(scripted, "c", "d")
+    with replay(run, live_from=2) as model:
+        assert [ask([user("Score it: tea")], shim=True)["content"] for _ in range(3)] == ["a", "c", "d"]
+    assert [each.place for each in model.differences] == ["a user message"]

@@ -73,8 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--port", type=int, default=0, help="the port to serve on (default: a free one)")
     add_dir_flag(parser)
-    # The latest run is the latest real one, so that a second try does not replay the first.
-    parser.set_defaults(since=None, until=None, where=["replay_of=", f"meta.{LIVE_META}="])
+    parser.set_defaults(since=None, until=None, where=[])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -123,20 +122,20 @@ def _is_program(name: str) -> bool:
 
 
 def _runs(arguments: argparse.Namespace) -> Sequence[Run | str]:
-    if arguments.session is None:
-        names: list[str] = arguments.names
-        # A file stays a path, for the `diff` command in the summary.
-        return (
-            names
-            if names and all(map(os.path.isfile, names))
-            else chosen_runs(arguments, arguments.names or [None])
-        )
-    if arguments.names:
-        raise ValueError("give either runs or --session")
-    folder = arguments.dir or default_dir()
-    if not (found := list_runs(folder, where={"session_id": arguments.session})["runs"]):
-        raise ValueError(f"no run in {folder} has the session {arguments.session!r}")
-    return [load_run(folder, each["prompt_id"]) for each in found if each["model_calls"]]
+    folder, names = arguments.dir or default_dir(), arguments.names
+    if arguments.session is not None:
+        if names:
+            raise ValueError("give either runs or --session")
+        if not (found := list_runs(folder, where={"session_id": arguments.session})["runs"]):
+            raise ValueError(f"no run in {folder} has the session {arguments.session!r}")
+        return [load_run(folder, each["prompt_id"]) for each in found if each["model_calls"]]
+    if names in ([], ["latest"]):  # The latest real one, so that a second try does not replay the first.
+        for each in list_runs(folder, where="replay_of=")["runs"]:
+            if LIVE_META not in each.get("meta", ()):
+                return [load_run(folder, each["prompt_id"])]
+        raise ValueError(f"there are no runs in {folder} that are not replays")
+    # A file stays a path, for the `diff` command in the summary.
+    return [name if os.path.isfile(name) else chosen_runs(arguments, [name])[0] for name in names]
 
 
 def _wait(variables: dict[str, str]) -> None:
@@ -145,7 +144,7 @@ def _wait(variables: dict[str, str]) -> None:
         print(
             "\n".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items()), flush=True
         )
-        warn("Set these variables for your program. Ctrl-C ends the replay.")
+        warn("Set these variables in a shell for your program alone. Ctrl-C ends the replay.")
         while True:
             time.sleep(3600)
 

@@ -35,3 +35,5 @@ def patch_tools(agents: Any) -> None:
         return [standing_in(server, tool) if isinstance(tool, kinds) else tool for tool in tools]
 
     patch(agents.AgentBase, "get_all_tools", get_all_tools)
+    # Its upload of traces would be refused, and tried again for seconds.
+    patch(agents.tracing.processors.BackendSpanExporter, "_export_with_deadline", lambda *_, **__: None)
