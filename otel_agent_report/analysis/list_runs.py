@@ -4,10 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..model.run_fields import is_call_only
 from ..prices import PricesArgument
 from ..tree.meta import MAX_MORE_VALUES
 from .records.batch import RecordBatch
-from .records.fields import Entry, is_call_only, meta_name
+from .records.fields import Entry, meta_name
 from .records.run_entries import entries_from_records
 from .records.selection import Selection, When, Where, select
 from .records.source import Source, Sources, as_source
@@ -35,9 +36,8 @@ def select_runs(source: Source, selection: Selection) -> list[Entry]:
     source.complete_texts(source.runs, (each.field for each in selection.conditions))
     entries = list(source.runs.values())
     search = _RecordSearch(selection)
-    needs_meta = selection.on_fields(meta_name).conditions and not all(
-        map(_has_all_meta, source.rows.values())
-    )
+    asks_for_meta = selection.on_fields(meta_name).conditions
+    needs_meta = asks_for_meta and not all(map(_has_all_meta, source.rows.values()))
     if source.has_bare_files or search.of_calls.conditions or (needs_meta and source.files):
         batches = search.through(source.batches(search.of_calls.within(selection.since, None)))
         if source.has_bare_files:

@@ -92,9 +92,8 @@ def summary_text(summary: Entry, out_of: int) -> str:
     parts += [number_text(summary["mean"])] if "mean" in summary else []
     labels = [f"{label} ×{count:,}" for label, count in summary.get("labels", {}).items()]
     parts += labels[:_SHOWN_LABELS] + ["…"] * (len(labels) > _SHOWN_LABELS)
-    return ", ".join(parts) + (
-        f" ({summary['runs']:,} of {out_of:,} runs)" if summary["runs"] < out_of else ""
-    )
+    extent = f" ({summary['runs']:,} of {out_of:,} runs)" if summary["runs"] < out_of else ""
+    return ", ".join(parts) + extent
 
 
 def number_text(number: float) -> str:

@@ -9,6 +9,7 @@ from .._format import parse_share
 from ..options import OptionArguments, Options, resolve_options
 
 PRICES_HELP = "a TOML price file, auto for the genai-prices package, or FILE,auto"
+_FORMATS = {"json": "print JSON", "csv": "print CSV", "markdown": "print it for a pull request"}
 
 
 def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report") -> None:
@@ -73,12 +74,19 @@ def add_selection_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_format_flags(parser: argparse.ArgumentParser, *, csv: bool = False) -> argparse._ActionsContainer:
+def add_output_flags(
+    parser: argparse.ArgumentParser, *formats: str, page: str | None = None, limit: bool = False
+) -> None:
+    """`--json` and the other *formats*; `--html`, which writes *page* by default; and `--limit`."""
     group = parser.add_mutually_exclusive_group()
-    group.add_argument("--json", action="store_true", help="print JSON")
-    if csv:
-        group.add_argument("--csv", action="store_true", help="print CSV")
-    return group
+    for name in ("json", *formats):
+        group.add_argument(f"--{name}", action="store_true", help=_FORMATS[name])
+    if page is not None:
+        about = f"write a page (default: {page})"
+        parser.add_argument("--html", nargs="?", const=page, metavar="FILE", help=about)
+    if limit:
+        about = "rows of a table; 0 is all (default: 50 on a terminal, else all)"
+        parser.add_argument("--limit", type=count, metavar="N", help=about)
 
 
 def add_dir_flag(parser: argparse.ArgumentParser) -> None:
@@ -88,21 +96,6 @@ def add_dir_flag(parser: argparse.ArgumentParser) -> None:
 def add_folder_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", metavar="DIR", help="the report folder (default: report)")
     parser.add_argument("--dir", help=argparse.SUPPRESS)
-
-
-def add_html_flag(parser: argparse.ArgumentParser, default: str, what: str = "a page") -> None:
-    parser.add_argument(
-        "--html", nargs="?", const=default, metavar="FILE", help=f"write {what} (default: {default})"
-    )
-
-
-def add_limit_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--limit",
-        type=count,
-        metavar="N",
-        help="rows of a table; 0 is all (default: 50 on a terminal, else all)",
-    )
 
 
 def selection_of(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -123,9 +123,8 @@ class Chat(Helper):
         if isinstance(model := given.pop("model", None), str):
             self._name = model
         request = {key: value for key, value in self._request.items() if value is not None} | given
-        if request.keys().isdisjoint(_PROMPT_NAMES) and isinstance(
-            first := next(iter(given.values()), 0), str | list
-        ):
+        first = next(iter(given.values()), None)
+        if request.keys().isdisjoint(_PROMPT_NAMES) and isinstance(first, str | list):
             request["messages"] = first
         known = (*SETTINGS, *PROMPT_FIELDS, "tools", "stream", *self._request)
         self._request = request if self._is_whole else {key: request[key] for key in request if key in known}

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from itertools import count
-from typing import Any, Self, TypedDict, overload
+from typing import Any, Self, TypedDict
 
 from opentelemetry.trace import TracerProvider
 
 from .._log import warn_once
 from .base import guarded
-from .decorators import F, Helper
+from .decorators import Helper, helper_function
 
 
 class Budget(TypedDict, total=False):
@@ -120,9 +120,7 @@ class Loop(Helper):
         self._set("agent_report.loop.exhausted", exhausted)
 
 
-@overload
-def workflow(name: F, /) -> F: ...
-@overload
+@helper_function
 def workflow(
     name: str | None = None,
     input: object = None,
@@ -131,16 +129,7 @@ def workflow(
     budget: Budget | None = None,
     omit: Collection[str] = (),
     tracer_provider: TracerProvider | None = None,
-) -> Workflow: ...
-def workflow(
-    name: Any = None,
-    input: object = None,
-    *,
-    session_id: object = None,
-    budget: Budget | None = None,
-    omit: Collection[str] = (),
-    tracer_provider: TracerProvider | None = None,
-) -> Any:
+) -> Workflow:
     """A whole job, with totals of its own. Runs with one *session_id* are turns of one conversation."""
     step = Workflow()
     step._input, step._omit, step._provider = input, omit, tracer_provider
@@ -148,61 +137,38 @@ def workflow(
     return step._name_or_decorate(name)
 
 
-@overload
-def agent(name: F, /) -> F: ...
-@overload
+@helper_function
 def agent(
     name: str | None = None,
     input: object = None,
     *,
     omit: Collection[str] = (),
     tracer_provider: TracerProvider | None = None,
-) -> Agent: ...
-def agent(
-    name: Any = None,
-    input: object = None,
-    *,
-    omit: Collection[str] = (),
-    tracer_provider: TracerProvider | None = None,
-) -> Any:
+) -> Agent:
     """One agent's work: its model calls and the tools that they ask for."""
     step = Agent()
     step._input, step._omit, step._provider = input, omit, tracer_provider
     return step._name_or_decorate(name)
 
 
-@overload
-def parallel(name: F, /) -> F: ...
-@overload
+@helper_function
 def parallel(
     name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
-) -> Parallel: ...
-def parallel(
-    name: Any = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
-) -> Any:
+) -> Parallel:
     """Steps that run side by side. Tasks join it by themselves, and threads through `bind`."""
     step = Parallel()
     step._omit, step._provider = omit, tracer_provider
     return step._name_or_decorate(name)
 
 
-@overload
-def loop(name: F, /) -> F: ...
-@overload
+@helper_function
 def loop(
     name: str | None = None,
     max_iterations: int | None = None,
     *,
     omit: Collection[str] = (),
     tracer_provider: TracerProvider | None = None,
-) -> Loop: ...
-def loop(
-    name: Any = None,
-    max_iterations: int | None = None,
-    *,
-    omit: Collection[str] = (),
-    tracer_provider: TracerProvider | None = None,
-) -> Any:
+) -> Loop:
     """A loop that knows whether it ran out: `with loop("turns", 5) as turns: for _ in turns: ...`."""
     step = Loop()
     step._limit, step._omit, step._provider = max_iterations, omit, tracer_provider

@@ -5,17 +5,18 @@ from collections.abc import Callable, Collection
 from enum import Enum
 from functools import partial
 from os import PathLike
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar, overload
 from uuid import UUID
 
 from opentelemetry import context
 
-from .base import BaseStep, find_tracer, guarded, warn_of
+from .base import BaseStep, P, find_tracer, guarded, warn_of
 from .frameworks import is_context, is_injected, is_tool_object
 from .values import CUT, Copier
 from .wrappers import Call, Function, wrap
 
 F = TypeVar("F", bound=Function)
+H = TypeVar("H", bound="Helper", covariant=True)
 _NAME_TYPES = (str, type(None), int, float, Enum, UUID, PathLike)
 
 
@@ -39,10 +40,10 @@ class Helper(BaseStep):
             return function
         return wrap(function, lambda *_: Call(self, inside))  # type: ignore[return-value]
 
-    def _name_or_decorate(self, first: Any) -> Any:
+    def _name_or_decorate(self, first: Any) -> Self:
         """Take a helper's first argument: the step's name or, for a bare decorator, the function."""
         if not isinstance(first, _NAME_TYPES):
-            return self(first)
+            return self(first)  # type: ignore[no-any-return]
         self._name = first  # type: ignore[assignment]
         return self
 
@@ -69,6 +70,20 @@ class Helper(BaseStep):
     def _record_output(self, error: BaseException | None) -> None:
         if yields := self._yields:
             self.result("".join(yields) if all(type(item) is str for item in yields) else yields)
+
+
+class HelperFunction(Protocol[P, H]):
+    """A function such as `tool`, which gives a step, or else decorates its only argument: `@tool`."""
+
+    @overload
+    def __call__(self, function: F, /) -> F: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> H: ...
+
+
+def helper_function(function: Callable[P, H]) -> HelperFunction[P, H]:
+    """Only tells type checkers of the bare decorator, which `Helper._name_or_decorate` provides."""
+    return function  # type: ignore[return-value]
 
 
 class _StepCall(Call):

@@ -4,7 +4,7 @@ import inspect
 import sys
 import time
 from collections.abc import Collection
-from typing import Any, overload
+from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, TracerProvider
@@ -13,7 +13,7 @@ from .._writers import open_writers
 from ..model.scores import EVENT
 from ..model.span import Log
 from .base import guarded
-from .decorators import F, Helper
+from .decorators import Helper, helper_function
 from .frameworks import current_span
 
 
@@ -31,15 +31,10 @@ class Evaluation(Helper):
         }
 
 
-@overload
-def evaluation(name: F, /) -> F: ...
-@overload
+@helper_function
 def evaluation(
     name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
-) -> Evaluation: ...
-def evaluation(
-    name: Any = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
-) -> Any:
+) -> Evaluation:
     """Judging a run. What it spends is counted apart from the agent's work, and is never the run's answer."""
     step = Evaluation()
     step._omit, step._provider = omit, tracer_provider

@@ -1,12 +1,12 @@
 """The step of one tool call."""
 
 from collections.abc import Collection
-from typing import Any, ClassVar, overload
+from typing import Any, ClassVar
 
 from opentelemetry.trace import TracerProvider
 
 from .base import innermost
-from .decorators import F, Helper
+from .decorators import Helper, helper_function
 
 
 class Tool(Helper):
@@ -34,9 +34,7 @@ class Tool(Helper):
         return {"gen_ai.tool.call.id": self._call_id, "gen_ai.tool.description": self._description}
 
 
-@overload
-def tool(name: F, /) -> F: ...
-@overload
+@helper_function
 def tool(
     name: str | None = None,
     input: object = None,
@@ -45,16 +43,7 @@ def tool(
     description: str | None = None,
     omit: Collection[str] = (),
     tracer_provider: TracerProvider | None = None,
-) -> Tool: ...
-def tool(
-    name: Any = None,
-    input: object = None,
-    *,
-    call_id: str | None = None,
-    description: str | None = None,
-    omit: Collection[str] = (),
-    tracer_provider: TracerProvider | None = None,
-) -> Any:
+) -> Tool:
     """One tool call. As a decorator it records the arguments, except those in *omit*, and the result."""
     step = Tool()
     step._input, step._omit, step._provider = input, omit, tracer_provider

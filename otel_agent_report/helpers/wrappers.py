@@ -13,6 +13,7 @@ from opentelemetry import context
 from .base import BaseStep
 
 Function = Callable[..., Any]
+_FUTURE_PACKAGES = ("asyncio", "concurrent")
 
 
 class Call:
@@ -79,9 +80,7 @@ def _follow(call: Call, value: Any) -> Any:
         return _wrap_generator(lambda: value, lambda *_: call)()
     if kind is AsyncGeneratorType:
         return _wrap_async_generator(lambda: value, lambda *_: call)()
-    if hasattr(kind, "add_done_callback") and kind.__module__.lstrip("_").startswith(
-        ("asyncio", "concurrent")
-    ):
+    if hasattr(kind, "add_done_callback") and kind.__module__.lstrip("_").startswith(_FUTURE_PACKAGES):
         value.add_done_callback(lambda future: _future_done(call, future))
         return value
     return call.returned(value)

@@ -10,7 +10,7 @@ from ..model.scores import ScoreValue
 from ..model.sums import Sum
 from ..model.turns import has_answered, number_turns
 from ..prices import PricesArgument
-from ..tree.meta import meta_of_run
+from ..tree.meta import meta_of_run, nodes_of
 from .messages import Conversations, Message
 
 Kind = Literal["workflow", "loop", "parallel", "agent", "chat", "tool", "step"]
@@ -265,7 +265,7 @@ class Run(WorkflowNode):
     @property
     def meta(self) -> dict[str, Any]:
         """The run's meta, as `list` has it: for each name, the value of the outermost step that has one."""
-        return dict(meta_of_run(self._report).get("meta", {}))
+        return dict(meta_of_run(nodes_of(self._report)).get("meta", {}))
 
     @property
     def request(self) -> str | None:

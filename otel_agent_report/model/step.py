@@ -42,9 +42,7 @@ class Facts(TypedDict, total=False):
     request_model: str
     usage: dict[str, int]  # On an agent: counted only if no model call is traced beneath it.
     response_id: str  # On an agent with `usage`.
-    estimated: (
-        str  # The counts may be a backend's estimate: "counts", or "with cost" if the cost follows them.
-    )
+    estimated: str  # A backend may have estimated the counts: "counts", or "with cost" if the cost too.
     host: str  # Who served a model call: a host name, or a provider that hosts models.
     price: dict[str, Any]
     stated_cost: float

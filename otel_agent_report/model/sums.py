@@ -139,10 +139,8 @@ class Sum:
 
     def add_records(self, kind: str, column: Callable[[str], Sequence[Any]]) -> None:
         """Count records whose `type` is *kind*. *column* gives the value of a field in each, or None."""
-        errors, columns = (
-            column("error"),
-            {field: column(field) for field in _IN_RECORDS.get(kind, ("cost_usd",))},
-        )
+        errors = column("error")
+        columns = {field: column(field) for field in _IN_RECORDS.get(kind, ("cost_usd",))}
         self.count(_COUNTS[kind], len(errors))
         for field, values in columns.items():
             if any(values) or 0 in values:

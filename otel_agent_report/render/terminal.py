@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._format import duration, one_line, plural
-from .._json import dumps
+from .._json import to_text
 from .._log import say
 from ..model.signals import SIGNALS
 from ..model.step import Step
@@ -90,20 +90,15 @@ class LiveTree:
         if not self._verbose or node.kind not in ("chat", "tool"):
             return []
         if node.kind == "tool":
-            sent, received = (
-                node.data.get("input"),
-                values[node.facts["output"]] if "output" in node.facts else None,
-            )
+            sent = node.data.get("input")
+            received = values[node.facts["output"]] if "output" in node.facts else None
         else:
             sent = text_in(node.prompt and node.prompt[-1:], "user", values)
+            said = text_in(node.facts.get("reply"), "assistant", values)
             asked = ", ".join(f"{name}()" for _, name in node.facts.get("asked", ()))
-            received = (
-                " ".join(filter(None, (text_in(node.facts.get("reply"), "assistant", values), asked))) or None
-            )
+            received = " ".join(filter(None, (said, asked))) or None
         return [
-            _paint(
-                _DIM, f"{arrow} {one_line(value if isinstance(value, str) else dumps(value).decode(), 100)}"
-            )
+            _paint(_DIM, f"{arrow} {one_line(to_text(value), 100)}")
             for arrow, value in (("→", sent), ("←", received))
             if value is not None
         ]
@@ -160,9 +155,8 @@ def _ending(node: TreeNode) -> str:
     text = f"{_title(node)}  {_paint(_DIM, ' · '.join(facts))}"
     text += "".join(f"  {_paint(_YELLOW, warning)}" for warning, applies in warnings.items() if applies)
     if node.error is not None:
-        return f"{_paint(_RED, '✗')} {text}" + (
-            "" if "errorFrom" in data else f"  {_paint(_RED, one_line(node.error, 120))}"
-        )
+        cause = "" if "errorFrom" in data else f"  {_paint(_RED, one_line(node.error, 120))}"
+        return f"{_paint(_RED, '✗')} {text}{cause}"
     return f"{_paint(_YELLOW, '◦') if 'state' in data else _paint(_GREEN, '✓')} {text}"
 
 

@@ -213,9 +213,8 @@ class StepBuilder:
         for part in parts:
             if part["type"] == "tool_call":
                 call_id = part.get("id") and self._name("callId", part["id"])
-                facts.setdefault("asked", []).append(
-                    [call_id, name := self._name("name", part.get("name", ""))]
-                )
+                name = self._name("name", part.get("name", ""))
+                facts.setdefault("asked", []).append([call_id, name])
                 if type(given := part.get("arguments")) is str and _is_broken_json(given):
                     facts.setdefault("malformed", []).append(name)
         return parts

@@ -1,6 +1,7 @@
 """Assembling a run's steps into a tree: link them, merge the spans of each call, then relate the calls."""
 
 from collections.abc import Callable, Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from ..model.contents import Contents
@@ -127,13 +128,10 @@ def _find_calls(
 
 def _count_as_calls(agents: list[TreeNode]) -> list[TreeNode]:
     """Count each innermost agent as one model call. *agents* state usage, and have no traced calls."""
-    found, counted = [], set()
+    found, counted = [], set[TreeNode]()
     for agent in reversed(agents):
         if agent not in counted and agent.end_ns is not None:
-            above = agent.parent
-            while above is not None and above not in counted:
-                counted.add(above)
-                above = above.parent
+            counted.update(takewhile(lambda above: above not in counted, agent.ancestors()))
             agent.data.update(agent.facts["usage"], reportedByAgent=True)
             if "request_model" in agent.facts:
                 agent.data["model"] = agent.facts["request_model"]

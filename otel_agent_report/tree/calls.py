@@ -70,9 +70,8 @@ class _Asks:
         parts = (part for position in node.facts.get("reply", ()) for part in self._values[position]["parts"])
         arguments = (part.get("arguments") for part in parts if part["type"] == "tool_call")
         for at, (call_id, name) in enumerate(node.facts["asked"]):
-            self._open.setdefault(name, []).append(
-                ask := _Ask(node, at, call_id or None, next(arguments, None))
-            )
+            ask = _Ask(node, at, call_id or None, next(arguments, None))
+            self._open.setdefault(name, []).append(ask)
             if call_id:
                 self._by_id[call_id] = self._by_id[node.agent, call_id] = ask
 

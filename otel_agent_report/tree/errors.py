@@ -91,17 +91,16 @@ def outcome_of(
         return awaiting, max(shown or nodes, key=lambda node: node.end_ns or 0).id
     if root.error is not None:
         return "failed", root.data.get("errorFrom", root.id)
-    last_chat_ns = (
-        max((node.start_ns for node in nodes if node.kind == "chat"), default=-1) if with_state else -1
-    )
+    chat_starts = (node.start_ns for node in nodes if node.kind == "chat")
+    last_chat_ns = max(chat_starts, default=-1) if with_state else -1
     for node in reversed(with_state):
         if last_chat_ns >= node.stop_ns:
             break  # The run went on.
         state = node.data["state"]
-        if state == "paused" or (
-            node is root or (node.parent is root and not _is_side_task(node, root, nodes))
-        ):
-            return state, (node if state == "paused" else _cancelled_in(node)).id
+        if state == "paused":
+            return state, node.id
+        if node is root or (node.parent is root and not _is_side_task(node, root, nodes)):
+            return state, _cancelled_in(node).id
     return "recovered" if errors else "ok", None
 
 
@@ -116,10 +115,8 @@ def _silent_longest(unfinished: list[TreeNode]) -> TreeNode:
 
     def rank(node: TreeNode) -> tuple[bool, int]:
         # A framework's own step may stay open for the whole run, so it counts only as a part of a call.
-        above: TreeNode | None = node
-        while above is not None and above.kind == "step":
-            above = above.parent
-        is_background = node.kind == "step" and (above is None or above.kind not in ("chat", "tool"))
+        holder = next((above.kind for above in node.ancestors() if above.kind != "step"), None)
+        is_background = node.kind == "step" and holder not in ("chat", "tool")
         return is_background, max([node.start_ns, *(child.stop_ns for child in node.children)])
 
     return min((node for node in unfinished if members.isdisjoint(node.children)), key=rank)

@@ -55,9 +55,8 @@ def split_input(calls: list[TreeNode], contents: Contents) -> dict[str, Any] | N
         return None
     for history in latest.values():
         _charge(history, tokens)
-    called = {tool.name for tool in tools} | {
-        name for chat in chats for _, name in chat.facts.get("asked", ())
-    }
+    called = {tool.name for tool in tools}
+    called.update(name for chat in chats for _, name in chat.facts.get("asked", ()))
     for position, rate in offered.items():
         tokens["toolDefinitions", ""] += rate * len(contents.encoded[position])
         for definition in contents.values[position]:

@@ -1,6 +1,7 @@
 """Merging the spans of a tool, an agent, an embedding or a retrieval that was traced twice, or in phases."""
 
 from collections.abc import Iterable
+from itertools import islice, takewhile
 from typing import Any
 
 from ..model.step import LAYER, ORCHESTRATOR, PHASE
@@ -51,12 +52,7 @@ def _apply_role(node: TreeNode, role: str) -> None:
             other for other in parent.children[:NEIGHBOURS] if other is not node and contains(other, node)
         ]
         for other in [above, *(around if node.kind == "agent" else ())]:
-            if (
-                other is not None
-                and other.parent is not None
-                and other.kind == node.kind
-                and other.name.endswith(node.name)
-            ):
+            if other and other.parent and other.kind == node.kind and other.name.endswith(node.name):
                 absorb(other, node)
                 return
 
@@ -95,14 +91,10 @@ def merge_operations(operations: list[TreeNode], values: list[Any]) -> None:
     """Count once an embedding or a retrieval that several layers traced. *operations* are in start order."""
     inner: dict[TreeNode, list[TreeNode]] = {}
     for node in operations:
-        above = node.parent
-        for _ in range(NEIGHBOURS):
-            if above is None or above.kind != "step":
-                break
-            if above.data.get("operation") == node.data["operation"]:
-                inner.setdefault(above, []).append(node)
-                break
-            above = above.parent
+        steps = takewhile(lambda above: above.kind == "step", islice(node.ancestors(), NEIGHBOURS))
+        alike = (each for each in steps if each.data.get("operation") == node.data["operation"])
+        if outer := next(alike, None):
+            inner.setdefault(outer, []).append(node)
     for node in reversed(operations):
         if len(below := inner.get(node, [])) == 1 and "operation" in below[0].data:
             absorb(node, below[0])

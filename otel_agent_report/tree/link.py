@@ -38,13 +38,9 @@ def link(
     if len(roots) == 1 and len(parentless) > 1:
         _bridge_gaps(roots[0], parentless)
         parentless = roots
-    if (
-        roots
-        and len(parentless) == 1
-        and parentless[0].kind in ("workflow", "step")
-        and "operation" not in parentless[0].data
-    ):
-        return _as_workflow(parentless[0]), by_id, awaited
+    only = parentless[0] if roots and len(parentless) == 1 else None
+    if only and only.kind in ("workflow", "step") and "operation" not in only.data:
+        return _as_workflow(only), by_id, awaited
     root = placeholder(run_id, "", "workflow", parentless)
     stated = None if len(roots) == 1 else _stated_name(root, values)
     root.name = _agent_name(root) or stated or root.children[0].name

@@ -146,13 +146,18 @@ def _is_short(value: Any) -> bool:
     return isinstance(value, int | float)
 
 
-def meta_of_run(report: dict[str, Any]) -> dict[str, Any]:
-    """An index row's `meta`, the outermost value of each name, and `moreMeta`, the names' other values."""
-    first: Meta = {}
-    more: dict[str, list[Any]] = {}
+def nodes_of(report: dict[str, Any]) -> list[dict[str, Any]]:
+    """A report's nodes, level by level."""
     nodes = [report]
     for node in nodes:
         nodes += node["children"]
+    return nodes
+
+
+def meta_of_run(nodes: list[dict[str, Any]]) -> dict[str, Any]:
+    """An index row's `meta`, the outermost value of each name, and `moreMeta`, the names' other values."""
+    first: Meta = {}
+    more: dict[str, list[Any]] = {}
     labelled = [data for node in nodes if "meta" in (data := node["data"])]
     # A judge's prompt version is not the run's, however near the root the judge is.
     for data in sorted(labelled, key=lambda data: "evaluation" in data):

@@ -1,7 +1,7 @@
 """A step's place in one assembled tree. Steps never change; the passes work on nodes."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ from ..model.step import EMBEDDING, Facts, Step
 NEVER = 2**63  # Stands for the end of an open step in comparisons.
 HANDOVER_SLACK_NS = 1_000_000  # A coarse clock makes consecutive steps overlap by up to this much.
 _Timed = TypeVar("_Timed", "TreeNode", Step)
-_start = attrgetter("start_ns")
+start_of = attrgetter("start_ns")
 
 
 class TreeNode:
@@ -54,6 +54,13 @@ class TreeNode:
     def is_embedding(self) -> bool:
         return self.data.get("operation") == EMBEDDING
 
+    def ancestors(self) -> Iterator["TreeNode"]:
+        """The parent, its parent, and so on up to the root."""
+        above = self.parent
+        while above is not None:
+            yield above
+            above = above.parent
+
     def adopt(self, nodes: Iterable["TreeNode"]) -> None:
         for node in nodes:
             node.parent = self
@@ -63,7 +70,7 @@ class TreeNode:
     def detach(self) -> None:
         if self.parent is not None:
             siblings = self.parent.children  # In start order, and there may be many thousands.
-            del siblings[siblings.index(self, bisect_left(siblings, self.start_ns, key=_start))]
+            del siblings[siblings.index(self, bisect_left(siblings, self.start_ns, key=start_of))]
             self.parent = None
 
     def note(self, text: str) -> None:
@@ -84,8 +91,8 @@ def start_order(item: TreeNode | Step) -> tuple[int, int, str]:
 
 
 def in_start_order(items: Iterable[_Timed]) -> list[_Timed]:
-    ordered = sorted(items, key=_start)
-    if len(set(map(_start, ordered))) < len(ordered):
+    ordered = sorted(items, key=start_of)
+    if len(set(map(start_of, ordered))) < len(ordered):
         ordered.sort(key=start_order)
     return ordered
 

@@ -11,7 +11,7 @@ from ..model.turns import has_answered, number_turns
 from .assemble import Tree
 from .input_split import split_input
 from .merging import has_content, text_in
-from .meta import meta_of_run
+from .meta import meta_of_run, nodes_of
 from .node import TreeNode, milliseconds, preorder
 from .overview import fill_overview
 from .prompts import fill_content
@@ -60,10 +60,8 @@ def make_report(run: Tree, *, content: bool, expects_root: bool, lost: int, aliv
 def _cut(run: Tree) -> Tree:
     """Keep the first steps and the step in focus. The totals are complete by now."""
     root, kept = run.root, set(run.nodes[:MAX_REPORT_STEPS])
-    focus = next((node for node in run.nodes if node.id == root.data.get("focus")), None)
-    while focus is not None:
-        kept.add(focus)
-        focus = focus.parent
+    for focus in (node for node in run.nodes if node.id == root.data.get("focus")):
+        kept.update((focus, *focus.ancestors()))
     for node in kept:
         node.children = [child for child in node.children if child in kept]
     kept_ids = {node.id for node in kept}
@@ -105,9 +103,8 @@ def _shown_messages(node: TreeNode, values: list[Any]) -> dict[str, Any]:
         "instructions": text_in(node.prompt, "system", values) if node.kind == "step" else None,
     }
     if node.kind == "tool" and node.prompt:  # From a log record, which has a tool's input as a message.
-        response_at = (
-            values[node.prompt[-1]]["parts"][0].get(RESPONSE_AT) if values[node.prompt[-1]]["parts"] else None
-        )
+        parts = values[node.prompt[-1]]["parts"]
+        response_at = parts[0].get(RESPONSE_AT) if parts else None
         shown["input"] = shown["input"] if response_at is None else values[response_at]
     return {field: value for field, value in shown.items() if value}
 
@@ -170,7 +167,7 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
 
     *files* is the run's `format` option. Of two rows of a run, the higher *revision* is the current one.
     """
-    data = report["data"]
+    data, nodes = report["data"], nodes_of(report)
     row = {"id": report["runId"], "name": report["name"], "startedAt": report["startedAt"]}
     row["durationMs"] = data["elapsedMs"]
     row.update({field: data[field] for field in _ROW_FIELDS if field in data})
@@ -178,19 +175,17 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
         row["answer"] = " ".join(data["lastReply"].split())
     if data["signals"]:
         row["signals"] = {name: len(ids) for name, ids in data["signals"].items()}
-    if focus := _find(report, data.get("focus")):
+    if focus := _find(nodes, data.get("focus")):
         row["focus"] = {field: focus[field] for field in ("id", "kind", "name", "startedAt")}
     first_error = next(iter(data["signals"].get("errors", ())), None)
-    if failed := (focus if data["outcome"] == "failed" else _find(report, first_error)):
+    if failed := (focus if data["outcome"] == "failed" else _find(nodes, first_error)):
         row["error"] = failed.get("error", "")[:300]
-    return row | meta_of_run(report) | _calls(report) | {"format": files, "revision": revision}
+    return row | meta_of_run(nodes) | _calls(nodes) | {"format": files, "revision": revision}
 
 
-def _calls(report: Report) -> dict[str, Any]:
+def _calls(nodes: list[Report]) -> dict[str, Any]:
     """The tools that the agents called, and what it takes to tell that a run is a duplicate."""
-    nodes = [report]
-    for node in nodes:
-        nodes += node["children"]
+    report = nodes[0]
     tools = {node["name"] for node in nodes if node["kind"] == "tool" and "evaluation" not in node["data"]}
     chats = [node for node in nodes if node["kind"] == "chat" and "durationMs" in node]
     keys, background = [], []
@@ -213,10 +208,5 @@ def _calls(report: Report) -> dict[str, Any]:
     return found
 
 
-def _find(report: Report, node_id: str | None) -> Report | None:
-    stack = [report] if node_id else []
-    while stack:
-        if (node := stack.pop())["id"] == node_id:
-            return node
-        stack += node["children"]
-    return None
+def _find(nodes: list[Report], node_id: str | None) -> Report | None:
+    return next((node for node in nodes if node["id"] == node_id), None) if node_id else None

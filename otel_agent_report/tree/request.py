@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Any
 
-from .._json import dumps
+from .._json import dumps, to_text
 from ..model.step import STATED_BY_APP
 from ..model.turns import has_answered
 from .assemble import Tree
@@ -125,6 +125,6 @@ def _store(root: TreeNode, field: str, whole_field: str, quote: _Quote | None) -
     if quote is None or quote[0] in (None, ""):
         return
     value, holder = quote
-    text = root.data[field] = value if isinstance(value, str) else dumps(value).decode()
+    text = root.data[field] = to_text(value)
     if len(text) > _PREVIEW_CHARS:
         root.data |= {field: text[: _PREVIEW_CHARS - 1] + "…", f"{field}In": holder.id, whole_field: text}

@@ -13,9 +13,8 @@ def mark_judging(evaluations: list[TreeNode]) -> list[TreeNode]:
     for node in evaluations:
         if node.facts.get("role") == COVERS_SIBLINGS and node.parent is not None:
             siblings = (each for each in node.parent.children if each.start_ns >= node.start_ns)
-            for sibling in (
-                inside := [each for each in siblings if each is not node and contains(node, each)]
-            ):
+            inside = [each for each in siblings if each is not node and contains(node, each)]
+            for sibling in inside:
                 sibling.detach()
             node.adopt(inside)
     names: dict[TreeNode, str] = {}

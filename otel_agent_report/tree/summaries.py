@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from ..model.step import STREAM_RESULT, UNLABELLED
 from .merging import CLOCK_SLACK_NS, NEIGHBOURS, contains, drop_facts, enclosing, same_model
-from .node import TreeNode
+from .node import TreeNode, start_of
 from .wrappers import demote, share_cost
 
 _MAX_CALLS = 1024  # Before a summary.
@@ -36,7 +36,7 @@ def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
         return
     beneath: dict[TreeNode | None, list[TreeNode]] = {}
     for chat in chats:
-        for above in _ancestors(chat):
+        for above in islice(chat.ancestors(), NEIGHBOURS):
             beneath.setdefault(above, []).append(chat)
     # The shortest first, so that a turn's summary is not taken for one of the run's calls.
     for node in sorted(stating, key=_duration):
@@ -72,7 +72,7 @@ def _summed(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
 def _within(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
     """The calls within *node*'s time. The search ends once it has met many that cannot be in its sum."""
     found, misses, left = [], 0, _tokens(node)[0] * _MAX_LAYERS
-    for index in range(bisect_left(chats, node.start_ns - CLOCK_SLACK_NS, key=_start), len(chats)):
+    for index in range(bisect_left(chats, node.start_ns - CLOCK_SLACK_NS, key=start_of), len(chats)):
         chat = chats[index]
         if chat.start_ns >= node.stop_ns or misses > NEIGHBOURS:
             break
@@ -116,7 +116,7 @@ def _just_before(node: TreeNode, chats: list[TreeNode]) -> list[TreeNode]:
         return []
     calls = []
     left = _tokens(node)[0]
-    end = bisect_left(chats, node.stop_ns, key=_start)
+    end = bisect_left(chats, node.stop_ns, key=start_of)
     for chat in (chats[index] for index in range(end - 1, max(end - _MAX_CALLS, 0) - 1, -1)):
         if chat is node:
             continue
@@ -162,15 +162,6 @@ def _demote_by_name(chats: list[TreeNode], values: list[Any]) -> None:
             return
 
 
-def _ancestors(node: TreeNode) -> Iterator[TreeNode]:
-    above = node.parent
-    for _ in range(NEIGHBOURS):
-        if above is None:
-            break
-        yield above
-        above = above.parent
-
-
 def _form(chat: TreeNode) -> tuple[str, int, bool]:
     return _span_name(chat), chat.origin, "responseId" in chat.data
 
@@ -190,10 +181,6 @@ def _tokens(node: TreeNode) -> _Tokens:
 def _sum(nodes: list[TreeNode]) -> _Tokens:
     counts = list(map(_tokens, nodes))
     return sum(each[0] for each in counts), sum(each[1] for each in counts)
-
-
-def _start(node: TreeNode) -> int:
-    return node.start_ns
 
 
 def _duration(node: TreeNode) -> int:

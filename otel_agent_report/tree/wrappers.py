@@ -8,11 +8,10 @@ from ..model.fields import FIELDS, TOKEN_FIELDS
 from ..model.step import HOLDS_TOOLS, RUNNING_TOTAL, UNLABELLED
 from .cost import round_cost
 from .merging import NEIGHBOURS, contains, enclosing
-from .node import TreeNode, preorder
+from .node import TreeNode, preorder, start_of
 
-_CALL_FIELDS = (FIELDS["chat"] | FIELDS["tool"] | {"operation", "embeddingTokens"}) - FIELDS["loop"] | {
-    "costUsd"
-}
+_CALL_FIELDS = (FIELDS["chat"] | FIELDS["tool"]) - FIELDS["loop"]
+_CALL_FIELDS |= {"operation", "embeddingTokens", "costUsd"}
 _BILLED = ("chat", "tool")
 _STATED = (*TOKEN_FIELDS, "embeddingTokens", "model")
 
@@ -57,7 +56,7 @@ def above_calls(
         )
 
     def holds_orphan(node: TreeNode) -> bool:
-        first = bisect_left(calls, node.start_ns, key=lambda call: call.start_ns)
+        first = bisect_left(calls, node.start_ns, key=start_of)
         return any(may_hold(node, call) for call in calls[first : first + NEIGHBOURS])
 
     def sums_its_tools(node: TreeNode) -> bool:
@@ -102,9 +101,8 @@ def check_unlabelled(by_id: dict[str, TreeNode], values: list[Any]) -> None:
     chats = [node for node in by_id.values() if node.kind == "chat"]
     for node in above_calls([node for node in guessed if node.kind == "chat"], chats, by_id):
         # A span that names a model and holds only one call is that call's duplicate, merged later.
-        if "model" not in node.data or [(child.kind, child.children) for child in node.children] != [
-            ("chat", [])
-        ]:
+        holds_one_call = [(child.kind, child.children) for child in node.children] == [("chat", [])]
+        if not (holds_one_call and "model" in node.data):
             demote(node, values)
     embeddings = [node for node in by_id.values() if node.is_embedding]
     only_input = [node for node in guessed if node.kind == "chat" and "completionTokens" not in node.data]

@@ -8,13 +8,14 @@ from typing import Any
 
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
+from ...model.run_fields import is_call_only
 from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..compare.pairing import require_margin
 from ..records.batch import RecordBatch
-from ..records.fields import is_call_only
+from ..records.journals import should_have_records
 from ..records.selection import When, Where, select
-from ..records.source import Sources, as_source, should_have_records
+from ..records.source import Sources, as_source
 from ..scores import number_text, score_values
 from ..significance import quantile
 from ..stats.baseline_change import paired_runs

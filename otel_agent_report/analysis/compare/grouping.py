@@ -4,9 +4,10 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from ...model.run_fields import is_call_only
 from ..list_runs import select_runs
 from ..records.batch import RecordBatch
-from ..records.fields import Entry, is_call_only
+from ..records.fields import Entry
 from ..records.selection import Selection
 from ..records.source import Source
 from ..wording import as_text

@@ -82,9 +82,8 @@ def _equal_words(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     tail = common_start(old[head:][::-1], new[head:][::-1])
     middles = [words[head : len(words) - tail][:_MAX_WORDS] for words in (old, new)]
     shared = matches(middles[0], middles[1])
-    if 3 * sum(middles[0][a] != " " for a, _ in shared) < min(
-        len(each) - each.count(" ") for each in middles
-    ):
+    fewest_words = min(len(each) - each.count(" ") for each in middles)
+    if 3 * sum(middles[0][a] != " " for a, _ in shared) < fewest_words:
         shared = []  # Unrelated texts share a few words by chance, and showing those would shred both.
     return [
         *((n, n) for n in range(head)),

@@ -52,10 +52,9 @@ class CacheBreaks(Pattern[tuple[str, str]]):
     def add_run(self, run: RunCalls) -> None:
         for call in run.models:
             if call.cache_lost_tokens and call.cache_break in _ADVICE:
-                self.cases[call.name, call.cache_break].add(
-                    run.id, call.step_id, tokens=call.cache_lost_tokens
-                )
-                self._costs[call.name, call.cache_break].append(call.cache_lost_usd)
+                key = call.name, call.cache_break
+                self.cases[key].add(run.id, call.step_id, tokens=call.cache_lost_tokens)
+                self._costs[key].append(call.cache_lost_usd)
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         for (model, changed), case in self.cases.items():

@@ -1,41 +1,19 @@
 """Failures: errors, retries, replies that led nowhere, cycles and exhausted loops."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from statistics import median
 
-from ..._format import one_line, plural
+from ..._format import plural
+from ...model.error_kinds import BUG, SERVICE_TROUBLE
 from ...store.index_rows import Row
 from ...tree.signals.replies import NEVER_RAN, UNANSWERED
 from ..error_signature import error_outside_calls, error_signature, parameter_in
-from .evidence import Evidence, Finding, Pattern, Totals, load_all
+from .evidence import ErrorTexts, Evidence, Finding, Pattern, Totals, load_all
 from .runs import Call, RunCalls
 
 _CLUSTER = 3
 _QUOTED_ERRORS = 3
-_TRANSIENT = re.compile(
-    r"time[d ]*out|rate.?limit|overload|service.?unavailable|connect(?:ion|error)|ECONN|\b(429|50[234])\b",
-    re.I,
-)
-_BUG = re.compile(r"\b(?:Type|Key|Index|Attribute|Name|UnboundLocal|ZeroDivision|Import|Reference)Error\b")
-
-
-class _Messages(Counter[str]):
-    """Errors, counted by their text."""
-
-    def by_signature(self) -> list["_Messages"]:
-        """The commonest first."""
-        groups: defaultdict[str, _Messages] = defaultdict(_Messages)
-        for error in sorted(self):
-            groups[error_signature(error)][error] = self[error]
-        return sorted(groups.values(), key=lambda group: -group.total())
-
-    @property
-    def quoted(self) -> str:
-        return (
-            f'{"the like of " * (len(self) > 1)}"{one_line(min(self).removeprefix("error message: "), 160)}"'
-        )
 
 
 class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
@@ -44,24 +22,19 @@ class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
     The key is what was called (name, tool, model), and the signature of an error that was raised.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._messages: defaultdict[Evidence, _Messages] = defaultdict(_Messages)
-
     def add_run(self, run: RunCalls) -> None:
         for call in run.calls:
             if error := call.error or call.error_result:
-                case = self.cases[call.name, call.tool, call.model, call.error and error_signature(error)]
-                case.add_failure(run, call)
-                self._messages[case][error] += 1
+                signature = call.error and error_signature(error)
+                self.cases[call.name, call.tool, call.model, signature].add_failure(run, call)
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         for (name, tool, model, signature), case in self.cases.items():
-            messages, calls = self._messages[case], totals.calls[name]
+            calls = totals.calls[name]
             share = f"{case.calls:,} of its {calls:,} calls, in {plural(len(case.runs), 'run')},"
             share = share if calls > 1 else "Its only call"
             if signature is None:
-                groups = messages.by_signature()
+                groups = case.errors.by_signature()
                 yield case.finding(
                     "error_result",
                     f"{name} returns an error and raises none",
@@ -70,13 +43,13 @@ class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
                     error=min(groups[0]),
                 )
             elif case.calls >= _CLUSTER or case.ended:
-                parameter = _refused_parameter(tool, error := min(messages))
+                parameter = _refused_parameter(tool, error := min(case.errors))
                 how = "in the same way" if case.calls >= _CLUSTER else "and ends the run"
                 how = f"on {parameter}" if parameter else how
                 yield case.finding(
                     "error_cluster",
                     f"{name} {_fails(case)} {how}",
-                    f"{share} failed with {messages.quoted}.",
+                    f"{share} failed with {case.errors.quoted}.",
                     _fix(name, error, parameter if tool else None),
                     tool=tool,
                     model=model,
@@ -89,7 +62,7 @@ def _fails(case: Evidence) -> str:
     return "keeps failing" if case.calls >= _CLUSTER else "fails"
 
 
-def _listed(groups: list[_Messages]) -> str:
+def _listed(groups: list[ErrorTexts]) -> str:
     if len(groups) == 1:
         return groups[0].quoted
     rest = sum(group.total() for group in groups[_QUOTED_ERRORS:])
@@ -99,13 +72,13 @@ def _listed(groups: list[_Messages]) -> str:
 
 def _refused_parameter(tool: str | None, error: str) -> str | None:
     """A bug in a tool may name an argument too, but of a function that the model never saw."""
-    return None if _BUG.search(error) and f"{tool}()" not in error else parameter_in(error)
+    return None if BUG.search(error) and f"{tool}()" not in error else parameter_in(error)
 
 
 def _fix(name: str, error: str, parameter: str | None) -> str:
     if parameter:
         return f"Say in the description of {name} what {parameter} takes, with an example."
-    if _TRANSIENT.search(error) and not _BUG.search(error):
+    if SERVICE_TROUBLE.search(error) and not BUG.search(error):
         return f"Look at the service behind {name}: retry with a backoff, or raise its limit."
     return ""
 
@@ -151,17 +124,14 @@ class Replies(Pattern[tuple[str, str, str]]):
     def add_run(self, run: RunCalls) -> None:
         for call in run.models:
             if call.empty_reply:
-                self.cases["empty_reply", call.name, "length" * (call.stop_reason == "length")].add_failure(
-                    run, call
-                )
+                reason = "length" if call.stop_reason == "length" else ""
+                self.cases["empty_reply", call.name, reason].add_failure(run, call)
             if call.tool_call_source == "rescued":
-                self.cases["rescued_calls", call.name, ""].add(
-                    run.id, call.step_id, call.ms, call.output_tokens or 0
-                )
+                case = self.cases["rescued_calls", call.name, ""]
+                case.add(run.id, call.step_id, call.ms, call.output_tokens or 0)
             for asked in call.unanswered or ():
-                self.cases["unanswered_call", asked.get("tool", ""), asked.get("reason", "")].add_failure(
-                    run, call
-                )
+                case = self.cases["unanswered_call", asked.get("tool", ""), asked.get("reason", "")]
+                case.add_failure(run, call)
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         for (kind, name, reason), case in self.cases.items():
@@ -185,10 +155,6 @@ class Replies(Pattern[tuple[str, str, str]]):
 class Cycles(Pattern[tuple[str, ...]]):
     """By the tools of the cycle."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._errors: defaultdict[tuple[str, ...], _Messages] = defaultdict(_Messages)
-
     def add_run(self, run: RunCalls) -> None:
         cycles: dict[str, list[Call]] = {}
         for call in run.tools:
@@ -198,20 +164,17 @@ class Cycles(Pattern[tuple[str, ...]]):
             tools = tuple(sorted({call.name for call in repeats}))
             for call in repeats:
                 self.cases[tools].add_failure(run, call)
-                if error := call.error or call.error_result:
-                    self._errors[tools][error] += 1
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         for tools, case in self.cases.items():
-            errors = self._errors[tools]
             yield case.finding(
                 "cycle",
                 f"The agent goes in circles with {', '.join(tools)}",
                 f"{case.extent} repeated the round before, with the same inputs and results"
-                + (f", among them {errors.quoted}." if errors else "."),
+                + (f", among them {case.errors.quoted}." if case.errors else "."),
                 tool=tools[0] if len(tools) == 1 else None,
                 tools=list(tools),
-                error=min(errors, default=None),
+                error=min(case.errors, default=None),
             )
 
 
@@ -219,17 +182,15 @@ def run_failures(rows: dict[str, Row]) -> Iterator[Finding]:
     """Loops that ran out, and errors outside any call. Neither has a record, so this reads the index."""
     totals = Counter(row["name"] for row in rows.values())
     cases: defaultdict[tuple[str, str | None], Evidence] = defaultdict(Evidence)  # With no error, loops.
-    messages: defaultdict[Evidence, _Messages] = defaultdict(_Messages)
     for run_id, row in rows.items():
         cost = row["durationMs"], row.get("tokens", 0)
         for number in range(row.get("signals", {}).get("exhausted", 0)):
             cases[row["name"], None].add(run_id, None, *(() if number else cost))
         if error := error_outside_calls(row):
-            (case := cases[row["name"], error_signature(error)]).add(
-                run_id, row.get("focus", {}).get("id"), *cost
-            )
+            case = cases[row["name"], error_signature(error)]
+            case.add(run_id, row.get("focus", {}).get("id"), *cost)
             case.ended.add(run_id)
-            messages[case][error] += 1
+            case.errors[error] += 1
     for (name, signature), case in cases.items():
         share = f"{len(case.runs):,} of its {totals[name]:,} runs" if totals[name] > 1 else "its only run"
         if signature is None:
@@ -239,7 +200,7 @@ def run_failures(rows: dict[str, Row]) -> Iterator[Finding]:
             finding = case.finding("exhausted_loop", title, evidence, workflow=name, loops=case.calls)
         else:
             title = f"{name} {_fails(case)} outside its model and tool calls"
-            evidence = f"{share.capitalize()} failed with {messages[case].quoted}."
-            finding = case.finding("error_cluster", title, evidence, workflow=name, error=min(messages[case]))
+            evidence = f"{share.capitalize()} failed with {case.errors.quoted}."
+            finding = case.finding("error_cluster", title, evidence, workflow=name, error=min(case.errors))
         del finding["calls"]
         yield finding

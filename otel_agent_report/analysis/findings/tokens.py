@@ -51,9 +51,8 @@ class TokenHeavy(Pattern[None]):
     def _among(runs: list[_Spending], peers: list[_Spending], name: str | None) -> Iterator[Finding]:
         logs = [log(run.per_call) for run in peers]
         middle = median(logs)
-        threshold = exp(
-            middle + max(log(_HEAVY_FACTOR), _SPREADS * median(abs(each - middle) for each in logs))
-        )
+        spread = _SPREADS * median(abs(each - middle) for each in logs)
+        threshold = exp(middle + max(log(_HEAVY_FACTOR), spread))
         if not (heavy := [run for run in runs if run.per_call > threshold]):
             return
         usual = median(run.per_call for run in peers if run.per_call <= threshold)

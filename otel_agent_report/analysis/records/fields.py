@@ -4,7 +4,6 @@ from typing import Any
 
 from ..._times import stamp_of_ms
 from ...model.run_fields import CALL_FIELDS, ROW_KEYS, RUN_FIELDS, SIGNAL_COUNTS
-from ...model.run_fields import is_call_only as is_call_only
 from ...model.signals import SIGNALS
 from ...model.sums import Sum
 from ...store.index_rows import Row

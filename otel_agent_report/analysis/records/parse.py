@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from ..._json import DecodeError, dumps, json_of, loads, loads_foreign, writable
+from ..._json import DecodeError, json_of, loads, loads_foreign, to_text, writable
 from ..._times import parse_moment, stamp
 
 Record = dict[str, Any]
@@ -160,14 +160,10 @@ def _stamp(value: Any) -> str:
         raise ValueError("is not an ISO 8601 time, such as 2027-01-31T09:30:00Z") from None
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else dumps(value).decode()
-
-
 def _error(value: Any) -> str | None:
     if isinstance(value, dict) and isinstance(value.get("message"), str):
         value = value["message"] or True
-    return None if not value else "error" if value is True else _text(value)
+    return None if not value else "error" if value is True else to_text(value)
 
 
 def _amount(value: Any) -> float | None:
@@ -191,8 +187,8 @@ def _count(value: Any) -> int | None:
 _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "type": _type,
     "ts": _stamp,
-    **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent"), _text),
-    **dict.fromkeys(("retriever", "evaluation", "replay_of", "state"), _text),
+    **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent"), to_text),
+    **dict.fromkeys(("retriever", "evaluation", "replay_of", "state"), to_text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
     **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),

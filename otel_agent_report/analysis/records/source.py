@@ -12,6 +12,7 @@ from ..._writers import flush_writers
 from ...load.runs import StrPath, current_rows, holds_run, is_saved_run, load_run
 from ...model.background import without_repeats
 from ...model.duplicate_runs import duplicate_runs
+from ...model.run_fields import is_call_only
 from ...model.signals import SIGNALS
 from ...model.step import OUTCOMES
 from ...prices import PricesArgument, price_table
@@ -19,10 +20,9 @@ from ...store.folder import Folder, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
 from .batch import RecordBatch
-from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, is_call_only, meta_name
+from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, meta_name
 from .files import STANDARD_INPUT, RecordFiles, record_files_in
 from .journals import lagging_runs, missing_days
-from .journals import should_have_records as should_have_records
 from .pricing import priced, priced_rows
 from .selection import Selection
 
@@ -207,11 +207,8 @@ class Source:
             )
 
     def report_replays(self, batch: RecordBatch, *windows: Selection) -> None:
-        if (
-            not self._told_of_replays
-            and any(each.skips_replays for each in windows)
-            and batch.has("replay_of")
-        ):
+        is_news = not self._told_of_replays and any(each.skips_replays for each in windows)
+        if is_news and batch.has("replay_of"):
             self._told_of_replays = True
             self.on_problem("replayed runs are left out; --where 'replay_of=*' selects them")
 

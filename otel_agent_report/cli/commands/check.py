@@ -12,7 +12,13 @@ from typing import Any
 from ..._format import plural
 from ..._times import age_seconds
 from ...analysis import check
-from ..flags import add_format_flags, add_source_arguments, count, selection_of, share
+from ..flags import (
+    add_output_flags,
+    add_source_arguments,
+    count,
+    selection_of,
+    share,
+)
 from ..inputs import reading
 from ..printing import Printer, print_json
 
@@ -57,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RATE",
         help="fail if any figure is this much worse, by chance or not",
     )
-    add_format_flags(parser)
+    add_output_flags(parser)
 
 
 def _dollars(text: str) -> float:

@@ -10,9 +10,7 @@ import argparse
 from ... import analysis
 from ...analysis.compare.tables import compare_tables, conclusions, markdown
 from ..flags import (
-    add_format_flags,
-    add_html_flag,
-    add_limit_flag,
+    add_output_flags,
     add_source_arguments,
     page_path,
     selection_of,
@@ -42,11 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--margin", type=share, metavar="RATE", help="the loss that you would accept, such as 5%%")
     add("--lower-is-better", action="append", default=[], metavar="SCORE", help="may be repeated")
-    add_html_flag(parser, "compare.html")
-    add_format_flags(parser).add_argument(
-        "--markdown", action="store_true", help="print it for a pull request"
-    )
-    add_limit_flag(parser)
+    add_output_flags(parser, "markdown", page="compare.html", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

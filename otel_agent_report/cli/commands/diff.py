@@ -15,8 +15,7 @@ from ...analysis.sessions import resumption_ids
 from ...load.runs import load_run
 from ..flags import (
     add_dir_flag,
-    add_format_flags,
-    add_html_flag,
+    add_output_flags,
     add_prices_flag,
     add_selection_flags,
     page_path,
@@ -43,26 +42,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all", action="store_true", help="also show ids and times that differ, and every equal step"
     )
-    add_html_flag(parser, "diff.html")
     add_selection_flags(parser)
-    add_format_flags(parser)
+    add_output_flags(parser, page="diff.html")
 
 
 def run(arguments: argparse.Namespace) -> int:
     page = page_path(arguments.html)
     a, b = chosen_runs(arguments, [arguments.a, arguments.b])
-    if arguments.a is None and a.run_id in (
-        chain := resumption_ids(b)
-    ):  # The run before may be the same work.
+    if arguments.a is None and a.run_id in (chain := resumption_ids(b)):  # Then A is a part of B's work.
         runs = analysis.list_runs(b.path.parent, **selection_of(arguments))["runs"]
-        a = next(
-            (
-                load_run(b.path.parent / each["prompt_id"], prices=b.prices)
-                for each in runs
-                if each["prompt_id"] not in chain
-            ),
-            a,
-        )
+        if others := [run["prompt_id"] for run in runs if run["prompt_id"] not in chain]:
+            a = load_run(b.path.parent / others[0], prices=b.prices)
     result = analysis.diff(a, b)
     if page:
         analysis.diff_page(result, page, everything=arguments.all)

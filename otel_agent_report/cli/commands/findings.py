@@ -8,7 +8,11 @@ import argparse
 from ..._format import plural
 from ...analysis import findings
 from ...analysis.findings.evidence import stake
-from ..flags import add_format_flags, add_source_arguments, selection_of
+from ..flags import (
+    add_output_flags,
+    add_source_arguments,
+    selection_of,
+)
 from ..inputs import reading
 from ..printing import Printer, print_json
 
@@ -18,7 +22,7 @@ _EXAMPLE_RUNS = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
-    add_format_flags(parser)
+    add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

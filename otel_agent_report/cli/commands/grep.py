@@ -8,7 +8,11 @@ import sys
 
 from ..._format import plural
 from ...analysis import grep
-from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..flags import (
+    add_output_flags,
+    add_source_arguments,
+    selection_of,
+)
 from ..inputs import reading
 from ..printing import Printer, print_json, warn
 
@@ -22,8 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
     parser.add_argument("-i", "--ignore-case", action="store_true", help="match upper and lower case alike")
     parser.add_argument("-E", "--regex", action="store_true", help="TEXT is a regular expression (slower)")
-    add_limit_flag(parser)
-    add_format_flags(parser)
+    add_output_flags(parser, limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -15,7 +15,11 @@ from ...analysis.wording import moment
 from ...model.run_fields import RUN_FIELDS
 from ...model.step import OPEN_OUTCOMES
 from ...model.sums import Sum
-from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..flags import (
+    add_output_flags,
+    add_source_arguments,
+    selection_of,
+)
 from ..inputs import reading
 from ..printing import Printer, print_csv, print_json
 
@@ -27,8 +31,7 @@ _TONES = {"ok": "ok", "failed": "error", "interrupted": "error"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
-    add_format_flags(parser, csv=True)
-    add_limit_flag(parser)
+    add_output_flags(parser, "csv", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

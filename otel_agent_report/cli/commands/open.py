@@ -9,7 +9,11 @@ from ...analysis import Source
 from ...analysis.open_run import page_of
 from ...options import default_dir
 from ...recorder.index import index_path
-from ..flags import add_dir_flag, add_format_flags, add_selection_flags
+from ..flags import (
+    add_dir_flag,
+    add_output_flags,
+    add_selection_flags,
+)
 from ..inputs import chosen_runs
 from ..printing import print_json, warn
 
@@ -26,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--index", action="store_true", help="open the list of all runs")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     add_selection_flags(parser)
-    add_format_flags(parser)
+    add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

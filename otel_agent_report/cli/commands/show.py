@@ -8,7 +8,13 @@ import os
 
 from ...analysis import Source, show, show_session
 from ...options import default_dir
-from ..flags import add_dir_flag, add_format_flags, add_prices_flag, add_selection_flags, count
+from ..flags import (
+    add_dir_flag,
+    add_output_flags,
+    add_prices_flag,
+    add_selection_flags,
+    count,
+)
 from ..inputs import chosen_runs
 from ..printing import print_json, print_utf8, warn
 
@@ -33,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--limit", type=count, metavar="BYTES", help="the most to print (default: 8000; all of --steps)"
     )
     add_selection_flags(parser)
-    add_format_flags(parser)
+    add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,7 +7,11 @@ import argparse
 
 from ...analysis import sql
 from ...analysis.table import Column, table
-from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..flags import (
+    add_output_flags,
+    add_source_arguments,
+    selection_of,
+)
 from ..inputs import reading
 from ..printing import Printer, print_csv, print_json
 
@@ -18,8 +22,7 @@ otel-agent-report sql "select meta.customer, avg(score.helpful) from runs group 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("query", metavar="QUERY")
     add_source_arguments(parser)
-    add_format_flags(parser, csv=True)
-    add_limit_flag(parser)
+    add_output_flags(parser, "csv", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

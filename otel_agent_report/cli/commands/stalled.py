@@ -9,7 +9,11 @@ from ..._format import plural
 from ...analysis import stalled
 from ...analysis.table import Column, run_column, table, text
 from ...analysis.wording import call_name, moment
-from ..flags import add_format_flags, add_limit_flag, add_source_arguments, selection_of
+from ..flags import (
+    add_output_flags,
+    add_source_arguments,
+    selection_of,
+)
 from ..inputs import reading
 from ..printing import Printer, print_json
 
@@ -18,8 +22,7 @@ EXAMPLE = "otel-agent-report stalled --since 24h"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
-    add_format_flags(parser)
-    add_limit_flag(parser)
+    add_output_flags(parser, limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -2,6 +2,7 @@
 
 --by takes any fields: tool, model, agent, session_id, name, outcome, day, hour, meta.NAME, score.NAME.
 --against sets other data beside it, and says what moved by more than chance.
+--html adds charts and findings.
 """
 
 import argparse
@@ -13,9 +14,7 @@ from ...analysis.stats.tables import headline, stats_tables, what_moved
 from ...analysis.table import table, text
 from ...render.metrics import METRICS
 from ..flags import (
-    add_format_flags,
-    add_html_flag,
-    add_limit_flag,
+    add_output_flags,
     add_source_arguments,
     page_path,
     selection_of,
@@ -40,9 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder or file; a day; FROM..TO, as in 14d..7d; or previous",
     )
     parser.add_argument("--explain", action="store_true", help="say what each metric counts")
-    add_html_flag(parser, "stats.html", "a page with charts and findings")
-    add_format_flags(parser, csv=True)
-    add_limit_flag(parser)
+    add_output_flags(parser, "csv", page="stats.html", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

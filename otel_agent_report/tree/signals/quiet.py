@@ -1,7 +1,5 @@
 """Running the passes that find quiet failures, and putting what they found into words."""
 
-from typing import Any
-
 from ...model.contents import Contents
 from ..node import TreeNode
 from .cache_breaks import describe_cache_break, mark_cache_breaks
@@ -44,9 +42,7 @@ def warnings_of(calls: list[TreeNode], contents: Contents) -> dict[TreeNode, dic
     by_id = {call.id: call for call in calls} if marked else {}
     return {
         call: {
-            signal: describe_cache_break(by_id[call.data[field]["previous"]], call, contents)
-            if field == "cacheBreak"
-            else _sentence(field, call.data[field], call.name)
+            signal: _sentence(field, call, by_id, contents)
             for field, signal in _SIGNALS.items()
             if field in call.data
         }
@@ -54,9 +50,12 @@ def warnings_of(calls: list[TreeNode], contents: Contents) -> dict[TreeNode, dic
     }
 
 
-def _sentence(field: str, found: Any, name: str) -> str:
+def _sentence(field: str, call: TreeNode, by_id: dict[str, TreeNode], contents: Contents) -> str:
+    found = call.data[field]
+    if field == "cacheBreak":
+        return describe_cache_break(by_id[found["previous"]], call, contents)
     if field == "errorResult":
-        return f"{name} returned an error and raised none: {found}"
+        return f"{call.name} returned an error and raised none: {found}"
     if field == "unanswered":
         return " ".join(dict.fromkeys(UNANSWERED[each["reason"]].format(**each) for each in found))
     if field == "cycle":

@@ -4,6 +4,7 @@
 import { el, patchChildren } from "../shared/dom.js";
 import { compact, dollars, dotted, plural, whole } from "../shared/format.js";
 import { returnTo } from "../shared/place.js";
+import { sumText } from "../shared/sums.js";
 import { promptChanges } from "./chat-detail.js";
 import { errorNotice } from "./detail.js";
 import { kindIcon, stepBadges, stepLink, stepTime, stepTitle } from "./labels.js";
@@ -106,8 +107,8 @@ function entryView(app, entry) {
 
 /** @param {App} app @param {Step} step @param {Child} name @param {Child} [copy] */
 function speakerLine(app, step, name, copy) {
-  const { tokens, costUsd } = step.totals;
-  const figures = dotted(tokens !== undefined && `${compact(tokens)} tokens`, dollars(costUsd));
+  const tokens = sumText(step.totals, "tokens", compact);
+  const figures = dotted(tokens && `${tokens} tokens`, sumText(step.totals, "costUsd", dollars));
   const measures = el("span", "muted small number", stepTime(step), figures && ` · ${figures}`);
   return el(
     "div",
