@@ -159,3 +159,9 @@ def test_at_phone_width_keys_leave_the_details_as_they_are(show, trip):
     expect(page.locator(".detail")).to_be_hidden()
     page.keyboard.press("Enter")
     expect(page.locator(".detail h2")).to_be_visible()
+
+
+def test_the_transcript_marks_tokens_that_lack_a_part(show, app):
+    half = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m", "gen_ai.usage.output_tokens": 80}
+    report = app.send(span(2, 1, "c", 0, 1, half), span(1, None, "a", 0, 3, agent_attributes())).report()
+    expect(show(report, "#view=transcript").locator(".speaker")).to_contain_text("≥80 tokens")
