@@ -16,7 +16,7 @@ from opentelemetry.trace import Tracer
 _WORDS = """the of and to in a is that for it as with was on be by at this from or an are not which request
     result query index value error status deploy limit long function import return path called check report
     order customer invoice shipment refund warehouse policy token key: password session cache usage
-    https://example.com/docs für ação naïve 注文 2027 42 1,204 (see "notes")""".split()  # noqa: SIM905
+    https://example.com/docs für ação naïve 注文 2027 42 1,204 (see "notes")""".split()
 
 _SECONDS = {"chat": (0.5, 1.5), "tool": (0.02, 0.4)}
 Attributes = dict[str, object]

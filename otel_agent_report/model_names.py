@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 # A span that states one of these as its provider says who served the call. Clients state `openai` or
 # `anthropic` whoever serves it, and frameworks state their own names.
 HOSTS = frozenset(
-    "azure bedrock cerebras cohere deepinfra deepseek fireworks gemini groq mistral nebius ollama "  # noqa: SIM905
+    "azure bedrock cerebras cohere deepinfra deepseek fireworks gemini groq mistral nebius ollama "
     "openrouter perplexity sambanova together vertex vllm watsonx xai".split()
 )
 _PROVIDERS = HOSTS | {"openai", "anthropic"}

@@ -6,11 +6,11 @@ _READS = frozenset(
     """get list search find fetch read lookup look query retrieve load view show describe inspect check count
     browse grep glob ls cat scan preview peek poll wait sleep status info details think plan reason calculate
     calculator compute estimate convert parse validate verify analyze analyse summarize summarise classify
-    extract compare ask""".split()  # noqa: SIM905
+    extract compare ask""".split()
 )
 _WRITES = frozenset(
     """create add insert update set edit write save delete remove cancel send mark clear reset put patch
-    append upload publish submit apply""".split()  # noqa: SIM905
+    append upload publish submit apply""".split()
 )
 # The starts of words that may also be nouns, as in `refund_status`, so any word of _READS outweighs them.
 _MAY_WRITE = """notify post creat incr updat delet remov move close book reserv place pay charg refund

@@ -35,5 +35,5 @@ _BY_KIND = {
 FIELDS = {kind: frozenset(f"{_ANY} {_BY_KIND[kind]}".split()) for kind in KINDS}
 # Extra fields of embeddings and retrievals.
 OPERATION_FIELDS = frozenset(
-    "model provider embeddingTokens costUsd costSource costApproximate callsWithoutCost price".split()  # noqa: SIM905
+    "model provider embeddingTokens costUsd costSource costApproximate callsWithoutCost price".split()
 )

@@ -46,7 +46,7 @@ ROW_KEYS = {
     "first_message": "firstMessage",
     "request": "firstMessage",
     "replay_of": "replayOf",
-    **{field: field for field in "name outcome service models answer tools error meta scores folder".split()},  # noqa: SIM905
+    **{field: field for field in "name outcome service models answer tools error meta scores folder".split()},
     **{field: name for field, name in NAMES.items() if field in RUN_FIELDS},
 }
 # The fields that count the steps with one signal.

@@ -39,7 +39,7 @@ _COUNTS = {
     "retrieval": "retrievals",
 }
 _IN_RECORDS = {
-    "model_call": "input_tokens output_tokens cached_tokens cost_usd cost_approximate".split(),  # noqa: SIM905
+    "model_call": "input_tokens output_tokens cached_tokens cost_usd cost_approximate".split(),
     "embedding_call": ("embedding_tokens", "cost_usd", "cost_approximate"),
 }
 

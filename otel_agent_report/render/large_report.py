@@ -7,7 +7,7 @@ BLOCK_STEPS = 128
 _LIGHT = frozenset(
     """state plumbing retried errorFrom handoff reportedByAgent turn tokens promptTokens completionTokens
     cachedTokens costUsd costApproximate askedBy answeredIn calledBy errorInside nestedTotals
-    callsWithoutUsage callsWithoutCost callsRefused parallelLane operation embeddingTokens""".split()  # noqa: SIM905
+    callsWithoutUsage callsWithoutCost callsRefused parallelLane operation embeddingTokens""".split()
 )
 
 

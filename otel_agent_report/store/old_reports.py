@@ -9,7 +9,7 @@ _Json = dict[str, Any]
 _PREVIEW_CHARS = 200
 # These are our fields now. In a report of 0.1.0 they may be the application's attributes, of any type.
 NEWLY_RESERVED = frozenset(
-    "cycle evaluation judging operation parameters retrievals scores unanswered warnings".split()  # noqa: SIM905
+    "cycle evaluation judging operation parameters retrievals scores unanswered warnings".split()
 )
 
 

@@ -49,12 +49,12 @@ _INTERNAL_NAMESPACES = frozenset(
     haystack host http input jsonrpc k8s langchain langfuse langgraph langsmith litellm lk llama_index llm
     lmnr logfire mastra mcp messaging mlflow monocle_apptrace net network openai openinference os otel
     output peer pinecone process pydantic_ai qdrant reranker retrieval rpc server service session
-    smolagents span spring strands telemetry test thread tool traceloop url user_agent""".split()  # noqa: SIM905
+    smolagents span spring strands telemetry test thread tool traceloop url user_agent""".split()
 )
 _INTERNAL_NAMES = frozenset(
     """agent_name all_messages_events assertion_pass_rate async crew_id crew_key events expected_output
     final_result input_type inputs_count model_name model_request_parameters n_cases request_data
-    response_data retry_attempts system_prompt task_duration task_key tool_source tools""".split()  # noqa: SIM905
+    response_data retry_attempts system_prompt task_duration task_key tool_source tools""".split()
 )
 _CLAUDE_CODE_MARK = "terminal.type"  # It sets many bare names, and takes no attributes from its users.
 _INTERNAL_METADATA = (

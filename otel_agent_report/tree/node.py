@@ -15,7 +15,7 @@ start_of = attrgetter("start_ns")
 
 class TreeNode:
     __slots__ = """id parent_id name kind start_ns end_ns last_ns error origin data facts attributes
-        children parent merged prompt agent workflow turn_scope follows lane previous""".split()  # noqa: SIM905
+        children parent merged prompt agent workflow turn_scope follows lane previous""".split()
 
     workflow: "TreeNode"  # The nearest workflow above; the root's is itself.
     turn_scope: "TreeNode"  # The nearest workflow or tool call above; its turns stay within it.

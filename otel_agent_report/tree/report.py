@@ -21,7 +21,7 @@ from .totals import add_up
 
 Report = dict[str, Any]
 _ROW_FIELDS = (
-    *"outcome sessionId service firstMessage models scores judging inputSplit replayOf".split(),  # noqa: SIM905
+    *"outcome sessionId service firstMessage models scores judging inputSplit replayOf".split(),
     *NAMES.values(),
 )
 _CALL_KEY = ("responseId", "promptTokens", "completionTokens")

@@ -93,8 +93,8 @@ def test_the_first_action_that_differs(app, before, after, expected):
 
 
 def test_reads_are_told_from_actions_by_their_names(app):
-    reads = "getRefund crm_get_user mcp__github__list_issues web-search order_status Read HTTPGet".split()  # noqa: SIM905
-    actions = "refund update_search_index mark_as_read get_or_create_user find_and_replace Bash 予約".split()  # noqa: SIM905
+    reads = "getRefund crm_get_user mcp__github__list_issues web-search order_status Read HTTPGet".split()
+    actions = "refund update_search_index mark_as_read get_or_create_user find_and_replace Bash 予約".split()
     result = diff(run_of(app, 1, []), run_of(app, 2, [Call(name, {"n": 1}) for name in reads + actions]))
     assert (result["action"]["tool"], result["action"]["others"]) == (actions[0], len(actions) - 1)
 

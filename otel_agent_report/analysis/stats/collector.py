@@ -21,7 +21,7 @@ from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error", "step_id")
-_FIGURES = "calls errors retries tokens slowest against moved changes runs scores"
+_FIGURES = frozenset("calls errors retries tokens slowest against moved changes runs scores".split())
 _TIMES = ("day", "hour")
 _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
@@ -54,7 +54,7 @@ class StatsCollector:
     ) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
         self._given_by = tuple(dict.fromkeys(filter(None, names)))
-        if clash := set(_FIGURES.split()).intersection(self._given_by):
+        if clash := _FIGURES.intersection(self._given_by):
             raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
         self._source, self._selection = source, selection
         self._by = self._given_by or OVERVIEW_FIELDS

@@ -27,7 +27,7 @@ otel-agent-report stats --by day,model --where type=model_call --csv
 otel-agent-report stats --since 7d --against previous --html week.html"""
 _CSV_FIGURES = """calls errors error_rate retries total_ms p50_ms p95_ms p99_ms max_ms input_tokens
     output_tokens cached_tokens tokens tokens_per_call cache_share cost_usd calls_without_usage
-    calls_without_cost output_bytes slowest_run runs failed_runs cost_per_run cost_approximate""".split()  # noqa: SIM905
+    calls_without_cost output_bytes slowest_run runs failed_runs cost_per_run cost_approximate""".split()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

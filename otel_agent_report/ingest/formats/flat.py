@@ -25,7 +25,7 @@ _CLICKHOUSE_KEYS = frozenset(("spanname", "timestamp", "duration"))
 _NESTED_KEYS = ("openinference", "llm", "gen_ai", "llm.input_messages", "llm.output_messages")
 _VALUE_KEYS = tuple(
     """.value metadata parameters json_schema .arguments .result .content .variables .messages
-    system_instructions .definitions .retrieval.documents""".split()  # noqa: SIM905
+    system_instructions .definitions .retrieval.documents""".split()
 )
 _OPENINFERENCE_KINDS = ("LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING")
 _API_KINDS = {1: "SERVER", 4: "CONSUMER"}  # The SDKs number the kinds from 0, and OTLP from 1.

@@ -20,24 +20,9 @@ _OBJECTS = (
     "langfuse.observation.model.parameters",
 )
 _NUMBERS = """temperature top_p top_k seed frequency_penalty presence_penalty max_tokens n
-    max_completion_tokens""".split()  # noqa: SIM905
-_STRUCTURED = [
-    "tool_choice",
-    "response_format",
-    "thinking",
-    "reasoning",
-    "text",
-    "output_config",
-    "logit_bias",
-]
-_OTHERS = [
-    "stop",
-    "parallel_tool_calls",
-    "reasoning_effort",
-    "verbosity",
-    "service_tier",
-    "previous_response_id",
-]
+    max_completion_tokens""".split()
+_STRUCTURED = "tool_choice response_format thinking reasoning text output_config logit_bias".split()
+_OTHERS = "stop parallel_tool_calls reasoning_effort verbosity service_tier previous_response_id".split()
 SETTINGS = {name: name for name in _NUMBERS + _STRUCTURED + _OTHERS} | {
     "max_output_tokens": "max_tokens",
     "stop_sequences": "stop",
