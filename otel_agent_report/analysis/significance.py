@@ -6,10 +6,12 @@ figure has risen or fallen only if its interval leaves out zero.
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from math import ceil, floor, fsum, inf, sqrt
+from itertools import chain, compress, repeat
+from math import ceil, dist, floor, fsum, inf, sqrt
+from operator import eq, ge, gt
 from statistics import NormalDist, fmean
 from typing import Any, TypeVar
 
@@ -43,7 +45,7 @@ class Difference:
 class _Moments:
     def __init__(self, values: Sequence[float]) -> None:
         self.count, self.mean = len(values), fmean(values)
-        self.squares = fsum((value - self.mean) ** 2 for value in values)
+        self.squares = dist(values, [self.mean] * self.count) ** 2
 
     def with_added(self, added: Interval, times: float) -> tuple[float, float]:
         """The mean and its variance, with two more values."""
@@ -128,31 +130,51 @@ def pooled_rates(*sides: Collection[tuple[int, int]]) -> Unpaired:
     return Unpaired(*map(values, sides), is_rate=True)
 
 
+class Calls:
+    """The value of each call, such as its duration, and the run that made it."""
+
+    def __init__(self, values: Sequence[float], runs: Sequence[Hashable]) -> None:
+        self.ordered, self.sizes = array("d", sorted(values)), Counter(runs)
+        self._values, self._runs = values, runs
+
+    def counts(self, test: Callable[[float, float], bool], cutoff: float) -> Iterator[int]:
+        """For each run of `sizes`, how many of its values meet *test* against *cutoff*."""
+        found = Counter(compress(self._runs, map(test, self._values, repeat(cutoff))))
+        return map(found.get, self.sizes, repeat(0))
+
+
 class Quantiles(Difference):
-    """A quantile of the durations of calls, from each run's durations in rising order.
+    """A quantile of the durations of calls.
 
     If nothing changed, each side has its share of the slowest calls. The interval holds the shifts of one
     side under which that is so. Its width comes from whole runs, since a run's calls are slow together.
     """
 
-    def __init__(self, olds: Collection[Sequence[float]], news: Collection[Sequence[float]], share: float):
-        self._old, self._new = (array("d", sorted(chain(*side))) for side in (olds, news))
+    def __init__(self, before: Calls, after: Calls, share: float) -> None:
+        self._old, self._new = before.ordered, after.ordered
+        olds, news = len(before.sizes), len(after.sizes)
         self.before, self.after = quantile(self._old, share), quantile(self._new, share)
-        self.size = min(len(olds), len(news))
+        self.size = min(olds, news)
         pooled = sorted(self._old + self._new)
         self.varies = pooled[0] < pooled[-1]
         self._slowest = max(round(len(pooled) * (1 - share)), 1)
         cutoff, rate = pooled[-self._slowest], self._slowest / len(pooled)
         start, end = bisect_left(pooled, cutoff), bisect_right(pooled, cutoff)
         tied = (self._slowest - len(pooled) + end) / (end - start)  # Calls at the cutoff count in part.
-        excesses = [
-            len(run) * (1 - rate) - (1 - tied) * bisect_right(run, cutoff) - tied * bisect_left(run, cutoff)
-            for run in chain(olds, news)
-        ]
-        runs, squares = len(excesses), fsum(each**2 for each in excesses)
+        alike = Counter[tuple[int, int, int]]()  # Runs, by their calls: all, above the cutoff, and at it.
+        for side in (before, after):
+            at_cutoff = side.counts(eq, cutoff) if tied < 1 else repeat(0)
+            above = side.counts(gt if tied < 1 else ge, cutoff)
+            alike.update(zip(side.sizes.values(), above, at_cutoff, strict=False))
+        squares, cubes = (
+            fsum(
+                runs * (above + tied * at - rate * size) ** power for (size, above, at), runs in alike.items()
+            )
+            for power in (2, 3)
+        )
         self._expected = rate * len(self._new)
-        self._spread = sqrt(squares * len(olds) * len(news) / (runs * (runs - 1)))
-        self._skew = squares and fsum(each**3 for each in excesses) / squares * (len(olds) - len(news)) / runs
+        self._spread = sqrt(squares * olds * news / ((olds + news) * (olds + news - 1)))
+        self._skew = squares and cubes / squares * (olds - news) / (olds + news)
 
     def interval(self, z: float, times: float = 1) -> Interval:
         old, new, slowest = self._old, self._new, self._slowest

@@ -5,7 +5,7 @@ from math import comb
 
 import pytest
 
-from otel_agent_report.analysis.significance import Paired, Quantiles, Unpaired, judge, pooled_rates
+from otel_agent_report.analysis.significance import Calls, Paired, Quantiles, Unpaired, judge, pooled_rates
 
 SCORES = {
     "boolean": lambda generator, ease: generator.random() < ease,
@@ -70,12 +70,16 @@ def test_an_interval_holds_the_change_that_is_shown(seed):
         return [sorted(draw() for _ in range(generator.randint(1, 6))) for _ in range(count)]
 
     olds, news = runs(), runs()
+    calls = [
+        Calls(*zip(*((ms, at) for at, run in enumerate(side) for ms in run), strict=True))
+        for side in (olds, news)
+    ]
     for difference in (
         Paired(list(zip(olds, news, strict=False))),
         Unpaired(*([run[0] for run in side] for side in (olds, news))),
         pooled_rates(*([(run.count(0), len(run)) for run in side] for side in (olds, news))),
-        Quantiles(olds, news, 0.5),
-        Quantiles(olds, news, 0.95),
+        Quantiles(*calls, 0.5),
+        Quantiles(*calls, 0.95),
     ):
         found = change(difference)
         assert found.low - 1e-9 <= difference.after - difference.before <= found.high + 1e-9

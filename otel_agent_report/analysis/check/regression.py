@@ -9,7 +9,7 @@ from ...model.sums import Sum
 from ..compare.pairing import NO_SCORE, Measure, Pairing
 from ..compare.sentences import change_text, evidence
 from ..compare.trials import Trial
-from ..significance import Change, Difference, Quantiles
+from ..significance import Calls, Change, Difference, Quantiles
 from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, judge_apart, move
 from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
@@ -23,7 +23,7 @@ class _Figure(NamedTuple):
     about: str
     difference: Difference
     show: Callable[[float], str]
-    blame: Blame
+    blame: Callable[[], Blame]  # Worked out only for a failure.
     is_detail: bool = False  # If so, it is named only if it fails.
     marks: tuple[str, str] = ("", "")
 
@@ -102,7 +102,9 @@ def _of_figure(after: Sample, figure: _Figure, change: Change, tolerance: float 
     else:
         is_worse = move(figure.name, change) > 0
         message += ", too little to matter" * (change.way > 0 and not is_worse)
-    return _verdict(after, "failed" if is_worse else "passed", message, figure.blame, change)
+    return _verdict(
+        after, "failed" if is_worse else "passed", message, figure.blame() if is_worse else {}, change
+    )
 
 
 def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]:
@@ -119,10 +121,10 @@ def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]
         for difference in pairing.differences([measure]).values():
             totals = [Sum.total(trial.sum for trial in side) for side in (pairing.olds, news)]
             marks = totals[0].mark(field, ""), totals[1].mark(field, "")
-            blame = _worse(pairing, measure)
+            blame = partial(_worse, pairing, measure)
             yield _Figure(field, f"{title} a run", difference, write, blame, marks=marks)
             # One runaway run widens the mean's interval so far that it would hide a rise in all the others.
-            old, new = ([[value] for value in measure.values(side)] for side in (pairing.olds, news))
+            old, new = (Calls(each, range(len(each))) for each in map(measure.values, (pairing.olds, news)))
             yield _Figure(
                 "", f"{title} of the median run", Quantiles(old, new, 0.5), write, blame, True, marks
             )
@@ -144,8 +146,8 @@ def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
             of = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
             for name, difference in call_differences(olds[key], news[key], names).items():
                 if name in PERCENTILES:
-                    blame = slower_than(difference.before, news[key])
+                    blame = partial(slower_than, difference.before, news[key])
                     yield _Figure(name, f"{name} of {of}", difference, duration, blame, is_detail)
                 else:
                     about = f"error rate of {of} (with {plural(groups[key].retries, 'retried attempt')})"
-                    yield _Figure(name, about, difference, percent, news[key].errors, is_detail)
+                    yield _Figure(name, about, difference, percent, news[key].errors.copy, is_detail)

@@ -114,4 +114,8 @@ class Sample:
 
 
 def slower_than(ms: float, runs: Runs) -> Blame:
-    return {run: took for run, durations in runs.durations.items() if (took := max(durations)) > ms}
+    slowest: dict[str, float] = {}
+    for run, took in zip(runs.timed, runs.durations, strict=True):
+        if took > ms and took > slowest.get(run, ms):
+            slowest[run] = took
+    return slowest

@@ -31,12 +31,12 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
     if isinstance(node, ChatNode | AgentNode) and node.is_model_call:
         system = list(takewhile(lambda message: message.role == "system", node.prompt))
         new = [each for each in node.new_messages if each.role != "assistant" and each not in system]
+        results = _parts(new, "tool_call_response") if with_results else []
         found |= {
             "model": node.model,
             "system prompt": "\n".join(map(message_text, system)),
             "prompt": _said(new),
-            "tool results": "\n".join(sorted(_parts(new, "tool_call_response"), key=without_noise))
-            * with_results,
+            "tool results": "\n".join(sorted(results, key=without_noise)),
             **{f"tool definition {tool.get('name')}": as_text(tool) for tool in node.tool_definitions},
             # The order of parallel calls is chance.
             "reply": "\n".join(filter(None, [_said(node.reply), *sorted(_parts(node.reply, "tool_call"))])),

@@ -1,7 +1,8 @@
 """The figures of calls and runs that `stats --against` and `check --baseline` set against a baseline."""
 
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import compress
 from sys import intern
 from typing import TypeVar
@@ -10,7 +11,7 @@ from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
 from ..records.batch import RecordBatch, indexes_by
 from ..records.fields import Entry
-from ..significance import CHANCE, Change, Difference, Quantiles, judge, pooled_rates
+from ..significance import CHANCE, Calls, Change, Difference, Quantiles, judge, pooled_rates
 from .tally import Key, Tally
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
@@ -24,8 +25,18 @@ class Runs:
     """The calls of one tool or model, by run key: runs are independent, and the calls of one run are not."""
 
     def __init__(self) -> None:
-        self.calls, self.errors = Counter[str](), Counter[str]()
-        self.durations: defaultdict[str, list[float]] = defaultdict(list)
+        self.calls: list[str] = []  # The run of each call.
+        self.errors = Counter[str]()
+        self.timed: list[str] = []  # The run of each duration.
+        self.durations = array("d")
+
+    def extend(
+        self, calls: Iterable[str], errors: Iterable[str], timed: Iterable[str], ms: Iterable[float]
+    ) -> None:
+        self.calls += calls
+        self.errors.update(errors)
+        self.timed += timed
+        self.durations.extend(ms)
 
 
 class CallsByRun:
@@ -38,13 +49,10 @@ class CallsByRun:
     def add(self, batch: RecordBatch) -> None:
         runs = list(map(intern, batch.runs()))
         for key, indexes in indexes_by(zip(*map(batch.labels, self._tally.fields), strict=True)).items():
-            group, column = self._groups[key], batch.columns_at(indexes)
-            of_calls = [runs[at] for at in indexes]
-            group.calls.update(of_calls)
-            group.errors.update(compress(of_calls, column("error")))
-            for run, ms in zip(of_calls, column("duration_ms"), strict=True):
-                if ms is not None:
-                    group.durations[run].append(ms)
+            column, calls = batch.columns_at(indexes), [runs[at] for at in indexes]
+            is_timed = [each is not None for each in column("duration_ms")]
+            timed, ms = compress(calls, is_timed), compress(column("duration_ms"), is_timed)
+            self._groups[key].extend(calls, compress(calls, column("error")), timed, ms)
 
     def by(self, *fields: str) -> dict[Key, Runs]:
         """With the keys of `Tally.by`."""
@@ -52,14 +60,9 @@ class CallsByRun:
 
 
 def _merged(groups: list[Runs]) -> Runs:
-    if len(groups) == 1:
-        return groups[0]
     whole = Runs()
     for group in groups:
-        whole.calls.update(group.calls)
-        whole.errors.update(group.errors)
-        for run, durations in group.durations.items():
-            whole.durations[run] += durations
+        whole.extend(group.calls, group.errors, group.timed, group.durations)
     return whole
 
 
@@ -67,12 +70,11 @@ def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str
     """*figures* are among `p50`, `p95` and `error_rate`."""
     found: dict[str, Difference] = {}
     if old.durations and new.durations and (wanted := [name for name in PERCENTILES if name in figures]):
-        olds, news = (list(map(sorted, side.durations.values())) for side in (old, new))
+        olds, news = (Calls(side.durations, side.timed) for side in (old, new))
         found |= {name: Quantiles(olds, news, PERCENTILES[name]) for name in wanted}
     if "error_rate" in figures:
-        counts = (
-            [(side.errors.get(run, 0), calls) for run, calls in side.calls.items()] for side in (old, new)
-        )
+        sides = [(side.errors, Counter(side.calls)) for side in (old, new)]
+        counts = ([(errors.get(run, 0), size) for run, size in calls.items()] for errors, calls in sides)
         found["error_rate"] = pooled_rates(*counts)
     return found
 
