@@ -45,9 +45,8 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.counts = {}  # The sum of what is beneath.
     parsed.input, parsed.output = given, result
     if parsed.kind == "tool":
-        if isinstance(given, dict) and given.keys() == {
-            "input"
-        }:  # The repr of the arguments, or the only one.
+        # A lone "input" is the repr of the arguments, or the only argument.
+        if isinstance(given, dict) and given.keys() == {"input"}:
             parsed.input = read_repr(given["input"])
         langchain.read_tool(parsed, metadata)
     elif stated in ("chain", "prompt", "parser"):

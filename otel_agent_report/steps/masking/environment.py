@@ -24,9 +24,9 @@ class EnvironmentSecrets:
     def __init__(self, find_patterns: Finder) -> None:
         self._find_patterns = find_patterns
         self._seen: dict[Any, Any] = {}
-        # Each secret's spellings, with a few of its bytes that are the same in all, which are quick to find.
+        # By secret: its needle (a few bytes that all its spellings share) and those spellings.
         self._secrets: dict[bytes, tuple[bytes, set[bytes]]] = {}
-        # Those bytes, each after its rarest one: looking for a single byte is far quicker still.
+        # (rarest byte, needle) pairs; testing the byte first is faster.
         self.needles: list[tuple[int, bytes]] = []
 
     def refresh(self) -> bool:

@@ -68,6 +68,7 @@ _QUALIFIERS = _words(
     "old new readonly admin"
 )
 _VERBS = _words("is has use uses with without require requires include allow needs reset forgot change show")
+_SECRET_BY_ITSELF = ("passw", "passp", "passc", "pw", "psk", "docker", "secures")
 _COLLECTIONS = ("credential", "credentials", "secret", "secrets", "cookie", "cookies")
 
 
@@ -90,9 +91,7 @@ def _hint_at(words: list[str], index: int, is_variable: bool) -> Hint:
         return Hint.NONE
     word, previous = match["word"] or match[0], words[index - 1] if index else ""
     owner, rest = match["owner"] or previous, words[index + 1 :]
-    if word.startswith(
-        ("passw", "passp", "passc", "pw", "psk", "docker", "secures")
-    ) or owner in _SECRET_OWNERS.get(word, ()):
+    if word.startswith(_SECRET_BY_ITSELF) or owner in _SECRET_OWNERS.get(word, ()):
         hint = Hint.CERTAIN
     elif owner in _HARMLESS_OWNERS.get(word, ()) or (word == "key" and not owner):
         return Hint.NONE

@@ -96,9 +96,8 @@ PLACES = [
     *map(_in_query, ("key=", "sig=")),
     Place(("ignature=",), f"ignature=(?<=[-?&;6 ][sS]ignature=){_TOKEN}", _likely),
     Place(("@",), _URL_PASSWORD),
-    Place(
-        ("@tcp(", "@unix("), r""":(?<=\w:)([^\s"]{1,200}?)@(?:tcp|unix)\(""", requires="@[tu]"
-    ),  # Go's MySQL driver.
+    # Go's MySQL driver.
+    Place(("@tcp(", "@unix("), r""":(?<=\w:)([^\s"]{1,200}?)@(?:tcp|unix)\(""", requires="@[tu]"),
     Place(("@",), r""":oracle:\w++:\w++\\*+/([^\s"]{1,200})@"""),
     Place(("@",), r"""sqlplus (?:-\w++ ){0,3}\w++\\*+/([^\s"]{1,200})@"""),
     Place((":",), rf":(?:[56]\d{{3}}|\*):[\w*-]++:[\w*.@-]++:(?=\S{{4}}){_WORD}(?![ \t])"),  # .pgpass
