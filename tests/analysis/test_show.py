@@ -207,3 +207,9 @@ def test_show_keeps_to_any_limit_and_closes_its_fences(app):
             assert "```" not in outside and "example.com" not in outside
             assert step or "boom" in text
     assert "and 299" in show(run, f"{2:016x}") and "steps left out" in show(run)
+
+
+def test_a_model_call_with_a_sub_agent_inside_shows_its_own_tokens(app):
+    app.send(span(4, 3, "chat m", 3, 4, chat_attributes(900, 9)), span(3, 2, "a", 2, 5, agent_attributes()))
+    app.send(span(2, 1, "chat m", 1, 6, chat_attributes(10, 1)), span(1, None, "job", 0, 9)).report()
+    assert "5.0 ms, 11 tokens" in show(app.path, "1")

@@ -363,7 +363,8 @@ def nested_runs():
 
 ENDING = ("end_time", "outputs", "error")
 POSTS = [{key: each[key] for key in each.keys() - ENDING} | {"operation": "post"} for each in LANGSMITH]
-PATCHES = [{key: each.get(key) for key in ("id", *ENDING)} | {"operation": "patch"} for each in LANGSMITH]
+PATCHES = [{key: each.get(key) for key in ("id", *ENDING)} for each in LANGSMITH]
+PATCHES[0]["operation"] = "patch"
 
 
 @pytest.mark.parametrize(

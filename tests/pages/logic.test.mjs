@@ -241,7 +241,10 @@ test("a condition selects the runs that it selects for the commands", () => {
     assert.equal(names.join(""), runs, where.join(" "));
   }
   for (const condition of refused) assert.ok(parseQuery(condition).problem, condition);
-  assert.match(parseQuery("error_result=*").problem, /belongs to a run's calls/);
+  assert.match(parseQuery("error_result=busy").problem, /belongs to a run's calls/);
+  const selects = (query, row) => parseQuery(query).tests.every((each) => each(row));
+  assert.ok(selects("error_result=*", rows[2]) && !selects("error_result=*", rows[1]));
+  assert.ok(!selects("tools!=pay", { toolCalls: 1 }));
   assert.equal(fieldWarning("outcome=ok tenent!=acme", rows), "No run has the field tenent.");
   assert.equal(fieldWarning("tenant=none role=tester replay_of=* score.tone=", rows), undefined);
 });

@@ -320,7 +320,10 @@ def _figures(node: Node) -> list[str]:
     ms = node.elapsed_ms if isinstance(node, Run) else node.duration_ms
     is_open = isinstance(node, Run) and node.outcome in OPEN_OUTCOMES
     figures = [] if ms is None else ["at least " * is_open + duration(ms)]
-    figures += _sums(node.total()) if node.kind != "step" else []
+    total = Sum() if node.kind == "step" else node.total()
+    if isinstance(node, ChatNode) and node.end_ms is not None:  # Not those of a sub-agent inside it.
+        (total := Sum()).add_call(node.kind, node.data, node.error)
+    figures += _sums(total)
     if isinstance(node, ChatNode):
         figures += [f"{node.attempts} attempts"] * (node.attempts > 1)
         figures += [f"stop reason {code(node.stop_reason)}"] if node.stop_reason else []

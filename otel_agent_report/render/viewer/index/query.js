@@ -148,7 +148,7 @@ function problemWith(field, operator, value) {
 export function fieldWarning(query, rows) {
   for (const field of rows.length ? parseQuery(query, {}).fields : []) {
     if (field === "tools" && rows.some((row) => !row.tools))
-      return "Runs of an earlier release do not list their tools until you run rebuild.";
+      return "Runs of an earlier release are left out until you run rebuild, which lists their tools.";
     const read = readerOf(field);
     const isBuiltIn = own(RUN_FIELDS, field.replace(/^run\./, "")) || CALL_FIELDS.includes(field);
     if (!isBuiltIn && rows.every((row) => matches(read(row), "=", "")))
@@ -184,6 +184,12 @@ export function parseQuery(query, found) {
     const [read, values] = [readerOf(field), [value]];
     conditions.push(field + operator + value);
     problem ??= problemWith(field, operator, value);
+    const signal = [...SIGNAL_NAMES].find(([, name]) => name === field)?.[0];
+    if (signal && !found && operator + value === "=*" && CALL_FIELDS.includes(field)) {
+      tests.push((row) => row.signals?.[signal]);
+      continue;
+    }
+    if (field === "tools") tests.push((row) => row.tools || !row.toolCalls); // An earlier release lists none.
     if (CALL_FIELDS.includes(field)) {
       if (!found)
         problem ??= `${field} belongs to a run's calls, which this file does not hold. Use serve, or the list command.`;
