@@ -13,6 +13,7 @@ from .node import TreeNode
 _Quote = tuple[Any, TreeNode]  # A text or other value, and the node that has it.
 _PREVIEW_CHARS = 200
 _LABEL_CHARS = 80  # A classifier's reply is short.
+_QUOTED_CHARS = 8  # A shorter text, such as "ok", may be in a prompt by chance.
 _QUESTION_KEYS = ("question", "query", "prompt", "request", "message", "task", "input")
 _NOT_WORDS = ("{", "[", "(", "<")  # From a framework, this is a serialised object.
 
@@ -28,9 +29,7 @@ def fill_request_and_reply(run: Tree) -> None:
 def _request(run: Tree, chats: list[TreeNode]) -> _Quote | None:
     """The outermost statement wins: the first prompt may be a classifier's, or a template filled in."""
     values = run.contents.values
-    # In a later turn of a session, the last user message is the one that started this run.
-    prompts = ((text_in(chat.prompt, "user", values), chat) for chat in chats)
-    first = next((quote for quote in prompts if quote[0]), None)
+    first = _first_prompt(chats, values)
     before = takewhile(lambda node: node.kind not in ("chat", "tool"), run.nodes)
     first_ns = run.calls[0].start_ns if run.calls else 0
     outer = [node for node in before if _is_outer(node) and node.stop_ns >= first_ns]
@@ -57,15 +56,27 @@ def _after_preamble(run: Tree, found: _Quote, first: _Quote) -> _Quote | None:
         node
         for node in run.nodes
         if _is_outer(node) and node.start_ns > holder.start_ns and not is_above(holder, node)
-        if node.agent is None and node.turn_scope is run.root
+        if node.agent in (None, holder.agent) and node.turn_scope is run.root
     ]
-    if not later or not (quote := _asked_of(later[0], None, values)) or not isinstance(said := quote[0], str):
+    if not later:
         return None
+    stated = _asked_of(later[0], None, values)
+    quote = stated or _first_prompt([chat for chat in run.calls if chat.agent is later[0]], values)
     # What a planner or a rewriter replied, and an agent then got, is not the user's.
-    reply = text_in(first[1].facts.get("reply"), "assistant", values) or ""
-    is_only_agent = len(later) == 1 and holder.kind == "chat" and 0 < len(reply) <= _LABEL_CHARS
-    is_users = said in str(asked) or (is_only_agent and reply not in said)
-    return quote if is_users and said not in reply else None
+    replied = dumps([values[at] for at in first[1].facts.get("reply", ())])
+    if not quote or not isinstance(said := quote[0], str) or dumps(said)[1:-1] in replied:
+        return None
+    if said in str(asked) and len(said) >= _QUOTED_CHARS:
+        return quote
+    label = text_in(first[1].facts.get("reply"), "assistant", values) or said
+    is_only_agent = stated and len(later) == 1 and holder.kind == "chat" and holder.agent is None
+    return quote if is_only_agent and len(label) <= _LABEL_CHARS and label not in said else None
+
+
+def _first_prompt(chats: list[TreeNode], values: list[Any]) -> _Quote | None:
+    """In a later turn of a session, the last user message is the one that started this run."""
+    prompts = ((text_in(chat.prompt, "user", values), chat) for chat in chats)
+    return next((quote for quote in prompts if quote[0]), None)
 
 
 def _stated_request(given: Any, first_prompt: str | None) -> Any:

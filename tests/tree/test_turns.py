@@ -98,20 +98,25 @@ def test_a_run_that_stopped_early_has_a_last_reply_and_no_answer(app):
 
 
 @pytest.mark.parametrize("as_agent", [False, True])
+@pytest.mark.parametrize("is_stated", [False, True])
 @pytest.mark.parametrize(
     ("prompt", "reply", "given", "is_agents"),
     [
         ("Classify this: Where is my parcel?", "shipping", "Where is my parcel?", True),
-        ("Tell me about Oslo and Rome", '["Oslo", "Rome"]', "Oslo", False),
+        ("Tell me of Trondheim and Rome", '["Trondheim", "Rome"]', "Trondheim", False),
         ("And the other one?", "Where is parcel 2?", "Answer this: Where is parcel 2?", False),
     ],
 )
-def test_the_request_when_a_call_comes_before_the_agent(app, as_agent, prompt, reply, given, is_agents):
+def test_the_request_when_a_call_comes_before_the_agent(
+    app, as_agent, is_stated, prompt, reply, given, is_agents
+):
     def asked(text):
         return agent_attributes(**{"gen_ai.input.messages": json.dumps([message("user", text)])})
 
     first = chat_attributes(5, 1, prompt=[message("user", prompt)], reply=[message("assistant", reply)])
-    app.send(span(2, 1, "first", 1, 4, asked(prompt) if as_agent else {}), span(3, 2, "chat m", 2, 3, first))
-    app.send(span(4, 1, "second", 5, 8, asked(given)), span(5, 4, "chat m", 6, 7, chat_attributes(9, 1)))
+    around = asked(prompt) if is_stated else agent_attributes()
+    app.send(span(2, 1, "first", 1, 4, around if as_agent else {}), span(3, 2, "chat m", 2, 3, first))
+    app.send(span(4, 1, "second", 5, 8, asked(given) if is_stated else agent_attributes()))
+    app.send(span(5, 4, "chat m", 6, 7, chat_attributes(9, 1, prompt=[message("user", given)])))
     report = app.send(span(1, None, "POST /chat", 0, 9)).report()
     assert report["data"]["firstMessage"] == (given if is_agents else prompt)
