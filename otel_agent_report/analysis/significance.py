@@ -137,6 +137,13 @@ class Calls:
         self.ordered, self.sizes = array("d", sorted(values)), Counter(runs)
         self._values, self._runs = values, runs
 
+    def means(self) -> list[float]:
+        """Of each run."""
+        totals = dict.fromkeys(self.sizes, 0.0)
+        for run, value in zip(self._runs, self._values, strict=True):
+            totals[run] += value
+        return [total / self.sizes[run] for run, total in totals.items()]
+
     def counts(self, test: Callable[[float, float], bool], cutoff: float) -> Iterator[int]:
         """For each run of `sizes`, how many of its values meet *test* against *cutoff*."""
         found = Counter(compress(self._runs, map(test, self._values, repeat(cutoff))))

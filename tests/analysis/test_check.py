@@ -232,3 +232,14 @@ def test_a_pass_says_what_was_not_judged_and_a_margin_needs_a_score(make_app):
     ]
     assert check(new.path, baseline=old.path)["ok"]
     assert unmet(check(new.path, baseline=old.path, margin=0.9)) == [("baseline", "unknown", [])]
+
+
+def test_some_very_slow_calls_fail_where_there_are_too_few_for_a_p95(tmp_path):
+    for name, slow in (("old", 1000), ("new", 30_000)):
+        log = Log()
+        for number in range(40):
+            log.run(f"{name}{number}").model(100, ms=number + (1000 if number % 4 else slow))
+        log.save(tmp_path / f"{name}.jsonl")
+    checks = check(tmp_path / "new.jsonl", baseline=tmp_path / "old.jsonl")["checks"]
+    failed = [each["message"].partition(" (")[0] for each in checks if each["status"] != "passed"]
+    assert failed == ["mean duration of model calls: 1.0 s → 8.3 s"]

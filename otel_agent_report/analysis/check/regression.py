@@ -10,7 +10,7 @@ from ..compare.pairing import NO_SCORE, Measure, Pairing
 from ..compare.sentences import change_text, evidence
 from ..compare.trials import Trial
 from ..significance import Calls, Change, Difference, Quantiles
-from ..stats.baseline_change import NOISE_MS, PERCENTILES, call_differences, judge_apart, move
+from ..stats.baseline_change import DURATIONS, NOISE_MS, PERCENTILES, call_differences, judge_apart, move
 from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
 from .verdicts import SPENDING, Blame, Sample, Verdict, slower_than
@@ -97,7 +97,7 @@ def _of_figure(after: Sample, figure: _Figure, change: Change, tolerance: float 
     difference = figure.difference
     message = f"{figure.about}: {change_text(change.as_entry(), figure.show, figure.marks)}"
     if tolerance is not None:
-        is_noise = figure.name in PERCENTILES and difference.after - difference.before < NOISE_MS
+        is_noise = figure.name in DURATIONS and difference.after - difference.before < NOISE_MS
         is_worse = _is_past(tolerance, difference, -1) and not is_noise
     else:
         is_worse = move(figure.name, change) > 0
@@ -136,7 +136,8 @@ def _amount(field: str, trial: Trial) -> float | None:
 
 
 def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
-    levels = {(): ["error_rate"], ("type",): [*PERCENTILES], OVERVIEW_FIELDS: ["error_rate", *PERCENTILES]}
+    # The mean shows a few very slow calls, where there are too few to judge the p95.
+    levels = {(): ["error_rate"], ("type",): [*DURATIONS], OVERVIEW_FIELDS: ["error_rate", *PERCENTILES]}
     for fields, names in levels.items():
         olds, news = before.calls.by(*fields), after.calls.by(*fields)
         groups = after.tally.by(*fields)
@@ -145,9 +146,16 @@ def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
                 continue  # Unnamed calls were judged with their type.
             of = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
             for name, difference in call_differences(olds[key], news[key], names).items():
-                if name in PERCENTILES:
+                if name in DURATIONS:
                     blame = partial(slower_than, difference.before, news[key])
-                    yield _Figure(name, f"{name} of {of}", difference, duration, blame, is_detail)
+                    yield _Figure(
+                        name,
+                        f"{name} of {of}",
+                        difference,
+                        duration,
+                        blame,
+                        is_detail or name not in PERCENTILES,
+                    )
                 else:
                     about = f"error rate of {of} (with {plural(groups[key].retries, 'retried attempt')})"
                     yield _Figure(name, about, difference, percent, news[key].errors.copy, is_detail)

@@ -49,7 +49,7 @@ def quality_measures(trials: Sequence[Trial], lower_is_better: Collection[str]) 
 
         return Measure(name, "score", read, -1 if name in lower_is_better else 1)
 
-    scores = map(score, sorted({name for trial in trials for name in trial.scores}))
+    scores = map(score, sorted(_score_names(trials)))
     failed = Measure("failed", "outcome", attrgetter("failed"), -1)
     return [each for each in scores if each.values(trials)] + [failed] * any(failed.values(trials))
 
@@ -128,6 +128,13 @@ class Pairing:
         """What no verdict covers, and a reader would expect it to."""
         if self.cases and (new := sum(as_text(each.case) not in self.cases for each in self.news)):
             yield f"{plural(new, 'run')} of no case that the baseline has"
+        lacking = Counter(
+            name
+            for olds, news in list(self.cases.values()) or [(self.olds, self.news)]
+            for name in sorted(_score_names(news) - _score_names(olds))
+        )
+        for name, count in lacking.items():
+            yield f"{name}, which the baseline lacks" + f" in {plural(count, 'case')}" * bool(self.cases)
         old_labels, new_labels = (
             Counter(item for trial in side for item in trial.scores.items() if isinstance(item[1], str))
             for side in (self.olds, self.news)
@@ -176,6 +183,10 @@ def by_case(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
         if trial.case is not None:
             cases[as_text(trial.case)].append(trial)
     return dict(cases)
+
+
+def _score_names(trials: Iterable[Trial]) -> set[str]:
+    return {name for trial in trials for name in trial.scores}
 
 
 def require_margin(margin: float | None) -> None:

@@ -154,7 +154,7 @@ def _figures(trials: list[Trial], lower_is_better: list[str]) -> Entry:
     figures |= total.as_entry()
     figures["turns"] = total.get("model_calls") or 0
     figures["duration_ms"] = round(sum(_TIME.values(trials)), 8)
-    for name in figures.keys() & {"turns", "cost_usd", "tokens", "duration_ms"}:
+    for name in filter(figures.__contains__, ("turns", "cost_usd", "tokens", "duration_ms")):
         figures[f"{name.removesuffix('_usd')}_per_run"] = round(figures[name] / len(trials), 8)
     if judging := sum(trial.judging_cost_usd for trial in trials):
         figures["judging_cost_usd"] = round(judging, 8)

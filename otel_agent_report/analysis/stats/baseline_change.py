@@ -11,10 +11,11 @@ from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
 from ..records.batch import RecordBatch, indexes_by
 from ..records.fields import Entry
-from ..significance import CHANCE, Calls, Change, Difference, Quantiles, judge, pooled_rates
+from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
 from .tally import Key, Tally
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
+DURATIONS = (*PERCENTILES, "mean duration")
 NOISE_MS = 10
 _LEAST_RATIO = 1.1
 _FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
@@ -67,11 +68,13 @@ def _merged(groups: list[Runs]) -> Runs:
 
 
 def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str, Difference]:
-    """*figures* are among `p50`, `p95` and `error_rate`."""
+    """*figures* are among `DURATIONS` and `error_rate`."""
     found: dict[str, Difference] = {}
     if old.durations and new.durations and (wanted := [name for name in PERCENTILES if name in figures]):
         olds, news = (Calls(side.durations, side.timed) for side in (old, new))
         found |= {name: Quantiles(olds, news, PERCENTILES[name]) for name in wanted}
+        if "mean duration" in figures:
+            found["mean duration"] = Unpaired(olds.means(), news.means())
     if "error_rate" in figures:
         sides = [(side.errors, Counter(side.calls)) for side in (old, new)]
         counts = ([(errors.get(run, 0), size) for run, size in calls.items()] for errors, calls in sides)
@@ -90,7 +93,7 @@ def judge_apart(
 def move(figure: str, change: Change) -> int:
     """1 or -1 if the figure rose or fell beyond chance and by enough to matter, else 0."""
     low, high = sorted((change.difference.before, change.difference.after))
-    matters = high > low * _LEAST_RATIO and (figure not in PERCENTILES or high - low >= NOISE_MS)
+    matters = high > low * _LEAST_RATIO and (figure not in DURATIONS or high - low >= NOISE_MS)
     return change.way * matters
 
 
