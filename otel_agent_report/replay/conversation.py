@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -38,6 +39,7 @@ _PLACES = {
     "result": "the result of {}",
     "attachment": "an attachment",
     "tool": "the tool {}",
+    "parameter": "the parameter {}",
     "history": "the history",
     "schema": "the response's schema",
 }
@@ -131,6 +133,18 @@ def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
             text += f"\nParameters: {', '.join(sorted(names))}"
         items.append(Item("tool", str(tool.get("name")), text.strip()))
     return sorted(items)
+
+
+def descriptions(definitions: list[dict[str, Any]], masker: Masker) -> dict[str, str]:
+    """Of the tools' parameters, by "tool.parameter"."""
+    found = {}
+    for tool in definitions:
+        with suppress(AttributeError, KeyError, TypeError):  # It has no such schema.
+            for name, schema in tool["parameters"]["properties"].items():
+                found[f"{tool['name']}.{name}"] = masker.name(
+                    "toolDefinitions", schema.get("description", "")
+                )
+    return found
 
 
 def tidied(items: Iterable[Item]) -> list[Item]:

@@ -19,6 +19,7 @@ from .conversation import (
     Difference,
     Item,
     changes,
+    descriptions,
     is_made_of,
     is_same_question,
     items_of,
@@ -29,7 +30,7 @@ from .conversation import (
     tool_items,
     without_clocks,
 )
-from .recording import tool_calls_of
+from .recording import error_message, tool_calls_of
 from .requests import ModelRequest, schema_in
 from .wire import Json
 
@@ -41,6 +42,7 @@ _NEAREST_OF = 50  # How many calls to compare with a request that matches none.
 class SentPrompt(NamedTuple):
     items: list[Item]
     tools: list[Item]
+    descriptions: dict[str, str]
     request: ModelRequest
 
 
@@ -71,7 +73,8 @@ class Matcher:
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)
         self._tool_names: dict[str, str] = {}
         runs = {node.run for node in nodes}
-        self._failed_ids = {tool.call_id for run in runs for tool in run.find("tool", status="error")}
+        failed = (tool for run in runs for tool in run.find("tool", status="error"))
+        self._errors = {tool.call_id: error_message(tool) for tool in failed}
         continued = {(node.run, node.data.get("continues")) for node in nodes}
         self._last_askers: dict[str, RecordedCall] = {}  # By the id and name of a tool call that ends a run.
         self.calls: list[RecordedCall] = []
@@ -103,14 +106,15 @@ class Matcher:
             if part["type"] == "tool_call" and "id" in part:
                 self._tool_names[part["id"]] = str(part.get("name"))
             elif part.get("is_error"):
-                self._failed_ids.add(part.get("id"))
+                self._errors.setdefault(part.get("id"), "")
 
     def read(self, request: ModelRequest) -> SentPrompt:
         known = self._last_sent
         read = [known.get(id(each)) or (each, self._read_message(each)) for each in request.messages]
         self._last_sent = {id(pair[0]): pair for pair in read}
         items = tidied(chain.from_iterable([pair[1] for pair in read]))
-        return SentPrompt(items, tool_items(read_tool_definitions(request.tools), self.masker), request)
+        tools = read_tool_definitions(request.tools)
+        return SentPrompt(items, tool_items(tools, self.masker), descriptions(tools, self.masker), request)
 
     def _read_message(self, message: Message) -> list[Item]:
         if (items := self._sent.get(key := json_of(message))) is None:
@@ -176,6 +180,10 @@ class Matcher:
             pairs = [(old, new) for old, new in pairs if not (old and old.kind == "history")]
         if tools := tool_items(call.node.tool_definitions, self._built_in):  # Not all record them.
             pairs += changes(tools, sent.tools)
+            # A framework may add to a parameter's description after it has been recorded.
+            for name, text in descriptions(call.node.tool_definitions, self._built_in).items():
+                if text not in (now := sent.descriptions.get(name, text)):
+                    pairs.append((Item("parameter", name, text), Item("parameter", name, now)))
         settings = call.node.data.get("parameters", {}).values()
         if recorded := next(filter(None, map(schema_in, settings)), None):
             pairs += changes(_schema_items(recorded), _schema_items(sent.request.schema))
@@ -194,8 +202,10 @@ class Matcher:
         if old.kind == "system":
             return is_made_of(new.text, old.pieces) or is_made_of(old.text, new.pieces)
         # A framework may wrap a tool's error for the model, and record it bare, or the other way round.
-        shorter, longer = sorted((old.text, new.text), key=len)
-        return old.kind == "result" and old.id in self._failed_ids and shorter != "" and shorter in longer
+        if old.kind != "result" or old.id not in self._errors or not (old.text and new.text):
+            return False
+        message = self._errors[old.id] or old.text
+        return old.text in new.text or (new.text in old.text and message in new.text)
 
 
 def _schema_items(schema: Json | None) -> list[Item]:
@@ -204,8 +214,7 @@ def _schema_items(schema: Json | None) -> list[Item]:
 
 def _unlike_settings(node: ChatNode, request: ModelRequest) -> int:
     """How many signs there are that the request is not this call, though its prompt may be."""
-    models = [_bare(name) for name in (node.data.get("requestModel"), node.model) if name]
-    signs = [_bare(request.model) not in models]
+    signs = [is_other_model(node, request)]
     reply = maybe_json("".join(message.text for message in node.reply).strip())
     if schema := request.schema:
         fields = set(reply) if isinstance(reply, dict) else set()
@@ -213,6 +222,12 @@ def _unlike_settings(node: ChatNode, request: ModelRequest) -> int:
     settings = node.data.get("parameters", {})
     signs += [request.body[name] != value for name, value in settings.items() if name in request.body]
     return sum(signs)
+
+
+def is_other_model(node: ChatNode, request: ModelRequest) -> bool:
+    return _bare(request.model) not in (
+        _bare(name) for name in (node.data.get("requestModel"), node.model) if name
+    )
 
 
 def _bare(model: str) -> str:

@@ -16,7 +16,7 @@ from ..options import Redactor
 from .conversation import Difference
 from .environment import Environment, read_hosts
 from .live import LiveTurns
-from .matching import Matcher, RecordedCall, SentPrompt
+from .matching import Matcher, RecordedCall, SentPrompt, is_other_model
 from .recording import calls_of, cautions, recorded_answer
 from .requests import ModelRequest
 from .server import Failure, ModelEndpoint, Response, error_body
@@ -87,7 +87,8 @@ class Replay(ModelEndpoint):
     @property
     def differences(self) -> list[Difference]:
         """Each place once, though later prompts repeat it."""
-        return list(self._differences.values())
+        is_whole = not (self.errors or self.decisions or self.is_untouched)
+        return [*self._differences.values(), *(self._tools.uncalled(self.replayed) if is_whole else ())]
 
     @property
     def replayed(self) -> list[ChatNode]:
@@ -114,7 +115,7 @@ class Replay(ModelEndpoint):
     def failed(self) -> bool:
         """Whether a request was refused, none came or none went live; if strict, also on any difference."""
         has_answered = self.replayed if self.live_from is None else self.decisions
-        return bool(self.errors or not has_answered or (self._strict and (self.unasked or self._differences)))
+        return bool(self.errors or not has_answered or (self._strict and (self.unasked or self.differences)))
 
     def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
         try:
@@ -151,6 +152,8 @@ class Replay(ModelEndpoint):
         sent = self._matcher.read(request)
         # Going live is for trying an edited prompt, and that may be a template around the user's message.
         found = self._matcher.find(sent, any_question=self.live_from is not None and not self.decisions)
+        if found and found[1] and self._tools.around(found[0].node):  # It only resembles a skipped call.
+            found = None
         if request.only_counts:
             tokens = found and not found[1] and found[0].node.prompt_tokens
             key = "totalTokens" if request.api is gemini_content else "input_tokens"
@@ -189,6 +192,9 @@ class Replay(ModelEndpoint):
             return self.refuse(
                 400, f"The program asked for {call.label} more often than the recorded run did."
             )
+        if call.node.model and sent.request.body.get("model") and is_other_model(call.node, sent.request):
+            asked, recorded = one_line(sent.request.model, 60), one_line(call.node.model, 60)
+            self._caution(f"The program asked for {asked}, and got the recorded replies of {recorded}.")
         self._tools.admit_recorded(call.node, sent.request)
         if isinstance(answer, Reply):
             self._live.note_played_back(sent.request, answer.id)
@@ -251,7 +257,7 @@ class Replay(ModelEndpoint):
         }
         figures = [
             f"Replayed {replayed:,} of {plural(len(self._matcher.calls), 'model call')}",
-            plural(len(self._differences), "difference"),
+            plural(len(self.differences), "difference"),
             f"{len(unasked):,} never asked for",
         ]
         if self.live_from is not None and not (replayed or unasked):

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._format import escape_control_chars, plural
 from .._json import maybe_json
-from ..load.nodes import ChatNode, Run
+from ..load.nodes import ChatNode, Node, Run
 from ..model.fields import TOKEN_FIELDS
 from ..model.json_text import text_as_sent
 from ..model.replays import RESPONSE_PREFIX, has_own_api, response_id
@@ -114,6 +114,12 @@ def tool_calls_in(parts: list[Json], step_id: str = "") -> dict[int, ToolCall]:
         elif part["type"] in _RUN_BY_THE_PROGRAM:
             calls[at] = ToolCall(str(part.get("call_id")), part["type"].removesuffix("_call"), "")
     return calls
+
+
+def error_message(step: Node) -> str:
+    """Without the name of its class before it."""
+    kind = str(step.data.get("errorType")).rpartition(".")[2]
+    return re.sub(rf"\A(?:[\w.]*\.)?{re.escape(kind)}(?:: |\Z)", "", step.error or "")
 
 
 def tool_calls_of(call: ChatNode) -> list[ToolCall]:

@@ -1,6 +1,5 @@
 """The recorded results of tools, and the checks that keep a tool from running unasked."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from ..load.nodes import ChatNode, Node, Run, ToolNode
 from ..model.json_text import text_as_sent
 from ..steps.masking.masker import Masker
 from .conversation import Difference, result_in, value_text
-from .recording import is_hosted, tool_calls_of
+from .recording import error_message, is_hosted, tool_calls_of
 from .requests import ModelRequest
 from .shim.link import is_live
 from .shim.results import Result
@@ -127,6 +126,14 @@ class RecordedTools:
         """Those that ran before any model call, so that no reply can be held back to stop them."""
         return sorted({each.name for each in self._after[None] if not self.is_live(each.name)})
 
+    def uncalled(self, replayed: list[ChatNode]) -> Iterator[Difference]:
+        """The calls that the program made at the start or after these replies, and now has not."""
+        for each in (each for node in (None, *replayed) for each in self._after[node]):
+            is_asked = each.call is not None and (each.has_failed or each.name not in self.covered)
+            is_unseen = self.is_live(each.name) or each.name in self.trusted
+            if each.attempts and not (each.times_given or is_asked or is_unseen):
+                yield Difference(f"the tool {_shown(each.name)}", "a call", each.arguments[-1], None)
+
     def cautions(self) -> Iterator[str]:
         if "all" in self._live_tools and self._by_name:
             listed = ", ".join(f"{_shown(name)} ({len(calls)}×)" for name, calls in self._by_name.items())
@@ -198,7 +205,10 @@ class RecordedTools:
         if asked is not None and asked.call.id == call_id:
             arguments = asked.arguments  # A framework adds arguments of its own.
         calls = self._by_name.get(name, [])
-        same = [each for each in calls if arguments in each.arguments]
+        forms = {arguments}
+        if isinstance(given, dict) and len(given) == 1:  # A lone argument may be recorded without its name.
+            forms.add(value_text(next(iter(given.values())), self._masker))
+        same = [each for each in calls if forms.intersection(each.arguments)]
         if asked is not None and asked.recorded in same:
             same = [asked.recorded]
         unused = [each for each in same if each.times_given < max(len(each.attempts), 1)]
@@ -239,10 +249,7 @@ class RecordedTools:
                 value = step.output
                 value_as_text = "" if value is None else text_as_sent(value, step.data.get("outputSentAs"))
             if step.error is not None:
-                kind = step.data.get("errorType")
-                error = re.sub(
-                    rf"\A(?:[\w.]*\.)?{re.escape(str(kind).rpartition('.')[2])}(?:: |\Z)", "", step.error
-                )
+                kind, error = step.data.get("errorType"), error_message(step)
                 if recorded.sent is None and len(attempts) == 1:
                     self.fatal_errors[recorded.name] = step.error
         elif recorded.has_failed:

@@ -75,8 +75,12 @@ class Replaying:
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, object, object]:
         if (model := item.stash.get(REPLAY, None)) is not None:
             del item.stash[REPLAY]  # Items live to the end, and a recording is large.
+        refused = len(model.errors) if model else 0
         with self._open, explained(lambda: model):
-            return (yield)
+            result = yield
+        if model is not None and len(model.errors) > refused:  # A fixture has swallowed the refusal.
+            check(model)
+        return result
 
     def pytest_sessionfinish(self) -> None:
         self._open.close()  # After Ctrl-C, no teardown hook runs.

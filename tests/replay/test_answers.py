@@ -197,6 +197,25 @@ def test_a_changed_tool_is_a_difference(app):
     ]
 
 
+def test_a_reworded_parameter_is_a_difference_and_another_model_a_caution(app, shown):
+    def tools(text):
+        return [{"name": "weather", "parameters": {"properties": {"city": {"description": text}}}}]
+
+    run = record(app, turns(WEATHER), **{"gen_ai.tool.definitions": json.dumps(tools("A town."))})
+    with replay(run) as model:
+        ask(WEATHER[:2], tools=tools("A town. (minLength=1)"))
+        ask(WEATHER[:4], tools=tools("A zip code."), model="other")
+    assert differences(model) == [("the parameter weather.city", "A town.", "A zip code.")]
+    assert shown()[-1] == "The program asked for other, and got the recorded replies of m."
+
+
+def test_embeddings_do_not_reach_a_gateway_on_loopback(app, scripted):
+    with replay(record(app, turns(WEATHER))):
+        ask(WEATHER[:2])
+        with pytest.raises(OSError, match=r"--allow-host 127\.0\.0\.1:"):
+            ask([], scripted.url, "/embeddings", shim=True)
+
+
 def test_a_trimmed_history_still_finds_its_call(app):
     run = record(app, turns([*WEATHER, user("And now?"), says("Still.")]))
     with replay(run) as model:

@@ -8,7 +8,7 @@ import pytest
 from replay import programs
 from replay.programs import PROGRAMS, QUESTION, agents_model, ran, run_agent
 from replay.replaying import WEATHER, ask, calls, record, result, says, script, turns, user
-from support import nodes
+from support import nodes, span
 
 from otel_agent_report import ReplayError, agent, chat, current_tool, load_run, replay, tool
 from otel_agent_report.replay.wire import ToolCall
@@ -204,7 +204,7 @@ def test_each_kind_of_decorated_function_gives_what_it_gave(app):
     with replay(run) as model:
         ask([user("Hi")])
         assert [order("A").id, order("C").id, order("A").id] == ["A", "B", "A"]
-    assert [(each.place, each.recorded, each.sent) for each in model.differences] == [
+    assert [(each.place, each.recorded, each.sent) for each in model.differences[:2]] == [
         ("its arguments", '{"id":"B"}', '{"id":"C"}'),
         ("a further call", None, '{"id":"A"}'),
     ]
@@ -311,6 +311,54 @@ def test_pydantic_ai_runs_its_output_tool_and_not_a_tool_with_an_agent_inside(ap
     with replay(run, live_from=2) as model:
         program()
     assert model.summary().startswith("Turn 2 is inside a tool that did not run.")
+
+
+def test_an_output_function_of_pydantic_ai_does_not_run(app, scripted):
+    pytest.importorskip("pydantic_ai")
+    script(scripted, ToolCall("a", "final_result", '{"order_id":"A-1001"}'))
+    options = {"provider": app.provider, "output_type": programs.get_order}
+    run, _ = recorded(app, lambda: programs.with_pydantic_ai(scripted.url, **options))
+    with pytest.raises(ReplayError, match="Stopped before the tool final_result"), replay(run):
+        programs.with_pydantic_ai(scripted.url, **options)
+    assert ran == []
+
+
+def test_a_langchain_tool_that_the_program_calls_in_its_own_way(app, scripted):
+    pytest.importorskip("langgraph")
+    from langchain_core import runnables, tools
+    from langchain_openai import ChatOpenAI
+    from openinference.instrumentation.langchain import LangChainInstrumentor
+
+    get_order, track_parcel = map(tools.tool, (programs.get_order, programs.track_parcel))
+
+    @runnables.chain
+    def loop(tracked):
+        model, messages = ChatOpenAI(base_url=scripted.url).bind_tools([get_order]), [user("A-1001?")]
+        while (reply := model.invoke(messages)).tool_calls:
+            (call,) = reply.tool_calls
+            messages += [reply, result(call["id"], json.dumps(get_order.func(**call["args"])))]
+        return [track_parcel.invoke({"order_id": each}) for each in tracked]
+
+    with programs.traced_by(LangChainInstrumentor(), app.provider):
+        run, _ = recorded(app, lambda: loop.invoke(["A-1001"]))
+    with replay(run, strict=True):
+        loop.invoke(["A-1001"])
+    with pytest.raises(ReplayError, match="the tool track_parcel: a call\n"), replay(run, strict=True):
+        loop.invoke([])
+    assert ran == []
+
+
+def test_a_result_that_is_a_word_of_the_recorded_error_is_a_difference(app):
+    conversation = [user("Go."), calls("c"), result("c", "Failed: it was not sent"), says("Done.")]
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "weather"}
+    app.send(
+        span(9, 1, "tool", 1002.6, 1002.9, attributes | {"gen_ai.tool.call.id": "c"}, error="it was not sent")
+    )
+    run = record(app, turns(conversation))
+    for now, count in (("it was not sent", 0), ("Oh. Failed: it was not sent", 0), ("sent", 1)):
+        with replay(run, live_tools="all") as model:
+            ask([*conversation[:2], result("c", now)])
+        assert len(model.differences) == count
 
 
 def test_a_tool_that_a_framework_leaves_to_the_program_is_not_covered(app, scripted):

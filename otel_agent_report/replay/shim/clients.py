@@ -19,6 +19,10 @@ _MODEL_PATH = re.compile(
     r"(?:/(?:completions|responses|input_tokens|messages|count_tokens|api/chat|api/generate)"
     r"|:(?:\w*[gG]enerateContent|countTokens|\w*[rR]awPredict))/?$"
 )
+# These are refused even on loopback, where a gateway may pass them on to a provider.
+_UNSERVED_PATH = re.compile(
+    r"/(?:embeddings|moderations|images/(?:generations|edits)|audio/(?:speech|trans\w+))$"
+)
 _MODEL_IN_PATH = re.compile("/(?:deployments|models|endpoints)/")
 _PROMPT_KEYS = (b'"messages"', b'"input"', b'"contents"', b'"prompt"')
 _OF_THE_ENCODING = ("content-encoding", "content-length", "transfer-encoding")
@@ -34,6 +38,7 @@ class _Exchange:
         self.body = body.encode() if isinstance(body, str) else body
         self.permit = network.opened(server, host.rstrip("."))
         self._server, self.live_id = server, ""
+        is_allowed = network.is_named if _UNSERVED_PATH.search(address.path) else network.is_allowed
         if isinstance(self.body, bytes) and _is_for_model(address.path, self.body):
             # The query may hold a key, and only this much of it matters.
             path = address.path + "?alt=sse" * ("alt=sse" in address.query)
@@ -43,7 +48,7 @@ class _Exchange:
                 raise refused(str(error)) from None
             self.live_id = answer.headers.get(HEADER, "")
             self.answer, self.body = (None, answer.body or self.body) if self.live_id else (answer, None)
-        elif not network.is_allowed(server, host.rstrip("."), port):  # The connection may be open already.
+        elif not is_allowed(server, host.rstrip("."), port):  # The connection may be open already.
             raise refused(network.refusal(server, host, port))
 
     def received(self, status: int, headers: Mapping[str, str], body: bytes) -> Answer:

@@ -50,11 +50,32 @@ def patch_tools(module: Any) -> None:
         vars(copy).update(_run=body, _arun=async_body)
         return original(copy, tool_input, *args, **named)
 
+    def attribute(server: Link, original: Any, tool: Any, name: str) -> Any:
+        """A program may take the function out of a tool, and call that."""
+        value = original(tool, name)
+        if name not in ("func", "coroutine") or not callable(value) or server.is_live(tool.name):
+            return value
+
+        def function(*args: Any, **named: Any) -> Any:
+            if link.current is not server:  # The program has kept it since that replay.
+                return getattr(tool, name)(*args, **named)
+            given = dict(zip(tool.args, args, strict=False)) | named
+            result = recorded_result(server, tool.name, None, given)
+            if result.error is not None:
+                raise result.exception()
+            return result.value
+
+        async def coroutine(*args: Any, **named: Any) -> Any:
+            return function(*args, **named) if link.current is server else await function(*args, **named)
+
+        return wraps(value)(function if name == "func" else coroutine)
+
     if not hasattr(base.run, "_is_replay_patch"):
         # A tool may be made, and bound to a model, before or between replays.
         base.__init__ = create(base.__init__)
         for each in gc.get_objects():
             if base in type(each).__mro__:  # isinstance() would wake lazy proxies.
                 cover(each)
+    patch(base, "__getattribute__", attribute)
     patch(base, "run", run)
     patch(base, "arun", run)

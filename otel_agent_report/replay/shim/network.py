@@ -63,7 +63,13 @@ def is_allowed(server: Link, host: str, port: int | None) -> bool:
         return True
     if (address := _address(host)) is not None and (address.is_loopback or address.is_unspecified):
         return True
-    return any(name == host and (port is None or at in (None, port)) for name, at in server.settings["hosts"])
+    return is_named(server, host, port)
+
+
+def is_named(server: Link, host: str, port: int | None) -> bool:
+    """Whether the user allowed it, or it is the replay's own server."""
+    hosts = [("127.0.0.1", server.settings["port"]), *server.settings["hosts"]]
+    return any(name == host and (port is None or at in (None, port)) for name, at in hosts)
 
 
 def refusal(server: Link, host: str, port: object) -> str:

@@ -9,10 +9,13 @@ _RETRY_ADVICE = "\n\nFix the errors and try again."  # Which some releases add t
 
 
 def patch_tools(pydantic_ai: Any) -> None:
-    async def get_tools(server: Link, original: Any, *args: Any, **named: Any) -> Any:
-        tools = await original(*args, **named)
-        # An external tool is run by the program itself, after the agent has returned.
-        server.trusted.update(name for name, tool in tools.items() if tool.tool_def.kind != "external")
+    async def get_tools(server: Link, original: Any, toolset: Any, *args: Any, **named: Any) -> Any:
+        tools = await original(toolset, *args, **named)
+        for name, tool in tools.items():
+            # The program runs an external tool itself. An output function's result has a class that we lack.
+            processor = getattr(tool.toolset, "processors", {}).get(name)
+            if tool.tool_def.kind != "external" and not getattr(processor, "_function_schema", None):
+                server.trusted.add(name)
         return tools
 
     async def call_tool(
