@@ -128,13 +128,10 @@ class Pairing:
         """What no verdict covers, and a reader would expect it to."""
         if self.cases and (new := sum(as_text(each.case) not in self.cases for each in self.news)):
             yield f"{plural(new, 'run')} of no case that the baseline has"
-        lacking = Counter(
-            name
-            for olds, news in list(self.cases.values()) or [(self.olds, self.news)]
-            for name in sorted(_score_names(news) - _score_names(olds))
-        )
-        for name, count in lacking.items():
-            yield f"{name}, which the baseline lacks" + f" in {plural(count, 'case')}" * bool(self.cases)
+        known = _score_names(self.olds)  # Of a wholly new score, nobody expects a verdict.
+        lacking = (known & _score_names(news) - _score_names(olds) for olds, news in self.cases.values())
+        for name, count in sorted(Counter(name for names in lacking for name in names).items()):
+            yield f"{name}, which the baseline lacks in {plural(count, 'case')}"
         old_labels, new_labels = (
             Counter(item for trial in side for item in trial.scores.items() if isinstance(item[1], str))
             for side in (self.olds, self.news)
