@@ -19,7 +19,6 @@ from ..records.source import Sources, as_source
 from ..scores import number_text, score_values
 from ..significance import quantile
 from ..stats.baseline_change import paired_runs
-from ..stats.tally import merged
 from ..wording import percent
 from .regression import regressions
 from .verdicts import SPENDING, Sample, Verdict, slower_than
@@ -83,11 +82,11 @@ def check(
     for field, total, each in (("cost_usd", max_cost, max_run_cost), ("tokens", max_tokens, max_run_tokens)):
         checks += _spending(data, field, total, each)
     if max_error_rate is not None:
-        whole = merged(list(data.tally.by("type").values()))
+        whole = data.tally.by()[()]
         retries = plural(whole.retries, "retried attempt")
         about = f"error rate ({whole.errors:,} of {plural(whole.calls, 'call')}, and {retries})"
         rate = whole.errors / whole.calls
-        blame = data.calls.by()[()].errors
+        blame = data.tally.runs_by()[()].errors
         checks.append(data.against_limit("max_error_rate", about, rate, max_error_rate, percent, blame))
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)
@@ -184,7 +183,7 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
     # Taken together, many quick tool calls would hide a slow model.
-    runs = data.calls.by("type")
+    runs = data.tally.runs_by("type")
     for key, group in sorted(data.tally.by("type").items()):
         about = f"p95 of {key[0].replace('_', ' ')}s"
         p95 = quantile(group.durations, 0.95) if group.durations else 0

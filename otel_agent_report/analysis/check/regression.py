@@ -139,7 +139,7 @@ def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
     # The mean shows a few very slow calls, where there are too few to judge the p95.
     levels = {(): ["error_rate"], ("type",): [*DURATIONS], OVERVIEW_FIELDS: ["error_rate", *PERCENTILES]}
     for fields, names in levels.items():
-        olds, news = before.calls.by(*fields), after.calls.by(*fields)
+        olds, news = before.tally.runs_by(*fields), after.tally.runs_by(*fields)
         groups = after.tally.by(*fields)
         for key in sorted(olds.keys() & news.keys(), key=str):
             if (is_detail := len(key) > 1) and not any(key[1:]):

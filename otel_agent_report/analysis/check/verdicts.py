@@ -12,8 +12,7 @@ from ..records.batch import RecordBatch
 from ..records.fields import Entry
 from ..records.selection import Selection
 from ..records.source import Source
-from ..stats.baseline_change import CallsByRun, Runs
-from ..stats.tally import OVERVIEW_FIELDS, Tally
+from ..stats.tally import OVERVIEW_FIELDS, Runs, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
@@ -29,8 +28,7 @@ class Sample:
     def __init__(self, source: Source, selection: Selection) -> None:
         self.source, self.selection = source, selection
         self.rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
-        self.tally = Tally(OVERVIEW_FIELDS)
-        self.calls = CallsByRun(self.tally)
+        self.tally = Tally(OVERVIEW_FIELDS, by_run=True)
         self.run_ids: dict[str, str | None] = {}  # By run key.
         self.judging: defaultdict[str, Sum] = defaultdict(Sum)
         self._own: defaultdict[str, Sum] = defaultdict(Sum)
@@ -66,7 +64,6 @@ class Sample:
             for run, total in part.sums_by(part.runs()).items():
                 sums[run].add(total)
         self.tally.add(own)
-        self.calls.add(own)
 
     def scores(self, name: str) -> dict[str, float]:
         """A score by run id, for the runs where it is a number or a boolean."""

@@ -1,18 +1,14 @@
 """The figures of calls and runs that `stats --against` and `check --baseline` set against a baseline."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
-from itertools import compress
-from sys import intern
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
-from ..records.batch import RecordBatch, indexes_by
 from ..records.fields import Entry
 from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
-from .tally import Key, Tally
+from .tally import Runs
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
 DURATIONS = (*PERCENTILES, "mean duration")
@@ -20,51 +16,6 @@ NOISE_MS = 10
 _LEAST_RATIO = 1.1
 _FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
 K = TypeVar("K")
-
-
-class Runs:
-    """The calls of one tool or model, by run key: runs are independent, and the calls of one run are not."""
-
-    def __init__(self) -> None:
-        self.calls: list[str] = []  # The run of each call.
-        self.errors = Counter[str]()
-        self.timed: list[str] = []  # The run of each duration.
-        self.durations = array("d")
-
-    def extend(
-        self, calls: Iterable[str], errors: Iterable[str], timed: Iterable[str], ms: Iterable[float]
-    ) -> None:
-        self.calls += calls
-        self.errors.update(errors)
-        self.timed += timed
-        self.durations.extend(ms)
-
-
-class CallsByRun:
-    """The `Runs` of each group of a tally."""
-
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
-        self._groups: defaultdict[Key, Runs] = defaultdict(Runs)
-
-    def add(self, batch: RecordBatch) -> None:
-        runs = list(map(intern, batch.runs()))
-        for key, indexes in indexes_by(zip(*map(batch.labels, self._tally.fields), strict=True)).items():
-            column, calls = batch.columns_at(indexes), [runs[at] for at in indexes]
-            is_timed = [each is not None for each in column("duration_ms")]
-            timed, ms = compress(calls, is_timed), compress(column("duration_ms"), is_timed)
-            self._groups[key].extend(calls, compress(calls, column("error")), timed, ms)
-
-    def by(self, *fields: str) -> dict[Key, Runs]:
-        """With the keys of `Tally.by`."""
-        return {key: _merged(groups) for key, groups in self._tally.regroup(self._groups, fields).items()}
-
-
-def _merged(groups: list[Runs]) -> Runs:
-    whole = Runs()
-    for group in groups:
-        whole.extend(group.calls, group.errors, group.timed, group.durations)
-    return whole
 
 
 def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str, Difference]:

@@ -16,7 +16,7 @@ from ..records.selection import Selection
 from ..records.source import Source
 from ..scores import FAILED_OUTCOMES, score_summaries
 from ..significance import Difference
-from .baseline_change import PERCENTILES, CallsByRun, call_differences, judge_apart, move, paired_runs
+from .baseline_change import PERCENTILES, call_differences, judge_apart, move, paired_runs
 from .input_split import input_split
 from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
 
@@ -58,15 +58,14 @@ class StatsCollector:
             raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
         self._source, self._selection = source, selection
         self._by = self._given_by or OVERVIEW_FIELDS
-        self._tally = Tally(self._given_by or (*OVERVIEW_FIELDS, "agent"), with_runs=bool(self._given_by))
+        fields = self._given_by or (*OVERVIEW_FIELDS, "agent")
+        self._tally = Tally(fields, with_runs=bool(self._given_by), by_run=is_compared)
         # By day or hour, a call counts when it began, and a whole run when that began.
         self._of_runs_by = tuple(f"start {name}" if name in _TIMES else name for name in self._by)
         self._by_start = (
             self._tally if self._of_runs_by == self._by else Tally(self._of_runs_by, with_runs=True)
         )
         self._starts: dict[str, str | None] = {}
-        self._calls = CallsByRun(self._tally)
-        self._is_compared = is_compared  # Only then are the calls kept by run, which takes time.
         self._judges = Tally(("evaluation",))
         self._failures = _ErrorKinds()
 
@@ -80,8 +79,6 @@ class StatsCollector:
         if judging:
             self._judges.add(judging)
         self._tally.add(counted := batch if "evaluation" in self._given_by else own)
-        if self._is_compared:
-            self._calls.add(counted)
         if self._by_start is not self._tally:
             starts = list(map(self._start_of, counted.runs(), counted.column("ts")))
             for name in _TIMES:
@@ -111,7 +108,7 @@ class StatsCollector:
         )
         result["types"] = self._entries(("type",), types, baseline._tally.by("type") if baseline else {})
         uncounted = () if "evaluation" in self._given_by else judges.values()
-        result["total"] = merged([*types.values(), *uncounted]).figures()
+        result["total"] = merged([*types.values(), *uncounted] or [Group()]).figures()
         if judges:
             result["judging"] = merged(list(judges.values())).figures()
             result["judging"]["evaluations"] = self._entries(("evaluation",), judges, {})
@@ -151,7 +148,7 @@ class StatsCollector:
         differences: dict[tuple[str, Key, str], Difference] = {}
         entries = {}
         for part, by in (("groups", self._by), ("types", ("type",))):
-            olds, news = baseline._calls.by(*by), self._calls.by(*by)
+            olds, news = baseline._tally.runs_by(*by), self._tally.runs_by(*by)
             for entry in result[part]:
                 if (key := tuple(map(entry.get, by))) in olds and key in news:
                     entries[part, key] = entry

@@ -3,8 +3,9 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from math import fsum
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -19,10 +20,34 @@ from ..wording import round_ms
 OVERVIEW_FIELDS = ("type", "tool", "model", "retriever")
 Key = tuple[Any, ...]
 T = TypeVar("T")
+M = TypeVar("M", "Group", "Runs")
 _SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
 _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retriever", "error", "step_id")
 _CALL_COUNTS = ("model_calls", "tool_calls", "embedding_calls", "retrievals")  # A group says `calls`.
 _SLOWEST = 5
+
+
+class Runs:
+    """A group's calls by run key: runs are independent, and the calls of one run are not."""
+
+    def __init__(self) -> None:
+        self.calls: list[str] = []  # The run of each call.
+        self.errors = Counter[str]()
+        self.timed: list[str] = []  # The run of each duration.
+        self.durations = array("d")
+
+    def add(self, runs: list[str], column: Callable[[str], Sequence[Any]]) -> None:
+        is_timed = [each is not None for each in column("duration_ms")]
+        self.calls += runs
+        self.errors.update(compress(runs, column("error")))
+        self.timed += compress(runs, is_timed)
+        self.durations.extend(compress(column("duration_ms"), is_timed))
+
+    def merge(self, other: "Runs") -> None:
+        self.calls += other.calls
+        self.errors.update(other.errors)
+        self.timed += other.timed
+        self.durations += other.durations
 
 
 @dataclass(slots=True)
@@ -112,13 +137,17 @@ class Group:
 
 
 class Tally:
-    """Groups calls by *fields* and by `type`. With *with_runs*, each group knows its runs."""
+    """Groups calls by *fields* and by `type`. With *with_runs*, each group knows its runs.
 
-    def __init__(self, fields: Sequence[str], *, with_runs: bool = False) -> None:
+    With *by_run*, the calls are also kept by run, for comparing with a baseline. That takes time.
+    """
+
+    def __init__(self, fields: Sequence[str], *, with_runs: bool = False, by_run: bool = False) -> None:
         self.fields = tuple(dict.fromkeys((*fields, "type")))
         self._slowest: list[_SlowCall] = []
         self._groups: defaultdict[Key, Group] = defaultdict(Group)
         self._with_runs = with_runs
+        self._by_run: defaultdict[Key, Runs] | None = defaultdict(Runs) if by_run else None
         self.runs: dict[str, str] = {}  # Each run key to itself, so that the groups share one copy.
         self.first_and_last: list[str] = []  # The earliest and the latest `ts`.
 
@@ -129,6 +158,8 @@ class Tally:
             self._groups[key].add(batch, members)
             if self._with_runs:
                 self._groups[key].runs.update(map(runs.__getitem__, members))
+            if self._by_run is not None:
+                self._by_run[key].add([runs[at] for at in members], batch.columns_at(members))
         if stamps := [*filter(None, batch.column("ts")), *self.first_and_last]:
             self.first_and_last = [min(stamps), max(stamps)]
         floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
@@ -155,10 +186,13 @@ class Tally:
 
     def by(self, *fields: str) -> dict[Key, Group]:
         """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
-        return {key: merged(groups) for key, groups in self.regroup(self._groups, fields).items()}
+        return {key: merged(parts) for key, parts in self._regrouped(self._groups, fields).items()}
 
-    def regroup(self, groups: Mapping[Key, T], fields: Sequence[str]) -> dict[Key, list[T]]:
-        """*groups*, which have this tally's keys, under the keys of `by`."""
+    def runs_by(self, *fields: str) -> dict[Key, Runs]:
+        """With the keys of `by`. Empty unless the tally was made with *by_run*."""
+        return {key: merged(parts) for key, parts in self._regrouped(self._by_run or {}, fields).items()}
+
+    def _regrouped(self, groups: Mapping[Key, T], fields: Sequence[str]) -> dict[Key, list[T]]:
         indexes = list(map(self.fields.index, fields))
         members: defaultdict[Key, list[T]] = defaultdict(list)
         names, at = self._dated_names(), self.fields.index("model") if "model" in fields else None
@@ -169,10 +203,10 @@ class Tally:
         return members
 
 
-def merged(groups: Sequence[Group]) -> Group:
+def merged(groups: Sequence[M]) -> M:
     if len(groups) == 1:
         return groups[0]
-    whole = Group()
+    whole = type(groups[0])()
     for group in groups:
         whole.merge(group)
     return whole
