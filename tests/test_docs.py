@@ -1,7 +1,9 @@
 """The docs' code runs, the docs' links lead somewhere, and every command explains itself."""
 
+import json
 import re
 import shutil
+from importlib.resources import files
 
 import pytest
 from support import ROOT, Folder, blocks, run_command, run_program
@@ -43,6 +45,25 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def fields_of(schema):
+    """Each field that a schema defines. Those under `allOf` and `if` only narrow one."""
+    for name, field in schema.get("properties", {}).items():
+        yield name, field
+        yield from fields_of(field)
+    parts = [schema.get(key) for key in ("items", "additionalProperties", "then", "else")]
+    for part in (*parts, *schema.get("$defs", {}).values()):
+        if isinstance(part, dict):
+            yield from fields_of(part)
+
+
+@pytest.mark.parametrize(("name", "nested"), [("report", "cacheRead"), ("record", "asked_by")])
+def test_the_schemas_describe_every_field(name, nested):
+    schema = json.loads(files("otel_agent_report").joinpath("schemas", f"{name}.schema.json").read_bytes())
+    fields = list(fields_of(schema))
+    assert nested in dict(fields)
+    assert [name for name, field in fields if not field.get("description")] == []
 
 
 @pytest.mark.parametrize("command", COMMANDS)

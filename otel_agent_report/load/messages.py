@@ -9,7 +9,7 @@ _CACHED_PROMPTS = 32  # Caching all prompts would take memory quadratic in a run
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """One message. *role* is `system`, `user`, `assistant` or `tool`; docs/formats.md lists the parts."""
+    """One message. *role* is `system`, `user`, `assistant` or `tool`; the report schema lists the parts."""
 
     role: str
     parts: list[dict[str, Any]]

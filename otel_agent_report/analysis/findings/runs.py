@@ -15,7 +15,7 @@ from ..records.parse import MODEL_CALL, TOOL_CALL, Record, parse_line
 
 
 class Call(msgspec.Struct, gc=False):
-    """The fields of a record that the patterns read (see docs/formats.md), and what follows from them."""
+    """The fields of a record that the patterns read (see the record schema), and what follows from them."""
 
     ts: str | None = None
     type: str = ""

@@ -1,4 +1,4 @@
-// What Python embeds in the pages (see docs/formats.md), and what the viewer makes of it.
+// What Python embeds in the pages (see schemas/report.schema.json), and what the viewer makes of it.
 
 export interface Settings {
   live: boolean;

@@ -1,6 +1,6 @@
 """One message model, that of the GenAI conventions, read from any provider's or framework's shape.
 
-A message is {role, parts}; docs/formats.md lists the parts. Nothing here raises on a strange shape:
+A message is {role, parts}; the report schema lists the parts. Nothing here raises on a strange shape:
 what is not understood is kept as it is. A call's arguments and a tool's result stay text if they were text.
 """
 
