@@ -7,11 +7,11 @@ import random
 import conversations
 import pytest
 from conversations import Call, Turn, paused_and_resumed
-from evals import PRICES
+from evals import PRICES, call_model
 from step_records import answer, command, refusal
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
-from otel_agent_report import load_run, load_runs, score
+from otel_agent_report import load_run, load_runs, score, workflow
 from otel_agent_report.analysis import diff
 from otel_agent_report.analysis.diff.alignment import align
 from otel_agent_report.analysis.diff.excerpts import excerpts
@@ -333,3 +333,17 @@ def test_masked_values_are_not_called_the_same(app):
 def test_a_call_that_failed_is_not_said_to_be_missing(app):
     result = two_runs(app, *(Call("pay", {"usd": 1}, each) for each in ("paid", {"error": "declined"})))
     assert summary(result)[0].endswith('A made the call pay({"usd":1}), where B had a failed call.')
+
+
+def test_a_workflow_around_one_run_does_not_misalign_the_two(app):
+    def work(reply):
+        with workflow("answer", "Hi", tracer_provider=app.provider) as run:
+            call_model("m", 1, run.result(reply))
+        return app.path / run.run_id
+
+    alone = work("Yes.")
+    with workflow("test_it", tracer_provider=app.provider):
+        wrapped = work("No.")
+    app.provider.force_flush()
+    for runs in ((alone, wrapped), (wrapped, alone)):
+        assert summary(diff(*runs)) == ["They part at chat m: it differs in reply."]

@@ -1,7 +1,7 @@
 """Two runs as one aligned list of steps."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 from typing import Any
 
 from ..._compare import without_noise
@@ -122,6 +122,18 @@ class _Comparison:
             for root in roots
             for node in root.walk()
         }
+        # A test puts a workflow around the run that it repeats. The two then count as one step.
+        self._wrapped: set[Node] = set()
+        for root, rival in (*zip(olds, news, strict=False), *zip(news, olds, strict=False)):
+            inner = [
+                each
+                for each in _children(root)
+                if each.kind in ("workflow", "step") and each.name == rival.name
+            ]
+            if len(inner) == 1 and root.name != rival.name:
+                self._wrapped.add(inner[0])
+                own = self._aspects[inner[0]].items()
+                self._aspects[root] = {key: text for key, text in own if key != "name"} | self._aspects[root]
         # An int is the index of a step whose results differ. That counts only after its children.
         stack: list[tuple[Node | None, Node | None, int] | int] = [
             (olds[at] if at < len(olds) else None, news[at] if at < len(news) else None, 0)
@@ -144,7 +156,12 @@ class _Comparison:
                 self._part_at(len(self.steps) - 1)
             if fields & RESULTS:
                 stack.append(len(self.steps) - 1)
-            stack += [(*pair, depth + 1) for pair in reversed(self._pairs(_children(old), _children(new)))]
+            stack += [
+                (*pair, depth + 1)
+                for pair in reversed(
+                    self._pairs(_children(old, self._wrapped), _children(new, self._wrapped))
+                )
+            ]
 
     def _part_at(self, index: int) -> None:
         if self.first_difference is None:
@@ -232,13 +249,13 @@ def _rough_keys(nodes: list[Node], others: list[Node]) -> list[Hashable]:
     return keys
 
 
-def _children(node: Node | None) -> list[Node]:
-    """A framework's own steps give way to their children. A failed attempt is in its call's figures."""
+def _children(node: Node | None, skipped: Container[Node] = ()) -> list[Node]:
+    """Plumbing and *skipped* steps give way to their children. A failed attempt is in its call's figures."""
     found = []
     stack = [] if node is None else node.children[::-1]
     while stack:
         child = stack.pop()
-        if child.is_plumbing:
+        if child.is_plumbing or child in skipped:
             stack += reversed(child.children)
         elif not child.data.get("retried"):
             found.append(child)
