@@ -1,4 +1,4 @@
-"""What each metric means, in one sentence. The commands, the pages and the docs show these."""
+"""What each metric means, in one sentence. The commands and the pages show these."""
 
 METRICS: dict[str, str] = {
     "calls": "Model calls and tool calls that ended; a retried call, or one that was traced twice, is one.",

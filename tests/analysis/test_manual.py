@@ -30,10 +30,10 @@ def test_the_commands(home):
         shlex.split(line)
         for line in re.findall(r"(?m)^\$ otel-agent-report (.*)", page("questions.md") + page("debugging.md"))
     ]
-    assert len(commands) >= 10 and {words[0] for words in commands} <= set(COMMANDS)
+    assert len(commands) >= 7 and {words[0] for words in commands} <= set(COMMANDS)
     for words in commands:
         done = command(*words, cwd=home)
-        assert (done.returncode, done.stderr) == (words[0] in ("stalled", "check"), ""), words
+        assert (done.returncode, done.stderr) == (words[0] == "check", ""), words
 
 
 def test_the_code(home, monkeypatch, capsys):

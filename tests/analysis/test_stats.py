@@ -7,7 +7,7 @@ import random
 import pytest
 from corpus import CORPUS
 from step_records import Log, answer, command, refusal
-from support import ROOT, Folder, needs_extra_traces
+from support import Folder, needs_extra_traces
 
 from otel_agent_report.analysis import stats
 from otel_agent_report.analysis.stats.tables import stats_tables
@@ -228,12 +228,8 @@ def test_csv(log, saved):
 def test_the_metric_sentences_are_the_same_everywhere(demo_folder, tmp_path):
     command("stats", demo_folder, "--html", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text(encoding="utf-8").replace("&#39;", "'")
-    manual = (ROOT / "docs" / "questions.md").read_text(encoding="utf-8")
     explained = command("stats", "--explain", cwd=tmp_path).stdout
     assert all(sentence in page and sentence in explained for sentence in METRICS.values())
-    table = manual.partition("## What the figures count")[2].partition("\n## ")[0]
-    rows = [line for line in table.splitlines() if line.startswith("| ")][1:]
-    assert rows == [f"| {name} | {sentence} |" for name, sentence in METRICS.items()]
 
 
 def test_a_tiny_cost_that_lacks_calls_reads_as_a_lower_bound(log, saved):
