@@ -10,6 +10,7 @@ from .._json import dumps, loads
 from ..model.duplicate_runs import DUPLICATE
 from ..model.signals import SIGNALS
 from ..model.sums import Sum
+from ..model.turns import has_answered
 from .shell import template
 
 _OUTLINE_STEPS = 200
@@ -25,7 +26,7 @@ def run_fallback(report: dict[str, Any]) -> bytes:
     texts = {
         "Error": report.get("error"),
         "Request": data.get("firstMessage"),
-        "Answer": data.get("lastReply"),
+        "Answer" if has_answered(data) else "Last reply": data.get("lastReply"),
     }
     quotes = [f"{label}: {text[:500]}" for label, text in texts.items() if text]
     title = f"{report['name'][:200]}: {data['outcome']}"

@@ -9,7 +9,7 @@ from evals import PRICES, call_model, trial, trials
 from step_records import answer, command, refusal
 from support import App
 
-from otel_agent_report import Price, agent, chat, load_run, meta, score, workflow
+from otel_agent_report import Price, agent, chat, load_run, meta, score, tool, workflow
 from otel_agent_report.analysis import compare, list_runs
 
 NASTY = "a|b `x` <img src=x onerror=alert(1)> [l](http://example.com) @all"
@@ -212,6 +212,8 @@ def test_live_replays_are_paired_with_their_originals(make_app, tmp_path):
         with workflow("test", tracer_provider=evals.provider) as replay:
             replay.meta(live_replay_of=run["prompt_id"], case=f"test_honest[{number}]")
             call_model("m", 10, "I could not.")
+            with tool("lookup"):
+                pass
             score("honest", True)
     evals.provider.force_flush()
     for by in (None, "folder"):
@@ -222,6 +224,12 @@ def test_live_replays_are_paired_with_their_originals(make_app, tmp_path):
         ]
         assert result["left_out"] == {"with no live replay": 4}
         assert "duration_ms" not in [change["measure"] for change in result["variants"][1]["changes"]]
+    assert "some replays pass by chance" in command("compare", production.path, evals.path).stdout
+    types = answer("stats", evals.path, "--against", production.path)["types"]
+    assert {each["type"]: "p50" in each["changes"] for each in types} == {
+        "model_call": True,
+        "tool_call": False,
+    }
     assert "also give the folder of their originals" in refusal("compare", evals.path)
 
 

@@ -184,5 +184,7 @@ def test_an_unfinished_turn_has_no_answer_and_no_end(app, server):
         app.tracer.start_span("c", attributes=chat).end()
         app.reports()
         text = re.sub("<[^>]+>", "", server.get("/session?session=s").body.decode())
+        (page,) = app.path.glob("*/index.html")
+        assert "Last reply: One moment." in page.read_text(encoding="utf-8")  # Where scripts are blocked.
     assert "No answer yet. The last reply was:One moment." in text
     assert len(re.findall(r"≥[\d.]+ m?s", text)) == 2

@@ -14,6 +14,7 @@ from ..stats.tables import FAILED_RUNS, score_columns
 from ..table import Cell, Column, Table, cost, droppable, figure, table, text
 from ..wording import as_text, percent
 from .sentences import evidence, interval_text, measure_name, writer
+from .trials import ORIGINAL
 from .variants import MAX_DIFFS
 
 _VERDICTS = {
@@ -153,6 +154,8 @@ def _tests(result: Entry) -> Table:
     ]
     paired = {bool(change["cases"]) for change in changes}
     notes = [f"Runs are paired by {result['case']}."] * (True in paired)
+    if result["case"] == ORIGINAL:
+        notes.append("If the originals were chosen because they failed, some replays pass by chance alone.")
     notes += ["A variant that shares no suite of cases with the baseline is judged unpaired."] * (
         False in paired
     )

@@ -145,6 +145,8 @@ class StatsCollector:
         return result
 
     def _add_changes(self, result: Entry, baseline: "StatsCollector") -> None:
+        pairing, measures = paired_runs(baseline._known(baseline._run_keys()), self._known(self._run_keys()))
+        has_replays = any(trial.original for trial in (*pairing.olds, *pairing.news))
         differences: dict[tuple[str, Key, str], Difference] = {}
         entries = {}
         for part, by in (("groups", self._by), ("types", ("type",))):
@@ -152,9 +154,10 @@ class StatsCollector:
             for entry in result[part]:
                 if (key := tuple(map(entry.get, by))) in olds and key in news:
                     entries[part, key] = entry
-                    found = call_differences(olds[key], news[key], (*PERCENTILES, "error_rate"))
+                    # A replay's tools take no time.
+                    times = () if has_replays and entry.get("type") != "model_call" else PERCENTILES
+                    found = call_differences(olds[key], news[key], (*times, "error_rate"))
                     differences |= {(part, key, figure): each for figure, each in found.items()}
-        pairing, measures = paired_runs(baseline._known(baseline._run_keys()), self._known(self._run_keys()))
         quality, others = judge_apart(pairing.differences(measures), differences, both_ways=True)
         for (part, key, figure), change in others.items():
             entries[part, key]["changes"][figure] = change.as_entry()
