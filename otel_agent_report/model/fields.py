@@ -15,7 +15,7 @@ _CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSourc
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
     toolDefinitionsFrom requestIn requestModel stopWord providerError api parameters promptFields cacheControl
     newMessages parallelLane background
-    callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply cacheBreak warnings"""
+    callsWithoutUsage callsWithoutCost callsRefused unanswered emptyReply errorResult cacheBreak warnings"""
 _SUMS = "tokens costUsd costApproximate callsWithoutUsage callsWithoutCost callsRefused"
 _BY_KIND = {
     "workflow": f"""{_USAGE} {_SUMS} chatCalls toolCalls toolErrors elapsedMs

@@ -3,16 +3,15 @@
 from typing import Any
 from zlib import crc32
 
-from .._format import one_line
 from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
+from ..model.error_results import error_in
 from ..model.scores import Score
 from ..model.step import EMBEDDING, ENTRY, FETCH, HTTP_CLIENT, LOG, OPERATIONS, Facts, Step
 from ..options import Options
 from .dedupe import ContentDeduper
 from .dialects.base import ParsedSpan
 from .digests import digest, input_digests
-from .error_results import error_in
 from .failure import add_failure
 from .masking.attributes import allowed_attributes, is_identifier
 from .masking.masker import Masker
@@ -24,7 +23,6 @@ from .messages.responses import read_stop_reason, read_stop_word
 from .messages.usage import amount, count
 from .pricing import add_price, add_provider_tools, host_in
 
-_ERROR_RESULT_CHARS = 300
 _DROPPED_NOTE = (
     "The SDK dropped {} of this span's attributes. Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT to keep them."
 )
@@ -267,8 +265,7 @@ class StepBuilder:
                 facts["output_digest"] = digest(parsed.output)
             facts["output_bytes"] = _size(parsed.output)
             if error := error_in(result, str(parsed.tool or parsed.name)):
-                detail = one_line(error.detail, _ERROR_RESULT_CHARS) if self._content else ""
-                data["errorResult"] = f"{error.kind}: {detail}" if detail else error.kind
+                data["errorResult"] = str(error) if self._content else error.kind
         elif (size := count(parsed.output_bytes)) is not None:
             facts["output_bytes"] = size
         if parsed.description is not None and self._content:

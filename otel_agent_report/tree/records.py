@@ -38,6 +38,7 @@ _MODEL_FIELDS = {
     "background": "background",
     "unanswered": "unanswered",
     "emptyReply": "empty_reply",
+    "errorResult": "error_result",
     "state": "state",
     "evaluation": "evaluation",
 }

@@ -7,7 +7,7 @@ import pytest
 from conversations import Call, Turn, conversation, record, usage
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
-from otel_agent_report import Price
+from otel_agent_report import Price, load_run
 
 QUIET = ("errorResults", "unanswered", "emptyReplies", "cycles", "cacheBreaks")
 TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    x["db"]\nKeyError: \'db\'\n'
@@ -67,6 +67,29 @@ def test_an_error_in_a_result_is_a_signal_and_no_counted_error(make_app, content
     assert (run.outcome, run.tool_errors, len(run.data["signals"]["errorResults"])) == ("ok", 0, len(ERRORS))
     assert [each["error_result"] for each in app.records() if "error_result" in each] == expected
     assert content or b"carrier" not in app.all_bytes()
+
+
+def test_an_error_result_of_a_tool_that_was_not_traced_is_a_signal_of_the_call_that_asked(app):
+    prompt, spans = [message("user", "Go.")], []
+    for number, result in enumerate(("fine", '{"error": "db down"}', None), 1):
+        call = {"type": "tool_call", "id": f"c{number}", "name": "lookup"}
+        reply = {"role": "assistant", "parts": [call]} if result else message("assistant", "Done.")
+        spans.append(
+            span(number, None, "chat", number, number + 0.5, chat_attributes(prompt=prompt, reply=[reply]))
+        )
+        answer = {"type": "tool_call_response", "id": call["id"], "response": result}
+        prompt = [*prompt, reply, {"role": "tool", "parts": [answer]}]
+    app.send(*spans).provider.force_flush()
+    run = load_run(app.path)
+    assert raised(run) == {"errorResults": [2]}
+    assert [each.get("error_result") for each in app.records()] == [
+        None,
+        "lookup: error field: db down",
+        None,
+    ]
+    assert run.find("chat")[1].data["warnings"] == {
+        "errorResults": "lookup returned an error and raised none: error field: db down"
+    }
 
 
 RAN = Turn("", Call("search", {"q": 1}))

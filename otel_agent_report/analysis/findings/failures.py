@@ -37,8 +37,8 @@ class Errors(Pattern[tuple[str, str | None, str | None, str | None]]):
                 groups = case.errors.by_signature()
                 yield case.finding(
                     "error_result",
-                    f"{name} returns an error and raises none",
-                    f"{share} returned {_listed(groups)}.",
+                    f"{tool or f'A tool of {name}'} returns an error and raises none",
+                    f"{share} {'returned' if tool else 'led to'} {_listed(groups)}.",
                     tool=tool,
                     error=min(groups[0]),
                 )

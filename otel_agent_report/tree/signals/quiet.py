@@ -55,7 +55,8 @@ def _sentence(field: str, call: TreeNode, by_id: dict[str, TreeNode], contents: 
     if field == "cacheBreak":
         return describe_cache_break(by_id[found["previous"]], call, contents)
     if field == "errorResult":
-        return f"{call.name} returned an error and raised none: {found}"
+        name, _, error = found.partition(": ") if call.kind == "chat" else (call.name, "", found)
+        return f"{name} returned an error and raised none: {error}"
     if field == "unanswered":
         return " ".join(dict.fromkeys(UNANSWERED[each["reason"]].format(**each) for each in found))
     if field == "cycle":

@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from ...model.contents import RESPONSE_AT, Contents
+from ...model.error_results import error_in
 from ..conversations import speaker_of
 from ..node import TreeNode
 
@@ -49,6 +50,8 @@ def mark_replies(
         if chat.error is not None or "state" in chat.data or (after is None and not has_ended):
             continue
         if "asked" in facts:
+            if not tools and after is not None and after.prompt:
+                _mark_error_results(chat, after.prompt, contents)
             found = _unanswered(chat, after, list(ran), tools, contents)
             # A sub-agent that is offered as a tool may have no tool span.
             if unanswered := [
@@ -83,6 +86,14 @@ def link_errors(errors: list[TreeNode], calls: list[TreeNode]) -> None:
 def _leads_to_a_tool(chat: TreeNode, after: TreeNode | None, unasked: list[TreeNode]) -> bool:
     at = bisect_left(unasked, chat.start_ns, key=lambda tool: tool.start_ns)
     return at < len(unasked) and (after is None or unasked[at].start_ns <= after.start_ns)
+
+
+def _mark_error_results(chat: TreeNode, next_prompt: list[int], contents: Contents) -> None:
+    """Tools that were not traced have no steps, so the call that asked for them gets the signal."""
+    for call_id, name in chat.facts["asked"]:
+        part = _result_in(next_prompt, call_id, name, contents) or {}
+        if RESPONSE_AT in part and (error := error_in(contents.values[part[RESPONSE_AT]], name)):
+            chat.data.setdefault("errorResult", f"{name}: {error}")
 
 
 def _mark_blank(chat: TreeNode, *, traces_tools: bool) -> None:
@@ -132,25 +143,24 @@ def _never_ran(
         )
     if not after.prompt:  # A shorter prompt begins another conversation, so this call was an answer.
         return bool(after.data.get("promptTokens", 0) >= chat.data.get("promptTokens", 0))
-    result = _result_in(after.prompt, call_id, name, contents)
-    if result is not None:  # The tool ran without a span, unless the framework answered in its place.
-        return _REFUSAL.search(result) is not None
+    if part := _result_in(after.prompt, call_id, name, contents):
+        # The tool ran without a span, unless the framework answered in its place.
+        start = contents.encoded[part[RESPONSE_AT]][:_RESULT_BYTES] if RESPONSE_AT in part else b""
+        return _REFUSAL.search(start.decode(errors="ignore")) is not None
     return is_made_up or not set(chat.facts.get("reply", ())).isdisjoint(after.prompt)
 
 
-def _result_in(prompt: list[int], call_id: str | None, name: str, contents: Contents) -> str | None:
-    """The start of the result that *prompt* gives for a call, if it has one."""
+def _result_in(
+    prompt: list[int], call_id: str | None, name: str, contents: Contents
+) -> dict[str, Any] | None:
+    """The part with the result that *prompt* gives for a call."""
     for position in reversed(prompt[-_RECENT_MESSAGES:]):
-        part: dict[str, Any]
-        for part in contents.values[position]["parts"]:
+        parts: list[dict[str, Any]] = contents.values[position]["parts"]
+        for part in parts:
             if (
                 part["type"] == "tool_call_response"
                 and part.get("id") in (call_id, None)
                 and part.get("name", name) == name
             ):
-                return (
-                    contents.encoded[part[RESPONSE_AT]][:_RESULT_BYTES].decode(errors="ignore")
-                    if RESPONSE_AT in part
-                    else ""
-                )
+                return part
     return None

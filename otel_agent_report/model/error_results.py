@@ -6,6 +6,7 @@ A false alarm costs more than a miss, so data that only mentions an error must n
 import re
 from typing import Any, NamedTuple
 
+from .._format import one_line
 from .._json import json_of, maybe_json
 
 _ERROR_FIELDS = ("error", "error_message", "errorMessage")
@@ -30,6 +31,7 @@ _EXCEPTION = re.compile(
     r'^  File ".*\n(?:    .*\n)*([A-Za-z_].*)|^E   +(\w+(?:Error|Exception)\b.*)', re.MULTILINE
 )
 _READS_TEXT = re.compile(r"read|search|fetch|view|cat\b|grep|logs?\b", re.IGNORECASE)
+_DETAIL_CHARS = 300
 _TAIL_CHARS = 600
 _SHORT_CHARS = 2_000
 _LINES_AFTER_TRACEBACK = 3
@@ -38,6 +40,9 @@ _LINES_AFTER_TRACEBACK = 3
 class ErrorResult(NamedTuple):
     kind: str  # Holds nothing of the result's text.
     detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {detail}" if (detail := one_line(self.detail, _DETAIL_CHARS)) else self.kind
 
 
 def error_in(result: Any, tool: str) -> ErrorResult | None:
