@@ -85,6 +85,8 @@ class RecordedTools:
                 fitting = [each for each in asked[at : at + 1] if each.name == step.name]
             if fitting and fitting[0].name == step.name:
                 recorded = fitting[0]
+            elif approved := None if asker else self._awaiting(step):
+                recorded, approved.attempts = approved, []
             else:
                 recorded = self._add(step.name, None)
                 if not any(above.kind == "tool" for above in step.ancestors()):
@@ -95,6 +97,20 @@ class RecordedTools:
             if "answerAt" in step.data and isinstance(told := run.nodes[step.data["answeredIn"]], ChatNode):
                 message, part = step.data["answerAt"]
                 recorded.sent = told.prompt[message].parts[part]
+
+    def _awaiting(self, step: ToolNode) -> _Recorded | None:
+        """The call of an earlier run that *step* carries out, as after an approval."""
+        for asker, calls in self._after.items():
+            for each in calls if asker and asker.run.start_ms < step.run.start_ms else ():
+                has_run = any(one.output is not None or one.is_error or one.state for one in each.attempts)
+                if (
+                    each.call
+                    and each.name == step.name
+                    and step.call_id in (None, each.call.id)
+                    and not has_run
+                ):
+                    return each
+        return None
 
     def _add_sent_results(self, calls: list[ChatNode]) -> None:
         """Tools that were not traced have their results in the prompts all the same."""

@@ -60,8 +60,12 @@ def absorb_call(node: TreeNode, duplicate: TreeNode, values: list[Any]) -> None:
             one.data = {field: value for field, value in one.data.items() if field not in TOKEN_FIELDS}
             drop_facts(one, "estimated", *(["stated_cost"] if one.facts["estimated"] == "with cost" else []))
     # A framework may leave out the system prompt, which the client's record of the request has.
-    has_system = [text_in((each.prompt or [])[:1], "system", values) for each in (duplicate, node)]
-    adds_system = "promptFields" in duplicate.data and has_system[0] and not has_system[1]
+    ours, theirs = node.prompt or [], duplicate.prompt or []
+    adds_system = (
+        len(theirs) > len(ours)
+        and text_in(theirs[:1], "system", values)
+        and not text_in(ours[:1], "system", values)
+    )
     if adds_system or says_more(duplicate.prompt, node.prompt, values):
         node.prompt = None
         drop_facts(node, "prompt")

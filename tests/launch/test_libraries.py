@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from support import nodes
 
 pytestmark = pytest.mark.skipif(not find_spec("openinference"), reason="needs the test extra")
 UNTRACED = str(Path(__file__).with_name("untraced.py"))
@@ -48,6 +49,17 @@ def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
         "tracing pydantic_ai with its own spans",
     ]
     assert "and 8 more: .../report/index.html" in errors
+
+
+def test_a_run_that_resumes_after_an_approval_has_its_tool_and_both_parts_replay(launcher):
+    launcher.run(sys.executable, UNTRACED, "approval")
+    launcher.assert_equals_ledger()
+    resumed = launcher.reports()[1]
+    assert [tool["data"]["output"] for tool in nodes(resumed, "tool")] == [{"status": "shipped"}]
+    replay = [sys.executable, "-m", "otel_agent_report", "replay", "--strict"]
+    runs = [report["runId"] for report in launcher.reports()]
+    _, errors = launcher.run(*replay, *runs, "--", sys.executable, UNTRACED, "approval", plain=True)
+    assert errors.endswith("Replayed 2 of 2 model calls; 0 differences; 0 never asked for.\n")
 
 
 def test_with_no_instrumentor_the_line_to_install_one_is_given(launcher):

@@ -43,6 +43,16 @@ def agents_sdk():
     Runner.run_sync(Agent("support", model=MODEL, tools=[function_tool(get_order)]), "agents_sdk A-1")
 
 
+def approval():
+    from agents import Agent, Runner, function_tool, set_trace_processors
+
+    set_trace_processors([])
+    agent = Agent("support", model=MODEL, tools=[function_tool(get_order, needs_approval=True)])
+    state = (paused := Runner.run_sync(agent, "approval A-1")).to_state()
+    state.approve(paused.interruptions[0])
+    Runner.run_sync(agent, state)
+
+
 def pydantic_ai():
     from pydantic_ai import Agent
 

@@ -108,11 +108,17 @@ def test_follows(agent_replay):
 def test_asks_nothing():
     pass
 
+@pytest.mark.agent_replay("bug.json")
+def test_is_refused_in_its_teardown(request):
+    request.addfinalizer(lambda: pytest.raises(Exception, ask, "two"))
+    ask("one")
+
 def test_unmarked():
     assert "OPENAI_BASE_URL" not in os.environ
 """)
     output = run_pytest(tests.parent).stdout
-    assert "1 failed, 2 passed in" in output and "ReplayError: No request came" in output, output
+    assert "ReplayError: A request matches no recorded call" in output, output
+    assert "1 failed, 3 passed, 1 error in" in output and "ReplayError: No request came" in output, output
 
 
 def test_a_pattern_makes_a_test_of_each_run_and_wider_fixtures_are_covered(app, tmp_path):

@@ -166,6 +166,23 @@ def test_a_client_is_played_back_refused_allowed_or_live(provider, scripted, app
 
 
 @inside
+def test_uvloop_is_refused_or_allowed(provider, app):
+    uvloop = pytest.importorskip("uvloop")
+    run = record(app, [(HI, says("Hello"))])
+
+    async def connect():
+        _, writer = await asyncio.open_connection(*provider.server_address)
+        writer.close()
+
+    with replay(run), pytest.raises(ConnectionRefusedError, match="--allow-host"):
+        ask(HI)
+        uvloop.run(connect())
+    with replay(run, allow_hosts=ADDRESS) as model:
+        ask(HI, model.url)
+        uvloop.run(connect())
+
+
+@inside
 def test_sockets_and_a_connection_from_before(provider, app):
     import httpx
 

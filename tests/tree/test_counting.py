@@ -12,7 +12,7 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report import Price
+from otel_agent_report import Price, load_run
 
 ROOT = span(1, None, "a", 0, 1000, agent_attributes())
 
@@ -319,3 +319,14 @@ def test_overlapping_repeats_point_the_same_way_in_the_report_and_the_records(ap
         "2": None,
         "3": f"{2:016x}",
     }
+
+
+def test_a_merged_call_has_the_system_prompt_that_only_the_client_recorded(app):
+    question, reply = message("user", "Hi"), [message("assistant", "Hello")]
+    client = chat_attributes(10, 2, prompt=[message("system", "Be kind."), question], reply=reply)
+    app.send(
+        span(2, 1, "client", 1.1, 1.9, client),
+        span(1, None, "framework", 1, 2, chat_attributes(10, 2, prompt=[question], reply=reply)),
+    ).provider.force_flush()
+    (call,) = load_run(app.path).find("chat")
+    assert [each.text for each in call.prompt] == ["Be kind.", "Hi"]

@@ -112,6 +112,10 @@ def run(arguments: argparse.Namespace) -> int:
     print_runs(model.new_runs)
     for caution in model.cautions[len(at_start) :]:
         warn(caution)
+    if not (arguments.names or arguments.session) and "matches no recorded call" in str(model.errors):
+        warn(
+            "Only the latest run was loaded. If the program makes several, name them all, or give --session."
+        )
     _say(model.summary())
     return exit_code(status) or int(model.failed)
 

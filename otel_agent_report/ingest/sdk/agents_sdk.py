@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 
@@ -20,6 +21,21 @@ class KeptProcessors:
 
         provider.register_processor = register_ours
         provider.set_processors = lambda given: replace([*self._others(given), *self._ours])
+        if resumed := getattr(sys.modules["agents"].tracing.traces, "ReattachedTrace", None):
+            self._announce(resumed, "start", "on_trace_start", is_started=False)
+            self._announce(resumed, "finish", "on_trace_end", is_started=True)
+
+    def _announce(self, resumed: type, method: str, event: str, *, is_started: bool) -> None:
+        """The SDK tells no processor of a run that resumes after an approval, so its steps would be lost."""
+        original = getattr(resumed, method)
+
+        def announce(trace: Any, *args: Any, **named: Any) -> Any:
+            for processor in self._ours if trace._started == is_started else ():
+                with suppress(Exception):
+                    getattr(processor, event)(trace)
+            return original(trace, *args, **named)
+
+        setattr(resumed, method, announce)
 
     def _others(self, processors: Any) -> list[object]:
         return [each for each in processors if each not in self._ours]
@@ -28,6 +44,7 @@ class KeptProcessors:
         vars(self._provider).pop("register_processor", None)
         del self._provider.set_processors
         self._provider.set_processors(self._others(self._provider._multi_processor._processors))
+        self._ours.clear()
 
 
 def tell_if_tracing_is_off(tell: Callable[[str], None]) -> None:

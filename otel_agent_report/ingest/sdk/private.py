@@ -9,8 +9,8 @@ from opentelemetry import trace
 class PrivateProvider(trace.TracerProvider):
     """Stands for the global provider while that has only our processors, and otherwise for one of ours."""
 
-    def get_tracer(self, name: str, *scope: Any, **_: Any) -> trace.Tracer:  # type: ignore[override]
-        return _PrivateTracer(name, *scope[:2])
+    def get_tracer(self, *scope: Any, **named: Any) -> trace.Tracer:
+        return _PrivateTracer(*scope, **named)
 
 
 class _PrivateTracer(trace.ProxyTracer):

@@ -21,6 +21,7 @@ _PATCHES: dict[str, Callable[[Any], None]] = {
     "requests": clients.patch_requests,
     "urllib.request": clients.patch_urllib,
     "aiohttp": clients.patch_aiohttp,
+    "uvloop": network.patch_uvloop,
     "otel_agent_report.helpers.tools": helpers.patch_tool,
     "opentelemetry.sdk.trace": helpers.patch_spans,
     "langchain_core.tools.base": langchain.patch_tools,

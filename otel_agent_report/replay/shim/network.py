@@ -46,6 +46,25 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
             raise socket.gaierror(socket.EAI_FAIL, refusal(server, host, args[1] if args[1:] else None))
 
 
+def patch_uvloop(uvloop: Any) -> None:
+    """uvicorn prefers this event loop, which raises no audit events."""
+
+    def connect(
+        server: Link,
+        original: Any,
+        loop: Any,
+        protocol_factory: Any,
+        host: Any = None,
+        port: Any = None,
+        **named: Any,
+    ) -> Any:
+        if not _is_open(server, name := _name(host), port):
+            raise ConnectionRefusedError(refusal(server, name, port))
+        return original(loop, protocol_factory, host, port, **named)
+
+    link.patch(uvloop.Loop, "create_connection", connect)
+
+
 def _resolve(_: Link, getaddrinfo: Any, host: Any, *args: Any, **named: Any) -> Any:
     found = getaddrinfo(host, *args, **named)
     for *_rest, address in found:
