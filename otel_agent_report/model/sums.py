@@ -31,6 +31,7 @@ NAMES = {
     "lost_spans": "lostSpans",
     "unfinished_runs": "unfinishedRuns",
 }
+_REPORT_NAMES = {name: name for name in NAMES.values()}
 _OF_MODEL_CALL = [name for field, name in NAMES.items() if field.endswith("tokens")]
 _COUNTS = {
     "model_call": "chatCalls",
@@ -74,7 +75,7 @@ class Sum:
     @classmethod
     def of_report(cls, data: Mapping[str, Any], *, judging: bool = True) -> "Sum":
         """The totals of a workflow's `data` or an index row. Without *judging*, the agent's own share."""
-        return cls._read(data, {name: name for name in NAMES.values()}, judging)
+        return cls._read(data, _REPORT_NAMES, judging)
 
     @classmethod
     def of_entry(cls, entry: Mapping[str, Any], *, judging: bool = True) -> "Sum":

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import filterfalse
 from math import inf
 from time import monotonic
@@ -250,7 +249,8 @@ class RunWriter:
     def _write_outputs(self, mode: FlushMode) -> None:
         context, state, now = self._context, self.state, self._context.clock()
         context.on_progress(len(state.steps) * _WRITE_SECONDS_PER_STEP)
-        is_alive = cache(context.is_alive)  # Checking another process opens its lock file.
+        # Once for each writer: checking another process opens its lock file.
+        is_alive = {*filter(context.is_alive, state.writers())}.__contains__
         for dead in filterfalse(is_alive, {*state.open.values()}):
             if context.folder and (alive_ns := last_alive_ns(context.folder, dead)) > state.alive_ns:
                 self._append({"alive": alive_ns})

@@ -19,7 +19,7 @@ from .messages.documents import read_documents, read_texts
 from .messages.parameters import OWN_PARAMETERS, read_api, read_parameters
 from .messages.parse import Part, as_list, read_message
 from .messages.payloads import read_payload, without_vectors
-from .messages.responses import read_stop_reason, read_stop_word
+from .messages.responses import STOP_REASONS, read_stop_word
 from .messages.usage import amount, count
 from .pricing import add_price, add_provider_tools, host_in
 
@@ -192,7 +192,7 @@ class StepBuilder:
             if "asked" not in facts and items and _is_blank(parts, has_prompt=parsed.prompt is not None):
                 facts["blank"] = True
         if reason and (word := read_stop_word(reason)) and (self._content or is_identifier(word)):
-            data["stopReason"] = self._name("stopReason", general := read_stop_reason(word))
+            data["stopReason"] = self._name("stopReason", general := STOP_REASONS.get(word, word))
             if word != general:
                 data["stopWord"] = word
         if self._content and isinstance(fields := maybe_json(parsed.provider_error), dict):

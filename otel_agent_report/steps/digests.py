@@ -10,11 +10,12 @@ from .._json import SORT_KEYS, json_of
 # processes therefore say nothing about each other, and each carries the tag of its key.
 _KEY = os.urandom(16)
 _KEY_TAG = 1 + int.from_bytes(os.urandom(3))
-_BYTES = 6
+_HASH = blake2b(digest_size=6)  # Copying one is quicker than making one.
 
 
 def digest(value: Any, key: bytes = _KEY) -> int:
-    return int.from_bytes(blake2b(key + json_of(value, SORT_KEYS), digest_size=_BYTES).digest())
+    (hashed := _HASH.copy()).update(key + json_of(value, SORT_KEYS))
+    return int.from_bytes(hashed.digest())
 
 
 def input_digests(given: Any, stored: Any) -> tuple[int, int, dict[Any, int]]:

@@ -36,7 +36,7 @@ def add_price(parsed: ParsedSpan, step: Step, table: PriceTable | None) -> None:
 
 
 def host_in(attributes: Mapping[str, Any], provider: object) -> str | None:
-    address = next(filter(None, map(attributes.get, _ADDRESS_KEYS)), None)
+    address = attributes and next(filter(None, map(attributes.get, _ADDRESS_KEYS)), None)
     return host_of(
         address if isinstance(address, str) else None, provider if isinstance(provider, str) else None
     )
@@ -44,8 +44,8 @@ def host_in(attributes: Mapping[str, Any], provider: object) -> str | None:
 
 def add_provider_tools(parsed: ParsedSpan, step: Step, parts: list[dict[str, Any]]) -> None:
     """Count the web searches among a reply's *parts*, and note any other tool that the provider ran."""
-    names = [part.get("name") for part in parts if _is_run_by_provider(part)]
-    if searches := sum(name in ("web_search", "web_search_call") for name in names):
+    names = [part.get("name") for part in parts if part["type"] != "text" and _is_run_by_provider(part)]
+    if searches := names.count("web_search") + names.count("web_search_call"):
         step.data.setdefault("webSearches", searches)
     may_be_hidden = not names and "webSearches" not in step.data
     if searches < len(names) or (may_be_hidden and _hides_search(parsed, step)):

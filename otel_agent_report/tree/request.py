@@ -1,6 +1,6 @@
 """What a run was asked, and what it replied last."""
 
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from .._json import dumps, to_text
@@ -52,12 +52,13 @@ def _asked_of(node: TreeNode, first: _Quote | None, values: list[Any]) -> _Quote
 def _after_preamble(run: Tree, found: _Quote, first: _Quote) -> _Quote | None:
     """The question of an agent that starts after *found*, if that was only a classifier's or a guard's."""
     values, (asked, holder) = run.contents.values, found
-    later = [
+    others = (
         node
         for node in run.nodes
         if _is_outer(node) and node.start_ns > holder.start_ns and not is_above(holder, node)
         if node.agent in (None, holder.agent) and node.turn_scope is run.root
-    ]
+    )
+    later = list(islice(others, 2))
     if not later:
         return None
     stated = _asked_of(later[0], None, values)

@@ -20,8 +20,8 @@ def demote_summaries(by_id: dict[str, TreeNode], values: list[Any]) -> None:
     """Leave out of the totals each agent's usage, and each model span, that only repeats other calls."""
     chats = [node for node in by_id.values() if node.kind == "chat"]
     stating = [node for node in by_id.values() if node.kind == "agent" and "usage" in node.facts]
-    ids = Counter(chat.data.get("responseId") for chat in chats)
-    if len(set(map(_form, chats))) > 1:
+    if len(chats) > 1 and len(set(map(_form, chats))) > 1:
+        ids = Counter(chat.data.get("responseId") for chat in chats)
         _demote_by_name(chats, values)
         # A span with a response id of its own, or that asks for a tool, is a call.
         stating += [

@@ -67,14 +67,12 @@ def add_up(nodes: list[TreeNode], judging: list[TreeNode]) -> None:
 
 
 def _shown(total: Sum) -> dict[str, Any]:
-    figures = total.as_report()
-    return {
-        each: figures[each]
-        for name, marks in _SHOWN.items()
-        if name in figures
-        for each in (name, *marks)
-        if each in figures
-    }
+    figures, shown = total.as_report(), {}
+    for name, marks in _SHOWN.items():
+        for each in (name, *marks) if name in figures else ():
+            if each in figures:
+                shown[each] = figures[each]
+    return shown
 
 
 def _add_up_judging(root: TreeNode, judging: list[TreeNode]) -> None:

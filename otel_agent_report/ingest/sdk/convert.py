@@ -1,6 +1,7 @@
 """Snapshots of SDK spans as plain spans, and what can be told of a snapshot before converting it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...model import replays
@@ -74,5 +75,5 @@ def read_reply(taken: Snapshot) -> list[Message]:
 
 
 def _parse(taken: Snapshot) -> ParsedSpan:
-    copy = taken._replace(attributes=taken.attributes.copy())  # Dialects consume the attributes.
+    copy = replace(taken, attributes=taken.attributes.copy())  # Dialects consume the attributes.
     return read_span(_span("", copy, None))

@@ -5,7 +5,8 @@ Only this module and `scrubbing` read the SDK's private fields.
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.resources import Resource
@@ -20,7 +21,8 @@ _NO_PARENT = SpanContext(0, 0, is_remote=False)
 _NAMES_A_CALL = re.compile(r"(?:span\.kind|operation\.name|model|model_name|provider|provider\.name)$")
 
 
-class Snapshot(NamedTuple):
+@dataclass(slots=True)
+class Snapshot:
     """Queued instead of the span, whose many objects would slow the application's garbage collection."""
 
     trace_id: int

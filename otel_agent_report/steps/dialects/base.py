@@ -1,34 +1,39 @@
 """What a dialect is, and the ParsedSpan that it fills in."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...model.scores import Score
-from ...model.span import Log, Span
+from ...model.span import Event, Log, Span
 from ..messages.parse import as_list
 from ..messages.responses import Response, read_request
 from ..messages.usage import Counts, amount, merge_counts
 
 
+@dataclasses.dataclass(slots=True, eq=False, repr=False)
 class ParsedSpan:
     """What the dialects understood of one span. Values are raw: unmasked, and of any type or shape.
 
     A dialect removes from `attributes` what it consumes; the rest lands in the node's data.
     """
 
-    # Class-level defaults make an instance cheap to create.
-    kind = "step"  # One of KINDS or OPERATIONS in model/step.py.
+    span: Span
+    attributes: dict[str, Any] = dataclasses.field(init=False)
+    events: tuple[Event, ...] = ()
+
+    kind: str = "step"  # One of KINDS or OPERATIONS in model/step.py.
     name: Any = None
     title: Any = None  # A name with content formatted into it, used only when content is on.
     role: str | None = None  # See model/step.py.
-    plumbing = False  # A framework's internal step, which the page folds away.
-    ignored = False  # Leave the span out of the report.
-    incidental = False  # Of a log record: it does not make its trace a run.
+    plumbing: bool = False  # A framework's internal step, which the page folds away.
+    ignored: bool = False  # Leave the span out of the report.
+    incidental: bool = False  # Of a log record: it does not make its trace a run.
     session: Any = None
     agent: Any = None
     workflow: Any = None
-    failed = False
+    failed: bool = False
     error: Any = None
     error_type: Any = None
     hint: str | None = None  # How to make this emitter record content.
@@ -39,13 +44,15 @@ class ParsedSpan:
     response_id: Any = None
     stop_reason: Any = None
     provider_error: Any = None
-    counts: Counts = {}  # noqa: RUF012  # Every count that the span states; change it with `add_counts`.
+    counts: Counts = dataclasses.field(
+        default_factory=dict
+    )  # Every count that the span states; see `add_counts`.
     usage: Counts | None = None  # The counts reconciled, once every dialect has read.
-    omits_cache = False  # The producer never states cache reads, so their number is unknown.
-    omits_zero = False  # The producer states cache reads whenever there are any.
+    omits_cache: bool = False  # The producer never states cache reads, so their number is unknown.
+    omits_zero: bool = False  # The producer states cache reads whenever there are any.
     estimated: str | None = None  # See model/step.py.
     cost: Any = None
-    special_rate = False
+    special_rate: bool = False
     attempts: Any = None
     first_chunk_seconds: Any = None
     stream_seconds: Any = None
@@ -70,18 +77,19 @@ class ParsedSpan:
     data: dict[str, Any] | None = None  # Fields for the node, written unmasked: never content.
     meta: dict[str, Any] | None = None
 
-    def __init__(self, span: Span) -> None:
-        self.span = span
-        self.attributes = span.attributes
-        self.events = span.events
+    def __post_init__(self) -> None:
+        self.attributes, self.events = self.span.attributes, self.span.events
 
     def take(self, fields: Mapping[str, str | None]) -> None:
         """Move attributes into fields; the first value for a field stays. A field of None discards."""
         attributes = self.attributes
-        for key in filter(attributes.__contains__, fields):
-            value, field = attributes.pop(key), fields[key]
-            if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
-                setattr(self, field, value)
+        for key in fields:
+            if key in attributes:
+                value, field = attributes.pop(key), fields[key]
+                if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
+                    setattr(self, field, value)
+                if not attributes:
+                    return
 
     def take_prefixed(self, prefix: str) -> dict[str, Any]:
         """Remove the attributes under *prefix* and return them without it."""

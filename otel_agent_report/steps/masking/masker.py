@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, AnyStr
 from zlib import crc32
 
-from ..._json import encode, loads, valid_text, writable
+from ..._json import dumps, encode, loads, valid_text, writable
 from ..._log import describe, warn_once
 from ...limits import MAX_IMAGE_CHARS, MAX_TEXT_CHARS
 from ...options import Redactor
@@ -83,9 +83,13 @@ class Masker:
         """With no *field*, *value* is a dict of attributes and each is its own field."""
         value, encoded = encode(value)
         # Short values tend to recur: a request's settings, or a tool's arguments.
-        if self.passes(encoded, recurs=len(encoded) < _CACHED_VALUE_BYTES):
+        if self.passes(encoded, recurs=len(encoded) < _CACHED_VALUE_BYTES) or encoded in self._clean:
             return value
-        return self._mask_json(field, encoded)
+        masked = self._mask_json(field, encoded)
+        # So do false alarms, such as a system prompt. Unless a text is long, its field makes no difference.
+        if self._custom is None and len(encoded) < _BASE64_CHARS and dumps(masked) == encoded:
+            self._note_clean(encoded)
+        return masked
 
     def passes(self, encoded: bytes, *, recurs: bool = False) -> bool:
         """Whether the JSON from `encode` can be written as it is. Most can, and then needs no walk."""
@@ -98,11 +102,14 @@ class Masker:
         ):
             return False
         if recurs:
-            self._clean_bytes += len(encoded) + _ENTRY_BYTES
-            if self._clean_bytes > _CLEAN_CACHE_BYTES:
-                self._clean, self._clean_bytes = set(), len(encoded)
-            self._clean.add(encoded)
+            self._note_clean(encoded)
         return True
+
+    def _note_clean(self, encoded: bytes) -> None:
+        self._clean_bytes += len(encoded) + _ENTRY_BYTES
+        if self._clean_bytes > _CLEAN_CACHE_BYTES:
+            self._clean, self._clean_bytes = set(), len(encoded)
+        self._clean.add(encoded)
 
     def message(self, field: str, message: dict[str, Any]) -> dict[str, Any]:
         """Mask a message and leave its shape whole, whatever a redact function returns."""

@@ -8,7 +8,7 @@ from .parse import Message, as_list, first, read_message, read_messages, read_pa
 from .reprs import read_repr
 from .usage import SPECIAL, Counts, names_special_tier, read_usage_object
 
-_STOP_REASONS = {
+STOP_REASONS = {
     alias: reason
     for reason, aliases in {
         "stop": "stop end_turn stop_sequence completed complete eos",
@@ -46,7 +46,7 @@ class Response:
 
 def read_stop_reason(raw: Any) -> str | None:
     """One of stop, tool_call, length, content_filter and error, or the provider's own word."""
-    return _STOP_REASONS.get(word, word) if (word := read_stop_word(raw)) else None
+    return STOP_REASONS.get(word, word) if (word := read_stop_word(raw)) else None
 
 
 def read_stop_word(raw: Any) -> str | None:
@@ -55,7 +55,7 @@ def read_stop_word(raw: Any) -> str | None:
     for item in as_list(raw):
         word = str(item).lower().replace("-", "_").removeprefix("finishreason.") if item else ""
         if word not in ("", "none", "unknown") and found in (None, "stop", "stop_sequence"):
-            found = word if word in _EXACT_WORDS else _STOP_REASONS.get(word, word)
+            found = word if word in _EXACT_WORDS else STOP_REASONS.get(word, word)
     return found
 
 

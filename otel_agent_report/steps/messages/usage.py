@@ -47,6 +47,7 @@ _ALIASES = {
 USAGE_NAMES = {alias: field for field, aliases in _ALIASES.items() for alias in aliases.split()}
 # Counts with rates of their own, by a word in their names. One-hour writes are among `cacheWriteTokens`.
 _PRICED_APART = {"_1h": "cacheWrite1hTokens", "web_search": "webSearches"}
+_KEPT = (*TOKEN_FIELDS, *_PRICED_APART.values(), SPECIAL)
 _SPECIAL_COUNTS = (
     "audio",
     "image.output",
@@ -171,9 +172,7 @@ def reconcile(counts: Counts, model: Any = None) -> Counts:
 
     It has SPECIAL too if a priced cost can only be approximate.
     """
-    usage = {
-        field: counts[field] for field in (*TOKEN_FIELDS, *_PRICED_APART.values(), SPECIAL) if field in counts
-    }
+    usage = {field: counts[field] for field in _KEPT if field in counts}
     prompt, completion = counts.get("promptTokens", 0), counts.get("completionTokens", 0)
     cache = counts.get("cachedTokens", 0) + counts.get("cacheWriteTokens", 0)
     reasoning, total = counts.get("reasoningTokens", 0), counts.get("total", 0)
