@@ -90,4 +90,4 @@ def _figures(data: dict[str, Any], signals: dict[str, int]) -> str:
 
 
 def _time(epoch_ms: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(epoch_ms / 1000))
+    return "{}-{:02}-{:02} {:02}:{:02}:{:02} UTC".format(*time.gmtime(epoch_ms / 1000))

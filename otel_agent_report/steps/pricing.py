@@ -36,7 +36,7 @@ def add_price(parsed: ParsedSpan, step: Step, table: PriceTable | None) -> None:
 
 
 def host_in(attributes: Mapping[str, Any], provider: object) -> str | None:
-    address = attributes and next(filter(None, map(attributes.get, _ADDRESS_KEYS)), None)
+    address = next(filter(None, map(attributes.get, _ADDRESS_KEYS)), None)
     return host_of(
         address if isinstance(address, str) else None, provider if isinstance(provider, str) else None
     )

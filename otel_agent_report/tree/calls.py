@@ -67,8 +67,8 @@ class _Asks:
             self._latest[node.turn_scope, node.agent] = node
         if "asked" not in node.facts:
             return
-        parts = (part for position in node.facts.get("reply", ()) for part in self._values[position]["parts"])
-        arguments = (part.get("arguments") for part in parts if part["type"] == "tool_call")
+        parts = [part for position in node.facts.get("reply", ()) for part in self._values[position]["parts"]]
+        arguments = iter([part.get("arguments") for part in parts if part["type"] == "tool_call"])
         for at, (call_id, name) in enumerate(node.facts["asked"]):
             ask = _Ask(node, at, call_id or None, next(arguments, None))
             self._open.setdefault(name, []).append(ask)
@@ -93,7 +93,7 @@ class _Asks:
             # Some models number their calls from zero in every reply, so an id may have several askers.
             latest = self._by_id.get((tool.agent, call_id)) or self._by_id[call_id]
             same_id = [each for each in asks if each.call_id == call_id]
-            return same_id if any(each.chat is latest.chat for each in same_id) else [*same_id, latest]
+            return same_id if latest.chat in [each.chat for each in same_id] else [*same_id, latest]
         # ADK makes up two ids for a call to which Gemini gave none: one for the reply, one for the tool.
         candidates = [each for each in asks if call_id is None or each.call_id not in self._tool_ids]
         if attempt := self._failed.get(tool.agent, {}).pop(tool.name, None):

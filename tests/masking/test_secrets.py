@@ -615,3 +615,13 @@ def test_a_result_keeps_a_small_image_and_a_text_document_is_masked_as_text():
     for data in ("a\npassword: hunter2x", base64.b64encode(b"a\npassword: hunter2x").decode()):
         message = {"role": "user", "parts": [{"type": "blob", "mime_type": "text/csv", "content": data}]}
         assert masker.message("prompt", message)["parts"][0]["content"] == f"a\npassword: {MASK}"
+
+
+def test_a_false_alarm_is_searched_again_once_the_environment_has_its_secret(monkeypatch):
+    masker, value = Masker(True), {"note": "the token: see the vault", "id": "Zq81Lm3xPw77Rt05Ab"}
+    assert not masker.passes(orjson.dumps(value))
+    assert masker.value("input", value) == masker.value("input", value) == value
+
+    monkeypatch.setenv("SHOP_API_KEY", value["id"])
+    masker.read_environment()
+    assert masker.value("input", value) == masker.value("input", value) == value | {"id": MASK}
