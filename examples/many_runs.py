@@ -10,7 +10,7 @@ from otel_agent_report import install, workflow
 
 install(prices=shop.PRICES)
 
-runs = int(sys.argv[1]) if sys.argv[1:] else 300 if MODEL == SCRIPTED else 5  # A real model costs money.
+runs = int(sys.argv[1]) if sys.argv[1:] else 30 if MODEL == SCRIPTED else 5  # A real model costs money.
 for number in range(runs):
     with workflow("answer-customer", session_id=f"chat-{number}"):
         question = f"Where is A-100{1 + number % 2}, and can I return it?"

@@ -9,6 +9,8 @@ from support import App  # noqa: E402
 
 from otel_agent_report import _log  # noqa: E402
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each subprocess would compile the package again.
+
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch):

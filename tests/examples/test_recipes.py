@@ -62,8 +62,8 @@ def test_why_a_graph_failed(follow):
 def test_the_tool_that_wastes_tokens(follow):
     outcome, output = follow("Find the tool that wastes tokens")
     outcome.assert_equals_ledger()
-    assert len(outcome.folder.reports()) == 300
-    assert re.search(r"search_policies +300 .* 3,342,000", output)
+    assert len(outcome.folder.reports()) == 30
+    assert re.search(r"search_policies +30 .* 334,200", output)
     assert "1. search_policies fills the prompt with its results" in output
     assert "track_parcel nearly always follows search_policies" in output
 

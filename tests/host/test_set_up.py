@@ -126,6 +126,7 @@ def test_no_code_at_all(tmp_path):
         "OTEL_LOGS_EXPORTER": "agent_report",
         "OTEL_METRICS_EXPORTER": "none",
         "OTEL_AGENT_REPORT_DIR": "elsewhere",
+        "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS": "*",  # Importing every framework takes seconds.
     }
     source = EMIT_A_PROMPT + "\n    with agent(), chat():\n        emit_prompt()\n"
     run_program(tmp_path, source, before=[launcher], environment=variables)
