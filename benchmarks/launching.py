@@ -1,4 +1,4 @@
-"""What `run` adds to a program's start, and `prices="auto"` to a span. It needs the test extra."""
+"""What `run` adds to a program's start, and `prices="auto"` to a span."""
 
 import subprocess
 import sys
