@@ -35,4 +35,5 @@ def record_program(
 
 
 def tell(sentence: str) -> None:
-    print(f"otel-agent-report: {escape_control_chars(sentence)}", file=sys.stderr, flush=True)
+    # One write, line end included, since the program writes to the same stream meanwhile.
+    print(f"otel-agent-report: {escape_control_chars(sentence)}\n", end="", file=sys.stderr, flush=True)
