@@ -9,6 +9,7 @@ from support import run_program
 MOUNT = ["unshare", "-rm", "sh", "-c", 'mkdir disk && mount -t tmpfs -o size=3m none disk && exec "$@"', "sh"]
 START = """
     import shutil
+    import warnings
     from pathlib import Path
     from otel_agent_report import analysis
     from otel_agent_report.cli.main import main
@@ -68,6 +69,7 @@ def test_with_keep_a_burst_that_is_larger_than_the_disk_fits(on_small_disk):
 def test_prune_and_keep_free_space_with_none_to_start_from(on_small_disk):
     source = """
     record(19).shutdown()
+    warnings.filterwarnings("ignore", ".*multi-threaded")  # The writer's thread may not have exited yet.
     if not os.fork():  # A killed run, which there is no room to recover.
         processor = record(0)
         with agent():
