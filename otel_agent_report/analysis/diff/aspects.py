@@ -104,7 +104,8 @@ def counts_in_full(kind: str, field: str, before: str, after: str) -> bool:
         return True
     if kind in CONTAINERS and field in ("input", "output") and not before.startswith(("{", "[")):
         return True
-    olds, news = list(NOISE.finditer(before)), list(NOISE.finditer(after))
+    olds = list(NOISE.finditer(before))
+    news = list(NOISE.finditer(after)) if olds else []
     return len(olds) == len(news) and any(map(_is_data, olds, news))
 
 
