@@ -76,7 +76,9 @@ def _replay_ms(folder: Path, turns: int) -> tuple[float, float]:
     emit_run(provider.get_tracer("benchmark"), run)
     provider.shutdown()
     search = tool("search")(lambda query, offset: None)
-    bodies = [f'{{"model": "m", "messages": {turn.chat["gen_ai.input.messages"]}}}'.encode() for turn in run]
+    bodies = [
+        f'{{"model": "gpt-test", "messages": {turn.chat["gen_ai.input.messages"]}}}'.encode() for turn in run
+    ]
     with replay(folder, strict=True) as model:
         opener, start = build_opener(), time.process_time()
         for body, turn in zip(bodies, run, strict=True):

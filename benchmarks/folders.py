@@ -21,7 +21,7 @@ from otel_agent_report import ReportProcessor
 from work import emit_run, make_run
 
 provider, run = TracerProvider(), make_run(0, int(sys.argv[2]), content=sys.argv[2] == "10")
-provider.add_span_processor(ReportProcessor(dir=sys.argv[1], quiet=True))
+provider.add_span_processor(ReportProcessor(dir=sys.argv[1], quiet=True, keep=int(sys.argv[4]) or None))
 for _ in range(int(sys.argv[3])):
     start = time.process_time()
     emit_run(provider.get_tracer("benchmark"), run)
@@ -30,10 +30,16 @@ for _ in range(int(sys.argv[3])):
 """
 
 
-def _finish(folder: Path, turns: int = 10, runs: int = 10) -> list[float]:
+def _finish(folder: Path, turns: int = 10, runs: int = 10, keep: int = 0) -> list[float]:
     """The CPU seconds of each run of one fresh process."""
-    command = [sys.executable, "-c", _FINISH, folder, str(turns), str(runs)]
+    command = [sys.executable, "-c", _FINISH, folder, str(turns), str(runs), str(keep)]
     return [*map(float, subprocess.run(command, cwd=HERE, check=True, stdout=subprocess.PIPE).stdout.split())]
+
+
+def _pruning(folder: Path, keep: int) -> Line:
+    """The CPU of 500 more runs in a folder that is full, with `keep` and without."""
+    kept, grown = (sum(_finish(folder / str(most), runs=keep + 500, keep=most)[keep:]) for most in (keep, 0))
+    return f"CPU a run with `keep={keep}`, against none", f"{kept / grown:.2f}x", ""
 
 
 def _fill(path: Path, count: int) -> None:
@@ -88,6 +94,8 @@ def measure() -> Iterator[Line]:
                 f"{among_many / alone:.2f}x an empty folder",
                 "1.5x",
             )
+
+        yield from (_pruning(scratch / f"keep{keep}", keep) for keep in (200, 2_000))
 
         short, long = (_finish(scratch / f"long{turns}", turns, 2)[1] / turns for turns in (3_000, 30_000))
         yield "CPU a step in a run of 90,000 steps, against 9,000", f"{long / short:.2f}x", "linear: 1x"
