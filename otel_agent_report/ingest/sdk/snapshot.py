@@ -1,7 +1,4 @@
-"""A quick copy of an SDK span, which is all that the application's thread does.
-
-Only this module and `scrubbing` read the SDK's private fields.
-"""
+"""A quick copy of an SDK span, which is all that the application's thread does."""
 
 import re
 from collections.abc import Mapping
