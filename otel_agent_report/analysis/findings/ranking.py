@@ -53,7 +53,8 @@ def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selec
     rows = {run_id: row for run_id, row in source.rows.items() if run_id in runs}
     found = [finding for pattern in patterns for finding in pattern.findings(totals)]
     found += [*run_failures(rows), *varying_system_prompts(rows.values(), source.prices)]
-    found += divergences([source.runs_for("scores")[run_id] for run_id in rows])
+    entries = source.runs_for("scores")
+    found += divergences([entries[run_id] for run_id in rows])
 
     def rank(finding: Finding) -> tuple[Any, ...]:
         is_hint = finding["kind"] in _COST_HINTS
