@@ -308,3 +308,12 @@ _CLASSES: dict[str, type[Node]] = {
     "tool": ToolNode,
     "step": Node,
 }
+
+
+def has_failed(tool: Node) -> bool:
+    """Whether a tool call raised an error or returned one."""
+    return tool.error is not None or "errorResult" in tool.data
+
+
+def retried_attempts(run: Run) -> int:
+    return sum(chat.attempts - 1 for chat in run.find("chat"))

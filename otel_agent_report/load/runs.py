@@ -105,6 +105,11 @@ def _has_other_figures(row: Row, old: Row) -> bool:
     return "costApproximate" in row or any(row.get(name) != old.get(name) for name in figures)
 
 
+def short_path(path: StrPath) -> str:
+    """For a command that we suggest: relative if it is inside the current folder."""
+    return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+
+
 def _require_folder(dir: StrPath) -> None:
     if not os.path.isdir(dir):
         raise FileNotFoundError(f"{dir} is not a folder" if os.path.exists(dir) else f"there is no {dir}")

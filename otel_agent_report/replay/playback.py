@@ -10,7 +10,7 @@ from .._format import escape_control_chars, one_line, plural
 from .._json import json_of, loads_foreign
 from .._writers import flush_writers
 from ..load.nodes import ChatNode, Run
-from ..load.runs import StrPath, as_run, holds_run
+from ..load.runs import StrPath, as_run, holds_run, short_path
 from ..model.replays import mark_of, response_id
 from ..options import Redactor
 from .conversation import Difference
@@ -53,7 +53,7 @@ class Replay(ModelEndpoint):
             raise ValueError("replay needs at least one run")
         self.run, given = min(loaded, key=lambda pair: pair[0].start_ms)
         is_folder = holds_run(self.run.path) or isinstance(given, Run)
-        self.source = _short_path(self.run.path if is_folder else str(given))  # As `diff` takes it.
+        self.source = short_path(self.run.path if is_folder else str(given))  # As `diff` takes it.
         nodes = [call for run in self.runs for call in calls_of(run)]
         live_tools, hosts = _names(live_tools), read_hosts(_names(allow_hosts))
         self._matcher = Matcher(nodes, redact)
@@ -271,12 +271,8 @@ class Replay(ModelEndpoint):
             flush_writers()
             new = [os.path.join(folder, each) for folder, ids in list(self.new_runs.items()) for each in ids]
             for path in sorted(new)[:_LISTED]:
-                command = shlex.join(["otel-agent-report", "diff", self.source, _short_path(path)])
+                command = shlex.join(["otel-agent-report", "diff", self.source, short_path(path)])
                 yield escape_control_chars(f"To see all that changed: {command}")
-
-
-def _short_path(path: StrPath) -> str:
-    return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def _names(given: Names) -> list[str]:

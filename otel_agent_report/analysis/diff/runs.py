@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._compare import without_noise
 from ..._times import stamp_of_ms
-from ...load.nodes import Node, Run
+from ...load.nodes import Node, Run, has_failed, retried_attempts
 from ...load.runs import StrPath, as_run
 from ...model.replays import LIVE_META
 from ...model.sums import Sum
@@ -65,7 +65,7 @@ def _summary(chain: list[Run]) -> dict[str, Any]:
         "scores": {name: value for run in chain for name, value in run.scores.items()},
         "ts": stamp_of_ms(first.start_ms),
         "errors": sum(len(run.errors) for run in chain),
-        "retries": sum(chat.attempts - 1 for run in chain for chat in run.find("chat")),
+        "retries": sum(map(retried_attempts, chain)),
         "path": str(first.path),
         "played_back": _played_back(first),
         **({"resumed_by": [run.run_id for run in chain[1:]]} if chain[1:] else {}),
@@ -149,7 +149,7 @@ class _Comparison:
                 self.first_action = len(self.steps) - 1
                 other = old if self._decisive[-1] is new else new
                 if self.action and other and other.kind == "tool":
-                    self.action["other_failed"] = other.error is not None or "errorResult" in other.data
+                    self.action["other_failed"] = has_failed(other)
             fields = {change["field"] for change in step["changes"]}
             # Meta labels a run. It is worth showing, but the runs have not parted by it.
             if old is None or new is None or any(not each.startswith("meta ") for each in fields - RESULTS):

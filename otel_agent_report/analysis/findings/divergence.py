@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ..._format import plural
+from ...load.runs import short_path
 from ...options import default_dir
 from ..compare.pairing import by_case
 from ..compare.trials import Trial, default_case, loader, trials_of
@@ -127,9 +128,6 @@ def _with_example(finding: Finding, passing: Trial, failing: Trial) -> Finding:
         return finding
     words = [passing.run_id, failing.run_id]
     if {passing.run["folder"], failing.run["folder"]} != {os.path.abspath(default_dir())}:
-        words = [
-            os.path.join(each.run["folder"], each.run_id).removeprefix(os.getcwd() + os.sep)
-            for each in (passing, failing)
-        ]
+        words = [short_path(os.path.join(each.run["folder"], each.run_id)) for each in (passing, failing)]
     command = shlex.join(["otel-agent-report", "diff", *words])
     return finding | {"fix": f"`{command}`", "command": command, "example": [passing.run_id, failing.run_id]}

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._compare import NOISE, without_noise
 from ..._format import duration, one_line, plural
-from ...load.nodes import AgentNode, ChatNode, Node, Run
+from ...load.nodes import AgentNode, ChatNode, Node, Run, has_failed
 from ..markdown import Size
 from ..wording import as_text, readable
 
@@ -194,17 +194,13 @@ class Outline:
         return start + " ".join(filter(None, words))
 
 
-def _has_failed(tool: Node) -> bool:
-    return tool.error is not None or "errorResult" in tool.data
-
-
 def _began_to_fail(before: Node, call: Node) -> bool:
-    return _has_failed(call) and not _has_failed(before)
+    return has_failed(call) and not has_failed(before)
 
 
 def _differs(before: Node, call: Node) -> bool:
     if before.output is None or call.output is None:  # Without the text, a difference may be noise.
-        return _has_failed(before) != _has_failed(call)
+        return has_failed(before) != has_failed(call)
     old, new = (without_noise(as_text([each.error, each.output])) for each in (before, call))
     return old != new
 

@@ -10,7 +10,7 @@ from ..._compare import common_start, differing_lines
 from ..._format import duration, plural
 from ..._times import moment_of_ms
 from ...load.messages import Message
-from ...load.nodes import AgentNode, ChatNode, Node, Run
+from ...load.nodes import AgentNode, ChatNode, Node, Run, retried_attempts
 from ...load.runs import StrPath, as_run, load_run
 from ...model.signals import SIGNALS
 from ...model.step import OPEN_OUTCOMES
@@ -86,14 +86,13 @@ def _range(text: str, count: int) -> slice:
 def _run(outline: Outline, chain: list[str], size: Size) -> Iterator[str]:
     run = outline.run
     yield f"# {code(run.name)}: {run.outcome}"
-    retries = sum(chat.attempts - 1 for chat in run.find("chat"))
     about = [f"Run {run.run_id}", f"{moment_of_ms(run.start_ms)} UTC"]
     about += [f"session {code(run.session_id)}"] if run.session_id else []
     about += [f"a replay of {run.data['replayOf']}"] if "replayOf" in run.data else []
     counts = [plural(run.chat_calls or 0, "model call"), plural(run.tool_calls or 0, "tool call")]
     operations = (("embeddingCalls", "embedding"), ("retrievals", "retrieval"))
     counts += [plural(run.data[field], noun) for field, noun in operations if field in run.data]
-    counts += [plural(len(run.errors), "error"), plural(retries, "retried attempt")]
+    counts += [plural(len(run.errors), "error"), plural(retried_attempts(run), "retried attempt")]
     yield f"{', '.join(about)}\n\n{', '.join([*counts, *_figures(run)])}"
     if calls := (judging := Sum.of_report(run.data.get("judging", {}))).get("model_calls"):
         yield f"Of that, judging: {', '.join([plural(calls, 'model call'), *_sums(judging)])}"
