@@ -1,11 +1,12 @@
 """Summarising the scores of many runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from math import comb
 from statistics import fmean, median_low
 from typing import Any
 
+from ..model.scores import names_a_fault
 from .records.fields import Entry
 from .table import Table, figure, table, text
 from .wording import percent
@@ -24,6 +25,23 @@ def score_values(runs: Iterable[Entry]) -> dict[str, list[Any]]:
     return dict(sorted(values.items()))
 
 
+def lower_scores(scores: Sequence[Mapping[str, Any]], given: Collection[str] = ()) -> list[str]:
+    """Of the runs' *scores*, those where lower is better: the *given* ones, and booleans that name a fault.
+
+    A given name may follow `score.`, and several may have commas between.
+    """
+    samples = {name: value for each in scores for name, value in each.items()}
+    names = [
+        name if name in samples else name.strip().removeprefix("score.")
+        for text in ([given] if isinstance(given, str) else given)
+        for name in ([text] if text in samples else filter(str.strip, text.split(",")))
+    ]
+    if unknown := set(names) - samples.keys():
+        known = ", ".join(sorted(samples)) or "none"
+        raise ValueError(f"no run has the score {min(unknown)!r}; they have {known}")
+    return names + sorted(name for name in samples.keys() - names if names_a_fault(name, samples[name]))
+
+
 def numbers_in(values: Iterable[Any]) -> list[float]:
     """The numbers and booleans among a score's values."""
     return [value for value in values if isinstance(value, int | float)]
@@ -40,10 +58,13 @@ def summarise(values: Sequence[Any]) -> Entry:
     return summary
 
 
-def score_summaries(runs: Sequence[Entry], case_of: Callable[[Entry], Any] | None = None) -> dict[str, Entry]:
-    """Where cases repeat, a boolean also gets `pass_k` and `cases`."""
+def score_summaries(
+    runs: Sequence[Entry], case_of: Callable[[Entry], Any] | None = None, lower: Collection[str] = ()
+) -> dict[str, Entry]:
+    """Where cases repeat, a boolean for which true is a pass also gets `pass_k` and `cases`."""
     summaries = {name: summarise(values) for name, values in score_values(runs).items()}
-    if booleans := [name for name, summary in summaries.items() if "pass_rate" in summary]:
+    rates = (name for name, summary in summaries.items() if "pass_rate" in summary)
+    if booleans := [name for name in rates if not (name in lower or names_a_fault(name, True))]:
         cases = defaultdict(list)
         for run in runs:
             if (case := (case_of or _case_and_variant)(run)) is not None:
@@ -100,10 +121,15 @@ def number_text(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
 
 
-def value_text(value: Any) -> str:
-    """One run's score."""
+def is_bad(name: str, value: Any, lower: Collection[str] = ()) -> bool:
+    """Whether one run's score is a boolean with its bad value."""
+    return value is (name in lower or names_a_fault(name, value))
+
+
+def value_text(name: str, value: Any, lower: Collection[str] = ()) -> str:
+    """One run's score. Where lower is better, true is no pass."""
     if isinstance(value, bool):
-        return "pass" if value else "fail"
+        return (("no", "yes") if is_bad(name, True, lower) else ("fail", "pass"))[value]
     return value if isinstance(value, str) else number_text(value)
 
 

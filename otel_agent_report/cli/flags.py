@@ -89,6 +89,11 @@ def add_output_flags(
         parser.add_argument("--limit", type=count, metavar="N", help=about)
 
 
+def add_lower_is_better_flag(parser: argparse.ArgumentParser) -> None:
+    about = "a score such as toxicity, or a boolean for which false is good; may be repeated"
+    parser.add_argument("--lower-is-better", action="append", default=[], metavar="SCORE", help=about)
+
+
 def add_dir_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dir", help="the report folder (default: report)")
 

@@ -100,9 +100,16 @@ def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
 
 
 def _has_other_figures(row: Row, old: Row) -> bool:
-    """Whether an earlier release's records would add up to something else. They never say `approximate`."""
+    """Whether an earlier release's records would add up to something else.
+
+    They never say `approximate`, and they mark all of a replay's calls as played back.
+    """
     figures = ("chatCalls", "toolCalls", "tokens", "costUsd")
-    return "costApproximate" in row or any(row.get(name) != old.get(name) for name in figures)
+    return (
+        "costApproximate" in row
+        or "wentLive" in row
+        or any(row.get(name) != old.get(name) for name in figures)
+    )
 
 
 def short_path(path: StrPath) -> str:

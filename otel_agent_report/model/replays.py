@@ -78,6 +78,14 @@ def has_own_api(call: Mapping[str, Any]) -> bool:
     return bool(_OTHER_PROVIDERS.search(provider) or (provider != "openai" and _OTHER_MODELS.match(model)))
 
 
+def has_spent(data: Mapping[str, Any]) -> bool:
+    """Whether a call's `data`, or a run's, shows real usage. What is played back has 0 of each.
+
+    A replay that has spent went live, and counts as a run in every figure. Any other is left out.
+    """
+    return any(map(data.get, ("tokens", "embeddingTokens", "costUsd", "callsWithoutUsage")))
+
+
 def original_in(mark: object) -> str | None:
     """The run id in the attribute's value or in a response id."""
     match = _ORIGINAL.fullmatch(str(mark).removeprefix(RESPONSE_PREFIX).partition("_")[0])

@@ -37,6 +37,7 @@ RUN_FIELDS = _typed(
     "tools": "VARCHAR[]",
     "cost_approximate": "BOOLEAN",
     "calls_refused": "BIGINT",
+    "went_live": "BOOLEAN",
 }
 # Where an index row has each field of a run, apart from its time and its signals.
 ROW_KEYS = {
@@ -46,6 +47,7 @@ ROW_KEYS = {
     "first_message": "firstMessage",
     "request": "firstMessage",
     "replay_of": "replayOf",
+    "went_live": "wentLive",
     **{field: field for field in "name outcome service models answer tools error meta scores folder".split()},
     **{field: name for field, name in NAMES.items() if field in RUN_FIELDS},
 }

@@ -1,6 +1,7 @@
 """A score, and its form as the GenAI conventions' evaluation event."""
 
 import math
+import re
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -12,6 +13,12 @@ NAME, VALUE, LABEL, COMMENT = (
 )
 RESPONSE_ID = "gen_ai.response.id"  # Names what was scored, where the event has no span to point at.
 MAX_LABEL_CHARS = 100
+# No nouns: a judge's `toxicity` is often true when its check passes. The pages use this pattern too.
+FAULT_NAMES = (
+    "(?:(?:is|was|has)[ _-]?)?"
+    "(?:hallucinat(?:ed|es|ing)|toxic|harmful|unsafe|biased|offensive|jailbroken|leaked|wrong|incorrect|crashed)"
+    "|(?:has|contains)[ _-]?(?:errors?|hallucinations?|pii|profanity)"
+)
 
 
 class Score(NamedTuple):
@@ -39,6 +46,11 @@ def score_value(value: Any) -> ScoreValue | None:
     if not math.isfinite(number):
         return None
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def names_a_fault(name: str, value: object) -> bool:
+    """Whether this is a boolean such as `hallucinated`. For any other score, higher is taken to be better."""
+    return isinstance(value, bool) and re.fullmatch(FAULT_NAMES, name, re.IGNORECASE) is not None
 
 
 def event_attributes(name: str, value: ScoreValue, comment: str | None) -> dict[str, Any]:

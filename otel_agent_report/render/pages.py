@@ -9,6 +9,7 @@ from .._json import dumps
 from ..model.duplicate_runs import mark_duplicates
 from ..model.fields import FIELDS, OPERATION_FIELDS
 from ..model.run_fields import CALL_FIELDS, ROW_KEYS, SIGNAL_COUNTS, is_call_only
+from ..model.scores import FAULT_NAMES
 from ..model.signals import SIGNALS
 from ..model.step import OPERATIONS
 from . import shell
@@ -25,6 +26,7 @@ _SPLIT_ABOVE_BYTES = 2**20
 _SETTINGS = {
     "signals": {key: [each.one, each.many, each.meaning, each.name] for key, each in SIGNALS.items()},
     "metrics": METRICS,
+    "faultNames": FAULT_NAMES,
 }
 # A line of the index is a row's values in this order, which halves the page.
 # index/runs.js reads the first four without parsing the line.

@@ -13,6 +13,7 @@ from zlib import crc32
 
 from .._gzip import GZIP_ERRORS
 from .._json import DecodeError, loads
+from .._times import DAY_MS
 from .corrections import Removal, begin_removal, end_last_line, finish_removal, lock_day_files
 from .files import LockedFile, OpenFile, make_folder, move_over, open_or_create, remove, temporary_for
 from .folder import Folder, list_names
@@ -20,13 +21,12 @@ from .folder import Folder, list_names
 Place = tuple[str, int, int, int]  # File name, offset, length and CRC-32 of a record's line.
 DAY_FILE = re.compile(r"(\d{4}-\d\d-\d\d)\.jsonl(\.gz)?")
 _RUN_OF_LINE = re.compile(rb'"prompt_id":"([0-9a-f]{32}(?:-\d+)?)"')
-_DAY_MS = 86_400_000
 _BLANK_BLOCK = 2**18  # pyarrow fails on about 1 MB of spaces in a row; a file with such a block is compacted.
 
 
 def days_of(times_ms: Iterable[float]) -> set[str]:
-    numbers = {time_ms // _DAY_MS for time_ms in times_ms}
-    return {time.strftime("%Y-%m-%d", time.gmtime(number * _DAY_MS / 1000)) for number in numbers}
+    numbers = {time_ms // DAY_MS for time_ms in times_ms}
+    return {time.strftime("%Y-%m-%d", time.gmtime(number * DAY_MS / 1000)) for number in numbers}
 
 
 def run_of_line(line: bytes) -> str | None:

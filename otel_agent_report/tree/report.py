@@ -6,6 +6,7 @@ from ..limits import MAX_REPORT_STEPS, MAX_TREE_DEPTH
 from ..model.contents import RESPONSE_AT
 from ..model.duplicate_runs import call_key, traced
 from ..model.fields import CLASH_PREFIX, FIELDS, FORMAT_VERSION
+from ..model.replays import has_spent
 from ..model.sums import NAMES, Sum
 from ..model.turns import has_answered, number_turns
 from .assemble import Tree
@@ -171,6 +172,8 @@ def index_row(report: Report, files: str, revision: int) -> dict[str, Any]:
     row = {"id": report["runId"], "name": report["name"], "startedAt": report["startedAt"]}
     row["durationMs"] = data["elapsedMs"]
     row.update({field: data[field] for field in _ROW_FIELDS if field in data})
+    if "replayOf" in data and has_spent(data):
+        row["wentLive"] = True
     if "lastReply" in data and has_answered(data):
         row["answer"] = " ".join(data["lastReply"].split())
     if data["signals"]:

@@ -119,3 +119,24 @@ def test_pass_k_counts_the_repeats_of_a_case_under_one_variant(make_app):
     assert correct["pass_k"] == pytest.approx({"2": 4 / 9, "3": 1 / 3}, abs=1e-6)
     assert correct["cases"] == {"always": 1, "sometimes": 1, "never": 1}
     assert "pass^3" in command("stats", app.path, "--by", "variant").stdout
+
+
+def test_a_boolean_for_which_false_is_good(make_app):
+    old, new = make_app(format="json"), make_app(format="json")
+    for app in (old, new):
+        for case in range(8):
+            trial(app, "v", case, hallucinated=app is new, escalated=app is new)
+        app.provider.force_flush()
+
+    def failed_scores(app, *words):
+        return [
+            each["evidence"].partition(":")[0] for each in answer("findings", app.path, *words)["findings"]
+        ]
+
+    assert failed_scores(old, "--lower-is-better", "escalated") == []
+    assert failed_scores(new) == ["They fail hallucinated"]
+    assert failed_scores(new, "--lower-is-better", "escalated") == ["They fail escalated or hallucinated"]
+    assert "hallucinated no" in command("list", old.path).stdout
+    assert answer("compare", old.path, new.path, code=1)["lower_is_better"] == ["hallucinated"]
+    checks = answer("check", new.path, "--baseline", old.path, code=1)["checks"]
+    assert [each["message"][:18] for each in checks if each["status"] == "failed"] == ["score hallucinated"]

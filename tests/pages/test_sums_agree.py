@@ -13,6 +13,7 @@ from otel_agent_report._format import dollars
 
 PRICES = {"m": Price(input=1000, output=2000)}
 DAY_MS = 86_400_000
+COUNTED = 7  # Six runs, and the one of the two replays that went live.
 TROUBLES = ("no input", "no usage", "refused", "timeout", "no price", "cached", "no root", "duplicate")
 
 
@@ -25,6 +26,8 @@ class Runs:
         self.spans, self.truth = [], {}
         for trace in range(1, 7):
             self.add_run(trace)
+        self.add_replay(7, None)
+        self.add_replay(8, self.random.choice(("model", "no usage", "embedding")))
 
     def add_run(self, trace):
         self.trace, self.count = trace, 1
@@ -39,6 +42,21 @@ class Runs:
             self.sums.update(lacks_tokens=1, lacks_cost=1)
         else:
             self.add(1, None, start, agent_attributes())
+
+    def add_replay(self, trace, live):
+        """Its first call is played back. It counts only if a real call follows."""
+        self.trace, self.count, self.sums = trace, 1, Counter()
+        start = self.clock
+        played_back = {"gen_ai.response.id": f"replay_{1:032x}_{trace}"}
+        self.add(self.next_id(), 1, start, chat_attributes(900, 90, "m", **played_back))
+        if live == "embedding":
+            attributes = {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": "m"}
+            self.add(self.next_id(), 1, self.clock, attributes | {"gen_ai.usage.input_tokens": 7})
+            self.sums.update(thousandths=7)
+        elif live:
+            self.add_call(1, "m", None if live == "model" else live)
+        self.add(1, None, start, agent_attributes())
+        self.truth[f"{trace:032x}"] = self.sums
 
     def add(self, number, parent, start, attributes, **more):
         self.clock += 10
@@ -92,7 +110,7 @@ def shown(sums):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_the_sums_are_the_same_everywhere(make_app, visit, seed):
+def test_the_sums_are_the_same_everywhere(make_app, visit, notices_logged, seed):
     runs, app = Runs(seed), make_app(prices=PRICES)
     app.send(*runs.random.sample(runs.spans, len(runs.spans))).provider.shutdown()
     whole = sum(runs.truth.values(), Counter())
@@ -111,9 +129,10 @@ def test_the_sums_are_the_same_everywhere(make_app, visit, seed):
     assert analysis.stats(app.path)["errors"] == whole["errors"]
     days = analysis.stats(app.path, by="day")["groups"]
     assert (sum(day.get("runs", 0) for day in days), sum(day.get("tokens", 0) for day in days)) == (
-        6,
+        COUNTED,
         whole["tokens"],
     )
+    assert analysis.findings(app.path)["runs"] == analysis.check(app.path, max_cost=0)["runs"] == COUNTED
     assert analysis.stats(sorted(app.path.glob("steps/*")))["total"]["tokens"] == whole["tokens"]
 
     for limit, figure, lacks in (
@@ -122,16 +141,18 @@ def test_the_sums_are_the_same_everywhere(make_app, visit, seed):
     ):
         assert analysis.check(app.path, **{limit: figure})["ok"] == (not lacks)
         assert analysis.check(app.path, **{limit: figure * 0.999})["checks"][-1]["status"] == "failed"
+    assert all(notice.startswith("replayed runs are left out") for notice in notices_logged)
+    notices_logged.clear()
 
     page = visit(app.path / "index.html")
     for title, text in (
-        ("Runs", "6"),
+        ("Runs", str(COUNTED)),
         ("Errors", str(whole["errors"])),
         ("Tokens", tokens),
         ("Estimated cost", cost),
     ):
         expect(page.locator(f".charts h3:text-is('{title}') + .headline b")).to_have_text(text)
-    expect(page.locator("a.run")).to_have_count(6)
+    expect(page.locator("a.run")).to_have_count(8)
     run_id = runs.random.choice(list(runs.truth))
     page = visit(app.path / run_id / "index.html")
     for label, text in zip(("Tokens", "Estimated cost"), shown(runs.truth[run_id]), strict=True):

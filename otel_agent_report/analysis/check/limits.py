@@ -148,7 +148,7 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     show, mean = percent if is_rate else number_text, round(fmean(scores.values()), 8)
     sign, side = (1, "minimum") if kind == "min_score" else (-1, "maximum")
     holds = sign * (mean - bound) >= 0
-    about = f"{'pass rate' if is_rate else 'mean'} of {name}"
+    about = f"{'mean' if not is_rate else 'pass rate' if sign > 0 else 'rate'} of {name}"
     unscored = data.all_runs - scores.keys()
     if holds and unscored:
         cause = (

@@ -26,15 +26,19 @@ class Grouping:
             raise ValueError("records alone have no scores or outcomes; give the report folder")
         folders = [folder.path for folder in source.folders]
         runs = sorted(select_runs(source, selection), key=lambda run: folders.index(run["folder"]))
+        self.left_out: Counter[str] = Counter()  # By reason.
         self.by = by = by or _default_by(source, runs)
         self.case = case or default_case(runs)
         self.load = loader(source.prices)
         self.running: Counter[str] = Counter()  # By variant.
-        self.left_out: Counter[str] = Counter()  # By reason.
         trials: defaultdict[str, list[Trial]] = defaultdict(list)
         for label, members in _labelled(source, selection, runs, by, self.case):
             for trial in trials_of(members, self.case, self.load, by="" if label else by, variant=label):
-                if trial.variant is None:
+                if (
+                    selection.skips_replays and "replay_of" in trial.run
+                ):  # Its first turns are its original's.
+                    self.left_out["partly played back"] += 1
+                elif trial.variant is None:
                     self.left_out[f"without {by}"] += 1
                 else:
                     trials[as_text(trial.variant)].append(trial)
@@ -54,7 +58,7 @@ class Grouping:
 def _default_by(source: Source, runs: list[Entry]) -> str:
     """Unless `meta.variant` tells the runs apart, live replays are set against their originals."""
     variants = set(RecordBatch([run for run in runs if not original_of(run)]).labels(_VARIANT)) - {None}
-    if len(variants) < 2 and any(map(original_of, runs)):
+    if len(variants) < 2 and any(original_of(run) and not run.get("went_live") for run in runs):
         return ORIGINAL
     return "folder" if len(variants) < 2 and len(source.folders) > 1 else _VARIANT
 

@@ -1,7 +1,6 @@
 """The result of `compare` as sentences and tables, for the terminal, Markdown and the page."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 from ..._format import dollars, duration, one_line, plural
@@ -9,7 +8,7 @@ from ...model.sums import Sum
 from ..diff.lines import action_text
 from ..markdown import code
 from ..records.fields import Entry
-from ..scores import number_text, repeats_table, value_text
+from ..scores import is_bad, number_text, repeats_table, value_text
 from ..stats.tables import FAILED_RUNS, score_columns
 from ..table import Cell, Column, Table, cost, droppable, figure, table, text
 from ..wording import as_text, percent
@@ -168,9 +167,9 @@ def _cases(heading: str, result: Entry, entries: list[Entry]) -> Table:
 
     def values(entry: Entry) -> Cell:
         name, sides = entry["score"], (entry["before"], entry["after"])
-        is_verdict = name not in numbers and {*sides} <= {0, 1}
-        write = partial(_word, result, name) if is_verdict else number_text if name in numbers else percent
-        texts = map(write, sides)
+        texts = list(map(number_text if name in numbers else percent, sides))
+        if name not in numbers and {*sides} <= {0, 1}:
+            texts = [value_text(name, bool(side), ["failed", *result["lower_is_better"]]) for side in sides]
         return Cell(" → ".join(texts), number=sides[1] - sides[0])
 
     def run(at: int) -> Callable[[Entry], Cell | None]:
@@ -192,13 +191,6 @@ def _cases(heading: str, result: Entry, entries: list[Entry]) -> Table:
     ]
     note = f"The first difference is found for the {MAX_DIFFS} largest changes; use `diff` for the rest."
     return table(heading, columns, entries, [note] * (len(entries) > MAX_DIFFS))
-
-
-def _word(result: Entry, name: str, value: float) -> str:
-    """A boolean. Where lower is better, true is no pass."""
-    if name == "failed" or name in result["lower_is_better"]:
-        return "yes" if value else "no"
-    return value_text(bool(value))
 
 
 def _difference(place: Entry) -> str:
@@ -270,11 +262,10 @@ def grid(result: Entry) -> list[GridRow]:
 def _trial_cell(result: Entry, trial: Entry) -> Cell:
     scores, lower = trial["scores"], result["lower_is_better"]
     words = [
-        f"{name} " * (len(scores) > 1 or name in lower)
-        + (_word(result, name, value) if isinstance(value, bool) else value_text(value))
+        f"{name} " * (len(scores) > 1 or name in lower) + value_text(name, value, lower)
         for name, value in scores.items()
     ]
-    verdicts = [value != (name in lower) for name, value in scores.items() if isinstance(value, bool)]
+    verdicts = [not is_bad(name, value, lower) for name, value in scores.items() if isinstance(value, bool)]
     tone = "error" if trial["failed"] or not all(verdicts) else "ok" if verdicts else "neutral"
     said = ", ".join(["run failed"] * trial["failed"] + words) or "ran"
     return Cell(said, tone, trial["prompt_id"], trial.get("step_id"))

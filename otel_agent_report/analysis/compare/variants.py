@@ -10,7 +10,7 @@ from ...prices import PricesArgument
 from ..records.fields import Entry
 from ..records.selection import When, Where, select
 from ..records.source import Sources, as_source
-from ..scores import headline_value, score_summaries, summarise
+from ..scores import headline_value, lower_scores, score_summaries
 from ..significance import judge
 from .first_difference import first_difference
 from .grouping import Grouping
@@ -62,8 +62,9 @@ def compare(
     trials, running = groups.trials, groups.running
     base, *names = trials
     spending = [*_SPENDING, *[_TIME] * (groups.case != ORIGINAL)]  # A replay's tools take no time.
-    lower = _known_scores(lower_is_better, trials)
-    quality = quality_measures([trial for each in trials.values() for trial in each], lower)
+    all_trials = [trial for each in trials.values() for trial in each]
+    lower = lower_scores([trial.scores for trial in all_trials], lower_is_better)
+    quality = quality_measures(all_trials, lower)
     pairings = {name: Pairing(trials[base], trials[name], groups.case) for name in names}
     judged = _judged(pairings, quality, margin), _judged(pairings, spending, None)
 
@@ -98,19 +99,6 @@ def compare(
     }
 
 
-def _known_scores(given: Collection[str], trials: dict[str, list[Trial]]) -> list[str]:
-    """The scores that *given* names, each maybe after `score.`, or several with commas between."""
-    scores = sorted({name for each in trials.values() for trial in each for name in trial.scores})
-    names = [
-        name if name in scores else name.strip().removeprefix("score.")
-        for text in ([given] if isinstance(given, str) else given)
-        for name in ([text] if text in scores else filter(str.strip, text.split(",")))
-    ]
-    if unknown := set(names) - set(scores):
-        raise ValueError(f"no run has the score {min(unknown)!r}; they have {', '.join(scores) or 'none'}")
-    return names
-
-
 def _judged(
     pairings: dict[str, Pairing], measures: list[Measure], margin: float | None
 ) -> dict[str, dict[Measure, Entry]]:
@@ -143,9 +131,7 @@ def _figures(trials: list[Trial], lower_is_better: list[str]) -> Entry:
         {"scores": trial.scores, "outcome": "failed" if trial.failed else "ok", "case": trial.case}
         for trial in trials
     ]
-    summaries = score_summaries(runs, itemgetter("case"))
-    for name in summaries.keys() & lower_is_better:  # There, true is no pass.
-        summaries[name] = summarise([trial.scores[name] for trial in trials if name in trial.scores])
+    summaries = score_summaries(runs, itemgetter("case"), lower_is_better)
     total = Sum.total(trial.sum for trial in trials)
     figures: Entry = {"variant": trials[0].variant, "runs": len(trials), "cases": len(by_case(trials))}
     figures["scores"] = {name: headline_value(each) for name, each in summaries.items()}

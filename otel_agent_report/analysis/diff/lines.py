@@ -63,7 +63,11 @@ def totals(result: Entry) -> Table:
     played_back = {field for run in runs for field in run["played_back"]}
     rows = [
         {"title": f"score {name}"}
-        | {side: value_text(result[side]["scores"][name]) for side in "ab" if name in result[side]["scores"]}
+        | {
+            side: value_text(name, result[side]["scores"][name])
+            for side in "ab"
+            if name in result[side]["scores"]
+        }
         for name in sorted(runs[0]["scores"] | runs[1]["scores"])
     ]
     for field, (title, show) in _TOTALS.items():

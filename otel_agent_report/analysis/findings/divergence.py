@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from ..._format import plural
@@ -22,7 +22,7 @@ _MAX_COMPARED = 300  # Failing runs; each loads its report and those of some pas
 _MAX_PASSING = 5
 
 
-def divergences(runs: list[Entry]) -> Iterator[Finding]:
+def divergences(runs: list[Entry], lower: Collection[str]) -> Iterator[Finding]:
     """A finding for each tool, one for the runs that no action explains, and one for those not compared."""
     if not any(run.get("scores") for run in runs):
         return
@@ -34,13 +34,16 @@ def divergences(runs: list[Entry]) -> Iterator[Finding]:
         node = trial.node(load)
         return actions_of(resumption_chain(node.run) if has_pauses and not trial.step_id else [node])
 
-    failing, cases = _failing(trials), by_case(trials)
+    failing, cases = _failing(trials, lower), by_case(trials)
     by_tool: defaultdict[str, list[tuple[Trial, Trial, Entry]]] = defaultdict(list)
     unexplained: list[tuple[Trial, Trial | None, str]] = []
     compared = 0
     for trial in sorted(failing, key=lambda trial: as_text(trial.case)):
         others = cases.get(as_text(trial.case), ())
-        passes = {each: sum(each.scores.get(name) == 1 for name in failing[trial]) for each in others}
+        passes = {
+            each: sum(each.scores.get(name) == (name not in lower) for name in failing[trial])
+            for each in others
+        }
         most = max([1, *passes.values()])  # A run that fails a score too cannot show why it is failed.
         passing = [each for each, count in passes.items() if count == most]
         if not passing:
@@ -70,14 +73,14 @@ def divergences(runs: list[Entry]) -> Iterator[Finding]:
             yield _elsewhere(rest, scores, len(failing)) | counts
 
 
-def _failing(trials: list[Trial]) -> dict[Trial, list[str]]:
+def _failing(trials: list[Trial], lower: Collection[str]) -> dict[Trial, list[str]]:
     """With the scores that each fails. A score that is only ever 0 or 1 counts as a boolean."""
     numbers = {name for trial in trials for name, value in trial.scores.items() if value not in (0, 1)}
     failed = {
         trial: [
             name
             for name, value in trial.scores.items()
-            if value is False or (value == 0 and name not in numbers)
+            if value == (name in lower) and (isinstance(value, bool) or name not in numbers)
         ]
         for trial in trials
     }

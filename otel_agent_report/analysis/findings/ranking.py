@@ -1,12 +1,13 @@
 """`findings`: running every pattern over the calls, and ranking what they find."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from ...prices import PricesArgument
 from ..records.batch import RecordBatch
 from ..records.selection import Selection, When, Where, select
 from ..records.source import Source, Sources, as_source
+from ..scores import lower_scores
 from .caching import CacheBreaks, varying_system_prompts
 from .divergence import divergences
 from .evidence import Finding, Pattern, Totals
@@ -23,6 +24,7 @@ _COST_HINTS = (
 def findings(
     source: Sources = "report",
     *,
+    lower_is_better: Collection[str] = (),
     since: When = None,
     until: When = None,
     where: Where = None,
@@ -30,10 +32,15 @@ def findings(
 ) -> dict[str, Any]:
     """Patterns in the selected calls: what ends runs first, then other failures, and cost hints last."""
     source, selection = as_source(source, prices), select(since, until, where).without_replays()
-    return findings_in(source, source.selected(selection), selection)
+    return findings_in(source, source.selected(selection), selection, lower_is_better)
 
 
-def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selection) -> dict[str, Any]:
+def findings_in(
+    source: Source,
+    batches: Iterable[RecordBatch],
+    selection: Selection,
+    lower_is_better: Collection[str] = (),
+) -> dict[str, Any]:
     """*batches* are the calls of *selection*."""
     patterns: list[Pattern[Any]] = [
         Errors(), Retries(), Replies(), Cycles(), CacheBreaks(source.rows), Paging(),
@@ -54,7 +61,8 @@ def findings_in(source: Source, batches: Iterable[RecordBatch], selection: Selec
     found = [finding for pattern in patterns for finding in pattern.findings(totals)]
     found += [*run_failures(rows), *varying_system_prompts(rows.values(), source.prices)]
     entries = source.runs_for("scores")
-    found += divergences([entries[run_id] for run_id in rows])
+    lower = lower_scores([row.get("scores", {}) for row in source.rows.values()], lower_is_better)
+    found += divergences([entries[run_id] for run_id in rows], lower)
 
     def rank(finding: Finding) -> tuple[Any, ...]:
         is_hint = finding["kind"] in _COST_HINTS

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..._format import plural
 from ..._log import OnProblem
-from ..._times import stamp_of_ms
+from ..._times import DAY_MS, stamp_of_ms
 from ...store.folder import Folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
@@ -12,8 +12,6 @@ from .batch import RecordBatch
 from .files import may_hold
 from .parse import Record
 from .selection import Selection
-
-_DAY_MS = 86_400_000
 
 
 def should_have_records(row: Row) -> bool:
@@ -38,11 +36,11 @@ def missing_days(
     """The records of *rows* on the days that are not *present*. Raises ValueError if none were ever kept."""
     runs: dict[int, list[str]] = {}
     for row in filter(should_have_records, rows):
-        first, last = (int(ms // _DAY_MS) for ms in (row["startedAt"], row["startedAt"] + row["durationMs"]))
+        first, last = (int(ms // DAY_MS) for ms in (row["startedAt"], row["startedAt"] + row["durationMs"]))
         for number in range(first, last + 1):
             runs.setdefault(number, []).append(row["id"])
     for number, run_ids in runs.items():
-        if (day := stamp_of_ms(number * _DAY_MS)[:10]) in present or not may_hold(day, windows):
+        if (day := stamp_of_ms(number * DAY_MS)[:10]) in present or not may_hold(day, windows):
             continue
         read = lost = 0
         for run_id in run_ids:

@@ -95,7 +95,9 @@ class Selection:
 
     def apply(self, batch: RecordBatch) -> RecordBatch:
         if self.skips_replays and any(originals := batch.column("replay_of")):
-            batch = batch.only([not original for original in originals])
+            batch = batch.only(
+                [not each or live for each, live in zip(originals, batch._stored("went_live"), strict=True)]
+            )
         if self.since or self.until:
             since, until = self.since or "", self.until or "~"
             batch = batch.only([ts and since <= ts < until for ts in batch.column("ts")])

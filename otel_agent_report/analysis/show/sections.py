@@ -18,6 +18,7 @@ from ...model.sums import Sum
 from ...prices import PricesArgument
 from ..markdown import Size, code, fenced, fitted, titled
 from ..records.source import Sources, as_source
+from ..scores import value_text
 from ..sessions import resumption_ids, session, waits_for
 from ..wording import message_text, moment, readable, system_prompt
 from .outline import Outline
@@ -123,7 +124,7 @@ def _scores(run: Run, size: Size) -> Iterator[str]:
     lines = []
     for name, value in list(run.scores.items())[: max(size.lines, 8)]:
         details = run.data.get("scoreDetails", {}).get(name, {})
-        text = ("pass" if value else "fail") if isinstance(value, bool) else code(str(value))
+        text = value_text(name, value) if isinstance(value, bool) else code(str(value))
         text += f" over {details['cases']} cases" if "cases" in details else ""
         said = [
             code(details[field], min(size.chars, 2_000)) for field in ("label", "comment") if field in details

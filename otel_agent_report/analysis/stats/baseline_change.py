@@ -7,6 +7,7 @@ from typing import TypeVar
 from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
 from ..records.fields import Entry
+from ..scores import lower_scores
 from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
 from .tally import Runs
 
@@ -56,4 +57,5 @@ def paired_runs(
     before, after = trials_of(olds, case, load), trials_of(news, case, load)
     if replayed := with_originals(before, after):
         before, case = replayed, ORIGINAL
-    return Pairing(before, after, case), quality_measures([*before, *after], lower_is_better)
+    lower = [*lower_is_better, *lower_scores([trial.scores for trial in (*before, *after)])]
+    return Pairing(before, after, case), quality_measures([*before, *after], lower)

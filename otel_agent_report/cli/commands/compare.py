@@ -10,6 +10,7 @@ import argparse
 from ... import analysis
 from ...analysis.compare.tables import compare_tables, conclusions, markdown
 from ..flags import (
+    add_lower_is_better_flag,
     add_output_flags,
     add_source_arguments,
     page_path,
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the variant to set the others against (default: the first to run, or the first folder)",
     )
     add("--margin", type=share, metavar="RATE", help="the loss that you would accept, such as 5%%")
-    add("--lower-is-better", action="append", default=[], metavar="SCORE", help="may be repeated")
+    add_lower_is_better_flag(parser)
     add_output_flags(parser, "markdown", page="compare.html", limit=True)
 
 

@@ -9,6 +9,7 @@ from ..._format import plural
 from ...analysis import findings
 from ...analysis.findings.evidence import stake
 from ..flags import (
+    add_lower_is_better_flag,
     add_output_flags,
     add_source_arguments,
     selection_of,
@@ -22,12 +23,13 @@ _EXAMPLE_RUNS = 3
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source_arguments(parser)
+    add_lower_is_better_flag(parser)
     add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     with reading(arguments) as source:
-        result = findings(source, **selection_of(arguments))
+        result = findings(source, lower_is_better=arguments.lower_is_better, **selection_of(arguments))
     if arguments.json:
         print_json(result)
         return 0

@@ -9,7 +9,7 @@ import argparse
 from ..._format import duration, one_line
 from ...analysis import list_runs
 from ...analysis.records.fields import Entry
-from ...analysis.scores import value_text
+from ...analysis.scores import is_bad, value_text
 from ...analysis.table import Cell, Column, cost, droppable, figure, run_column, table, text
 from ...analysis.wording import moment
 from ...model.run_fields import RUN_FIELDS
@@ -93,5 +93,5 @@ def _elapsed(entry: Entry) -> str | None:
 
 def _scores(entry: Entry) -> Cell | None:
     values = entry.get("scores", {})
-    words = ", ".join(f"{name} {value_text(value)}" for name, value in values.items())
-    return Cell(words, "error" if any(value is False for value in values.values()) else "") if words else None
+    words = ", ".join(f"{name} {value_text(name, value)}" for name, value in values.items())
+    return Cell(words, "error" if any(map(is_bad, values, values.values())) else "") if words else None

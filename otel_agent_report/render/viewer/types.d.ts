@@ -5,6 +5,8 @@ export interface Settings {
   /** The label for one, the label for several, the meaning, and the name that users type. */
   signals: Record<string, [string, string, string, string]>;
   metrics: Record<string, string>;
+  /** A pattern for the names of boolean scores for which true is the bad value. */
+  faultNames: string;
   /** Run page: the names in `data` that are ours, by kind. */
   fields: Record<string, string[]>;
   /** Run page: how many steps each block of a large run's content covers. */
@@ -344,6 +346,7 @@ export interface Row extends Totals {
   firstMessage?: string;
   error?: string;
   replayOf?: string;
+  wentLive?: boolean;
   sessionId?: string;
   service?: string;
   models?: string[];

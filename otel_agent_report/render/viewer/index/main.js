@@ -195,10 +195,10 @@ function openIndex() {
    * @param {Row[]} rows @param {Place} [place]
    */
   function renderCharts(rows, place) {
-    // As in the commands' figures, replays count only when a condition names them.
+    // As in the commands' figures, a replay counts only if it went live or a condition names replays.
     const counted = parseQuery(filter.q).fields.includes("replay_of")
       ? rows
-      : rows.filter((row) => !row.replayOf);
+      : rows.filter((row) => !row.replayOf || row.wentLive);
     const others = Object.entries({ duplicate: runs.size - all.length, replay: rows.length - counted.length })
       .filter(([, number]) => number)
       .map(([noun, number]) => plural(number, noun));

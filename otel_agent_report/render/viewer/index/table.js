@@ -158,7 +158,7 @@ export function runRow(row, settings, turns, filter, match) {
     cell(
       "outcome",
       reason,
-      el("span", "line", outcomePill(outcome, row.signals), fewPills(scorePills(row.scores))),
+      el("span", "line", outcomePill(outcome, row.signals), fewPills(scorePills(settings, row.scores))),
       reason && el("span", "clip aside why", oneLine(reason)),
     ),
     figureCells(row, settings, settings.live && outcome === "running"),

@@ -5,7 +5,7 @@ import { markedSum } from "../shared/controls.js";
 import { classes, el } from "../shared/dom.js";
 import { dollars, dotted, duration, oneLine, plural, whole } from "../shared/format.js";
 import { asText } from "../shared/json.js";
-import { scoreText } from "../shared/scores.js";
+import { scoreShown } from "../shared/scores.js";
 import { buildGraph } from "./graph.js";
 import { kindIcon, stepLink, tokenCount } from "./labels.js";
 import { isCall, signalSteps, stepsBeneath } from "./steps.js";
@@ -41,11 +41,12 @@ export function scoreSection(app, { data }) {
   const lines = Object.entries(data.scores ?? {}).map(([name, value]) => {
     const { comment, label, step = "", cases } = data.scoreDetails?.[name] ?? {};
     const given = app.run.byId.get(step);
+    const { text, tone } = scoreShown(app.settings, name, value);
     return el(
       "tr",
       "",
       el("td", "", name),
-      el("td", value === false ? "toned error" : "", dotted(scoreText(value), label)),
+      el("td", tone === "error" ? "toned error" : "", dotted(text, label)),
       el("td", "comment", cases ? `Over ${plural(cases, "case")}` : comment),
       el("td", "", given && stepLink(app, given)),
     );

@@ -113,7 +113,7 @@ export function summaryOf(app) {
           "div",
           { class: "figure signals", role: "group", "aria-label": "Scores" },
           el("h3", "", "Scores"),
-          el("div", "line wrap", scorePills(data.scores)),
+          el("div", "line wrap", scorePills(settings, data.scores)),
         ),
       el(
         "div",

@@ -1,30 +1,32 @@
 // A run's scores as pills.
-/** @import { Scores } from "../types.js" */
+/** @import { Scores, Settings } from "../types.js" */
 import { icon } from "./controls.js";
 import { el } from "./dom.js";
 import { oneLine } from "./format.js";
 
-/** @param {Scores[string]} value */
-export const scoreText = (value) =>
-  typeof value === "boolean"
-    ? value
-      ? "pass"
-      : "fail"
-    : typeof value === "number"
-      ? String(Number(value.toFixed(3)) || value)
-      : value;
+/**
+ * A score's text and tone. A boolean such as `hallucinated` reads yes or no, and false is its good value.
+ * @param {Settings} settings @param {string} name @param {Scores[string]} value
+ */
+export function scoreShown(settings, name, value) {
+  if (typeof value === "string") return { text: value, tone: "neutral" };
+  if (typeof value === "number") return { text: String(Number(value.toFixed(3)) || value), tone: "neutral" };
+  const isFault = new RegExp(`^(?:${settings.faultNames})$`, "i").test(name);
+  const [no, yes] = isFault ? ["no", "yes"] : ["fail", "pass"];
+  return { text: value ? yes : no, tone: value === isFault ? "error" : "ok" };
+}
 
 /**
  * Failures come first, since a narrow place hides the last pills.
- * @param {Scores | undefined} scores
+ * @param {Settings} settings @param {Scores | undefined} scores
  */
-export const scorePills = (scores = {}) =>
+export const scorePills = (settings, scores = {}) =>
   Object.entries(scores)
-    .sort(([, one], [, other]) => Number(other === false) - Number(one === false))
-    .map(([name, value]) => {
-      const [label, text] = [oneLine(name, 30), scoreText(value)];
-      const tone = value === true ? "ok" : value === false ? "error" : "neutral";
-      const words = el("span", "clip", label, tone === "neutral" && ` ${oneLine(text, 30)}`);
-      const parts = [tone !== "neutral" && icon(value ? "ok" : "close"), words];
+    .map(([name, value]) => ({ name, ...scoreShown(settings, name, value) }))
+    .sort((one, other) => Number(other.tone === "error") - Number(one.tone === "error"))
+    .map(({ name, text, tone }) => {
+      const isVerdict = tone !== "neutral" && (text === "pass" || text === "fail"); // The icon says it.
+      const words = el("span", "clip", oneLine(name, 30), !isVerdict && ` ${oneLine(text, 30)}`);
+      const parts = [isVerdict && icon(tone === "ok" ? "ok" : "close"), words];
       return el("span", { class: `pill score ${tone}`, title: `${name}: ${text}` }, parts);
     });
