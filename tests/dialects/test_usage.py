@@ -169,3 +169,18 @@ def test_the_helper_reads_openrouters_cost_and_a_custom_tool_call(app):
     assert data["reply"][0]["parts"] == [
         {"type": "tool_call", "id": "c1", "name": "sql", "arguments": "SELECT 1"}
     ]
+
+
+def test_a_clients_own_span_beats_the_output_that_adk_doubles_over_litellm(app):
+    doubled = chat_attributes(100, 149, model="openai/m") | usage(reasoning_tokens=55)
+    true = {
+        KIND: "LLM",
+        "llm.model_name": "m",
+        "llm.token_count.prompt": 100,
+        "llm.token_count.completion": 94,
+    }
+    app.send(
+        span(2, 1, "acompletion", 1, 8, true, scope="openinference.instrumentation.litellm"),
+        span(1, None, "generate_content", 0, 9, doubled, scope="gcp.vertex.agent"),
+    )
+    assert [app.report()["data"][field] for field in ("chatCalls", "completionTokens")] == [1, 94]

@@ -29,7 +29,7 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.add_request(request)
         parsed.add_response(read_response(response))
         if "reasoningTokens" in parsed.counts and _is_through_litellm(str(parsed.request_model)):
-            parsed.special_rate = True
+            parsed.special_rate, parsed.estimated = True, "counts"  # So that a client's own span wins.
             parsed.set_data("notes", [_DOUBLED_NOTE])
         if has_own_content:
             parsed.hint = "Set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true."
