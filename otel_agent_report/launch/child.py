@@ -8,11 +8,12 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, wraps
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 from .._imports import after_import
+from .._patches import around
 from .._writers import open_writers, run_listeners
 from ..ingest.sdk.instrumentors import instrument_libraries
 from ..ingest.sdk.libraries import LIBRARIES, withdraw_content_switches
@@ -24,11 +25,9 @@ def start(notes_path: str) -> None:
     """The start-up hook. What the launcher should hear is appended to *notes_path*, as JSON lines."""
 
     def note(**fields: object) -> None:
-        try:
-            with open(notes_path, "a", encoding="ascii") as file:
-                file.write(json.dumps(fields) + "\n")
-        except OSError:  # This process has outlived the launcher.
-            pass
+        # This process may have outlived the launcher.
+        with suppress(OSError), open(notes_path, "a", encoding="ascii") as file:
+            file.write(json.dumps(fields) + "\n")
 
     def tell(sentence: str) -> None:
         note(sentence=sentence)
@@ -81,29 +80,23 @@ def _stand_in_for_provider() -> None:
 
 
 def _watch_for_exporters() -> None:
-    provider = sys.modules["opentelemetry.sdk.trace"].TracerProvider
-    add = provider.add_span_processor
-
-    @wraps(add)
-    def check_and_add(self: Any, span_processor: Any) -> None:
+    @around(sys.modules["opentelemetry.sdk.trace"].TracerProvider, "add_span_processor")
+    def check_and_add(add: Any, self: Any, span_processor: Any) -> None:
         from ..ingest.sdk.private import is_ours
 
         if not is_ours(span_processor):
             withdraw_content_switches()
         add(self, span_processor)
 
-    provider.add_span_processor = check_and_add
-
 
 def _join_providers(tell: Callable[[str], None]) -> None:
     """Add our processor to each provider as its first span starts, when its set-up is over."""
     import threading
 
-    sdk = sys.modules["opentelemetry.sdk.trace"]
-    start_span, joining = sdk.Tracer.start_span, threading.RLock()
+    sdk, joining = sys.modules["opentelemetry.sdk.trace"], threading.RLock()
 
-    @wraps(start_span)
-    def join_and_start(tracer: Any, name: str, context: Any = None, *args: Any, **named: Any) -> Any:
+    @around(sdk.Tracer, "start_span")
+    def join_first(start: Any, tracer: Any, name: str, context: Any = None, *args: Any, **named: Any) -> Any:
         processors = getattr(tracer, "span_processor", None)
         if processors is not None and not hasattr(processors, "_has_agent_report"):
             with joining:
@@ -120,6 +113,4 @@ def _join_providers(tell: Callable[[str], None]) -> None:
                 from .loops import in_loop
 
                 tracer = in_loop(tracer, name, named.get("attributes"))
-        return start_span(tracer, name, context, *args, **named)
-
-    sdk.Tracer.start_span = join_and_start
+        return start(tracer, name, context, *args, **named)

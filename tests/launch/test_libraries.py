@@ -54,7 +54,8 @@ def test_each_agent_is_one_run_with_the_calls_that_were_served(launcher):
 def test_a_run_that_resumes_after_an_approval_has_its_tool_and_both_parts_replay(launcher):
     launcher.run(sys.executable, UNTRACED, "approval")
     launcher.assert_equals_ledger()
-    resumed = launcher.reports()[1]
+    waiting, resumed = launcher.reports()
+    assert (waiting["data"]["outcome"], nodes(waiting, "tool")[0]["data"]["state"]) == ("paused", "paused")
     assert [tool["data"]["output"] for tool in nodes(resumed, "tool")] == [{"status": "shipped"}]
     replay = [sys.executable, "-m", "otel_agent_report", "replay", "--strict"]
     runs = [report["runId"] for report in launcher.reports()]

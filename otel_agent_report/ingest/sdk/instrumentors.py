@@ -3,17 +3,16 @@
 Not sooner: a process then pays only for what it uses, and libraries see the variables that it sets first.
 """
 
-import atexit
 import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cache, partial, wraps
+from functools import cache, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from ..._imports import after_import
-from .agents_sdk import KeptProcessors, tell_if_tracing_is_off
+from ..._patches import around
 from .libraries import LIBRARIES, Library, allows_content, set_content_switches, withdraw_content_switches
 from .untraced import tell_untraced
 
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 # Where a library has several, the first of these. OpenLLMetry's have no common prefix, and come between.
 _FAMILIES = {"openinference.": 0, "opentelemetry.instrumentation.genai.": 1, ".openai_v2": 3}
 _INSTRUMENTORS = ("openinference", "opentelemetry.instrumentation")
+_BASE = "opentelemetry.instrumentation.instrumentor"
 _HIDING_SETTINGS = ("hide_inputs", "hide_outputs", "hide_input_messages", "hide_output_messages")
 _DISABLED = "OTEL_PYTHON_DISABLED_INSTRUMENTATIONS"
 _started: list["_Instrumentation"] = []
@@ -37,7 +37,7 @@ def instrument_libraries(
     """
     if not _started:
         _started.append(instrumentation := _Instrumentation(content, tell, private))
-        after_import("opentelemetry.instrumentation.instrumentor", instrumentation.yield_to_program)
+        after_import(_BASE, instrumentation.yield_to_program)
         for library in LIBRARIES:
             turn_on = partial(instrumentation.turn_on, library)
             after_import(library.module, turn_on, related=(*library.packages, *_INSTRUMENTORS))
@@ -61,12 +61,7 @@ class _Instrumentation:
             self._tell(f"{library.name} is not traced ({type(error).__name__}: {error})")
 
     def _turn_on(self, library: Library) -> None:
-        if library.name == "langchain":
-            from .langchain_parents import adopt_spans_in_langchain
-
-            adopt_spans_in_langchain()
-        if library.name == "openai_agents":
-            atexit.register(tell_if_tracing_is_off, self._tell)
+        library.prepare(self._tell)
         candidates = _candidates(library)
         if library.content_setting:
             self._obey(*library.content_setting)
@@ -87,10 +82,10 @@ class _Instrumentation:
                 failures.append(f"{package} failed ({' '.join(str(error).split()) or type(error).__name__})")
             else:
                 self._tell(f"tracing {library.name} with {package}")
-                if library.name == "anthropic":  # Beside OpenInference's, a stream's own span is a stray.
-                    os.environ.setdefault("ANTHROPIC_OPEN_TELEMETRY", "false")
-                if library.needs and not _candidates(client := _named(library.needs)):
-                    self._tell(client.advice)
+                if library.switch_off:
+                    os.environ.setdefault(library.switch_off, "false")
+                if library.needs and not _candidates(library.needs):
+                    self._tell(library.needs.advice)
                 return
         if failures:
             self._tell(f"{library.name} is not traced: {'; '.join(failures)}")
@@ -109,8 +104,7 @@ class _Instrumentation:
         self._starting.append(instrumentor)
         with ExitStack() as undo:
             undo.callback(self._undo.pop, library.name, None)
-            if library.name == "openai_agents":
-                undo.enter_context(KeptProcessors())
+            undo.enter_context(library.while_on())
             try:
                 # Otherwise OpenInference replaces the Agents SDK's processors, and a conflict is only logged.
                 instrumentor.instrument(
@@ -126,16 +120,11 @@ class _Instrumentation:
             self._undo[library.name] = undo.pop_all()
 
     def _obey(self, class_name: str, keyword: str) -> None:
-        settings = resolve_name(class_name)
-        initialize = settings.__init__
-
-        @wraps(initialize)
-        def note_choice(*args: Any, **named: Any) -> None:
+        @around(resolve_name(class_name), "__init__")
+        def note_choice(initialize: Any, *args: Any, **named: Any) -> None:
             initialize(*args, **named)
             if named.get(keyword) is False:
                 self._withhold_content()
-
-        settings.__init__ = note_choice
 
     def _withhold_content(self) -> None:
         """The program keeps content out of a framework's spans, so our clients' spans must not have it."""
@@ -147,11 +136,9 @@ class _Instrumentation:
 
     def yield_to_program(self) -> None:
         """If the program turns on an instrumentor later, that replaces ours, with its settings."""
-        base = sys.modules["opentelemetry.instrumentation.instrumentor"].BaseInstrumentor
-        instrument = base.instrument
 
-        @wraps(instrument)
-        def instead_of_ours(instrumentor: object, **options: Any) -> Any:
+        @around(sys.modules[_BASE].BaseInstrumentor, "instrument")
+        def instead_of_ours(instrument: Any, instrumentor: object, **options: Any) -> Any:
             module = type(instrumentor).__module__ + "."
             for library in () if instrumentor in self._starting else LIBRARIES:
                 if any(module.startswith(entry.module + ".") for entry in _candidates(library)):
@@ -162,8 +149,6 @@ class _Instrumentation:
             if any(getattr(options.get("config"), name, False) for name in _HIDING_SETTINGS):
                 self._withhold_content()
             return instrument(instrumentor, **options)
-
-        base.instrument = instead_of_ours
 
 
 @cache
@@ -185,7 +170,3 @@ def _is_on(entry: "EntryPoint") -> bool:
     # Instrumentors are singletons, but calling the class would reset OpenLLMetry's settings.
     instance = getattr(getattr(sys.modules.get(entry.module), entry.attr, None), "_instance", None)
     return bool(instance and instance.is_instrumented_by_opentelemetry)
-
-
-def _named(name: str) -> Library:
-    return next(library for library in LIBRARIES if library.name == name)

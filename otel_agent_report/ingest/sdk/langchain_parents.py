@@ -2,21 +2,22 @@
 
 import sys
 from collections.abc import Iterator
-from functools import wraps
-from types import FrameType
+from traceback import walk_stack
 from typing import Any
 
-from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Tracer
 from opentelemetry.trace import get_current_span, set_span_in_context
+
+from ..._patches import around
 
 
 def adopt_spans_in_langchain() -> None:
     """From now on, a span that starts during a LangChain step is that step's child."""
-    start_span = Tracer.start_span
 
-    @wraps(start_span)
-    def start_in_step(tracer: Any, name: str, context: Context | None = None, *args: Any, **more: Any) -> Any:
+    @around(Tracer, "start_span")
+    def start_in_step(
+        start: Any, tracer: Any, name: str, context: Any = None, *args: Any, **more: Any
+    ) -> Any:
         try:
             parent = get_current_span(context)
             if parent is get_current_span() and "langchain" not in tracer._instrumentation_scope.name:
@@ -24,9 +25,7 @@ def adopt_spans_in_langchain() -> None:
                 context = context if step is parent else set_span_in_context(step, context)
         except Exception:  # Another release of theirs: the span keeps the parent that it has.
             pass
-        return start_span(tracer, name, context, *args, **more)
-
-    Tracer.start_span = start_in_step  # type: ignore[assignment]
+        return start(tracer, name, context, *args, **more)
 
 
 def _open_steps() -> Iterator[Any]:
@@ -43,10 +42,8 @@ def _open_steps() -> Iterator[Any]:
 
 
 def _model_run() -> Any:
-    frame: FrameType | None = sys._getframe()
-    while frame:
+    for frame, _ in walk_stack(sys._getframe()):
         is_model = frame.f_globals.get("__name__", "").startswith("langchain_core.language_models.")
         if is_model and (run := frame.f_locals.get("run_manager")):
             return run
-        frame = frame.f_back
     return None

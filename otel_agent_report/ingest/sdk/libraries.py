@@ -3,8 +3,11 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
+
+from . import agents_sdk
 
 
 class Library(NamedTuple):
@@ -18,7 +21,13 @@ class Library(NamedTuple):
     switch: Callable[[bool, Any], bool] | None = None
     # A class of its settings, and the keyword whose False says that traces are to have no content.
     content_setting: tuple[str, str] | None = None
-    needs: str | None = None  # The client whose instrumentor must trace its model calls.
+    # Called as it is imported, whoever traces it, with the function that tells the user.
+    prepare: Callable[[Callable[[str], None]], None] = lambda _: None
+    while_on: Callable[[], AbstractContextManager[object]] = nullcontext  # Around an instrumentor of ours.
+    switch_off: str | None = (
+        None  # The variable that stops its own spans, where an instrumentor has them too.
+    )
+    needs: "Library | None" = None  # The client whose instrumentor must trace its model calls.
     suggested: str | None = None  # The package to install, if not OpenInference's.
     is_general: bool = False  # Programs import it for other work too, so its being untraced is no news.
 
@@ -29,6 +38,7 @@ class Library(NamedTuple):
 
 
 _PYDANTIC_AI_SETTINGS = "pydantic_ai.models.instrumented:InstrumentationSettings"
+_ANTHROPIC_SWITCH = "ANTHROPIC_OPEN_TELEMETRY"
 
 
 def _pydantic_ai(content: bool, provider: Any) -> bool:
@@ -67,7 +77,7 @@ def _haystack(content: bool, provider: Any) -> bool:
 
 def _anthropic(_: bool, provider: Any) -> bool:
     tracing: Any = sys.modules.get("anthropic._tracing")
-    if tracing is None or os.environ.get("ANTHROPIC_OPEN_TELEMETRY", "").lower() == "false":
+    if tracing is None or os.environ.get(_ANTHROPIC_SWITCH, "").lower() == "false":
         return False
     read = tracing.env_open_telemetry  # A client keeps the content switch as it was when the client was made.
     tracing.env_open_telemetry = lambda: (
@@ -76,25 +86,34 @@ def _anthropic(_: bool, provider: Any) -> bool:
     return True
 
 
+def _langchain(_: object) -> None:
+    from .langchain_parents import adopt_spans_in_langchain
+
+    adopt_spans_in_langchain()
+
+
 def _always_on(*_: object) -> bool:
     return True
 
 
+_OPENAI = Library("openai", "openai")
 LIBRARIES = (
     Library("agent_framework", "agent_framework", ("agent_framework",), switch=_agent_framework),
     Library("agno", "agno.agent", ("agno",)),
-    Library("crewai", "crewai", ("crewai",), needs="openai"),
+    Library("crewai", "crewai", ("crewai",), needs=_OPENAI),
     Library("dspy", "dspy", ("dspy",)),
     Library("google_adk", "google.adk.agents", ("google.adk",), switch=_always_on),
     Library("haystack", "haystack.core", ("haystack",), switch=_haystack, suggested="opentelemetry-haystack"),
-    Library("langchain", "langchain_core.callbacks", ("langchain", "langgraph")),
+    Library("langchain", "langchain_core.callbacks", ("langchain", "langgraph"), prepare=_langchain),
     Library("litellm", "litellm", ("litellm",)),
     Library("llama_index", "llama_index.core", ("llama_index",)),
     Library(
         "openai_agents",
-        "agents.tracing.provider",  # Many programs have an `agents` of their own.
+        agents_sdk.MODULE,
         ("agents",),
         content_setting=("agents:RunConfig", "trace_include_sensitive_data"),
+        prepare=agents_sdk.tell_if_tracing_is_off,
+        while_on=agents_sdk.keep_processor,
     ),
     Library(
         "pydantic_ai",
@@ -105,14 +124,14 @@ LIBRARIES = (
     ),
     Library("smolagents", "smolagents", ("smolagents",)),
     Library("strands", "strands.agent", ("strands",), switch=_always_on),
-    Library("anthropic", "anthropic", switch=_anthropic),
+    Library("anthropic", "anthropic", switch=_anthropic, switch_off=_ANTHROPIC_SWITCH),
     Library("bedrock", "boto3", is_general=True),
     Library("cohere", "cohere"),
     Library("google_genai", "google.genai", aliases=("google_generativeai",)),
     Library("groq", "groq"),
     Library("mistralai", "mistralai.client"),
     Library("ollama", "ollama"),
-    Library("openai", "openai"),
+    _OPENAI,
     Library("together", "together"),
 )
 

@@ -3,7 +3,7 @@
 import atexit
 import sys
 from collections.abc import Callable
-from types import FrameType, ModuleType
+from types import ModuleType
 
 from ..._imports import is_installed
 from .libraries import LIBRARIES, Library
@@ -22,13 +22,12 @@ def tell_untraced(library: Library, tell: Callable[[str], None]) -> None:
 
 
 def _is_imported_by_framework() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        is_framework = frame.f_globals.get("__name__", "").startswith(_FRAMEWORKS)
-        if is_framework and is_installed(frame.f_code.co_filename):
-            return True
-        frame = frame.f_back
-    return False
+    from traceback import walk_stack
+
+    return any(
+        frame.f_globals.get("__name__", "").startswith(_FRAMEWORKS) and is_installed(frame.f_code.co_filename)
+        for frame, _ in walk_stack(sys._getframe())
+    )
 
 
 def _is_named_by_program(client: Library) -> bool:

@@ -7,6 +7,7 @@ from ..messages.usage import count
 from .base import Dialect, ParsedSpan, is_true
 
 _PREFIX = "agent_report."
+AWAITS_APPROVAL = "This call ended to await approval, and the tool did not run."
 _LIMITS = {
     "budget.max_tokens": "maxTokens",
     "budget.max_cost_usd": "maxCostUsd",
@@ -53,6 +54,9 @@ def _read_field(parsed: ParsedSpan, key: str, value: Any) -> bool:
             parsed.special_rate = is_true(value)
         case "tool", "tool.is_error":
             parsed.failed = parsed.failed or is_true(value)
+        case "tool", "tool.awaits_approval" if is_true(value):
+            parsed.set_data("state", "paused")
+            parsed.set_data("notes", [AWAITS_APPROVAL])
         case "chat" | "tool" | "agent", "cost_usd":
             parsed.cost = value
             parsed.set_data("costSource", "stated")  # So that a cost of 0 means free, not unknown.
