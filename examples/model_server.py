@@ -13,7 +13,7 @@ import sys
 import uuid
 from collections import Counter
 
-from otel_agent_report.replay.server import Failure, ModelEndpoint, error_body
+from otel_agent_report.replay.server import ModelEndpoint, error_body, failure
 from otel_agent_report.replay.wire import Reply, ToolCall
 from otel_agent_report.steps.messages.parse import read_tool_definitions
 
@@ -84,7 +84,7 @@ class ModelServer(ModelEndpoint):
     def answer(self, request):
         if not self.ledger["refused"]:
             self.ledger["refused"] = 1
-            return Failure(429, error_body("Rate limit reached. Try again."), {"Retry-After-Ms": "50"})
+            return failure(429, error_body("Rate limit reached. Try again."), {"Retry-After-Ms": "50"})
         messages, tools = request.messages, request.tools
         parts = self.script(messages, {tool["name"] for tool in read_tool_definitions(tools)})
         # What came before the model's last message was the previous prompt, so it is in the cache.

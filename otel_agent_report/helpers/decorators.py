@@ -47,9 +47,6 @@ class Helper(BaseStep):
         self._name = first  # type: ignore[assignment]
         return self
 
-    def _declare(self, name: str) -> None:
-        """Called when a function is decorated."""
-
     def _called(self, name: str, arguments: dict[str, Any]) -> None:
         """Called before the decorated function runs."""
         self._name = self._name or name
@@ -122,53 +119,52 @@ def _decorate(template: Helper, function: Any) -> Any:
             f"{helper} takes a function or a name, not a {type(function).__name__}. Put {helper} directly on "
             "the function, below the other decorator."
         )
-    name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
-    read_arguments = _argument_reader(function, template._READS_DEFAULTS)
+    return wrap(function, Decorated(template, function).begin)
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+
+class Decorated:
+    """A function under a helper. A replay looks among these for the tools that it can stand in for."""
+
+    def __init__(self, template: Helper, function: Function) -> None:
+        self.template, self.function = template, function
+        self.name = getattr(getattr(function, "func", function), "__name__", type(function).__name__)
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except (TypeError, ValueError):  # Some built-in functions have no signature.
+            parameters = []
+        self._positional = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        self._rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
+        defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        self._defaults = defaults if template._READS_DEFAULTS else {}
+        self._left_out = {each.name for each in parameters if is_injected(each.annotation)}
+        self._left_out |= {"self", "cls"}.intersection(self._positional[:1])
+
+    def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        template = self.template
         if (tracer := find_tracer(template._provider)) is None and template._stand_in is None:
             return None
         step = object.__new__(type(template))
         vars(step).update(vars(template))
         try:
-            step._called(name, read_arguments(args, kwargs))
+            step._called(self.name, self._arguments(args, kwargs))
         except Exception as error:
             warn_of(error)
         if tracer is not None:
             step._start(tracer)
-        call = None if step._inside is None else _StepCall(step, step._inside)
-        if step._stand_in is None:
-            return call
-        (either := call or Call(step, context.get_current())).instead = partial(step._stand_in, function)
-        return either
+        call: Call | None = None if step._inside is None else _StepCall(step, step._inside)
+        if step._stand_in is not None:
+            call = call or Call(step, context.get_current())
+            call.instead = partial(step._stand_in, self.function)
+        return call
 
-    template._declare(str(template._name or name))
-    return wrap(function, begin)
-
-
-def _argument_reader(
-    function: Function, with_defaults: bool
-) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
-    """A function that gives a call's arguments by name, without `self`, `cls` or a framework's own."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):  # Some built-in functions have no signature.
-        parameters = []
-    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
-    defaults = {
-        each.name: each.default for each in parameters if with_defaults and each.default is not each.empty
-    }
-    injected = {each.name for each in parameters if is_injected(each.annotation)}
-    skipped = 1 if names[:1] in (["self"], ["cls"]) else 0
-
-    def read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        arguments = dict(zip(names[skipped:], args[skipped:], strict=False))
-        if len(args) > len(names):
-            arguments[rest] = args[len(names) :]
-        arguments |= kwargs
-        if defaults:
-            arguments = arguments | defaults | arguments  # The given ones stay first.
-        return {key: value for key, value in arguments.items() if not (key in injected or is_context(value))}
-
-    return read
+    def _arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """By name, without `self`, `cls` or a framework's own."""
+        given = dict(zip(self._positional, args, strict=False))
+        if len(args) > len(self._positional):
+            given[self._rest] = args[len(self._positional) :]
+        given |= kwargs
+        if self._defaults:
+            given = given | self._defaults | given  # The given ones stay first.
+        return {
+            key: value for key, value in given.items() if not (key in self._left_out or is_context(value))
+        }

@@ -1,7 +1,7 @@
 """The step of one tool call."""
 
 from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any
 
 from opentelemetry.trace import TracerProvider
 
@@ -14,7 +14,6 @@ class Tool(Helper):
 
     _KIND, _OPERATION, _NAME_KEY = "tool", "execute_tool", "gen_ai.tool.name"
     _INPUT_KEY, _OUTPUT_KEY = "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"
-    _declared: ClassVar[set[str]] = set()  # The decorated tools' names: a replay can stand in for these.
     _call_id: str | None = None
     _description: str | None = None
 
@@ -26,9 +25,6 @@ class Tool(Helper):
     def cost(self, usd: float) -> None:
         """State what the call cost, as with a paid search."""
         self._set("agent_report.cost_usd", usd)
-
-    def _declare(self, name: str) -> None:
-        self._declared.add(name)
 
     def _start_attributes(self) -> dict[str, Any]:
         return {"gen_ai.tool.call.id": self._call_id, "gen_ai.tool.description": self._description}

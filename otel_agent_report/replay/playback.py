@@ -1,10 +1,10 @@
 """The server that answers from recorded runs, and the account of how that went."""
 
+import json
 import os
 import shlex
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
 from .._format import escape_control_chars, one_line, plural
 from .._json import json_of, loads_foreign
@@ -19,8 +19,8 @@ from .live import LiveTurns
 from .matching import Matcher, RecordedCall, SentPrompt, is_other_model
 from .recording import calls_of, cautions, recorded_answer
 from .requests import ModelRequest
-from .server import Failure, ModelEndpoint, Response, error_body
-from .shim.link import CONTROL, HEADER, STOP
+from .server import ModelEndpoint, Response, error_body, failure
+from .shim.link import CONTROL, HEADER, STOP, UNCOVERED
 from .tools import RecordedTools, Stop, cannot_stand_in, how_to_run
 from .wire import Reply, gemini_content
 
@@ -117,14 +117,17 @@ class Replay(ModelEndpoint):
         has_answered = self.replayed if self.live_from is None else self.decisions
         return bool(self.errors or not has_answered or (self._strict and (self.unasked or self.differences)))
 
-    def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
+    def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response:
         try:
             if shim_tag is not None and target.startswith(CONTROL):
-                return self._answer_shim(target.removeprefix(CONTROL), body, shim_tag)
-            return super().respond(target, body, shim_tag)
+                answer = self._answer_shim(target.removeprefix(CONTROL), body, shim_tag)
+            else:
+                answer = super().respond(target, body, shim_tag)
+            uncovered = self._tools.take_uncovered()
+            note = {UNCOVERED: json.dumps(uncovered)} if uncovered else {}
         except Stop as stop:
-            refusal = self.refuse(400, str(stop))
-            return replace(refusal, headers=refusal.headers | {HEADER: STOP})
+            answer, note = self.refuse(400, str(stop)), {HEADER: STOP}
+        return answer._replace(headers=answer.headers | note)
 
     def _answer_shim(self, what: str, body: bytes, tag: str) -> Response:
         if what == "live":
@@ -134,7 +137,7 @@ class Replay(ModelEndpoint):
         if what == "echo":
             return Response(b64decode(fields[2]), fields[1], fields[0])
         if what == "block":
-            raise cannot_stand_in(fields["name"])
+            raise cannot_stand_in(**fields)
         if what == "tool":
             result, difference = self._tools.result(
                 fields["name"], fields["id"], fields["arguments"], is_live=bool(self.decisions)
@@ -148,7 +151,7 @@ class Replay(ModelEndpoint):
             self._tools.trusted.update(fields["trusted"])
         return Response(b"{}")
 
-    def answer(self, request: ModelRequest) -> Reply | Failure | Response:
+    def answer(self, request: ModelRequest) -> Reply | Response:
         sent = self._matcher.read(request)
         # Going live is for trying an edited prompt, and that may be a template around the user's message.
         found = self._matcher.find(sent, any_question=self.live_from is not None and not self.decisions)
@@ -181,7 +184,7 @@ class Replay(ModelEndpoint):
 
     def _play_back(
         self, call: RecordedCall, differences: list[Difference], sent: SentPrompt
-    ) -> Reply | Failure:
+    ) -> Reply | Response:
         call.times_asked += 1
         if differences and self._strict:
             return self._refuse_for("differs from the recorded", call.label, differences)
@@ -201,7 +204,7 @@ class Replay(ModelEndpoint):
         self._times_replayed[call.node] += 1
         return answer
 
-    def _go_on(self, last: ChatNode, model: str, when: str) -> Reply | Failure:
+    def _go_on(self, last: ChatNode, model: str, when: str) -> Reply | Response:
         """Answer a program that gets further than the run did, as it does once a crash is fixed."""
         if self._then is None:
             advice = "To let it finish, give the reply yourself: --then TEXT, or then= in Python."
@@ -219,22 +222,22 @@ class Replay(ModelEndpoint):
         if sentence not in self.cautions:
             self.cautions.append(sentence)
 
-    def _refuse_for(self, reason: str, label: str, differences: list[Difference]) -> Failure:
+    def _refuse_for(self, reason: str, label: str, differences: list[Difference]) -> Response:
         shown = [str(each).removeprefix(f"{label}: ") for each in differences[:_LISTED]]
         return self.refuse(400, "\n".join([f"A request {reason} {label}:", *shown]))
 
-    def refuse(self, status: int, reason: str) -> Failure:
+    def refuse(self, status: int, reason: str) -> Response:
         reason = "\n".join(map(escape_control_chars, reason.split("\n")))
         if reason not in self.errors:
             self.errors.append(reason)
             self._on_error(reason)
-        return Failure(status, error_body(f"otel-agent-report replay: {reason}"))
+        return failure(status, error_body(f"otel-agent-report replay: {reason}"))
 
-    def refuse_connection(self, address: str) -> Failure:
+    def refuse_connection(self, address: str) -> Response:
         """This is no failure of the replay, since a program may do without, as without its telemetry."""
         address = one_line(address, 100)
         self._caution(reason := f"A connection to {address} was refused. To allow it: --allow-host {address}")
-        return Failure(403, error_body(f"otel-agent-report replay: {reason}"))
+        return failure(403, error_body(f"otel-agent-report replay: {reason}"))
 
     def summary(self) -> str:
         replayed, unasked = len(self.replayed), [call.label for call in self._unasked()]
@@ -280,7 +283,7 @@ def _names(given: Names) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
 
 
-def _times_allowed(node: ChatNode, answer: Reply | Failure) -> float:
+def _times_allowed(node: ChatNode, answer: Reply | Response) -> float:
     if isinstance(answer, Reply):
         return 1
     return node.attempts if answer.status else float("inf")  # Clients retry a lost connection unseen.

@@ -14,7 +14,7 @@ from ..model.replays import RESPONSE_PREFIX, has_own_api, response_id
 from ..model.step import EMBEDDING
 from . import wire
 from .requests import ModelRequest
-from .server import Failure, error_body
+from .server import Response, error_body, failure
 from .wire import Json, Reply, ToolCall
 
 Caution = Callable[[str], None]
@@ -142,7 +142,7 @@ def _served_parts(call: ChatNode, request: ModelRequest, caution: Caution) -> It
             )
 
 
-def recorded_answer(call: ChatNode, request: ModelRequest, caution: Caution) -> Reply | Failure | None:
+def recorded_answer(call: ChatNode, request: ModelRequest, caution: Caution) -> Reply | Response | None:
     """What the model answered, or None if the call was cut off before it did."""
     parts = list(_served_parts(call, request, caution))
     # An error after a whole reply is the program's own, so serve the reply and let it happen again.
@@ -163,24 +163,24 @@ def _is_prose(parts: list[str | ToolCall | Json]) -> bool:
     return len(parts) == 1 and isinstance(maybe_json(parts[0]), str)
 
 
-def _failure(call: ChatNode, caution: Caution) -> Failure:
+def _failure(call: ChatNode, caution: Caution) -> Response:
     """Instrumentations keep the client's exception, from which this works back to the response."""
     error, kind = call.error or "", call.data.get("errorType", "")
     match = _STATUS.search(error)
     stated = call.data.get("http.response.status_code") or (match and match[1])
     named = next((status for name, status in _STATUS_OF_ERROR.items() if name in kind), None)
     if not (stated or named) and re.search("(?i)connect|timeout|timed out", f"{kind} {error}"):
-        return Failure(None)
+        return failure(None, {})
     status = int(str(stated)) if str(stated).isdecimal() else named or (500 if call.attempts > 1 else 400)
     said = error[match.end() :] if match else error
     if isinstance(body := _literal(said[said.find("{") : said.rfind("}") + 1]), dict):
-        return Failure(status, body if "error" in body else {"error": body})
+        return failure(status, body if "error" in body else {"error": body})
     if not (fields := call.data.get("providerError")):
         caution("An error's code and type were not recorded. The program gets its status and message.")
     # Without what the client put around the provider's message, which it will add again.
     body = error_body(_AROUND_MESSAGE.sub("", said) or error, "api_error")
     body["error"] |= fields or {}
-    return Failure(status, body)
+    return failure(status, body)
 
 
 def _literal(text: str) -> Any:

@@ -4,7 +4,6 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from threading import Lock, Thread
@@ -18,19 +17,18 @@ from .shim.link import HEADER
 from .wire import Json, Reply
 
 _MAX_REQUEST_BYTES = 2**28
-
-
-@dataclass(frozen=True)
-class Failure:
-    status: int | None  # With None, the connection is closed and there is no answer.
-    body: Json = field(default_factory=dict)
-    headers: dict[str, str] = field(default_factory=lambda: {"X-Should-Retry": "false"})
+_JSON = {"Content-Type": "application/json"}
+_NO_RETRY = {"X-Should-Retry": "false"}
 
 
 class Response(NamedTuple):
     body: bytes
-    headers: dict[str, str] = {"Content-Type": "application/json"}  # noqa: RUF012
-    status: int = 200
+    headers: dict[str, str] = _JSON
+    status: int | None = 200  # With None, the connection is closed and there is no answer.
+
+
+def failure(status: int | None, body: Json, headers: dict[str, str] = _NO_RETRY) -> Response:
+    return Response(json_of(body), _JSON | headers, status)
 
 
 def error_body(message: str, kind: str = "invalid_request_error") -> Json:
@@ -51,17 +49,17 @@ class ModelEndpoint(ThreadingTCPServer):
         self.reader = RequestReader()
         self._thread: Thread | None = None
 
-    def answer(self, request: ModelRequest) -> Reply | Failure | Response:
+    def answer(self, request: ModelRequest) -> Reply | Response:
         """One call runs at a time."""
         raise NotImplementedError
 
-    def refuse(self, status: int, reason: str) -> Failure:
+    def refuse(self, status: int, reason: str) -> Response:
         """The answer to a request that is no model call."""
-        return Failure(status, error_body(reason))
+        return failure(status, error_body(reason))
 
-    def refuse_connection(self, address: str) -> Failure:
+    def refuse_connection(self, address: str) -> Response:
         """The answer to a request that takes this server for a proxy."""
-        return Failure(403, error_body(f"{address} is not reached through this server."))
+        return failure(403, error_body(f"{address} is not reached through this server."))
 
     def start(self) -> None:
         """Serve from a thread until `stop`, which, unlike `shutdown`, waits for no poll."""
@@ -92,7 +90,7 @@ class ModelEndpoint(ThreadingTCPServer):
         if not isinstance(sys.exception(), ConnectionError):  # A client may hang up, as on a cancellation.
             super().handle_error(request, client_address)
 
-    def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response | Failure:
+    def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response:
         path = urlsplit(target).path
         try:
             request = self.reader.read(target, body, has_shim=shim_tag is not None)
@@ -126,22 +124,18 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "0")
         is_readable = length.isdecimal() and int(length) <= _MAX_REQUEST_BYTES
         body = self.rfile.read(int(length)) if is_readable else b""
-        answer: Response | Failure
         with self.server.lock:
             if not self.path.startswith("/"):
                 answer = self.server.refuse_connection(self.path.split("//")[-1].split("/")[0].split("@")[-1])
             # A web page can reach loopback under a name of its own, and the answers hold recorded text.
             elif self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
-                answer = Failure(403, error_body("Address this server as 127.0.0.1."))
+                answer = failure(403, error_body("Address this server as 127.0.0.1."))
             elif not is_readable or "Transfer-Encoding" in self.headers:
                 answer = self.server.refuse(413, "A request must state its length, of 256 MB at most.")
             else:
                 answer = self.server.respond(self.path, body, self.headers.get(HEADER))
-        if isinstance(answer, Failure):
-            if answer.status is None:
-                return
-            headers = {"Content-Type": "application/json", **answer.headers}
-            answer = Response(json_of(answer.body), headers, answer.status)
+        if answer.status is None:
+            return
         self.send_response(answer.status)
         for name, value in {**answer.headers, "Content-Length": str(len(answer.body))}.items():
             self.send_header(name, value)

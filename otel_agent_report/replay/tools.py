@@ -9,6 +9,7 @@ from typing import Any
 from .._format import one_line
 from ..load.nodes import ChatNode, Node, Run, ToolNode
 from ..model.json_text import text_as_sent
+from ..steps.dialects.own import AWAITS_APPROVAL
 from ..steps.masking.masker import Masker
 from .conversation import Difference, result_in, value_text
 from .recording import error_message, is_hosted, tool_calls_of
@@ -59,6 +60,7 @@ class RecordedTools:
         self._given: set[Node] = set()
         self.fatal_errors: dict[str, str] = {}  # By tool: the errors that were given, and no model heard of.
         self._waiting: list[_Asked] = []
+        self._uncovered: list[str] = []
         # By model call: the tool calls between it and the next. None has those before any.
         self._after: dict[Node | None, list[_Recorded]] = defaultdict(list)
         self._by_name: dict[str, list[_Recorded]] = defaultdict(list)
@@ -75,7 +77,7 @@ class RecordedTools:
 
     def _add_steps(self, run: Run, calls: list[ChatNode]) -> None:
         for step in sorted(run.find("tool"), key=lambda step: step.start_ms):
-            if is_hosted(step.call_id):
+            if is_hosted(step.call_id) or AWAITS_APPROVAL in step.data.get("notes", ()):
                 continue
             asker = step.asked_by
             asked = [each for each in self._after.get(asker, ()) if each.call] if asker else []
@@ -167,11 +169,9 @@ class RecordedTools:
         """Call before the program gets this reply. Raises Stop if a tool would then run."""
         following = [each for each in self._after[node] if not (each.call and request.hosts_tool(each.name))]
         for each in following:
-            # Nothing ran for a name that the model made up, or for a call that only shapes the output.
             was_made_up = request.tools and each.name not in str(request.tools) and each.call is not None
-            is_output = each.name == request.forced_tool and each.sent is None
-            if each.attempts or not (was_made_up or is_output):
-                self._require_covered(each.name, request)
+            if each.attempts or not was_made_up:
+                self._require_covered(each.name, request, may_be_output=not (each.attempts or each.sent))
         self._waiting += [_Asked(each.call, each.arguments[0], each) for each in following if each.call]
 
     def admit_unasked(self, nodes: Iterable[ChatNode], request: ModelRequest) -> None:
@@ -181,14 +181,23 @@ class RecordedTools:
 
     def admit_live(self, calls: list[ToolCall], request: ModelRequest) -> None:
         for call in calls:
-            has_run = any(each.attempts or each.sent for each in self._by_name.get(call.name, ()))
-            if call.name != request.forced_tool or has_run or call.name not in self._by_name:
-                self._require_covered(call.name, request)
+            recorded = self._by_name.get(call.name, [])
+            has_run = any(each.attempts or each.sent for each in recorded)
+            self._require_covered(call.name, request, may_be_output=bool(recorded) and not has_run)
         self._waiting += [_Asked(call, value_text(call.arguments, self._masker), None) for call in calls]
 
-    def _require_covered(self, name: str, request: ModelRequest) -> None:
-        if not (self.is_live(name) or (request.has_shim and name in self.covered | self.trusted)):
+    def _require_covered(self, name: str, request: ModelRequest, *, may_be_output: bool = False) -> None:
+        if self.is_live(name) or (request.has_shim and name in self.covered | self.trusted):
+            return
+        # A forced call that got no result is structured output, unless the program has a function for it.
+        if not (may_be_output and name == request.forced_tool and request.has_shim):
             raise cannot_stand_in(name)
+        self._uncovered.append(name)
+
+    def take_uncovered(self) -> list[str]:
+        """The calls that have just been admitted as structured output, for the shim to block functions."""
+        names, self._uncovered = self._uncovered, []
+        return names
 
     def check_results(self, request: ModelRequest) -> None:
         """Raise Stop if the request has a result that we were to give and did not."""

@@ -2,8 +2,9 @@
 
 import glob
 import os
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,7 @@ class Replaying:
     def __init__(self) -> None:
         self._open = ExitStack()
         self._asked_in_setup: set[tuple[str, ...]] = set()  # The runs that a fixture has replayed.
+        self._make: Callable[[], Replay] | None = None  # Makes a replay like that of the running test.
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Hooks run latest first, so this comes after the check for skips, and before the fixtures."""
@@ -46,10 +48,29 @@ class Replaying:
         given = [params[_NAME]] if _NAME in params else marker.args
         runs = [item.path.parent / run if isinstance(run, str | os.PathLike) else run for run in given]
         try:
-            model = Replay(runs, **marker.kwargs)
+            model = (make := partial(Replay, runs, **marker.kwargs))()
         except (ValueError, OSError) as error:
             raise pytest.fail.Exception(f"{_NAME}: {error}", pytrace=False) from None
         item.stash[REPLAY] = self._open.enter_context(in_this_process(model))
+        self._make = make
+        self._open.callback(setattr, self, "_make", None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, object, object]:
+        """A fixture that is set up in a replay is torn down in one, or it would undo what was never done."""
+        if self._make is not None and request.scope != "function":
+            request.addfinalizer(partial(self._tear_down, finalizers := ExitStack(), self._make))
+            request.addfinalizer = finalizers.callback  # type: ignore[method-assign, assignment]
+        return (yield)
+
+    def _tear_down(self, finalizers: ExitStack, make: Callable[[], Replay]) -> None:
+        if make is self._make:  # Its test is still running.
+            finalizers.close()
+            return
+        with (model := make()).serving(), model.setup.applied(), explained(lambda: model):
+            finalizers.close()
+        if model.errors:  # The fixture has swallowed the refusal.
+            check(model)
 
     @pytest.hookimpl(wrapper=True, specname="pytest_runtest_setup")
     def pytest_runtest_setup_explained(self, item: pytest.Item) -> Generator[None, object, object]:

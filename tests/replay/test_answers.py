@@ -13,7 +13,7 @@ from replay.replaying import WEATHER, ask, calls, post, record, result, says, sy
 
 import otel_agent_report
 from otel_agent_report import ReplayError, chat, load_run
-from otel_agent_report.replay.server import Failure, error_body
+from otel_agent_report.replay.server import error_body, failure
 
 # These tests are the program, and make up their tools' results.
 replay = partial(otel_agent_report.replay, live_tools="all")
@@ -306,7 +306,7 @@ def test_a_call_that_failed_fails_the_same_way(app, scripted, provider, status):
             create(model="m", messages=[user("Hi")], max_tokens=9)
         return type(caught.value), status and str(caught.value).partition(" (path")[0]
 
-    scripted.answer = lambda *_: Failure(status, error_body("Not now."), {})
+    scripted.answer = lambda *_: failure(status, error_body("Not now."), {})
     recorded = fail(retries=0)
     scripted.stop()
     with replay(load_run(app.path)) as model:

@@ -121,6 +121,42 @@ def test_unmarked():
     assert "1 failed, 3 passed, 1 error in" in output and "ReplayError: No request came" in output, output
 
 
+def test_a_fixture_that_was_set_up_in_a_replay_is_torn_down_in_one(app, tmp_path):
+    shutil.copy(record(app, [([user("one")], says("ONE"))]).path / "report.json", tmp_path / "bug.json")
+    (tmp_path / "test_it.py").write_text(f"""
+import os, sys, pytest
+from otel_agent_report import tool
+
+@tool
+def delete(name):
+    open(name, "w").close()
+
+@pytest.fixture(scope="module")
+def real():
+    yield
+    delete("real")
+
+@pytest.fixture(scope="module")
+def replayed():
+    sys.argv[1:] = "one", "0"
+    yield pytest.raises(SystemExit, exec, {ASK!r}, {{}})
+    delete("replayed")
+
+def test_before(real):
+    pass
+
+@pytest.mark.agent_replay("bug.json")
+def test_marked(replayed):
+    pass
+
+def test_after():
+    assert "OPENAI_BASE_URL" not in os.environ
+""")
+    output = run_pytest(tmp_path).stdout
+    assert "3 passed, 1 error in" in output and "ReplayError: The program called delete(" in output, output
+    assert ((tmp_path / "real").exists(), (tmp_path / "replayed").exists()) == (True, False)
+
+
 def test_a_pattern_makes_a_test_of_each_run_and_wider_fixtures_are_covered(app, tmp_path):
     for trace, word in enumerate(("one", "two"), 1):
         conversation = [

@@ -8,7 +8,7 @@ from replay.replaying import ask, record, says, script, user
 from support import agent_attributes, chat_attributes
 
 from otel_agent_report import agent, chat, load_run, replay, tool
-from otel_agent_report.replay.server import Failure
+from otel_agent_report.replay.server import failure
 from otel_agent_report.replay.wire import ToolCall
 
 openai, anthropic, pydantic = map(pytest.importorskip, ("openai", "anthropic", "pydantic"))
@@ -169,7 +169,7 @@ def test_an_error_keeps_its_code_and_type(twice, scripted):
         "code": "context_length_exceeded",
         "param": "messages",
     }
-    scripted.answer = lambda _: Failure(400, {"error": fields})
+    scripted.answer = lambda _: failure(400, {"error": fields})
 
     def program(traced):
         with pytest.raises(openai.BadRequestError) as raised:

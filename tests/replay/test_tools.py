@@ -1,8 +1,10 @@
 """Tools give their recorded results, or the replay stops before them."""
 
 import asyncio
+import inspect
 import json
 from dataclasses import dataclass
+from pkgutil import resolve_name
 
 import pytest
 from replay import programs
@@ -106,15 +108,102 @@ def test_a_program_without_the_shim_is_not_trusted_with_a_covered_tool(app):
 def test_a_call_for_which_nothing_ran_needs_no_flag(app, name, choice):
     tools = [{"type": "function", "function": {"name": "Invoice"}}]
     with replay(record(app, [([user("Read it.")], calls("c", name=name))])):
-        assert ask([user("Read it.")], tools=tools, tool_choice=choice) == calls("c", name=name)
+        assert ask([user("Read it.")], tools=tools, tool_choice=choice, shim=True) == calls("c", name=name)
 
 
-def test_a_bare_function_behind_a_declared_tool_is_noticed(app, scripted):
+@pytest.mark.parametrize("live_from", [None, 1])
+def test_the_function_behind_a_forced_call_does_not_run(app, scripted, live_from):
+    def send_mail(city):
+        ran.append(city)
+
+    def classify(name="classify", **how):
+        """It has the name of the tool that it forces."""
+        choice = {"type": "function", "function": {"name": name}}
+        return ask([user(name)], tools=[choice], tool_choice=choice, **how)
+
+    names = ("classify", "classify", "send_mail")
+    run = record(app, [([user(name)], calls("c", name=name)) for name in names])
+    script(scripted, *(ToolCall("c", name, "{}") for name in names))
+    with (
+        pytest.raises(ReplayError, match="send_mail, since the program called its function directly"),
+        replay(run, live_from=live_from),
+    ):
+        for name in names:
+            classify(name, shim=True)
+        send_mail("Oslo")
+    with pytest.raises(ReplayError, match="Stopped before the tool send_mail"), replay(run):
+        classify("send_mail")  # With no shim, nothing could block the function.
+    send_mail("Rome")
+    assert ran == ["Rome"]
+
+
+def test_a_loop_that_calls_the_bare_functions_of_its_tools_is_stopped(app, scripted):
     pytest.importorskip("openai")
     run, _ = recorded(app, lambda: programs.with_helpers(scripted.url, provider=app.provider))
-    with pytest.raises(ReplayError, match="result of get_order that the replay did not give"), replay(run):
+    with (
+        pytest.raises(ReplayError, match="Stopped before the tool get_order, since the program"),
+        replay(run),
+    ):
         programs.with_helpers(scripted.url, decorate=False)
-    assert not any("track_parcel" in each for each in ran)
+    assert ran == []
+
+
+def test_a_librarys_function_is_not_blocked_but_its_result_is_noticed(app):
+    conversation = [user("Go."), calls("c", name="dumps"), result("c", "1"), says("Done.")]
+    with (
+        pytest.raises(ReplayError, match="dumps that the replay did not give"),
+        replay(record(app, turns(conversation))),
+    ):
+        tool(json.dumps)
+        ask(conversation[:1], shim=True)
+        ask([*conversation[:2], result("c", json.dumps(1))], shim=True)
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+@pytest.mark.parametrize(
+    "declarer",
+    ["otel_agent_report:tool", "langchain_core.tools:tool", "agents:function_tool", "pydantic_ai:Tool"],
+)
+def test_a_tools_function_is_blocked_only_while_it_is_replayed_and_looks_the_same(app, declarer, is_early):
+    pytest.importorskip(declarer.partition(":")[0])
+    run, noted = record(app, turns([user("Hi"), says("Hello")])), []
+
+    async def refund(amount: int, *, note: str = "") -> None:
+        """Refund."""
+        noted.append(amount)
+
+    def looks():
+        return inspect.signature(refund), inspect.iscoroutinefunction(refund), inspect.getsource(refund)
+
+    before, declared = looks(), [resolve_name(declarer)(refund)] if is_early else []
+    with pytest.raises(ReplayError, match="Stopped before the tool refund, since the program"), replay(run):
+        declared = declared or resolve_name(declarer)(refund)
+        assert looks() == before
+        asyncio.run(refund(1))
+    with replay(run, live_tools="refund"):
+        ask([user("Hi")])
+        asyncio.run(refund(2))
+    asyncio.run(refund(3))
+    assert noted == [2, 3]
+
+
+def test_methods_and_generators_are_blocked_too(app):
+    class Mail:
+        def send(self, /, *to, **more):
+            ran.append(super())
+
+    def rows():
+        yield ran.append("rows")
+
+    async def words():
+        yield ran.append("words")
+
+    run = record(app, turns([user("Hi"), says("Hello")]))
+    declared = list(map(tool, (Mail().send, rows, words)))
+    for call in (Mail().send, lambda: list(rows()), lambda: anext(words()).send(None)):
+        with pytest.raises(ReplayError, match="called its function directly"), replay(run):
+            call()
+    assert declared and ran == []
 
 
 @pytest.mark.parametrize("place", ["before", "after"])
@@ -288,6 +377,33 @@ def test_the_agents_sdk_hands_off_and_runs_a_sub_agent_whose_tools_are_recorded(
     with replay(run, strict=True) as model:
         assert program() == answer == "Done."
     assert (ran, len(model.replayed)) == ([], 5)
+
+
+@pytest.mark.parametrize("kind", ["function", "custom"])
+@pytest.mark.parametrize("waits", [True, False])
+def test_an_agents_sdk_call_that_awaits_approval_is_paused_and_replays(app, scripted, kind, waits):
+    agents = pytest.importorskip("agents")
+    script(scripted, ToolCall("a", "notify", "{}"), "Done.")
+
+    def notify(*_) -> None:
+        ran.append("notify")
+
+    def program():
+        if kind == "custom":
+            offered = agents.CustomTool("notify", "Tell.", notify, needs_approval=waits)
+        else:
+            offered = agents.function_tool(lambda: notify(), name_override="notify", needs_approval=waits)
+        model = agents_model(scripted.url)
+        support = agents.Agent("a", model=model, tools=[offered], tool_use_behavior="stop_on_first_tool")
+        return len(run_agent(support, QUESTION, app.provider).interruptions)
+
+    run, interruptions = recorded(app, program)
+    (step,) = run.find("tool")
+    assert (interruptions, run.outcome, step.state) == ((1, "paused", "paused") if waits else (0, "ok", None))
+    assert "meta" not in step.data
+    if waits:
+        with replay(run, strict=True):
+            assert program() == 1
 
 
 def test_pydantic_ai_runs_its_output_tool_and_not_a_tool_with_an_agent_inside(app, scripted, monkeypatch):

@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import Any
 
 from ..._imports import after_import
-from . import clients, helpers, langchain, link, network, openai_agents, pydantic_ai
+from . import clients, functions, helpers, langchain, link, network, openai_agents, pydantic_ai
 
 _PATCHES: dict[str, Callable[[Any], None]] = {
     "httpx": clients.patch_httpx,
@@ -50,6 +50,7 @@ def connected(settings: link.Settings) -> Iterator[None]:
         yield
     finally:
         link.current = outer
+        functions.update_all()
 
 
 def _connect(settings: link.Settings) -> None:
@@ -58,6 +59,7 @@ def _connect(settings: link.Settings) -> None:
             set_variable(name, own)
     link.current = link.Link(settings)
     network.guard()
+    functions.update_all()
     for name in _PATCHES:
         if name in sys.modules:  # Each time, since undoing another library's patch may have undone ours.
             _patch(name)

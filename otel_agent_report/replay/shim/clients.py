@@ -6,13 +6,14 @@ Each client is patched where it would use the network, so in-process transports 
 import json
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from io import BytesIO
-from typing import Any
+from operator import attrgetter, methodcaller
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from . import network
-from .link import CONTROL, HEADER, Answer, Link, patch
+from . import functions, network
+from .link import CONTROL, HEADER, UNCOVERED, Answer, Link, patch
 
 # More than the server speaks, so that a model on loopback is not called in another way.
 _MODEL_PATH = re.compile(
@@ -28,33 +29,58 @@ _PROMPT_KEYS = (b'"messages"', b'"input"', b'"contents"', b'"prompt"')
 _OF_THE_ENCODING = ("content-encoding", "content-length", "transfer-encoding")
 
 
-class _Exchange:
-    """One request of the program. If `answer` is None, send `body` for real, inside `permit`."""
+class _Client(NamedTuple):
+    """How one client handles one request. For an async client, a response or a body may be an awaitable."""
 
-    def __init__(self, server: Link, url: object, body: object, refused: Callable[[str], Exception]) -> None:
-        address = urlsplit(str(url))
-        host, port = address.hostname or "", address.port or (443 if address.scheme == "https" else 80)
-        self.answer: Answer | None = None
-        self.body = body.encode() if isinstance(body, str) else body
-        self.permit = network.opened(server, host.rstrip("."))
-        self._server, self.live_id = server, ""
+    error: Callable[[str], Exception]  # For a connection that fails.
+    send: Callable[[bytes | None], Any]  # Sends it for real, with another body if it gets one.
+    read: Callable[[Any], tuple[int, Mapping[str, str], Any]]  # A real response's status, headers and body.
+    respond: Callable[[Answer], Any]  # Makes a response.
+
+
+async def _exchange(server: Link, client: _Client, url: object, body: object) -> Any:
+    """The response to a request: the server's, or a real one if the request is allowed or goes live."""
+    address = urlsplit(str(url))
+    host, port = (
+        (address.hostname or "").rstrip("."),
+        address.port or (443 if address.scheme == "https" else 80),
+    )
+    body = body.encode() if isinstance(body, str) else body
+    if not (isinstance(body, bytes) and _is_for_model(address.path, body)):
         is_allowed = network.is_named if _UNSERVED_PATH.search(address.path) else network.is_allowed
-        if isinstance(self.body, bytes) and _is_for_model(address.path, self.body):
-            # The query may hold a key, and only this much of it matters.
-            path = address.path + "?alt=sse" * ("alt=sse" in address.query)
-            try:
-                answer = server.post(path, self.body)
-            except ConnectionError as error:  # As the recorded call failed.
-                raise refused(str(error)) from None
-            self.live_id = answer.headers.get(HEADER, "")
-            self.answer, self.body = (None, answer.body or self.body) if self.live_id else (answer, None)
-        elif not is_allowed(server, host.rstrip("."), port):  # The connection may be open already.
-            raise refused(network.refusal(server, host, port))
+        if not is_allowed(server, host, port):  # The connection may be open already.
+            raise client.error(network.refusal(server, host, port))
+        with network.opened(server, host):
+            return await _result(client.send(None))
+    try:  # The query may hold a key, and only this much of it matters.
+        answer = verdict = server.post(address.path + "?alt=sse" * ("alt=sse" in address.query), body)
+    except ConnectionError as error:  # As the recorded call failed.
+        raise client.error(str(error)) from None
+    if live_id := answer.headers.get(HEADER):
+        with network.opened(server, host):
+            status, headers, content = client.read(await _result(client.send(answer.body or body)))
+        answer = Answer(status, _without_encoding(headers), await _result(content))
+        # The server sees the reply first, and may stop the program before it acts on it.
+        verdict = server.post(CONTROL + "live", answer.body, f"{live_id} {status}")
+    for tool in json.loads(verdict.headers.get(UNCOVERED, "[]")):
+        functions.block_named(tool)
+    return await _result(client.respond(answer))
 
-    def received(self, status: int, headers: Mapping[str, str], body: bytes) -> Answer:
-        """Show a live reply to the server, which may stop the program before it acts on it."""
-        self._server.post(CONTROL + "live", body, f"{self.live_id} {status}")
-        return Answer(status, _without_encoding(headers), body)
+
+async def _result(value: Any) -> Any:
+    return await value if hasattr(value, "__await__") else value
+
+
+def _blocking(function: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:
+    """For a blocking client, with which *function* has nothing to wait for."""
+
+    def run(*args: Any, **named: Any) -> Any:
+        try:
+            function(*args, **named).send(None)
+        except StopIteration as done:
+            return done.value
+
+    return run
 
 
 def _is_for_model(path: str, body: bytes) -> bool:
@@ -76,110 +102,100 @@ def _hide_our_proxy(module: Any) -> None:
 
 
 def patch_httpx(httpx: Any) -> None:
-    def begin(server: Link, request: Any) -> tuple[_Exchange, Any]:
-        body = request.content if _MODEL_PATH.search(request.url.path) else None
-        exchange = _Exchange(server, request.url, body, httpx.ConnectError)
-        if exchange.live_id:
+    async def handle(server: Link, original: Any, transport: Any, request: Any) -> Any:
+        read_body = methodcaller("read" if isinstance(transport, httpx.HTTPTransport) else "aread")
+
+        def send(body: bytes | None) -> Any:
+            if body is None:
+                return original(transport, request)
             named = {"headers": _without_encoding(request.headers), "extensions": request.extensions}
-            request = httpx.Request(request.method, request.url, content=exchange.body, **named)
-        return exchange, request
+            return original(transport, httpx.Request(request.method, request.url, content=body, **named))
 
-    def response(answer: Answer) -> Any:
-        return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.body))
+        def respond(answer: Answer) -> Any:
+            return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.body))
 
-    def send(server: Link, original: Any, transport: Any, request: Any) -> Any:
-        if _MODEL_PATH.search(request.url.path):
-            request.read()
-        exchange, request = begin(server, request)
-        if exchange.answer:
-            return response(exchange.answer)
-        with exchange.permit:
-            real = original(transport, request)
-        if not exchange.live_id:
-            return real
-        return response(exchange.received(real.status_code, real.headers, real.read()))
+        body = await _result(read_body(request)) if _MODEL_PATH.search(request.url.path) else None
+        client = _Client(
+            httpx.ConnectError, send, lambda it: (it.status_code, it.headers, read_body(it)), respond
+        )
+        return await _exchange(server, client, request.url, body)
 
-    async def send_async(server: Link, original: Any, transport: Any, request: Any) -> Any:
-        if _MODEL_PATH.search(request.url.path):
-            await request.aread()
-        exchange, request = begin(server, request)
-        if exchange.answer:
-            return response(exchange.answer)
-        with exchange.permit:
-            real = await original(transport, request)
-        if not exchange.live_id:
-            return real
-        return response(exchange.received(real.status_code, real.headers, await real.aread()))
-
-    patch(httpx.HTTPTransport, "handle_request", send)
-    patch(httpx.AsyncHTTPTransport, "handle_async_request", send_async)
+    patch(httpx.HTTPTransport, "handle_request", _blocking(handle))
+    patch(httpx.AsyncHTTPTransport, "handle_async_request", handle)
     _hide_our_proxy(httpx._utils)
 
 
 def patch_requests(requests: Any) -> None:
     from urllib3 import HTTPResponse
 
-    def send(server: Link, original: Any, adapter: Any, request: Any, *args: Any, **named: Any) -> Any:
-        exchange = _Exchange(server, request.url, request.body, requests.ConnectionError)
-        if (answer := exchange.answer) is None:
-            if exchange.live_id:
-                (request := request.copy()).prepare_body(exchange.body, None)
-            with exchange.permit:
-                real = original(adapter, request, *args, **named)
-            if not exchange.live_id:
-                return real
-            answer = exchange.received(real.status_code, real.headers, real.content)
-        raw = HTTPResponse(BytesIO(answer.body), answer.headers, answer.status, preload_content=False)
-        return adapter.build_response(request, raw)
+    def handle(server: Link, original: Any, adapter: Any, request: Any, *args: Any, **named: Any) -> Any:
+        def send(body: bytes | None) -> Any:
+            if body is None:
+                return original(adapter, request, *args, **named)
+            (edited := request.copy()).prepare_body(body, None)
+            return original(adapter, edited, *args, **named)
 
-    patch(requests.adapters.HTTPAdapter, "send", send)
+        def respond(answer: Answer) -> Any:
+            raw = HTTPResponse(BytesIO(answer.body), answer.headers, answer.status, preload_content=False)
+            return adapter.build_response(request, raw)
+
+        client = _Client(
+            requests.ConnectionError, send, attrgetter("status_code", "headers", "content"), respond
+        )
+        return _exchange(server, client, request.url, request.body)
+
+    patch(requests.adapters.HTTPAdapter, "send", _blocking(handle))
     _hide_our_proxy(requests.utils)
 
 
 def patch_urllib(module: Any) -> None:
     from http.client import HTTPMessage, responses
 
-    def send(server: Link, original: Any, handler: Any, connection: Any, request: Any, **named: Any) -> Any:
-        exchange = _Exchange(server, request.full_url, request.data, module.URLError)
-        if (answer := exchange.answer) is None:
-            if exchange.live_id:
-                request.data = exchange.body
-            with exchange.permit:
-                real = original(handler, connection, request, **named)
-            if not exchange.live_id:
-                return real
-            answer = exchange.received(real.status, real.headers, real.read())
-        headers = HTTPMessage()
-        for name, value in answer.headers.items():
-            headers[name] = value
-        response = module.addinfourl(BytesIO(answer.body), headers, request.full_url, answer.status)
-        response.msg = responses.get(answer.status, "")
-        return response
+    def handle(server: Link, original: Any, handler: Any, connection: Any, request: Any, **named: Any) -> Any:
+        def send(body: bytes | None) -> Any:
+            if body is not None:
+                request.data = body
+            return original(handler, connection, request, **named)
 
-    patch(module.AbstractHTTPHandler, "do_open", send)
+        def respond(answer: Answer) -> Any:
+            headers = HTTPMessage()
+            for name, value in answer.headers.items():
+                headers[name] = value
+            response = module.addinfourl(BytesIO(answer.body), headers, request.full_url, answer.status)
+            response.msg = responses.get(answer.status, "")
+            return response
+
+        client = _Client(module.URLError, send, lambda it: (it.status, it.headers, it.read()), respond)
+        return _exchange(server, client, request.full_url, request.data)
+
+    patch(module.AbstractHTTPHandler, "do_open", _blocking(handle))
     _hide_our_proxy(module)
 
 
 def patch_aiohttp(aiohttp: Any) -> None:
-    async def send(server: Link, original: Any, session: Any, method: str, url: Any, **named: Any) -> Any:
-        address = session._build_url(url).extend_query(named.get("params") or {})
-        body = named.get("data") if named.get("json") is None else session.json_serialize(named["json"])
-        exchange = _Exchange(server, address, body, aiohttp.ClientConnectionError)
-        if (answer := exchange.answer) is None:
-            if exchange.live_id:
-                headers = _without_encoding(dict(named.get("headers") or {}))
-                data = aiohttp.BytesPayload(exchange.body, content_type="application/json")
-                named |= {"json": None, "data": data, "headers": headers}
-            with exchange.permit:
-                real = await original(session, method, url, **named)
-            if not exchange.live_id:
-                return real
-            answer = exchange.received(real.status, real.headers, await real.read())
-        # Only aiohttp itself can make one of its responses, so have the server send this one back.
-        echo = json.dumps([answer.status, answer.headers, b64encode(answer.body).decode()]).encode()
-        url = f"http://127.0.0.1:{server.settings['port']}{CONTROL}echo"
-        raises = named.get("raise_for_status")
-        return await original(session, "POST", url, data=echo, headers={HEADER: "1"}, raise_for_status=raises)
+    def handle(server: Link, original: Any, session: Any, method: str, url: Any, **named: Any) -> Any:
+        def send(body: bytes | None) -> Any:
+            if body is not None:
+                data = aiohttp.BytesPayload(body, content_type="application/json")
+                named.update(
+                    json=None, data=data, headers=_without_encoding(dict(named.get("headers") or {}))
+                )
+            return original(session, method, url, **named)
 
-    patch(aiohttp.ClientSession, "_request", send)
+        def respond(answer: Answer) -> Any:
+            """Only aiohttp itself can make one of its responses, so have the server send this one back."""
+            data = json.dumps([answer.status, answer.headers, b64encode(answer.body).decode()]).encode()
+            echo = f"http://127.0.0.1:{server.settings['port']}{CONTROL}echo"
+            raises = named.get("raise_for_status")
+            return original(session, "POST", echo, data=data, headers={HEADER: "1"}, raise_for_status=raises)
+
+        body = named.get("data") if named.get("json") is None else session.json_serialize(named["json"])
+        client = _Client(
+            aiohttp.ClientConnectionError, send, lambda it: (it.status, it.headers, it.read()), respond
+        )
+        return _exchange(
+            server, client, session._build_url(url).extend_query(named.get("params") or {}), body
+        )
+
+    patch(aiohttp.ClientSession, "_request", handle)
     _hide_our_proxy(aiohttp.helpers)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, get_type_hints
 
-from . import link
+from . import functions, link
 from .link import Link, patch
 from .results import Result, recorded_result
 
@@ -16,8 +16,14 @@ def patch_tool(module: Any) -> None:
             server.ask("block", name=name)  # The body of a `with` cannot be skipped.
         return original(step)
 
-    link.covered |= module.Tool._declared
-    module.Tool._declared = link.covered
+    def declare(decorated: Any) -> None:
+        if isinstance(decorated.template, module.Tool):
+            link.covered.add(name := str(decorated.template._name or decorated.name))
+            functions.declare(name, decorated.function)
+
+    from ...helpers.decorators import Decorated
+
+    functions.watch(Decorated, declare)
     module.Tool._stand_in = _stand_in
     patch(module.Tool, "__enter__", enter)
 

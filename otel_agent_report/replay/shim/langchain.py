@@ -1,10 +1,9 @@
 """Standing in for the tools of LangChain and LangGraph."""
 
-import gc
 from functools import wraps
 from typing import Any
 
-from . import link
+from . import functions, link
 from .link import Link, patch
 from .results import recorded_result
 
@@ -17,13 +16,11 @@ def patch_tools(module: Any) -> None:
         if all(getattr(type(tool), name) is getattr(base, name) for name in ("run", "arun", "invoke")):
             link.covered.add(vars(tool).get("name", ""))
 
-    def create(original: Any) -> Any:
-        @wraps(original)
-        def __init__(tool: Any, /, *args: Any, **named: Any) -> None:
-            original(tool, *args, **named)
-            cover(tool)
-
-        return __init__
+    def declare(tool: Any) -> None:
+        cover(tool)
+        fields, methods = vars(tool), vars(type(tool))
+        for function in (*map(fields.get, ("func", "coroutine")), *map(methods.get, ("_run", "_arun"))):
+            functions.declare(fields.get("name", ""), function)
 
     def run(server: Link, original: Any, tool: Any, tool_input: Any, *args: Any, **named: Any) -> Any:
         cover(tool)
@@ -70,12 +67,7 @@ def patch_tools(module: Any) -> None:
 
         return wraps(value)(function if name == "func" else coroutine)
 
-    if not hasattr(base.run, "_is_replay_patch"):
-        # A tool may be made, and bound to a model, before or between replays.
-        base.__init__ = create(base.__init__)
-        for each in gc.get_objects():
-            if base in type(each).__mro__:  # isinstance() would wake lazy proxies.
-                cover(each)
+    functions.watch(base, declare)
     patch(base, "__getattribute__", attribute)
     patch(base, "run", run)
     patch(base, "arun", run)

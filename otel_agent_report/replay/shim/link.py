@@ -2,16 +2,18 @@
 
 import json
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, NamedTuple, TypedDict
+
+from ..._patches import around
 
 # On a request, this header says that it came through the shim. On an answer, it is STOP or a live call's id.
 HEADER = "X-Replay"
 STOP = "stop"
 CONTROL = "/shim/"
+# On a reply: the tools, as a JSON list, that it calls although nothing stands in for them.
+UNCOVERED = "X-Replay-Uncovered"
 
-# The names of the tools that were declared in a way that the patches stand in for. The program could still
-# call such a tool's bare function.
+# The names of the tools that were declared in a way that the patches stand in for.
 covered: set[str] = set()
 
 
@@ -82,16 +84,9 @@ current: Link | None = None
 
 def patch(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
     """During a replay, calls of the function go to *replacement*, with the link and the function first."""
-    if hasattr(original := getattr(owner, name), "_is_replay_patch"):
-        return
-    from inspect import iscoroutinefunction
 
-    def call(*args: Any, **named: Any) -> Any:
+    def call(original: Any, /, *args: Any, **named: Any) -> Any:
         return original(*args, **named) if current is None else replacement(current, original, *args, **named)
 
-    async def call_and_wait(*args: Any, **named: Any) -> Any:
-        return await call(*args, **named)
-
-    patched: Any = wraps(original)(call_and_wait if iscoroutinefunction(original) else call)
-    patched._is_replay_patch = True
-    setattr(owner, name, patched)
+    if not hasattr(getattr(owner, name), "_is_replay_patch"):
+        around(owner, name)(call)._is_replay_patch = True

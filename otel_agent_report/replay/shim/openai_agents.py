@@ -3,6 +3,7 @@
 from copy import copy
 from typing import Any
 
+from . import functions
 from .link import Link, patch
 from .results import recorded_result
 
@@ -34,6 +35,11 @@ def patch_tools(agents: Any) -> None:
         tools = await original(agent, *args, **named)
         return [standing_in(server, tool) if isinstance(tool, kinds) else tool for tool in tools]
 
+    def declare(tool: Any) -> None:
+        if hasattr(tool, "__wrapped__"):
+            functions.declare(tool.name, tool.__wrapped__)
+
+    functions.watch(agents.FunctionTool, declare)
     patch(agents.AgentBase, "get_all_tools", get_all_tools)
     # Its upload of traces would be refused, and tried again for seconds.
     patch(agents.tracing.processors.BackendSpanExporter, "_export_with_deadline", lambda *_, **__: None)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import functions
 from .link import Link, patch
 from .results import recorded_result
 
@@ -33,6 +34,7 @@ def patch_tools(pydantic_ai: Any) -> None:
             raise pydantic_ai.ModelRetry(result.text.removesuffix(_RETRY_ADVICE) or result.error)
         raise result.exception()
 
+    functions.watch(pydantic_ai.Tool, lambda tool: functions.declare(tool.name, tool.function))
     patch(pydantic_ai.toolsets.CombinedToolset, "call_tool", call_tool)
     patch(pydantic_ai.toolsets.CombinedToolset, "get_tools", get_tools)
     patch(pydantic_ai._output.OutputToolset, "get_tools", get_tools)
