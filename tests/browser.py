@@ -1,17 +1,31 @@
 """Real Chromium for tests: `from browser import chromium, visit`, then `page = visit(path_or_url)`."""
 
+import asyncio
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 from support import wait_until
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
+# The headless shell has no browser window to draw, and opens a page for a quarter of the CPU.
+_NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome", "chrome")
+_FLAGS = [
+    "--disable-gpu",
+    # A full Chromium would load its own interface for each page, and replace more on each navigation.
+    "--disable-features=PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,"
+    "BackForwardCache,RenderDocument,PaintHolding,OptimizationHints,Translate,MediaRouter",
+]
 _PATIENCE_MS = 30_000  # A busy machine is slow, and only a failing test waits this long.
-# A page from disk puts off its reload while it is hidden.
-_HOLD_RELOADS = """if (location.protocol === "file:")
-    Object.defineProperty(document, "hidden", { value: true, configurable: true })"""
+# A page from disk puts off its reload while it is hidden. A served page waits less between its polls.
+_PAGE_SETUP = """
+if (location.protocol === "file:")
+    Object.defineProperty(document, "hidden", { value: true, configurable: true });
+else {
+    const real = setTimeout;
+    window.setTimeout = (call, ms = 0, ...rest) => real(call, ms < 2000 ? ms / 5 : ms, ...rest);
+}"""
 _USUAL_OPTIONS = {
     "viewport": {"width": 1440, "height": 900},
     "locale": "en-US",
@@ -25,9 +39,9 @@ def find_chromium():
     return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
-# The scope is a module because Playwright's event loop keeps other tests from running theirs.
-@pytest.fixture(scope="module")
-def chromium():
+@cache
+def _launch():
+    """One browser serves all the tests of a process, and closes when that ends."""
     try:
         from playwright.sync_api import expect, sync_playwright
     except ImportError:
@@ -35,10 +49,18 @@ def chromium():
     if (path := find_chromium()) is None:
         lacking("no Chromium on PATH")
     expect.set_options(timeout=_PATIENCE_MS)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
-        browser.idle_pages = []
-        yield browser
+    browser = sync_playwright().start().chromium.launch(executable_path=path, args=_FLAGS)
+    browser.idle_pages = []
+    return browser, asyncio.get_running_loop()
+
+
+@pytest.fixture
+def chromium():
+    """Playwright's event loop counts as running only during the test, so that other tests can run theirs."""
+    browser, loop = _launch()
+    asyncio._set_running_loop(loop)
+    yield browser
+    asyncio._set_running_loop(None)
 
 
 def lacking(reason):
@@ -56,16 +78,16 @@ def visit(chromium):
     """
     opened, problems = [], []
 
-    def open_page(target, fragment="", *, clock=False, width=1440, **options):
+    def open_page(target, fragment="", *, clock=False, width=1440, height=900, **options):
         url = target.absolute().as_uri() if isinstance(target, Path) else target
         # Starting a page costs more than most tests do, so pages with no options of their own are reused.
-        reusable = url.startswith("file:") and not (clock or options)
+        reusable = not (clock or options)
         page = chromium.idle_pages.pop() if reusable and chromium.idle_pages else _new_page(chromium, options)
         opened.append((page, reusable))
         page.problems = problems
         page.server = "/".join(url.split("/")[:3]) + "/" if url.startswith("http") else None
-        if "viewport" not in options and page.viewport_size["width"] != width:
-            page.set_viewport_size({"width": width, "height": 900})
+        if "viewport" not in options and page.viewport_size != (size := {"width": width, "height": height}):
+            page.set_viewport_size(size)
         if clock:
             page.clock.install()
         page.goto(url + fragment)
@@ -76,6 +98,8 @@ def visit(chromium):
     yield open_page
     found = problems.copy()
     for page, reusable in opened:
+        if reusable and page.server:
+            page.context.clear_cookies()
         _leave(page)
         chromium.idle_pages.append(page) if reusable else page.context.close()
     assert not found, found
@@ -109,7 +133,7 @@ def forgive_failed_requests(page):
 def _new_page(browser, options):
     context = browser.new_context(**_USUAL_OPTIONS | options)
     context.set_default_timeout(_PATIENCE_MS)
-    context.add_init_script(_HOLD_RELOADS)
+    context.add_init_script(_PAGE_SETUP)
     page = context.new_page()
 
     def check(request):

@@ -1,6 +1,7 @@
-"""Requests with something of everything. As a program, it sends them under a family of instrumentation."""
+"""Requests with something of everything. As a program, it sends them under families of instrumentation."""
 
 import json
+import multiprocessing
 import sys
 from copy import deepcopy
 from operator import attrgetter
@@ -147,9 +148,10 @@ PLAIN = [
     ("messages.create", {"model": "m", "system": "Be brief.", "messages": ASKED, "max_tokens": 9}),
 ]
 
-if __name__ == "__main__":
-    install(quiet=True)
-    family = sys.argv[1]
+
+def send_all(family):
+    """Records a run in a folder with the family's name, and returns the bodies that the server got."""
+    processor = install(dir=family, quiet=True)
     instrument("native" if family == "helper" else family)
     with model_server() as server, agent("sender"):
         # OpenLLMetry records no prompt for a request with a custom tool.
@@ -159,4 +161,14 @@ if __name__ == "__main__":
             reply = (chat(create) if family == "helper" else create)(**request, timeout=60)
             if request.get("stream"):
                 list(reply)
-    print(json.dumps(server.bodies))
+    processor.shutdown()
+    return server.bodies
+
+
+if __name__ == "__main__":
+    # An instrumentor cannot be undone, so each family gets a fork of this process.
+    for api, _ in PLAIN:
+        attrgetter(api)(client_for(api, "http://127.0.0.1"))
+    context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "fork")
+    with context.Pool(1, maxtasksperchild=1) as pool:
+        print(json.dumps(pool.map(send_all, sys.argv[1:], chunksize=1)))

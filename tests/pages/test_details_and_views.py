@@ -280,7 +280,7 @@ def test_every_step_and_view_of_a_real_recording_draws(case, show, tmp_path):
         for (const key of ["p", "Home", ..."j".repeat(count), "2", "3", "4"]) {
             press(key);
             const selected = document.querySelector("[role=tree]").getAttribute("aria-activedescendant");
-            const text = document.querySelector(".app").innerText;
+            const text = document.querySelector(".app").textContent;
             if (text !== last) screens.set(selected, (screens.get(selected) ?? "") + (last = text));
         }
         return [...screens.values()];

@@ -36,20 +36,25 @@ def call_page(app, show):
 def copy_of(page):
     """The request, and what the page says that it lacks."""
     button = page.get_by_role("button", name="Copy the request")
-    button.click()
+    button.press("Enter")
     expect(button.locator(".icon-ok")).to_be_attached()
     lacks = "".join(page.get_by_text("The copy lacks").all_inner_texts())
     return json.loads(page.evaluate("navigator.clipboard.readText()")), lacks
 
 
-@pytest.mark.parametrize("family", ["helper", "OpenInference", "OpenLLMetry", "OpenTelemetry"])
-def test_the_copy_equals_the_body_that_the_client_sent(show, tmp_path, family):
+def test_the_copy_equals_the_body_that_the_client_sent(show, tmp_path):
+    families = ["helper", "OpenInference", "OpenLLMetry", "OpenTelemetry"]
     env = {**os.environ, **WITH_CONTENT, "PYTHONPATH": str(PROGRAM.parents[1])}
-    bodies = json.loads(subprocess.check_output([sys.executable, PROGRAM, family], cwd=tmp_path, env=env))
-    (report,) = Folder(tmp_path / "report").reports()
-    page, copies = show(report), []
+    sent = json.loads(subprocess.check_output([sys.executable, PROGRAM, *families], cwd=tmp_path, env=env))
+    for family, bodies in zip(families, sent, strict=True):
+        (report,) = Folder(tmp_path / family).reports()
+        assert_copies(show(report), family, bodies)
+
+
+def assert_copies(page, family, bodies):
+    copies = []
     for row in page.get_by_role("treeitem").filter(has_text="m-1").all():
-        row.click()
+        row.dispatch_event("click")
         expect(row).to_have_attribute("aria-selected", "true")
         copies.append(copy_of(page))
     if family in ("helper", "OpenInference"):

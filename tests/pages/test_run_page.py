@@ -281,7 +281,7 @@ def test_only_a_page_in_its_folder_links_to_the_index(visit, show, trip, trip_pa
 
 
 def test_back_from_a_link_returns_to_the_same_place(show, trip):
-    page = show(trip, f"#step={6:016x}&view=transcript", viewport={"width": 1440, "height": 500})
+    page = show(trip, f"#step={6:016x}&view=transcript", height=500)
     for part, name in ((".detail", "ask_local"), (".transcript", "local small")):
         link = page.locator(part).get_by_role("link", name=name).last
         link.evaluate("each => each.scrollIntoView({ block: 'center' })")
@@ -295,7 +295,7 @@ def test_back_from_a_link_returns_to_the_same_place(show, trip):
 
 
 def test_keys_work_on_the_view_whose_tab_was_clicked(show, trip):
-    page = show(trip, f"#step={1:016x}", viewport={"width": 1440, "height": 500})
+    page = show(trip, f"#step={1:016x}", height=500)
     page.get_by_role("tab", name="Transcript").click()
     page.keyboard.press("End")
     expect(page.locator(".transcript .failure")).to_be_in_viewport()

@@ -150,7 +150,7 @@ def test_graph_boxes_show_all_their_figures(show, app):
 
 
 def test_at_phone_width_keys_leave_the_details_as_they_are(show, trip):
-    page = show(trip, viewport={"width": 390, "height": 667})
+    page = show(trip, width=390, height=667)
     eventually(lambda: page.get_by_role("tree").bounding_box()["height"] >= 4 * 28)
     page.keyboard.press("Escape")
     for key in ("ArrowUp", "k", "ArrowLeft"):

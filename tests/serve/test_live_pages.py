@@ -275,7 +275,7 @@ def test_the_step_that_is_being_read_stays_though_it_was_never_clicked(app, serv
 
 
 def test_updates_do_not_move_the_results_of_a_search(app, server, busy_run, visit):
-    page = visit(f"{server.url}/{busy_run}/", "#q=tool_", viewport={"width": 1440, "height": 600})
+    page = visit(f"{server.url}/{busy_run}/", "#q=tool_", height=600)
     tree = page.get_by_role("tree")
     expect(page.get_by_role("status")).to_have_text("40 found")
     tree.evaluate("tree => tree.scrollTop = 280")

@@ -10,7 +10,7 @@ from opentelemetry import trace
 from support import agent_attributes, chat_attributes, message, span, tool_attributes
 
 expect = pytest.importorskip("playwright.sync_api").expect
-LOW = {"width": 1440, "height": 600}
+LOW = 600
 LONG_TEXT = "\n".join(f"line {number}" for number in range(28))
 
 
@@ -55,7 +55,7 @@ def expect_calls(page, count):
 @pytest.mark.parametrize(("view", "part"), [("tree", ".rows"), ("transcript", ".transcript")])
 def test_another_agent_moves_neither_a_picked_step_nor_selected_text(server, two_agents, visit, view, part):
     two_agents("a", 1)
-    page = visit(f"{server.url}/{two_agents('b', 2)}/", f"#view={view}", viewport=LOW)
+    page = visit(f"{server.url}/{two_agents('b', 2)}/", f"#view={view}", height=LOW)
     page.locator(part).get_by_text("b0.").click()
     picked_stays = stays(page.locator(part).get_by_text("b0."))
     two_agents("a", 3)
@@ -88,7 +88,7 @@ def test_the_last_reply_stays_during_the_next_model_call(app, server, visit):
     with app.span("a", agent_attributes()):
         app.tracer.start_span("c", attributes=chat).end()
         report = app.report()
-        page = visit(f"{server.url}/{report['runId']}/", f"#step={report['id']}", viewport=LOW)
+        page = visit(f"{server.url}/{report['runId']}/", f"#step={report['id']}", height=LOW)
         reply = page.get_by_role("region", name="Last reply")
         page.locator(".detail").evaluate("detail => detail.scrollTop = 800")
         reply_stays = stays(reply)
@@ -117,7 +117,7 @@ def record_session(app, numbers, **more):
 
 def test_the_list_and_a_tab_keep_their_place(app, server, visit):
     record_session(app, range(1, 31))
-    page = visit(server.url, "#tab=diff&q=run", viewport=LOW)
+    page = visit(server.url, "#tab=diff&q=run", height=LOW)
     expect(page.get_by_role("status")).to_have_text("30 runs")
     page.locator(".rows").evaluate("rows => rows.scrollTop = 520")
     row_stays = stays(page.get_by_text("run17."))
