@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -5,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("support", "corpus")
 
-from support import App  # noqa: E402
+from support import ROOT, App  # noqa: E402
 
 from otel_agent_report import _log  # noqa: E402
 
@@ -16,6 +17,18 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each subprocess would compile
 def clean_environment(monkeypatch):
     for name in [name for name in os.environ if name.startswith("OTEL_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def quick_start(monkeypatch):
+    """For a test that imports frameworks or makes their clients, in this process or in its children."""
+    folder, thresholds = str(ROOT / "tests" / "quick_start"), gc.get_threshold()
+    monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv("SSL_CERT_DIR", folder)  # Otherwise each client loads all the system's certificates.
+    gc.set_threshold(1_000_000)
+    yield
+    gc.set_threshold(*thresholds)
 
 
 class _Collector(logging.Handler):

@@ -1,19 +1,21 @@
-"""Uses the clients with and without each helper, under one family of instrumentation, and prints any change.
+"""Uses the clients with and without each helper, under each family of instrumentation, and prints any change.
 
-It is a process of its own because not every instrumentor can be taken off again.
+Each family has a process of its own, because not every instrumentor can be taken off again. The first has
+none, and the others are forked from it, since the clients take seconds to import and to warm up.
 """
 
 import asyncio
 import inspect
 import logging
-import sys
+import multiprocessing
+import os
 from collections import abc
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from itertools import product
 from operator import attrgetter
 
 from opentelemetry import context
-from real_clients import REQUESTS, client_for, instrument, model_server
+from real_clients import FAMILIES, REQUESTS, client_for, instrument, model_server
 
 from otel_agent_report import agent, chat, evaluation, install, load_run, loop, parallel, tool, workflow
 
@@ -101,7 +103,7 @@ async def read_after_the_blocks(create, request, read):
     return await read(value)
 
 
-async def outcome(way, create, request, read, is_async):
+async def outcome(server, way, create, request, read, is_async):
     """What the program sees and sends, and the run."""
     seen = []
 
@@ -120,26 +122,42 @@ async def outcome(way, create, request, read, is_async):
     return seen, step.run_id
 
 
-async def main():
+async def compare(server):
+    recorded = []
     for is_async, (api, more, read) in product((False, True), CASES):
         case = (api, more, read.__name__, "async" if is_async else "sync")
         create = attrgetter(api)(client_for(api, server.url, is_async))
         request = {"model": "m", **REQUESTS[api.replace(".stream", ".create")], **more}
-        expected, _ = await outcome(alone, create, request, read, is_async)
+        expected, _ = await outcome(server, alone, create, request, read, is_async)
         for way in (in_a_block, decorated, under_the_other_helpers, read_after_the_blocks):
-            seen, run_id = await outcome(way, create, request, read, is_async)
+            seen, run_id = await outcome(server, way, create, request, read, is_async)
             if seen != expected:
                 print(*case, way.__name__, [each for each in seen if each not in expected])
             if way in (in_a_block, decorated) and read in (whole, iterate, in_with, text_in_with):
-                run = load_run("report", run_id)
-                if (figures := (run.chat_calls, run.tokens)) != (1, None if "model" in more else 120):
-                    print(*case, way.__name__, "calls and tokens:", figures)
+                recorded.append(((*case, way.__name__), run_id, None if "model" in more else 120))
+    for case, run_id, tokens in recorded:
+        run = load_run("report", run_id)
+        if (figures := (run.chat_calls, run.tokens)) != (1, tokens):
+            print(*case, "calls and tokens:", figures)
+
+
+def check(family):
+    install(quiet=True, format="json")
+    instrument(family)
+    with model_server() as server:
+        asyncio.run(compare(server))
+    print(family, flush=True)
 
 
 warnings = []
 logging.root.addHandler(handler := logging.Handler(logging.WARNING))
 handler.emit = lambda record: warnings.append(record.getMessage())
-install(quiet=True)
-instrument(sys.argv[1])
-with model_server() as server:
-    asyncio.run(main())
+if __name__ == "__main__":
+    first, *others = FAMILIES
+    check(first)
+    for family in others:
+        child = multiprocessing.get_context("fork" if hasattr(os, "fork") else None).Process(
+            target=check, args=[family]
+        )
+        child.start()
+        child.join()

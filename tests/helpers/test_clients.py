@@ -145,11 +145,12 @@ def test_a_clients_own_objects_in_the_history_are_stored_once(app, url, api):
     assert [item.get("role") for item in second["data"]["promptDelta"]] == [None, "tool"]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_no_helper_changes_what_the_program_gets_under_any_instrumentation(family, tmp_path):
+def test_no_helper_changes_what_the_program_gets_under_any_instrumentation(
+    tmp_path, monkeypatch, quick_start
+):
     program = Path(__file__).with_name("instrumented_program.py")
-    env = {**os.environ, **WITH_CONTENT, "PYTHONPATH": str(program.parents[1])}
+    monkeypatch.setenv("PYTHONPATH", str(program.parents[1]), prepend=os.pathsep)
     done = subprocess.run(
-        [sys.executable, program, family], cwd=tmp_path, env=env, capture_output=True, text=True
+        [sys.executable, program], cwd=tmp_path, env=os.environ | WITH_CONTENT, capture_output=True, text=True
     )
-    assert (done.stdout, done.returncode) == ("", 0), done.stderr
+    assert (done.stdout.split(), done.returncode) == (list(FAMILIES), 0), done.stdout + done.stderr

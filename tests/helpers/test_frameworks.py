@@ -10,6 +10,8 @@ from support import nodes
 
 from otel_agent_report import meta, tool, workflow
 
+pytestmark = pytest.mark.usefixtures("quick_start")
+
 
 @dataclasses.dataclass
 class Deps:

@@ -62,7 +62,8 @@ class Launcher(Folder):
 
 
 @pytest.fixture
-def launcher(tmp_path):
+def launcher(tmp_path, monkeypatch, quick_start):
+    monkeypatch.setenv("PYTHONPATH", os.path.dirname(__file__), prepend=os.pathsep)  # For `untraced`.
     with runpy.run_path(str(ROOT / "examples" / "model_server.py"))["ModelServer"]() as server:
         server.ledger["refused"] = 1  # No 429 first.
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -65,7 +65,7 @@ def test_a_run_that_resumes_after_an_approval_has_its_tool_and_both_parts_replay
 
 def test_with_no_instrumentor_the_line_to_install_one_is_given(launcher):
     launcher.write(NO_INSTRUMENTORS + "import langchain_openai, untraced; untraced.anthropic()")
-    _, errors = launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    _, errors = launcher.run()
     launcher.assert_equals_ledger()
     assert {report["data"]["lastReply"] for report in launcher.reports()} == {"Which order is this about?"}
     assert told(errors) == [  # Nothing on openai, which only the framework imported.
@@ -104,7 +104,7 @@ def test_the_programs_own_instrumentor_replaces_ours(launcher):
         untraced.openai()
         print([span.name for span in exporter.get_finished_spans()])
     """)
-    output, _ = launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    output, _ = launcher.run()
     assert output == "['openai.chat']\n"
     launcher.assert_equals_ledger()
     assert b"openinference" not in launcher.all_bytes()
@@ -127,7 +127,7 @@ with trace.get_tracer("app").start_as_current_span("request"):
     early.messages.create(model="claude-haiku-4-5", max_tokens=9, messages=untraced.user("private"))
 print([name for name in os.environ if "CONTENT" in name])
 """)
-    output, _ = launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    output, _ = launcher.run()
     assert output == "request[]\n"
     launcher.assert_equals_ledger()
     assert launcher.report()["name"] == "request" and b"private" in launcher.all_bytes()
@@ -139,7 +139,7 @@ def test_a_framework_that_is_told_to_record_no_content_is_not_bypassed_through_i
         pydantic_ai.Agent.instrument_all(pydantic_ai.InstrumentationSettings(include_content=False))
         untraced.pydantic_ai()
     """)
-    launcher.run(PYTHONPATH=str(Path(UNTRACED).parent))
+    launcher.run()
     launcher.assert_equals_ledger()
     assert b"A-1" not in launcher.all_bytes()
 
@@ -152,7 +152,7 @@ def test_install_traces_what_is_imported_and_obeys_any_familys_content_switch(la
         untraced.openai()
     """)
     off = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "false"}
-    _, errors = launcher.run(plain=True, PYTHONPATH=str(Path(UNTRACED).parent), **off)
+    _, errors = launcher.run(plain=True, **off)
     launcher.assert_equals_ledger()
     assert told(errors) == ["tracing openai with openinference-instrumentation-openai"]
     assert b"Which order" not in launcher.all_bytes()

@@ -7,7 +7,7 @@ from support import ROOT
 
 
 @pytest.fixture(autouse=True)
-def no_real_provider(monkeypatch):
+def no_real_provider(monkeypatch, quick_start):
     foreign = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "LANGSMITH_", "LANGCHAIN_")
     for name in [name for name in os.environ if name.startswith(foreign) or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)

@@ -1,6 +1,7 @@
 """Real programs are recorded on the scripted model, and then replayed with that model stopped."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -30,21 +31,23 @@ def assert_is_free_replay(replayed, original):
     assert "replayOf" not in original["data"]
 
 
-@pytest.mark.parametrize(
-    ("name", "module"),
-    [("pydantic_ai_agent", "pydantic_ai"), ("langgraph_agent", "langgraph"), ("openai_agents_sdk", "agents")],
+@pytest.mark.skipif(
+    not all(map(find_spec, ("pydantic_ai", "langgraph", "agents"))), reason="needs frameworks"
 )
-def test_a_python_framework(name, module, scripted, tmp_path):
-    if find_spec(module) is None:
-        pytest.skip(f"needs {module}")
-    program = [sys.executable, ROOT / "examples" / f"{name}.py"]
+def test_the_python_frameworks(scripted, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "examples"), prepend=os.pathsep)
+    run_each = "import runpy, sys; [runpy.run_module(name, run_name='__main__') for name in sys.argv[1:]]"
+    program = [sys.executable, "-c", run_each, "pydantic_ai_agent", "langgraph_agent", "openai_agents_sdk"]
     recorded = subprocess.run(program, cwd=tmp_path, capture_output=True, encoding="utf-8", check=True)
     scripted.stop()
-    done = run_command("replay", "--strict", "--", *program, cwd=tmp_path)
+    originals = (folder := Folder(tmp_path / "report")).reports()
+    done = run_command(
+        "replay", *(each["runId"] for each in originals), "--strict", "--", *program, cwd=tmp_path
+    )
     assert (done.returncode, done.stdout) == (0, recorded.stdout), done.stderr
-    assert done.stderr.endswith("Replayed 2 of 2 model calls; 0 differences; 0 never asked for.\n")
-    original, replayed = (folder := Folder(tmp_path / "report")).reports()
-    assert_is_free_replay(replayed, original)
+    assert done.stderr.endswith("Replayed 6 of 6 model calls; 0 differences; 0 never asked for.\n")
+    for original, replayed in zip(originals, folder.reports()[3:], strict=True):
+        assert_is_free_replay(replayed, original)
     assert_outputs_agree(folder)
 
 

@@ -50,7 +50,7 @@ def test_in_a_namespace(tmp_path):
             __file__,
         ],
         cwd=ROOT,
-        env=os.environ | {"REPLAY_TEST_NAMESPACE": "1"},
+        env=os.environ | {"REPLAY_TEST_NAMESPACE": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         capture_output=True,
         encoding="utf-8",
     )
