@@ -95,16 +95,16 @@ class Chat(Helper):
         """State how many requests the call took, the one that succeeded included."""
         self._set("agent_report.chat.attempts", count)
 
+    @guarded
     def rescued(
         self, name: str | None = None, arguments: object = None, *, call_id: str | None = None
     ) -> None:
         """State that the model wrote a tool call as text, and which call you made of it."""
         if self._accepts_values():
-            self._rescue({"type": "tool_call", "id": call_id, "name": name, "arguments": arguments})
-
-    @guarded
-    def _rescue(self, call: dict[str, Any]) -> None:
-        self._rescued.append(client_json({key: value for key, value in call.items() if value is not None}))
+            call = {"type": "tool_call", "id": call_id, "name": name, "arguments": arguments}
+            self._rescued.append(
+                client_json({key: value for key, value in call.items() if value is not None})
+            )
 
     def _start(self, tracer: Tracer) -> None:
         self._response, self._stated_usage, self._rescued = Response(), {}, []
@@ -241,9 +241,8 @@ def chat(
     As a decorator it reads them from the function's arguments, and the response from what that returns.
     """
     step = Chat()
-    request["messages"] = messages
-    step._request, step._vendor, step._omit, step._provider = request, provider, omit, tracer_provider
-    return step._name_or_decorate(model)
+    step._request, step._vendor = request | {"messages": messages}, provider
+    return step._given(model, omit, tracer_provider)
 
 
 def current_chat() -> Chat:

@@ -132,9 +132,8 @@ def workflow(
 ) -> Workflow:
     """A whole job, with totals of its own. Runs with one *session_id* are turns of one conversation."""
     step = Workflow()
-    step._input, step._omit, step._provider = input, omit, tracer_provider
     step._session_id, step._budget = session_id, budget
-    return step._name_or_decorate(name)
+    return step._given(name, omit, tracer_provider, input)
 
 
 @helper_function
@@ -146,9 +145,7 @@ def agent(
     tracer_provider: TracerProvider | None = None,
 ) -> Agent:
     """One agent's work: its model calls and the tools that they ask for."""
-    step = Agent()
-    step._input, step._omit, step._provider = input, omit, tracer_provider
-    return step._name_or_decorate(name)
+    return Agent()._given(name, omit, tracer_provider, input)
 
 
 @helper_function
@@ -156,9 +153,7 @@ def parallel(
     name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
 ) -> Parallel:
     """Steps that run side by side. Tasks join it by themselves, and threads through `bind`."""
-    step = Parallel()
-    step._omit, step._provider = omit, tracer_provider
-    return step._name_or_decorate(name)
+    return Parallel()._given(name, omit, tracer_provider)
 
 
 @helper_function
@@ -171,5 +166,5 @@ def loop(
 ) -> Loop:
     """A loop that knows whether it ran out: `with loop("turns", 5) as turns: for _ in turns: ...`."""
     step = Loop()
-    step._limit, step._omit, step._provider = max_iterations, omit, tracer_provider
-    return step._name_or_decorate(name)
+    step._limit = max_iterations
+    return step._given(name, omit, tracer_provider)

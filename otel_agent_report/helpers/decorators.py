@@ -40,8 +40,9 @@ class Helper(BaseStep):
             return function
         return wrap(function, lambda *_: Call(self, inside))  # type: ignore[return-value]
 
-    def _name_or_decorate(self, first: Any) -> Self:
-        """Take a helper's first argument: the step's name or, for a bare decorator, the function."""
+    def _given(self, first: Any, omit: Collection[str], provider: Any, input: object = None) -> Self:
+        """Take a helper's arguments. The first is the step's name or, for a bare decorator, the function."""
+        self._omit, self._provider, self._input = omit, provider, input
         if not isinstance(first, _NAME_TYPES):
             return self(first)  # type: ignore[no-any-return]
         self._name = first  # type: ignore[assignment]
@@ -79,7 +80,7 @@ class HelperFunction(Protocol[P, H]):
 
 
 def helper_function(function: Callable[P, H]) -> HelperFunction[P, H]:
-    """Only tells type checkers of the bare decorator, which `Helper._name_or_decorate` provides."""
+    """Only tells type checkers of the bare decorator, which `Helper._given` provides."""
     return function  # type: ignore[return-value]
 
 

@@ -42,9 +42,8 @@ def tool(
 ) -> Tool:
     """One tool call. As a decorator it records the arguments, except those in *omit*, and the result."""
     step = Tool()
-    step._input, step._omit, step._provider = input, omit, tracer_provider
     step._call_id, step._description = call_id, description
-    return step._name_or_decorate(name)
+    return step._given(name, omit, tracer_provider, input)
 
 
 def current_tool() -> Tool:

@@ -3,7 +3,7 @@
 import dataclasses
 import datetime
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView
+from collections.abc import Callable, Iterator, Mapping, MappingView
 from enum import Enum
 from numbers import Number
 from os import PathLike
@@ -116,19 +116,16 @@ class Copier:
                 fields[self._copy(key if type(key) is str else str(key), depth)] = self._copy(item, depth)
             return fields
         if isinstance(value, _SEQUENCES):
-            items = list(self._copy_items(value, depth))
+            items: list[Any] = []
+            for item in value:
+                if self.size_left < 0:
+                    return [*items, CUT]
+                items.append(self._copy(item, depth))
             return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
         if monotonic() > self._deadline:
             self.size_left = -1
             return CUT
         return self._copy(self._convert(value), depth - 1)
-
-    def _copy_items(self, items: Iterable[Any], depth: int) -> Iterator[Any]:
-        for item in items:
-            if self.size_left < 0:
-                yield CUT
-                return
-            yield self._copy(item, depth)
 
 
 def as_attribute(value: Any) -> str | int | float:

@@ -57,10 +57,8 @@ Begin = Callable[[tuple[Any, ...], dict[str, Any]], Call | None]  # None leaves 
 
 def wrap(function: Function, begin: Begin) -> Function:
     """A function of the same kind and signature, which asks *begin* for a Call each time that it runs."""
-    make = next(
-        (make for is_kind, make in _WRAPPERS if is_kind(function) or is_kind(type(function).__call__)),
-        _wrap_function,
-    )
+    fitting = (make for is_kind, make in _WRAPPERS if is_kind(function) or is_kind(type(function).__call__))
+    make = next(fitting, _wrap_function)
     wrapper = wraps(function)(make(function, begin))
     for name in dir(type(function)):  # A callable object's methods, such as lru_cache's cache_clear().
         if name[0] != "_" and inspect.isroutine(getattr(type(function), name, None)):

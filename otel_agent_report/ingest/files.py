@@ -1,6 +1,7 @@
 """The spans and logs of a saved file, in any of the formats that we read."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
@@ -12,7 +13,7 @@ from ..model.span import Log, Span
 from .documents import NOT_JSON, Problem, split_documents
 from .formats import collector, flat, jaeger, langfuse, langsmith, unsupported
 from .formats.reading import Reading
-from .otlp.decode import decode_request, is_request
+from .otlp.decode import OnRejected, decode_request, is_request
 
 _Decode = Callable[[dict[str, Any], Reading], tuple[list[Span], list[Log]]]
 _JSON_FORMATS: list[tuple[Callable[[dict[str, Any]], bool], _Decode]] = [
@@ -41,19 +42,33 @@ def read_file(
     A cause never quotes the file. *on_assumed_utc* is called if any time had no zone.
     """
     problems = _Problems()
-    chunks, head = _with_head(_chunks(stream, problems))
+    reject = partial(problems.add, 0)
+    chunks, head = _with_head(_chunks(stream, reject))
     if head.startswith(collector.ZSTD):
-        chunks, head = _with_head(_unpacked(chunks, problems))
+        chunks, head = _with_head(_unpacked(chunks, reject))
     if cause := unsupported.name_binary(head):
-        problems.add_cause(0, cause)
+        reject(cause)
     elif collector.matches_head(head):
-        yield from collector.read(chunks, partial(problems.add_cause, 0))
+        yield from collector.read(chunks, reject)
     else:
-        reading = Reading(partial(problems.add_cause, 0))
-        yield from _read_json(chunks, head, reading, problems)
+        yield from _read_json(chunks, head, reading := Reading(reject), problems)
         if reading.assumed_utc:
             on_assumed_utc()
-    problems.report(on_problem)
+    for line, cause in (shown := sorted(problems.first)[:_MAX_REPORTED]):
+        on_problem(line, cause)
+    if problems.count > len(shown):
+        on_problem(0, f"{problems.count - len(shown):,} more parts could not be read")
+
+
+@dataclass
+class _Problems:
+    count: int = 0
+    first: list[tuple[int, str]] = field(default_factory=list)  # The line and the cause of the first few.
+
+    def add(self, line: int, cause: str) -> None:
+        self.count += 1
+        if len(self.first) < _MAX_REPORTED:
+            self.first.append((line, cause))
 
 
 def _with_head(chunks: Iterator[bytes]) -> tuple[Iterator[bytes], bytes]:
@@ -63,52 +78,55 @@ def _with_head(chunks: Iterator[bytes]) -> tuple[Iterator[bytes], bytes]:
     return chain([head], chunks), head[:_HEAD_BYTES]
 
 
-def _unpacked(chunks: Iterable[bytes], problems: "_Problems") -> Iterator[bytes]:
+def _unpacked(chunks: Iterable[bytes], reject: OnRejected) -> Iterator[bytes]:
     try:
         yield from collector.unpack_zstd(chunks)
     except ValueError as error:
-        problems.add_cause(0, f"{error}; what follows cannot be read")
+        reject(f"{error}; what follows cannot be read")
     except ImportError:
-        problems.add_cause(0, f"a zstd file {needs_extra('collector')}")
+        reject(f"a zstd file {needs_extra('collector')}")
 
 
-def _chunks(stream: BinaryIO, problems: "_Problems") -> Iterator[bytes]:
+def _chunks(stream: BinaryIO, reject: OnRejected) -> Iterator[bytes]:
     content: Any = decompressed(stream)
     try:
         while data := content.read1(_CHUNK_BYTES):  # A plain read drops what it has when gzip fails.
             yield data
     except GZIP_ERRORS:
-        problems.add_cause(0, "the gzip data is cut short or damaged; what follows cannot be read")
+        reject("the gzip data is cut short or damaged; what follows cannot be read")
 
 
 def _read_json(
-    chunks: Iterable[bytes], head: bytes, reading: Reading, problems: "_Problems"
+    chunks: Iterable[bytes], head: bytes, reading: Reading, problems: _Problems
 ) -> Iterator[tuple[list[Span], list[Log]]]:
     is_known = is_console = False
+    strays = _Problems()  # Only the file's end shows whether these are problems, or a program's own output.
     for found in split_documents(chunks):
         if isinstance(found, Problem):
-            problems.add(found)
+            (strays if found.may_be_print else problems).add(found.line, found.cause)
             continue
         line, document = found
         is_console = is_console or flat.is_console_record(document)
         records = list(_known_records(document))
         if document and not records:
-            problems.add(Problem(line, _NO_SPANS, may_be_print=True))
-        reading.reject = partial(problems.add_cause, line)
+            strays.add(line, _NO_SPANS)
+        reading.reject = partial(problems.add, line)
         for decode, record in records:
             is_known = True
             try:
                 yield decode(record, reading)
             except ValueError as error:
-                problems.add_cause(line, str(error))
-    reading.reject = partial(problems.add_cause, 0)
+                reading.reject(str(error))
+    reading.reject = partial(problems.add, 0)
     if unfinished := langsmith.finish(reading):
         yield unfinished, []
-    if not is_known and (stray := problems.drop_prints()) and not problems.count:
-        broken = f" (line {stray.line}: {stray.cause})" if stray.cause not in (NOT_JSON, _NO_SPANS) else ""
-        problems.add_cause(0, unsupported.name_text(head) or f"it holds no spans{broken}; {_EXPECTED}")
-    elif is_console:
-        problems.drop_prints()
+    if is_known and not is_console:
+        problems.first += strays.first
+        problems.count += strays.count
+    elif not is_known and strays.count and not problems.count:
+        line, cause = strays.first[0]
+        broken = f" (line {line}: {cause})" if cause not in (NOT_JSON, _NO_SPANS) else ""
+        reading.reject(unsupported.name_text(head) or f"it holds no spans{broken}; {_EXPECTED}")
 
 
 def _known_records(value: Any, depth: int = 0) -> Iterator[tuple[_Decode, dict[str, Any]]]:
@@ -125,35 +143,3 @@ def _known_records(value: Any, depth: int = 0) -> Iterator[tuple[_Decode, dict[s
                 return
     for item in value.values() if isinstance(value, dict) else value:
         yield from _known_records(item, depth + 1)
-
-
-class _Problems:
-    """Keeps the first few problems until the file's end, which shows whether stray text is a problem."""
-
-    def __init__(self) -> None:
-        self._kept: dict[bool, list[Problem]] = {False: [], True: []}  # By may_be_print.
-        self._counts = {False: 0, True: 0}
-
-    @property
-    def count(self) -> int:
-        return sum(self._counts.values())
-
-    def add(self, problem: Problem) -> None:
-        self._counts[problem.may_be_print] += 1
-        if len(kept := self._kept[problem.may_be_print]) < _MAX_REPORTED:
-            kept.append(problem)
-
-    def add_cause(self, line: int, cause: str) -> None:
-        self.add(Problem(line, cause))
-
-    def drop_prints(self) -> Problem | None:
-        """Forget what may be a program's own output, and return the first of it."""
-        dropped, self._kept[True], self._counts[True] = self._kept[True], [], 0
-        return dropped[0] if dropped else None
-
-    def report(self, on_problem: Callable[[int, str], None]) -> None:
-        shown = sorted(self._kept[False] + self._kept[True])[:_MAX_REPORTED]
-        for problem in shown:
-            on_problem(problem.line, problem.cause)
-        if self.count > len(shown):
-            on_problem(0, f"{self.count - len(shown):,} more parts could not be read")

@@ -64,8 +64,9 @@ def in_this_process(model: Replay) -> Iterator[Replay]:
         model.new_runs.setdefault(folder, set()).add(run_id)
 
     def show_cautions(start: int) -> None:
+        """Not through the filters, which could hide one or make it an error. pytest still lists them."""
         for sentence in model.cautions[start:]:
-            _show(sentence, model)
+            warnings.showwarning(ReplayWarning(sentence), ReplayWarning, model.source, 0, line="")
 
     with model.serving(), model.setup.applied(), ExitStack() as undo:
         if model.live_from is not None:  # Its summary names the new run.
@@ -95,8 +96,3 @@ def check(model: Replay) -> None:
     __tracebackhide__ = True
     if model.failed:
         raise ReplayError(model.summary())
-
-
-def _show(sentence: str, model: Replay) -> None:
-    """Not through the filters, which could hide it or turn it into an error. pytest lists it all the same."""
-    warnings.showwarning(ReplayWarning(sentence), ReplayWarning, model.source, 0, line="")

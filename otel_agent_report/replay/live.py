@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from .._format import one_line, plural
 from .._json import json_of, loads_foreign, maybe_json
 from ..load.nodes import ChatNode, Run
 from ..model.replays import RESPONSE_PREFIX
+from ..steps.messages.parse import as_list
 from ..steps.messages.responses import read_response
 from . import wire
 from .conversation import value_text
 from .matching import Matcher, RecordedCall
 from .recording import tool_calls_in, tool_calls_of
-from .requests import ModelRequest, resolved
+from .requests import ModelRequest, prompt_in, resolved
 from .server import Response
 from .shim.link import HEADER
 from .tools import RecordedTools, Stop, cannot_stand_in
 from .wire import Json, ToolCall
 
 NEEDS_PYTHON = "--live-from needs a Python program, whose client uses httpx, requests, aiohttp or urllib"
-_NO_SIGNATURE = "skip_thought_signature_validator"  # Gemini's word for a call that it did not make.
+_NO_SIGNATURE = {"thoughtSignature": "skip_thought_signature_validator"}  # For a call that Gemini never made.
 _DECISION_CHARS = 300
 
 
@@ -85,20 +85,13 @@ class LiveTurns:
 
     def _without_our_ids(self, body: Json, outputs: dict[str, Json]) -> Json:
         """The provider knows none of the responses and items that were played back."""
-        items, previous = _input_of(body), body.get("previous_response_id")
+        items, previous = prompt_in(body), body.get("previous_response_id")
         while previous in self._played_back:
             output = [item for key, item in outputs.items() if key.startswith(previous)]
-            items = _input_of(self._played_back[previous]) + output + items
+            items = prompt_in(self._played_back[previous]) + output + items
             previous = self._played_back[previous].get("previous_response_id")
-        items = [
-            {
-                key: value
-                for key, value in item.items()
-                if key != "id" or not str(value).startswith(RESPONSE_PREFIX)
-            }
-            for item in resolved(items, outputs)
-        ]
-        if items == _input_of(body):
+        items = list(map(_without_our_id, resolved(items, outputs)))
+        if items == prompt_in(body):
             return body
         rest = {key: value for key, value in body.items() if key != "previous_response_id"}
         return rest | {"input": items} | ({"previous_response_id": previous} if previous else {})
@@ -111,9 +104,7 @@ class LiveTurns:
         try:
             parts = _parts_of_reply(request, body)
         except ValueError as error:
-            raise Stop(
-                f"The real model's reply cannot be read, so its tool calls are unknown: {error}."
-            ) from None
+            raise Stop(f"The live reply cannot be read, so its tool calls are unknown: {error}.") from None
         if recorded is None or recorded.times_asked:
             later = (call for call in self._calls if not (call.times_asked or self._tools.around(call.node)))
             recorded = next(later, None)
@@ -151,20 +142,16 @@ class LiveTurns:
             yield f"Turn {self._first} was never reached, so nothing went live."
 
 
-def _input_of(body: Json) -> list[Json]:
-    given = body.get("input", [])
-    return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
+def _without_our_id(item: Json) -> Json:
+    is_ours = str(item.get("id")).startswith(RESPONSE_PREFIX)
+    return {key: value for key, value in item.items() if key != "id"} if is_ours else item
 
 
 def _signed(content: Json) -> Json:
     parts = content.get("parts") or []
     if any("thoughtSignature" in part for part in parts) or not any("functionCall" in part for part in parts):
         return content
-    return content | {
-        "parts": [
-            part | {"thoughtSignature": _NO_SIGNATURE} if "functionCall" in part else part for part in parts
-        ]
-    }
+    return content | {"parts": [part | _NO_SIGNATURE if "functionCall" in part else part for part in parts]}
 
 
 def _mcp_servers(request: ModelRequest) -> list[str]:
@@ -176,20 +163,17 @@ def _mcp_servers(request: ModelRequest) -> list[str]:
 
 def _parts_of_reply(request: ModelRequest, body: bytes) -> list[Json]:
     """Raises ValueError if *body* is no reply."""
-    chunks: list[Any]
     if body.lstrip().startswith((b"{", b"[")):
-        chunks = whole if isinstance(whole := loads_foreign(body), list) else [whole]
+        responses = list(map(read_response, as_list(loads_foreign(body))))
     else:
         lines = (line[5:].strip().decode() for line in body.splitlines() if line.startswith(b"data:"))
         if not (chunks := [chunk for chunk in map(maybe_json, lines) if isinstance(chunk, dict)]):
             raise ValueError("it is neither JSON nor events")
-        if request.api is not wire.gemini_content:  # Each of Gemini's chunks is a response.
-            from ..helpers.accumulator import StreamAccumulator
+        from ..helpers.accumulator import StreamAccumulator  # Here, since it loads OpenTelemetry.
 
-            stream = StreamAccumulator()
-            for chunk in chunks:
-                stream.add(chunk)
-            return [part for message in stream.response().messages for part in message["parts"]]
-    return [
-        part for chunk in chunks for message in read_response(chunk).messages for part in message["parts"]
-    ]
+        stream = StreamAccumulator()
+        for chunk in chunks:
+            stream.add(chunk)
+        is_gemini = request.api is wire.gemini_content  # Each of its chunks is a response.
+        responses = list(map(read_response, chunks)) if is_gemini else [stream.response()]
+    return [part for response in responses for message in response.messages for part in message["parts"]]

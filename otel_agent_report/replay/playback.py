@@ -126,7 +126,7 @@ class Replay(ModelEndpoint):
             uncovered = self._tools.take_uncovered()
             note = {UNCOVERED: json.dumps(uncovered)} if uncovered else {}
         except Stop as stop:
-            answer, note = self.refuse(400, str(stop)), {HEADER: STOP}
+            answer, note = self.refuse(str(stop)), {HEADER: STOP}
         return answer._replace(headers=answer.headers | note)
 
     def _answer_shim(self, what: str, body: bytes, tag: str) -> Response:
@@ -167,7 +167,7 @@ class Replay(ModelEndpoint):
         if self._goes_live(found[0] if found else None):
             return self._live.begin(request, found[0] if found else None, self.reader.outputs)
         if request.body.get("n") not in (None, 1):
-            return self.refuse(400, "A request for several choices (n > 1) cannot be replayed.")
+            return self.refuse("A request for several choices (n > 1) cannot be replayed.")
         if found is not None:
             return self._play_back(*found, sent)
         if (last := self._matcher.continued_by(sent)) is not None:
@@ -192,9 +192,7 @@ class Replay(ModelEndpoint):
         if (answer := recorded_answer(call.node, sent.request, self._caution)) is None:
             return self._go_on(call.node, sent.request.model, f"during {call.label}")
         if self._strict and self._times_replayed[call.node] >= _times_allowed(call.node, answer):
-            return self.refuse(
-                400, f"The program asked for {call.label} more often than the recorded run did."
-            )
+            return self.refuse(f"The program asked for {call.label} more often than the recorded run did.")
         if call.node.model and sent.request.body.get("model") and is_other_model(call.node, sent.request):
             asked, recorded = one_line(sent.request.model, 60), one_line(call.node.model, 60)
             self._caution(f"The program asked for {asked}, and got the recorded replies of {recorded}.")
@@ -208,9 +206,7 @@ class Replay(ModelEndpoint):
         """Answer a program that gets further than the run did, as it does once a crash is fixed."""
         if self._then is None:
             advice = "To let it finish, give the reply yourself: --then TEXT, or then= in Python."
-            return self.refuse(
-                400, f"The program got further than the recording, which ends {when}. {advice}"
-            )
+            return self.refuse(f"The program got further than the recording, which ends {when}. {advice}")
         self._past_the_end += 1
         return Reply(response_id(last.run.run_id), model, [self._then])
 
@@ -224,9 +220,9 @@ class Replay(ModelEndpoint):
 
     def _refuse_for(self, reason: str, label: str, differences: list[Difference]) -> Response:
         shown = [str(each).removeprefix(f"{label}: ") for each in differences[:_LISTED]]
-        return self.refuse(400, "\n".join([f"A request {reason} {label}:", *shown]))
+        return self.refuse("\n".join([f"A request {reason} {label}:", *shown]))
 
-    def refuse(self, status: int, reason: str) -> Response:
+    def refuse(self, reason: str, status: int = 400) -> Response:
         reason = "\n".join(map(escape_control_chars, reason.split("\n")))
         if reason not in self.errors:
             self.errors.append(reason)
@@ -241,12 +237,8 @@ class Replay(ModelEndpoint):
 
     def summary(self) -> str:
         replayed, unasked = len(self.replayed), [call.label for call in self._unasked()]
-        lines = [
-            *map(str, self.differences),
-            *(() if self.is_untouched else self._live_lines()),
-            *self.errors,
-        ]
-        lines += [how_to_run(*failure) for failure in self._tools.fatal_errors.items()]
+        lines = [*map(str, self.differences), *self._live_lines(), *self.errors]
+        lines += [how_to_run(*each) for each in self._tools.fatal_errors.items()]
         if self.is_untouched:
             lines.append(_NO_REQUEST)
         elif unasked:
@@ -269,7 +261,8 @@ class Replay(ModelEndpoint):
         return "\n".join([*lines, f"{'; '.join(figures)}."])
 
     def _live_lines(self) -> Iterator[str]:
-        yield from self._live.lines()
+        if not self.is_untouched:
+            yield from self._live.lines()
         if self.decisions:
             flush_writers()
             new = [os.path.join(folder, each) for folder, ids in list(self.new_runs.items()) for each in ids]

@@ -84,12 +84,7 @@ class RequestReader:
         api, match = next((each for each in found if each[1]), (None, None))
         if api is None or match is None:
             raise NotServed
-        body = loads_foreign(data)
-        items = first(body, "messages", "input", "contents") if isinstance(body, dict) else None
-        if isinstance(items, str):
-            items = [{"role": "user", "content": items}]
-        if not _is_list_of_objects(items):
-            raise ValueError("it has no list of messages")
+        items = resolved(prompt_in(body := loads_foreign(data)), self.outputs)
         if not _is_list_of_objects(body.get("tools") or []):
             raise ValueError("its tools are no list of objects")
         system = first(body, "system", "instructions", "systemInstruction", "system_instruction")
@@ -99,8 +94,7 @@ class RequestReader:
             api,
             body,
             str(body.get("model") or (named[1] if named else "")),
-            [{"role": "system", "parts": parts}] * bool(parts)
-            + self._messages(resolved(items or [], self.outputs)),
+            [{"role": "system", "parts": parts}] * bool(parts) + self._messages(items),
             streams=bool(body.get("stream")) or path.endswith(":streamGenerateContent"),
             only_counts=bool(match.groupdict().get("count")),
             has_shim=has_shim,
@@ -111,6 +105,13 @@ class RequestReader:
         known = common_start(self._last[0], items)
         self._last = items, self._last[1][:known] + read_messages(items[known:])
         return self._last[1]
+
+
+def prompt_in(body: Any) -> list[Json]:
+    items: Any = first(body, "messages", "input", "contents") if isinstance(body, dict) else None
+    if not (isinstance(items, str) or _is_list_of_objects(items)):
+        raise ValueError("it has no list of messages")
+    return [{"role": "user", "content": items}] if isinstance(items, str) else list(items)
 
 
 def resolved(items: list[Json], outputs: dict[str, Json]) -> list[Json]:

@@ -53,7 +53,7 @@ class ModelEndpoint(ThreadingTCPServer):
         """One call runs at a time."""
         raise NotImplementedError
 
-    def refuse(self, status: int, reason: str) -> Response:
+    def refuse(self, reason: str, status: int = 400) -> Response:
         """The answer to a request that is no model call."""
         return failure(status, error_body(reason))
 
@@ -96,9 +96,9 @@ class ModelEndpoint(ThreadingTCPServer):
             request = self.reader.read(target, body, has_shim=shim_tag is not None)
         except NotServed:
             served = "Chat Completions, Responses, Messages and generateContent"
-            return self.refuse(404, f"{path} is not served; only {served} are.")
+            return self.refuse(f"{path} is not served; only {served} are.", 404)
         except (ValueError, TypeError) as error:
-            return self.refuse(400, f"The request to {path} cannot be read: {error}.")
+            return self.refuse(f"The request to {path} cannot be read: {error}.")
         if not isinstance(reply := self.answer(request), Reply):
             return reply
         whole, events = request.api(request.body, reply)
@@ -131,7 +131,7 @@ class _Handler(BaseHTTPRequestHandler):
             elif self.headers.get("Host", "").partition(":")[0] not in ("127.0.0.1", "localhost"):
                 answer = failure(403, error_body("Address this server as 127.0.0.1."))
             elif not is_readable or "Transfer-Encoding" in self.headers:
-                answer = self.server.refuse(413, "A request must state its length, of 256 MB at most.")
+                answer = self.server.refuse("A request must state its length, of 256 MB at most.", 413)
             else:
                 answer = self.server.respond(self.path, body, self.headers.get(HEADER))
         if answer.status is None:

@@ -18,7 +18,6 @@ from .shim.link import is_live
 from .shim.results import Result
 from .wire import Json, ToolCall
 
-_COMMAND_KEYS = {"update", "goto"}
 _ARGUMENT_CHARS = 200
 
 
@@ -105,12 +104,8 @@ class RecordedTools:
         for asker, calls in self._after.items():
             for each in calls if asker and asker.run.start_ms < step.run.start_ms else ():
                 has_run = any(one.output is not None or one.is_error or one.state for one in each.attempts)
-                if (
-                    each.call
-                    and each.name == step.name
-                    and step.call_id in (None, each.call.id)
-                    and not has_run
-                ):
+                is_same = each.call and each.name == step.name and step.call_id in (None, each.call.id)
+                if is_same and not has_run:
                     return each
         return None
 
@@ -202,11 +197,9 @@ class RecordedTools:
     def check_results(self, request: ModelRequest) -> None:
         """Raise Stop if the request has a result that we were to give and did not."""
         for part in _last_results((each["role"], each["parts"]) for each in reversed(request.messages)):
-            by_id = [each for each in self._waiting if each.call.id == part.get("id")]
-            by_name = [
-                each for each in self._waiting if each.call.name == part.get("name") and "id" not in part
-            ]
-            if (asked := max(by_id or by_name, key=lambda each: each.is_given, default=None)) is None:
+            key = "id" if "id" in part else "name"
+            fitting = [each for each in self._waiting if getattr(each.call, key) == part.get(key)]
+            if (asked := max(fitting, key=lambda each: each.is_given, default=None)) is None:
                 continue
             self._waiting.remove(asked)
             name = asked.call.name
@@ -242,13 +235,9 @@ class RecordedTools:
             # In a plain replay the call is known by its place, as when an argument is the time.
             unasked = (each for each in calls if each.call is None and not each.times_given)
             if placed := (asked and asked.recorded) or next(unasked, None):
-                recorded, old = placed, placed.arguments[-1]
-            difference = Difference(
-                f"the tool {_shown(name)}",
-                "its arguments" if placed else "a further call",
-                old if placed else None,
-                arguments,
-            )
+                recorded = placed
+            place, old = ("its arguments", placed.arguments[-1]) if placed else ("a further call", None)
+            difference = Difference(f"the tool {_shown(name)}", place, old, arguments)
         if recorded is None or not (recorded.attempts or recorded.sent):
             call = f"{_shown(name)}({one_line(arguments, _ARGUMENT_CHARS)})"
             who = "The model asked for" if is_live and asked else "The program called"
@@ -300,10 +289,8 @@ def _why_not(step: ToolNode) -> str | None:
     if step.state is not None:
         return f"its recorded call did not finish: it is {step.state}"
     output = step.output
-    is_command = (
-        output.keys() >= _COMMAND_KEYS if isinstance(output, dict) else str(output).startswith("Command(")
-    )
-    if is_command or step.data.get("handoff"):
+    has_command_keys = isinstance(output, dict) and output.keys() >= {"update", "goto"}
+    if has_command_keys or str(output).startswith("Command(") or step.data.get("handoff"):
         return "it returned a Command, whose update is not recorded"
     return None
 

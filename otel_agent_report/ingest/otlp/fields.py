@@ -7,10 +7,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from ..._json import json_of, maybe_json
 
+T = TypeVar("T")
 _TRACE_ID_BYTES = 16
 _SPAN_ID_BYTES = 8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -115,28 +116,21 @@ def is_remote(flags: int, kind: Any) -> bool:
     return kind in (2, 5) or (isinstance(kind, str) and kind.upper().endswith(("SERVER", "CONSUMER")))
 
 
-def text(value: Any, label: str) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    raise ValueError(f"{label} is not a string")
+def _reader_of(kind: type[T], noun: str) -> Callable[[Any, str], T]:
+    def read(value: Any, label: str) -> T:
+        """An absent value is an empty one."""
+        if isinstance(value, kind):
+            return value
+        if value is None:
+            return kind()
+        raise ValueError(f"{label} is not {noun}")
+
+    return read
 
 
-def mapping(value: Any, label: str) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return value
-    if value is None:
-        return {}
-    raise ValueError(f"{label} is not an object")
-
-
-def sequence(value: Any, label: str) -> list[Any]:
-    if isinstance(value, list):
-        return value
-    if value is None:
-        return []
-    raise ValueError(f"{label} is not a list")
+text = _reader_of(str, "a string")
+mapping: Callable[[Any, str], dict[str, Any]] = _reader_of(dict, "an object")
+sequence: Callable[[Any, str], list[Any]] = _reader_of(list, "a list")
 
 
 def attributes(pairs: Any) -> dict[str, Any]:

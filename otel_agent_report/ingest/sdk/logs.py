@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from opentelemetry.trace import get_current_span
 
@@ -25,15 +25,8 @@ def logs_module(name: str) -> Any:
 
 
 _export = logs_module("opentelemetry.sdk.logs.export")
-if TYPE_CHECKING:
-
-    class _Processor: ...
-
-    class _Exporter: ...
-
-else:
-    _Processor = logs_module("opentelemetry.sdk.logs").LogRecordProcessor
-    _Exporter = getattr(_export, "LogRecordExporter", None) or _export.LogExporter
+_Processor: Any = logs_module("opentelemetry.sdk.logs").LogRecordProcessor
+_Exporter: Any = getattr(_export, "LogRecordExporter", None) or _export.LogExporter
 
 
 def _put(writer: Writer, item: Any) -> None:
@@ -58,7 +51,7 @@ def _put(writer: Writer, item: Any) -> None:
         warn_once("log hook", f"a log record could not be queued ({describe(error)})")
 
 
-class ReportLogProcessor(_Processor):
+class ReportLogProcessor(_Processor):  # type: ignore[misc]
     """Joins log records to their spans; add it with `logger_provider.add_log_record_processor`.
 
     *reports* is the processor or exporter that gets the spans; its options, masking included, apply.
@@ -84,7 +77,7 @@ class ReportLogProcessor(_Processor):
             self._writer.flush(FlushMode.EXPORT, timeout_millis / 1000)
 
 
-class ReportLogExporter(_Exporter):
+class ReportLogExporter(_Exporter):  # type: ignore[misc]
     """For `OTEL_LOGS_EXPORTER=agent_report`, beside the span exporter and with the same variables."""
 
     def __init__(self, **options: Unpack[OptionArguments]) -> None:

@@ -63,7 +63,7 @@ async def _exchange(server: Link, client: _Client, url: object, body: object) ->
         # The server sees the reply first, and may stop the program before it acts on it.
         verdict = server.post(CONTROL + "live", answer.body, f"{live_id} {status}")
     for tool in json.loads(verdict.headers.get(UNCOVERED, "[]")):
-        functions.block_named(tool)
+        functions.block_named(server, tool)
     return await _result(client.respond(answer))
 
 

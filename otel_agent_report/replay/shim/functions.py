@@ -6,6 +6,7 @@ The program may hold the function anywhere, so it is the function's code that is
 import gc
 import sys
 from collections.abc import Callable
+from functools import cache
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -44,11 +45,12 @@ def declare(tool: str, function: Any) -> None:
         _update(function, _declared[function])
 
 
-def block_named(tool: str) -> None:
+@cache  # Once in a replay, since it looks at every object.
+def block_named(_: link.Link, tool: str) -> None:
     """Block the functions that have this tool's name, except one that is itself calling the model."""
     from traceback import walk_stack
 
-    running = [frame.f_code for frame, _ in walk_stack(sys._getframe())]
+    running = [frame.f_code for frame, _line in walk_stack(sys._getframe())]
     for each in gc.get_objects():
         is_named = type(each) is FunctionType and each.__code__.co_name == tool
         if is_named and _is_programs(each) and each.__code__ not in running:
