@@ -189,7 +189,7 @@ class ContentDeduper:
         position = self._contents.add_prompt(base, self._join_replies(more))
         is_list = raw and (type(raw) is not str or (raw[0] == "[" and raw[-1] == "]" and more))
         if is_list and len(self._markers) == system_markers:  # A prefix match would miss the markers.
-            self._recent.insert(0, (system_at, raw[:-1] if type(raw) is str else raw, position))
+            self._recent.insert(0, (system_at, raw, position))
             del self._recent[_RECENT_PROMPTS:]
         return position
 
@@ -242,15 +242,16 @@ def _key(raw: Any) -> str | bytes:
 
 def _added(earlier: str | list[Any], raw: str | list[Any]) -> list[Any] | None:
     """The messages that *raw* adds to an earlier prompt, or None if it does not continue that one."""
+    if raw == earlier:
+        return []
     length = len(earlier)
     if isinstance(raw, list):
         return raw[length:] if raw[:length] == earlier else None
-    if not isinstance(earlier, str) or not raw.startswith(earlier):
+    # As text, the comma stands where the earlier prompt had its closing bracket.
+    if not (isinstance(earlier, str) and raw.startswith(",", length - 1) and raw.startswith(earlier[:-1])):
         return None
-    if raw[length : length + 1] != ",":
-        return [] if raw[length:] == "]" else None
     try:
-        items: list[Any] = loads_foreign("[" + raw[length + 1 :])
+        items: list[Any] = loads_foreign("[" + raw[length:])
     except ValueError:
         return None
     return items

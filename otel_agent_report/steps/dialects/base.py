@@ -83,13 +83,10 @@ class ParsedSpan:
     def take(self, fields: Mapping[str, str | None]) -> None:
         """Move attributes into fields; the first value for a field stays. A field of None discards."""
         attributes = self.attributes
-        for key in fields:
-            if key in attributes:
-                value, field = attributes.pop(key), fields[key]
-                if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
-                    setattr(self, field, value)
-                if not attributes:
-                    return
+        for key in filter(attributes.__contains__, fields):
+            value, field = attributes.pop(key), fields[key]
+            if field is not None and getattr(self, field) is None and (value != "" or field == "output"):
+                setattr(self, field, value)
 
     def take_prefixed(self, prefix: str) -> dict[str, Any]:
         """Remove the attributes under *prefix* and return them without it."""
