@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
-from typing import Any, Self
+from typing import Any, Required, Self, TypedDict, Unpack
 
 from ._format import needs_extra
 from .model_names import Model, ModelIndex
@@ -15,6 +15,14 @@ AUTO = "auto"
 _UNITS = ("per_1k", "per_1m")
 RATE_NAMES = {"input": "input", "output": "output", "cache_read": "cacheRead", "cache_write": "cacheWrite"}
 _MAX_CACHED_MODELS = 4096
+
+
+class _Arguments(TypedDict, total=False):
+    input: Required[float]
+    output: float | None
+    cache_read: float | None
+    cache_write: float | None
+    approximate: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,38 +36,16 @@ class Price:
     approximate: bool = False  # The model has tiers, fees or dated prices that these rates cannot express.
 
     @classmethod
-    def per_1m(
-        cls,
-        *,
-        input: float,
-        output: float | None = None,
-        cache_read: float | None = None,
-        cache_write: float | None = None,
-        approximate: bool = False,
-    ) -> Self:
+    def per_1m(cls, **rates: Unpack[_Arguments]) -> Self:
         """Dollars per million tokens. A cache rate that is left out is taken to be the input rate."""
-        return cls(
-            input=input,
-            output=output,
-            cache_read=cache_read,
-            cache_write=cache_write,
-            approximate=approximate,
-        )
+        return cls(**rates)
 
     @classmethod
-    def per_1k(
-        cls,
-        *,
-        input: float,
-        output: float | None = None,
-        cache_read: float | None = None,
-        cache_write: float | None = None,
-        approximate: bool = False,
-    ) -> Self:
+    def per_1k(cls, **rates: Unpack[_Arguments]) -> Self:
         """Dollars per thousand tokens. A cache rate that is left out is taken to be the input rate."""
-        stated = cls(input=input, output=output, cache_read=cache_read, cache_write=cache_write)
-        rates = {name: round(rate * 1000, 9) for name, rate in stated._rates().items()}
-        return cls(**rates, approximate=approximate)
+        stated = cls(**rates)
+        scaled = {name: round(rate * 1000, 9) for name, rate in stated._rates().items()}
+        return cls(**scaled, approximate=stated.approximate)
 
     def __post_init__(self) -> None:
         if not isinstance(self.approximate, bool):
