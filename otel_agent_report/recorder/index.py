@@ -21,7 +21,7 @@ _SPARE_PAGE = "agent-report-index.html"
 _HEAD_BYTES = 2048
 _RECENT_BYTES = 2**18  # Of rows: some hundreds of runs, among which a new one's duplicate is sought.
 _INSTRUMENTATION = re.compile(rb'"traced":\{"by":(\d+)')
-_REWRITE_BELOW_BYTES = 64 * 1024  # Of rows. Above it, new rows are appended to the page.
+_SMALL_BYTES = 64 * 1024  # Of rows.
 
 
 def index_path(folder: Folder) -> str:
@@ -35,16 +35,19 @@ def index_path(folder: Folder) -> str:
     return path if ours else os.path.join(folder.path, _SPARE_PAGE)
 
 
-def add_rows(folder: Folder, rows: list[Row], *, with_page: bool) -> None:
-    """Without *with_page*, the page is kept current if it exists, and not made if it does not."""
+def add_rows(folder: Folder, rows: list[Row], *, with_page: bool, is_first: bool = True) -> None:
+    """Without *with_page*, the page is kept current if it exists, and not made if it does not.
+
+    *is_first* says that this writer has added no rows before.
+    """
     with LockedFile(folder.index_lock):
         with OpenFile(folder.rows) as file:
             size_before = file.size
             file.append_lines(json_lines(rows))
         path = index_path(folder)
         with_page = with_page or os.path.exists(path)
-        # Listing the whole folder is paid for only while it is small, and each time that it doubles.
-        is_due = size_before < _REWRITE_BELOW_BYTES or size_before.bit_length() < file.size.bit_length()
+        # Listing the whole folder is paid for when it doubles, and by a new writer while it is small.
+        is_due = size_before.bit_length() < file.size.bit_length() or (is_first and file.size < _SMALL_BYTES)
         if (
             is_due
             or _lacks_oldest_run(folder)

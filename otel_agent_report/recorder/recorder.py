@@ -82,7 +82,7 @@ class Recorder:
         self._new_rows = 0  # Since the last check for pruning.
         self._retry_at = self._alive_due = inf
         self._active_at = 0.0
-        self._announced = options.quiet
+        self._has_added_rows = False
         self.failure: OSError | None = None  # Why the last commit left something unwritten.
         self.run_count = 0
         self.unchanged_count = 0  # Runs of which every span was known already.
@@ -316,11 +316,11 @@ class Recorder:
         try:
             if rows := context.finish() + [{"lostSpans": self._lost}] * bool(self._lost):
                 self._lock.claim(())
-                add_rows(folder, rows, with_page=context.options.format != "json")
-                context.rows, self._lost = [], 0
+                is_first, options = not self._has_added_rows, context.options
+                add_rows(folder, rows, with_page=options.format != "json", is_first=is_first)
+                context.rows, self._lost, self._has_added_rows = [], 0, True
                 self._new_rows += len(rows)
-                if not self._announced:
-                    self._announced = True
+                if is_first and not options.quiet:
                     say(f"otel-agent-report: reports are in {self.location}")
             self._lock.keep(self._unfinished)
         except OSError as error:

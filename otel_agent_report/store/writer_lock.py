@@ -41,7 +41,7 @@ class WriterLock:
         if not unfinished:
             remove(self._stem + _RUNS)
             self._listed.clear()
-        elif len(self._listed) > len(unfinished) * 1.25:
+        elif len(self._listed) > 2 * len(unfinished):
             replace_file(self._stem + _RUNS, _lines(unfinished))
             self._listed = set(unfinished)
 

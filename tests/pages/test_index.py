@@ -76,7 +76,7 @@ def test_a_call_traced_twice_counts_once_in_the_sums(app, visit, response_id, to
 
 
 def test_a_duplicate_is_marked_in_an_index_that_grows_by_appending(app, visit, monkeypatch):
-    monkeypatch.setattr("otel_agent_report.recorder.index._REWRITE_BELOW_BYTES", 0)
+    monkeypatch.setattr("otel_agent_report.recorder.index._SMALL_BYTES", 0)
     for trace in range(1, 41):
         call = chat_attributes(100, 10, **{"gen_ai.response.id": f"r{trace}"})
         start = trace * 100

@@ -14,7 +14,7 @@ from otel_agent_report.recorder import index
 def record(request, make_app, monkeypatch):
     """Records runs from a new process each time. A large index is appended to, not rewritten."""
     if request.param == "large":
-        monkeypatch.setattr(index, "_REWRITE_BELOW_BYTES", 0)
+        monkeypatch.setattr(index, "_SMALL_BYTES", 0)
 
     def record(path, *traces):
         runs = (span(1, None, "t", trace, trace + 1, tool_attributes(), trace=trace) for trace in traces)

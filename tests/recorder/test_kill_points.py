@@ -221,7 +221,7 @@ def assert_promises_hold(path, flushed=()):
 def index_size(request, monkeypatch):
     """A small index is replaced, and a large one appended to."""
     if getattr(request, "param", "small") == "large":
-        monkeypatch.setattr(index, "_REWRITE_BELOW_BYTES", 0)
+        monkeypatch.setattr(index, "_SMALL_BYTES", 0)
 
 
 @pytest.fixture
