@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-from dataclasses import astuple
 from pathlib import Path
 from pickle import dumps, loads
 
+from msgspec.structs import astuple
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import StatusCode, set_span_in_context

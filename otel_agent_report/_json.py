@@ -81,7 +81,8 @@ def json_lines(items: Iterable[Any]) -> bytes:
 def _is_faithful(value: Any, encoded: bytes) -> bool:
     if encoded.find(b"null") >= 0 and loads(encoded) != value:  # It may have been NaN.
         return False
-    return len(encoded) < 2 * MAX_VALUE_DEPTH or dumps(value, option=INDENT).find(_TOO_DEEP) < 0
+    is_shallow = len(encoded) < 1000 and encoded.count(b"{") + encoded.count(b"[") < MAX_VALUE_DEPTH
+    return is_shallow or dumps(value, option=INDENT).find(_TOO_DEEP) < 0
 
 
 def valid_text(text: str) -> str:

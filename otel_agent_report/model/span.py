@@ -1,7 +1,8 @@
 """A span and a log record, in one shape whether they came from the SDK, a file or the receiver."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from .scores import RESPONSE_ID
 
@@ -15,8 +16,7 @@ class Event(NamedTuple):
     attributes: dict[str, Any]
 
 
-@dataclass(slots=True)
-class Span:
+class Span(Struct, gc=False):
     """Ids are lower-case hex. Values are as the sender gave them: not yet cleaned or masked."""
 
     trace_id: str

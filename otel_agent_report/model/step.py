@@ -1,7 +1,8 @@
 """What we make of a span: masked, in one vocabulary, and ready for the journal."""
 
-from dataclasses import dataclass
 from typing import Any, TypedDict
+
+from msgspec import Struct
 
 KINDS = ("workflow", "loop", "parallel", "agent", "chat", "tool", "step")
 # The outcomes of a run with no end, whose duration is only a lower bound.
@@ -73,8 +74,7 @@ class Facts(TypedDict, total=False):
     output: int
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Struct, gc=False):
     """The order of the fields is the journal's format."""
 
     id: str

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import replace
 from math import inf
+
+from msgspec.structs import replace
 
 from ..limits import MAX_QUEUED_SPANS, MAX_WATCHED_TRACES
 from ..model.scores import EVENT
@@ -49,7 +50,7 @@ class Admission:
         unsorted = self._unsorted
         for parsed in self._parse(spans):
             if (arrivals := unsorted.get(parsed.span.trace_id)) is None:
-                arrivals = unsorted[parsed.span.trace_id] = Arrivals([])
+                arrivals = unsorted[parsed.span.trace_id] = Arrivals()
             arrivals.spans.append(parsed)
         for log in logs:
             if not 0 <= log.time_ns < _LATEST_TIME_NS or (addition := read_log(log)) is None:
@@ -153,7 +154,8 @@ def _without_text(parsed: ParsedSpan) -> ParsedSpan:
     """Only what kind of step it is, and those of its names that read as a program's."""
     span = parsed.span
     name = span.name if is_identifier(span.name) else parsed.kind
-    bare = ParsedSpan(replace(span, name=name, attributes={}, events=(), failed=False, status_message=None))
+    span = replace(span, name=name, attributes={}, events=(), failed=False, status_message=None)
+    bare = ParsedSpan(span, span.attributes)
     bare.kind, bare.role, bare.plumbing = parsed.kind, parsed.role, parsed.plumbing
     bare.model, bare.request_model, bare.provider = parsed.model, parsed.request_model, parsed.provider
     for field in ("name", "tool", "agent", "evaluation"):

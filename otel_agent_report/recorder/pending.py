@@ -74,6 +74,8 @@ class PendingTraces:
         buffer.add(trace_id, [spans], count + text_chars // _CHARS_PER_SPAN)
 
     def take(self, trace_id: str) -> list[ParsedSpan]:
+        if trace_id not in self:
+            return []
         return list(chain(*self._open.take(trace_id)[0], *self._ended.take(trace_id)[0]))
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from itertools import chain
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
+
+from msgspec.structs import astuple
 
 from .._json import Encoded
 from ..model.contents import Contents
@@ -20,7 +22,6 @@ from ..tree.report import Report, make_report
 # A model, requested model, provider, host and start time. Stored rates hold for the steps whose key starts
 # with theirs: a user's row has no time, and an earlier release's no host.
 _PriceKey = tuple[Any, ...]
-_fields = attrgetter(*Step.__slots__)
 _CONTENT_BYTES_PER_STEP = 100  # Content is held in several forms, so this much weighs as much as a step.
 
 
@@ -82,7 +83,7 @@ class RunState:
         return {
             "values": list(map(Encoded, self.contents.encoded[values:])),
             "prompts": self.contents.stored_prompts[prompts:],
-            "steps": list(map(_fields, steps)),
+            "steps": list(map(astuple, steps)),
         }
 
     def whole_entry(self) -> JournalEntry:

@@ -7,6 +7,9 @@ from itertools import filterfalse
 from math import inf
 from time import monotonic
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from .._json import dumps
 from .._log import describe, warn_once
 from ..limits import IDLE_SECONDS, MAX_STEPS
@@ -40,11 +43,10 @@ _NO_WRITER = "nobody"
 _FILES = {"json": [REPORT], "html": [PAGE], "both": [REPORT, PAGE]}
 
 
-@dataclass
-class Arrivals:
+class Arrivals(Struct, gc=False):
     """What came for one trace since the last commit."""
 
-    spans: list[ParsedSpan] = field(default_factory=list)
+    spans: list[ParsedSpan] = []
     lost: int = 0
 
 
@@ -66,6 +68,7 @@ class WriterContext:
 
     def __post_init__(self) -> None:
         self.masker = Masker(self.options.redact)
+        self.settings = {name: getattr(self.options, name) for name in ("format", "content", "records")}
         self.day_files = DayFiles(self.folder) if self.folder else None
 
     def finish(self) -> list[Row]:
@@ -161,10 +164,8 @@ class RunWriter:
             steps += self._interrupt_abandoned_steps()
         entry = state.entry(steps) if steps else {}
         if any(step.kind != LOG for step in steps):
-            options = context.options
-            settings = {"format": options.format, "content": options.content, "records": options.records}
-            if settings != state.settings:
-                entry["settings"] = settings
+            if context.settings != state.settings:
+                entry["settings"] = context.settings
             if not (context.sees_starts or is_final or context.writer in state.waiting):
                 entry["waiting"] = {context.writer: True}
         if is_final and context.writer in state.waiting:
@@ -197,7 +198,7 @@ class RunWriter:
                 lost += 1
                 continue
             if step.end_ns is None:
-                step.facts["writer"] = context.writer
+                step = _with_writer(step, context.writer)
             elif step.kind == LOG and (
                 step.id in state.logs or not (step.data or step.facts.keys() - {"target"})
             ):
@@ -213,9 +214,9 @@ class RunWriter:
         state, context = self.state, self._context
         ours = [step_id for step_id, writer in state.open.items() if writer == context.writer]
         trace_id = trace_of(self.id)
-        steps = [state.steps[step_id] for step_id in ours if context.is_abandoned(trace_id, step_id)]
+        abandoned = (state.steps[step_id] for step_id in ours if context.is_abandoned(trace_id, step_id))
+        steps = [_with_writer(step, _NO_WRITER) for step in abandoned]
         for step in steps:
-            step.facts = {**step.facts, "writer": _NO_WRITER}
             state.add(step)
         return steps
 
@@ -299,3 +300,7 @@ class RunWriter:
         if self._journal is not None and self._file is not None:
             self._journal.append(self._file, entry)
         self.state.apply(entry)
+
+
+def _with_writer(step: Step, writer: str) -> Step:
+    return replace(step, facts={**step.facts, "writer": writer})

@@ -1,7 +1,9 @@
 """Turning a ParsedSpan into a Step. Everything that is ever written passes through here and is masked."""
 
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
@@ -33,16 +35,6 @@ _CUT_JSON_NOTE = (
 _ASGI_MESSAGES = (" http send", " http receive", " websocket send", " websocket receive")
 
 
-class _Reply(NamedTuple):
-    raw: Any
-    facts: Facts  # Its messages, and the tools that it asks for.
-    parts: list[Part]
-    stop_reasons: list[Any]  # One for each message.
-
-
-_NO_REPLY = _Reply(None, {}, [], [])
-
-
 class StepBuilder:
     """Builds the steps of one run. A ParsedSpan is never changed, so that a failed write can be redone."""
 
@@ -55,12 +47,24 @@ class StepBuilder:
         self._deduper = ContentDeduper(contents, masker)
         self._origins: dict[tuple[int, str, str, str | None], tuple[int, object]] = {}
         self._prices = options.prices
-        self._reply = _NO_REPLY
+        self._open: dict[str, tuple[ParsedSpan, Step]] = {}  # By span id.
 
     def forget_raw_text(self) -> None:
-        self._deduper, self._reply = ContentDeduper(self._contents, self._masker), _NO_REPLY
+        self._deduper, self._open = ContentDeduper(self._contents, self._masker), {}
 
     def build(self, parsed: ParsedSpan) -> Step:
+        """A step that was built while it was open is built again only if its span has changed."""
+        span = parsed.span
+        earlier, step = self._open.pop(span.id, (None, None))
+        if earlier and step and parsed == replace(earlier, span=replace(earlier.span, end_ns=span.end_ns)):
+            step = replace(step, end_ns=span.end_ns)
+        else:
+            step = self._build(parsed)
+        if span.end_ns is None:
+            self._open[span.id] = parsed, step
+        return step
+
+    def _build(self, parsed: ParsedSpan) -> Step:
         span = parsed.span
         data = parsed.data.copy() if parsed.data else {}
         facts: Facts = {"role": parsed.role} if parsed.role else {}
@@ -195,11 +199,13 @@ class StepBuilder:
             facts["stream_ns"] = int(seconds * 1e9)
         if self._content:  # Before the reply, as the deduper matches the prompt against the last reply.
             self._add_prompt(parsed, step)
-        _, replied, parts, reasons = self._read_reply(parsed.reply)
-        facts.update(replied)
-        if reasons and "asked" not in facts and _is_blank(parts, has_prompt=parsed.prompt is not None):
-            facts["blank"] = True
-        reason = parsed.stop_reason or reasons
+        reason, parts = parsed.stop_reason, []
+        if parsed.reply is not None:
+            items = as_list(parsed.reply)
+            reason = reason or [item.get("finish_reason") for item in items if isinstance(item, dict)]
+            parts = self._add_reply(items, step)
+            if "asked" not in facts and items and _is_blank(parts, has_prompt=parsed.prompt is not None):
+                facts["blank"] = True
         if reason and (word := read_stop_word(reason)) and (self._content or is_identifier(word)):
             data["stopReason"] = self._name("stopReason", general := STOP_REASONS.get(word, word))
             if word != general:
@@ -209,18 +215,14 @@ class StepBuilder:
         add_provider_tools(parsed, step, parts)
         return model
 
-    def _read_reply(self, raw: Any) -> _Reply:
-        if raw is None:
-            return _NO_REPLY
-        if type(raw) is str and raw == self._reply.raw:  # Another layer, or the same step while it was open.
-            return self._reply
-        _, facts, parts, reasons = reply = _Reply(raw, {}, [], [])
-        for item in as_list(raw):
+    def _add_reply(self, items: list[Any], step: Step) -> list[Part]:
+        """Add the reply and the tools that it asks for, and return its parts."""
+        facts, parts = step.facts, []
+        for item in items:
             message = read_message(item, "assistant")
             if self._content:
                 facts.setdefault("reply", []).append(self._deduper.reply(item, message))
             parts += message["parts"]
-            reasons.append(item.get("finish_reason") if isinstance(item, dict) else None)
         for part in parts:
             if part["type"] == "tool_call":
                 call_id = part.get("id") and self._name("callId", part["id"])
@@ -228,8 +230,7 @@ class StepBuilder:
                 facts.setdefault("asked", []).append([call_id, name])
                 if type(given := part.get("arguments")) is str and _is_broken_json(given):
                     facts.setdefault("malformed", []).append(name)
-        self._reply = reply
-        return reply
+        return parts
 
     def _add_prompt(self, parsed: ParsedSpan, step: Step) -> None:
         facts, raw = step.facts, parsed.prompt
@@ -302,7 +303,7 @@ class StepBuilder:
         if parsed.prompt is not None or (parsed.system is not None and parsed.kind == "step"):
             facts["prompt"] = self._deduper.prompt(parsed.system, parsed.prompt)
         if parsed.reply is not None:
-            facts.update(self._read_reply(parsed.reply).facts)
+            self._add_reply(as_list(parsed.reply), step)
         if parsed.tools and step.kind == "step" and not parsed.plumbing:
             facts["tools"] = self._deduper.tools(parsed.tools)
         if parsed.input is not None:

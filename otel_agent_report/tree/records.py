@@ -103,9 +103,8 @@ def make_records(run: Tree, calls: list[TreeNode], *, with_content: bool) -> Ite
         elif (requested := facts.get("request_model")) and requested != data.get("model"):
             record["request_model"] = requested
         keys = _TOOL_FIELDS if is_tool else _MODEL_FIELDS
-        for field in keys:
-            if field in data:
-                record[keys[field]] = data[field]
+        for field in filter(data.__contains__, keys):
+            record[keys[field]] = data[field]
         if "host" in facts and facts["host"] != data.get("provider"):
             record["host"] = facts["host"]
         if left_out := unstated(call):

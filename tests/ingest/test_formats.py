@@ -8,9 +8,9 @@ import random
 import re
 import tarfile
 import uuid
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 from support import EXTRA_TRACES, Folder, needs_extra_traces, nodes, outline
 
 from otel_agent_report.cli.main import main

@@ -3,11 +3,11 @@
 import json
 import random
 from copy import deepcopy
-from dataclasses import replace
 from itertools import count
 
 import pytest
 from corpus import every_case, files_of
+from msgspec.structs import replace
 from support import (
     START_NS,
     Folder,

@@ -5,9 +5,10 @@ another instrumentation's span, that span's attributes are in its metadata, and 
 """
 
 import re
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from ..._json import json_of, maybe_json
 from ...model.scores import COMMENT, EVENT, LABEL, NAME, VALUE

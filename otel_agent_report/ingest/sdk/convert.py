@@ -1,8 +1,9 @@
 """Snapshots of SDK spans as plain spans, and what can be told of a snapshot before converting it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from ...model import replays
 from ...model.span import Event, Span

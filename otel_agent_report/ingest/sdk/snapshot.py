@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -18,8 +18,7 @@ _NO_PARENT = SpanContext(0, 0, is_remote=False)
 _NAMES_A_CALL = re.compile(r"(?:span\.kind|operation\.name|model|model_name|provider|provider\.name)$")
 
 
-@dataclass(slots=True)
-class Snapshot:
+class Snapshot(Struct, gc=False):
     """Queued instead of the span, whose many objects would slow the application's garbage collection."""
 
     trace_id: int

@@ -1,9 +1,10 @@
 """What a dialect is, and the ParsedSpan that it fills in."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from ...model.scores import Score
 from ...model.span import Event, Log, Span
@@ -12,15 +13,14 @@ from ..messages.responses import Response, read_request
 from ..messages.usage import Counts, amount, merge_counts
 
 
-@dataclasses.dataclass(slots=True, eq=False, repr=False)
-class ParsedSpan:
+class ParsedSpan(Struct, gc=False):
     """What the dialects understood of one span. Values are raw: unmasked, and of any type or shape.
 
     A dialect removes from `attributes` what it consumes; the rest lands in the node's data.
     """
 
     span: Span
-    attributes: dict[str, Any] = dataclasses.field(init=False)
+    attributes: dict[str, Any]
     events: tuple[Event, ...] = ()
 
     kind: str = "step"  # One of KINDS or OPERATIONS in model/step.py.
@@ -44,9 +44,7 @@ class ParsedSpan:
     response_id: Any = None
     stop_reason: Any = None
     provider_error: Any = None
-    counts: Counts = dataclasses.field(
-        default_factory=dict
-    )  # Every count that the span states; see `add_counts`.
+    counts: Counts = {}  # Every count that the span states; see `add_counts`.
     usage: Counts | None = None  # The counts reconciled, once every dialect has read.
     omits_cache: bool = False  # The producer never states cache reads, so their number is unknown.
     omits_zero: bool = False  # The producer states cache reads whenever there are any.
@@ -76,9 +74,6 @@ class ParsedSpan:
 
     data: dict[str, Any] | None = None  # Fields for the node, written unmasked: never content.
     meta: dict[str, Any] | None = None
-
-    def __post_init__(self) -> None:
-        self.attributes, self.events = self.span.attributes, self.span.events
 
     def take(self, fields: Mapping[str, str | None]) -> None:
         """Move attributes into fields; the first value for a field stays. A field of None discards."""

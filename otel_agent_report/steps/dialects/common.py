@@ -78,7 +78,7 @@ def _count_embedded(parsed: ParsedSpan) -> None:
 def _read_mcp_error(parsed: ParsedSpan) -> None:
     """An MCP server reports a tool's failure in the result, which many clients do not check."""
     result = parsed.output
-    if isinstance(result, str):
+    if isinstance(result, str) and result.startswith(("{", '"')):
         if "isError" not in result and "is_error" not in result:
             return
         result = read_payload(result)

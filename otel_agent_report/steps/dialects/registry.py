@@ -52,7 +52,7 @@ def _matching(name: str, scope: str, keys: tuple[str, ...]) -> list[_Reader]:
 
 def read_span(span: Span) -> ParsedSpan:
     """Read *span*, consuming its attributes. A span that no dialect understands is a generic step."""
-    parsed = ParsedSpan(span)
+    parsed = ParsedSpan(span, span.attributes, span.events)
     for read in readers_of(span.name, span.scope, span.attributes):
         try:
             read(parsed)
@@ -67,7 +67,7 @@ def read_span(span: Span) -> ParsedSpan:
 def read_log(log: Log) -> ParsedSpan | None:
     """Read *log* as an addition to the span that it points at, if any dialect knows it."""
     span = Span(log.trace_id, "", log.span_id, log.name, log.time_ns, log.time_ns, dict(log.attributes))
-    parsed = ParsedSpan(span)
+    parsed = ParsedSpan(span, span.attributes)
     try:
         if [dialect for dialect in _DIALECTS if dialect.read_log and dialect.read_log(log, parsed)]:
             apply_common_rules(parsed)
