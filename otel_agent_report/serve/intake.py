@@ -2,9 +2,10 @@
 
 import threading
 import time
-from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future
-from typing import NamedTuple
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 from starlette.exceptions import HTTPException
 
@@ -18,76 +19,64 @@ _COMMIT_ITEMS = 5_000
 
 # A status and its message. Not an exception, whose traceback would keep the body in memory.
 _Refusal = tuple[int, str]
-
-
-class _Job(NamedTuple):
-    export: ExportRequest
-    result: Future[_Refusal | None]
-    queued_at: float
+_Job = tuple[ExportRequest, Future[_Refusal | None]]
 
 
 class Intake:
     def __init__(self, options: Options) -> None:
         self.recorder = Recorder(options, durable=True)
-        self._jobs: deque[_Job] = deque()
-        self._changed = threading.Condition()
-        self._closing = False
+        self._jobs = SimpleQueue[_Job | None]()  # None ends the queue.
+        self._is_open = True
         self._thread = threading.Thread(target=self._run, name="otel-agent-report intake", daemon=True)
         self._thread.start()
 
     def submit(self, export: ExportRequest) -> Future[_Refusal | None]:
         """Queue a request. The result is None once its spans are in the journals."""
-        job = _Job(export, Future(), time.monotonic())
-        with self._changed:
-            self._jobs.append(job)
-            self._changed.notify()
-        return job.result
-
-    def seconds_behind(self) -> float:
-        with self._changed:
-            return time.monotonic() - self._jobs[0].queued_at if self._jobs else 0.0
+        self._jobs.put((export, result := Future[_Refusal | None]()))
+        return result
 
     def close(self) -> None:
         """Write what is queued, and finish every run."""
-        with self._changed:
-            self._closing = True
-            self._changed.notify()
+        self._jobs.put(None)
         self._thread.join()
 
     def _run(self) -> None:
-        while self._jobs or not self._closing:
-            due = self.recorder.due()
-            with self._changed:
-                seconds = None if due is None else max(due - time.monotonic(), 0.01)
-                self._changed.wait_for(lambda: self._jobs or self._closing, seconds)
+        while self._is_open:
             self._write_queued()
         self.recorder.close()
 
-    def _next_job(self) -> _Job | None:
-        with self._changed:
-            while self._jobs:
-                if (job := self._jobs.popleft()).result.set_running_or_notify_cancel():
-                    return job
-            return None
+    def _queued(self) -> Iterator[_Job]:
+        """Waits for the first job, but no longer than until the recorder has work of its own."""
+        due = self.recorder.due()
+        seconds = None if due is None else max(due - time.monotonic(), 0.01)
+        with suppress(Empty):
+            while job := self._jobs.get(timeout=seconds):
+                seconds = 0
+                if job[1].set_running_or_notify_cancel():
+                    yield job
+            self._is_open = False
 
     def _write_queued(self) -> None:
-        # While writes fail, refuse new spans: they would pile up in memory, and the sender can retry.
-        failure = self._commit() if self.recorder.failure is not None else None
-        jobs, size, items = [], 0, 0
-        while size < _COMMIT_BYTES and items < _COMMIT_ITEMS and (job := self._next_job()):
+        results, size, items = [], 0, 0
+        for export, result in self._queued():
+            # While writes fail, refuse new spans: they would pile up in memory, and the sender can retry.
+            if self.recorder.failure is not None and (refusal := self._commit()):
+                result.set_result(refusal)
+                continue
             try:
-                if failure is None:
-                    spans, logs = job.export.decode()
-                    self.recorder.add(spans, logs)
-                    size, items = size + job.export.inflated_bytes, items + 1 + len(spans) + len(logs)
-                jobs.append(job)
+                spans, logs = export.decode()
+                self.recorder.add(spans, logs)
+                size, items = size + export.inflated_bytes, items + 1 + len(spans) + len(logs)
+                results.append(result)
             except HTTPException as error:
-                job.result.set_result((error.status_code, error.detail))
+                result.set_result((error.status_code, error.detail))
             except Exception as error:
-                job.result.set_result((500, f"the request could not be read ({describe(error)})"))
-        failure = failure or self._commit()
-        for job in jobs:
-            job.result.set_result(failure)
+                result.set_result((500, f"the request could not be read ({describe(error)})"))
+            if size >= _COMMIT_BYTES or items >= _COMMIT_ITEMS:
+                break
+        refusal = self._commit()
+        for result in results:
+            result.set_result(refusal)
 
     def _commit(self) -> _Refusal | None:
         try:

@@ -15,7 +15,7 @@ from ..store.index_rows import Row, decode_rows, start_order
 from ..store.writer_lock import claims
 from .report_cache import CurrentReport, ReportCache
 
-_RECENT_ROWS = 500  # Among which a changed run's duplicate is sought.
+_RECENT_ROWS = 500  # A changed run's duplicate is sought among this many.
 _FOLLOW_SECONDS = 0.1  # Time that a poll may spend on unfinished runs; the rest wait for the next.
 _FOLLOW_BELOW_BYTES = 8 * 2**20  # For a larger run, use the row that its writer stored.
 
@@ -27,7 +27,7 @@ class LiveIndex:
         self._folder = folder
         self._reports = reports
         self._lock = threading.Lock()
-        self._arrived: dict[str, None] = {}  # Run ids as they were first seen, since senders' clocks differ.
+        self._arrived: dict[str, None] = {}  # Run ids in order of arrival, since senders' clocks differ.
         self._reset()
 
     def _reset(self) -> None:
@@ -62,7 +62,8 @@ class LiveIndex:
                 others = recounted([row for _, row in recent])
                 rows = [*({row["id"]: row for row in rows} | others).values()]
             cursor = f"{self._epoch}-{self._changes}"
-            return {"cursor": cursor, "reset": seen is None, "rows": rows, "newest": self._newest()}
+            newest = next(reversed(self._arrived), None)
+            return {"cursor": cursor, "reset": seen is None, "rows": rows, "newest": newest}
 
     def _position(self, cursor: str) -> int | None:
         epoch, _, number = cursor.partition("-")
@@ -71,9 +72,6 @@ class LiveIndex:
 
     def _in_start_order(self) -> list[Row]:
         return sorted((row for _, row in self._rows.values()), key=start_order)
-
-    def _newest(self) -> str | None:
-        return next(reversed(self._arrived), None)
 
     def _refresh(self) -> None:
         unfinished = {run_id for _, run_ids in claims(self._folder) for run_id in run_ids}

@@ -3,7 +3,7 @@
 from starlette.convertors import StringConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from .._json import dumps, loads
@@ -13,8 +13,6 @@ from ..store.folder import PAGE, REPORT, RUN_ID
 from .live_index import LiveIndex
 from .protocol import JSON
 from .report_cache import CurrentReport, ReportCache
-
-_HTML = "text/html"
 
 
 class _RunId(StringConvertor):
@@ -45,12 +43,11 @@ class Pages:
         ]
 
     def _index(self, _: Request) -> Response:
-        return Response(index_page(*self._live_index.everything(), live=True), media_type=_HTML)
+        return HTMLResponse(index_page(*self._live_index.everything(), live=True))
 
     def _index_changes(self, request: Request) -> Response:
-        return Response(
-            dumps(self._live_index.since(request.query_params.get("cursor", ""))), media_type=JSON
-        )
+        changes = self._live_index.since(request.query_params.get("cursor", ""))
+        return Response(dumps(changes), media_type=JSON)
 
     def _latest(self, _: Request) -> Response:
         newest = self._live_index.since("now")["newest"]
@@ -59,7 +56,7 @@ class Pages:
 
     def _page(self, request: Request) -> Response:
         report_json = self._current(request, allow_stale=False).report_json
-        return Response(run_page(loads(report_json), report_json, live=True), media_type=_HTML)
+        return HTMLResponse(run_page(loads(report_json), report_json, live=True))
 
     def _report(self, request: Request) -> Response:
         return Response(self._current(request, allow_stale=False).report_json, media_type=JSON)

@@ -60,13 +60,14 @@ class ExportRequest:
             raise HTTPException(415, f"Content-Type must be {PROTOBUF} or {JSON}")
         if self.encoding not in _ENCODINGS:
             raise HTTPException(415, "Content-Encoding must be gzip or deflate, or absent")
-        self.body = b""
+        self.body = BytesIO()
         self.inflated_bytes = self.rejected = 0
         self.first_cause = ""
 
     def decode(self) -> tuple[list[Span], list[Log]]:
         """Decode the body and release it."""
-        body, self.body = _inflate(self.body, self.encoding), b""
+        with self.body:
+            body = _inflate(self.body.getvalue(), self.encoding)
         self.inflated_bytes = len(body)
         check_size(len(body))
         try:

@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-from collections import OrderedDict
 from typing import NamedTuple
 
 from .._json import compact, dumps
@@ -15,7 +14,7 @@ from ..store.writer_lock import is_alive
 _PAUSE_RATIO = 4  # So that rebuilding one run's report takes at most a fifth of the CPU.
 _CHEAP_SECONDS = 0.02
 _MAX_RUNS = 1_000
-_MAX_JOURNAL_BYTES = 64 * 2**20  # Of the runs that nobody is polling.
+_MAX_KEPT_BYTES = 64 * 2**20  # Of the runs that nobody is polling.
 _POLLED_SECONDS = 5.0
 _UNUSED_SECONDS = 120.0
 
@@ -33,7 +32,7 @@ class _CachedRun:
         self._lock = threading.Lock()
         self._current: CurrentReport | None = None
         self._pause_until = 0.0
-        self.journal_bytes = 0
+        self.size = 0  # Of its journal, or else of its report.
         self.used = 0.0
 
     def current(self, *, allow_stale: bool) -> CurrentReport | None:
@@ -52,23 +51,20 @@ class _CachedRun:
             self._lock.release()
 
     def _update(self) -> None:
-        self.journal_bytes = self._reader.refresh()
-        living = self._living_writers()
-        if self._current is not None and self._current.revision == f"{self.journal_bytes}.{living}":
+        journal_bytes, state = self._reader.refresh(), self._reader.state
+        # A writer's death turns running into interrupted without adding a byte to the journal.
+        living = sum(is_alive(self._folder, writer) for writer in state.writers())
+        if self._current is not None and self._current.revision == f"{journal_bytes}.{living}":
             return
-        run_id = self._reader.state.id
         found = self._reader.view()
-        if found is None and _is_inside(self._folder, run_id, REPORT):
-            found = stored_view(self._folder, run_id)
+        if found is None and _is_inside(self._folder, state.id, REPORT):
+            found = stored_view(self._folder, state.id)
         if found is None:
             self._current = None
         else:
             report, row = found
             self._current = CurrentReport(f"{row['revision']}.{living}", compact(dumps(report)), row)
-
-    def _living_writers(self) -> int:
-        """A writer's death turns running into interrupted without adding a byte to the journal."""
-        return sum(is_alive(self._folder, writer) for writer in self._reader.state.writers())
+            self.size = journal_bytes or len(self._current.report_json)
 
 
 class ReportCache:
@@ -76,20 +72,18 @@ class ReportCache:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._runs: OrderedDict[str, _CachedRun] = OrderedDict()  # Least recently used first.
+        self._runs: dict[str, _CachedRun] = {}  # Least recently used first.
         self._lock = threading.Lock()
 
     def get(self, run_id: str, *, allow_stale: bool) -> CurrentReport | None:
         """None if there is no such run. With *allow_stale*, a large run's previous report may be returned."""
         with self._lock:
-            if (run := self._runs.get(run_id)) is None:
-                if not self.has_run(run_id):
-                    return None
-                run = self._runs[run_id] = _CachedRun(self._folder, run_id)
-            run.used = time.monotonic()
-            self._runs.move_to_end(run_id)
+            if run_id not in self._runs and not self.has_run(run_id):
+                return None
+            run = self._runs.pop(run_id) if run_id in self._runs else _CachedRun(self._folder, run_id)
+            self._runs[run_id], run.used = run, time.monotonic()
             if len(self._runs) > _MAX_RUNS:
-                self._runs.popitem(last=False)
+                del self._runs[next(iter(self._runs))]
         return run.current(allow_stale=allow_stale)
 
     def forget_unused(self) -> None:
@@ -97,8 +91,8 @@ class ReportCache:
             now, kept_bytes = time.monotonic(), 0
             for run_id, run in reversed([*self._runs.items()]):
                 if now - run.used > _POLLED_SECONDS:
-                    kept_bytes += run.journal_bytes
-                    if kept_bytes > _MAX_JOURNAL_BYTES or now - run.used > _UNUSED_SECONDS:
+                    kept_bytes += run.size
+                    if kept_bytes > _MAX_KEPT_BYTES or now - run.used > _UNUSED_SECONDS:
                         del self._runs[run_id]
 
     def has_run(self, run_id: str) -> bool:

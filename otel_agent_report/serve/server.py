@@ -12,6 +12,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 from uvicorn.server import HANDLED_SIGNALS
 
 from .._log import describe, warn_once
@@ -19,7 +20,7 @@ from ..options import Options
 from ..recorder.maintenance import recover
 from ..recorder.recorder import Recorder
 from ..store.folder import Folder
-from .auth import AuthMiddleware, is_loopback
+from .auth import Access, is_loopback
 from .intake import Intake
 from .live_index import LiveIndex
 from .pages import Pages
@@ -78,22 +79,32 @@ def url_of(address: str, port: int) -> str:
 
 
 def serve(
-    options: Options, sockets: list[socket.socket], token: str | None, on_ready: Callable[[], None]
+    options: Options, sockets: list[socket.socket], token: str | None, on_ready: Callable[[str | None], None]
 ) -> Recorder:
-    """Serve until SIGTERM or Ctrl-C, finish the reports, and return the closed recorder."""
+    """Serve until SIGTERM or Ctrl-C, finish the reports, and return the closed recorder.
+
+    *on_ready* is given the token that readers need, if any.
+    """
     assert options.dir is not None
     folder = Folder(options.dir)
     folder.create()
     intake, reports, stopping = Intake(options), ReportCache(folder), threading.Event()
     live_index = LiveIndex(folder, reports)
     parts = (Receiver(intake), Pages(live_index, reports), Tabs(folder, live_index, reports))
-    app = Starlette(
-        routes=[route for part in parts for route in part.routes()],
-        exception_handlers={HTTPException: _on_error},
-    )
+    routes = [route for part in parts for route in part.routes()]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: _on_error})
+    access = Access(token, sockets[0].getsockname()[:2])
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            response = access.check(Request(scope))
+        except HTTPException as error:
+            response = error_response(Request(scope), error)
+        await (response or app)(scope, receive, send)
+
     server = uvicorn.Server(
         uvicorn.Config(
-            AuthMiddleware(app, token),
+            guarded,
             http="h11",  # httptools would drop a gRPC sender before we can tell it what to change.
             lifespan="off",
             ws="none",
@@ -115,7 +126,7 @@ def serve(
     # Uvicorn raises the signal again once it has stopped, which must not end the process yet.
     earlier = {number: signal.signal(number, stop) for number in HANDLED_SIGNALS}
     try:
-        on_ready()
+        on_ready(access.token)
         server.run(sockets)
     finally:
         for number, handler in earlier.items():

@@ -46,12 +46,13 @@ class Answer(NamedTuple):
 
 
 class Server(Folder):
-    def __init__(self, path, log, *words, port=0, env=None):
+    def __init__(self, path, log, *words, port=0, env=None, knows_users=True):
         super().__init__(path)
         self._log = log
         log.mkdir()
         words = list(map(str, ["serve", "--dir", path, "--port", port, *words]))
-        self.process = _processes.Process(target=run_logged, args=(words, os.environ | (env or {}), log))
+        arguments = words, os.environ | (env or {}), log, knows_users
+        self.process = _processes.Process(target=run_logged, args=arguments)
         self.process.start()
 
     def wait_until_ready(self):

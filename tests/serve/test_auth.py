@@ -1,5 +1,6 @@
 """Starting the server, and access control. Every request goes to this test's own server on loopback."""
 
+import os
 import re
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from serve.serving import PROTOBUF, encoded, posix_only, run_id, small_run
 
 from otel_agent_report.cli.main import main
+from otel_agent_report.serve.peer import is_own_socket
 from otel_agent_report.serve.server import url_of
 
 TOKEN = "correct+horse/battery=staple"
@@ -33,6 +35,51 @@ def test_every_name_of_loopback_is_let_in(server):
         assert answer.status == 200
         assert answer.headers["Cross-Origin-Resource-Policy"] == "same-origin"
         assert "Access-Control-Allow-Origin" not in answer.headers
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can act as another user")
+def test_another_user_can_neither_read_nor_send_without_a_token(start_server):
+    def ask_as_nobody(server, method, path, body=None, headers=()):
+        os.seteuid(65534)  # A socket belongs to the user who made it.
+        try:
+            own = socket.socket()
+        finally:
+            os.seteuid(0)
+        with own, server.connect() as connection:
+            own.connect(("127.0.0.1", server.port))
+            connection.sock = own
+            connection.request(method, path, body, dict(headers))
+            return connection.getresponse().status
+
+    server, body = start_server(), encoded(*small_run(2))
+    server.send(*small_run(1))
+    assert {ask_as_nobody(server, "GET", path) for path in [*PAGES, "/stats", "/search?text=book"]} == {403}
+    assert ask_as_nobody(server, "POST", "/v1/traces", body, PROTOBUF) == 403
+    assert "give it a --token" in server.stderr()
+    assert server.report()["runId"] == run_id(1)
+    assert ask_as_nobody(start_server("--token", TOKEN), "POST", "/v1/traces", body, PROTOBUF | BEARER) == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a socket's owner")
+def test_only_an_open_connection_has_an_owner():
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket(socket.AF_INET6) as client:
+        address = listener.getsockname()
+        client.connect(("::ffff:127.0.0.1", address[1]))  # As Java connects.
+        accepted, peer = listener.accept()
+        with accepted:
+            assert is_own_socket(peer, address)
+            assert not is_own_socket(address, ("127.0.0.1", 9))  # Only the listener has this end.
+            client.close()
+            assert not is_own_socket(peer, address)
+
+
+def test_where_users_cannot_be_told_apart_only_readers_need_the_printed_link(start_server):
+    server = start_server(knows_users=False)
+    server.send(*small_run())
+    assert {server.get(path).status for path in PAGES} == {401}
+    assert server.post(b"", PROTOBUF | {"Host": "other.example"}).status == 403
+    cookie = server.get(re.search(r"/latest\S+", server.stdout())[0]).headers["Set-Cookie"]
+    assert server.get("/live", {"Cookie": cookie.partition(";")[0]}).json()["newest"] == run_id(1)
 
 
 def test_a_grpc_sender_is_told_which_protocol_to_use(start_server):

@@ -7,10 +7,12 @@ The pages follow every process that writes to the folder. Spans and log records 
 import argparse
 import os
 import re
+from functools import partial
 from importlib.util import find_spec
 from urllib.parse import quote
 
 from ..._format import escape_control_chars, needs_extra, plural
+from ...options import Options
 from ..flags import add_option_flags, options_from
 
 EXAMPLE = """\
@@ -44,9 +46,18 @@ def run(arguments: argparse.Namespace) -> int:
     if options.dir is None:
         raise ValueError("it needs a folder, and OTEL_AGENT_REPORT_DIR is none; give --dir")
     sockets = listen(arguments.host, arguments.port, has_token=token is not None)
-    url, query = url_of(*sockets[0].getsockname()[:2]), f"?token={quote(token, safe='')}" if token else ""
+    url = url_of(*sockets[0].getsockname()[:2])
+    recorder = serve(options, sockets, token, partial(_greet, options, url))
+    if recorder.failure is not None:
+        raise recorder.failure
+    print(f"Stopped after receiving {plural(recorder.spans_seen, 'span')}.")
+    return 0
+
+
+def _greet(options: Options, url: str, token: str | None) -> None:
+    query = f"?token={quote(token, safe='')}" if token else ""
     greeting = (
-        f"Serving {escape_control_chars(options.dir)}\n"
+        f"Serving {escape_control_chars(str(options.dir))}\n"
         f"  All runs     {url}/{query}\n"
         f"  Newest run   {url}/latest{query}\n"
         f"  Send to      OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf OTEL_EXPORTER_OTLP_ENDPOINT={url}"
@@ -55,11 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         greeting += (
             "\nThe prices are for received spans. `rebuild --prices FILE` prices the folder's other runs."
         )
-    recorder = serve(options, sockets, token, lambda: print(greeting, flush=True))
-    if recorder.failure is not None:
-        raise recorder.failure
-    print(f"Stopped after receiving {plural(recorder.spans_seen, 'span')}.")
-    return 0
+    print(greeting, flush=True)
 
 
 def _token(given: str | None) -> str | None:
