@@ -1,7 +1,6 @@
 """Google's Agent Development Kit."""
 
 from ...model.step import HOLDS_TOOLS, ORCHESTRATOR
-from ..messages.responses import read_response
 from .base import Dialect, ParsedSpan
 
 _SCOPE = "gcp.vertex.agent"
@@ -26,8 +25,7 @@ def _read(parsed: ParsedSpan) -> None:
     if name == "call_llm":
         parsed.kind, parsed.role = "chat", HOLDS_TOOLS
     if parsed.kind == "chat":
-        parsed.add_request(request)
-        parsed.add_response(read_response(response))
+        parsed.add_exchange(request, response)
         if "reasoningTokens" in parsed.counts and _is_through_litellm(str(parsed.request_model)):
             parsed.special_rate, parsed.estimated = True, "counts"  # So that a client's own span wins.
             parsed.set_data("notes", [_DOUBLED_NOTE])

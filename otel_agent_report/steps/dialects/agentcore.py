@@ -4,15 +4,14 @@ from typing import Any
 
 from ..._json import maybe_json
 from ...model.span import Log
-from ..messages.parse import as_list
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object, is_object_list, objects_in
 
 
 def _read_log(log: Log, parsed: ParsedSpan) -> bool:
     body = log.body
     if not isinstance(body, dict) or not body or not body.keys() <= {"input", "output"}:
         return False
-    given, said = _items(body.get("input")), _items(body.get("output"))
+    given, said = (objects_in(as_object(body.get(side)).get("messages")) for side in ("input", "output"))
     # The history's assistant messages are filed under the output. Put them back, each before what answers it.
     history = [
         item for item in said if isinstance(item.get("content"), dict) and "content" in item["content"]
@@ -25,18 +24,13 @@ def _read_log(log: Log, parsed: ParsedSpan) -> bool:
     return bool(parsed.prompt or parsed.reply)
 
 
-def _items(side: Any) -> list[dict[str, Any]]:
-    items = as_list(side.get("messages")) if isinstance(side, dict) else []
-    return [item for item in items if isinstance(item, dict)]
-
-
 def _unwrap(item: dict[str, Any]) -> list[dict[str, Any]]:
     """The content is an attribute's value as it was, or all the attributes of an event."""
     message = dict(item)
     if isinstance(event := item.get("content"), dict) and not event.keys().isdisjoint(("content", "message")):
         message |= event | {"content": event.get("message", event.get("content"))}
     blocks = maybe_json(message.get("content"))
-    if isinstance(blocks, list) and blocks and all(isinstance(block, dict) for block in blocks):
+    if blocks and is_object_list(blocks):
         return blocks if "role" in blocks[0] else [message | {"content": blocks}]
     return [message]
 

@@ -2,7 +2,7 @@
 
 from .base import Dialect, ParsedSpan
 
-_RESENT = ("message", "message_context", "messaging.destination")
+_RESENT = dict.fromkeys(("message", "message_context", "messaging.destination"))
 
 
 def _read(parsed: ParsedSpan) -> None:
@@ -13,8 +13,7 @@ def _read(parsed: ParsedSpan) -> None:
     # The rest of the span's name is a topic and two UUIDs.
     words = [*parsed.span.name.split()[:2], attributes.get("recipient_agent_class")]
     parsed.name = " ".join(str(word) for word in words if word)
-    for key in _RESENT:
-        attributes.pop(key, None)
+    parsed.take(_RESENT)
 
 
 DIALECT = Dialect(20, _read, name_prefixes=("autogen ",))

@@ -6,11 +6,19 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from ..._json import maybe_json
 from ...model.scores import Score
 from ...model.span import Event, Log, Span
+from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import as_list
-from ..messages.responses import Response, read_request
+from ..messages.responses import Response, read_request, read_response
 from ..messages.usage import Counts, amount, merge_counts
+
+_KINDS = {
+    **dict.fromkeys(("llm", "chat_model", "generation"), "chat"),
+    **{kind: kind for kind in ("tool", "agent", "workflow", EMBEDDING)},
+    "retriever": RETRIEVAL,
+}
 
 
 class ParsedSpan(Struct, gc=False):
@@ -109,6 +117,11 @@ class ParsedSpan(Struct, gc=False):
             branch[leaf] = attributes.pop(key)
         return in_order(tree) or None
 
+    def take_events(self, *names: str) -> list[Event]:
+        taken = [event for event in self.events if event.name in names]
+        self.events = tuple(event for event in self.events if event.name not in names)
+        return taken
+
     def add_counts(self, counts: Counts) -> None:
         self.counts = merge_counts(self.counts, counts)
 
@@ -133,6 +146,10 @@ class ParsedSpan(Struct, gc=False):
         self.response_id = self.response_id or response.id
         self.stop_reason = self.stop_reason or response.stop_reason
 
+    def add_exchange(self, request: Any, response: Any) -> None:
+        self.add_request(request)
+        self.add_response(read_response(response))
+
     def set_data(self, field: str, value: Any) -> None:
         if value is not None:
             self.data = {**(self.data or {}), field: value}
@@ -149,13 +166,33 @@ class Dialect(NamedTuple):
     read_log: Callable[[Log, ParsedSpan], bool] | None = None  # Returns whether it knew the record.
 
 
+def kind_of(stated: Any, default: str = "step") -> str:
+    """The kind of step for a word that most conventions share."""
+    return _KINDS.get(str(stated).lower(), default)
+
+
+def as_object(raw: Any) -> dict[str, Any]:
+    """The object that *raw* is or spells in JSON, or else an empty one."""
+    return value if isinstance(value := maybe_json(raw), dict) else {}
+
+
+def objects_in(raw: Any) -> list[dict[str, Any]]:
+    return [item for item in as_list(raw) if isinstance(item, dict)]
+
+
+def is_object_list(value: Any, *keys: str) -> bool:
+    """Whether *value* is a list of nothing but objects, each with all of *keys*."""
+    is_list = isinstance(value, list)
+    return is_list and all(isinstance(item, dict) and item.keys() >= {*keys} for item in value)
+
+
 def in_order(indexed: Any) -> list[Any]:
     """The items of a flattened list. The SDK's attribute limit can leave gaps in the indexes.
 
     Some producers leave out the index of an only item, or give the list whole, as JSON.
     """
     if not isinstance(indexed, dict):
-        return [item for item in as_list(indexed) if isinstance(item, dict)]
+        return objects_in(indexed)
     indexes = sorted([key for key in indexed if type(key) is int])
     return [indexed[index] for index in indexes] if indexes or not indexed else [indexed]
 

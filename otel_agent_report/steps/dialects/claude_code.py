@@ -47,7 +47,7 @@ def _read(parsed: ParsedSpan) -> None:
         case "llm_request":
             parsed.kind = "chat"
             _read_request(parsed)
-            parsed.events = tuple(event for event in parsed.events if event.name != "gen_ai.request.attempt")
+            parsed.take_events("gen_ai.request.attempt")
         case "tool":
             _read_tool(parsed)
         case "tool.execution" | "tool.blocked_on_user":
@@ -59,8 +59,7 @@ def _read(parsed: ParsedSpan) -> None:
 
 
 def _drop_withheld(parsed: ParsedSpan) -> None:
-    for key in [key for key, value in parsed.attributes.items() if value == _WITHHELD]:
-        del parsed.attributes[key]
+    parsed.take({key: None for key, value in parsed.attributes.items() if value == _WITHHELD})
 
 
 def _read_request(parsed: ParsedSpan) -> None:
@@ -77,10 +76,8 @@ def _read_tool(parsed: ParsedSpan) -> None:
     parsed.take({"tool_input": "input", "new_context": "output"})
     arguments = {key: attributes.pop(key) for key in _ARGUMENTS if key in attributes}
     parsed.input = parsed.input or arguments or None
-    for event in parsed.events:
-        if event.name == "tool.output":
-            parsed.output = first(event.attributes, "content", "output", "diff")
-    parsed.events = tuple(event for event in parsed.events if event.name != "tool.output")
+    for event in parsed.take_events("tool.output"):
+        parsed.output = first(event.attributes, "content", "output", "diff")
 
 
 def _read_log(log: Log, parsed: ParsedSpan) -> bool:

@@ -5,7 +5,7 @@ import re
 from ..messages.payloads import read_payload
 from ..messages.reprs import read_repr
 from ..messages.responses import read_response
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object
 
 _AGENTS = ("ReAct", "CodeAct", "ProgramOfThought", "RLM")
 _INNER_LAYER = re.compile(r"Predict\(.*\)|\w*Adapter")
@@ -31,16 +31,11 @@ def _read(parsed: ParsedSpan) -> None:
 
 def _read_call(parsed: ParsedSpan) -> None:
     attributes = parsed.attributes
-    given = read_payload(attributes.get("input.value"))
-    prompt = given.get("prompt") if isinstance(given, dict) else None
-    if isinstance(prompt, str) and prompt.startswith("Request("):
+    prompt = as_object(read_payload(attributes.get("input.value"))).get("prompt")
+    if str(prompt).startswith("Request("):
         parsed.add_request(read_repr(prompt))
     result = read_payload(attributes.get("output.value"))
-    if (
-        isinstance(result, str)
-        and result.startswith("Response(")
-        and isinstance(fields := read_repr(result), dict)
-    ):
+    if str(result).startswith("Response(") and isinstance(fields := read_repr(result), dict):
         parsed.add_response(read_response({**fields, "role": "assistant", "content": fields.get("text")}))
 
 

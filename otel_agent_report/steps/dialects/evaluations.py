@@ -7,7 +7,7 @@ from ..._json import maybe_json
 from ...model.scores import COMMENT, EVENT, LABEL, NAME, RESPONSE_ID, VALUE, Score, score_value
 from ...model.span import Log
 from ...model.step import COVERS_SIBLINGS
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object, objects_in
 
 _OWN = "agent_report.evaluation"
 _FEEDBACK = {f"{scope}{word}s.": word for scope in ("", "trace.") for word in ("evaluation", "annotation")}
@@ -30,14 +30,14 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.scores += _read_event(time_ns, stated)
     for prefix, word in _FEEDBACK.items():
         if f"{prefix}0.{word}.name" in attributes:
-            items = [item.get(word) for item in parsed.take_flattened(prefix) or () if isinstance(item, dict)]
+            items = [item.get(word) for item in objects_in(parsed.take_flattened(prefix))]
             parsed.scores += _evaluator_scores(time_ns, None, items)
 
 
 def _evaluator_scores(time_ns: int, name: str | None, output: Any) -> tuple[Score, ...]:
     """From what an evaluator returned: Phoenix's list of scores, one such score, or a bare value."""
     if isinstance(output, list):
-        return sum((_evaluator_scores(time_ns, name, item) for item in output if isinstance(item, dict)), ())
+        return sum((_evaluator_scores(time_ns, name, item) for item in objects_in(output)), ())
     if isinstance(output, dict):
         return _read_score(
             time_ns, output.get("name", name), *map(output.get, ("score", "label", "explanation"))
@@ -58,8 +58,7 @@ def _read_pydantic_evals(parsed: ParsedSpan, time_ns: int) -> None:
         parsed.take({"inputs": "input", "output": "output"})
         parsed.meta = {"case": attributes.get("test.case.name", parsed.name)}
         for key in ("assertions", "scores", "labels"):
-            results = maybe_json(attributes.pop(key, None))
-            for name, result in results.items() if isinstance(results, dict) else ():
+            for name, result in as_object(attributes.pop(key, None)).items():
                 parsed.scores += _read_score(time_ns, name, result.get("value"), None, result.get("reason"))
 
 
@@ -82,10 +81,8 @@ def _read_event(time_ns: int, attributes: Mapping[str, Any]) -> tuple[Score, ...
 
 
 def take_score_events(parsed: ParsedSpan) -> None:
-    for event in parsed.events:
-        if event.name == EVENT:
-            parsed.scores += _read_event(event.time_ns, event.attributes)
-    parsed.events = tuple(event for event in parsed.events if event.name != EVENT)
+    for event in parsed.take_events(EVENT):
+        parsed.scores += _read_event(event.time_ns, event.attributes)
 
 
 def _read_log(log: Log, parsed: ParsedSpan) -> bool:

@@ -7,7 +7,7 @@ from ...model.span import Log
 from ..messages.parse import read_messages, read_parts
 from ..messages.payloads import read_payload
 from ..messages.usage import read_counts
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object
 
 _RESPONSE = "gemini_cli.api_response"  # Only this log record has the cached and thinking tokens.
 _FIELDS = {
@@ -45,7 +45,7 @@ def _read_tool(parsed: ParsedSpan) -> None:
     parsed.call_id = parsed.call_id and _id_in_history(parsed.call_id, parsed.tool)
     if isinstance(request := maybe_json(parsed.prompt), dict):
         parsed.input = request.get("args", request)
-    if isinstance(call := maybe_json(parsed.reply), dict) and isinstance(call.get("response"), dict):
+    if isinstance((call := as_object(parsed.reply)).get("response"), dict):
         parts = read_parts(call["response"].get("responseParts"))
         parsed.output = next((part["response"] for part in parts if "response" in part), None)
         parsed.failed = call.get("status") == "error"

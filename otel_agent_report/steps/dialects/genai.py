@@ -8,7 +8,7 @@ from ...model.step import EMBEDDING, FETCH, PROVIDER_CLIENT, RETRIEVAL
 from ..messages.parse import as_list, first, read_messages, unwrap_result
 from ..messages.payloads import read_payload
 from ..messages.usage import USAGE_NAMES, is_special_tier, read_counts
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, is_object_list, kind_of
 
 _KINDS = {
     "chat": "chat",
@@ -27,14 +27,6 @@ _KINDS = {
     "agent_call": "agent",
     "embedding": EMBEDDING,
     "vector_db_retrieve": RETRIEVAL,
-}
-# Alibaba's `gen_ai.span.kind`, which Dify sends in place of an operation.
-_SPAN_KINDS = {
-    "LLM": "chat",
-    "TOOL": "tool",
-    "AGENT": "agent",
-    "EMBEDDING": EMBEDDING,
-    "RETRIEVER": RETRIEVAL,
 }
 _PLUMBING = ("agent_step", "execute_event_loop_cycle", "create_agent")
 _FIELDS = {
@@ -128,7 +120,7 @@ def _read(parsed: ParsedSpan) -> None:
     elif operation is None and _is_named_as_model_call(parsed):
         parsed.kind = "chat"
     else:
-        parsed.kind = _SPAN_KINDS.get(str(attributes.get("gen_ai.span.kind")), "step")
+        parsed.kind = kind_of(attributes.get("gen_ai.span.kind"))  # Alibaba's, which Dify sends.
         parsed.plumbing = operation in _PLUMBING
     parsed.take(_FIELDS)
     if parsed.events:
@@ -226,7 +218,7 @@ def _message(body: Any, role: str) -> dict[str, Any]:
     if not isinstance(body, dict):
         return {"role": role, "content": body}
     content = body.get("content")
-    if isinstance(blocks := maybe_json(content), list) and all(isinstance(block, dict) for block in blocks):
+    if is_object_list(blocks := maybe_json(content)):
         content = blocks
     calls = list(map(maybe_json, as_list(body.get("tool_calls"))))  # An event's list holds only strings.
     return {"role": role, **body, "content": content, "tool_calls": calls}

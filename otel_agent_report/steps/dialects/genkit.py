@@ -1,19 +1,10 @@
 """Genkit, whose actions each record their whole input and output."""
 
-from ..._json import maybe_json
-from ...model.step import EMBEDDING, RETRIEVAL
+from ...model.step import EMBEDDING
 from ..messages.responses import read_response
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object, kind_of
 
-_KINDS = {
-    "flow": "workflow",
-    "agent": "agent",
-    "model": "chat",
-    "tool": "tool",
-    "tool.v2": "tool",
-    "embedder": EMBEDDING,
-    "retriever": RETRIEVAL,
-}
+_KINDS = {"flow": "workflow", "model": "chat", "tool.v2": "tool", "embedder": EMBEDDING}
 _FIELDS = {
     "genkit:name": "name",
     "genkit:input": "input",
@@ -30,7 +21,7 @@ def _read(parsed: ParsedSpan) -> None:
     attributes = parsed.attributes
     stated = attributes.pop("genkit:type", None)
     subtype = str(attributes.pop("genkit:metadata:subtype", stated))
-    parsed.kind, parsed.plumbing = _KINDS.get(subtype, "step"), subtype == "util"
+    parsed.kind, parsed.plumbing = kind_of(subtype, _KINDS.get(subtype, "step")), subtype == "util"
     parsed.take(_FIELDS)
     parsed.failed = attributes.pop("genkit:state", None) == "error"
     if "genkit:metadata:interrupt" in attributes:
@@ -38,11 +29,10 @@ def _read(parsed: ParsedSpan) -> None:
     if parsed.kind in ("chat", EMBEDDING):
         parsed.request_model = parsed.name
     if parsed.kind == "chat":
-        parsed.add_request(parsed.input)
-        parsed.add_response(read_response(response := maybe_json(parsed.output)))
-        if isinstance(response, dict):
-            # A plugin passes on its provider's own response, which has the cache counts and the id.
-            parsed.add_response(read_response(response.get("raw") or response.get("custom")))
+        parsed.add_exchange(parsed.input, parsed.output)
+        # A plugin passes on its provider's own response, which has the cache counts and the id.
+        response = as_object(parsed.output)
+        parsed.add_response(read_response(response.get("raw") or response.get("custom")))
 
 
 DIALECT = Dialect(10, _read, attribute_prefixes=("genkit:",))

@@ -1,13 +1,11 @@
 """Haystack's own tracer, and corrections to OpenInference's instrumentation of Haystack."""
 
-from typing import Any
-
 from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import as_list
 from ..messages.payloads import read_payload
 from ..messages.reprs import read_repr
 from ..messages.responses import read_response
-from .base import Dialect, ParsedSpan, is_true
+from .base import Dialect, ParsedSpan, as_object, is_object_list, is_true
 
 _OPENINFERENCE = "openinference.instrumentation.haystack"
 _KINDS = {
@@ -49,8 +47,7 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.failed = is_true(attributes.pop("haystack.tool.error", False))
     parsed.hint = "Set HAYSTACK_CONTENT_TRACING_ENABLED=true; the token counts need it too."
     if parsed.kind == "chat":
-        parsed.add_request(parsed.input)
-        parsed.add_response(read_response(parsed.output))
+        parsed.add_exchange(parsed.input, parsed.output)
     elif parsed.kind in ("workflow", "agent"):
         parsed.name = name.split(".")[1]
 
@@ -61,12 +58,10 @@ def _read_openinference(parsed: ParsedSpan) -> None:
     if parsed.span.name.startswith("Agent.run"):
         attributes["openinference.span.kind"], parsed.name = "AGENT", "agent"
     elif attributes.get("openinference.span.kind") == "LLM":
-        given: Any = read_payload(attributes.get("input.value"))
-        if isinstance(given, dict):
-            messages = [read_repr(message) for message in as_list(given.get("messages"))]
-            if messages and all(isinstance(message, dict) for message in messages):
-                parsed.prompt = messages
-                parsed.tools = [read_repr(tool) for tool in as_list(given.get("tools"))]
+        given = as_object(read_payload(attributes.get("input.value")))
+        messages = [read_repr(message) for message in as_list(given.get("messages"))]
+        if messages and is_object_list(messages):
+            parsed.prompt, parsed.tools = messages, [read_repr(tool) for tool in as_list(given.get("tools"))]
         if isinstance(result := read_payload(attributes.get("output.value")), dict):
             parsed.add_response(read_response(result))
 

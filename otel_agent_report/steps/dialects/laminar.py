@@ -1,9 +1,8 @@
 """Laminar, whose spans state their type, input and output under `lmnr.span`."""
 
 from ..messages.payloads import call_arguments
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, kind_of
 
-_KINDS = {"LLM": "chat", "TOOL": "tool"}
 _FIELDS = {
     "lmnr.span.input": "input",
     "lmnr.span.output": "output",
@@ -16,9 +15,9 @@ _FIELDS = {
 
 
 def _read(parsed: ParsedSpan) -> None:
-    stated = str(parsed.attributes.pop("lmnr.span.type", None))
+    stated = parsed.attributes.pop("lmnr.span.type", None)
     if parsed.kind == "step":
-        parsed.kind = _KINDS.get(stated, "step")
+        parsed.kind = kind_of(stated)
     parsed.take(_FIELDS)
     parsed.input = call_arguments(parsed.input)
     if parsed.kind == "tool":

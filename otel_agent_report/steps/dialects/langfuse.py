@@ -3,21 +3,12 @@
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.step import EMBEDDING, RETRIEVAL
 from ..messages.parse import as_list
 from ..messages.payloads import call_arguments, read_payload
-from ..messages.responses import read_response
 from ..messages.usage import count, read_usage_object
 from . import langchain
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, kind_of
 
-_KINDS = {
-    "generation": "chat",
-    "agent": "agent",
-    "tool": "tool",
-    "embedding": EMBEDDING,
-    "retriever": RETRIEVAL,
-}
 _FIELDS = {
     "langfuse.observation.input": "input",
     "langfuse.observation.output": "output",
@@ -37,7 +28,7 @@ _FALLBACK = "langfuse.observation.fallback"  # Ours, for an imported observation
 def _read(parsed: ParsedSpan) -> None:
     attributes = parsed.attributes
     stated = str(attributes.pop("langfuse.observation.type", None)).lower()
-    parsed.kind = _KINDS.get(stated, parsed.kind)
+    parsed.kind = kind_of(stated, parsed.kind)
     parsed.take(_FIELDS)
     if attributes.get("langfuse.observation.level") == "ERROR":
         parsed.failed = True
@@ -50,9 +41,8 @@ def _read(parsed: ParsedSpan) -> None:
     if from_langchain:
         parsed.put_back(_TRACE_METADATA, langchain.without_bookkeeping(parsed.take_prefixed(_TRACE_METADATA)))
     if parsed.kind == "chat":
-        parsed.add_request(call_arguments(parsed.input))
+        parsed.add_exchange(call_arguments(parsed.input), parsed.output)
         _take_tool_definitions(parsed)
-        parsed.add_response(read_response(parsed.output))
     else:
         parsed.input = call_arguments(parsed.input)
         if parsed.kind == "tool":

@@ -2,16 +2,14 @@
 
 from typing import Any
 
-from ...model.step import EMBEDDING, RETRIEVAL
+from ...model.step import EMBEDDING
 from ..messages.parse import first
 from ..messages.payloads import read_payload
 from ..messages.reprs import read_repr
-from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from . import langchain
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, kind_of
 
-_KINDS = {"llm": "chat", "tool": "tool", "embedding": EMBEDDING, "retriever": RETRIEVAL}
 _METADATA = "langsmith.metadata."
 _FIELDS = {
     "gen_ai.prompt": "prompt",
@@ -27,7 +25,7 @@ _FIELDS = {
 
 def _read(parsed: ParsedSpan) -> None:
     stated = str(parsed.attributes.pop("langsmith.span.kind", None)).lower()
-    parsed.kind = _KINDS.get(stated, "step")
+    parsed.kind = kind_of(stated)
     parsed.take(_FIELDS)
     given, result = _payload(parsed.prompt), _payload(parsed.reply)
     parsed.prompt = parsed.reply = None
@@ -38,8 +36,7 @@ def _read(parsed: ParsedSpan) -> None:
     parsed.hint = "Unset LANGSMITH_HIDE_INPUTS and LANGSMITH_HIDE_OUTPUTS."
     if parsed.kind == "chat":
         parsed.request_model = parsed.request_model or metadata.get("ls_model_name")
-        parsed.add_request(given)
-        parsed.add_response(read_response(result))
+        parsed.add_exchange(given, result)
         return
     if parsed.kind != EMBEDDING:
         parsed.counts = {}  # The sum of what is beneath.

@@ -1,12 +1,9 @@
 """Logfire's spans, and those of pydantic-ai, which writes the same attributes."""
 
-from typing import Any
-
 from ..._json import maybe_json
 from ...model.step import EMBEDDING, STREAM_REQUEST, STREAM_RESULT
-from ..messages.parse import as_list
 from ..messages.responses import read_response
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object, objects_in
 
 _FIELDS = {
     "logfire.msg_template": None,
@@ -70,22 +67,18 @@ def _read_pydantic_ai(parsed: ParsedSpan) -> None:
     parsed.take(_PYDANTIC_AI_FIELDS)
     parsed.hint = "Pass include_content=True in pydantic-ai's InstrumentationSettings."
     parsed.omits_zero = True
-    if str(parsed.output).startswith('{"calls":') and _awaits_application(maybe_json(parsed.output)):
+    # A DeferredToolRequests has the tools to approve, or to run elsewhere.
+    result = as_object(parsed.output) if str(parsed.output).startswith('{"calls":') else {}
+    if "approvals" in result and (result["approvals"] or result["calls"]):
         parsed.set_data("state", "paused")
     # Older releases state no operation, and keep the messages in one attribute.
     if parsed.kind == "step":
         parsed.kind = "tool" if parsed.tool else "agent" if name == "agent run" or parsed.output else "step"
         parsed.name = parsed.agent if parsed.kind == "agent" else None
         parsed.plumbing = name.startswith("running ")
-    events = [event for event in as_list(parsed.attributes.pop("events", None)) if isinstance(event, dict)]
-    if events:
+    if events := objects_in(parsed.attributes.pop("events", None)):
         parsed.prompt = [event for event in events if "message" not in event]
         parsed.reply = [event["message"] for event in events if "message" in event]
-
-
-def _awaits_application(result: Any) -> bool:
-    """Whether an agent's result is a DeferredToolRequests: tools to approve, or to run elsewhere."""
-    return isinstance(result, dict) and "approvals" in result and bool(result["approvals"] or result["calls"])
 
 
 DIALECT = Dialect(20, _read, attribute_prefixes=("logfire.", "pydantic_ai.all_messages"))

@@ -1,21 +1,10 @@
 """MLflow Tracing, where every attribute value is JSON, strings too."""
 
 from ..._json import loads_foreign
-from ...model.step import EMBEDDING, RETRIEVAL
-from ..messages.responses import read_response
 from ..messages.usage import read_usage_object
 from . import langchain
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object, kind_of
 
-_KINDS = {
-    "CHAT_MODEL": "chat",
-    "LLM": "chat",
-    "TOOL": "tool",
-    "AGENT": "agent",
-    "WORKFLOW": "workflow",
-    "EMBEDDING": EMBEDDING,
-    "RETRIEVER": RETRIEVAL,
-}
 _FIELDS = {
     "mlflow.spanInputs": "input",
     "mlflow.spanOutputs": "output",
@@ -38,18 +27,16 @@ def _read(parsed: ParsedSpan) -> None:
         except ValueError:
             continue
     stated = str(attributes.pop("mlflow.spanType", None))
-    parsed.kind = _KINDS.get(stated, parsed.kind)
+    parsed.kind = kind_of(stated, parsed.kind)
     parsed.take(_FIELDS)
     parsed.add_counts(read_usage_object(attributes.pop("mlflow.chat.tokenUsage", None), native=False))
     if isinstance(costs := attributes.get("mlflow.llm.cost"), dict):
         parsed.cost = costs.get("total_cost")
-    metadata = attributes["metadata"] if isinstance(attributes.get("metadata"), dict) else {}
+    metadata = as_object(attributes.get("metadata"))
     if parsed.kind == "chat":
-        parsed.add_request(parsed.input)
-        parsed.add_response(read_response(parsed.output))
+        parsed.add_exchange(parsed.input, parsed.output)
         parsed.take({"tools": "tools", "model": "request_model"})
-        if isinstance(settings := attributes.get("invocation_params"), dict):
-            settings.pop("tools", None)
+        as_object(attributes.get("invocation_params")).pop("tools", None)
     elif parsed.kind == "tool":
         langchain.read_tool(parsed, metadata)
     elif stated == "CHAIN":

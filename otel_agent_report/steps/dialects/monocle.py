@@ -25,13 +25,7 @@ def _read(parsed: ParsedSpan) -> None:
     stated = str(attributes.get("span.type"))
     parsed.kind, parsed.plumbing = _KINDS.get(stated, "step"), stated.endswith(".modelapi")
     parsed.take({"scope.agentic.session": "session"})
-    fields = {
-        key: value
-        for event in parsed.events
-        if event.name in _EVENTS
-        for key, value in event.attributes.items()
-    }
-    parsed.events = tuple(event for event in parsed.events if event.name not in _EVENTS)
+    fields = dict(pair for event in parsed.take_events(*_EVENTS) for pair in event.attributes.items())
     parsed.input, parsed.output = fields.pop("input", None), fields.pop("response", None)
     if parsed.kind in ("chat", EMBEDDING):
         _read_model_call(parsed, fields)

@@ -4,16 +4,15 @@ import re
 from typing import Any
 
 from ..._json import maybe_json
-from ...model.step import EMBEDDING, FETCH, LACKS_STATUS, RETRIEVAL
+from ...model.step import FETCH, LACKS_STATUS
 from ..messages.parameters import OWN_PARAMETERS, body_of
 from ..messages.parse import Message, as_list, first, join_replies, read_messages
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.responses import read_response
 from ..messages.usage import names_special_tier, read_counts
 from . import langchain
-from .base import Dialect, ParsedSpan, in_order
+from .base import Dialect, ParsedSpan, as_object, in_order, kind_of
 
-_KINDS = {"LLM": "chat", "TOOL": "tool", "AGENT": "agent", "EMBEDDING": EMBEDDING, "RETRIEVER": RETRIEVAL}
 _FIELDS = {
     "input.value": "input",
     "output.value": "output",
@@ -59,7 +58,7 @@ def _read(parsed: ParsedSpan) -> None:
     if "llm.cost.prompt" in attributes or "llm.cost.completion" in attributes:
         parsed.add_cost_parts(attributes.get("llm.cost.prompt"), attributes.get("llm.cost.completion"))
     if stated is not None:
-        parsed.kind = _KINDS.get(str(stated).upper(), "step")
+        parsed.kind = kind_of(stated)
     elif parsed.kind == "step" and (reply or (prompt and len(prompt) > 1)):
         parsed.kind = "chat"  # The SDK's attribute limit dropped the kind.
     if parsed.input == _HIDDEN:
@@ -78,10 +77,7 @@ def _read(parsed: ParsedSpan) -> None:
             parsed.name = parsed.name or parsed.agent
         parsed.take_prefixed("llm.tools.")
         parsed.output = parsed.take_flattened("retrieval.documents.") or parsed.output
-        embedded = [
-            _inside(item, "embedding") for item in parsed.take_flattened("embedding.embeddings.") or ()
-        ]
-        parsed.input = [item["text"] for item in embedded if "text" in item] or parsed.input
+        parsed.input = _take_texts(parsed, "embedding.embeddings.", "embedding") or parsed.input
         parsed.prompt, parsed.reply = parsed.prompt or prompt, parsed.reply or reply
 
 
@@ -89,8 +85,7 @@ def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
     """The instrumentations guess a kind from the span's name; a framework's metadata is more reliable."""
     scope, name = parsed.span.scope, parsed.span.name
     if scope.endswith(".langchain"):
-        metadata = maybe_json(parsed.attributes.get("metadata"))
-        metadata = metadata if isinstance(metadata, dict) else {}
+        metadata = as_object(parsed.attributes.get("metadata"))
         parsed.session = parsed.session or metadata.get("thread_id")
         if stated in ("CHAIN", "AGENT"):
             langchain.read_chain(parsed, name, metadata)
@@ -128,13 +123,14 @@ def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | 
     attributes = parsed.attributes
     if parsed.span.scope in _CLIENT_SCOPES:
         # These record the request's body, which has what the flattened messages leave out.
-        body = maybe_json(parsed.input)
-        if isinstance(body, dict) and (body.get("messages") or body.get("input")):
+        body = as_object(parsed.input)
+        if body.get("messages") or body.get("input"):
             attributes[OWN_PARAMETERS] = body_of(body)
             if parsed.hint is None:  # What the user hides in the messages may still be in the body.
                 parsed.add_request(body)
-    if not prompt:
-        parsed.prompt = parsed.prompt or _completion_prompts(parsed)
+    if not (prompt or parsed.prompt):
+        texts = _take_texts(parsed, "llm.prompts.", "prompt") or as_list(attributes.pop("llm.prompts", None))
+        parsed.prompt = texts or None
     if not prompt or parsed.span.dropped_attributes:  # The attribute limit may have taken messages.
         parsed.add_request(parsed.input)
     parsed.prompt = parsed.prompt or prompt
@@ -145,7 +141,7 @@ def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | 
         if not calls or _count_calls(read_messages(reply, "assistant")) >= calls:
             # One message is left as it came, so that it is recognised when the next prompt resends it.
             parsed.reply = reply if len(reply) == 1 else join_replies(read_messages(reply, "assistant"))
-    parsed.reply = parsed.reply or _completion_choices(parsed)
+    parsed.reply = parsed.reply or _take_texts(parsed, "llm.choices.", "completion") or None
     parsed.add_response(response)
     if tools := parsed.take_flattened("llm.tools."):
         parsed.tools = [_inside(item, "tool").get("json_schema") for item in tools]
@@ -163,22 +159,17 @@ def _check_request(parsed: ParsedSpan) -> None:
     """Tell the OpenAI client's model calls from its other requests. One that fetches has no arguments."""
     settings = parsed.attributes.get("llm.invocation_parameters")
     if parsed.input == "{}" or (parsed.input is None and settings == {} and parsed.request_model is None):
-        response = maybe_json(parsed.output)
-        ran_apart = isinstance(response, dict) and (response.get("background") or "thread_id" in response)
+        response = as_object(parsed.output)
+        ran_apart = response.get("background") or "thread_id" in response
         parsed.kind, parsed.role = "chat" if ran_apart and parsed.counts else "step", FETCH
     elif not parsed.counts and not _GENERATED.search(parsed.span.name):
         parsed.kind = "step"
         parsed.prompt = parsed.reply = parsed.response_id = parsed.stop_reason = None  # Signs of a call.
 
 
-def _completion_prompts(parsed: ParsedSpan) -> list[Any] | None:
-    flattened = [_inside(item, "prompt").get("text") for item in parsed.take_flattened("llm.prompts.") or ()]
-    return flattened or as_list(parsed.attributes.pop("llm.prompts", None)) or None
-
-
-def _completion_choices(parsed: ParsedSpan) -> list[Any] | None:
-    choices = parsed.take_flattened("llm.choices.") or ()
-    return [text for item in choices if (text := _inside(item, "completion").get("text")) is not None] or None
+def _take_texts(parsed: ParsedSpan, prefix: str, key: str) -> list[Any]:
+    texts = (_inside(item, key).get("text") for item in parsed.take_flattened(prefix) or ())
+    return [text for text in texts if text is not None]
 
 
 def _count_calls(messages: list[Message]) -> int:
@@ -202,11 +193,8 @@ def _message(item: Any) -> dict[str, Any]:
         calls = in_order(message["tool_calls"])
         message["tool_calls"] = [_inside(call, "tool_call") or call for call in calls]
     elif "function_call_name" in message:
-        call = {
-            "name": message["function_call_name"],
-            "arguments": message.get("function_call_arguments_json"),
-        }
-        message["tool_calls"] = [call]
+        name, arguments = message["function_call_name"], message.get("function_call_arguments_json")
+        message["tool_calls"] = [{"name": name, "arguments": arguments}]
     return message
 
 

@@ -8,7 +8,7 @@ from ..messages.parse import Part, join_replies, read_messages, read_part
 from ..messages.payloads import call_arguments, read_payload
 from ..messages.usage import read_counts
 from . import langchain
-from .base import Dialect, ParsedSpan, in_order
+from .base import Dialect, ParsedSpan, in_order, is_object_list, objects_in
 
 _KINDS = {"workflow": "workflow", "agent": "agent", "tool": "tool"}
 _REQUEST_KINDS = {"chat": "chat", "completion": "chat", "embedding": EMBEDDING}
@@ -97,16 +97,14 @@ def _read_flattened_chat(parsed: ParsedSpan) -> None:
         parsed.prompt = parsed.prompt or [_message(item) for item in prompt]
     if reply := parsed.take_flattened("gen_ai.completion."):
         parsed.reply = parsed.reply or [_message(item) for item in reply]
-        reasons = [item.get("finish_reason") for item in reply if isinstance(item, dict)]
-        parsed.stop_reason = parsed.stop_reason or reasons
+        parsed.stop_reason = parsed.stop_reason or [item.get("finish_reason") for item in objects_in(reply)]
     parsed.tools = parsed.take_flattened("llm.request.functions.") or parsed.tools
 
 
 def _message(item: Any) -> Any:
     if not isinstance(item, dict):
         return item
-    blocks = maybe_json(item.get("content"))
-    if isinstance(blocks, list) and all(isinstance(block, dict) and "type" in block for block in blocks):
+    if is_object_list(blocks := maybe_json(item.get("content")), "type"):
         item["content"] = blocks
     item["tool_calls"] = in_order(item.get("tool_calls"))
     return item

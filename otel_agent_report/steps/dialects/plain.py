@@ -1,10 +1,9 @@
 """Spans of no convention, which state a call under the names of a provider's own response."""
 
-from ..._json import maybe_json
 from ..messages.parse import first
 from ..messages.responses import stated_cost
 from ..messages.usage import flatten_usage, read_counts
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object
 
 _USAGE = ("usage", "token_usage", "tokenUsage", "gen_ai.usage", "llm.usage")
 _TOOL_NAMES = ("toolName", "tool_name")
@@ -36,19 +35,15 @@ def _read(parsed: ParsedSpan) -> None:
 def _read_usage(parsed: ParsedSpan, name: str) -> bool:
     """Read the attribute *name*, an object, and those under it, if they count tokens."""
     attributes = parsed.attributes
-    whole = maybe_json(attributes.get(name))
     keys = [key for key in attributes if key.startswith(name + ".")] if "." not in name else []
-    usage = (whole if isinstance(whole, dict) else {}) | {
-        key[len(name) + 1 :]: attributes[key] for key in keys
-    }
+    usage = as_object(attributes.get(name)) | {key[len(name) + 1 :]: attributes[key] for key in keys}
     # Disks and networks have a usage with an input and an output too.
     is_models = parsed.kind == "chat" or parsed.model or parsed.request_model or "model" in attributes
     if not (counts := read_counts(usage)) or not (is_models or any("token" in key.lower() for key in usage)):
         return False
     parsed.add_counts(counts)
     parsed.add_cost_parts(flatten_usage(usage).get("cost.total", stated_cost(usage)))
-    for key in (*keys, name):
-        attributes.pop(key, None)
+    parsed.take(dict.fromkeys((*keys, name)))
     return True
 
 

@@ -16,14 +16,11 @@ def _read(parsed: ParsedSpan) -> None:
     if "db.system" not in parsed.attributes or ".segment." in parsed.span.name:
         return
     parsed.kind = RETRIEVAL
-    results = [event.attributes for event in parsed.events if event.name in _RESULT_EVENTS]
-    parsed.output = list(map(_document, results)) or None
-    parsed.events = tuple(event for event in parsed.events if event.name not in _RESULT_EVENTS)
+    parsed.output = [_document(event.attributes) for event in parsed.take_events(*_RESULT_EVENTS)] or None
 
 
 def _document(result: dict[str, Any]) -> dict[str, Any]:
-    names = (key.rpartition(".")[2] for key in result)
-    document = {_FIELDS.get(name, name): value for name, value in zip(names, result.values(), strict=True)}
+    document = {_FIELDS.get(name := key.rpartition(".")[2], name): value for key, value in result.items()}
     return document | {"metadata": read_repr(document.get("metadata"))}
 
 

@@ -3,13 +3,12 @@
 import re
 from typing import Any
 
-from ..._json import maybe_json
 from ...model.step import EMBEDDING, HOLDS_TOOLS
 from ..messages.parse import as_list, first
 from ..messages.payloads import read_payload
 from ..messages.responses import stated_cost
 from ..messages.usage import UNCACHED, names_special_tier, read_counts, read_usage_object
-from .base import Dialect, ParsedSpan
+from .base import Dialect, ParsedSpan, as_object, objects_in
 
 _AGENTS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
 _FIELDS = {
@@ -70,10 +69,8 @@ def _read(parsed: ParsedSpan) -> None:
 def _read_usage(parsed: ParsedSpan) -> None:
     attributes, named = parsed.attributes, parsed.take_prefixed("ai.usage.")
     parsed.add_counts(counts := read_counts(named))
-    by_provider = maybe_json(attributes.get("ai.response.providerMetadata"))
-    for metadata in by_provider.values() if isinstance(by_provider, dict) else ():
-        if isinstance(metadata, dict):
-            _read_provider_metadata(parsed, metadata)
+    for metadata in objects_in([*as_object(attributes.get("ai.response.providerMetadata")).values()]):
+        _read_provider_metadata(parsed, metadata)
     # Releases 6 and later state the input's shares, and always include the cache in it.
     agent = str(attributes.get("ai.request.headers.user-agent"))
     if any(name.startswith("inputTokenDetails") for name in named) or _RELEASE_6.search(agent):
