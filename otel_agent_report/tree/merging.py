@@ -159,9 +159,7 @@ def same_model(one: TreeNode, other: TreeNode) -> bool:
 def demote_to_attempt(node: TreeNode) -> None:
     """Turn a failed model call into a plain step that shows what the retry was for."""
     node.kind, node.name = "step", "failed attempt"
-    node.data = {
-        field: node.data[field] for field in node.data.keys() & {"errorType", "stackTrace", "events"}
-    }
+    node.keep_data("errorType", "stackTrace", "events")
     node.data["retried"] = True
 
 

@@ -73,6 +73,9 @@ class TreeNode:
             del siblings[siblings.index(self, bisect_left(siblings, self.start_ns, key=start_of))]
             self.parent = None
 
+    def keep_data(self, *fields: str) -> None:
+        self.data = {field: self.data[field] for field in fields if field in self.data}
+
     def note(self, text: str) -> None:
         self.data["notes"] = [*self.data.get("notes", ()), text]
 

@@ -86,9 +86,7 @@ def merge_resumed(tools: list[TreeNode]) -> None:
             if earlier.stop_ns <= tool.start_ns and _is_same_request(earlier, tool):
                 paused[tool.name].remove(earlier)
                 earlier.kind, earlier.name = "step", f"{earlier.name} (paused)"
-                earlier.data = {
-                    field: earlier.data[field] for field in earlier.data.keys() & {"events", "meta"}
-                }
+                earlier.keep_data("events", "meta")
                 break
         if tool.data.get("state") == "paused":
             paused.setdefault(tool.name, []).append(tool)

@@ -62,7 +62,7 @@ def add_up(nodes: list[TreeNode], judging: list[TreeNode]) -> None:
     # A page can then add up any calls without knowing the rule.
     wanted = {marks[0] for name, marks in _SHOWN.items() if name in root.data}
     for call, gaps in lacking:
-        for gap in wanted.intersection(gaps):
+        for gap in filter(wanted.__contains__, gaps):
             call.data[gap] = 1
 
 
