@@ -219,7 +219,7 @@ def assert_promises_hold(path, flushed=()):
 
 @pytest.fixture(autouse=True)
 def index_size(request, monkeypatch):
-    """A small index is replaced, and a large one appended to."""
+    """A new writer replaces a small index, and appends to a large one."""
     if getattr(request, "param", "small") == "large":
         monkeypatch.setattr(index, "_SMALL_BYTES", 0)
 
