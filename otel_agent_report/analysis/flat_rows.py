@@ -1,49 +1,30 @@
 """`steps` and `runs`: flat rows for a DataFrame."""
 
-from typing import Any
+from typing import Any, Unpack
 
-from .._json import json_of
-from ..prices import PricesArgument
+from .._json import to_text
 from .list_runs import select_runs
 from .records.fields import Entry
-from .records.selection import When, Where, select
-from .records.source import Sources, as_source
+from .records.source import Choice, Sources, choose
 
 _PREFIXES = {"meta": "meta.", "scores": "score.", "judging": "judging."}
 
 
-def steps(
-    source: Sources = "report",
-    *,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
-) -> list[Entry]:
+def steps(source: Sources = "report", **choice: Unpack[Choice]) -> list[Entry]:
     """A row for each selected call, oldest first, with its run's `name`, `outcome` and scores."""
-    source = as_source(source, prices)
+    source, selection = choose(source, **choice)
     of_runs = {
-        run_id: _flat({field: run[field] for field in ("name", "outcome", "scores") if field in run})
-        for run_id, run in source.runs.items()
+        run_id: _flat({field: row[field] for field in ("name", "outcome", "scores") if field in row})
+        for run_id, row in source.rows.items()
     }
-    rows = [
-        _flat(record) | of_runs.get(record.get("prompt_id", ""), {})
-        for batch in source.selected(select(since, until, where))
-        for record in batch.records
-    ]
+    calls = (call for batch in source.selected(selection) for call in batch)
+    rows = [_flat(call.record()) | of_runs.get(call.run, {}) for call in calls]
     return sorted(rows, key=lambda row: row.get("ts") or "")
 
 
-def runs(
-    source: Sources = "report",
-    *,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
-) -> list[Entry]:
+def runs(source: Sources = "report", **choice: Unpack[Choice]) -> list[Entry]:
     """A row for each selected run, oldest first."""
-    return list(map(_flat, select_runs(as_source(source, prices), select(since, until, where))))
+    return list(map(_flat, select_runs(*choose(source, **choice))))
 
 
 def _flat(entry: Entry) -> Entry:
@@ -58,4 +39,4 @@ def _flat(entry: Entry) -> Entry:
 
 
 def _scalar(value: Any) -> Any:
-    return json_of(value).decode() if isinstance(value, list | dict) else value
+    return to_text(value) if isinstance(value, list | dict) else value

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from .._json import dumps, loads
 from .._log import OnProblem
@@ -15,8 +15,7 @@ from ..load.runs import load_run
 from ..store.folder import REPORT
 from .list_runs import select_runs
 from .records.fields import Entry
-from .records.selection import When, Where, select
-from .records.source import Sources, as_source
+from .records.source import Choice, Sources, choose
 
 _CONTEXT_CHARS = 100
 # An escape, a set or a character of a regular expression, with any quantifier.
@@ -28,22 +27,21 @@ def grep(
     source: Sources,
     text: str,
     *,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
     ignore_case: bool = False,
     regex: bool = False,
     limit: int | None = None,
+    **choice: Unpack[Choice],
 ) -> dict[str, Any]:
     """The lines of prompts, replies, inputs, results and errors that hold *text*, newest run first.
 
     A line counts where it arose, and not again in each prompt that resends it.
     With *limit*, the search stops after that many matches, and `more` says whether there are others.
     """
-    source, search = as_source(source), Search(text, ignore_case=ignore_case, regex=regex)
+    source, selection = choose(source, **choice)
+    search = Search(text, ignore_case=ignore_case, regex=regex)
     if not source.folders:
         raise ValueError(f"{source.paths[0]} holds no runs; records alone do not have the content")
-    entries = [each for each in select_runs(source, select(since, until, where))[::-1] if "folder" in each]
+    entries = [each for each in select_runs(source, selection)[::-1] if "folder" in each]
     found = (match for entry in entries for match in matches_in(entry, search, source.on_problem))
     matches = list(islice(found, limit or None))
     return {"matches": matches, "more": next(found, None) is not None, "runs": len(entries)}

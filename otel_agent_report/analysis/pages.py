@@ -1,8 +1,8 @@
 """The commands' answers as pages. `*_html` gives a page as text, and `*_page` writes it."""
 
 import os
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -20,15 +20,14 @@ from .compare import tables as compare_tables
 from .compare.variants import compare
 from .diff import lines as diff_lines
 from .findings.evidence import stake
-from .findings.ranking import findings, findings_in
-from .records.batch import RecordBatch
+from .findings.ranking import findings, findings_of
 from .records.fields import Entry
 from .records.selection import Selection, select
-from .records.source import Source, Sources, as_source
+from .records.source import Source, Sources, as_source, choose_counted
 from .sessions import session
 from .stats import tables as stats_tables
-from .stats.summary import compute_stats
-from .stats.timeline import Timeline
+from .stats.summary import stats_of
+from .stats.timeline import charts
 from .wording import as_text, moment
 
 Link = Callable[..., str | None]  # From a run id, and maybe a step id, to the address of its page.
@@ -76,16 +75,8 @@ def stats_html(
     **chosen: Any,
 ) -> tuple[str, Entry]:
     """The page, and the result of `stats`. *words* are those of a search, whose runs `where` lists."""
-    source, selection = as_source(source), select(**chosen).without_replays()
-    timeline, found = Timeline(), dict[str, Any]()
-
-    def drain(batches: Iterator[RecordBatch]) -> None:
-        batches = map(timeline.add, batches)
-        if with_findings:
-            found.update(findings_in(source, batches, selection))
-        deque(batches, 0)
-
-    result = compute_stats(source, selection, by, against, drain)
+    source, selection = choose_counted(source, **chosen)
+    result, selection = stats_of(source, selection, by, against)
     html = _render(
         "stats.html",
         link,
@@ -95,9 +86,9 @@ def stats_html(
         tiles=stats_tables.tiles(result),
         gaps=Sum.of_entry(result["total"]).notes(),
         tables=stats_tables.stats_tables(result),
-        charts=timeline.charts(),
+        charts=charts(result, source.selected(selection)),
         bars=_time_bars(result),
-        findings=found.get("findings"),
+        findings=findings_of(source, selection)["findings"] if with_findings else None,
         metrics=METRICS,
     )
     return html, result

@@ -11,9 +11,13 @@ from importlib.util import find_spec
 from ..model_names import Model, ModelIndex, provider_name, route_of, split_model_id
 from ..package_prices import PackagePrices
 from ..prices import RATE_NAMES
+from .records.fields import label
+from .records.parse import TOOL_CALL
+from .records.selection import Selection
 from .records.source import Source
 
 _USE = "# For new runs, give this file to install(prices=...); for stored ones, to `rebuild --prices`."
+_MODEL_FIELDS = ("model", "request_model", "provider", "host")
 _INEXPRESSIBLE = {"tiers": "higher rates for long prompts", "request": "a fee for each request"}
 
 
@@ -44,8 +48,12 @@ def price_file(source: Source) -> str:
 
 def _models(source: Source) -> set[Model]:
     stated: set[tuple[object, ...]] = set()
-    for batch in source.batches() if source.files else ():
-        stated.update(zip(*map(batch.labels, ("model", "request_model", "provider", "host")), strict=True))
+    for calls in source.batches(Selection()) if source.files else ():
+        stated.update(
+            tuple(label(call.get(field)) for field in _MODEL_FIELDS)
+            for call in calls
+            if call.type != TOOL_CALL
+        )
     models = {model for each in stated if (model := Model.of(*each)).name}
     without_records = {name for row in source.rows.values() for name in row.get("models", ())}
     return models | set(map(Model, without_records - {model.name for model in models}))

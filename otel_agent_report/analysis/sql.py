@@ -6,17 +6,15 @@ from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Unpack
 
 from .._format import needs_extra
 from .._json import NEWLINE, dumps, writable
 from .._times import stamp
 from ..model.run_fields import CALL_FIELDS, RUN_FIELDS
-from ..prices import PricesArgument
 from .list_runs import select_runs
 from .records.fields import Entry
-from .records.selection import When, Where, select
-from .records.source import Sources, as_source
+from .records.source import Choice, Sources, choose
 
 _MAX_EXTRA_COLUMNS = 100
 _STRUCTS = {"meta": "meta", "score": "scores"}  # The name in a query, and the field that holds the values.
@@ -29,15 +27,7 @@ _SQL_TYPES: dict[frozenset[type], str] = {
 }
 
 
-def sql(
-    query: str,
-    source: Sources = "report",
-    *,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
-) -> dict[str, Any]:
+def sql(query: str, source: Sources = "report", **choice: Unpack[Choice]) -> dict[str, Any]:
     """Run *query* over the views `steps` and `runs`. Returns `columns`, and `rows` as one dict each.
 
     Raises ImportError without the `sql` extra, and ValueError for a query that DuckDB refuses.
@@ -46,14 +36,18 @@ def sql(
         import duckdb
     except ImportError:
         raise ImportError(f"this {needs_extra('sql')}") from None
-    source, selection = as_source(source, prices), select(since, until, where)
+    source, selection = choose(source, **choice)
     with TemporaryDirectory() as scratch:
         # DuckDB would download an extension that a query mentions, and spill into the current folder.
         config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
         with duckdb.connect(config=config) as database:
             wanted = query.lower()
             skips_steps = "runs" in wanted and "steps" not in wanted
-            steps = () if skips_steps else (batch.records for batch in source.selected(selection))
+            steps = (
+                ()
+                if skips_steps
+                else ([call.record() for call in calls] for calls in source.selected(selection))
+            )
             _add_view(database, scratch, "steps", CALL_FIELDS, steps, wanted)
             runs = [select_runs(source, selection)] if "runs" in wanted else []
             _add_view(database, scratch, "runs", RUN_FIELDS, runs, wanted)

@@ -1,17 +1,14 @@
 """`stalled`: the runs that stopped on an error, whose process died, or that fell silent."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from math import inf
+from typing import Any, Unpack
 
 from .._times import ms_of_stamp, stamp_of_ms
-from ..prices import PricesArgument
 from ..store.index_rows import Row
-from .records.batch import RecordBatch
-from .records.by_run import in_start_order, lines_by_run
 from .records.fields import Entry
-from .records.parse import MODEL_CALL, TOOL_CALL, Record
-from .records.selection import When, Where, select
-from .records.source import Sources, as_source
+from .records.parse import MODEL_CALL, TOOL_CALL, Call
+from .records.source import Choice, Sources, choose_counted
 from .wording import round_ms
 
 _ROUNDING_MS = 1  # Starts are truncated to the millisecond, and other programs round durations too.
@@ -19,81 +16,82 @@ _JUDGED_BY_OUTCOME = ("running", "paused", "interrupted", "incomplete")  # Whate
 _CALL_FIELDS = ("ts", "type", "tool", "model", "agent", "step_id")
 
 
-def stalled(
-    source: Sources = "report",
-    *,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
-) -> dict[str, Any]:
+def stalled(source: Sources = "report", **choice: Unpack[Choice]) -> dict[str, Any]:
     """The `stalled` runs, oldest first, each with a `reason`; and the `silent` ones, which are incomplete.
 
     The reason is `error` for a failed call that nothing followed, `failed` for a run that ended on an error
     outside any call, and `interrupted` for one whose process died. The window and *where* apply to the step
     where a run stopped; whatever followed a failure counts, selected or not.
     """
-    source, selection = as_source(source, prices), select(since, until, where).without_replays()
+    source, selection = choose_counted(source, **choice)
     rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
-    runs, found, explained = set(rows), [], set()
-    just_begun = source.run_ids - runs
-    cleared = just_begun | {
+    cleared = (source.run_ids - rows.keys()) | {  # Those without a row have only just begun.
         run
         for run, row in rows.items()
         if row["outcome"] in _JUDGED_BY_OUTCOME or "errors" not in row.get("signals", ())
     }
-
-    def suspects() -> Iterator[RecordBatch]:
-        for batch in source.batches(selection.within(selection.since, None)):
-            runs.update(keys := batch.runs())
-            yield batch.only([run not in cleared for run in keys])
-
-    for lines in lines_by_run(suspects()):
-        if b'"error"' in lines and (failure := _unanswered_failure(calls := in_start_order(lines))):
-            explained.add(failure.get("prompt_id"))
-            (batch := RecordBatch([failure])).load_runs = source.runs_for
-            if selection.apply(batch):
-                session = next(filter(None, (call.get("session_id") for call in (failure, *calls))), None)
-                found.append(_of_call(failure) | {"session_id": session})
-    stopped = RecordBatch(
-        [
-            source.runs[run] | _of_row(row)
-            for run, row in rows.items()
-            if row["outcome"] in ("interrupted", "failed", "incomplete") and run not in explained
-        ]
-    )
-    found += [_of_row(rows[run]) for run in selection.apply(stopped).runs()]
+    endings = _Endings()
+    for calls in source.batches(selection.within(selection.since, None)):
+        endings.add(calls)
+    failures = {
+        run: call for run in endings.stops.keys() - cleared if (call := endings.unanswered_failure(run))
+    }
+    found = [
+        _of_call(call) | {"session_id": call.session_id or endings.sessions.get(call.run)}
+        for call in selection.calls(list(failures.values()), source.reader)
+    ]
+    stopped = [
+        source.runs[run] | _of_row(row)
+        for run, row in rows.items()
+        if row["outcome"] in ("interrupted", "failed", "incomplete") and run not in failures
+    ]
+    found += [_of_row(rows[run["prompt_id"]]) for run in selection.runs(stopped)]
     found.sort(key=lambda entry: (entry.get("ts", ""), str(entry["prompt_id"]), str(entry["session_id"])))
     return {
         "stalled": [entry for entry in found if entry["reason"] != "incomplete"],
         "silent": [entry for entry in found if entry["reason"] == "incomplete"],
-        "runs": len(runs),
+        "runs": len(rows.keys() | endings.last.keys()),
         "bad_lines": source.bad_lines,
     }
 
 
-def _unanswered_failure(calls: list[Record]) -> Record | None:
-    """The last failed call that ended after every other call had started, unless the run paused there."""
+class _Endings:
+    """For each run, when its last call started, and the calls at which it may have stopped."""
 
-    def overhang_ms(call: Record) -> float:
-        """How long after the start of the last call this one ended."""
-        if call is calls[-1] or not call.get("ts"):
-            return float("inf") if call is calls[-1] else -1
-        return ms_of_stamp(call["ts"]) + float(call.get("duration_ms") or 0) - ms_of_stamp(calls[-1]["ts"])
+    def __init__(self) -> None:
+        self.last: dict[str, tuple[str, Call | None]] = {}  # With the call, if it is one of those.
+        self.stops: defaultdict[str, list[Call]] = defaultdict(list)
+        self.sessions: dict[str, str] = {}
 
-    if any(call.get("state") == "paused" and overhang_ms(call) >= 0 for call in calls):
-        return None
-    return next(
-        (call for call in calls[::-1] if call.get("error") and overhang_ms(call) > _ROUNDING_MS), None
-    )
+    def add(self, calls: list[Call]) -> None:
+        in_order = sorted(calls, key=lambda call: call.ts or "")
+        for run, call in {call.run: call for call in in_order}.items():
+            if run not in self.last or (call.ts or "") >= self.last[run][0]:
+                self.last[run] = call.ts or "", call if call.error or call.state else None
+        self.sessions |= {call.run: call.session_id for call in in_order if call.session_id}
+        for call in calls:
+            if (call.error or call.state == "paused") and self._overhang_ms(call) >= 0:
+                self.stops[call.run].append(call)
+
+    def _overhang_ms(self, call: Call) -> float:
+        """How long after the start of its run's last call this one ended."""
+        start, last = self.last[call.run]
+        if call is last:
+            return inf
+        return ms_of_stamp(call.ts) + (call.duration_ms or 0) - ms_of_stamp(start) if call.ts else -1
+
+    def unanswered_failure(self, run: str) -> Call | None:
+        """The last failed call that ended after every other call had started, unless the run paused there."""
+        if any(call.state == "paused" and self._overhang_ms(call) >= 0 for call in self.stops[run]):
+            return None
+        failures = [call for call in self.stops[run] if call.error and self._overhang_ms(call) > _ROUNDING_MS]
+        return max(reversed(failures), key=lambda call: call.ts or "", default=None)
 
 
-def _of_call(record: Entry) -> Entry:
-    entry = {name: record.get(name) for name in ("prompt_id", "session_id", "error")} | {"reason": "error"}
-    entry |= {name: record[name] for name in _CALL_FIELDS if record.get(name) is not None}
-    if record.get("duration_ms") is not None:
-        entry["duration_ms"] = round_ms(record["duration_ms"])
-    return entry
+def _of_call(call: Call) -> Entry:
+    entry = {name: call.get(name) for name in ("prompt_id", "session_id", "error")} | {"reason": "error"}
+    entry |= {name: value for name in _CALL_FIELDS if (value := call.get(name)) is not None}
+    return entry | ({} if call.duration_ms is None else {"duration_ms": round_ms(call.duration_ms)})
 
 
 def _of_row(row: Row) -> Entry:

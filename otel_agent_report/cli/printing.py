@@ -125,14 +125,15 @@ class Printer:
     def _print_padded(self, table: Table, texts: list[list[str]]) -> None:
         from rich.cells import cell_len
 
-        # Cap the padding, so that one long text does not widen every row.
-        widths = [min(max(map(cell_len, column)), 80) for column in zip(*texts, strict=True)]
-        for row in texts:
-            cells = []
-            for text, width, column in zip(row, widths, table.columns, strict=True):
-                padding = " " * (width - cell_len(text))
-                cells.append(padding + text if column.is_figure else text + padding)
-            print("  ".join(cells).rstrip())
+        columns = []
+        for column, cells in zip(table.columns, zip(*texts, strict=True), strict=True):
+            lengths = [len(text) if text.isascii() else cell_len(text) for text in cells]
+            width = min(max(lengths), 80)  # So that one long text does not widen every row.
+            pad = str.rjust if column.is_figure else str.ljust
+            columns.append(
+                [pad(text, width + len(text) - length) for text, length in zip(cells, lengths, strict=True)]
+            )
+        print("\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)))
 
     def _print_fitted(self, table: Table, rows: list[list[Cell]], texts: list[list[str]]) -> None:
         from rich.cells import cell_len

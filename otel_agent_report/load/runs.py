@@ -32,12 +32,17 @@ def load_run(path: StrPath = "report", run: str | None = None, *, prices: Prices
     if path.is_file():
         if table:
             raise ValueError(_NO_JOURNAL.format(path))
-        return _parse(path)
+        return _parse(path.resolve())
     if holds_run(path):
         return _load(path.resolve(), table)
     if not path.exists() and run is None and path.name and _matches(path.parent, path.name):
         path, run = path.parent, path.name
-    return _load(Path(Folder(path).run(find_run(path, run))), table)
+    return load_from(path, find_run(path, run), table)
+
+
+def load_from(folder: StrPath, run_id: str, prices: PriceTable | None = None) -> Run:
+    """The run with this whole id in a report folder."""
+    return _load(Path(folder, run_id).resolve(), prices)
 
 
 def as_run(run: Run | StrPath, prices: PricesArgument = None) -> Run:
@@ -53,7 +58,7 @@ def load_runs(dir: StrPath = "report", *, prices: PricesArgument = None) -> list
     runs, table = [], price_table(prices)
     for run_id in _matches(dir, ""):
         try:
-            runs.append(_load(Path(Folder(dir).run(run_id)), table))
+            runs.append(load_from(dir, run_id, table))
         except FileNotFoundError:
             continue  # Pruned meanwhile, or its first step is not written yet.
     return sorted(runs, key=lambda run: (run.start_ms, run.run_id))
@@ -79,7 +84,7 @@ def find_run(dir: StrPath, prefix: str | None) -> str:
 
 
 def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
-    """The index rows, oldest first. A stale or missing row is made from the run itself.
+    """The index rows, oldest first, each with its `folder`. A stale or missing one is made from the run.
 
     Rows are missing for a run that has just begun, and in a folder copied without its hidden files.
     """
@@ -96,7 +101,10 @@ def current_rows(folder: Folder, on_problem: OnProblem) -> list[Row]:
     stored = read_rows(folder)[0]
     earlier = {row["id"]: row for row in stored if "tools" not in row}
     cached = (row for row in stored if row["outcome"] != "running" and "tools" in row)
-    return rows_of_folder(folder, cached, read_row, on_problem)
+    rows = rows_of_folder(folder, cached, read_row, on_problem)
+    for row in rows:
+        row["folder"] = folder.path
+    return rows
 
 
 def _has_other_figures(row: Row, old: Row) -> bool:
@@ -159,9 +167,9 @@ def _load(path: Path, prices: PriceTable | None) -> Run:
 
 def _parse(file: Path) -> Run:
     if not is_page(data := file.read_bytes()):
-        return Run(parse_report(data, file), file.resolve().parent)
+        return Run(parse_report(data, file), file.parent)
     try:
         report = report_in(data)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{file} is damaged: {error}") from None
-    return Run(checked(report, file), file.resolve().parent)
+    return Run(checked(report, file), file.parent)

@@ -101,7 +101,7 @@ def test_nor_are_spans_that_were_lost(app):
     assert "≥10 tokens" in printed and "leave out 3 spans that could not be written" in printed
 
 
-def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):
+def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0, error_results=0):
     generator, log = random.Random(seed), Log()
     for number in range(runs):
         size = (
@@ -111,7 +111,9 @@ def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):
             * (500 if runaway and number == 1 else tokens)
         )
         log.run(f"r{number}").model(round(size), ms=generator.lognormvariate(7, 0.15))
-        log.tool("search", generator.lognormvariate(5, 0.15) * tool, error="no" if number < errors else None)
+        problems = {"error": number < errors, "error_result": number < error_results}
+        ms = generator.lognormvariate(5, 0.15) * tool
+        log.tool("search", ms, **{name: "no" for name, applies in problems.items() if applies})
     return log
 
 
@@ -124,6 +126,8 @@ def suite(seed, runs, *, tokens=1.0, tool=1.0, runaway=False, errors=0):
         ({"tokens": 1.3}, "tokens a run"),
         ({"tokens": 3, "runaway": True}, "tokens of the median run"),
         ({"tool": 4}, "p50 of search"),
+        ({"error_results": 1}, None),
+        ({"error_results": 15}, "error results of search"),
         ({"errors": 15}, "error rate of all calls"),
     ],
 )

@@ -1,21 +1,19 @@
 """`check`: judging runs by the user's limits, or against a baseline. What cannot be judged does not pass."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from math import isfinite
 from statistics import fmean
-from typing import Any
+from typing import Any, Unpack
 
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
 from ...model.run_fields import is_call_only
 from ...model.sums import Sum
-from ...prices import PricesArgument
 from ..compare.pairing import require_margin
-from ..records.batch import RecordBatch
 from ..records.journals import should_have_records
-from ..records.selection import When, Where, select
-from ..records.source import Sources, as_source
+from ..records.source import Choice, Sources, choose_counted
 from ..scores import number_text, score_values
 from ..significance import quantile
 from ..stats.baseline_change import paired_runs
@@ -41,10 +39,7 @@ def check(
     baseline: Sources | None = None,
     tolerance: float | None = None,
     margin: float | None = None,
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
+    **choice: Unpack[Choice],
 ) -> dict[str, Any]:
     """Judge the selected calls. `ok` is true only if every entry of `checks` has the status `passed`.
 
@@ -69,11 +64,11 @@ def check(
     if tolerance is not None and margin is not None:
         raise ValueError("give a margin, which allows for chance, or a tolerance, which does not")
     require_margin(margin)
-    source, selection = as_source(source, prices), select(since, until, where).without_replays()
+    source, selection = choose_counted(source, **choice)
     data, recorded = Sample(source, selection), set[str | None]()
-    for batch in source.batches(selection):
-        recorded.update(batch.column("prompt_id"))
-        data.add(selection.apply(batch))
+    for calls in source.batches(selection):
+        recorded.update([call.prompt_id for call in calls])
+        data.add(selection.calls(calls, source.reader))
     if not (data.tally.runs or (data.runs and all(limit is None for limit in limits))):
         raise ValueError("there are no calls to check, and no data is not a pass")
     checks = list(_missing_data(data, recorded | source.duplicate_runs))
@@ -84,9 +79,8 @@ def check(
     if max_error_rate is not None:
         whole = data.tally.by()[()]
         retries = plural(whole.retries, "retried attempt")
-        about = f"error rate ({whole.errors:,} of {plural(whole.calls, 'call')}, and {retries})"
-        rate = whole.errors / whole.calls
-        blame = data.tally.runs_by()[()].errors
+        about = f"error rate ({len(whole.errors):,} of {plural(whole.calls, 'call')}, and {retries})"
+        rate, blame = len(whole.errors) / whole.calls, Counter(whole.errors)
         checks.append(data.against_limit("max_error_rate", about, rate, max_error_rate, percent, blame))
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)
@@ -114,8 +108,8 @@ def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
     rows, selection = data.rows, data.selection
     # What such a run would have called is unknown, so only the conditions on runs can exclude it.
     of_runs = selection.on_fields(lambda field: not is_call_only(field) and not field.endswith(_AMOUNTS))
-    candidates = of_runs.apply(RecordBatch(list(data.source.runs.values()))).column("prompt_id")
-    selected = [rows[run_id] for run_id in {*candidates, *(run["prompt_id"] for run in data.runs)}]
+    candidates = of_runs.runs(data.source.runs.values())
+    selected = [rows[run_id] for run_id in {run["prompt_id"] for run in (*candidates, *data.runs)}]
     for outcome in ("interrupted", "incomplete", "running"):
         if unfinished := [row["id"] for row in selected if row["outcome"] == outcome]:
             hint = " yet; `show` says where it is" if outcome == "running" else "; `stalled` says more"
@@ -183,11 +177,10 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
     # Taken together, many quick tool calls would hide a slow model.
-    runs = data.tally.runs_by("type")
     for key, group in sorted(data.tally.by("type").items()):
         about = f"p95 of {key[0].replace('_', ' ')}s"
-        p95 = quantile(group.durations, 0.95) if group.durations else 0
-        verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, slower_than(limit, runs[key]))
+        p95 = quantile(sorted(group.durations), 0.95) if group.durations else 0
+        verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, slower_than(limit, group))
         if verdict["status"] == "passed" and (untimed := group.calls - len(group.durations)):
             verdict = data.verdict(
                 "max_p95_ms", "unknown", f"{about}: {plural(untimed, 'call')} with no duration"

@@ -1,5 +1,6 @@
 """Verdicts on whether runs got worse than those of a baseline."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,15 @@ from ..compare.pairing import NO_SCORE, Measure, Pairing
 from ..compare.sentences import change_text, evidence
 from ..compare.trials import Trial
 from ..significance import Calls, Change, Difference, Quantiles
-from ..stats.baseline_change import DURATIONS, NOISE_MS, PERCENTILES, call_differences, judge_apart, move
+from ..stats.baseline_change import (
+    DURATIONS,
+    NOISE_MS,
+    PERCENTILES,
+    RATES,
+    call_differences,
+    judge_apart,
+    move,
+)
 from ..stats.tally import OVERVIEW_FIELDS
 from ..wording import percent
 from .verdicts import SPENDING, Blame, Sample, Verdict, slower_than
@@ -41,8 +50,7 @@ def regressions(
         blame = {trial.run_id: 1 for trial in trials}
         yield after.verdict("baseline", "unknown", f"against the baseline, {reason}", blame)
     figures = [*_spending(before, after, pairing), *_calls(before, after)]
-    differences = {at: figure.difference for at, figure in enumerate(figures)}
-    quality, others = judge_apart(pairing.differences(measures), differences)
+    quality, others = judge_apart(pairing.differences(measures), [figure.difference for figure in figures])
     if margin is not None and all(measure.kind != "score" for measure in quality):
         yield after.verdict("baseline", "unknown", f"the margin cannot be met: {NO_SCORE}")
     for measure, change in quality.items():
@@ -52,7 +60,7 @@ def regressions(
         if not is_judged and any(each.get(field) for each in before.sums.values()):
             cause = f"{title} a run: no run has the whole figure, here or in the baseline"
             yield after.verdict("baseline", "unknown", cause)
-    for figure, change in zip(figures, others.values(), strict=True):
+    for figure, change in zip(figures, others, strict=True):
         verdict = _of_figure(after, figure, change, tolerance)
         if figure.name in SPENDING:
             yield after.unless_partial(verdict, figure.name, after.sums)
@@ -137,25 +145,23 @@ def _amount(field: str, trial: Trial) -> float | None:
 
 def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
     # The mean shows a few very slow calls, where there are too few to judge the p95.
-    levels = {(): ["error_rate"], ("type",): [*DURATIONS], OVERVIEW_FIELDS: ["error_rate", *PERCENTILES]}
+    levels = {(): [*RATES], ("type",): [*DURATIONS], OVERVIEW_FIELDS: [*RATES, *PERCENTILES]}
     for fields, names in levels.items():
-        olds, news = before.tally.runs_by(*fields), after.tally.runs_by(*fields)
-        groups = after.tally.by(*fields)
+        olds, news = before.tally.by(*fields), after.tally.by(*fields)
         for key in sorted(olds.keys() & news.keys(), key=str):
             if (is_detail := len(key) > 1) and not any(key[1:]):
                 continue  # Unnamed calls were judged with their type.
             of = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
-            for name, difference in call_differences(olds[key], news[key], names).items():
+            new = news[key]
+            for name, difference in call_differences(olds[key], new, names).items():
                 if name in DURATIONS:
-                    blame = partial(slower_than, difference.before, news[key])
+                    blame, is_hidden = partial(slower_than, difference.before, new), name not in PERCENTILES
                     yield _Figure(
-                        name,
-                        f"{name} of {of}",
-                        difference,
-                        duration,
-                        blame,
-                        is_detail or name not in PERCENTILES,
+                        name, f"{name} of {of}", difference, duration, blame, is_detail or is_hidden
                     )
-                else:
-                    about = f"error rate of {of} (with {plural(groups[key].retries, 'retried attempt')})"
-                    yield _Figure(name, about, difference, percent, news[key].errors.copy, is_detail)
+                elif name == "error_rate":
+                    about = f"error rate of {of} (with {plural(new.retries, 'retried attempt')})"
+                    yield _Figure(name, about, difference, percent, partial(Counter, new.errors), is_detail)
+                elif difference.before or difference.after:
+                    blame = partial(Counter, new.error_results)
+                    yield _Figure(name, f"error results of {of}", difference, percent, blame, is_detail)

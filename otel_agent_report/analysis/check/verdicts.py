@@ -8,11 +8,12 @@ from typing import Any
 from ..._format import dollars
 from ...model.sums import Sum
 from ..findings.evidence import MAX_EXAMPLES
-from ..records.batch import RecordBatch
 from ..records.fields import Entry
+from ..records.grouping import add_by_run, split_judging
+from ..records.parse import Call
 from ..records.selection import Selection
 from ..records.source import Source
-from ..stats.tally import OVERVIEW_FIELDS, Runs, Tally
+from ..stats.tally import OVERVIEW_FIELDS, Group, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
@@ -28,7 +29,7 @@ class Sample:
     def __init__(self, source: Source, selection: Selection) -> None:
         self.source, self.selection = source, selection
         self.rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
-        self.tally = Tally(OVERVIEW_FIELDS, by_run=True)
+        self.tally = Tally(OVERVIEW_FIELDS)
         self.run_ids: dict[str, str | None] = {}  # By run key.
         self.judging: defaultdict[str, Sum] = defaultdict(Sum)
         self._own: defaultdict[str, Sum] = defaultdict(Sum)
@@ -57,12 +58,11 @@ class Sample:
     def has_unknown_runs(self) -> bool:
         return not self.run_ids.keys() <= {*self.rows, *self.source.run_ids}
 
-    def add(self, batch: RecordBatch) -> None:
-        self.run_ids.update(zip(batch.runs(), batch.column("prompt_id"), strict=True))
-        own, judging = batch.split_judging()
-        for part, sums in ((own, self._own), (judging, self.judging)):
-            for run, total in part.sums_by(part.runs()).items():
-                sums[run].add(total)
+    def add(self, calls: list[Call]) -> None:
+        self.run_ids |= {call.run: call.prompt_id for call in calls}
+        own, judging = split_judging(calls)
+        add_by_run(self._own, own)
+        add_by_run(self.judging, judging)
         self.tally.add(own)
 
     def scores(self, name: str) -> dict[str, float]:
@@ -110,7 +110,7 @@ class Sample:
         return self.verdict(verdict["check"], "unknown", cause, {run: 1 for run, _ in lacking})
 
 
-def slower_than(ms: float, runs: Runs) -> Blame:
+def slower_than(ms: float, runs: Group) -> Blame:
     slowest: dict[str, float] = {}
     for run, took in zip(runs.timed, runs.durations, strict=True):
         if took > ms and took > slowest.get(run, ms):

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 
 from ...model.run_fields import is_call_only
 from ..list_runs import select_runs
-from ..records.batch import RecordBatch
-from ..records.fields import Entry
+from ..records.fields import Entry, has_value, label, reader
 from ..records.selection import Selection
 from ..records.source import Source
 from ..wording import as_text
 from .trials import ORIGINAL, Trial, default_case, loader, original_of, trials_of, with_originals
 
 _VARIANT = "meta.variant"
+_variant_of = reader(_VARIANT)
 
 
 class Grouping:
@@ -32,8 +32,8 @@ class Grouping:
         self.load = loader(source.prices)
         self.running: Counter[str] = Counter()  # By variant.
         trials: defaultdict[str, list[Trial]] = defaultdict(list)
-        for label, members in _labelled(source, selection, runs, by, self.case):
-            for trial in trials_of(members, self.case, self.load, by="" if label else by, variant=label):
+        for name, members in _labelled(source, selection, runs, by, self.case):
+            for trial in trials_of(members, self.case, self.load, by="" if name else by, variant=name):
                 if (
                     selection.skips_replays and "replay_of" in trial.run
                 ):  # Its first turns are its original's.
@@ -42,8 +42,9 @@ class Grouping:
                     self.left_out[f"without {by}"] += 1
                 else:
                     trials[as_text(trial.variant)].append(trial)
-            unfinished = RecordBatch([run for run in members if run["outcome"] == "running"])
-            self.running.update(label or as_text(each) for each in unfinished.labels(by))
+            self.running.update(
+                name or as_text(reader(by)(run)) for run in members if run["outcome"] == "running"
+            )
         self.left_out["still running"] = self.running.total()
         if by == "folder" and baseline is not None:
             path = os.path.realpath(str(baseline))
@@ -57,7 +58,7 @@ class Grouping:
 
 def _default_by(source: Source, runs: list[Entry]) -> str:
     """Unless `meta.variant` tells the runs apart, live replays are set against their originals."""
-    variants = set(RecordBatch([run for run in runs if not original_of(run)]).labels(_VARIANT)) - {None}
+    variants = {label(_variant_of(run)) for run in runs if not original_of(run)} - {None}
     if len(variants) < 2 and any(original_of(run) and not run.get("went_live") for run in runs):
         return ORIGINAL
     return "folder" if len(variants) < 2 and len(source.folders) > 1 else _VARIANT
@@ -74,7 +75,7 @@ def _labelled(
             raise ValueError(
                 f"{field} is a field of calls; give one of runs, such as meta.variant, name or models"
             )
-        if not RecordBatch(runs).has(field):
+        if not has_value(runs, reader(field)):
             raise ValueError(f"no run has the field {field!r}{source.similar_fields(field)}")
     if by == "folder":
         for path in {os.path.abspath(path): path for path in source.paths}.values():
@@ -84,9 +85,8 @@ def _labelled(
             yield path, found
     elif by == ORIGINAL:
         yield "original", [run for run in runs if not original_of(run)]
-        replays = [run for run in runs if original_of(run)]
-        for run, variant in zip(replays, RecordBatch(replays).labels(_VARIANT), strict=True):
-            yield "live replay" if variant is None else as_text(variant), [run]
+        for run in filter(original_of, runs):
+            yield "live replay" if (variant := _variant_of(run)) is None else as_text(variant), [run]
     else:
         yield None, runs
 

@@ -1,18 +1,16 @@
 """Trials: one variant's attempt at one case, with the judging left out. A trial is usually a whole run."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from ...load.nodes import Node, Run
-from ...load.runs import load_run
+from ...load.runs import load_from
 from ...model.replays import LIVE_META
 from ...model.sums import Sum
 from ...prices import PriceTable
-from ..records.batch import RecordBatch
-from ..records.fields import Entry, meta_name
+from ..records.fields import Entry, has_value, label, meta_name, reader
 from ..scores import FAILED_OUTCOMES
 
 Loader = Callable[[str, str], Run]  # Takes a folder and a run id.
@@ -57,28 +55,26 @@ def original_of(run: Entry) -> Any:
 
 def loader(prices: PriceTable | None) -> Loader:
     """A loader that caches the latest runs, since many trials may be parts of one."""
-    return lru_cache(maxsize=8)(lambda folder, run_id: load_run(os.path.join(folder, run_id), prices=prices))
+    return lru_cache(maxsize=8)(partial(load_from, prices=prices))
 
 
 def default_case(runs: list[Entry]) -> str:
-    return "meta.case" if RecordBatch(runs).has("meta.case") else REQUEST
+    return "meta.case" if has_value(runs, reader("meta.case")) else REQUEST
 
 
 def trials_of(
     runs: list[Entry], case: str, load: Loader, *, by: str = "", variant: Any = None
 ) -> list[Trial]:
     """The trials of the runs that have ended. Their variant is the field *by*, or else *variant*."""
-    runs = [run for run in runs if run["outcome"] != "running"]
-    batch = RecordBatch(runs)
     names = {"variant": meta_name(by) if by else None, "case": meta_name(case)}
-    variants = batch.labels(by) if by else [variant] * len(runs)
+    read_variant, read_case = reader(by), reader(case)
     trials = []
-    for run, of_variant, of_case in zip(runs, variants, batch.labels(case), strict=True):
+    for run in (run for run in runs if run["outcome"] != "running"):
         judging = run.get("judging", {})
         whole = Trial(
             run,
-            of_variant,
-            of_case,
+            label(read_variant(run)) if by else variant,
+            label(read_case(run)),
             Sum.of_entry(run, judging=False),
             run.get("scores", {}),
             run["outcome"] in FAILED_OUTCOMES,

@@ -2,14 +2,12 @@
 
 from collections.abc import Collection
 from operator import itemgetter
-from typing import Any
+from typing import Any, Unpack
 
 from ..._format import plural
 from ...model.sums import Sum
-from ...prices import PricesArgument
 from ..records.fields import Entry
-from ..records.selection import When, Where, select
-from ..records.source import Sources, as_source
+from ..records.source import Choice, Sources, choose_counted
 from ..scores import headline_value, lower_scores, score_summaries
 from ..significance import judge
 from .first_difference import first_difference
@@ -43,10 +41,7 @@ def compare(
     baseline: object = None,
     margin: float | None = None,
     lower_is_better: Collection[str] = (),
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
+    **choice: Unpack[Choice],
 ) -> dict[str, Any]:
     """Set the runs with each value of the field *by* against those with the value *baseline*.
 
@@ -56,9 +51,7 @@ def compare(
     `worse` or `unknown` or, with a margin, `unclear`. Raises ValueError unless there are two variants.
     """
     require_margin(margin)
-    groups = Grouping(
-        as_source(source, prices), select(since, until, where).without_replays(), by, case, baseline
-    )
+    groups = Grouping(*choose_counted(source, **choice), by, case, baseline)
     trials, running = groups.trials, groups.running
     base, *names = trials
     spending = [*_SPENDING, *[_TIME] * (groups.case != ORIGINAL)]  # A replay's tools take no time.

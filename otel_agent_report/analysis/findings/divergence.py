@@ -24,8 +24,6 @@ _MAX_PASSING = 5
 
 def divergences(runs: list[Entry], lower: Collection[str]) -> Iterator[Finding]:
     """A finding for each tool, one for the runs that no action explains, and one for those not compared."""
-    if not any(run.get("scores") for run in runs):
-        return
     trials = trials_of(runs, default_case(runs), load := loader(None))
     has_pauses = any(run["outcome"] == "paused" for run in runs)
 

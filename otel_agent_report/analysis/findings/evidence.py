@@ -1,18 +1,18 @@
 """What all patterns share: their interface, and the evidence for a finding."""
 
 import heapq
-import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
 from ..._format import duration, one_line, plural
 from ...load.nodes import Run
-from ...load.runs import load_run
+from ...load.runs import load_from
 from ...prices import PriceTable
 from ...store.index_rows import Row
 from ..error_signature import error_signature
-from .runs import Call, RunCalls
+from ..records.parse import MODEL_CALL, TOOL_CALL, Call
+from .runs import RunCalls
 
 Finding = dict[str, Any]
 MAX_EXAMPLES = 20
@@ -54,7 +54,7 @@ class Evidence:
         self.steps.setdefault(run_id, step_id)
 
     def add_failure(self, run: RunCalls, call: Call) -> None:
-        self.add(run.id, call.step_id, call.ms, call.tokens)
+        self.add(run.id, call.step_id, *run.cost(call))
         if error := call.error or call.error_result:
             self.errors[error] += 1
         if run.was_ended_by(call):
@@ -97,11 +97,11 @@ class Totals:
         self.tool_calls = 0
         self.ms = self.tokens = 0.0
 
-    def add_run(self, run: RunCalls) -> None:
-        self.calls.update([call.tool or call.model or call.name for call in run.calls])
-        self.tool_calls += len(run.tools)
-        self.ms += sum([call.duration_ms or 0 for call in run.calls])
-        self.tokens += sum([call.tokens for call in run.models])
+    def add(self, calls: list[Call]) -> None:
+        self.calls.update([call.tool or call.model or call.name for call in calls])
+        self.tool_calls += len([call for call in calls if call.type == TOOL_CALL and call.tool])
+        self.ms += sum([call.duration_ms or 0 for call in calls])
+        self.tokens += sum([call.tokens for call in calls if call.type == MODEL_CALL])
 
 
 class Pattern(Generic[K]):
@@ -120,7 +120,7 @@ class Pattern(Generic[K]):
 def load_all(rows: Iterable[Row], prices: PriceTable | None = None) -> Iterator[Run]:
     for row in rows:
         try:
-            yield load_run(os.path.join(row["folder"], row["id"]), prices=prices)
+            yield load_from(row["folder"], row["id"], prices)
         except (FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
             continue
 

@@ -9,8 +9,9 @@ from ...model.error_kinds import BUG, SERVICE_TROUBLE
 from ...store.index_rows import Row
 from ...tree.signals.replies import NEVER_RAN, UNANSWERED
 from ..error_signature import error_outside_calls, error_signature, parameter_in
+from ..records.parse import Call
 from .evidence import ErrorTexts, Evidence, Finding, Pattern, Totals, load_all
-from .runs import Call, RunCalls
+from .runs import RunCalls
 
 _CLUSTER = 3
 _QUOTED_ERRORS = 3
@@ -95,7 +96,7 @@ class Retries(Pattern[str]):
         for call in run.calls:
             if not call.attempts or call.attempts == 1:
                 if call.model:
-                    self._usual_ms[call.model].append(call.ms)
+                    self._usual_ms[call.model].append(call.duration_ms or 0)
             elif call.error is None:
                 self.cases[call.name].add(run.id, call.step_id)
                 self._retried[call.name].append(call)
@@ -128,7 +129,7 @@ class Replies(Pattern[tuple[str, str, str]]):
                 self.cases["empty_reply", call.name, reason].add_failure(run, call)
             if call.tool_call_source == "rescued":
                 case = self.cases["rescued_calls", call.name, ""]
-                case.add(run.id, call.step_id, call.ms, call.output_tokens or 0)
+                case.add(run.id, call.step_id, call.duration_ms or 0, call.output_tokens or 0)
             for asked in call.unanswered or ():
                 case = self.cases["unanswered_call", asked.get("tool", ""), asked.get("reason", "")]
                 case.add_failure(run, call)

@@ -1,18 +1,18 @@
 """`findings`: running every pattern over the calls, and ranking what they find."""
 
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Unpack
 
-from ...prices import PricesArgument
-from ..records.batch import RecordBatch
-from ..records.selection import Selection, When, Where, select
-from ..records.source import Source, Sources, as_source
+from ..records.grouping import calls_by_run, split_judging
+from ..records.parse import Call
+from ..records.selection import Selection
+from ..records.source import Choice, Source, Sources, choose_counted
 from ..scores import lower_scores
 from .caching import CacheBreaks, varying_system_prompts
 from .divergence import divergences
 from .evidence import Finding, Pattern, Totals
 from .failures import Cycles, Errors, Replies, Retries, run_failures
-from .runs import runs_in
+from .runs import RunCalls
 from .tokens import LargeResults, TokenHeavy
 from .tool_use import Paging, Repeats, Sequences
 
@@ -22,26 +22,16 @@ _COST_HINTS = (
 
 
 def findings(
-    source: Sources = "report",
-    *,
-    lower_is_better: Collection[str] = (),
-    since: When = None,
-    until: When = None,
-    where: Where = None,
-    prices: PricesArgument = None,
+    source: Sources = "report", *, lower_is_better: Collection[str] = (), **choice: Unpack[Choice]
 ) -> dict[str, Any]:
     """Patterns in the selected calls: what ends runs first, then other failures, and cost hints last."""
-    source, selection = as_source(source, prices), select(since, until, where).without_replays()
-    return findings_in(source, source.selected(selection), selection, lower_is_better)
+    return findings_of(*choose_counted(source, **choice), lower_is_better)
 
 
-def findings_in(
-    source: Source,
-    batches: Iterable[RecordBatch],
-    selection: Selection,
-    lower_is_better: Collection[str] = (),
+def findings_of(
+    source: Source, selection: Selection, lower_is_better: Collection[str] = ()
 ) -> dict[str, Any]:
-    """*batches* are the calls of *selection*."""
+    lower = lower_scores([row.get("scores", {}) for row in source.rows.values()], lower_is_better)
     patterns: list[Pattern[Any]] = [
         Errors(), Retries(), Replies(), Cycles(), CacheBreaks(source.rows), Paging(),
         Repeats(), Sequences(), TokenHeavy(), LargeResults(),
@@ -49,20 +39,20 @@ def findings_in(
     runs = {entry["prompt_id"] for entry in source.runs_without_calls(selection)}
     totals = Totals()
 
-    def own_calls(batch: RecordBatch) -> RecordBatch:
-        runs.update(batch.runs())
-        return batch.split_judging()[0]
+    def own_calls(calls: list[Call]) -> list[Call]:
+        runs.update([call.run for call in calls])
+        totals.add(own := split_judging(calls)[0])
+        return own
 
-    for run in runs_in(map(own_calls, batches), source.rows):
-        totals.add_run(run)
+    for calls in calls_by_run(map(own_calls, source.selected(selection))):
+        run = RunCalls(calls, source.rows.get(calls[0].run, {}))
         for pattern in patterns:
             pattern.add_run(run)
     rows = {run_id: row for run_id, row in source.rows.items() if run_id in runs}
     found = [finding for pattern in patterns for finding in pattern.findings(totals)]
     found += [*run_failures(rows), *varying_system_prompts(rows.values(), source.prices)]
-    entries = source.runs_for("scores")
-    lower = lower_scores([row.get("scores", {}) for row in source.rows.values()], lower_is_better)
-    found += divergences([entries[run_id] for run_id in rows], lower)
+    if any(row.get("scores") for row in rows.values()):
+        found += divergences(source.entries(rows), lower)
 
     def rank(finding: Finding) -> tuple[Any, ...]:
         is_hint = finding["kind"] in _COST_HINTS

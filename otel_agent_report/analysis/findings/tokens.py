@@ -32,8 +32,8 @@ class TokenHeavy(Pattern[None]):
         self._runs: defaultdict[str | None, list[_Spending]] = defaultdict(list)  # By workflow or agent.
 
     def add_run(self, run: RunCalls) -> None:
-        if counts := [(call.tokens, call.step_id or "") for call in run.models if call.tokens]:
-            tokens = round(sum([count for count, _ in counts]))
+        if counts := [(count, call.step_id or "") for call in run.models if (count := call.tokens)]:
+            tokens = sum([count for count, _ in counts])
             largest = max([(call.output_bytes or 0, call.tool or "") for call in run.tools], default=(0, ""))
             spending = _Spending(tokens / len(counts), tokens, len(counts), run.id, max(counts)[1], largest)
             self._runs[run.calls[0].workflow or run.calls[0].agent].append(spending)
@@ -93,9 +93,9 @@ class LargeResults(Pattern[str]):
             if not (turn.input_tokens and before.input_tokens) or turn.input_tokens < before.input_tokens:
                 continue
             held = in_prompt[turn.step_id] = in_prompt.pop(before.step_id, {})
-            for call in before.tools:
+            for call in (results := run.asked_by[before.step_id]):
                 if (size := call.output_bytes or 0) >= _LARGE_BYTES and turn.input_tokens > before.tokens:
-                    share = size / sum(each.output_bytes or 0 for each in before.tools)
+                    share = size / sum(each.output_bytes or 0 for each in results)
                     # A token has at least a byte; growth past that has another cause.
                     tokens = min((turn.input_tokens - before.tokens) * share, size)
                     held[call.name] = held.get(call.name, 0) + tokens

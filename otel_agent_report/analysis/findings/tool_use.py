@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from ..._format import plural
+from ..records.parse import Call
 from ..tool_names import has_side_effects, is_meant_to_repeat
 from .evidence import Finding, Pattern, Totals
-from .runs import Call, RunCalls
+from .runs import RunCalls
 
 _PAGE_ARGUMENT = re.compile(
     r"(?:next|start|results?)?(?:page|pagination|offset|cursor|skip|marker|continuation)"
@@ -52,7 +53,7 @@ class Paging(Pattern[tuple[str, str]]):
         if len(pages) == _PAGES:
             case.add(run.id, pages[0].step_id)  # The first call is needed anyway.
         for call in pages[1 if len(pages) == _PAGES else -1 :]:
-            case.add(run.id, call.step_id, call.ms, call.tokens)
+            case.add(run.id, call.step_id, *run.cost(call))
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         for (tool, argument), case in self.cases.items():
@@ -92,7 +93,7 @@ class Repeats(Pattern[str]):
                 if not call.same_result:
                     self._uncacheable.add(call.name)
                 if call.same_result is not False and first not in in_cycles:
-                    self.cases[call.name].add(run.id, call.step_id, call.ms, call.tokens)
+                    self.cases[call.name].add(run.id, call.step_id, *run.cost(call))
                     repeats[first] += 1
                     self._most[call.name] = max(self._most[call.name], repeats[first] + 1)
 
@@ -123,10 +124,10 @@ class Sequences(Pattern[tuple[str, str]]):
 
     def add_run(self, run: RunCalls) -> None:
         for before, turn in run.pairs:
-            if before.tools and turn.tools:
-                first, then = before.tools[-1], turn.tools[0]
+            if (earlier := run.asked_by[before.step_id]) and (later := run.asked_by[turn.step_id]):
+                first, then = earlier[-1], later[0]
                 if first.tool and then.tool and first.tool != then.tool and not then.cycle_of:
-                    self.cases[first.tool, then.tool].add(run.id, then.step_id, turn.ms, turn.tokens)
+                    self.cases[first.tool, then.tool].add(run.id, then.step_id, *run.cost(turn))
 
     def findings(self, totals: Totals) -> Iterator[Finding]:
         total = totals.tool_calls

@@ -7,11 +7,22 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
+
 from ..._times import ms_of_stamp
 from ...model.background import repeats_among
 from ...model.duplicate_runs import Row, call_key, duplicate_runs, traced
-from .batch import RecordBatch
-from .parse import MODEL_CALL, TOOL_CALL, Record, identities_in
+from .parse import DECODE_ERRORS, MODEL_CALL, TOOL_CALL, Call, Record
+
+
+class _Identity(msgspec.Struct, gc=False):
+    """The fields that show whether a call may be in a file twice."""
+
+    step_id: str | None = None
+    replaces: list[str] | None = None
+    instrumentation: int | None = None
+    solo: bool | None = None
+    background: bool | None = None
 
 
 class _Call(NamedTuple):
@@ -31,23 +42,30 @@ def may_repeat(blocks: Iterable[bytes]) -> bool:
     instrumentations: set[int | None] = {None}
     count = 0
     for block in blocks:
-        if (columns := identities_in(block)) is None or any(columns["solo"]) or any(columns["background"]):
+        try:
+            calls = msgspec.json.Decoder(_Identity).decode_lines(block)
+        except DECODE_ERRORS:
             return True
-        steps.update(map(hash, ids := [*filter(None, columns["step_id"])]))
-        replaced.update(hash(step) for each in filter(None, columns["replaces"]) for step in each)
-        instrumentations.update(columns["instrumentation"])
-        if len(steps) < (count := count + len(ids)) or len(instrumentations) > 2:
+        steps.update(ids := [hash(call.step_id) for call in calls if call.step_id])
+        count += len(ids)
+        replaced.update([hash(step) for call in calls if call.replaces for step in call.replaces])
+        instrumentations.update([call.instrumentation for call in calls])
+        if (
+            len(steps) < count
+            or len(instrumentations) > 2
+            or any(each.solo or each.background for each in calls)
+        ):
             return True
     return not replaced.isdisjoint(steps)
 
 
-def repeats_in(files: Iterable[tuple[str, RecordBatch]]) -> set[int]:
+def repeats_in(files: Iterable[tuple[str, list[Call]]]) -> set[int]:
     """The positions of the records that a later one replaces, or that belong to a duplicate run."""
     latest: dict[int | str, _Call] = {}
     replaced: set[int] = set()
     position = 0
     for path, batch in files:
-        for run, record in zip(batch.runs(), batch.records, strict=True):
+        for run, record in ((call.run, call.record()) for call in batch):
             # Another program may number its runs anew in each file.
             scope = run if run == record.get("prompt_id") else f"{path} {run}"
             step = hash((scope, str(record["step_id"]))) if record.get("step_id") else str(position)

@@ -4,23 +4,23 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, nullcontext, suppress
-from datetime import timedelta
 from functools import cached_property, partial
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+from ..._gzip import GZIP_ERRORS
 from ..._log import OnProblem
-from ..._times import parse_moment, stamp
 from ...store.corrections import open_snapshots
 from ...store.day_files import DAY_FILE
 from ...store.folder import Folder, list_names
-from .batch import RecordBatch
 from .duplicates import may_repeat, repeats_in
 from .lines import blocks_of, read_batches
+from .parse import Call
 from .selection import Selection
 
+OnProgress = Callable[[float], None]  # Gets the number of bytes read so far.
 STANDARD_INPUT = "-"
 _RECORD_FILE = re.compile(r"[^.].*\.(jsonl|ndjson)(\.gz)?", re.IGNORECASE)
 _MAX_NAMED_LINES = 100
@@ -64,32 +64,25 @@ class RecordFiles:
     def days_of(self, folder: Folder) -> set[str]:
         return {day for owner, day in self._days.values() if owner.path == folder.path}
 
-    def read(
-        self, windows: Sequence[Selection], on_progress: Callable[[float], None]
-    ) -> Iterator[RecordBatch]:
-        """The latest record of each call, less the day files that lie outside all *windows*."""
-        paths = [
-            path
-            for path in self._paths.values()
-            if path not in self._days or may_hold(self._days[path][1], windows)
-        ]
+    def read(self, window: Selection, on_progress: OnProgress) -> Iterator[list[Call]]:
+        """The latest record of each call, less the day files that lie outside the *window*."""
+        outside = {path for path, (_, day) in self._days.items() if not window.overlaps(day)}
+        paths = [path for path in self._paths.values() if path not in outside]
         # A folder's own files come last, since they are current. So does the file that `gzip -k` leaves.
         paths.sort(key=lambda path: (path in self._days, path.removesuffix(".gz"), not path.endswith(".gz")))
         days = {(self._days[path][0].path, self._days[path][1]) for path in paths if path in self._days}
         is_right = len(days) == len(paths) or not may_repeat(self._blocks(paths))
         repeats, position = () if is_right else repeats_in(self._batches(paths, on_progress)), 0
-        for _, batch in self._batches(paths, on_progress):
-            positions = range(position, position := position + len(batch))
-            yield batch.only([at not in repeats for at in positions]) if repeats else batch
+        for _, calls in self._batches(paths, on_progress):
+            yield [call for at, call in enumerate(calls, position) if at not in repeats] if repeats else calls
+            position += len(calls)
 
     def _blocks(self, paths: list[str]) -> Iterator[bytes]:
-        with suppress(ValueError):  # The reading that follows reports it.
-            for _, stream in self._streams(paths):
-                yield from (block for block in blocks_of(stream) if isinstance(block, bytes))
+        for _, stream in self._streams(paths):
+            with suppress(ValueError, *GZIP_ERRORS):  # The reading that follows reports it.
+                yield from blocks_of(stream)
 
-    def _batches(
-        self, paths: list[str], on_progress: Callable[[float], None]
-    ) -> Iterator[tuple[str, RecordBatch]]:
+    def _batches(self, paths: list[str], on_progress: OnProgress) -> Iterator[tuple[str, list[Call]]]:
         done, bad_before = 0, self.bad_lines
         for path, stream in self._streams(paths):
             name = "standard input" if path == STANDARD_INPUT else path
@@ -139,10 +132,3 @@ class RecordFiles:
 
 def record_files_in(path: str) -> list[str]:
     return [os.path.join(path, name) for name in sorted(filter(_RECORD_FILE.fullmatch, list_names(path)))]
-
-
-def may_hold(day: str, windows: Sequence[Selection]) -> bool:
-    """Whether any of *windows* takes in a part of *day*. With none, every day is wanted."""
-    start = parse_moment(day)
-    first, last = stamp(start), stamp(start + timedelta(days=1))
-    return not windows or any((each.since or "") < last and first < (each.until or "~") for each in windows)

@@ -1,6 +1,6 @@
 """The records that a folder's day files lack, from the runs' journals."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 from ..._format import plural
 from ..._log import OnProblem
@@ -8,9 +8,7 @@ from ..._times import DAY_MS, stamp_of_ms
 from ...store.folder import Folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
-from .batch import RecordBatch
-from .files import may_hold
-from .parse import Record
+from .parse import Call, call_of
 from .selection import Selection
 
 
@@ -18,36 +16,32 @@ def should_have_records(row: Row) -> bool:
     return row["outcome"] != "running" and bool(row.get("chatCalls") or row.get("toolCalls"))
 
 
-def lagging_runs(folder: Folder, rows: Iterable[Row]) -> dict[str, list[Record]]:
+def lagging_runs(folder: Folder, rows: Iterable[Row]) -> dict[str, list[Call]]:
     """The records of the runs that a writer has yet to finish, or that an earlier release got wrong."""
     run_ids = {run_id for _, claimed in claims(folder) for run_id in claimed}
     run_ids.update(row["id"] for row in rows if "staleRecords" in row and row["folder"] == folder.path)
-    found = {run_id: _records(folder, run_id) for run_id in sorted(run_ids)}
-    return {run_id: records for run_id, records in found.items() if records is not None}
+    found = {run_id: _calls(folder, run_id) for run_id in sorted(run_ids)}
+    return {run_id: calls for run_id, calls in found.items() if calls is not None}
 
 
 def missing_days(
-    folder: Folder,
-    rows: Iterable[Row],
-    present: Collection[str],
-    windows: Sequence[Selection],
-    note: OnProblem,
-) -> Iterator[RecordBatch]:
+    folder: Folder, rows: Iterable[Row], present: Collection[str], window: Selection, note: OnProblem
+) -> Iterator[list[Call]]:
     """The records of *rows* on the days that are not *present*. Raises ValueError if none were ever kept."""
     runs: dict[int, list[str]] = {}
     for row in filter(should_have_records, rows):
-        first, last = (int(ms // DAY_MS) for ms in (row["startedAt"], row["startedAt"] + row["durationMs"]))
-        for number in range(first, last + 1):
+        start = row["startedAt"]
+        for number in range(int(start // DAY_MS), int((start + row["durationMs"]) // DAY_MS) + 1):
             runs.setdefault(number, []).append(row["id"])
     for number, run_ids in runs.items():
-        if (day := stamp_of_ms(number * DAY_MS)[:10]) in present or not may_hold(day, windows):
+        if (day := stamp_of_ms(number * DAY_MS)[:10]) in present or not window.overlaps(day):
             continue
         read = lost = 0
         for run_id in run_ids:
-            lost += (records := _records(folder, run_id)) is None
-            if of_day := [record for record in records or () if record["ts"].startswith(day)]:
+            lost += (calls := _calls(folder, run_id)) is None
+            if of_day := [call for call in calls or () if str(call.ts).startswith(day)]:
                 read += 1
-                yield RecordBatch(of_day)
+                yield of_day
         if lost and not (present or read):
             raise ValueError(
                 f"{folder.path} has runs but no step records, which this needs. "
@@ -60,7 +54,8 @@ def missing_days(
             note(f"{missing}, so its runs were read instead; `rebuild` writes it again")
 
 
-def _records(folder: Folder, run_id: str) -> list[Record] | None:
+def _calls(folder: Folder, run_id: str) -> list[Call] | None:
     from ...recorder.reader import read_records  # Slow to import, and seldom needed.
 
-    return read_records(folder, run_id)
+    records = read_records(folder, run_id)
+    return None if records is None else list(map(call_of, records))

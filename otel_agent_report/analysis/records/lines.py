@@ -1,4 +1,4 @@
-"""Reading a stream of JSON lines as batches of records, and reporting the lines that are not records."""
+"""Reading a stream of JSON lines as batches of calls, and reporting the lines that are not records."""
 
 import codecs
 import io
@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 from ..._gzip import GZIP_ERRORS, decompressed
-from .batch import LazyRecordBatch, RecordBatch
-from .parse import cores_of, parse_line, repaired
+from .parse import Call, call_of, parse_line, repaired, valid_calls
 
 OnBadLine = Callable[[int, str], None]
 MAX_LINE_BYTES = 64 * 2**20
@@ -16,23 +15,22 @@ _BLOCK_BYTES = 2**18
 _INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\r?\n[ \t]")
 
 
-def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[RecordBatch]:
+def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[list[Call]]:
     """*on_bad_line* gets a line number and a cause. Raises ValueError for indented JSON or a huge line."""
-    line = 1
-    for block in blocks_of(stream):
-        if isinstance(block, str):
-            on_bad_line(line, block)
-            continue
-        if line == 1 and _INDENTED.match(block):
-            raise ValueError("this is indented JSON; expected one record a line, as `jq -c` writes them")
-        lines = io.BytesIO(block).readlines()  # Three times as quick as `split`.
-        if _is_utf8(block) and (cores := cores_of(lines)):
-            yield LazyRecordBatch(cores, lines)
-        else:
-            lines = block.splitlines()
-            if batch := _line_by_line(lines, line, on_bad_line):
-                yield batch
-        line += len(lines)
+    number = 1
+    try:
+        for block in blocks_of(stream):
+            if number == 1 and _INDENTED.match(block):
+                raise ValueError("this is indented JSON; expected one record a line, as `jq -c` writes them")
+            lines = io.BytesIO(block).readlines()  # Three times as quick as `split`.
+            if not (_is_utf8(block) and (calls := valid_calls(lines))):
+                lines = block.splitlines()
+                calls = list(_line_by_line(lines, number, on_bad_line))
+            if calls:
+                yield calls
+            number += len(lines)
+    except GZIP_ERRORS:
+        on_bad_line(number, "the gzip data is cut short or damaged, so the rest is lost")
 
 
 def _is_utf8(block: bytes) -> bool:
@@ -42,50 +40,36 @@ def _is_utf8(block: bytes) -> bool:
         return False
 
 
-def _line_by_line(lines: list[bytes], first: int, on_bad_line: OnBadLine) -> RecordBatch:
-    records = []
+def _line_by_line(lines: list[bytes], first: int, on_bad_line: OnBadLine) -> Iterator[Call]:
     for number, line in enumerate(lines, first):
         # A BOM may be on any line of files that were joined, and a crash can leave zeros.
         if line := line.removeprefix(codecs.BOM_UTF8).strip(b" \t\0\x1a"):
             try:
-                records.append(repaired(parse_line(line)))
+                yield call_of(repaired(parse_line(line)))
             except ValueError as error:
                 on_bad_line(number, str(error))
-    return RecordBatch(records)
 
 
-def blocks_of(stream: BinaryIO) -> Iterator[bytes | str]:
-    """Yield blocks of whole lines, and last a message if the stream was cut short."""
-    pieces: list[bytes] = []
-    size = 0
-    broke_off = False
-    try:
-        for piece in _pieces(stream):
-            size += len(piece)
-            if size >= _BLOCK_BYTES and (end := piece.rfind(b"\n")) >= 0:
-                yield b"".join([*pieces, memoryview(piece)[: end + 1]])
-                pieces, size = [piece[end + 1 :]], len(piece) - end - 1
-            elif size > MAX_LINE_BYTES:
-                raise ValueError(
-                    f"a line is longer than {MAX_LINE_BYTES >> 20} MB; expected one record a line"
-                )
-            else:
-                pieces.append(piece)
-    except GZIP_ERRORS:
-        broke_off = True
-    if rest := b"".join(pieces):
-        yield rest if rest.endswith(b"\n") else rest + b"\n"
-    if broke_off:
-        yield "the gzip data is cut short or damaged, so the rest is lost"
-
-
-def _pieces(stream: BinaryIO) -> Iterator[bytes]:
+def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
+    """Blocks of whole lines. Damaged gzip raises its error after all that came before."""
     content: Any = decompressed(stream)
-    head = content.read(2)
-    pieces = iter(lambda: content.read1(2**16), b"")  # `read` would drop what came before gzip damage.
-    if head in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # As Windows PowerShell saves a command's output.
-        encoding = "utf-16-le" if head == codecs.BOM_UTF16_LE else "utf-16-be"
-        yield from map(str.encode, codecs.iterdecode(pieces, encoding, "replace"))
-    else:
-        yield head
-        yield from pieces
+    if content.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # As Windows PowerShell saves.
+        content = io.BytesIO(content.read().decode("utf-16", "replace").encode())
+    block = b""
+    try:
+        while piece := content.read1(_BLOCK_BYTES):  # `read` would drop what came before the damage.
+            if len(block := block + piece) >= _BLOCK_BYTES:
+                if len(rest := content.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+                    raise ValueError(
+                        f"a line is longer than {MAX_LINE_BYTES >> 20} MB; expected one record a line"
+                    )
+                yield _ended(block + rest)
+                block = b""
+    except GZIP_ERRORS:
+        yield _ended(block)
+        raise
+    yield _ended(block)
+
+
+def _ended(block: bytes) -> bytes:
+    return block + b"\n" if block and not block.endswith(b"\n") else block

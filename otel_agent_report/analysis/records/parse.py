@@ -1,10 +1,9 @@
-"""Parsing a line that any program wrote into a normalised record. The only module that uses msgspec."""
+"""A line that any program wrote, as a typed call."""
 
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime
-from functools import lru_cache, reduce
-from operator import iadd
+from functools import lru_cache
+from sys import intern
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -14,96 +13,129 @@ from ..._times import parse_moment, stamp
 
 Record = dict[str, Any]
 MODEL_CALL, TOOL_CALL, EMBEDDING_CALL, RETRIEVAL = "model_call", "tool_call", "embedding_call", "retrieval"
+DECODE_ERRORS = (ValueError, msgspec.DecodeError, RecursionError)
 _LARGEST = 10**12  # Thirty years of milliseconds. Sums then stay within the range of JSON readers.
 _Amount = Annotated[float, msgspec.Meta(ge=0, le=_LARGEST)] | None
 _Count = Annotated[int, msgspec.Meta(ge=0, le=_LARGEST)] | None
+_GLOBAL_ID_CHARS = 32
+_SAFE_DEPTH = 200  # orjson reads deeper nesting than it can write again.
 
 
-class Core(msgspec.Struct, gc=False):
-    """The fields that the figures depend on, with their valid types.
+class Call(msgspec.Struct, kw_only=True, gc=False):
+    """The fields of a record that the questions read (see its schema). `get` reads any other from the line.
 
-    msgspec validates these and skips the rest of a line in a third of the time it takes to build a dict.
+    They stand in the order in which we write them, which msgspec decodes fastest.
     """
 
-    type: Literal["model_call", "tool_call", "embedding_call", "retrieval"]
     ts: str | None = None
+    type: Literal["model_call", "tool_call", "embedding_call", "retrieval"]
     session_id: str | None = None
     prompt_id: str | None = None
-    tool: str | None = None
-    model: str | None = None
-    retriever: str | None = None
-    agent: str | None = None
-    evaluation: str | None = None
-    replay_of: str | None = None
-    state: str | None = None
-    error: Annotated[str, msgspec.Meta(min_length=1)] | None = None
     duration_ms: _Amount = None
-    cost_usd: _Amount = None
+    step_id: str | None = None
+    workflow: str | None = None
+    agent: str | None = None
+    tool: str | None = None
+    output_bytes: _Count = None
+    changed_args: list[str] | None = None
+    retriever: str | None = None
+    replay_of: str | None = None
+    model: str | None = None
+    embedding_tokens: _Count = None
+    stop_reason: str | None = None
     input_tokens: _Count = None
     output_tokens: _Count = None
     cached_tokens: _Count = None
-    embedding_tokens: _Count = None
-    attempts: _Count = None
-    output_bytes: _Count = None
-    dropped_attributes: _Count = None
+    cost_usd: _Amount = None
     cost_approximate: bool | None = None
-
-
-class _Identity(msgspec.Struct, gc=False):
-    """The fields that show whether a call may be in a file twice."""
-
-    step_id: str | None = None
-    replaces: list[str] | None = None
+    attempts: _Count = None
+    tool_call_source: str | None = None
+    unanswered: list[dict[str, str]] | None = None
+    empty_reply: bool | None = None
+    asked_by: str | None = None
+    repeat_of: str | None = None
+    same_result: bool | None = None
+    cycle_of: str | None = None
+    error_result: str | None = None
+    state: str | None = None
+    evaluation: str | None = None
+    dropped_attributes: _Count = None
+    continues: str | None = None
+    cache_break: str | None = None
+    cache_lost_tokens: int | None = None
+    cache_lost_usd: float | None = None
     instrumentation: int | None = None
-    solo: bool | None = None
-    background: bool | None = None
+    error: Annotated[str, msgspec.Meta(min_length=1)] | None = None
+    v: int | None = None
+    # Not in the record: the line itself with its end, and the key of the call's run.
+    line: bytes = msgspec.field(default=b"", name="(line)")
+    run: str = msgspec.field(default="", name="(run)")
+
+    @property
+    def name(self) -> str:
+        return self.tool or self.model or self.retriever or f"a {self.type.replace('_', ' ')}"
+
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+    def get(self, field: str) -> Any:
+        if field in CHECKED_FIELDS:
+            return getattr(self, field)
+        try:
+            return _field_decoder(field)(self.line).value
+        except DECODE_ERRORS:  # Such as a number beyond any float.
+            return self.record().get(field)
+
+    def record(self) -> Record:
+        """With our own form of `ts`, as the line may have another time zone or precision."""
+        return parse_line(self.line) | ({"ts": self.ts} if self.ts else {})
 
 
-CORE_FIELDS = frozenset(Core.__struct_fields__)
-_SAFE_DEPTH = 200  # orjson reads deeper nesting than it can write again.
-_decode_core = msgspec.json.Decoder(Core).decode
-
-
-def cores_of(lines: list[bytes]) -> list[Core] | None:
-    """None if any of the lines is bad or needs `repaired`."""
-    try:
-        cores = list(map(_decode_core, lines))
-        if not _are_stamps([core.ts or "" for core in cores]):
-            for core in cores:
-                core.ts = None if core.ts is None else _stamp(core.ts)
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return None
-    return cores
-
-
-def identities_in(block: bytes) -> dict[str, Sequence[Any]] | None:
-    """The columns of `_Identity`. None if a line is bad."""
-    try:
-        return columns_of(msgspec.json.Decoder(_Identity).decode_lines(block) or [_Identity()])
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return None
-
-
-def column_in(field: str, lines: list[bytes]) -> list[Any] | None:
-    """Parse only *field*. None if the lines must be parsed whole."""
-    try:
-        return [each.value for each in map(_decoder(field), lines)]
-    except (ValueError, msgspec.DecodeError, RecursionError):
-        return None
+_decode_call = msgspec.json.Decoder(Call).decode
 
 
 @lru_cache(maxsize=64)
-def _decoder(field: str) -> Callable[[bytes], Any]:
-    return msgspec.json.Decoder(
-        msgspec.defstruct("One", [("value", Any, None)], rename={"value": field})
-    ).decode
+def _field_decoder(field: str) -> Callable[[bytes], Any]:
+    only_field = msgspec.defstruct("Field", [("value", Any, None)], rename={"value": field})
+    return msgspec.json.Decoder(only_field).decode
 
 
-def columns_of(parsed: Sequence[msgspec.Struct]) -> dict[str, Sequence[Any]]:
-    # Concatenating all the values and slicing takes half the time of reading each attribute.
-    values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, parsed), [])
-    names = parsed[0].__struct_encode_fields__
-    return {name: values[offset :: len(names)] for offset, name in enumerate(names)}
+def valid_calls(lines: list[bytes]) -> list[Call] | None:
+    """None if any of the lines is bad or needs repair."""
+    try:
+        calls = list(map(_decode_call, lines))
+        if not _are_stamps([call.ts or "" for call in calls]):
+            for call in calls:
+                call.ts = None if call.ts is None else _stamp(call.ts)
+    except DECODE_ERRORS:
+        return None
+    return _completed(calls, lines)
+
+
+def call_of(record: Record) -> Call:
+    """Another program may have anything in a field of one of our names. That is then left to `get`."""
+    try:
+        call = msgspec.convert(record, Call)
+    except msgspec.ValidationError:
+        call = msgspec.convert({name: each for name, each in record.items() if _is_valid(name, each)}, Call)
+    return _completed([call], [json_of(record) + b"\n"])[0]
+
+
+def _is_valid(field: str, value: Any) -> bool:
+    try:
+        return bool(msgspec.convert({"type": TOOL_CALL, field: value}, Call))
+    except msgspec.ValidationError:
+        return False
+
+
+def _completed(calls: list[Call], lines: list[bytes]) -> list[Call]:
+    for call, line in zip(calls, lines, strict=True):
+        run = call.prompt_id
+        if run is None or len(run) < _GLOBAL_ID_CHARS:  # Other programs number prompts within a session.
+            run = f"{call.session_id}\0{run}"
+        call.line, call.run = line, intern(run)
+    return calls
 
 
 def parse_line(line: bytes) -> Record:
@@ -125,7 +157,7 @@ def parse_line(line: bytes) -> Record:
 
 
 def repaired(record: Record) -> Record:
-    """Convert the core fields of *record* to `Core`'s types. Raises ValueError where that needs a guess."""
+    """Convert the `CHECKED_FIELDS` of *record* to their types. Raises ValueError where that needs a guess."""
     if "resourceSpans" in record or "resourceLogs" in record:
         raise ValueError("this is OTLP, not a step record; `import` makes a report folder of it")
     for field, repair in _REPAIRS.items():
@@ -149,8 +181,7 @@ def _are_stamps(stamps: list[str]) -> bool:
     marks = ((7, "-"), (10, "T"), (19, "."), (23, "Z"))
     if len(joined) != 24 * count or any(joined[at::24] != mark * count for at, mark in marks):
         return False
-    deque(map(datetime.fromisoformat, stamps), 0)  # Raises ValueError for an impossible date.
-    return True
+    return all(map(datetime.fromisoformat, stamps))  # Raises ValueError for an impossible date.
 
 
 def _stamp(value: Any) -> str:
@@ -195,3 +226,4 @@ _REPAIRS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("attempts", "output_bytes", "dropped_attributes"), _count),
     "cost_approximate": bool,
 }
+CHECKED_FIELDS = frozenset(_REPAIRS)  # The figures depend on these, so a line in which one is wrong is bad.

@@ -14,8 +14,8 @@ from ...store.folder import Folder
 from ...store.index_rows import Row
 from ...tree.cost import cost_of
 from ...tree.signals.cache_breaks import lost_usd
-from .batch import RecordBatch
-from .parse import TOOL_CALL, Record
+from .grouping import add_by_run, split_judging
+from .parse import MODEL_CALL, TOOL_CALL, Call, call_of
 
 _COUNTS = {field: name for field, name in NAMES.items() if field.endswith("_tokens")}
 _COUNTS |= {"cache_write_1h_tokens": "cacheWrite1hTokens", "web_searches": "webSearches"}
@@ -23,20 +23,15 @@ _CALLS = ("chatCalls", "toolCalls", "embeddingCalls", "retrievals")
 _COST_FIGURES = ("costUsd", "costApproximate", "callsWithoutCost")
 
 
-def priced(batch: RecordBatch, prices: PriceTable) -> RecordBatch:
-    """A record whose model has no price keeps the cost that it has."""
-    for record in batch.records:
-        was_replayed = "replay_of" in record and record.get("input_tokens") == 0
-        if record["type"] != TOOL_CALL and not was_replayed:
-            _price(record, prices)
-    return RecordBatch(batch.records)
-
-
-def _price(record: Record, prices: PriceTable) -> None:
+def priced(call: Call, prices: PriceTable) -> Call:
+    """A call whose model has no price keeps the cost that it has, as does one that was played back."""
+    if call.type == TOOL_CALL or (call.replay_of and call.input_tokens == 0):
+        return call
+    record = call.record()
     get = record.get
     model = Model.of(get("model"), get("request_model"), get("provider"), get("host"))
-    if not (rates := prices.rates(model, _start_ns(get("ts")) if prices.auto else 0)):
-        return
+    if not (rates := prices.rates(model, _start_ns(call.ts) if prices.auto else 0)):
+        return call
     # Another program's log may have anything in the fields that parsing does not check.
     counts = {name: record[field] for field, name in _COUNTS.items() if type(get(field)) is int}
     if cost := cost_of(counts, rates, get("unstated")):
@@ -46,6 +41,7 @@ def _price(record: Record, prices: PriceTable) -> None:
             record["cost_approximate"] = True
     if isinstance(lost := get("cache_lost_tokens"), int):
         record["cache_lost_usd"] = lost_usd(rates, lost, counts.get("cacheWriteTokens"))
+    return call_of(record)
 
 
 def _start_ns(ts: str | None) -> int:
@@ -58,22 +54,16 @@ def _minute_ns(minute: str) -> int:
     return ms_of_stamp(f"{minute}Z") * 10**6
 
 
-def priced_rows(
-    rows: Mapping[str, Row], batches: Iterable[RecordBatch], prices: PriceTable
-) -> dict[str, Row]:
+def priced_rows(rows: Mapping[str, Row], batches: Iterable[list[Call]], prices: PriceTable) -> dict[str, Row]:
     """The *rows* with new costs: from their records where those tell all, else from their slow journals."""
     totals: defaultdict[str, Sum] = defaultdict(Sum)
     judging: defaultdict[str, Sum] = defaultdict(Sum)
     older: set[str] = set()  # An earlier release's records lack the host.
-    for batch in (priced(each, prices) for each in batches):
-        for sums, part in ((totals, batch), (judging, batch.split_judging()[1])):
-            for run_id, total in part.sums_by(part.column("prompt_id")).items() if part else ():
-                sums[run_id].add(total)
-        older.update(
-            record.get("prompt_id", "")
-            for record in batch.records
-            if record["type"] == "model_call" and "instrumentation" not in record
-        )
+    for batch in batches:
+        calls = [priced(call, prices) for call in batch]
+        add_by_run(totals, calls)
+        add_by_run(judging, split_judging(calls)[1])
+        older.update(call.run for call in calls if call.type == MODEL_CALL and call.instrumentation is None)
     found = {}
     for run_id, row in rows.items():
         total = totals[run_id]

@@ -9,16 +9,19 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import compress
 from operator import ge, gt, le, lt
-from typing import Any
+from typing import Any, TypeVar
 
 from ..._json import to_text
 from ..._times import age_seconds, in_utc, parse_moment, stamp
 from ...model.signals import SIGNALS
-from .batch import RecordBatch
+from .fields import Entry, Reader, all_values_reader
+from .parse import Call
 
 When = str | date | datetime | None
 Where = str | Iterable[str] | Mapping[str, object] | None
+T = TypeVar("T")
 _DAY = re.compile(r"\d{4}-?\d\d-?\d\d")
 _CONDITION = re.compile(r"\s*([^=!<>\s][^=!<>]*?)\s*(!=|==?|<=?|>=?)\s*(.*?)\s*", re.DOTALL)
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -39,12 +42,12 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.field}{self.operator}{' or '.join(self.values)}"
 
-    def holds(self, batch: RecordBatch) -> list[bool]:
-        column, is_negated = batch.all_values(self.field), self.operator == "!="
-        if set(map(type, column)) <= {str, type(None)}:
-            verdicts = {value: self._matches(value) != is_negated for value in set(column)}
-            return list(map(verdicts.__getitem__, column))
-        return [self._matches(value) != is_negated for value in column]
+    def holds(self, values: list[Any]) -> Iterable[bool]:
+        is_negated = self.operator == "!="
+        if set(map(type, values)) <= {str, type(None)}:  # Texts repeat, so each is tested once.
+            verdicts = {value: self._matches(value) != is_negated for value in set(values)}
+            return map(verdicts.__getitem__, values)
+        return [self._matches(value) != is_negated for value in values]
 
     def _matches(self, value: Any) -> bool:
         if value is None or value == []:
@@ -93,24 +96,32 @@ class Selection:
     conditions: tuple[Condition, ...] = ()
     skips_replays: bool = False
 
-    def apply(self, batch: RecordBatch) -> RecordBatch:
-        if self.skips_replays and any(originals := batch.column("replay_of")):
-            batch = batch.only(
-                [not each or live for each, live in zip(originals, batch._stored("went_live"), strict=True)]
-            )
+    def calls(self, calls: list[Call], reader: Callable[[str], Reader]) -> list[Call]:
+        return self._apply([call for call in calls if not (self.skips_replays and call.replay_of)], reader)
+
+    def runs(self, runs: Iterable[Entry]) -> list[Entry]:
+        counted = [
+            run for run in runs if not (self.skips_replays and "replay_of" in run) or "went_live" in run
+        ]
+        return self._apply(counted, all_values_reader)
+
+    def _apply(self, items: list[T], reader: Callable[[str], Reader]) -> list[T]:
         if self.since or self.until:
-            since, until = self.since or "", self.until or "~"
-            batch = batch.only([ts and since <= ts < until for ts in batch.column("ts")])
+            since, until, read = self.since or "", self.until or "~", reader("ts")
+            items = [item for item in items if (ts := read(item)) and since <= ts < until]
         for condition in self.conditions:
-            batch = batch.only(condition.holds(batch))
-        return batch
+            items = list(compress(items, condition.holds(list(map(reader(condition.field), items)))))
+        return items
+
+    def overlaps(self, day: str) -> bool:
+        return (self.since or "")[:10] <= day and f"{day}T00:00:00.000Z" < (self.until or "~")
+
+    @property
+    def fields(self) -> list[str]:
+        return [condition.field for condition in self.conditions]
 
     def within(self, since: str | None, until: str | None) -> "Selection":
         return replace(self, since=since, until=until)
-
-    def without_replays(self) -> "Selection":
-        """For figures, which a replay's instant, free calls would skew. A condition on replays keeps them."""
-        return replace(self, skips_replays=all(each.field != "replay_of" for each in self.conditions))
 
     def on_fields(self, is_wanted: Callable[[str], object]) -> "Selection":
         """The same window, with only the conditions on the wanted fields."""

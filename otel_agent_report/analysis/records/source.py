@@ -1,15 +1,17 @@
 """The input of the commands: report folders, record files and standard input."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
+from operator import attrgetter
+from typing import TypedDict, Unpack
 
 from ..._log import OnProblem, logger
 from ..._writers import flush_writers
-from ...load.runs import StrPath, current_rows, holds_run, is_saved_run, load_run
+from ...load.runs import StrPath, current_rows, holds_run, is_saved_run
 from ...model.background import without_repeats
 from ...model.duplicate_runs import duplicate_runs
 from ...model.run_fields import is_call_only
@@ -19,12 +21,21 @@ from ...prices import PricesArgument, price_table
 from ...store.folder import Folder, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
-from .batch import RecordBatch
-from .fields import BUILT_IN, Entry, depends_on_prices, entry_of, meta_name
-from .files import STANDARD_INPUT, RecordFiles, record_files_in
+from .fields import (
+    BUILT_IN,
+    Entry,
+    Reader,
+    depends_on_prices,
+    entry_of,
+    has_value,
+    is_of_run,
+    meta_name,
+    reader,
+)
+from .files import STANDARD_INPUT, OnProgress, RecordFiles, record_files_in
 from .journals import lagging_runs, missing_days
-from .pricing import priced, priced_rows
-from .selection import Selection
+from .parse import CHECKED_FIELDS, Call
+from .selection import Selection, When, Where, select
 
 _CLOSED_FIELDS = {
     "outcome": ("an outcome", OUTCOMES),
@@ -45,7 +56,7 @@ class Source:
         *,
         prices: PricesArgument = None,
         on_problem: OnProblem = logger.warning,
-        on_progress: Callable[[float], None] = lambda _: None,
+        on_progress: OnProgress = lambda _: None,
     ) -> None:
         flush_writers()
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -56,8 +67,8 @@ class Source:
         self.files = RecordFiles(on_problem)
         self.folders: list[Folder] = []
         self.has_bare_files = False  # Whether some records come from outside a report folder.
-        self._told_of_replays = False
-        self._completed: set[tuple[int, str]] = set()
+        self.reader = cache(self._reader)
+        self._noted: set[str] = set()
         for path in self.paths:
             self._add(path)
 
@@ -112,68 +123,60 @@ class Source:
 
     @cached_property
     def _all_rows(self) -> dict[str, Row]:
-        rows = [
-            row | {"folder": folder.path}
-            for folder in self.folders
-            for row in current_rows(folder, self.on_problem)
-        ]
+        rows = [row for folder in self.folders for row in current_rows(folder, self.on_problem)]
         return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
 
     @cached_property
     def runs(self) -> dict[str, Entry]:
         """Each run's row under the field names of the commands, and priced."""
+        return {run_id: entry_of(row) for run_id, row in self._priced_rows.items()}
+
+    @cached_property
+    def _priced_rows(self) -> dict[str, Row]:
         if self.prices is None:
-            return self._stored_runs
+            return self.rows
+        from .pricing import priced_rows  # Slow to import.
+
         files = RecordFiles(lambda _: None)  # Not `self.files`, which may be half read.
         for folder in self.folders:
             files.add(record_files_in(folder.steps), folder)
-        rows = priced_rows(self._kept_rows, files.read((), lambda _: None), self.prices)
-        rows |= without_repeats(rows.values())
-        return {run_id: entry_of(row) for run_id, row in rows.items()}
+        rows = priced_rows(self._kept_rows, files.read(Selection(), lambda _: None), self.prices)
+        return rows | without_repeats(rows.values())
 
-    @cached_property
-    def _stored_runs(self) -> dict[str, Entry]:
-        return {run_id: entry_of(row) for run_id, row in self.rows.items()}
-
-    def runs_for(self, *fields: str) -> dict[str, Entry]:
-        """`runs`, for reading only *fields*. Pricing reads every record, so it is avoided if possible."""
-        runs = self.runs if any(map(depends_on_prices, fields)) else self._stored_runs
-        self.complete_texts(runs, fields)
-        return runs
-
-    def complete_texts(self, runs: dict[str, Entry], fields: Iterable[str]) -> None:
-        """Where *fields* has `request` or `answer`, put the whole text in place of a preview."""
-        for field in {each.removeprefix("run.") for each in fields} & {"request", "answer"}:
-            if (id(runs), field) not in self._completed:
-                self._completed.add((id(runs), field))
-                for run_id, entry in runs.items():
-                    if entry.get(field, "").endswith("…"):
-                        with suppress(OSError, ValueError):  # Pruned meanwhile.
-                            entry[field] = getattr(load_run(os.path.join(entry["folder"], run_id)), field)
+    def entries(self, run_ids: Iterable[str], *fields: str) -> list[Entry]:
+        """Of the runs that a folder knows. Pricing reads every record, so *fields* must need it."""
+        rows = self._priced_rows if any(map(depends_on_prices, fields)) else self.rows
+        return [entry_of(rows[run_id]) for run_id in run_ids if run_id in rows]
 
     def runs_without_calls(self, selection: Selection) -> list[Entry]:
         """The selected runs that made no call, such as one that failed at its start."""
-        ids = [
-            run_id for run_id, row in self.rows.items() if not (row.get("chatCalls") or row.get("toolCalls"))
-        ]
+        ids = [run for run, row in self.rows.items() if not (row.get("chatCalls") or row.get("toolCalls"))]
         if not ids or selection.on_fields(is_call_only).conditions:
             return []
-        runs = self.runs_for(*(each.field for each in selection.conditions))
-        return selection.apply(RecordBatch([runs[run_id] for run_id in ids])).records
+        return selection.runs(self.entries(ids, *selection.fields))
 
-    def batches(self, *windows: Selection) -> Iterator[RecordBatch]:
-        """Every call once, in no order. Day files outside *windows* are skipped; nothing is filtered."""
-        for window in windows:
-            self.require_real_values(window)
-        unseen = {condition.field for window in windows for condition in window.conditions}
-        is_empty = True
-        for batch in self._read(windows):
-            batch.load_runs = self.runs_for
-            unseen, is_empty = {field for field in unseen if not batch.has(field)}, False
-            self.report_replays(batch, *windows)
-            yield batch
-        if not is_empty:
-            self.report_unseen(unseen)
+    def _reader(self, field: str) -> Reader:
+        """Reads *field* from a call, or from the call's run."""
+        read = attrgetter(field) if field in CHECKED_FIELDS else reader(field)
+        if not is_of_run(field):
+            return read
+        values = {run["prompt_id"]: read(run) for run in self.entries(self.rows, field)}
+        read_own = (lambda _: None) if field.startswith("run.") else read  # As in another program's log.
+        return lambda call: values[call.run] if call.run in values else read_own(call)
+
+    def batches(self, selection: Selection) -> Iterator[list[Call]]:
+        """Every call once, in no order. Day files outside the window are skipped, but no call is tested."""
+        self.require_real_values(selection)
+        unseen, is_empty = selection.fields, True
+        for calls in self._read(selection):
+            unseen, is_empty = [field for field in unseen if not has_value(calls, self.reader(field))], False
+            if [call for call in calls if call.replay_of]:
+                self.note_replays(selection)
+            yield calls
+        self.note_unseen(() if is_empty else unseen)
+
+    def selected(self, selection: Selection) -> Iterator[list[Call]]:
+        return (selection.calls(calls, self.reader) for calls in self.batches(selection))
 
     def require_real_values(self, selection: Selection) -> None:
         """Refuse `outcome=error`, which would match nothing. Other programs' logs may have any value."""
@@ -183,12 +186,9 @@ class Source:
             if real and unreal:
                 raise ValueError(f"{noun} is one of {', '.join(real)}; got {min(unreal)!r}")
 
-    def selected(self, selection: Selection) -> Iterator[RecordBatch]:
-        return filter(None, map(selection.apply, self.batches(selection)))
-
     def baseline_batches(
         self, tested: "Source", runs: Collection[str], selection: Selection
-    ) -> Iterator[RecordBatch]:
+    ) -> Iterator[list[Call]]:
         """The selected calls of any time, less the *runs* under test. Raises ValueError if none is left."""
         if self.files.isdisjoint(tested.files):  # It may still be a copy of the folder.
             starts = {run: row["startedAt"] for run, row in self.rows.items()}
@@ -196,9 +196,9 @@ class Source:
                 run for run in runs if run in tested.rows and tested.rows[run]["startedAt"] == starts.get(run)
             }
         read = kept = 0
-        for batch in self.selected(selection.within(None, None)):
-            others = batch.only([run not in runs for run in batch.runs()])
-            read, kept = read + len(batch), kept + len(others)
+        for calls in self.selected(selection.within(None, None)):
+            others = [call for call in calls if call.run not in runs]
+            read, kept = read + len(calls), kept + len(others)
             yield others
         if read and not kept:
             raise ValueError(
@@ -206,15 +206,19 @@ class Source:
                 "Give a folder of other runs; for variants in one folder, use `compare --by FIELD`"
             )
 
-    def report_replays(self, batch: RecordBatch, *windows: Selection) -> None:
-        is_news = not self._told_of_replays and any(each.skips_replays for each in windows)
-        if is_news and batch.has("replay_of"):
-            self._told_of_replays = True
-            self.on_problem("replayed runs are left out; --where 'replay_of=*' selects them")
+    def note(self, message: str) -> None:
+        """Once, however often the records are read."""
+        if message not in self._noted:
+            self._noted.add(message)
+            self.on_problem(message)
 
-    def report_unseen(self, fields: Iterable[str]) -> None:
+    def note_replays(self, selection: Selection) -> None:
+        if selection.skips_replays:
+            self.note("replayed runs are left out; --where 'replay_of=*' selects them")
+
+    def note_unseen(self, fields: Iterable[str]) -> None:
         for field in sorted(fields):
-            self.on_problem(f"no record has the field {field!r}{self.similar_fields(field)}")
+            self.note(f"no record has the field {field!r}{self.similar_fields(field)}")
 
     def similar_fields(self, field: str) -> str:
         """For a message about an unknown field: one like it, or the scores or meta that the runs do have."""
@@ -226,39 +230,62 @@ class Source:
         is_relevant = names and (kind == "scores" or meta_name(field))
         return f"; the runs have {', '.join(names[:20])}" if is_relevant else ""
 
-    def _read(self, windows: tuple[Selection, ...]) -> Iterator[RecordBatch]:
+    def _read(self, window: Selection) -> Iterator[list[Call]]:
         rows = self.rows.values()
         lagging = {run: each for folder in self.folders for run, each in lagging_runs(folder, rows).items()}
         skipped = self.duplicate_runs | lagging.keys()
+        stored = []
+        for folder in self.folders:
+            own = (row for row in rows if row["folder"] == folder.path and row["id"] not in skipped)
+            stored.append(missing_days(folder, list(own), self.files.days_of(folder), window, self.note))
+        stored.append(self.files.read(window, self.on_progress))
         batches = chain(
-            *(self._missing_days(folder, skipped, windows) for folder in self.folders),
-            self.files.read(windows, self.on_progress),
+            ([call for call in calls if call.run not in skipped] for calls in chain(*stored)),
+            (calls for run, calls in lagging.items() if run not in self.duplicate_runs),
         )
-        if skipped:
-            batches = chain(
-                (batch.only([run not in skipped for run in batch.runs()]) for batch in batches),
-                (RecordBatch(each) for run, each in lagging.items() if run not in self.duplicate_runs),
-            )
-        if repeats := {(run, step) for run, row in self.rows.items() for step in row.get("uncounted", ())}:
-            batches = chain(_without_steps(batch, repeats) for batch in batches)
-        return (priced(batch, self.prices) if self.prices else batch for batch in batches)
+        repeats = {(row["id"], step) for row in rows for step in row.get("uncounted", ())}
+        for calls in batches:
+            if repeats:
+                calls = [call for call in calls if (call.run, call.step_id) not in repeats]
+            if self.prices:
+                from .pricing import priced
 
-    def _missing_days(
-        self, folder: Folder, skipped: set[str], windows: tuple[Selection, ...]
-    ) -> Iterator[RecordBatch]:
-        rows = (
-            row for row in self.rows.values() if row["folder"] == folder.path and row["id"] not in skipped
-        )
-        return missing_days(folder, rows, self.files.days_of(folder), windows, self.on_problem)
+                calls = [priced(call, self.prices) for call in calls]
+            yield calls
 
 
 Sources = Source | StrPath | Iterable[StrPath]
+
+
+class Choice(TypedDict, total=False):
+    """The keywords that the questions share: which calls or runs, and at what prices."""
+
+    since: When
+    until: When
+    where: Where
+    prices: PricesArgument
 
 
 def as_source(source: Sources, prices: PricesArgument = None) -> Source:
     if not isinstance(source, Source):
         return Source(source, prices=prices)
     return source if prices is None else Source(source.paths, prices=prices, on_problem=source.on_problem)
+
+
+def choose(
+    source: Sources,
+    since: When = None,
+    until: When = None,
+    where: Where = None,
+    prices: PricesArgument = None,
+) -> tuple[Source, Selection]:
+    return as_source(source, prices), select(since, until, where)
+
+
+def choose_counted(source: Sources, **choice: Unpack[Choice]) -> tuple[Source, Selection]:
+    """For figures, which a replay's instant, free calls would skew. A condition on replays keeps them."""
+    source, selection = choose(source, **choice)
+    return source, replace(selection, skips_replays="replay_of" not in selection.fields)
 
 
 def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:
@@ -271,10 +298,6 @@ def finish_killed_runs(folder: Folder, on_problem: OnProblem) -> None:
             on_problem(
                 f"could not write the files of killed runs in {folder.path}: {error.strerror or error}"
             )
-
-
-def _without_steps(batch: RecordBatch, steps: set[tuple[str, str]]) -> RecordBatch:
-    return batch.only([each not in steps for each in zip(batch.runs(), batch.column("step_id"), strict=True)])
 
 
 def _is_report_folder(folder: Folder) -> bool:

@@ -2,44 +2,46 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import TypeVar
+from operator import attrgetter
 
 from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
 from ..records.fields import Entry
 from ..scores import lower_scores
 from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
-from .tally import Runs
+from .tally import Group
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
 DURATIONS = (*PERCENTILES, "mean duration")
+RATES = {"error_rate": attrgetter("errors"), "error_result_rate": attrgetter("error_results")}
 NOISE_MS = 10
 _LEAST_RATIO = 1.1
 _FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
-K = TypeVar("K")
 
 
-def call_differences(old: Runs, new: Runs, figures: Collection[str]) -> dict[str, Difference]:
-    """*figures* are among `DURATIONS` and `error_rate`."""
+def call_differences(old: Group, new: Group, figures: Collection[str]) -> dict[str, Difference]:
+    """*figures* are among `DURATIONS` and `RATES`."""
     found: dict[str, Difference] = {}
     if old.durations and new.durations and (wanted := [name for name in PERCENTILES if name in figures]):
         olds, news = (Calls(side.durations, side.timed) for side in (old, new))
         found |= {name: Quantiles(olds, news, PERCENTILES[name]) for name in wanted}
         if "mean duration" in figures:
             found["mean duration"] = Unpaired(olds.means(), news.means())
-    if "error_rate" in figures:
-        sides = [(side.errors, Counter(side.calls)) for side in (old, new)]
-        counts = ([(errors.get(run, 0), size) for run, size in calls.items()] for errors, calls in sides)
-        found["error_rate"] = pooled_rates(*counts)
+    for name, failed in RATES.items():
+        if name in figures:
+            sides = [(Counter(failed(side)), Counter(side.runs)) for side in (old, new)]
+            counts = ([(errors[run], size) for run, size in calls.items()] for errors, calls in sides)
+            found[name] = pooled_rates(*counts)
     return found
 
 
 def judge_apart(
-    quality: Mapping[Measure, Difference], others: Mapping[K, Difference], *, both_ways: bool = False
-) -> tuple[dict[Measure, Change], dict[K, Change]]:
+    quality: Mapping[Measure, Difference], others: list[Difference], *, both_ways: bool = False
+) -> tuple[dict[Measure, Change], list[Change]]:
     """Scores and failed runs, and the other figures. If *both_ways*, a fall in those is an alarm too."""
     rest = 1 - _FOR_SCORES * any(each.varies for each in quality.values())
-    return judge(quality, CHANCE * _FOR_SCORES), judge(others, CHANCE * rest / (1 + both_ways))
+    changes = judge(dict(enumerate(others)), CHANCE * rest / (1 + both_ways))
+    return judge(quality, CHANCE * _FOR_SCORES), list(changes.values())
 
 
 def move(figure: str, change: Change) -> int:

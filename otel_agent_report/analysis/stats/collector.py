@@ -5,24 +5,28 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
+from ..._times import stamp_of_ms
 from ...model.run_fields import CALL_FIELDS
 from ...model.step import OPEN_OUTCOMES
 from ...model.sums import Sum
+from ...store.index_rows import Row
 from ..error_signature import error_outside_calls, error_signature
-from ..records.batch import RecordBatch, time_part
-from ..records.fields import Entry
-from ..records.parse import MODEL_CALL
+from ..records.fields import TIME_PARTS, Entry, Reader, label, reader, time_part
+from ..records.grouping import split_judging
+from ..records.parse import MODEL_CALL, Call
 from ..records.selection import Selection
 from ..records.source import Source
 from ..scores import FAILED_OUTCOMES, score_summaries
 from ..significance import Difference
 from .baseline_change import PERCENTILES, call_differences, judge_apart, move, paired_runs
 from .input_split import input_split
-from .tally import OVERVIEW_FIELDS, Group, Key, Tally, merged
+from .tally import OVERVIEW_FIELDS, Group, Key, SlowCall, Tally, merged, slow_entry, slowest_of
 
 _EXAMPLE_FIELDS = ("ts", "prompt_id", "error", "step_id")
 _FIGURES = frozenset("calls errors retries tokens slowest against moved changes runs scores".split())
-_TIMES = ("day", "hour")
+_SLOWEST = 5
+# The fields of some groups, their entries in the result, and the groups of the baseline and of now.
+_Compared = tuple[Sequence[str], list[Entry], dict[Key, Group], dict[Key, Group]]
 _MAX_ERROR_KINDS = 10_000
 _SHOWN_ERROR_KINDS = 20
 
@@ -46,11 +50,11 @@ class _ErrorKinds:
         return kinds[:_SHOWN_ERROR_KINDS]
 
 
-class StatsCollector:
-    """The statistics of one selection of a source. The judges' calls are counted apart from the agents'."""
+class Stats:
+    """The statistics of *batches*, the calls of a selection. The judges' calls are counted apart."""
 
     def __init__(
-        self, source: Source, selection: Selection, by: str | Sequence[str], *, is_compared: bool = False
+        self, source: Source, selection: Selection, by: str | Sequence[str], batches: Iterable[list[Call]]
     ) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
         self._given_by = tuple(dict.fromkeys(filter(None, names)))
@@ -58,152 +62,142 @@ class StatsCollector:
             raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
         self._source, self._selection = source, selection
         self._by = self._given_by or OVERVIEW_FIELDS
-        fields = self._given_by or (*OVERVIEW_FIELDS, "agent")
-        self._tally = Tally(fields, with_runs=bool(self._given_by), by_run=is_compared)
-        # By day or hour, a call counts when it began, and a whole run when that began.
-        self._of_runs_by = tuple(f"start {name}" if name in _TIMES else name for name in self._by)
-        self._by_start = (
-            self._tally if self._of_runs_by == self._by else Tally(self._of_runs_by, with_runs=True)
-        )
+        self._tally = self._by_start = Tally(self._given_by or (*OVERVIEW_FIELDS, "agent"), source.reader)
+        if TIME_PARTS.keys() & self._by:  # A call counts when it began, and a whole run when that began.
+            self._by_start = Tally(self._by, self._reader_by_start)
         self._starts: dict[str, str | None] = {}
         self._judges = Tally(("evaluation",))
         self._failures = _ErrorKinds()
+        self._slowest: list[SlowCall] = []
+        self._first_and_last: list[str] = []
+        for calls in batches:
+            self._add(calls)
+        self.runs = self._tally.runs | self._judges.runs  # The keys of those with a counted call.
+        self._all_runs = self.runs | {run["prompt_id"] for run in source.runs_without_calls(selection)}
 
-    @property
-    def runs(self) -> set[str]:
-        """The keys of the runs that have a counted call."""
-        return {*self._tally.runs, *self._judges.runs}
+    def _add(self, calls: list[Call]) -> None:
+        own, judging = split_judging(calls)
+        counted = calls if "evaluation" in self._given_by else own
+        self._judges.add(judging)
+        for tally in {self._tally, self._by_start}:
+            tally.add(counted)
+        self._slowest = slowest_of(self._slowest, counted, _SLOWEST)
+        if stamps := [call.ts for call in calls if call.ts] + self._first_and_last:
+            self._first_and_last = [min(stamps), max(stamps)]
+        for call in [call for call in own if call.error]:
+            failure = {field: call.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
+            self._failures.add(tuple(map(failure.get, OVERVIEW_FIELDS)), failure)
 
-    def add(self, batch: RecordBatch) -> RecordBatch:
-        own, judging = batch.split_judging()
-        if judging:
-            self._judges.add(judging)
-        self._tally.add(counted := batch if "evaluation" in self._given_by else own)
-        if self._by_start is not self._tally:
-            starts = list(map(self._start_of, counted.runs(), counted.column("ts")))
-            for name in _TIMES:
-                counted.set_column(f"start {name}", [ts and time_part(name, ts) for ts in starts])
-            self._by_start.add(counted)
-        for record in own.only(own.column("error")).records:
-            failure = {field: record.get(field) for field in (*OVERVIEW_FIELDS, *_EXAMPLE_FIELDS)}
-            self._failures.add(tuple(map(record.get, OVERVIEW_FIELDS)), failure)
-        return batch
+    def _reader_by_start(self, field: str) -> Reader:
+        def read(call: Call) -> str | None:
+            if call.run not in self._starts:  # Where no folder knows the run, its first record is its start.
+                row, since = self._source.rows.get(call.run), self._selection.since or ""
+                self._starts[call.run] = max(stamp_of_ms(row["startedAt"]), since) if row else call.ts
+            return time_part(field, self._starts[call.run])
 
-    def _start_of(self, run: str, call_ts: str | None) -> str | None:
-        """Where no folder knows the run, its first record stands for its start."""
-        if run not in self._starts:
-            known = self._source.runs_for().get(run)
-            self._starts[run] = max(known["ts"], self._selection.since or "") if known else call_ts
-        return self._starts[run]
+        return read if field in TIME_PARTS else self._source.reader(field)
 
-    def result(self, baseline: "StatsCollector | None" = None) -> dict[str, Any]:
-        tally, source = self._tally, self._source
-        types, judges = tally.by("type"), self._judges.by("evaluation")
-        result: Entry = {"by": list(self._by), **self._extent(), "bad_lines": source.bad_lines}
-        result["groups"] = self._entries(
-            self._by,
-            tally.by(*self._by),
-            baseline._tally.by(*self._by) if baseline else {},
-            self._whole_runs(),
+    def result(self, baseline: "Stats | None" = None) -> dict[str, Any]:
+        source, rows = self._source, self._rows(self._all_runs)
+        groups, types, judges = (
+            self._tally.by(*self._by),
+            self._tally.by("type"),
+            self._judges.by("evaluation"),
         )
-        result["types"] = self._entries(("type",), types, baseline._tally.by("type") if baseline else {})
+        old_groups, old_types = (baseline._tally.by(*by) if baseline else {} for by in (self._by, ("type",)))
+        result: Entry = {"by": list(self._by), **self._extent(), "bad_lines": source.bad_lines}
+        result["groups"] = self._entries(self._by, groups, old_groups, self._whole_runs())
+        result["types"] = self._entries(("type",), types, old_types)
         uncounted = () if "evaluation" in self._given_by else judges.values()
-        result["total"] = merged([*types.values(), *uncounted] or [Group()]).figures()
+        gaps = _gaps_of_runs(rows)
+        result["total"] = merged([*types.values(), *uncounted]).figures() | gaps
         if judges:
             result["judging"] = merged(list(judges.values())).figures()
             result["judging"]["evaluations"] = self._entries(("evaluation",), judges, {})
-        if runs := self._known(self._run_keys()):
-            result["outcomes"] = dict(Counter(sorted(run["outcome"] for run in runs)).most_common())
-            result["scores"] = score_summaries(runs)
-            if not self._selection.on_fields(_selects_calls).conditions and len(runs) == result["runs"]:
-                result["errors"] = sum(run["errors"] for run in runs)
-        gaps = _gaps_of_runs(runs)
-        result["total"] |= gaps
-        if split := input_split(source.rows[run["prompt_id"]] for run in runs):
+        if rows:
+            result["outcomes"] = dict(Counter(sorted(row["outcome"] for row in rows)).most_common())
+            result["scores"] = score_summaries(rows)
+            if not any(map(_selects_calls, self._selection.fields)) and len(rows) == result["runs"]:
+                result["errors"] = sum(row["signals"].get("errors", 0) for row in rows if "signals" in row)
+        if split := input_split(rows):
             result["input_split"] = split
-        if types:
-            groups = [group for group in result["groups"] if group["calls"]]
-            source.report_unseen(by for by in self._given_by if all(each[by] is None for each in groups))
         if not self._given_by:
-            spent = [
-                {"agent": agent, "calls": group.calls, **group.usage()}
-                for (kind, agent), group in tally.by("type", "agent").items()
-                if kind == MODEL_CALL
-            ]
-            result["agents"] = sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
-            for entry in (*result["groups"], *result["types"], *spent):  # Any of them may lack calls.
+            result["agents"] = self._agents()
+            for entry in (*result["groups"], *result["types"], *result["agents"]):  # Any may lack calls.
                 entry |= gaps
+        elif groups:
+            source.note_unseen(by for at, by in enumerate(self._by) if all(key[at] is None for key in groups))
         result["failures"] = self._failures.commonest()
-        if failed := self._run_failures(runs):
+        if failed := _run_failures(rows):
             result["run_failures"] = failed
-        result["slowest"] = tally.slowest()
+        result["slowest"] = list(map(slow_entry, self._slowest))
         if baseline is not None:
             if not baseline.runs:
                 raise ValueError("there are no records to set the figures against")
             result["against"] = baseline._extent()
-            self._add_changes(result, baseline)
+            parts = (
+                (self._by, result["groups"], old_groups, groups),
+                (("type",), result["types"], old_types, types),
+            )
+            result |= self._changes(baseline, parts)
         return result
 
-    def _add_changes(self, result: Entry, baseline: "StatsCollector") -> None:
-        pairing, measures = paired_runs(baseline._known(baseline._run_keys()), self._known(self._run_keys()))
+    def _changes(self, baseline: "Stats", parts: Iterable[_Compared]) -> Entry:
+        """Those of the runs. Those of the calls are put in the entries of *parts*."""
+        before, after = (each._source.entries(each._all_runs) for each in (baseline, self))
+        pairing, measures = paired_runs(before, after)
         has_replays = any(trial.original for trial in (*pairing.olds, *pairing.news))
-        differences: dict[tuple[str, Key, str], Difference] = {}
-        entries = {}
-        for part, by in (("groups", self._by), ("types", ("type",))):
-            olds, news = baseline._tally.runs_by(*by), self._tally.runs_by(*by)
-            for entry in result[part]:
+        judged: list[tuple[Entry, str, Difference]] = []
+        for by, entries, olds, news in parts:
+            for entry in entries:
                 if (key := tuple(map(entry.get, by))) in olds and key in news:
-                    entries[part, key] = entry
                     # A replay's tools take no time.
-                    times = () if has_replays and entry.get("type") != "model_call" else PERCENTILES
+                    times = () if has_replays and entry.get("type") != MODEL_CALL else PERCENTILES
                     found = call_differences(olds[key], news[key], (*times, "error_rate"))
-                    differences |= {(part, key, figure): each for figure, each in found.items()}
-        quality, others = judge_apart(pairing.differences(measures), differences, both_ways=True)
-        for (part, key, figure), change in others.items():
-            entries[part, key]["changes"][figure] = change.as_entry()
+                    judged += [(entry, *each) for each in found.items()]
+        quality, others = judge_apart(
+            pairing.differences(measures), [each for *_, each in judged], both_ways=True
+        )
+        for (entry, figure, _), change in zip(judged, others, strict=True):
+            entry["changes"][figure] = change.as_entry()
             if way := move(figure, change):
-                entries[part, key]["moved"][figure] = way
-        result["changes"] = [
+                entry["moved"][figure] = way
+        changes = [
             {"measure": measure.name, "kind": measure.kind, **change.as_entry(), "moved": change.way}
             for measure, change in quality.items()
         ]
-        result["missing"] = [reason for reason, _ in pairing.missing(measures)]
+        return {"changes": changes, "missing": [reason for reason, _ in pairing.missing(measures)]}
 
-    def _run_failures(self, runs: list[Entry]) -> list[Entry]:
-        """The errors outside any call that failed runs, each kind with its latest run."""
-        kinds = _ErrorKinds()
-        for run in runs:
-            if error := error_outside_calls(self._source.rows[run["prompt_id"]]):
-                example = {field: run[field] for field in ("ts", "prompt_id", "name")}
-                kinds.add((run["name"],), example | {"error": error})
-        return kinds.commonest()
-
-    def _run_keys(self) -> set[str]:
-        return self.runs | {run["prompt_id"] for run in self._source.runs_without_calls(self._selection)}
-
-    def _known(self, keys: Iterable[str]) -> list[Entry]:
-        """The entries of those runs that a report folder knows."""
-        return list(filter(None, map(self._source.runs_for("outcome", "scores").get, keys)))
+    def _rows(self, runs: Iterable[str]) -> list[Row]:
+        """Of those *runs* that a report folder knows."""
+        return list(filter(None, map(self._source.rows.get, runs)))
 
     def _extent(self) -> Entry:
-        stamps = sorted(self._tally.first_and_last + self._judges.first_and_last)
-        return {"runs": len(self._run_keys()), **({"first": stamps[0], "last": stamps[-1]} if stamps else {})}
+        return {
+            "runs": len(self._all_runs),
+            **dict(zip(("first", "last"), self._first_and_last, strict=False)),
+        }
+
+    def _agents(self) -> list[Entry]:
+        spent = [
+            {"agent": agent, "calls": group.calls, **group.usage()}
+            for (kind, agent), group in self._tally.by("type", "agent").items()
+            if kind == MODEL_CALL
+        ]
+        return sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
 
     def _whole_runs(self) -> dict[Key, Entry]:
         """For each group of `by`, the figures of its runs."""
         if not self._given_by:
             return {}
-        groups = self._by_start.by(*self._of_runs_by)
+        groups = defaultdict(Group, self._by_start.by(*self._by))
         members = defaultdict(set, {key: set(group.runs) for key, group in groups.items()})
         # A run that made no call of its own still belongs to its variant, day or session.
-        runs = RecordBatch(self._known(self._run_keys() - self._tally.runs.keys()))
-        for run, *key in zip(runs.runs(), *map(runs.labels, self._by), strict=True):
-            if any(label is not None for label in key):
-                members[tuple(key)].add(run)
-        return {
-            key: self._of_runs(keys, groups.get(key, Group()).total.get("cost_usd"))
-            for key, keys in members.items()
-        }
+        for run in self._source.entries(self._all_runs - self._tally.runs):
+            key = tuple(label(reader(field)(run)) for field in self._by)
+            if any(each is not None for each in key):
+                members[key].add(run["prompt_id"])
+        return {key: self._of_runs(runs, groups[key].total.get("cost_usd")) for key, runs in members.items()}
 
     def _entries(
         self,
@@ -213,12 +207,13 @@ class StatsCollector:
         whole_runs: Mapping[Key, Entry] = {},
     ) -> list[Entry]:
         # Sort by time and type where they are among the fields, then by total duration, longest first.
-        leading = [at for at, name in enumerate(by) if name in ("day", "hour", "type")]
+        leading = [at for at, name in enumerate(by) if name in (*TIME_PARTS, "type")]
         entries = []
         for key in groups.keys() | baseline.keys() | whole_runs.keys():
             group = groups.get(key) or Group()
             figures, labels = group.figures(), dict(zip(by, key, strict=True))
-            figures |= _gaps_of_runs(self._known(group.runs)) | whole_runs.get(key, {})
+            if self._given_by:
+                figures |= _gaps_of_runs(self._rows(set(group.runs))) | whole_runs.get(key, {})
             # A label comes first, and wins over a figure of its name.
             entry = {**labels, **figures, **labels}
             if key in baseline:
@@ -233,7 +228,7 @@ class StatsCollector:
         figures: Entry = {"runs": len(keys)}
         if cost is not None:
             figures["cost_per_run"] = round(cost / len(keys), 8)
-        if runs := self._known(keys):
+        if runs := self._rows(keys):
             figures["failed_runs"] = sum(run["outcome"] in FAILED_OUTCOMES for run in runs)
             figures |= _gaps_of_runs(runs)
             if scores := score_summaries(runs):
@@ -245,10 +240,20 @@ def _selects_calls(field: str) -> bool:
     return field in CALL_FIELDS and field not in ("prompt_id", "session_id", "replay_of", "service")
 
 
-def _gaps_of_runs(runs: list[Entry]) -> Entry:
+def _run_failures(rows: list[Row]) -> list[Entry]:
+    """The errors outside any call that failed runs, each kind with its latest run."""
+    kinds = _ErrorKinds()
+    for row in rows:
+        if error := error_outside_calls(row):
+            example = {"ts": stamp_of_ms(row["startedAt"]), "prompt_id": row["id"], "name": row["name"]}
+            kinds.add((row["name"],), example | {"error": error})
+    return kinds.commonest()
+
+
+def _gaps_of_runs(rows: list[Row]) -> Entry:
     """What a sum of the runs' records lacks, though no record says so."""
     total = Sum.total(
-        Sum.of_entry(run) for run in runs if "lost_spans" in run or run["outcome"] in OPEN_OUTCOMES
+        Sum.of_report(row) for row in rows if "lostSpans" in row or row["outcome"] in OPEN_OUTCOMES
     )
     return {field: count for field in ("lost_spans", "unfinished_runs") if (count := total.get(field))}
 

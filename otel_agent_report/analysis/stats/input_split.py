@@ -1,6 +1,6 @@
 """Where the input tokens of many runs went: the sum of each run's own estimate."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 from ..._format import plural
@@ -21,24 +21,30 @@ _NAMED_TOOLS = 10
 
 def input_split(rows: Iterable[Row]) -> Entry | None:
     """None if no run has an estimate, as without content."""
-    parts, results, unused, runs = Counter[str](), Counter[str](), Counter[str](), 0
-    for split in filter(None, (row.get("inputSplit") for row in rows)):
-        runs += 1
-        parts.update({name: split[field] for field, name in _PARTS.items() if field in split})
-        results.update(split.get("results", {}))
-        unused.update(split.get("unusedTools", {}))
+    splits = [row["inputSplit"] for row in rows if row.get("inputSplit")]
+    stated = {name: [split[field] for split in splits if field in split] for field, name in _PARTS.items()}
+    parts = {name: sum(tokens) for name, tokens in stated.items() if tokens}
+    results, unused = _by_tool(splits, "results"), _by_tool(splits, "unusedTools")
     entries: list[Entry] = [{"part": part, "tokens": tokens} for part, tokens in parts.items()]
     entries += [
         {"part": "results", "tool": tool, "tokens": tokens} for tool, tokens in results.items() if tokens
     ]
-    if not (total := parts.total() + results.total()):
+    if not (total := sum(parts.values()) + sum(results.values())):
         return None
     entries.sort(key=lambda entry: (-entry["tokens"], entry["part"], entry.get("tool", "")))
     return {
-        "runs": runs,
+        "runs": len(splits),
         "parts": [entry | {"share": round(entry["tokens"] / total, 4)} for entry in entries],
         "never_called": {tool: unused[tool] for tool in sorted(unused.keys() - results.keys())},
     }
+
+
+def _by_tool(splits: list[Entry], field: str) -> dict[str, int]:
+    totals: defaultdict[str, int] = defaultdict(int)
+    for split in splits:
+        for tool, tokens in split.get(field, {}).items():
+            totals[tool] += tokens
+    return totals
 
 
 def input_table(split: Entry) -> Table:

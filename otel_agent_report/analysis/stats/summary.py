@@ -1,70 +1,50 @@
 """`stats`: calls, errors, durations, tokens and cost, by any fields, alone or beside a baseline."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Unpack
 
 from ..._times import age_seconds, parse_moment, stamp
-from ...prices import PricesArgument
-from ..records.batch import RecordBatch
-from ..records.selection import Selection, When, Where, select
-from ..records.source import Source, Sources, as_source
-from .collector import StatsCollector
+from ..records.selection import Selection, select
+from ..records.source import Choice, Source, Sources, choose_counted
+from .collector import Stats
 
 
 def stats(
     source: Sources = "report",
     *,
     by: str | Sequence[str] = (),
-    since: When = None,
-    until: When = None,
-    where: Where = None,
     against: Sources | None = None,
-    prices: PricesArgument = None,
+    **choice: Unpack[Choice],
 ) -> dict[str, Any]:
     """The figures of the selected calls, in `groups` by the fields *by*, or else by type, tool and model.
 
     *against* is other data, or a window of the same data: a day, "14d..7d" or "previous".
     """
-    return compute_stats(
-        as_source(source, prices), select(since, until, where).without_replays(), by, against
-    )
+    return stats_of(*choose_counted(source, **choice), by, against)[0]
 
 
-def compute_stats(
-    source: Source,
-    selection: Selection,
-    by: str | Sequence[str],
-    against: Sources | Selection | None,
-    drain: Callable[[Iterator[RecordBatch]], object] = lambda batches: deque(batches, 0),
-) -> dict[str, Any]:
-    """*drain* must take all the selected batches. The source is read once, as it may be a pipe."""
+def stats_of(
+    source: Source, selection: Selection, by: str | Sequence[str], against: Sources | Selection | None
+) -> tuple[dict[str, Any], Selection]:
+    """The result, and the selection that it is of: with no window of its own, what follows *against*."""
     if isinstance(against, str) and not os.path.exists(against):
         against = window_of(against, selection) or against
     if isinstance(against, Selection):
-        window = against
+        window = selection.within(against.since, against.until)
         if not (selection.since or selection.until):
             selection = selection.within(window.until, None if window.until else window.since)
-        current, baseline = (
-            StatsCollector(source, each, by, is_compared=True) for each in (selection, window)
-        )
-
-        def count_both(batch: RecordBatch) -> RecordBatch:
-            baseline.add(window.apply(batch))
-            return current.add(selection.apply(batch))
-
-        drain(map(count_both, source.batches(selection, window)))
-        return current.result(baseline)
-    current = StatsCollector(source, selection, by, is_compared=against is not None)
+        current, baseline = (Stats(source, each, by, source.selected(each)) for each in (selection, window))
+        return current.result(baseline), selection
     other = None if against is None else source.open_other(against)
-    drain(map(current.add, source.selected(selection)))
+    current = Stats(source, selection, by, source.selected(selection))
     if other is None:
-        return current.result()
-    baseline = StatsCollector(other, selection.within(None, None), by, is_compared=True)
-    deque(map(baseline.add, other.baseline_batches(source, current.runs, selection)), 0)
-    return current.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}
+        return current.result(), selection
+    baseline = Stats(
+        other, selection.within(None, None), by, other.baseline_batches(source, current.runs, selection)
+    )
+    return current.result(baseline) | {"bad_lines": source.bad_lines + other.bad_lines}, selection
 
 
 def window_of(text: str, selection: Selection) -> Selection | None:

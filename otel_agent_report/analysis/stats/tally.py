@@ -1,113 +1,62 @@
-"""Adding up records by any fields, in one pass and about eight bytes a record."""
+"""Adding up calls by any fields, in one pass and about 24 bytes a call."""
 
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 from math import fsum
-from operator import itemgetter
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any
 
 from ...model.sums import Sum
 from ...model_names import without_release
-from ..records.batch import RecordBatch, indexes_by
-from ..records.parse import Record
+from ..records.fields import Entry, Reader, label
+from ..records.grouping import add_calls
+from ..records.parse import CHECKED_FIELDS, Call
 from ..significance import quantile
 from ..wording import round_ms
 
 OVERVIEW_FIELDS = ("type", "tool", "model", "retriever")
 Key = tuple[Any, ...]
-T = TypeVar("T")
-M = TypeVar("M", "Group", "Runs")
-_SlowCall = tuple[Any, ...]  # The negated duration, so that the slowest sorts first; then _SLOW_FIELDS.
+# The negated duration, so that the slowest sorts first; then _SLOW_FIELDS. It is far smaller than a Call.
+SlowCall = tuple[Any, ...]
 _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retriever", "error", "step_id")
 _CALL_COUNTS = ("model_calls", "tool_calls", "embedding_calls", "retrievals")  # A group says `calls`.
-_SLOWEST = 5
-
-
-class Runs:
-    """A group's calls by run key: runs are independent, and the calls of one run are not."""
-
-    def __init__(self) -> None:
-        self.calls: list[str] = []  # The run of each call.
-        self.errors = Counter[str]()
-        self.timed: list[str] = []  # The run of each duration.
-        self.durations = array("d")
-
-    def add(self, runs: list[str], column: Callable[[str], Sequence[Any]]) -> None:
-        is_timed = [each is not None for each in column("duration_ms")]
-        self.calls += runs
-        self.errors.update(compress(runs, column("error")))
-        self.timed += compress(runs, is_timed)
-        self.durations.extend(compress(column("duration_ms"), is_timed))
-
-    def merge(self, other: "Runs") -> None:
-        self.calls += other.calls
-        self.errors.update(other.errors)
-        self.timed += other.timed
-        self.durations += other.durations
 
 
 @dataclass(slots=True)
 class Group:
-    """The figures of a set of calls."""
+    """The figures of a set of calls. Each is kept with its run, since a run's calls are not independent."""
 
-    calls: int = 0
-    errors: int = 0
+    runs: list[str] = field(default_factory=list)  # The run of each call,
+    errors: list[str] = field(default_factory=list)  # of each that failed,
+    error_results: list[str] = field(default_factory=list)  # of each that returned an error,
+    timed: list[str] = field(default_factory=list)  # and of each of the durations.
+    durations: "array[float]" = field(default_factory=lambda: array("d"))
     retries: int = 0
     output_bytes: int | None = None
     total: Sum = field(default_factory=Sum)
-    runs: set[str] = field(default_factory=set)  # Run keys, if the tally keeps them.
-    _durations: "array[float]" = field(default_factory=lambda: array("d"))
-    _sorted_count: int = 0
-    _slowest: _SlowCall | None = None
+    slowest: list[SlowCall] = field(default_factory=list)  # At most one.
 
     @property
-    def durations(self) -> Sequence[float]:
-        """In rising order."""
-        if self._sorted_count < len(self._durations):
-            self._durations = array("d", sorted(self._durations))
-            self._sorted_count = len(self._durations)
-        return self._durations
+    def calls(self) -> int:
+        return len(self.runs)
 
-    def add(self, batch: RecordBatch, indexes: list[int]) -> None:
-        """Count the records at *indexes*, which are all of one type."""
-        column = batch.columns_at(indexes)
-        self.total.add_records(batch.column("type")[indexes[0]], column)
-        self.calls += len(indexes)
-        self.errors += len(indexes) - column("error").count(None)
-        self.retries += sum(each - 1 for each in filter(None, column("attempts")))
-        if any(sizes := column("output_bytes")) or 0 in sizes:
-            self.output_bytes = (self.output_bytes or 0) + sum(filter(None, sizes))
-        if not all(durations := column("duration_ms")):
-            durations = [ms for ms in durations if ms is not None]
-        if durations:
-            self._durations.fromlist(list(durations))
-            longest = max(durations)
-            if self._slowest is None or longest >= -self._slowest[0]:
-                for index, ms in zip(indexes, column("duration_ms"), strict=True):
-                    if ms == longest:
-                        self._note_slowest(_slow_call(batch, index))
+    def add(self, calls: list[Call]) -> None:
+        """*calls* are all of one type."""
+        add_calls(self.total, calls)
+        self.runs += [call.run for call in calls]
+        self.errors += [call.run for call in calls if call.error]
+        self.error_results += [call.run for call in calls if call.error_result]
+        self.timed += [call.run for call in calls if call.duration_ms is not None]
+        self.durations.fromlist([call.duration_ms for call in calls if call.duration_ms is not None])
+        self.retries += sum([call.attempts - 1 for call in calls if call.attempts])
+        if sizes := [call.output_bytes for call in calls if call.output_bytes is not None]:
+            self.output_bytes = (self.output_bytes or 0) + sum(sizes)
+        self.slowest = slowest_of(self.slowest, calls, 1)
 
-    def merge(self, other: "Group") -> None:
-        self.calls += other.calls
-        self.errors += other.errors
-        self.retries += other.retries
-        self.total.add(other.total)
-        self.runs |= other.runs
-        if other.output_bytes is not None:
-            self.output_bytes = (self.output_bytes or 0) + other.output_bytes
-        self._durations.extend(other.durations)  # Sorted stretches make the next sort a quick merge.
-        if other._slowest is not None:
-            self._note_slowest(other._slowest)
-
-    def _note_slowest(self, call: _SlowCall) -> None:
-        if self._slowest is None or call < self._slowest:
-            self._slowest = call
-
-    def usage(self) -> dict[str, Any]:
+    def usage(self) -> Entry:
         """Tokens and cost. A figure that no call stated is absent."""
         figures = self.total.as_entry()
         with_usage = figures.get("model_calls", 0) - figures.get("calls_without_usage", 0)
@@ -119,105 +68,99 @@ class Group:
             figures["cost_usd"] = round(figures["cost_usd"], 8)
         return {name: figure for name, figure in figures.items() if name not in _CALL_COUNTS}
 
-    def figures(self) -> dict[str, Any]:
-        figures: dict[str, Any] = {"calls": self.calls, "errors": self.errors}
+    def figures(self) -> Entry:
+        figures: Entry = {"calls": self.calls, "errors": len(self.errors)}
         if self.calls:
-            figures["error_rate"] = round(self.errors / self.calls, 6)
+            figures["error_rate"] = round(len(self.errors) / self.calls, 6)
         figures["retries"] = self.retries
-        if times := self.durations:
+        if times := sorted(self.durations):
             p50, p95, p99 = (round_ms(quantile(times, share)) for share in (0.5, 0.95, 0.99))
             total, longest = round_ms(fsum(times)), round_ms(times[-1])
             figures["duration_ms"] = {"total": total, "p50": p50, "p95": p95, "p99": p99, "max": longest}
         figures |= self.usage()
         if self.output_bytes is not None:
             figures["output_bytes"] = self.output_bytes
-        if self._slowest is not None:
-            figures["slowest"] = _as_record(self._slowest)
+        if self.slowest:
+            figures["slowest"] = slow_entry(self.slowest[0])
         return figures
 
 
-class Tally:
-    """Groups calls by *fields* and by `type`. With *with_runs*, each group knows its runs.
-
-    With *by_run*, the calls are also kept by run, for comparing with a baseline. That takes time.
-    """
-
-    def __init__(self, fields: Sequence[str], *, with_runs: bool = False, by_run: bool = False) -> None:
-        self.fields = tuple(dict.fromkeys((*fields, "type")))
-        self._slowest: list[_SlowCall] = []
-        self._groups: defaultdict[Key, Group] = defaultdict(Group)
-        self._with_runs = with_runs
-        self._by_run: defaultdict[Key, Runs] | None = defaultdict(Runs) if by_run else None
-        self.runs: dict[str, str] = {}  # Each run key to itself, so that the groups share one copy.
-        self.first_and_last: list[str] = []  # The earliest and the latest `ts`.
-
-    def add(self, batch: RecordBatch) -> None:
-        indexes = indexes_by(zip(*map(batch.labels, self.fields), strict=True))
-        runs = list(map(self.runs.setdefault, keys := batch.runs(), keys))
-        for key, members in indexes.items():
-            self._groups[key].add(batch, members)
-            if self._with_runs:
-                self._groups[key].runs.update(map(runs.__getitem__, members))
-            if self._by_run is not None:
-                self._by_run[key].add([runs[at] for at in members], batch.columns_at(members))
-        if stamps := [*filter(None, batch.column("ts")), *self.first_and_last]:
-            self.first_and_last = [min(stamps), max(stamps)]
-        floor = -self._slowest[-1][0] if len(self._slowest) == _SLOWEST else 0
-        durations = batch.column("duration_ms")
-        if max(filter(None, durations), default=0) >= floor:
-            timed = [(ms, index) for index, ms in enumerate(durations) if ms is not None and ms >= floor]
-            least = min(heapq.nlargest(_SLOWEST, timed), default=(0,))[0]
-            slow = [_slow_call(batch, index) for ms, index in timed if ms >= least]
-            self._slowest = heapq.nsmallest(_SLOWEST, self._slowest + slow)
-
-    def slowest(self) -> list[Record]:
-        return list(map(_as_record, self._slowest))
-
-    def _dated_names(self) -> dict[Any, str]:
-        """Each model's only dated name, by its undated one, which is all that a failed call has."""
-        if "model" not in self.fields:
-            return {}
-        models = set(filter(None, map(itemgetter(self.fields.index("model")), self._groups)))
-        undated = {model: without_release(str(model)) for model in models}
-        dated = {model for model in models if model != undated[model] and not str(model).endswith("latest")}
-        releases = Counter(map(undated.get, dated))
-        only = {undated[model]: model for model in dated if releases[undated[model]] == 1}
-        return {model: only[undated[model]] for model in models - dated if undated[model] in only}
-
-    def by(self, *fields: str) -> dict[Key, Group]:
-        """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
-        return {key: merged(parts) for key, parts in self._regrouped(self._groups, fields).items()}
-
-    def runs_by(self, *fields: str) -> dict[Key, Runs]:
-        """With the keys of `by`. Empty unless the tally was made with *by_run*."""
-        return {key: merged(parts) for key, parts in self._regrouped(self._by_run or {}, fields).items()}
-
-    def _regrouped(self, groups: Mapping[Key, T], fields: Sequence[str]) -> dict[Key, list[T]]:
-        indexes = list(map(self.fields.index, fields))
-        members: defaultdict[Key, list[T]] = defaultdict(list)
-        names, at = self._dated_names(), self.fields.index("model") if "model" in fields else None
-        for key, group in groups.items():
-            if at is not None and key[at] in names:
-                key = (*key[:at], names[key[at]], *key[at + 1 :])
-            members[tuple(map(key.__getitem__, indexes))].append(group)
-        return members
-
-
-def merged(groups: Sequence[M]) -> M:
+def merged(groups: Sequence[Group]) -> Group:
     if len(groups) == 1:
         return groups[0]
-    whole = type(groups[0])()
+    whole = Group()
     for group in groups:
-        whole.merge(group)
+        whole.runs += group.runs
+        whole.errors += group.errors
+        whole.error_results += group.error_results
+        whole.timed += group.timed
+        whole.durations += group.durations
+        whole.retries += group.retries
+        if group.output_bytes is not None:
+            whole.output_bytes = (whole.output_bytes or 0) + group.output_bytes
+        whole.total.add(group.total)
+        whole.slowest = sorted(whole.slowest + group.slowest)[:1]
     return whole
 
 
-def _slow_call(batch: RecordBatch, index: int) -> _SlowCall:
-    """A tuple, to save memory: every group keeps one, and there may be a group for each run."""
-    record = batch.record(index)
-    return -record["duration_ms"], *[str(record.get(name) or "") for name in _SLOW_FIELDS]
+class Tally:
+    """Groups calls by *fields* and by `type`."""
+
+    def __init__(self, fields: Iterable[str], reader: Callable[[str], Reader] = attrgetter) -> None:
+        self._readers = {name: reader(name) for name in (*fields, "type")}
+        self._groups: defaultdict[Key, Group] = defaultdict(Group)
+        self.runs: set[str] = set()
+
+    def add(self, calls: list[Call]) -> None:
+        columns = [
+            map(read, calls) if name in CHECKED_FIELDS else map(label, map(read, calls))
+            for name, read in self._readers.items()
+        ]
+        members = defaultdict(list)
+        for key, call in zip(zip(*columns, strict=True), calls, strict=True):
+            members[key].append(call)
+        for key, alike in members.items():
+            self._groups[key].add(alike)
+        self.runs.update([call.run for call in calls])
+
+    def by(self, *fields: str) -> dict[Key, Group]:
+        """Regroup by some of the fields. Do not modify the groups, which may be the tally's own."""
+        rows = [(dict(zip(self._readers, key, strict=True)), group) for key, group in self._groups.items()]
+        dated = (
+            _dated_names({labels["model"] for labels, _ in rows} - {None, ""}) if "model" in fields else {}
+        )
+        members = defaultdict(list)
+        for labels, group in rows:
+            if labels.get("model") in dated:
+                labels["model"] = dated[labels["model"]]
+            members[tuple(map(labels.get, fields))].append(group)
+        return {key: merged(groups) for key, groups in members.items()}
 
 
-def _as_record(call: _SlowCall) -> Record:
+def _dated_names(models: set[str]) -> dict[str | None, str]:
+    """Each model's only dated name, by its undated one, which is all that a failed call has."""
+    undated = {model: without_release(model) for model in models}
+    dated = {model for model in models if model != undated[model] and not model.endswith("latest")}
+    releases = Counter(map(undated.get, dated))
+    only = {undated[model]: model for model in dated if releases[undated[model]] == 1}
+    return {model: only[undated[model]] for model in models - dated if undated[model] in only}
+
+
+def slowest_of(known: list[SlowCall], calls: list[Call], count: int) -> list[SlowCall]:
+    """The *count* slowest among the *known* ones and *calls*."""
+    floor = -known[-1][0] if len(known) == count else 0
+    slow = [
+        (call.duration_ms, call)
+        for call in calls
+        if call.duration_ms is not None and call.duration_ms >= floor
+    ]
+    if not slow:
+        return known
+    floor = min(heapq.nlargest(count, [ms for ms, _ in slow]))
+    new = [(-ms, *[str(call.get(name) or "") for name in _SLOW_FIELDS]) for ms, call in slow if ms >= floor]
+    return sorted(known + new)[:count]
+
+
+def slow_entry(call: SlowCall) -> Entry:
     named = zip(_SLOW_FIELDS, call[1:], strict=True)
     return {"duration_ms": round_ms(-call[0]), **{name: value for name, value in named if value}}

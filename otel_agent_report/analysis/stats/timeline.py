@@ -1,17 +1,19 @@
 """Calls over time, and the geometry of the charts that show them."""
 
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import floor, log10
+from operator import attrgetter
 from typing import NamedTuple
 
 from ..._format import duration
 from ..._times import moment_of_ms, ms_of_stamp
-from ..records.batch import RecordBatch, indexes_by
-from ..records.parse import MODEL_CALL, TOOL_CALL
+from ..records.fields import Entry, Reader
+from ..records.parse import MODEL_CALL, TOOL_CALL, Call
 from ..significance import quantile
-from .tally import Group, merged
+from .tally import Tally
 
 _MINUTE = 60_000
-_WIDTHS_MS = {  # Each divides the next, so that slots can be merged when the time range grows.
+_WIDTHS_MS = {
     1_000: "second",
     10_000: "10 seconds",
     _MINUTE: "minute",
@@ -26,6 +28,7 @@ _WIDTHS_MS = {  # Each divides the next, so that slots can be merged when the ti
     364 * 1_440 * _MINUTE: "364 days",
 }
 _MAX_SLOTS = 72
+_Series = Mapping[int, Sequence[float]]  # By the start of a slot.
 
 
 class Bar(NamedTuple):
@@ -45,67 +48,53 @@ class Chart(NamedTuple):
     last: str
 
 
-class Timeline:
-    def __init__(self) -> None:
-        self._width = min(_WIDTHS_MS)
-        self._slots: dict[tuple[int, str], Group] = {}  # By start and type.
+def charts(result: Entry, batches: Iterable[list[Call]]) -> list[Chart]:
+    """*batches* are the calls of which *result* has the statistics."""
+    if "first" not in result:
+        return []
+    first, last = ms_of_stamp(result["first"]), ms_of_stamp(result["last"])
+    width = next((each for each in _WIDTHS_MS if last - first < each * _MAX_SLOTS), max(_WIDTHS_MS))
+    readers: dict[str, Reader] = {
+        "slot": lambda call: ms_of_stamp(call.ts) // width * width,
+        "type": attrgetter("type"),
+    }
+    tally = Tally(readers, readers.__getitem__)
+    for batch in batches:
+        tally.add([call for call in batch if call.ts])
+    calls = {start: [group.calls, len(group.errors)] for (start,), group in tally.by("slot").items()}
+    tokens = {}
+    times: dict[str, dict[int, list[float]]] = {MODEL_CALL: {}, TOOL_CALL: {}}
+    for (start, kind), group in tally.by("slot", "type").items():
+        if kind == MODEL_CALL and "tokens" in (usage := group.usage()):
+            tokens[start] = [usage["tokens"], usage.get("cached_tokens", 0)]
+        if kind in times and (durations := sorted(group.durations)):
+            times[kind][start] = [quantile(durations, share) for share in (0.95, 0.5)]
+    per, count = _WIDTHS_MS[width], "{:,.0f}".format
+    wanted = (
+        ("Model request duration", [("p95", "chat faint"), ("p50", "chat")], times[MODEL_CALL], duration),
+        ("Tool call duration", [("p95", "tool faint"), ("p50", "tool")], times[TOOL_CALL], duration),
+        (f"Calls per {per}", [("calls", "neutral faint"), ("errors", "error")], calls, count),
+        (f"Tokens per {per}", [("tokens", "agent faint"), ("cached", "agent")], tokens, count),
+    )
+    slots = range(min(calls, default=0), max(calls, default=0) + width, width)
+    return [_chart(title, series, values, show, slots) for title, series, values, show in wanted if values]
 
-    def add(self, batch: RecordBatch) -> RecordBatch:
-        starts = [ms_of_stamp(ts) if ts else None for ts in batch.column("ts")]
-        known = [*(start for start in starts if start is not None), *(start for start, _ in self._slots)]
-        span = max(known, default=0) - min(known, default=0)
-        width = next(
-            (each for each in _WIDTHS_MS if each >= self._width and span < each * _MAX_SLOTS), max(_WIDTHS_MS)
-        )
-        if width != self._width:
-            members: dict[tuple[int, str], list[Group]] = {}
-            for (start, kind), group in self._slots.items():
-                members.setdefault((start - start % width, kind), []).append(group)
-            self._width, self._slots = width, {key: merged(groups) for key, groups in members.items()}
-        slots = (None if at is None else at - at % width for at in starts)
-        for (slot, kind), indexes in indexes_by(zip(slots, batch.column("type"), strict=True)).items():
-            if slot is not None:
-                self._slots.setdefault((slot, kind), Group()).add(batch, indexes)
-        return batch
 
-    def charts(self) -> list[Chart]:
-        calls: dict[int, list[float]] = {}
-        tokens: dict[int, list[float]] = {}
-        times: dict[str, dict[int, list[float]]] = {MODEL_CALL: {}, TOOL_CALL: {}}
-        for (start, kind), group in self._slots.items():
-            before = calls.get(start, [0, 0])
-            calls[start] = [before[0] + group.calls, before[1] + group.errors]
-            if kind == MODEL_CALL and "tokens" in (usage := group.usage()):
-                tokens[start] = [usage["tokens"], usage.get("cached_tokens", 0)]
-            if group.durations and kind in times:
-                times[kind][start] = [quantile(group.durations, share) for share in (0.95, 0.5)]
-        per = _WIDTHS_MS[self._width]
-        wanted = (
-            ("Model request duration", [("p95", "chat faint"), ("p50", "chat")], times[MODEL_CALL], True),
-            ("Tool call duration", [("p95", "tool faint"), ("p50", "tool")], times[TOOL_CALL], True),
-            (f"Calls per {per}", [("calls", "neutral faint"), ("errors", "error")], calls, False),
-            (f"Tokens per {per}", [("tokens", "agent faint"), ("cached", "agent")], tokens, False),
-        )
-        return [self._chart(*each) for each in wanted if each[2]]
-
-    def _chart(
-        self, title: str, series: list[tuple[str, str]], values: dict[int, list[float]], is_time: bool
-    ) -> Chart:
-        show = duration if is_time else "{:,.0f}".format
-        first, last = (pick(start for start, _ in self._slots) for pick in (min, max))
-        slot = 100 * self._width / (last + self._width - first)
-        width = min(slot * 0.8, 6)
-        top = _round_up(max(map(max, values.values())))
-        bars = []
-        for start, figures in sorted(values.items()):
-            said = ", ".join(f"{name} {show(each)}" for (name, _), each in zip(series, figures, strict=True))
-            label = f"{moment_of_ms(start)} UTC: {said}"
-            left = ((start - first) / self._width + 0.5) * slot - width / 2
-            heights = [round(max(100 * figure / top, 1), 2) if figure else 0 for figure in figures]
-            bars.append(Bar(round(left, 2), round(width, 2), heights, label))
-        chars = 19 if self._width < _MINUTE else 16  # With or without the seconds.
-        since, until = moment_of_ms(first)[:chars], moment_of_ms(last + self._width)[:chars]
-        return Chart(title, series, show(top), show(top / 2), bars, since, until)
+def _chart(
+    title: str, series: list[tuple[str, str]], values: _Series, show: Callable[[float], str], slots: range
+) -> Chart:
+    slot = 100 / len(slots)
+    width = min(slot * 0.8, 6)
+    top = _round_up(max(map(max, values.values())))
+    bars = []
+    for start, figures in sorted(values.items()):
+        said = ", ".join(f"{name} {show(each)}" for (name, _), each in zip(series, figures, strict=True))
+        left = (slots.index(start) + 0.5) * slot - width / 2
+        heights = [round(max(100 * figure / top, 1), 2) if figure else 0 for figure in figures]
+        bars.append(Bar(round(left, 2), round(width, 2), heights, f"{moment_of_ms(start)} UTC: {said}"))
+    chars = 19 if slots.step < _MINUTE else 16  # With or without the seconds.
+    since, until = moment_of_ms(slots.start)[:chars], moment_of_ms(slots.stop)[:chars]
+    return Chart(title, series, show(top), show(top / 2), bars, since, until)
 
 
 def _round_up(value: float) -> float:
