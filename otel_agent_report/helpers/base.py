@@ -17,7 +17,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound="BaseStep")
 
 _STEP_KEY = context.create_key("agent_report.step")
-# With either, spans are recorded though no global provider has been set. The second is `run`'s.
+# With either variable, spans are recorded though no global provider has been set. `run` sets the second.
 _PROVIDER_IN_ENVIRONMENT = bool(
     os.environ.keys() & {"OTEL_PYTHON_TRACER_PROVIDER", "OTEL_AGENT_REPORT_STARTUP"}
 )

@@ -39,7 +39,7 @@ def start(notes_path: str) -> None:
             if not library.is_general:
                 after_import(library.module, partial(tell, advice))
         return
-    atexit.register(_finish_runs)  # First in, so it follows the program's exit hooks and their spans.
+    atexit.register(_finish_runs)  # Registered first, so it runs after the program's exit hooks.
     run_listeners.append(lambda folder, run_id: note(folder=folder, run=run_id))
     after_import("opentelemetry.trace", _stand_in_for_provider)
     after_import("opentelemetry.sdk.trace", _watch_for_exporters)

@@ -67,7 +67,7 @@ class Matcher:
         self._built_in.read_environment()
         self.masker.read_environment()
         self._sent: dict[bytes, list[Item]] = {}
-        # These two are by id(), with the message itself so that its id() is not reused.
+        # By a message's id(). They keep the message alive, so that its id() is not reused.
         self._last_sent: dict[int, tuple[Message, list[Item]]] = {}
         self._recorded: dict[int, tuple[loaded.Message, list[Item]]] = {}
         self._by_position: dict[Hashable, list[RecordedCall]] = defaultdict(list)

@@ -191,14 +191,17 @@ def _literal(text: str) -> Any:
         return maybe_json(text)
 
 
+def losses_in(what: str, content: object) -> Iterator[str]:
+    if "[redacted]" in (text := str(content)):
+        yield f"{what} held masked secrets. The program gets [redacted] in their place."
+    if "[cut: " in text:
+        yield f"{what} held text that was cut to a limit. The program gets it cut."
+
+
 def cautions(runs: list[Run], calls: list[ChatNode]) -> Iterator[str]:
     """What to know before starting: what the recording cannot give back."""
     parts = [part for call in calls for part in _reply_parts(call)]
-    replies = str(parts)
-    if "[redacted]" in replies:
-        yield "Replies held masked secrets. The program gets [redacted] in their place."
-    if "[cut: " in replies:
-        yield "Replies held text that was cut to a limit. The program gets it cut."
+    yield from losses_in("Replies", parts)
     if any(part["type"] == "reasoning" for part in parts):
         yield "Reasoning is left out of the replies, since its signatures are not recorded."
     if blind := sum(call.error is not None and not call.data.get("promptDelta") for call in calls):

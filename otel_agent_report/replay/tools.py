@@ -12,7 +12,7 @@ from ..model.json_text import text_as_sent
 from ..steps.dialects.own import AWAITS_APPROVAL
 from ..steps.masking.masker import Masker
 from .conversation import Difference, result_in, value_text
-from .recording import error_message, is_hosted, tool_calls_of
+from .recording import error_message, is_hosted, losses_in, tool_calls_of
 from .requests import ModelRequest
 from .shim.link import is_live
 from .shim.results import Result
@@ -27,7 +27,7 @@ class Stop(Exception):
 
 @dataclass(eq=False)
 class _Recorded:
-    """One call of a tool. The model's request, the tool's step and the result that was sent may each lack."""
+    """One call of a tool. The model's request, the tool's step or the result that was sent may be missing."""
 
     name: str
     call: ToolCall | None = None
@@ -54,10 +54,10 @@ class _Asked:
 class RecordedTools:
     def __init__(self, runs: list[Run], calls: list[ChatNode], live_tools: list[str], masker: Masker) -> None:
         self._live_tools, self._masker = live_tools, masker
-        self.covered: set[str] = set()  # These two are as the shim states them.
+        self.covered: set[str] = set()  # The shim reports these two; see shim/link.py.
         self.trusted: set[str] = set()
         self._given: set[Node] = set()
-        self.fatal_errors: dict[str, str] = {}  # By tool: the errors that were given, and no model heard of.
+        self.fatal_errors: dict[str, str] = {}  # By tool: replayed errors that no model was told of.
         self._waiting: list[_Asked] = []
         self._uncovered: list[str] = []
         # By model call: the tool calls between it and the next. None has those before any.
@@ -140,7 +140,7 @@ class RecordedTools:
         return sorted({each.name for each in self._after[None] if not self.is_live(each.name)})
 
     def uncalled(self, replayed: list[ChatNode]) -> Iterator[Difference]:
-        """The calls that the program made at the start or after these replies, and now has not."""
+        """The tool calls that the run made at its start or after these replies, and the program has not."""
         for each in (each for node in (None, *replayed) for each in self._after[node]):
             is_asked = each.call is not None and (each.has_failed or each.name not in self.covered)
             is_unseen = self.is_live(each.name) or each.name in self.trusted
@@ -154,11 +154,8 @@ class RecordedTools:
         if unknown := [name for name in self._live_tools if name != "all" and name not in self._by_name]:
             yield f"The recording has no call of {', '.join(map(_shown, unknown))}, which you named as live."
         stood_in = (each for name, calls in self._by_name.items() if not self.is_live(name) for each in calls)
-        results = str([(each.sent, [step.output for step in each.attempts]) for each in stood_in])
-        if "[redacted]" in results:
-            yield "Tool results held masked secrets. The program gets [redacted] in their place."
-        if "[cut: " in results:
-            yield "Tool results held text that was cut to a limit. The program gets it cut."
+        results = [(each.sent, [step.output for step in each.attempts]) for each in stood_in]
+        yield from losses_in("Tool results", results)
 
     def admit_recorded(self, node: ChatNode, request: ModelRequest) -> None:
         """Call before the program gets this reply. Raises Stop if a tool would then run."""
@@ -170,7 +167,7 @@ class RecordedTools:
         self._waiting += [_Asked(each.call, each.arguments[0], each) for each in following if each.call]
 
     def admit_unasked(self, nodes: Iterable[ChatNode], request: ModelRequest) -> None:
-        """The program may call the tools that it called by itself after these turns, whatever is replied."""
+        """Check the tools that ran unasked after these turns: the program may call them after any reply."""
         for each in (each for node in nodes for each in self._after[node] if each.call is None):
             self._require_covered(each.name, request)
 

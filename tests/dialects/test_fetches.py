@@ -93,6 +93,7 @@ def totals(app):
 
 @pytest.mark.parametrize("family", ["openinference", "opentelemetry"])
 @pytest.mark.parametrize("in_one_run", [True, False])
+@pytest.mark.usefixtures("quick_start")
 def test_requests_that_generate_nothing(app, family, in_one_run):
     with clients(app, family) as (client, claude), app.span("job") if in_one_run else nullcontext():
         client.responses.retrieve(client.responses.create(model="m", input="Weather?").id)

@@ -12,7 +12,7 @@ from typing import Any
 from ..._json import maybe_json
 from ...model.span import Event, Log, Span
 from ..otlp import fields
-from ..otlp.decode import checked, event_name
+from ..otlp.decode import event_name, new_span
 from .reading import Reading
 
 _ID_KEYS = ("spanid", "contextspanid", "context", "spancontext")
@@ -109,7 +109,6 @@ def decode(document: dict[str, Any], reading: Reading) -> tuple[list[Span], list
 def _span(record: _Record, trace_id: str, span_id: str, attributes: dict[str, Any], reading: Reading) -> Span:
     parent, status = record.nested("parent", "parentspancontext"), record.nested("status")
     stated_parent = record.first("parentspanid", "parentid") or parent.first("spanid")
-    parent_id = fields.span_id(stated_parent, "the parent's id") or None
     kind = record.first("kind", "spankind")
     if kind in _OPENINFERENCE_KINDS:  # Phoenix moves the attribute here.
         attributes.setdefault("openinference.span.kind", kind)
@@ -119,24 +118,21 @@ def _span(record: _Record, trace_id: str, span_id: str, attributes: dict[str, An
     message = status.first("message", "description") or record.first("statusmessage")
     scope = record.nested("scope", "instrumentationscope", "instrumentationlibrary").first("name")
     start_ns, end_ns = _times(record, reading)
-    return checked(
-        Span(
-            trace_id=trace_id,
-            id=span_id,
-            parent_id=parent_id,
-            name=fields.text(record.first("spanname", "name"), "the name"),
-            start_ns=start_ns,
-            end_ns=end_ns or None,
-            attributes=attributes,
-            scope=fields.text(scope or record.first("scopename"), "the scope name"),
-            resource=_resource(record),
-            failed=fields.is_error(code),
-            status_message=fields.text(message, "the status message") or None,
-            events=tuple(_events(record, start_ns, reading)),
-            remote_parent=parent_id is not None
-            and (parent.first("isremote", "remote") is True or fields.is_remote(0, kind)),
-            dropped_attributes=fields.unsigned(record.first("droppedattributescount"), "the dropped count"),
-        )
+    return new_span(
+        trace_id=trace_id,
+        id=span_id,
+        parent_id=fields.span_id(stated_parent, "the parent's id"),
+        name=fields.text(record.first("spanname", "name"), "the name"),
+        start_ns=start_ns,
+        end_ns=end_ns,
+        attributes=attributes,
+        scope=fields.text(scope or record.first("scopename"), "the scope name"),
+        resource=_resource(record),
+        failed=fields.is_error(code),
+        status_message=fields.text(message, "the status message"),
+        events=tuple(_events(record, start_ns, reading)),
+        remote_parent=parent.first("isremote", "remote") is True or fields.is_remote(0, kind),
+        dropped_attributes=fields.unsigned(record.first("droppedattributescount"), "the dropped count"),
     )
 
 

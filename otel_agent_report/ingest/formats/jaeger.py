@@ -5,7 +5,7 @@ from typing import Any
 
 from ...model.span import Event, Log, Span
 from ..otlp import fields
-from ..otlp.decode import checked, read_each
+from ..otlp.decode import new_span, read_each
 from .reading import Reading
 
 _BOOKKEEPING = ("otel.scope.version", "otel.library.version", "internal.span.format")
@@ -32,23 +32,20 @@ def _span(processes: dict[str, Any], record: Any) -> Span:
     start_ns = fields.unsigned(get("startTime"), "the start time") * 1000
     if not start_ns:
         raise ValueError("the start time is missing")
-    parent_id = fields.span_id(_padded(_parent(record), 16), "the parent's id") or None
-    return checked(
-        Span(
-            trace_id=fields.trace_id(_padded(get("traceID"), 32)),
-            id=fields.span_id(_padded(get("spanID"), 16)),
-            parent_id=parent_id,
-            name=fields.text(get("operationName"), "the name"),
-            start_ns=start_ns,
-            end_ns=start_ns + fields.unsigned(get("duration"), "the duration") * 1000,
-            status_message=fields.text(tags.pop("otel.status_description", None), "the status") or None,
-            attributes=tags,
-            scope=fields.text(scope, "the scope name"),
-            resource=_tags(process.get("tags")) | {"service.name": process.get("serviceName")},
-            failed=failed or fields.is_error(code),
-            events=tuple(map(_event, fields.sequence(get("logs"), "logs"))),
-            remote_parent=parent_id is not None and fields.is_remote(0, kind),
-        )
+    return new_span(
+        trace_id=fields.trace_id(_padded(get("traceID"), 32)),
+        id=fields.span_id(_padded(get("spanID"), 16)),
+        parent_id=fields.span_id(_padded(_parent(record), 16), "the parent's id"),
+        name=fields.text(get("operationName"), "the name"),
+        start_ns=start_ns,
+        end_ns=start_ns + fields.unsigned(get("duration"), "the duration") * 1000,
+        status_message=fields.text(tags.pop("otel.status_description", None), "the status"),
+        attributes=tags,
+        scope=fields.text(scope, "the scope name"),
+        resource=_tags(process.get("tags")) | {"service.name": process.get("serviceName")},
+        failed=failed or fields.is_error(code),
+        events=tuple(map(_event, fields.sequence(get("logs"), "logs"))),
+        remote_parent=fields.is_remote(0, kind),
     )
 
 

@@ -14,7 +14,7 @@ from ..._json import json_of, maybe_json
 from ...model.scores import COMMENT, EVENT, LABEL, NAME, VALUE
 from ...model.span import Log, Span
 from ..otlp import fields
-from ..otlp.decode import camel_case, checked, read_each
+from ..otlp.decode import camel_case, new_span, read_each
 from .reading import Reading
 
 _PREFIX = "langfuse.observation."
@@ -100,20 +100,18 @@ def _span(reading: Reading, record: Any) -> Span:
     end_ns = reading.time_ns(get("endTime"), "the end time")
     if not end_ns and (get("type") == "EVENT" or get("output") is not None or _counts(record).get("output")):
         end_ns = start_ns  # It was logged in one piece, when it was over.
-    return checked(
-        Span(
-            trace_id=_hex_id(get("traceId"), 32),
-            id=_hex_id(get("id"), 16),
-            parent_id=_hex_id(get("parentObservationId"), 16) or None,
-            name=fields.text(get("name"), "the name"),
-            start_ns=start_ns,
-            end_ns=end_ns or None,
-            attributes=attributes,
-            scope=fields.text(scope.get("name"), "the scope name"),
-            resource=resource,
-            failed=get("level") == "ERROR",
-            status_message=fields.text(get("statusMessage"), "the status message") or None,
-        )
+    return new_span(
+        trace_id=_hex_id(get("traceId"), 32),
+        id=_hex_id(get("id"), 16),
+        parent_id=_hex_id(get("parentObservationId"), 16),
+        name=fields.text(get("name"), "the name"),
+        start_ns=start_ns,
+        end_ns=end_ns,
+        attributes=attributes,
+        scope=fields.text(scope.get("name"), "the scope name"),
+        resource=resource,
+        failed=get("level") == "ERROR",
+        status_message=fields.text(get("statusMessage"), "the status message"),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...model.span import Log, Span
 from ..otlp import fields
-from ..otlp.decode import checked, read_each
+from ..otlp.decode import new_span, read_each
 from .reading import Reading
 
 _UUID_CHARS = 36
@@ -77,17 +77,15 @@ def _span(run: dict[str, Any]) -> Span:
         attributes["gen_ai.system"] = metadata.get("ls_provider")
         attributes |= {f"gen_ai.request.{key}": value for key, value in settings.items() if key != "_type"}
         attributes |= {f"gen_ai.usage.{name}": get(key) or None for key, name in _COUNTS.items()}
-    return checked(
-        Span(
-            trace_id=fields.trace_id(_trace_id(run)),
-            id=fields.span_id(_id(run)),
-            parent_id=fields.span_id(get("parent_run_id"), "the parent's id") or None,
-            name=fields.text(get("name"), "the name"),
-            start_ns=fields.time_ns(get("start_time"), "the start time"),  # LangSmith's times are in UTC.
-            end_ns=fields.time_ns(get("end_time"), "the end time") or None,
-            attributes={key: value for key, value in attributes.items() if value is not None},
-            scope="langsmith",
-            failed=bool(get("error")),
-            status_message=str(get("error")) if get("error") else None,
-        )
+    return new_span(
+        trace_id=fields.trace_id(_trace_id(run)),
+        id=fields.span_id(_id(run)),
+        parent_id=fields.span_id(get("parent_run_id"), "the parent's id"),
+        name=fields.text(get("name"), "the name"),
+        start_ns=fields.time_ns(get("start_time"), "the start time"),  # LangSmith's times are in UTC.
+        end_ns=fields.time_ns(get("end_time"), "the end time"),
+        attributes={key: value for key, value in attributes.items() if value is not None},
+        scope="langsmith",
+        failed=bool(get("error")),
+        status_message=str(get("error") or ""),
     )

@@ -83,25 +83,22 @@ def _span(strict: bool, found: _InScope) -> Span:
     record, scope, resource = found
     get = fields.mapping(record, "it").get
     status = fields.mapping(get("status"), "status")
-    parent_id = fields.span_id(get("parentSpanId"), "the parent's id", strict=strict) or None
     flags = fields.unsigned(get("flags"), "flags")
-    return checked(
-        Span(
-            trace_id=fields.trace_id(get("traceId"), strict=strict),
-            id=fields.span_id(get("spanId"), strict=strict),
-            parent_id=parent_id,
-            name=fields.text(get("name"), "the name"),
-            start_ns=fields.unsigned(get("startTimeUnixNano"), "the start time"),
-            end_ns=fields.unsigned(get("endTimeUnixNano"), "the end time") or None,
-            attributes=fields.attributes(get("attributes")),
-            scope=scope,
-            resource=resource,
-            failed=fields.is_error(status.get("code")),
-            status_message=fields.text(status.get("message"), "the status message") or None,
-            events=tuple(map(_event, fields.sequence(get("events"), "events"))),
-            remote_parent=parent_id is not None and fields.is_remote(flags, get("kind")),
-            dropped_attributes=fields.unsigned(get("droppedAttributesCount"), "droppedAttributesCount"),
-        )
+    return new_span(
+        trace_id=fields.trace_id(get("traceId"), strict=strict),
+        id=fields.span_id(get("spanId"), strict=strict),
+        parent_id=fields.span_id(get("parentSpanId"), "the parent's id", strict=strict),
+        name=fields.text(get("name"), "the name"),
+        start_ns=fields.unsigned(get("startTimeUnixNano"), "the start time"),
+        end_ns=fields.unsigned(get("endTimeUnixNano"), "the end time"),
+        attributes=fields.attributes(get("attributes")),
+        scope=scope,
+        resource=resource,
+        failed=fields.is_error(status.get("code")),
+        status_message=fields.text(status.get("message"), "the status message"),
+        events=tuple(map(_event, fields.sequence(get("events"), "events"))),
+        remote_parent=fields.is_remote(flags, get("kind")),
+        dropped_attributes=fields.unsigned(get("droppedAttributesCount"), "droppedAttributesCount"),
     )
 
 
@@ -119,8 +116,12 @@ def read_each(
     return found
 
 
-def checked(span: Span) -> Span:
-    """Return *span*; raise ValueError if its ids or start time are missing."""
+def new_span(**stated: Any) -> Span:
+    """From fields that are empty where they are absent. Raises ValueError if the ids or the start are."""
+    span = Span(**stated)
+    span.parent_id, span.end_ns = span.parent_id or None, span.end_ns or None
+    span.status_message = span.status_message or None
+    span.remote_parent = span.remote_parent and span.parent_id is not None
     if not span.trace_id:
         raise ValueError("the trace id is missing")
     if not span.id:

@@ -11,7 +11,7 @@ from opentelemetry.proto.metrics.v1 import metrics_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from ...model.span import PLACING_KEYS, Event, Log, Span
-from .decode import OnRejected, checked, event_name, read_each
+from .decode import OnRejected, event_name, new_span, read_each
 from .fields import is_remote
 
 _Data = TypeVar("_Data", bound=Message)
@@ -54,24 +54,21 @@ def _parse(kind: type[_Data], body: bytes) -> _Data:
 
 def _span(record: trace_pb2.Span, scope: str, resource: dict[str, Any]) -> Span:
     status, events = record.status, record.events
-    parent_id = _hex_id(record.parent_span_id, 8, "the parent's id") or None
-    return checked(
-        Span(
-            trace_id=_hex_id(record.trace_id, 16, "the trace id"),
-            id=_hex_id(record.span_id, 8, "the span id"),
-            parent_id=parent_id,
-            name=record.name,
-            start_ns=record.start_time_unix_nano,
-            end_ns=record.end_time_unix_nano or None,
-            attributes=_attributes(record.attributes),
-            scope=scope,
-            resource=resource,
-            failed=status.code == _ERROR,
-            status_message=status.message or None,
-            events=tuple(map(_event, events)) if events else (),
-            remote_parent=parent_id is not None and is_remote(record.flags, record.kind),
-            dropped_attributes=record.dropped_attributes_count,
-        )
+    return new_span(
+        trace_id=_hex_id(record.trace_id, 16, "the trace id"),
+        id=_hex_id(record.span_id, 8, "the span id"),
+        parent_id=_hex_id(record.parent_span_id, 8, "the parent's id"),
+        name=record.name,
+        start_ns=record.start_time_unix_nano,
+        end_ns=record.end_time_unix_nano,
+        attributes=_attributes(record.attributes),
+        scope=scope,
+        resource=resource,
+        failed=status.code == _ERROR,
+        status_message=status.message,
+        events=tuple(map(_event, events)) if events else (),
+        remote_parent=is_remote(record.flags, record.kind),
+        dropped_attributes=record.dropped_attributes_count,
     )
 
 

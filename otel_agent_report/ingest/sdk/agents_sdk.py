@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from ..._imports import after_import
 from ..._patches import around
@@ -73,8 +73,9 @@ def _watch_approvals() -> None:
 
     def mark() -> None:
         with suppress(AttributeError):
-            if agents.get_current_span().span_data.type == "function":
-                get_current_span().set_attribute("agent_report.tool.awaits_approval", True)
+            call, span = agents.get_current_span().span_data, cast(Any, get_current_span())
+            if call.type == "function" and call.name in span.name:  # If untraced, another span is current.
+                span.set_attribute("agent_report.tool.awaits_approval", True)
 
     with suppress(AttributeError):  # A release with no approvals.
         approval = agents.ToolApprovalItem
