@@ -9,7 +9,7 @@ from typing import Any
 from ..model.scores import names_a_fault
 from .records.fields import Entry
 from .table import Table, figure, table, text
-from .wording import percent
+from .wording import number_text, percent
 
 FAILED_OUTCOMES = ("failed", "interrupted", "incomplete")
 _MAX_K = 10
@@ -115,10 +115,6 @@ def summary_text(summary: Entry, out_of: int) -> str:
     parts += labels[:_SHOWN_LABELS] + ["…"] * (len(labels) > _SHOWN_LABELS)
     extent = f" ({summary['runs']:,} of {out_of:,} runs)" if summary["runs"] < out_of else ""
     return ", ".join(parts) + extent
-
-
-def number_text(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
 
 
 def is_bad(name: str, value: Any, lower: Collection[str] = ()) -> bool:

@@ -1,12 +1,11 @@
 """Runs that belong together: those of one session, and a paused run with the runs that resumed it."""
 
-import os
 from collections.abc import Iterable
 from typing import Any
 
 from .._times import stamp_of_ms
 from ..load.nodes import Run
-from ..load.runs import current_rows, load_run
+from ..load.runs import current_rows, load_from
 from ..store.folder import Folder
 from ..store.index_rows import Row
 from .records.source import Sources, as_source
@@ -46,7 +45,7 @@ def resumption_ids(run: Run) -> list[str]:
 
 def resumption_chain(run: Run) -> list[Run]:
     return [
-        run if each == run.run_id else load_run(run.path.parent / each, prices=run.prices)
+        run if each == run.run_id else load_from(run.path.parent, each, run.prices)
         for each in resumption_ids(run)
     ]
 
@@ -63,7 +62,7 @@ def session(source: Sources, session_id: str) -> dict[str, Any]:
     resumed_by = {paused: resumed for resumed, paused in resumes.items()}
     entries = []
     for row in rows:
-        run = load_run(os.path.join(row["folder"], row["id"]))
+        run = load_from(row["folder"], row["id"])
         entry = {
             "prompt_id": run.run_id,
             "ts": stamp_of_ms(run.start_ms),

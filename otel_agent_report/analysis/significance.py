@@ -84,7 +84,8 @@ class Paired(_Means):
     def __init__(self, cases: Collection[tuple[Sequence[float], Sequence[float]]]) -> None:
         olds, news = ([fsum(case[side]) / len(case[side]) for case in cases] for side in (0, 1))
         super().__init__(olds, news, is_rate={*chain.from_iterable(chain(*cases))} <= {0, 1})
-        self._gaps = _Moments([round(new - old, 12) for old, new in zip(olds, news, strict=True)])
+        self.gaps = [round(new - old, 12) for old, new in zip(olds, news, strict=True)]
+        self._gaps = _Moments(self.gaps)
         self._largest = round(max(max(max(new) - min(old), max(old) - min(new)) for old, new in cases), 12)
         self.varies = self._largest > 0
 

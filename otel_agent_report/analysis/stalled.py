@@ -25,7 +25,8 @@ def stalled(source: Sources = "report", **choice: Unpack[Choice]) -> dict[str, A
     """
     source, selection = choose_counted(source, **choice)
     rows = source.rows  # Read first: if a row says that its run has ended, the records are complete.
-    cleared = (source.run_ids - rows.keys()) | {  # Those without a row have only just begun.
+    just_begun = {name for folder in source.folders for name in folder.run_names()} - rows.keys()
+    cleared = just_begun | {
         run
         for run, row in rows.items()
         if row["outcome"] in _JUDGED_BY_OUTCOME or "errors" not in row.get("signals", ())

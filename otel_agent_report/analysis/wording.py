@@ -1,14 +1,38 @@
 """Formatting of figures, steps and messages that several commands share."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
+from .._format import dollars, duration
 from .._json import SORT_KEYS, to_text
 from ..load.messages import Message
 
 
 def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}".replace(".0%", "%")
+
+
+def number_text(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
+
+
+class Figure(NamedTuple):
+    title: str
+    short: str  # For a table of many.
+    write: Callable[[Any], str] = number_text
+
+
+# A run's figures, as `check`, `compare` and `diff` set them side by side.
+FIGURES = {
+    "duration_ms": Figure("duration", "time", duration),
+    "model_calls": Figure("model calls", "turns"),
+    "tool_calls": Figure("tool calls", "tool calls"),
+    "errors": Figure("errors", "errors"),
+    "retries": Figure("retries", "retries"),
+    "tokens": Figure("tokens", "tokens", "{:,.0f}".format),
+    "cost_usd": Figure("estimated cost", "cost", dollars),
+}
+SUMS = ("cost_usd", "tokens")  # Those that can lack calls, and are then marked.
 
 
 def moment(stamp: str) -> str:

@@ -9,7 +9,7 @@ from .._format import parse_share
 from ..options import OptionArguments, Options, resolve_options
 
 PRICES_HELP = "a TOML price file, auto for the genai-prices package, or FILE,auto"
-_FORMATS = {"json": "print JSON", "csv": "print CSV", "markdown": "print it for a pull request"}
+FORMATS = {"json": "print JSON", "csv": "print CSV", "markdown": "print it for a pull request"}
 
 
 def add_option_flags(parser: argparse.ArgumentParser, default_dir: str = "report") -> None:
@@ -80,10 +80,10 @@ def add_output_flags(
     """`--json` and the other *formats*; `--html`, which writes *page* by default; and `--limit`."""
     group = parser.add_mutually_exclusive_group()
     for name in ("json", *formats):
-        group.add_argument(f"--{name}", action="store_true", help=_FORMATS[name])
+        group.add_argument(f"--{name}", action="store_true", help=FORMATS[name])
     if page is not None:
         about = f"write a page (default: {page})"
-        parser.add_argument("--html", nargs="?", const=page, metavar="FILE", help=about)
+        parser.add_argument("--html", nargs="?", const=page, type=_page_path, metavar="FILE", help=about)
     if limit:
         about = "rows of a table; 0 is all (default: 50 on a terminal, else all)"
         parser.add_argument("--limit", type=count, metavar="N", help=about)
@@ -121,10 +121,10 @@ def share(text: str) -> float:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def page_path(given: str | None) -> Path | None:
-    """Where `--html` writes. In `--html steps.jsonl` the file is meant as input, and must not be lost."""
-    if given is not None and not given.lower().endswith((".html", ".htm")):
-        raise ValueError(
-            f"--html takes the page to write, ending in .html; got {given!r}. Put the input first"
+def _page_path(given: str) -> Path:
+    """In `--html steps.jsonl` the file is meant as input, and must not be lost."""
+    if not given.lower().endswith((".html", ".htm")):
+        raise argparse.ArgumentTypeError(
+            f"expected the page to write, ending in .html; got {given!r}. Put the input first"
         )
-    return None if given is None else Path(given).resolve()
+    return Path(given).resolve()

@@ -5,17 +5,19 @@ import gc
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from .._format import plural
 from ..analysis import Source, list_runs
+from ..analysis.records.fields import Entry
 from ..load.nodes import Run
 from ..load.runs import holds_run, load_run
 from ..options import default_dir
 from ..store.folder import Folder, not_a_report_folder
-from .flags import selection_of
-from .printing import warn
+from .flags import FORMATS, selection_of
+from .printing import Printer, warn
 from .progress import progress
 
 
@@ -27,6 +29,34 @@ def reading(arguments: argparse.Namespace) -> Iterator[Source]:
         yield source
     if source.bad_lines:
         warn(f"Skipped {plural(source.bad_lines, 'bad line')}.")
+
+
+def ask(
+    question: Callable[..., Entry],
+    arguments: argparse.Namespace,
+    page: Callable[..., Entry] | None = None,
+    **given: Any,
+) -> tuple[Entry, Printer]:
+    """The answer, and a printer for it. If there is a *page*, that is asked instead.
+
+    The question's keywords are the command's flags of the same names, apart from those *given*.
+    """
+    names = [*(question.__kwdefaults__ or ()), *selection_of(arguments)]
+    keywords = {name: getattr(arguments, name) for name in names} | given
+    with reading(arguments) as source:
+        result = page(source, arguments.html, **keywords) if page else question(source=source, **keywords)
+    return result, Printer(source.all_rows, rows=getattr(arguments, "limit", None))
+
+
+def none_found(arguments: argparse.Namespace, selected: str = "runs", stored: str = "runs") -> str:
+    return f"No {selected} match." if any(selection_of(arguments).values()) else f"There are no {stored}."
+
+
+def name_page(arguments: argparse.Namespace) -> None:
+    """On stderr, if the output is for a program."""
+    if arguments.html:
+        is_data = any(getattr(arguments, name, False) for name in FORMATS)
+        (warn if is_data else print)(f"Wrote {arguments.html.as_uri()}")
 
 
 def _paths(arguments: argparse.Namespace) -> list[str]:

@@ -66,7 +66,7 @@ class Printer:
 
     def __init__(self, run_ids: Collection[str] = (), *, rows: int | None = None) -> None:
         self.is_terminal = sys.stdout.isatty()
-        self._run_ids = run_ids
+        self.run_ids = run_ids
         self._rows = rows if rows is not None else _TERMINAL_ROWS if self.is_terminal else 0
         self._is_unicode = (sys.stdout.encoding or "").lower().startswith("utf")
 
@@ -78,10 +78,10 @@ class Printer:
 
     @cached_property
     def _shortens(self) -> bool:
-        return self.is_terminal and len({each[:_SHORT_ID] for each in self._run_ids}) == len(self._run_ids)
+        return self.is_terminal and len({each[:_SHORT_ID] for each in self.run_ids}) == len(self.run_ids)
 
     def run_name(self, run_id: object) -> str:
-        return str(run_id)[:_SHORT_ID] if self._shortens and run_id in self._run_ids else str(run_id)
+        return str(run_id)[:_SHORT_ID] if self._shortens and run_id in self.run_ids else str(run_id)
 
     def run_names(self, entry: dict[str, Any], most: int) -> str:
         """Some of the `runs` of a finding or a verdict."""

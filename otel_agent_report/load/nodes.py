@@ -9,7 +9,7 @@ from ..model.fields import FIELDS
 from ..model.scores import ScoreValue
 from ..model.sums import Sum
 from ..model.turns import has_answered, number_turns
-from ..prices import PricesArgument
+from ..prices import PriceTable
 from ..tree.meta import meta_of_run, nodes_of
 from .messages import Conversations, Message
 
@@ -243,7 +243,7 @@ class Run(WorkflowNode):
     session_id = _DataField[str]("sessionId")
     service = _DataField[str]("service")
 
-    def __init__(self, report: dict[str, Any], path: Path, prices: PricesArgument = None) -> None:
+    def __init__(self, report: dict[str, Any], path: Path, prices: PriceTable | None = None) -> None:
         super().__init__(report, None, self)
         self.run_id: str = report["runId"]
         self.outcome: str = self.data["outcome"]

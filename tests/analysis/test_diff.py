@@ -268,7 +268,7 @@ def test_the_header_has_the_scores_and_no_percentage_of_a_lower_bound(make_app):
         score("correct", trace == 1, run=conversations.record(app, turns, trace=trace))
     rows = [line.split() for line in command("diff", "--dir", app.path).stdout.splitlines()]
     assert ["score", "correct", "pass", "fail"] in rows
-    assert ["est.", "cost", "$0.0002", "≥$0.0001"] in rows
+    assert ["estimated", "cost", "$0.0002", "≥$0.0001"] in rows
 
 
 def test_the_order_of_the_calls_in_one_reply_is_no_difference(app):

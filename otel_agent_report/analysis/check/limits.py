@@ -14,12 +14,12 @@ from ...model.sums import Sum
 from ..compare.pairing import require_margin
 from ..records.journals import should_have_records
 from ..records.source import Choice, Sources, choose_counted
-from ..scores import number_text, score_values
+from ..scores import score_values
 from ..significance import quantile
 from ..stats.baseline_change import paired_runs
-from ..wording import percent
+from ..wording import FIGURES, number_text, percent
 from .regression import regressions
-from .verdicts import SPENDING, Sample, Verdict, slower_than
+from .verdicts import Sample, Verdict, slower_than
 
 _AMOUNTS = ("duration_ms", "cost_usd", "tokens")  # In a limit, a condition on these selects calls.
 
@@ -156,7 +156,7 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
 
 
 def _spending(data: Sample, field: str, total: float | None, each: float | None) -> Iterator[Verdict]:
-    name, (title, show) = field.removesuffix("_usd"), SPENDING[field]
+    name, (title, _, show) = field.removesuffix("_usd"), FIGURES[field]
     amounts = {run: round(own.get(field) or 0, 8) for run, own in data.sums.items()}
     if total is not None:  # A limit on the bill, which judging is part of.
         judging = Sum.total(data.judging.values())
@@ -179,7 +179,7 @@ def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
     # Taken together, many quick tool calls would hide a slow model.
     for key, group in sorted(data.tally.by("type").items()):
         about = f"p95 of {key[0].replace('_', ' ')}s"
-        p95 = quantile(sorted(group.durations), 0.95) if group.durations else 0
+        p95 = quantile(group.ordered, 0.95) if group.durations else 0
         verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, slower_than(limit, group))
         if verdict["status"] == "passed" and (untimed := group.calls - len(group.durations)):
             verdict = data.verdict(

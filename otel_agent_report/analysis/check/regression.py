@@ -21,8 +21,8 @@ from ..stats.baseline_change import (
     move,
 )
 from ..stats.tally import OVERVIEW_FIELDS
-from ..wording import percent
-from .verdicts import SPENDING, Blame, Sample, Verdict, slower_than
+from ..wording import FIGURES, SUMS, percent
+from .verdicts import Blame, Sample, Verdict, slower_than
 
 
 class _Figure(NamedTuple):
@@ -55,14 +55,14 @@ def regressions(
         yield after.verdict("baseline", "unknown", f"the margin cannot be met: {NO_SCORE}")
     for measure, change in quality.items():
         yield _of_quality(after, pairing, measure, change, tolerance, margin)
-    for field, (title, _) in SPENDING.items():
+    for field in SUMS:
         is_judged = any(figure.name == field for figure in figures)
         if not is_judged and any(each.get(field) for each in before.sums.values()):
-            cause = f"{title} a run: no run has the whole figure, here or in the baseline"
+            cause = f"{FIGURES[field].title} a run: no run has the whole figure, here or in the baseline"
             yield after.verdict("baseline", "unknown", cause)
     for figure, change in zip(figures, others, strict=True):
         verdict = _of_figure(after, figure, change, tolerance)
-        if figure.name in SPENDING:
+        if figure.name in SUMS:
             yield after.unless_partial(verdict, figure.name, after.sums)
         elif not figure.is_detail or verdict["status"] != "passed":
             yield verdict
@@ -123,7 +123,8 @@ def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]
         return [Trial({"prompt_id": run}, None, cases.get(run), each) for run, each in sample.sums.items()]
 
     olds, news = trials(before, runs.olds), trials(after, runs.news)
-    for field, (title, write) in SPENDING.items():
+    for field in SUMS:
+        title, _, write = FIGURES[field]
         measure = Measure(field, "spending", partial(_amount, field), -1)
         pairing = Pairing([trial for trial in olds if not trial.sum.is_lower_bound(field)], news, "")
         for difference in pairing.differences([measure]).values():

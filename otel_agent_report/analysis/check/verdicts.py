@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..._format import dollars
 from ...model.sums import Sum
 from ..findings.evidence import MAX_EXAMPLES
 from ..records.fields import Entry
@@ -17,10 +16,6 @@ from ..stats.tally import OVERVIEW_FIELDS, Group, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
-SPENDING: dict[str, tuple[str, Callable[[float], str]]] = {
-    "cost_usd": ("estimated cost", dollars),
-    "tokens": ("tokens", "{:,.0f}".format),
-}
 
 
 class Sample:
@@ -56,7 +51,7 @@ class Sample:
 
     @property
     def has_unknown_runs(self) -> bool:
-        return not self.run_ids.keys() <= {*self.rows, *self.source.run_ids}
+        return self.source.has_bare_files and not self.run_ids.keys() <= self.rows.keys()
 
     def add(self, calls: list[Call]) -> None:
         self.run_ids |= {call.run: call.prompt_id for call in calls}

@@ -3,19 +3,19 @@
 from ..diff.excerpts import brief
 from ..diff.runs import diff_parts
 from ..records.fields import Entry
-from .trials import Loader, Trial
+from .trials import Trial
 
 # What a variant changes on purpose. Every pair of runs differs in it, so it explains no single case.
 _SET_UP = ("system prompt", "prompt", "model", "tool definition", "meta ", "name")
 
 
-def first_difference(before: Trial, after: Trial, load: Loader) -> Entry | None:
+def first_difference(before: Trial, after: Trial) -> Entry | None:
     """The first action that differs, else a crash's error, else the first reply or result that differs.
 
     Gives `run`, `step_id`, `steps`, `kind` and `name`; then `only_in`, or `field`, `before` and `after`.
     """
     try:
-        old, new = before.node(load), after.node(load)
+        old, new = before.node(), after.node()
     except FileNotFoundError:  # Pruned meanwhile.
         return None
     result = diff_parts(old, new)

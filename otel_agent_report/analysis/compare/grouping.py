@@ -10,7 +10,7 @@ from ..records.fields import Entry, has_value, label, reader
 from ..records.selection import Selection
 from ..records.source import Source
 from ..wording import as_text
-from .trials import ORIGINAL, Trial, default_case, loader, original_of, trials_of, with_originals
+from .trials import ORIGINAL, Trial, default_case, original_of, trials_of, with_originals
 
 _VARIANT = "meta.variant"
 _variant_of = reader(_VARIANT)
@@ -29,11 +29,12 @@ class Grouping:
         self.left_out: Counter[str] = Counter()  # By reason.
         self.by = by = by or _default_by(source, runs)
         self.case = case or default_case(runs)
-        self.load = loader(source.prices)
         self.running: Counter[str] = Counter()  # By variant.
         trials: defaultdict[str, list[Trial]] = defaultdict(list)
         for name, members in _labelled(source, selection, runs, by, self.case):
-            for trial in trials_of(members, self.case, self.load, by="" if name else by, variant=name):
+            for trial in trials_of(
+                members, self.case, by="" if name else by, variant=name, prices=source.prices
+            ):
                 if (
                     selection.skips_replays and "replay_of" in trial.run
                 ):  # Its first turns are its original's.

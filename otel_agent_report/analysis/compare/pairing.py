@@ -145,10 +145,9 @@ class Pairing:
         gain = round((difference.after - difference.before) * sign, 9)
         entry: Entry = {"measure": measure.name, "kind": measure.kind, **change.as_entry()}
         entry["cases"] = difference.size if self.cases else 0
-        if self.cases:
-            gains = [(fmean(new) - fmean(old)) * sign for old, new in self.values(measure).values()]
-            entry["worse_cases"] = sum(each < -1e-9 for each in gains)
-            entry["better_cases"] = sum(each > 1e-9 for each in gains)
+        if isinstance(difference, Paired):
+            entry["worse_cases"] = sum(gap * sign < -1e-9 for gap in difference.gaps)
+            entry["better_cases"] = sum(gap * sign > 1e-9 for gap in difference.gaps)
         entry["direction"] = "better" if gain > 0 else "worse" if gain < 0 else "same"
         entry["test"] = (
             "beyond chance" if change.way else "within chance" if difference.varies else "no difference"

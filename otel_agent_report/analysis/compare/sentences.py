@@ -7,8 +7,7 @@ from functools import partial
 
 from ..._format import plural
 from ..records.fields import Entry
-from ..scores import number_text
-from ..wording import percent
+from ..wording import number_text, percent
 
 Writer = Callable[[float], str]
 _ROUNDED_AWAY = re.compile(r"^(?:<(\$)0\.0001|0(?:\.0)?(?![.\d]))")

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ..._format import dollars, duration, one_line, plural
+from ..._format import dollars, one_line, plural
 from ...model.sums import Sum
 from ..diff.lines import action_text
 from ..markdown import code
 from ..records.fields import Entry
-from ..scores import is_bad, number_text, repeats_table, value_text
+from ..scores import is_bad, repeats_table, value_text
 from ..stats.tables import FAILED_RUNS, score_columns
-from ..table import Cell, Column, Table, cost, droppable, figure, table, text
-from ..wording import as_text, percent
+from ..table import Cell, Column, Table, droppable, figure, table, text
+from ..wording import FIGURES, as_text, number_text, percent
 from .sentences import evidence, interval_text, measure_name, writer
 from .trials import ORIGINAL
 from .variants import MAX_DIFFS
@@ -24,12 +24,7 @@ _VERDICTS = {
     "unknown": ("cannot be judged against", "warn"),
     "baseline": ("", "muted"),
 }
-_SPENDING: dict[str, tuple[str, Callable[[float], str]]] = {
-    "turns": ("turns", number_text),
-    "cost_usd": ("cost", dollars),
-    "tokens": ("tokens", "{:,.0f}".format),
-    "duration_ms": ("time", duration),
-}
+_SPENDING = FIGURES | {"turns": FIGURES["model_calls"]}
 _VARIANT = text("variant", "variant", as_text)
 _MARKDOWN_ROWS = 30  # A pull request's comment holds 65,536 characters.
 
@@ -65,7 +60,7 @@ def _advice(result: Entry, base: str, quote: Callable[[str], str]) -> tuple[str,
         doubt = ", a saving that chance can explain" * (saving["verdict"] != "better")
         said.append(
             f"The cheapest that is as good is {quote(as_text(cheapest['variant']))}, "
-            f"at {share} of {base}'s {_SPENDING[measure][0]}{doubt}."
+            f"at {share} of {base}'s {_SPENDING[measure].short}{doubt}."
         )
     if said:
         return " ".join(said), "ok"
@@ -87,10 +82,7 @@ def compare_tables(result: Entry) -> list[Table]:
         figure("runs", "runs"),
         *score_columns(variants, "score_details"),
         FAILED_RUNS._replace(title="failed"),
-        droppable(figure("turns", "turns_per_run", number_text), 3),
-        cost("cost", "cost_per_run"),
-        droppable(figure("tokens", "tokens_per_run"), 1),
-        droppable(figure("time", "duration_ms_per_run", duration), 2),
+        *(_per_run(*each) for each in (("turns", 3), ("cost_usd", 0), ("tokens", 1), ("duration_ms", 2))),
         Column("verdict", lambda entry: Cell(entry["verdict"], _VERDICTS[entry["verdict"]][1]), False),
     ]
     notes = ["Turns, cost, tokens and time are means per run, without the judging."]
@@ -108,13 +100,15 @@ def compare_tables(result: Entry) -> list[Table]:
     return [each for each in tables if each.rows]
 
 
+def _per_run(measure: str, drop_rank: int) -> Column:
+    _, title, write = _SPENDING[measure]
+    return droppable(figure(title, f"{measure.removesuffix('_usd')}_per_run", write), drop_rank)
+
+
 def _tests(result: Entry) -> Table:
     def written(change: Entry) -> tuple[str, Callable[[float], str]]:
-        return (
-            _SPENDING[change["measure"]]
-            if change["kind"] == "spending"
-            else (measure_name(change), number_text)
-        )
+        is_spending = change["kind"] == "spending"
+        return _SPENDING[change["measure"]][1:] if is_spending else (measure_name(change), number_text)
 
     def means(change: Entry) -> Cell:
         write = writer(change, written(change)[1])

@@ -13,7 +13,6 @@ from ...prices import PriceTable
 from ..records.fields import Entry, has_value, label, meta_name, reader
 from ..scores import FAILED_OUTCOMES
 
-Loader = Callable[[str, str], Run]  # Takes a folder and a run id.
 REQUEST = "first_message"
 ORIGINAL = f"meta.{LIVE_META}"
 
@@ -29,6 +28,7 @@ class Trial:
     duration_ms: float | None = None
     judging_cost_usd: float = 0
     step_id: str | None = None  # If the trial is a part of its run.
+    load: Callable[[str, str], Run] = load_from
 
     @property
     def run_id(self) -> str:
@@ -44,8 +44,8 @@ class Trial:
         """The id of the run that this one replayed with a live model."""
         return original_of(self.run)
 
-    def node(self, load: Loader) -> Node:
-        run = load(self.run["folder"], self.run_id)
+    def node(self) -> Node:
+        run = self.load(self.run["folder"], self.run_id)
         return run.nodes.get(self.step_id or "", run)
 
 
@@ -53,21 +53,17 @@ def original_of(run: Entry) -> Any:
     return run.get("meta", {}).get(LIVE_META)
 
 
-def loader(prices: PriceTable | None) -> Loader:
-    """A loader that caches the latest runs, since many trials may be parts of one."""
-    return lru_cache(maxsize=8)(partial(load_from, prices=prices))
-
-
 def default_case(runs: list[Entry]) -> str:
     return "meta.case" if has_value(runs, reader("meta.case")) else REQUEST
 
 
 def trials_of(
-    runs: list[Entry], case: str, load: Loader, *, by: str = "", variant: Any = None
+    runs: list[Entry], case: str, *, by: str = "", variant: Any = None, prices: PriceTable | None = None
 ) -> list[Trial]:
     """The trials of the runs that have ended. Their variant is the field *by*, or else *variant*."""
     names = {"variant": meta_name(by) if by else None, "case": meta_name(case)}
     read_variant, read_case = reader(by), reader(case)
+    load = lru_cache(maxsize=8)(partial(load_from, prices=prices))  # Many trials may be parts of one run.
     trials = []
     for run in (run for run in runs if run["outcome"] != "running"):
         judging = run.get("judging", {})
@@ -80,9 +76,10 @@ def trials_of(
             run["outcome"] in FAILED_OUTCOMES,
             run["duration_ms"] - judging.get("duration_ms", 0),
             judging.get("cost_usd", 0),
+            load=load,
         )
         varying = {key: name for key, name in names.items() if name and name in run.get("more_meta", ())}
-        parts = list(_parts(whole, varying, load)) if varying else []
+        parts = list(_parts(whole, varying)) if varying else []
         trials += parts if len(parts) > 1 else [whole]
     return trials
 
@@ -101,9 +98,9 @@ def with_originals(baseline: list[Trial], others: list[Trial]) -> list[Trial] | 
     return replayed
 
 
-def _parts(whole: Trial, varying: dict[str, str], load: Loader) -> Iterator[Trial]:
+def _parts(whole: Trial, varying: dict[str, str]) -> Iterator[Trial]:
     """Split a trace that holds several cases or variants, at the outermost steps that have both."""
-    stack: list[tuple[Node, dict[str, Any]]] = [(whole.node(load), {})]
+    stack: list[tuple[Node, dict[str, Any]]] = [(whole.node(), {})]
     while stack:
         node, found = stack.pop()
         if node.kind in ("chat", "tool") or node.is_judging:  # Each prompt may have a version.

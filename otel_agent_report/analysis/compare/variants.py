@@ -13,7 +13,7 @@ from ..significance import judge
 from .first_difference import first_difference
 from .grouping import Grouping
 from .pairing import NO_SCORE, CaseChange, Measure, Pairing, by_case, quality_measures, require_margin
-from .trials import ORIGINAL, Loader, Trial
+from .trials import ORIGINAL, Trial
 
 MAX_DIFFS = 250  # Of the regressions, and of the improvements: each loads two reports.
 
@@ -85,8 +85,8 @@ def compare(
         "variants": variants,
         "best": _best(variants),
         "cheapest": _cheapest(variants),
-        "regressions": _listed([each for each in changed if each.gain < 0], groups.load),
-        "improvements": _listed([each for each in changed if each.gain > 0], groups.load),
+        "regressions": _listed([each for each in changed if each.gain < 0]),
+        "improvements": _listed([each for each in changed if each.gain > 0]),
         "cases": _grid(list(map(by_case, trials.values()))),
         "left_out": dict(+groups.left_out),
     }
@@ -189,7 +189,7 @@ def _worth_listing(pairing: Pairing, changes: dict[Measure, Entry]) -> list[Case
     ]
 
 
-def _listed(changed: list[CaseChange], load: Loader) -> list[Entry]:
+def _listed(changed: list[CaseChange]) -> list[Entry]:
     """The largest changes first."""
     entries = []
     for at, each in enumerate(sorted(changed, key=lambda each: -abs(each.gain))):
@@ -200,7 +200,7 @@ def _listed(changed: list[CaseChange], load: Loader) -> list[Entry]:
         if new.step_id:
             entry["steps"] = [old and old.step_id, new.step_id]
         if old and at < MAX_DIFFS:
-            entry["first_difference"] = first_difference(old, new, load)
+            entry["first_difference"] = first_difference(old, new)
         entries.append(entry)
     return entries
 

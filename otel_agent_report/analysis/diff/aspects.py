@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any
 from zlib import crc32
 
-from ..._compare import NOISE, without_noise
+from ..._compare import NOISE, punctuation_of, without_noise
 from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run
 from ..wording import as_text, message_text
@@ -136,7 +136,11 @@ class NoiseFilter:
             before, after = old.get(field, ""), new.get(field, "")
             if before == after:
                 continue
-            if not counts_in_full(kind, field, before, after):
+            # Looking for noise is slow, and most texts differ in their punctuation too.
+            may_be_noise = punctuation_of(before.encode()) == punctuation_of(after.encode())
+            if (may_be_noise or field.startswith(_IN_EVERY_CALL)) and not counts_in_full(
+                kind, field, before, after
+            ):
                 name = field.removeprefix("meta ")  # A value may be noise by its name alone.
                 before, after = without_noise(f"{name}={before}"), without_noise(f"{name}={after}")
             if (key := (field, before, after)) not in self._reported:

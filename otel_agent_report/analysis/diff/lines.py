@@ -1,39 +1,28 @@
 """The result of `diff` as the rows that the terminal and the page both show."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..._format import dollars, duration, one_line, plural
+from ..._format import one_line, plural
 from ...model.sums import Sum
 from ..records.fields import Entry, marked
 from ..scores import value_text
 from ..table import Cell, Column, Table, table
-from ..wording import as_text, moment
+from ..wording import FIGURES, SUMS, Figure, as_text, moment
 from .aspects import counts_in_full
 from .excerpts import Piece, brief, excerpts
 
 _CONTEXT_STEPS = 2
 _SHORT_TREE_STEPS = 60
-_COUNT: Callable[[Any], str] = "{:,}".format
-_TOTALS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "name": ("name", str),
-    "ts": ("started (UTC)", moment),
-    "status": ("outcome", str),
-    "duration_ms": ("duration", duration),
-    "model_calls": ("model calls", _COUNT),
-    "tool_calls": ("tool calls", _COUNT),
-    "errors": ("errors", _COUNT),
-    "retries": ("retries", _COUNT),
-    "tokens": ("tokens", _COUNT),
-    "cost_usd": ("est. cost", dollars),
+_TOTALS = {
+    "name": Figure("name", "", str),
+    "ts": Figure("started (UTC)", "", moment),
+    "status": Figure("outcome", "", str),
+    **FIGURES,
 }
-_SUMS = ("tokens", "cost_usd")
-_FIGURES: dict[str, Callable[[Any], str]] = {
-    "duration_ms": duration,
-    "tokens": _COUNT,
-    "cost_usd": dollars,
-    "attempts": _COUNT,
+_OF_STEPS = {field: FIGURES[field].write for field in ("duration_ms", "tokens", "cost_usd")} | {
+    "attempts": str
 }
 
 
@@ -70,8 +59,8 @@ def totals(result: Entry) -> Table:
         }
         for name in sorted(runs[0]["scores"] | runs[1]["scores"])
     ]
-    for field, (title, show) in _TOTALS.items():
-        values, is_sum = [run.get(field) for run in runs], field in _SUMS
+    for field, (title, _, show) in _TOTALS.items():
+        values, is_sum = [run.get(field) for run in runs], field in SUMS
         texts = {
             side: total.text(field) if is_sum else show(value)
             for side, value, total in zip("ab", values, sums, strict=True)
@@ -82,7 +71,7 @@ def totals(result: Entry) -> Table:
         # What a sum lacks may be all of the difference, or more.
         is_known = not (field in played_back or (is_sum and any(each.is_lower_bound(field) for each in sums)))
         if is_known and isinstance(old, int | float) and isinstance(new, int | float) and old != new:
-            share = f" ({(new - old) / old:+.0%})" if old and field in _FIGURES else ""
+            share = f" ({(new - old) / old:+.0%})" if old and field in _OF_STEPS else ""
             change = f"{'+' if new > old else '-'}{show(abs(new - old))}{share}"
             # A fall is not praised: a run that fails early is quick and cheap too.
             row["change"] = Cell(
@@ -95,7 +84,7 @@ def totals(result: Entry) -> Table:
         Column("B", lambda row: row.get("b")),
         Column("change", lambda row: row.get("change", "")),
     ]
-    is_marked = any(text.startswith(("≥", "≈")) for total in sums for text in map(total.text, _SUMS))
+    is_marked = any(text.startswith(("≥", "≈")) for total in sums for text in map(total.text, SUMS))
     notes = Sum.total(sums).notes() * is_marked
     notes += ["What a replay plays back is free and takes no time, which is no change."] * bool(played_back)
     return table("", columns, rows, notes)
@@ -213,7 +202,7 @@ def _title(step: Entry) -> str:
 
 def _line(step: Entry, is_first: bool, *, with_noise: bool) -> Line:
     figures = {}
-    for field, show in _FIGURES.items():
+    for field, show in _OF_STEPS.items():
         unknown = "1" if field == "attempts" else "-"
         sides = [step[side] for side in "ab" if side in step]
         if any(field in side for side in sides):

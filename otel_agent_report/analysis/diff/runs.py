@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Hashable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from ..._compare import without_noise
@@ -31,27 +32,16 @@ def diff(a: Run | StrPath, b: Run | StrPath, *, prices: PricesArgument = None) -
     olds, news = resumption_chain(old), resumption_chain(new)
     if olds[0].path == news[0].path:  # Both are in one resumption chain.
         olds, news = [old], [new]
-    return {"a": _summary(olds), "b": _summary(news), **_differences(olds, news)}
+    return {"a": _summary(olds), "b": _summary(news), **_Comparison(olds, news).result()}
 
 
 def diff_parts(old: Node, new: Node) -> dict[str, Any]:
     """As `diff`, for two runs or for a part of each."""
-    return diff(old, new) if isinstance(old, Run) and isinstance(new, Run) else _differences([old], [new])
-
-
-def _differences(olds: Sequence[Node], news: Sequence[Node]) -> dict[str, Any]:
-    comparison = _Comparison(olds, news)
-    steps = comparison.steps
-    return {
-        "first_action": comparison.first_action,
-        "action": comparison.action,
-        "first_difference": comparison.first_difference,
-        "first_unmatched": next((at for at, step in enumerate(steps) if not {"a", "b"} <= step.keys()), None),
-        "only_in_a": sum("b" not in step for step in steps),
-        "only_in_b": sum("a" not in step for step in steps),
-        "content_compared": comparison.has_content,
-        "steps": steps,
-    }
+    return (
+        diff(old, new)
+        if isinstance(old, Run) and isinstance(new, Run)
+        else _Comparison([old], [new]).result()
+    )
 
 
 def _summary(chain: list[Run]) -> dict[str, Any]:
@@ -101,15 +91,20 @@ def _figures(node: Node) -> dict[str, Any]:
 
 class _Comparison:
     def __init__(self, olds: Sequence[Node], news: Sequence[Node]) -> None:
-        self.steps: list[Entry] = []
-        self.first_difference: int | None = None
+        self._roots = list(zip_longest(olds, news))
         roots = [*olds, *news]
-        self.has_content = not any(root.run.data.get("contentOff") for root in roots)
+        self._has_content = not any(root.run.data.get("contentOff") for root in roots)
         with_results = not any(root.run.tool_calls for root in roots)
+        self._aspects = {
+            node: aspects_of(node, with_content=self._has_content, with_results=with_results)
+            for root in roots
+            for node in root.walk()
+        }
         self._noise_filter = NoiseFilter()
-        changed = changed_actions(*(actions_of(side, with_content=self.has_content) for side in (olds, news)))
-        self.action = changed[0].as_entry() | {"others": len(changed) - 1} if changed else None
-        self.first_action: int | None = None
+        changed = changed_actions(
+            *(actions_of(side, with_content=self._has_content) for side in (olds, news))
+        )
+        self._action = changed[0].as_entry() | {"others": len(changed) - 1} if changed else None
         self._decisive = [action.step for action in changed[0] if action] if changed else []
         # Whatever else is alike, these steps and those around them are paired.
         self._anchors = {
@@ -117,55 +112,54 @@ class _Comparison:
             for step in (self._decisive if self._decisive[1:] else ())
             for node in (step, *step.ancestors())
         }
-        self._aspects = {
-            node: aspects_of(node, with_content=self.has_content, with_results=with_results)
-            for root in roots
-            for node in root.walk()
-        }
-        # A test puts a workflow around the run that it repeats. The two then count as one step.
         self._wrapped: set[Node] = set()
-        for root, rival in (*zip(olds, news, strict=False), *zip(news, olds, strict=False)):
-            inner = [
-                each
-                for each in _children(root)
-                if each.kind in ("workflow", "step") and each.name == rival.name
-            ]
-            if len(inner) == 1 and root.name != rival.name:
-                self._wrapped.add(inner[0])
-                own = self._aspects[inner[0]].items()
-                self._aspects[root] = {key: text for key, text in own if key != "name"} | self._aspects[root]
+        for old, new in zip(olds, news, strict=False):
+            self._unwrap(old, new.name)
+            self._unwrap(new, old.name)
+
+    def _unwrap(self, root: Node, name: str) -> None:
+        """A test puts a workflow around the run that it repeats. The two then count as one step."""
+        inner = [each for each in _children(root) if each.kind in ("workflow", "step") and each.name == name]
+        if len(inner) == 1 and root.name != name:
+            self._wrapped.add(inner[0])
+            own = self._aspects[inner[0]].items()
+            self._aspects[root] = {key: text for key, text in own if key != "name"} | self._aspects[root]
+
+    def result(self) -> dict[str, Any]:
+        steps: list[Entry] = []
+        first_action, differences = None, []
         # An int is the index of a step whose results differ. That counts only after its children.
-        stack: list[tuple[Node | None, Node | None, int] | int] = [
-            (olds[at] if at < len(olds) else None, news[at] if at < len(news) else None, 0)
-            for at in reversed(range(max(len(olds), len(news))))
-        ]
+        stack: list[tuple[Node | None, Node | None, int] | int] = [(*pair, 0) for pair in self._roots[::-1]]
         while stack:
             if isinstance(item := stack.pop(), int):
-                self._part_at(item)
+                differences.append(item)
                 continue
-            old, new, depth = item
-            self.steps.append(step := self._step(old, new, depth))
-            if self._decisive and self._decisive[-1] in (old, new) and self.first_action is None:
-                self.first_action = len(self.steps) - 1
-                other = old if self._decisive[-1] is new else new
-                if self.action and other and other.kind == "tool":
-                    self.action["other_failed"] = has_failed(other)
-            fields = {change["field"] for change in step["changes"]}
+            (old, new, depth), at = item, len(steps)
+            steps.append(self._step(old, new, depth))
+            if self._action and self._decisive[-1] in (old, new) and first_action is None:
+                first_action, other = at, old if self._decisive[-1] is new else new
+                if other and other.kind == "tool":
+                    self._action["other_failed"] = has_failed(other)
+            fields = {change["field"] for change in steps[at]["changes"]}
             # Meta labels a run. It is worth showing, but the runs have not parted by it.
             if old is None or new is None or any(not each.startswith("meta ") for each in fields - RESULTS):
-                self._part_at(len(self.steps) - 1)
+                differences.append(at)
             if fields & RESULTS:
-                stack.append(len(self.steps) - 1)
-            stack += [
-                (*pair, depth + 1)
-                for pair in reversed(
-                    self._pairs(_children(old, self._wrapped), _children(new, self._wrapped))
-                )
-            ]
-
-    def _part_at(self, index: int) -> None:
-        if self.first_difference is None:
-            self.first_difference = index
+                stack.append(at)
+            pairs = self._pairs(_children(old, self._wrapped), _children(new, self._wrapped))
+            stack += [(*pair, depth + 1) for pair in reversed(pairs)]
+        return {
+            "first_action": first_action,
+            "action": self._action,
+            "first_difference": next(iter(differences), None),
+            "first_unmatched": next(
+                (at for at, step in enumerate(steps) if not {"a", "b"} <= step.keys()), None
+            ),
+            "only_in_a": sum("b" not in step for step in steps),
+            "only_in_b": sum("a" not in step for step in steps),
+            "content_compared": self._has_content,
+            "steps": steps,
+        }
 
     def _step(self, old: Node | None, new: Node | None, depth: int) -> Entry:
         node = new or old
@@ -177,7 +171,7 @@ class _Comparison:
             step["changes"], step["noise"] = self._noise_filter.differences(
                 node.kind, self._aspects[old], self._aspects[new]
             )
-            if self.has_content and is_partly_hidden(new, self._aspects[new]):
+            if self._has_content and is_partly_hidden(new, self._aspects[new]):
                 step["partly_hidden"] = True
         else:
             aspects = self._aspects[node]
@@ -188,6 +182,8 @@ class _Comparison:
     def _pairs(self, olds: list[Node], news: list[Node]) -> list[tuple[Node | None, Node | None]]:
         olds, news = self._in_order(olds), self._in_order(news)
         rough = _rough_keys(olds, news), _rough_keys(news, olds)
+        if rough[0] == rough[1] and len(set(rough[0])) == len(olds):  # No step could be taken for another.
+            return list(zip(olds, news, strict=True))
         old_anchors, new_anchors = (
             [
                 (key, self._anchors[node]) if node in self._anchors else (side, node)

@@ -3,15 +3,15 @@
 import os
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 
 from ..._format import plural
 from ...load.runs import short_path
 from ...options import default_dir
 from ..compare.pairing import by_case
-from ..compare.trials import Trial, default_case, loader, trials_of
-from ..diff.actions import Action, actions_of, changed_actions
+from ..compare.trials import Trial, default_case, trials_of
+from ..diff.actions import Action, ActionChange, actions_of, changed_actions
 from ..diff.lines import action_text
 from ..records.fields import Entry
 from ..sessions import resumption_chain
@@ -24,12 +24,12 @@ _MAX_PASSING = 5
 
 def divergences(runs: list[Entry], lower: Collection[str]) -> Iterator[Finding]:
     """A finding for each tool, one for the runs that no action explains, and one for those not compared."""
-    trials = trials_of(runs, default_case(runs), load := loader(None))
+    trials = trials_of(runs, default_case(runs))
     has_pauses = any(run["outcome"] == "paused" for run in runs)
 
     @lru_cache(maxsize=2 * _MAX_PASSING)
     def actions(trial: Trial) -> list[Action]:
-        node = trial.node(load)
+        node = trial.node()
         return actions_of(resumption_chain(node.run) if has_pauses and not trial.step_id else [node])
 
     failing, cases = _failing(trials, lower), by_case(trials)
@@ -51,11 +51,10 @@ def divergences(runs: list[Entry], lower: Collection[str]) -> Iterator[Finding]:
             unexplained.append((trial, None, f"went beyond the {_MAX_COMPARED} that are compared"))
             continue
         try:
-            found = {each: changed_actions(actions(each), actions(trial)) for each in passing[-_MAX_PASSING:]}
+            closest, changes = _closest(passing[-_MAX_PASSING:], trial, actions)
         except (FileNotFoundError, ValueError):  # Pruned or damaged.
             unexplained.append((trial, None, "could not be read"))
             continue
-        closest, changes = min(found.items(), key=lambda item: len(item[1]))
         if changes:
             step = {"step_id": changes[0].new.step.id if changes[0].new else trial.step_id}
             action = changes[0].as_entry() | step
@@ -69,6 +68,17 @@ def divergences(runs: list[Entry], lower: Collection[str]) -> Iterator[Finding]:
         if rest := [each for each in unexplained if (each[1] is not None) == was_compared]:
             scores = sorted({name for trial, *_ in rest for name in failing[trial]})
             yield _elsewhere(rest, scores, len(failing)) | counts
+
+
+def _closest(
+    passing: list[Trial], trial: Trial, actions: Callable[[Trial], list[Action]]
+) -> tuple[Trial, list[ActionChange]]:
+    found = {}
+    for each in passing:
+        found[each] = changed_actions(actions(each), actions(trial))
+        if not found[each]:  # None can be closer, so the other reports need not be read.
+            break
+    return min(found.items(), key=lambda item: len(item[1]))
 
 
 def _failing(trials: list[Trial], lower: Collection[str]) -> dict[Trial, list[str]]:

@@ -103,10 +103,6 @@ class Source:
     def bad_lines(self) -> int:
         return self.files.bad_lines
 
-    @property
-    def run_ids(self) -> set[str]:
-        return {name for folder in self.folders for name in folder.run_names()}
-
     @cached_property
     def rows(self) -> dict[str, Row]:
         """Each run's index row, oldest first, with its stored cost. `folder` says where it is."""
@@ -114,15 +110,15 @@ class Source:
 
     @cached_property
     def _kept_rows(self) -> dict[str, Row]:
-        return {run_id: row for run_id, row in self._all_rows.items() if run_id not in self.duplicate_runs}
+        return {run_id: row for run_id, row in self.all_rows.items() if run_id not in self.duplicate_runs}
 
     @cached_property
     def duplicate_runs(self) -> set[str]:
         """The runs that only repeat another's model calls. They are in no list and no figure."""
-        return set(duplicate_runs(self._all_rows.values()))
+        return set(duplicate_runs(self.all_rows.values()))
 
     @cached_property
-    def _all_rows(self) -> dict[str, Row]:
+    def all_rows(self) -> dict[str, Row]:
         rows = [row for folder in self.folders for row in current_rows(folder, self.on_problem)]
         return {row["id"]: row for row in sorted(rows, key=lambda row: row["startedAt"])}
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from operator import attrgetter
 
 from ..compare.pairing import Measure, Pairing, quality_measures
-from ..compare.trials import ORIGINAL, default_case, loader, trials_of, with_originals
+from ..compare.trials import ORIGINAL, default_case, trials_of, with_originals
 from ..records.fields import Entry
 from ..scores import lower_scores
 from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
@@ -55,8 +55,8 @@ def paired_runs(
     olds: list[Entry], news: list[Entry], lower_is_better: Collection[str] = ()
 ) -> tuple[Pairing, list[Measure]]:
     """Two sets of runs as `compare` pairs them, and the scores and outcome to judge."""
-    case, load = default_case([*olds, *news]), loader(None)
-    before, after = trials_of(olds, case, load), trials_of(news, case, load)
+    case = default_case([*olds, *news])
+    before, after = trials_of(olds, case), trials_of(news, case)
     if replayed := with_originals(before, after):
         before, case = replayed, ORIGINAL
     lower = [*lower_is_better, *lower_scores([trial.scores for trial in (*before, *after)])]

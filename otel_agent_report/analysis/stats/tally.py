@@ -1,10 +1,11 @@
-"""Adding up calls by any fields, in one pass and about 24 bytes a call."""
+"""Adding up calls by any fields, in one pass and about 32 bytes a call."""
 
 import heapq
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import fsum
 from operator import attrgetter
 from typing import Any
@@ -34,14 +35,25 @@ class Group:
     error_results: list[str] = field(default_factory=list)  # of each that returned an error,
     timed: list[str] = field(default_factory=list)  # and of each of the durations.
     durations: "array[float]" = field(default_factory=lambda: array("d"))
+    _ordered: "array[float]" = field(default_factory=lambda: array("d"))
     retries: int = 0
     output_bytes: int | None = None
     total: Sum = field(default_factory=Sum)
     slowest: list[SlowCall] = field(default_factory=list)  # At most one.
+    parts: Sequence["Group"] = ()  # If it was merged from others.
 
     @property
     def calls(self) -> int:
         return len(self.runs)
+
+    @property
+    def ordered(self) -> Sequence[float]:
+        """The durations in rising order. Those of merged groups are sorted stretches, which merge quickly."""
+        if len(self._ordered) < len(self.durations):
+            self._ordered = array(
+                "d", sorted(chain(*(part.ordered for part in self.parts)) if self.parts else self.durations)
+            )
+        return self._ordered
 
     def add(self, calls: list[Call]) -> None:
         """*calls* are all of one type."""
@@ -73,7 +85,7 @@ class Group:
         if self.calls:
             figures["error_rate"] = round(len(self.errors) / self.calls, 6)
         figures["retries"] = self.retries
-        if times := sorted(self.durations):
+        if times := self.ordered:
             p50, p95, p99 = (round_ms(quantile(times, share)) for share in (0.5, 0.95, 0.99))
             total, longest = round_ms(fsum(times)), round_ms(times[-1])
             figures["duration_ms"] = {"total": total, "p50": p50, "p95": p95, "p99": p99, "max": longest}
@@ -88,7 +100,7 @@ class Group:
 def merged(groups: Sequence[Group]) -> Group:
     if len(groups) == 1:
         return groups[0]
-    whole = Group()
+    whole = Group(parts=groups)
     for group in groups:
         whole.runs += group.runs
         whole.errors += group.errors

@@ -67,8 +67,8 @@ def charts(result: Entry, batches: Iterable[list[Call]]) -> list[Chart]:
     for (start, kind), group in tally.by("slot", "type").items():
         if kind == MODEL_CALL and "tokens" in (usage := group.usage()):
             tokens[start] = [usage["tokens"], usage.get("cached_tokens", 0)]
-        if kind in times and (durations := sorted(group.durations)):
-            times[kind][start] = [quantile(durations, share) for share in (0.95, 0.5)]
+        if kind in times and group.durations:
+            times[kind][start] = [quantile(group.ordered, share) for share in (0.95, 0.5)]
     per, count = _WIDTHS_MS[width], "{:,.0f}".format
     wanted = (
         ("Model request duration", [("p95", "chat faint"), ("p50", "chat")], times[MODEL_CALL], duration),

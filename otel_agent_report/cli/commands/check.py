@@ -12,34 +12,27 @@ from typing import Any
 from ..._format import plural
 from ..._times import age_seconds
 from ...analysis import check
-from ..flags import (
-    add_output_flags,
-    add_source_arguments,
-    count,
-    selection_of,
-    share,
-)
-from ..inputs import reading
-from ..printing import Printer, print_json
+from .. import flags
+from ..inputs import ask
+from ..printing import print_json
 
 EXAMPLE = """otel-agent-report check --max-run-cost 0.50 --max-error-rate 5% --max-p95 8s --max-exhausted 0
 otel-agent-report check --min-score correct=90%
 otel-agent-report check report --baseline report-of-main"""
-_LIMITS = """max_cost max_run_cost max_tokens max_run_tokens max_error_rate max_p95_ms max_exhausted baseline
-    margin tolerance"""
 _MARKS = {"passed": ("ok     ", "ok"), "failed": ("FAILED ", "error"), "unknown": ("UNKNOWN", "warn")}
+_OUTCOMES = ("Passed", "Failed", "Cannot judge")  # By exit code.
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _NAMED_RUNS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_arguments(parser)
+    flags.add_source_arguments(parser)
     add = parser.add_argument_group("limits").add_argument
     add("--max-cost", type=_dollars, metavar="USD", help="the estimated cost of all runs together")
     add("--max-run-cost", type=_dollars, metavar="USD", help="that of any one run")
-    add("--max-tokens", type=count, metavar="N", help="the tokens of all runs together")
-    add("--max-run-tokens", type=count, metavar="N", help="those of any one run")
-    add("--max-error-rate", type=share, metavar="RATE", help="errors among all calls: 5%% or 0.05")
+    add("--max-tokens", type=flags.count, metavar="N", help="the tokens of all runs together")
+    add("--max-run-tokens", type=flags.count, metavar="N", help="those of any one run")
+    add("--max-error-rate", type=flags.share, metavar="RATE", help="errors among all calls: 5%% or 0.05")
     add(
         "--max-p95",
         dest="max_p95_ms",
@@ -47,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TIME",
         help="of model calls, and of tool calls: 800ms, 8s",
     )
-    add("--max-exhausted", type=count, metavar="N", help="loops that ran out of iterations")
+    add("--max-exhausted", type=flags.count, metavar="N", help="loops that ran out of iterations")
     bound: dict[str, Any] = {"type": _bound, "action": "append", "default": [], "metavar": "NAME=VALUE"}
     add("--min-score", **bound, help="a score's pass rate or mean: correct=90%%, helpful=4.2")
     add("--max-score", **bound, help="likewise, for a score where lower is better")
@@ -56,14 +49,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="fail if scores, failed runs, tokens, cost, errors or durations are worse than there",
     )
-    add("--margin", type=share, metavar="RATE", help="pass only if a larger loss in a score is ruled out")
+    add(
+        "--margin",
+        type=flags.share,
+        metavar="RATE",
+        help="pass only if a larger loss in a score is ruled out",
+    )
     add(
         "--tolerance",
-        type=share,
+        type=flags.share,
         metavar="RATE",
         help="fail if any figure is this much worse, by chance or not",
     )
-    add_output_flags(parser)
+    flags.add_output_flags(parser)
 
 
 def _dollars(text: str) -> float:
@@ -87,23 +85,19 @@ def _milliseconds(text: str) -> float:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with reading(arguments) as source:
-        limits = {name: getattr(arguments, name) for name in _LIMITS.split()}
-        limits |= {"min_score": dict(arguments.min_score), "max_score": dict(arguments.max_score)}
-        result = check(source, **limits, **selection_of(arguments))
+    result, printer = ask(
+        check, arguments, min_score=dict(arguments.min_score), max_score=dict(arguments.max_score)
+    )
     statuses = {verdict["status"] for verdict in result["checks"]}
     code = 1 if "failed" in statuses else 2 if "unknown" in statuses else 0
     if arguments.json:
         print_json(result)
         return code
-    printer = Printer(source.run_ids)
     for verdict in result["checks"]:
         printer.line(_MARKS[verdict["status"]], " ", verdict["message"])
         if verdict["runs"]:
             printer.line(("        runs: ", "muted"), printer.run_names(verdict, _NAMED_RUNS))
     if result["unjudged"]:
         printer.line((f"Not judged: {'; '.join(result['unjudged'])}.", "warn"))
-    printer.line(
-        (f"{('Passed', 'Failed', 'Cannot judge')[code]}: {plural(result['runs'], 'run')} checked.", "strong")
-    )
+    printer.line((f"{_OUTCOMES[code]}: {plural(result['runs'], 'run')} checked.", "strong"))
     return code

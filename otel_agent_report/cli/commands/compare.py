@@ -9,16 +9,9 @@ import argparse
 
 from ... import analysis
 from ...analysis.compare.tables import compare_tables, conclusions, markdown
-from ..flags import (
-    add_lower_is_better_flag,
-    add_output_flags,
-    add_source_arguments,
-    page_path,
-    selection_of,
-    share,
-)
-from ..inputs import reading
-from ..printing import Printer, print_json, print_utf8, warn
+from .. import flags
+from ..inputs import ask, name_page
+from ..printing import print_json, print_utf8
 
 EXAMPLE = """otel-agent-report compare --margin 5%
 otel-agent-report compare main-report pr-report --by folder
@@ -26,7 +19,7 @@ otel-agent-report compare --by meta.prompt_version --case meta.question --baseli
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_arguments(parser)
+    flags.add_source_arguments(parser)
     add = parser.add_argument
     add(
         "--by",
@@ -39,33 +32,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="VALUE",
         help="the variant to set the others against (default: the first to run, or the first folder)",
     )
-    add("--margin", type=share, metavar="RATE", help="the loss that you would accept, such as 5%%")
-    add_lower_is_better_flag(parser)
-    add_output_flags(parser, "markdown", page="compare.html", limit=True)
+    add("--margin", type=flags.share, metavar="RATE", help="the loss that you would accept, such as 5%%")
+    flags.add_lower_is_better_flag(parser)
+    flags.add_output_flags(parser, "markdown", page="compare.html", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    page = page_path(arguments.html)
-    options = {
-        name: getattr(arguments, name) for name in ("by", "case", "baseline", "margin", "lower_is_better")
-    }
-    with reading(arguments) as source:
-        options |= selection_of(arguments)
-        result = (
-            analysis.compare_page(source, page, **options) if page else analysis.compare(source, **options)
-        )
+    result, printer = ask(analysis.compare, arguments, arguments.html and analysis.compare_page)
     if arguments.json:
         print_json(result)
     elif arguments.markdown:
         print_utf8(markdown(result))
     else:
-        printer = Printer(source.run_ids, rows=arguments.limit)
-        for table in () if page else compare_tables(result):
+        for table in () if arguments.html else compare_tables(result):
             printer.table(table)
             printer.line()
         for sentence in conclusions(result):
             printer.line(sentence)
-    if page:
-        (warn if arguments.json or arguments.markdown else print)(f"Wrote {page.as_uri()}")
+    name_page(arguments)
     is_worse = any(variant["verdict"] == "worse" for variant in result["variants"])
     return 0 if result["ok"] else 1 if is_worse else 2

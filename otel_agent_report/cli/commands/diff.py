@@ -13,16 +13,9 @@ from ..._format import one_line
 from ...analysis.diff.lines import Line, Side, lines, summary, totals
 from ...analysis.sessions import resumption_ids
 from ...load.runs import load_run
-from ..flags import (
-    add_dir_flag,
-    add_output_flags,
-    add_prices_flag,
-    add_selection_flags,
-    page_path,
-    selection_of,
-)
-from ..inputs import chosen_runs
-from ..printing import Printer, print_json, warn
+from .. import flags
+from ..inputs import chosen_runs, name_page
+from ..printing import Printer, print_json
 
 EXAMPLE = """otel-agent-report diff 4bf92f35 a3ce929d
 otel-agent-report diff --where name=refund-order --html"""
@@ -37,29 +30,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "a", nargs="?", metavar="A", help="the start of a run's id, or a path (default: the last but one)"
     )
     parser.add_argument("b", nargs="?", metavar="B", help="likewise (default: the latest)")
-    add_dir_flag(parser)
-    add_prices_flag(parser)
+    flags.add_dir_flag(parser)
+    flags.add_prices_flag(parser)
     parser.add_argument(
         "--all", action="store_true", help="also show ids and times that differ, and every equal step"
     )
-    add_selection_flags(parser)
-    add_output_flags(parser, page="diff.html")
+    flags.add_selection_flags(parser)
+    flags.add_output_flags(parser, page="diff.html")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    page = page_path(arguments.html)
     a, b = chosen_runs(arguments, [arguments.a, arguments.b])
     if arguments.a is None and a.run_id in (chain := resumption_ids(b)):  # Then A is a part of B's work.
-        runs = analysis.list_runs(b.path.parent, **selection_of(arguments))["runs"]
+        runs = analysis.list_runs(b.path.parent, **flags.selection_of(arguments))["runs"]
         if others := [run["prompt_id"] for run in runs if run["prompt_id"] not in chain]:
             a = load_run(b.path.parent / others[0], prices=b.prices)
     result = analysis.diff(a, b)
-    if page:
-        analysis.diff_page(result, page, everything=arguments.all)
-        (warn if arguments.json else print)(f"Wrote {page.as_uri()}")
+    if arguments.html:
+        analysis.diff_page(result, arguments.html, everything=arguments.all)
+        name_page(arguments)
     if arguments.json:
         print_json(result)
-    elif not page:
+    elif not arguments.html:
         printer = Printer()
         printer.line(f"A is {result['a']['id']} and B is {result['b']['id']}")
         printer.table(totals(result))

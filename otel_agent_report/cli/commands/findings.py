@@ -8,35 +8,28 @@ import argparse
 from ..._format import plural
 from ...analysis import findings
 from ...analysis.findings.evidence import stake
-from ..flags import (
-    add_lower_is_better_flag,
-    add_output_flags,
-    add_source_arguments,
-    selection_of,
-)
-from ..inputs import reading
-from ..printing import Printer, print_json
+from .. import flags
+from ..inputs import ask, none_found
+from ..printing import print_json
 
 EXAMPLE = "otel-agent-report findings --since 7d"
 _EXAMPLE_RUNS = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_arguments(parser)
-    add_lower_is_better_flag(parser)
-    add_output_flags(parser)
+    flags.add_source_arguments(parser)
+    flags.add_lower_is_better_flag(parser)
+    flags.add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with reading(arguments) as source:
-        result = findings(source, lower_is_better=arguments.lower_is_better, **selection_of(arguments))
+    result, printer = ask(findings, arguments)
     if arguments.json:
         print_json(result)
         return 0
     if not result["runs"]:
-        print("No runs match." if any(selection_of(arguments).values()) else "There are no runs.")
+        print(none_found(arguments))
         return 0
-    printer = Printer(source.run_ids)
     printer.line(f"{plural(len(result['findings']), 'finding')} in {plural(result['runs'], 'run')}")
     for number, finding in enumerate(result["findings"], 1):
         printer.line()
@@ -47,6 +40,6 @@ def run(arguments: argparse.Namespace) -> int:
         if finding["fix"]:
             printer.line(("   Try first: ", "muted"), finding["fix"])
         printer.line(("   Runs: ", "muted"), printer.run_names(finding, _EXAMPLE_RUNS))
-        if (run_id := finding["runs"][0]) in source.rows and (step := finding["steps"].get(run_id)):
+        if (run_id := finding["runs"][0]) in printer.run_ids and (step := finding["steps"].get(run_id)):
             printer.line(("   See: ", "muted"), "show ", printer.run_name(run_id), f" {step}")
     return 0

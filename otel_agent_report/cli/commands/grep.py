@@ -8,13 +8,9 @@ import sys
 
 from ..._format import plural
 from ...analysis import grep
-from ..flags import (
-    add_output_flags,
-    add_source_arguments,
-    selection_of,
-)
-from ..inputs import reading
-from ..printing import Printer, print_json, warn
+from .. import flags
+from ..inputs import ask
+from ..printing import print_json, warn
 
 EXAMPLE = """otel-agent-report grep KeyError --since 7d
 otel-agent-report grep -i "within 14 days" --where name=support"""
@@ -23,23 +19,20 @@ _TERMINAL_MATCHES = 50
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("text", metavar="TEXT", help="what to look for, exactly as it is written")
-    add_source_arguments(parser)
+    flags.add_source_arguments(parser)
     parser.add_argument("-i", "--ignore-case", action="store_true", help="match upper and lower case alike")
     parser.add_argument("-E", "--regex", action="store_true", help="TEXT is a regular expression (slower)")
-    add_output_flags(parser, limit=True)
+    flags.add_output_flags(parser, limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
     limit = arguments.limit
     if limit is None and sys.stdout.isatty() and not arguments.json:
         limit = _TERMINAL_MATCHES
-    options = {"ignore_case": arguments.ignore_case, "regex": arguments.regex, "limit": limit}
-    with reading(arguments) as source:
-        result = grep(source, arguments.text, **options, **selection_of(arguments))
+    result, printer = ask(grep, arguments, text=arguments.text, limit=limit)
     if arguments.json:
         print_json(result)
         return 0 if result["matches"] else 1
-    printer = Printer(source.run_ids)
     for match in result["matches"]:
         step = match["step_id"][:8] if printer.is_terminal else match["step_id"]
         place = f"{printer.run_name(match['prompt_id'])} {step} {match['kind']} {match['name']}"

@@ -15,13 +15,9 @@ from ...analysis.wording import moment
 from ...model.run_fields import RUN_FIELDS
 from ...model.step import OPEN_OUTCOMES
 from ...model.sums import Sum
-from ..flags import (
-    add_output_flags,
-    add_source_arguments,
-    selection_of,
-)
-from ..inputs import reading
-from ..printing import Printer, print_csv, print_json
+from .. import flags
+from ..inputs import ask, none_found
+from ..printing import print_csv, print_json
 
 EXAMPLE = "otel-agent-report list --since 24h --where outcome=failed"
 _REQUEST_CHARS = 60
@@ -30,27 +26,24 @@ _TONES = {"ok": "ok", "failed": "error", "interrupted": "error"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_arguments(parser)
-    add_output_flags(parser, "csv", limit=True)
+    flags.add_source_arguments(parser)
+    flags.add_output_flags(parser, "csv", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with reading(arguments) as source:
-        result = list_runs(source, **selection_of(arguments))
+    result, printer = ask(list_runs, arguments)
     runs = result["runs"][: arguments.limit or None]
     if arguments.json:
         print_json(result | {"runs": runs})
     elif arguments.csv:
         print_csv(list(RUN_FIELDS), runs)
     elif not runs:
-        print("No runs match." if any(selection_of(arguments).values()) else "There are no runs.")
+        print(none_found(arguments))
     else:
         total = Sum.total(map(Sum.of_entry, runs))
         if total.get("cost_usd") is None:
             total.figures.pop("callsWithoutCost", None)  # There is no cost to qualify.
-        Printer(source.run_ids, rows=arguments.limit).table(
-            table("", _columns(), result["runs"], total.notes())
-        )
+        printer.table(table("", _columns(), result["runs"], total.notes()))
     return 0
 
 

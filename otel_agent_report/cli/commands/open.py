@@ -9,11 +9,7 @@ from ...analysis import Source
 from ...analysis.open_run import page_of
 from ...options import default_dir
 from ...recorder.index import index_path
-from ..flags import (
-    add_dir_flag,
-    add_output_flags,
-    add_selection_flags,
-)
+from .. import flags
 from ..inputs import chosen_runs
 from ..printing import print_json, warn
 
@@ -26,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", nargs="?", metavar="RUN", help="the start of a run's id, or a path (default: the latest)"
     )
-    add_dir_flag(parser)
+    flags.add_dir_flag(parser)
     parser.add_argument("--index", action="store_true", help="open the list of all runs")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    add_selection_flags(parser)
-    add_output_flags(parser)
+    flags.add_selection_flags(parser)
+    flags.add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

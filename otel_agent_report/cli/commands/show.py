@@ -8,13 +8,7 @@ import os
 
 from ...analysis import Source, show, show_session
 from ...options import default_dir
-from ..flags import (
-    add_dir_flag,
-    add_output_flags,
-    add_prices_flag,
-    add_selection_flags,
-    count,
-)
+from .. import flags
 from ..inputs import chosen_runs
 from ..printing import print_json, print_utf8, warn
 
@@ -33,13 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--steps", metavar="FIRST..LAST", help="print these turns in full")
     parser.add_argument("--session", metavar="ID", help="print a conversation across its runs")
-    add_dir_flag(parser)
-    add_prices_flag(parser)
+    flags.add_dir_flag(parser)
+    flags.add_prices_flag(parser)
     parser.add_argument(
-        "--limit", type=count, metavar="BYTES", help="the most to print (default: 8000; all of --steps)"
+        "--limit", type=flags.count, metavar="BYTES", help="the most to print (default: 8000; all of --steps)"
     )
-    add_selection_flags(parser)
-    add_output_flags(parser)
+    flags.add_selection_flags(parser)
+    flags.add_output_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

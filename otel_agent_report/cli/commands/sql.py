@@ -7,13 +7,9 @@ import argparse
 
 from ...analysis import sql
 from ...analysis.table import Column, table
-from ..flags import (
-    add_output_flags,
-    add_source_arguments,
-    selection_of,
-)
-from ..inputs import reading
-from ..printing import Printer, print_csv, print_json
+from .. import flags
+from ..inputs import ask
+from ..printing import print_csv, print_json
 
 EXAMPLE = """otel-agent-report sql "select tool, max(output_bytes) from steps group by all"
 otel-agent-report sql "select meta.customer, avg(score.helpful) from runs group by all" --csv"""
@@ -21,13 +17,12 @@ otel-agent-report sql "select meta.customer, avg(score.helpful) from runs group 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("query", metavar="QUERY")
-    add_source_arguments(parser)
-    add_output_flags(parser, "csv", limit=True)
+    flags.add_source_arguments(parser)
+    flags.add_output_flags(parser, "csv", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with reading(arguments) as source:
-        result = sql(arguments.query, source, **selection_of(arguments))
+    result, printer = ask(sql, arguments, query=arguments.query)
     rows = result["rows"]
 
     def column(name: str) -> Column:
@@ -39,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     elif arguments.csv:
         print_csv(result["columns"], rows)
     elif rows:
-        Printer(rows=arguments.limit).table(table("", list(map(column, result["columns"])), rows))
+        printer.table(table("", list(map(column, result["columns"])), rows))
     else:
         print("No rows.")
     return 0

@@ -9,29 +9,23 @@ from ..._format import plural
 from ...analysis import stalled
 from ...analysis.table import Column, run_column, table, text
 from ...analysis.wording import call_name, moment
-from ..flags import (
-    add_output_flags,
-    add_source_arguments,
-    selection_of,
-)
-from ..inputs import reading
-from ..printing import Printer, print_json
+from .. import flags
+from ..inputs import ask
+from ..printing import print_json
 
 EXAMPLE = "otel-agent-report stalled --since 24h"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_arguments(parser)
-    add_output_flags(parser, limit=True)
+    flags.add_source_arguments(parser)
+    flags.add_output_flags(parser, limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with reading(arguments) as source:
-        result = stalled(source, **selection_of(arguments))
+    result, printer = ask(stalled, arguments)
     if result["bad_lines"] and not result["runs"]:  # In CI, the wrong file must not pass for a good one.
         raise ValueError("no line is a step record")
     found, silent = result["stalled"], result["silent"]
-    printer = Printer(source.run_ids, rows=arguments.limit)
     run_columns = [run_column(), text("session", "session_id")._replace(wraps=False)]
     if arguments.json:
         print_json(result)

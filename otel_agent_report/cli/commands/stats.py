@@ -13,14 +13,9 @@ from ...analysis.scores import headline_value
 from ...analysis.stats.tables import headline, stats_tables, what_moved
 from ...analysis.table import table, text
 from ...render.metrics import METRICS
-from ..flags import (
-    add_output_flags,
-    add_source_arguments,
-    page_path,
-    selection_of,
-)
-from ..inputs import reading
-from ..printing import Printer, print_csv, print_json, warn
+from .. import flags
+from ..inputs import ask, name_page, none_found
+from ..printing import Printer, print_csv, print_json
 
 EXAMPLE = """otel-agent-report stats
 otel-agent-report stats --by day,model --where type=model_call --csv
@@ -31,7 +26,7 @@ _CSV_FIGURES = """calls errors error_rate retries total_ms p50_ms p95_ms p99_ms 
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_source_arguments(parser)
+    flags.add_source_arguments(parser)
     parser.add_argument("--by", action="append", default=[], metavar="FIELDS", help="separated by commas")
     parser.add_argument(
         "--against",
@@ -39,16 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder or file; a day; FROM..TO, as in 14d..7d; or previous",
     )
     parser.add_argument("--explain", action="store_true", help="say what each metric counts")
-    add_output_flags(parser, "csv", page="stats.html", limit=True)
+    flags.add_output_flags(parser, "csv", page="stats.html", limit=True)
 
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.explain:
         return _explain(arguments)
-    options = {"by": arguments.by, "against": arguments.against, **selection_of(arguments)}
-    page = page_path(arguments.html)
-    with reading(arguments) as source:
-        result = analysis.stats_page(source, page, **options) if page else analysis.stats(source, **options)
+    result, printer = ask(analysis.stats, arguments, arguments.html and analysis.stats_page)
     if arguments.json:
         print_json(result)
     elif arguments.csv:
@@ -57,16 +49,14 @@ def run(arguments: argparse.Namespace) -> int:
         columns += [*(f"against_{name}" for name in _CSV_FIGURES), "moved"] if "against" in result else []
         print_csv(list(dict.fromkeys(columns)), map(_flat, result["groups"]))
     elif not result["runs"]:
-        print("No calls match." if any(selection_of(arguments).values()) else "There are no records.")
-    elif not page:
-        printer = Printer(source.run_ids, rows=arguments.limit)
+        print(none_found(arguments, "calls", "records"))
+    elif not arguments.html:
         for line in headline(result):
             printer.line(line)
         for each in stats_tables(result):
             printer.line()
             printer.table(each)
-    if page:
-        (warn if arguments.json or arguments.csv else print)(f"Wrote {page.as_uri()}")
+    name_page(arguments)
     return 0
 
 
