@@ -13,6 +13,7 @@ from replay.replaying import WEATHER, ask, calls, record, result, says, script, 
 from support import nodes, span
 
 from otel_agent_report import ReplayError, agent, chat, current_tool, load_run, replay, tool
+from otel_agent_report.ingest.sdk.agents_sdk import mark_approvals
 from otel_agent_report.replay.wire import ToolCall
 
 
@@ -383,6 +384,7 @@ def test_the_agents_sdk_hands_off_and_runs_a_sub_agent_whose_tools_are_recorded(
 @pytest.mark.parametrize("waits", [True, False])
 def test_an_agents_sdk_call_that_awaits_approval_is_paused_and_replays(app, scripted, kind, waits):
     agents = pytest.importorskip("agents")
+    mark_approvals()  # As `run` does.
     script(scripted, ToolCall("a", "notify", "{}"), "Done.")
 
     def notify(*_) -> None:

@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, cast
 
-from ..._imports import after_import
 from ..._patches import around
 
 MODULE = "agents.tracing.provider"  # Many programs have an `agents` of their own.
@@ -50,9 +49,11 @@ def keep_processor() -> Iterator[None]:
         ours.clear()
 
 
-def tell_if_tracing_is_off(tell: Callable[[str], None]) -> None:
+def prepare(tell: Callable[[str], None]) -> None:
+    mark_approvals()
+
     @atexit.register
-    def check() -> None:
+    def tell_if_tracing_is_off() -> None:
         if getattr(sys.modules["agents"].tracing.get_trace_provider(), "_disabled", False):
             tell(
                 "the program has turned off the Agents SDK's tracing, so its agents and tools are missing. "
@@ -63,10 +64,6 @@ def tell_if_tracing_is_off(tell: Callable[[str], None]) -> None:
 @cache
 def mark_approvals() -> None:
     """Mark each tool call that ends to await approval. Its span is that of a tool that returned None."""
-    after_import(MODULE, _watch_approvals)
-
-
-def _watch_approvals() -> None:
     from opentelemetry.trace import get_current_span
 
     agents = sys.modules["agents"]

@@ -8,7 +8,6 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from ...options import OptionArguments, resolve_options
 from ...recorder.flush_mode import FlushMode
-from .agents_sdk import mark_approvals
 from .snapshot import snapshot
 from .writer import Writer
 
@@ -23,7 +22,6 @@ class ReportExporter(SpanExporter):
 
     def __init__(self, **options: Unpack[OptionArguments]) -> None:
         self.writer = Writer(resolve_options(**options), sees_starts=False)
-        mark_approvals()
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         if self.writer.closed:

@@ -112,7 +112,7 @@ LIBRARIES = (
         agents_sdk.MODULE,
         ("agents",),
         content_setting=("agents:RunConfig", "trace_include_sensitive_data"),
-        prepare=agents_sdk.tell_if_tracing_is_off,
+        prepare=agents_sdk.prepare,
         while_on=agents_sdk.keep_processor,
     ),
     Library(

@@ -9,7 +9,6 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from ...limits import MAX_QUEUED_SPANS
 from ...options import OptionArguments, resolve_options
 from ...recorder.flush_mode import FlushMode
-from .agents_sdk import mark_approvals
 from .lifetime import must_write_now
 from .scrubbing import may_be_scrubbed, move_behind_scrubbers
 from .snapshot import Snapshot, keep_dropped_attributes, snapshot
@@ -28,7 +27,6 @@ class ReportProcessor(SpanProcessor):
         from .convert import is_agent_span  # Here, so that importing the package does not load the dialects.
 
         self.writer = Writer(resolve_options(**options), sees_starts=True)
-        mark_approvals()
         self._is_agent_span = is_agent_span
         self.goes_last = False  # Set where the application did not choose its place among the processors.
         self._processors: object = self  # The provider's, when they were last looked at.
