@@ -10,7 +10,8 @@ from importlib.resources import files
 import pytest
 from corpus import every_case, files_of, truth_of
 from jsonschema import Draft202012Validator
-from support import Folder, agent_attributes, chat_attributes, message, run_command, span, tool_attributes
+from step_records import command
+from support import Folder, agent_attributes, chat_attributes, message, span, tool_attributes
 
 from otel_agent_report import ChatNode, Run, load_run, load_runs
 from otel_agent_report.analysis import diff, show, stats
@@ -233,7 +234,7 @@ def test_the_schema_names_every_field_of_ours(kind):
 
 @every_case
 def test_real_frameworks(case, tmp_path):
-    assert run_command("import", *files_of(case), "--dir", tmp_path / "r").returncode == 0
+    assert command("import", *files_of(case), "--dir", tmp_path / "r").returncode == 0
     assert_valid(Folder(tmp_path / "r"))
     truth, runs = truth_of(case), load_runs(tmp_path / "r")
     total = stats(tmp_path / "r", where={"type": ["model_call", "tool_call"]})["total"]

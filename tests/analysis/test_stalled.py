@@ -90,11 +90,13 @@ def agent_process(tmp_path):
     script = """
         import sys
         from otel_agent_report import install, tool, workflow
+        from opentelemetry.trace import get_tracer_provider
         install(dir=sys.argv[1])
         with workflow("nightly", session_id="s-1"):
             with tool("fetch") as step:
                 step.fail("ETIMEDOUT")
             with tool("deploy"):
+                get_tracer_provider().force_flush()
                 sys.stdin.read()
     """
     folder = tmp_path / "report"

@@ -49,7 +49,7 @@ def run_example(tmp_path):
         done = subprocess.run(
             [*before, ROOT / "examples" / name, *arguments],
             cwd=tmp_path,
-            env=inherited | {"PYTHONUTF8": "1", **variables},
+            env=inherited | {"PYTHONUTF8": "1", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables},
             capture_output=True,
             encoding="utf-8",
             timeout=180,

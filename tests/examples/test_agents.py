@@ -23,9 +23,10 @@ def needs(*modules):
         pytest.param("openai_agents_sdk.py", marks=needs("agents", "openinference")),
     ],
 )
-def test_the_report_equals_the_ledger(run_example, name):
-    outcome = run_example(name)
+def test_the_report_equals_the_ledger(run_example, server, name):
+    outcome = run_example(name, OPENAI_BASE_URL=server.url, OPENAI_API_KEY="k")
     outcome.assert_equals_ledger()
+    assert not any(server.ledger.values())  # With no OPENAI_MODEL, a key spends nothing.
     report = outcome.folder.report()
     data = report["data"]
     assert (data["outcome"], data["chatCalls"], data["toolErrors"]) == ("recovered", 2, 1)
@@ -71,12 +72,6 @@ def test_the_usual_variables_choose_another_provider(run_example, server):
     outcome.assert_equals_ledger(server.ledger)
     first, _ = nodes(outcome.folder.report(), "chat")
     assert (first["data"]["model"], first["data"]["attempts"]) == ("other", 2)
-
-
-@needs("openai")
-def test_a_key_alone_spends_nothing(run_example, server):
-    run_example("openai_loop.py", OPENAI_BASE_URL=server.url, OPENAI_API_KEY="k").assert_equals_ledger()
-    assert not any(server.ledger.values())
 
 
 @needs("openai")

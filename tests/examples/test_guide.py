@@ -38,6 +38,11 @@ def example(tmp_path):
             }
             variables |= dict(each.split("=") for each in model.stdout.readline().split())
             path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+            # Other installed plugins take half a second to load.
+            variables |= {
+                "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+                "PYTEST_PLUGINS": "otel_agent_report.testing.plugin",
+            }
             yield folder, variables | {"PATH": path, "PYTHONUTF8": "1"}
         finally:
             model.kill()

@@ -7,7 +7,8 @@ import sys
 
 import pytest
 from browser import chromium, visit  # noqa: F401
-from support import ROOT, nodes, run_command
+from step_records import command
+from support import ROOT, nodes
 
 for module in ("duckdb", "fastapi", "langgraph", "openai", "openinference"):
     pytest.importorskip(module)
@@ -18,6 +19,7 @@ PYTEST = (sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-p", "otel_
 @pytest.fixture
 def follow(run_example, tmp_path):
     """Runs a recipe and checks the output that it shows. Gives its first outcome, and all output."""
+    already_run = {}  # A recipe may begin as an earlier one did.
 
     def run(heading, code=0):
         page = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
@@ -26,13 +28,15 @@ def follow(run_example, tmp_path):
         for line in re.search(r"```sh\n(.*?)```", section, re.S)[1].splitlines():
             program, first, *rest = shlex.split(line)
             if program == "otel-agent-report":
-                done = run_command(first, *rest, cwd=tmp_path)
+                done = command(first, *rest, cwd=tmp_path)
                 assert (done.returncode, done.stderr) == (int(first == "compare"), ""), done.stdout
             else:
                 before = {"python": (sys.executable,), "pytest": PYTEST}[program]
-                outcomes.append(
-                    done := run_example(first.removeprefix("examples/"), *rest, before=before, code=code)
-                )
+                if line not in already_run:
+                    already_run[line] = run_example(
+                        first.removeprefix("examples/"), *rest, before=before, code=code
+                    )
+                outcomes.append(done := already_run[line])
             output += done.stdout
         for shown in re.findall(r"```text\n(.*?)```", section, re.S):
             assert [line for line in shown.splitlines() if line not in output] == []
@@ -52,11 +56,15 @@ def test_a_service_that_already_exports(follow):
     assert sum(name.startswith("GET /health") for name in collected) + len(nodes(report)) == len(collected)
 
 
-def test_why_a_graph_failed(follow):
+def test_why_a_graph_failed_and_its_page_alone_shows_it(follow, visit, tmp_path):  # noqa: F811
     outcome, output = follow("Find why a LangGraph run failed")
     outcome.assert_equals_ledger(unseen_tool_errors=1)
     assert [report["data"]["outcome"] for report in outcome.folder.reports()] == ["ok", "failed", "ok"]
     assert "shop.py" in output
+    follow("Send one run")
+    shutil.rmtree(tmp_path / "report")
+    page = visit(tmp_path / "failed-run.html", offline=True)
+    page.get_by_text("KeyError: 'tracking'").locator("visible=true").first.wait_for()
 
 
 def test_the_tool_that_wastes_tokens(follow):
@@ -84,10 +92,3 @@ def test_a_suite_fails_on_a_wrong_order_of_tools(follow):
         {"passed": each} for each in (True, True, False)
     ]
     assert str(outcome.folder.path / reports[2]["runId"] / "index.html") in output
-
-
-def test_one_file_shows_the_run_with_nothing_else(follow, visit, tmp_path):  # noqa: F811
-    follow("Send one run")
-    shutil.rmtree(tmp_path / "report")
-    page = visit(tmp_path / "failed-run.html", offline=True)
-    page.get_by_text("KeyError: 'tracking'").locator("visible=true").first.wait_for()
