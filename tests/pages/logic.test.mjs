@@ -3,13 +3,14 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { defineFields, fieldWarning, parseQuery } from "../../otel_agent_report/render/viewer/index/query.js";
+import { fieldWarning, parseQuery } from "../../otel_agent_report/render/viewer/index/query.js";
 import { readRows } from "../../otel_agent_report/render/viewer/index/runs.js";
 import { durationPercentiles, timeBuckets } from "../../otel_agent_report/render/viewer/index/series.js";
 import { buildGraph, placeRows } from "../../otel_agent_report/render/viewer/run/graph.js";
 import { resolveMessages } from "../../otel_agent_report/render/viewer/run/messages.js";
 import { treeRows } from "../../otel_agent_report/render/viewer/run/rows.js";
 import { searchPattern } from "../../otel_agent_report/render/viewer/shared/search.js";
+import { settings } from "../../otel_agent_report/render/viewer/shared/settings.js";
 import { createRun } from "../../otel_agent_report/render/viewer/run/steps.js";
 import { transcriptEntries } from "../../otel_agent_report/render/viewer/run/transcript.js";
 import {
@@ -23,7 +24,10 @@ import { asText, jsonOf, membersOf, parseExact } from "../../otel_agent_report/r
 
 const fixture = (name) => JSON.parse(readFileSync(new URL(name, import.meta.url), "utf8"));
 const PRINT_SETTINGS = "from otel_agent_report.render.pages import *; print(dumps(INDEX_SETTINGS).decode())";
-defineFields(JSON.parse(execFileSync(process.env.PYTHON ?? ".venv/bin/python", ["-c", PRINT_SETTINGS])));
+Object.assign(
+  settings,
+  JSON.parse(execFileSync(process.env.PYTHON ?? ".venv/bin/python", ["-c", PRINT_SETTINGS])),
+);
 const KINDS = ["workflow", "agent", "chat", "tool", "step"];
 const node = (id, kind, data = {}, children = [], name = id) => ({
   id,
@@ -34,11 +38,9 @@ const node = (id, kind, data = {}, children = [], name = id) => ({
   data,
   children,
 });
-const runOf = (...children) =>
-  createRun(node("root", "workflow", {}, children), {
-    fields: Object.fromEntries(KINDS.map((kind) => [kind, []])),
-    blockSteps: 1,
-  });
+Object.assign(settings, { fields: Object.fromEntries(KINDS.map((kind) => [kind, []])), blockSteps: 1 });
+const runOf = (...children) => createRun(node("root", "workflow", {}, children));
+const edgesOf = (vertices) => vertices.flatMap(({ edges }) => [...edges.values()]);
 const says = (role, content) => ({ role, parts: [{ type: "text", content }] });
 
 /** Whole numbers below a limit, the same for the same seed. */
@@ -175,9 +177,9 @@ test("rows are the steps that are neither plumbing nor under a fold", () => {
 test("the graph and the transcript hold each call once, and no vertices overlap", () => {
   for (let seed = 1; seed < 100; seed++) {
     const { steps } = randomRun(seeded(seed));
-    const { vertices, edges } = buildGraph(steps, { byCaller: true });
+    const { vertices } = buildGraph(steps, { byCaller: true });
     assert.equal(
-      edges.reduce((sum, { count }) => sum + count, 0),
+      edgesOf(vertices).reduce((sum, { count }) => sum + count, 0),
       steps.filter(({ kind }) => kind !== "step").length - 1,
     );
     placeRows(vertices[0]);
@@ -203,7 +205,11 @@ test("a handoff is an edge from one agent to the next", () => {
     node("triage", "agent", {}, [node("pass", "step", { handoff: true })]),
     node("billing", "agent"),
   );
-  const edges = buildGraph(steps).edges.map(({ from, to, handoff }) => [from.name, to.name, handoff]);
+  const edges = edgesOf(buildGraph(steps).vertices).map(({ from, to, handoff }) => [
+    from.name,
+    to.name,
+    handoff,
+  ]);
   assert.deepEqual(edges, [
     ["root", "triage", false],
     ["triage", "billing", true],

@@ -38,7 +38,8 @@ def copy_of(page):
     button = page.get_by_role("button", name="Copy the request")
     button.press("Enter")
     expect(button.locator(".icon-ok")).to_be_attached()
-    lacks = "".join(page.get_by_text("The copy lacks").all_inner_texts())
+    note = page.get_by_text("rebuilt, and may lack item ids, citations and extra_body.").inner_text()
+    lacks = "".join(note.partition("The copy lacks")[1:])
     return json.loads(page.evaluate("navigator.clipboard.readText()")), lacks
 
 

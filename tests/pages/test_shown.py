@@ -165,3 +165,19 @@ def test_the_transcript_marks_tokens_that_lack_a_part(show, app):
     half = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m", "gen_ai.usage.output_tokens": 80}
     report = app.send(span(2, 1, "c", 0, 1, half), span(1, None, "a", 0, 3, agent_attributes())).report()
     expect(show(report, "#view=transcript").locator(".speaker")).to_contain_text("≥80 tokens")
+
+
+def test_a_budget_marks_a_sum_that_lacks_a_call(show, app):
+    budget = {"gen_ai.operation.name": "invoke_workflow", "agent_report.budget.max_tokens": 500}
+    calls = span(2, 1, "c", 0, 1, chat_attributes(70, 10)), span(3, 1, "c", 1, 2, chat_attributes())
+    page = show(app.send(*calls, span(1, None, "w", 0, 3, budget)).report())
+    expect(page.get_by_role("region", name="Budget")).to_contain_text("≥80 of 500")
+
+
+def test_a_sessions_duration_is_marked_if_an_earlier_run_has_no_end(visit, app):
+    session = {"session.id": "s"}
+    app.send(span(2, 1, "c", 0, 1000, chat_attributes(**session)))
+    app.send(span(1, None, "a", 2000, 3000, agent_attributes(**session), trace=2)).provider.shutdown()
+    expect(visit(app.path / "index.html", "#group=session").locator(".session .at-duration")).to_have_text(
+        "≥2.0 s"
+    )

@@ -1,5 +1,6 @@
 """The statistics page in a browser."""
 
+from browser import eventually
 from playwright.sync_api import expect
 from support import span
 
@@ -26,3 +27,11 @@ def test_retrievals_and_embeddings_are_listed(visit, app, tmp_path):
     app.report()
     stats_page(app.path, tmp_path / "stats.html")
     expect(visit(tmp_path / "stats.html").locator("table").first).to_contain_text("embedder")
+
+
+def test_a_charts_first_and_last_times_stand_apart_on_a_phone(visit, trip_folder, tmp_path):
+    stats_page(trip_folder.path, tmp_path / "stats.html")
+    for width in (390, 320):
+        first, last = visit(tmp_path / "stats.html", width=width).locator(".ends").first.locator("span").all()
+        left, right = eventually(first.bounding_box), eventually(last.bounding_box)
+        assert right["x"] - left["x"] - left["width"] > 15

@@ -138,6 +138,39 @@ def test_search_covers_content_and_calls(app, server, visit):
     expect(page.locator(".detail mark").first).to_have_text("Barge")
 
 
+def test_conditions_see_a_whole_request_and_answer_or_the_file_says_that_it_cannot(app, server, visit):
+    said = [[message(role, "word " * 60 + end)] for role, end in (("user", "kettle"), ("assistant", "sent"))]
+    chat = chat_attributes(prompt=said[0], reply=said[1])
+    app.send(
+        span(2, 1, "c", 0, 1, chat, trace=9), span(1, None, "a", 0, 2, agent_attributes("run9"), trace=9)
+    )
+    app.reports()
+    served, file = visit(server.url), visit(app.path / "index.html")
+    for where, found in {
+        "request=*kettle": [9],
+        "answer!=*sent": [4, 3, 2, 1],
+        "answer=*sent answer=*1": [1, 9],
+    }.items():
+        for page in (served, file):
+            page.get_by_role("searchbox").fill(where)
+        expect(names(served)).to_have_text([f"run{number}" for number in found])
+        expect(file.get_by_role("note")).to_contain_text("only the first 200 characters")
+    expect(served.get_by_role("note")).to_be_hidden()
+
+
+def test_a_tab_keeps_its_tables_sort_when_it_is_refreshed(app, server, visit):
+    page = visit(server.url)
+    answer = tab(page, "Statistics")
+    table = answer.locator("table.sortable", has_text="refund").first
+    for _ in range(2):
+        table.get_by_text("calls", exact=True).click()
+    record(app, 5, "acme", "v3", "late")
+    page.get_by_role("button", name="Runs have changed").click()
+    expect(answer.locator("header")).to_contain_text("5 runs")
+    expect(table.locator("th[aria-sort=ascending]")).to_have_text("calls")
+    expect(table.locator("td:first-child")).to_have_text(["refund", "lookup"])
+
+
 def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(app):
     folder = Folder(app.path)
     search, rows = RunSearch(folder, lambda _: True), read_rows(folder)[0]

@@ -1,4 +1,14 @@
-// What Python embeds in the pages (see schemas/report.schema.json), and what the viewer makes of it.
+// What Python embeds in the pages, and what the viewer makes of it.
+import type schema from "../../schemas/report.schema.json";
+
+type Definitions = (typeof schema)["$defs"];
+/** The schema's names. An imported JSON file shows only which of them are counts, so `Typed` gives other types. */
+type FieldsOf<Properties, Typed> = Typed & {
+  [Name in Exclude<keyof Properties, keyof Typed>]?: Properties[Name] extends { minimum: number }
+    ? number
+    : any;
+};
+type DataOf<Kind extends string> = Definitions[`${Kind}Data` & keyof Definitions]["properties"];
 
 export interface Settings {
   live: boolean;
@@ -19,32 +29,20 @@ export interface Settings {
 
 export type Scores = Record<string, boolean | number | string>;
 export type Child = Node | string | number | false | null | undefined | Child[];
+export type Attributes = Record<string, any>;
+export type ElementOf<Selector> = Selector extends `${infer Tag}.${string}`
+  ? ElementOf<Tag>
+  : HTMLElementTagNameMap[Selector & keyof HTMLElementTagNameMap];
 export type Kind = "workflow" | "loop" | "parallel" | "agent" | "chat" | "tool" | "step" | Operation;
 /** In the report, these are a `step` with an `operation`. */
 type Operation = "embedding" | "retrieval";
 
-export interface Part {
-  type: string;
-  id?: string;
-  name?: string;
-  content?: unknown;
-  arguments?: unknown;
-  response?: unknown;
-  responseFrom?: string;
-  mime_type?: string;
-  modality?: string;
-  bytes?: number;
-  uri?: string;
-  detail?: string;
-  file_id?: string;
-  filename?: string;
-  title?: string;
-  is_error?: boolean;
-  sentAs?: string;
-  /** The viewer adds these two: the step that ran a call or gave a result, and the request's marker. */
-  tool?: Step;
-  cache_control?: unknown;
-}
+export type Part = FieldsOf<
+  Definitions["message"]["properties"]["parts"]["items"]["properties"] &
+    Definitions["toolPart"]["properties"],
+  /** The viewer adds the step that ran a call or gave a result, and the request's marker. */
+  { type: string; tool?: Step; cache_control?: unknown }
+>;
 export interface Message {
   role: string;
   sentRole?: string;
@@ -57,27 +55,8 @@ export interface Pointer {
   count: number;
 }
 
-export interface Totals {
-  chatCalls?: number;
-  toolCalls?: number;
-  tokens?: number;
-  promptTokens?: number;
-  completionTokens?: number;
-  cachedTokens?: number;
-  cacheWriteTokens?: number;
-  reasoningTokens?: number;
-  costUsd?: number;
-  embeddingTokens?: number;
-  costApproximate?: boolean;
-  callsWithoutUsage?: number;
-  callsWithoutCost?: number;
-  callsRefused?: number;
-  lostSpans?: number;
-  state?: string;
-  outcome?: string;
-  /** Of a sum that the page made: one of its parts has not ended. */
-  hasOpenPart?: boolean;
-}
+/** `hasOpenPart`: in a sum that the page made, a part has not ended. */
+export type Totals = FieldsOf<DataOf<"workflow">, { state?: string; hasOpenPart?: boolean }>;
 
 export interface InputSplit {
   system?: number;
@@ -89,112 +68,30 @@ export interface InputSplit {
   unusedTools?: Record<string, number>;
 }
 
-export interface Facts extends Totals {
-  /** A list or an object here is unparsed; see shared/json.js. */
-  input?: unknown;
-  output?: unknown;
-  meta?: Record<string, unknown>;
-  notes?: string[];
-  events?: { name: string; at: number; attributes?: Record<string, unknown> }[];
-  errorType?: string;
-  stackTrace?: string;
-  errorFrom?: string;
-  errorAfter?: string;
-  errorInside?: boolean;
-  calledBy?: string;
-  nestedTotals?: Totals;
-  usage?: Record<string, number>;
-  retried?: boolean;
-  concurrent?: boolean;
-  handoff?: boolean;
-  plumbing?: boolean;
-  gap?: boolean;
-  spanName?: string;
-  mergedSpans?: string[];
-  elapsedMs?: number;
-  budget?: Record<string, number>;
-  exceeded?: boolean;
-  exceededLimits?: string[];
-  focus?: string;
-  lastSeenAt?: number;
-  signals?: Record<string, string[]>;
-  inputSplit?: InputSplit;
-  warnings?: Record<string, string>;
-  cacheBreak?: { previous: string };
-  cycleOf?: string;
-  modelMs?: number;
-  toolMs?: number;
-  replayOf?: string;
-  sessionId?: string;
-  service?: string;
-  resource?: Record<string, unknown>;
-  firstMessage?: string;
-  wholeRequest?: string;
-  lastReply?: string;
-  wholeReply?: string;
-  embeddingCalls?: number;
-  retrievals?: number;
-  scores?: Scores;
-  scoreDetails?: Record<string, { comment?: string; label?: string; step?: string; cases?: number }>;
-  judging?: Record<string, number>;
-  evaluation?: string;
-  callsOverLimit?: number;
-  contentOff?: boolean;
-  cutSteps?: number;
-  iterations?: number;
-  maxIterations?: number;
-  exhausted?: boolean;
-  turns?: number;
-  reportedByAgent?: boolean;
-  model?: string;
-  provider?: string;
-  responseId?: string;
-  turn?: number;
-  stopReason?: string;
-  costSource?: string;
-  attempts?: number;
-  toolCallSource?: string;
-  firstChunkMs?: number;
-  price?: {
-    row: string;
-    input: number;
-    output: number;
-    cacheRead?: number;
-    cacheWrite?: number;
-    cacheWrite1h?: number;
-    request?: number;
-    webSearch?: number;
-    source?: string;
-  };
-  cacheWrite1hTokens?: number;
-  webSearches?: number;
-  promptDelta?: (Message | Pointer)[];
-  reply?: Message[];
-  continues?: string;
-  systemChanged?: boolean;
-  trimmedMessages?: number;
-  newMessages?: number[];
-  requestIn?: string;
-  parallelLane?: number;
-  requestModel?: string;
-  api?: string;
-  parameters?: Record<string, any>;
-  promptFields?: Record<string, string>;
-  cacheControl?: { message: number; part: number; value: unknown }[];
-  toolDefinitions?: unknown;
-  toolDefinitionsFrom?: string;
-  callId?: string;
-  askedBy?: string;
-  outputSentAs?: string;
-  callAt?: number;
-  answeredIn?: string;
-  answerAt?: [number, number];
-  argumentsDiffer?: boolean;
-  resultDiffers?: boolean;
-  repeatOf?: string;
-  description?: string;
-  instructions?: unknown;
-}
+export type Facts = FieldsOf<
+  DataOf<"any"> &
+    DataOf<"workflow"> &
+    DataOf<"loop"> &
+    DataOf<"agent"> &
+    DataOf<"chat"> &
+    DataOf<"tool"> &
+    DataOf<"step">,
+  {
+    /** A list or an object here is unparsed; see shared/json.js. */
+    input?: unknown;
+    output?: unknown;
+    events?: { name: string; at: number; attributes?: Record<string, unknown> }[];
+    budget?: Record<string, number>;
+    signals?: Record<string, string[]>;
+    inputSplit?: InputSplit;
+    warnings?: Record<string, string>;
+    scores?: Scores;
+    promptDelta?: (Message | Pointer)[];
+    reply?: Message[];
+    newMessages?: number[];
+    nestedTotals?: Totals;
+  }
+>;
 
 export interface ReportNode {
   id: string;
@@ -227,10 +124,6 @@ export interface Step {
   /** It is, or is inside, a failed attempt that was tried again. */
   attempt: boolean;
   failed: boolean;
-  /** It or something beneath it failed. */
-  onErrorPath: boolean;
-  /** The tokens and cost here and beneath. */
-  totals: Totals;
   /** The tools that this chat asked for, and those whose results it was given. */
   asked?: Step[];
   answered?: Step[];
@@ -245,6 +138,8 @@ export interface Run {
   end: number;
   plumbing: number;
   ours: Record<string, Set<string>>;
+  /** The report.json that it was parsed from, unless that came in blocks. */
+  text?: string;
   /** Fill in the content of a large run's step. False if the browser has not read that far yet. */
   load(step: Step): boolean;
 }
@@ -259,10 +154,8 @@ export interface TreeRow {
   children: number;
   open: boolean;
   /** The positions of its last child, and of its last child that leads to an error. */
-  lastChild: number;
-  lastErrorChild: number;
-  /** It is shown only as the way to a match. */
-  context: boolean;
+  lastChild?: number;
+  lastErrorChild?: number;
 }
 
 export interface RunState {
@@ -272,7 +165,7 @@ export interface RunState {
   errorsOnly: boolean;
   plumbing: boolean;
   /** The step that the reader chose. Until there is one, the run's focus is selected. */
-  picked: string | undefined;
+  picked?: string;
   /** The focus of a live run at the time when the reader turned to something. It stays selected. */
   kept?: string;
   folded: Set<string>;
@@ -280,28 +173,7 @@ export interface RunState {
   sheet: boolean;
   follow: boolean;
   /** The keys of the first and last entries that the transcript shows. */
-  entryRange: string[] | undefined;
-}
-
-/** What the run page's views read and call. */
-export interface App {
-  run: Run;
-  settings: Settings;
-  state: RunState;
-  selected: Step;
-  rows: TreeRow[];
-  /** The steps that pass the search and the filters, while there are any of those. */
-  matches: Set<Step> | undefined;
-  searching: boolean;
-  pattern: RegExp | undefined;
-  /** With no id, the run's focus is selected. The details open at phone width, unless `sheet` is false. */
-  select(step: { id: string | undefined }, sheet?: boolean): void;
-  /** Select the step, in a way that Back undoes. */
-  followLink(step: Step): void;
-  /** Select the first of these after the selected one, or before it, going round. */
-  selectNext(steps: Step[], backwards?: boolean): void;
-  change(patch: Partial<RunState>): void;
-  fold(step: Step, folded: boolean): void;
+  entryRange?: string[];
 }
 
 export interface View {
@@ -322,21 +194,7 @@ export interface Place {
   top: number;
 }
 
-/** What a run's page knows of the index that led to it. */
-export interface Origin {
-  session: Session | undefined;
-  /** Whether index.html is somebody else's. */
-  otherIndexName: boolean;
-  filters: string;
-}
-
-export interface Session {
-  ids: string[];
-  first: number;
-  count: number;
-}
-
-export interface Row extends Totals {
+export interface Row extends Omit<Totals, "signals" | "focus"> {
   id: string;
   revision: number;
   name: string;
@@ -359,6 +217,7 @@ export interface Row extends Totals {
   tools?: string[];
   focus?: { id: string; kind: string; name: string };
 }
+export type SortKey = (row: Row) => number | string | undefined;
 /** The heading of a session's runs, with their sums. */
 export interface Group extends Row {
   /** Those that pass the filter, of how many `turns`. */

@@ -1,4 +1,5 @@
 // The commands' pages: sorting a table by the heading that is clicked, and being a tab of the index.
+import { el } from "../shared/dom.js";
 import { moment } from "../shared/format.js";
 
 /**
@@ -10,10 +11,18 @@ function sortKey(cell) {
   return cell.classList.contains("muted") ? null : (cell.textContent ?? "");
 }
 
-/** @param {HTMLTableElement} table @param {HTMLTableCellElement} heading */
-function sortBy(table, heading) {
-  const before = heading.ariaSort;
-  const descending = before ? before === "ascending" : heading.classList.contains("number");
+/** @type {any} */
+const keeper = window.frameElement ? parent : window; // The index outlasts a refresh of its tab.
+/** Each sorted table's heading, and whether it descends. @type {Map<string, [string, boolean]>} */
+const sorts = (keeper.tableSorts ??= new Map());
+
+/** @param {HTMLTableElement} table */
+const tableName = (table) =>
+  `${location.pathname} ${table.closest("section")?.querySelector("h2")?.textContent}`;
+
+/** @param {HTMLTableElement} table @param {HTMLTableCellElement} heading @param {boolean} descending */
+function sortBy(table, heading, descending) {
+  sorts.set(tableName(table), [heading.textContent, descending]);
   for (const each of table.querySelectorAll("th")) each.ariaSort = null;
   heading.ariaSort = descending ? "descending" : "ascending";
   const rows = [...table.tBodies[0].rows].map((row) => ({ row, key: sortKey(row.cells[heading.cellIndex]) }));
@@ -26,14 +35,15 @@ function sortBy(table, heading) {
   table.tBodies[0].append(...rows.map(({ row }) => row));
 }
 
-for (const table of /** @type {NodeListOf<HTMLTableElement>} */ (
-  document.querySelectorAll("table.sortable")
-)) {
+for (const table of document.querySelectorAll("table")) {
+  if (!table.matches(".sortable")) continue;
+  const [sortedBy, wasDescending] = sorts.get(tableName(table)) ?? [];
   for (const heading of table.querySelectorAll("th")) {
-    const button = document.createElement("button");
-    button.append(...heading.childNodes);
-    button.addEventListener("click", () => sortBy(table, heading));
-    heading.append(button);
+    const descends = () => (heading.ariaSort ? heading.ariaSort === "ascending" : heading.matches(".number"));
+    heading.append(
+      el("button", { onclick: () => sortBy(table, heading, descends()) }, ...heading.childNodes),
+    );
+    if (heading.textContent === sortedBy) sortBy(table, heading, !!wasDescending);
   }
 }
 

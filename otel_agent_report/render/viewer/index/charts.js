@@ -1,30 +1,33 @@
 // The charts above the list, of the runs that pass the filter.
-/** @import { Row, Settings } from "../types.js" */
+/** @import { Row } from "../types.js" */
 import { barChart } from "../shared/chart.js";
 import { el } from "../shared/dom.js";
 import { compact, dollars, dotted, duration, moment, signalLabel, whole } from "../shared/format.js";
+import { settings } from "../shared/settings.js";
 import { lacks, sumText } from "../shared/sums.js";
 import { sumRows } from "./runs.js";
 import { durationPercentiles, timeBuckets } from "./series.js";
 
 /** @param {Row[]} rows @param {Row[]} [parts] the sums of all parts of `rows`, which are quicker to add up */
 function figuresOf(rows, parts = rows) {
-  let [failed, recovered] = [0, 0];
-  for (const { outcome } of rows) {
-    failed += +(outcome === "failed");
-    recovered += +(outcome === "recovered");
-  }
+  const count = (/** @type {string} */ outcome) => rows.filter((row) => row.outcome === outcome).length;
   const [p50, p95] = durationPercentiles(rows);
-  return { ...sumRows(parts), count: rows.length, failed, recovered, p50, p95 };
+  return {
+    ...sumRows(parts),
+    count: rows.length,
+    failed: count("failed"),
+    recovered: count("recovered"),
+    p50,
+    p95,
+  };
 }
 
 /**
  * @typedef {ReturnType<typeof figuresOf>} Figures
- * @param {Settings} settings
  * @returns {{ title: string, hint: string, tones: string[], format: (value: number) => string,
  *   layers: (figures: Figures) => (number | undefined)[], says: (figures: Figures) => string[] }[]}
  */
-const chartKinds = (settings) => [
+const chartKinds = () => [
   {
     title: "Runs",
     hint: "Runs by their start time: failed in red, recovered in amber. A duplicate is another run's model calls, traced again.",
@@ -42,10 +45,7 @@ const chartKinds = (settings) => [
     tones: ["error", "warn"],
     format: whole,
     layers: ({ signals }) => [signals.errors, signals.retries],
-    says: ({ signals }) => [
-      whole(signals.errors ?? 0),
-      signalLabel(settings, "retries", signals.retries ?? 0),
-    ],
+    says: ({ signals }) => [whole(signals.errors ?? 0), signalLabel("retries", signals.retries ?? 0)],
   },
   {
     title: "Tokens",
@@ -77,20 +77,18 @@ const chartKinds = (settings) => [
 ];
 
 /**
- * @param {Row[]} rows newest first @param {Settings} settings
+ * @param {Row[]} rows newest first
  * @param {(time: string) => void} narrow to a bar's time
  * @param {string} others the runs that were left out of `rows`
  */
-export function chartsOf(rows, settings, narrow, others = "") {
-  const buckets = rows.length
-    ? timeBuckets(rows).map((bucket) => ({ ...bucket, figures: figuresOf(bucket.rows) }))
-    : [];
+export function chartsOf(rows, narrow, others = "") {
+  const buckets = timeBuckets(rows).map((bucket) => ({ ...bucket, figures: figuresOf(bucket.rows) }));
   const total = figuresOf(rows, /** @type {any[]} */ (buckets.map(({ figures }) => figures)));
   const seconds = buckets.length > 0 && buckets[0].to - buckets[0].from < 60e3;
   const ends = buckets.length
     ? [buckets[0].from, buckets[buckets.length - 1].to].map((time) => moment(time, seconds))
     : ["\xa0"];
-  return chartKinds(settings).map(({ title, hint, tones, format, layers, says }) => {
+  return chartKinds().map(({ title, hint, tones, format, layers, says }) => {
     const bars = buckets.map(({ from, to, figures }) => ({
       values: layers(figures),
       label: () =>
@@ -99,13 +97,8 @@ export function chartsOf(rows, settings, narrow, others = "") {
     }));
     const [headline, note] = rows.length ? says(total) : [];
     const leftOut = title === "Runs" && others && `${others} left out`;
-    const figure = headline ? el("b", "", headline) : el("b", "muted", rows.length ? "unknown" : "–");
-    const caption = el(
-      "div",
-      { title: hint },
-      el("h3", "", title),
-      el("div", "headline", figure, " ", el("span", "muted", dotted(note, leftOut))),
-    );
-    return barChart(caption, bars, tones, format, ends);
+    const figure = headline ? el("b", headline) : el("b.muted", rows.length ? "unknown" : "–");
+    const line = el("div.headline", figure, " ", el("span.muted", dotted(note, leftOut)));
+    return barChart(el("div", { title: hint }, el("h3", title), line), bars, tones, format, ends);
   });
 }

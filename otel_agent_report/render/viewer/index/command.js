@@ -1,6 +1,6 @@
 // The filter as the flags of a command. The served tabs send the same flags as their query.
 /** @import { Filter } from "../types.js" */
-import { parseQuery, SIGNAL_NAMES } from "./query.js";
+import { parseQuery, signalName } from "./query.js";
 import { PERIODS, timeRange } from "./runs.js";
 
 /** A call has these too, so where calls are selected, the run's own figure needs `run.` before it. */
@@ -16,7 +16,7 @@ export function selectionFlags({ q, status, signal, time }, ofCalls) {
   const apart = (/** @type {string} */ field) =>
     where.some((each) => each.startsWith(`${field}=`)) ? `run.${field}` : field;
   const outcomes = status ? status.split(".").map((outcome) => `${apart("outcome")}=${outcome}`) : [];
-  where.push(...outcomes, ...(signal ? [`${apart("signals")}=${SIGNAL_NAMES.get(signal) ?? signal}`] : []));
+  where.push(...outcomes, ...(signal ? [`${apart("signals")}=${signalName(signal)}`] : []));
   const ends = Object.hasOwn(PERIODS, time)
     ? [time]
     : timeRange(time, 0)

@@ -1,4 +1,4 @@
-// Asking the server for what the rows cannot tell: words in a run's content, and conditions on its calls.
+// Asking the server for what the rows cannot tell: words in a run's content, and conditions on calls or texts.
 /** @import { ContentMatch } from "../types.js" */
 import { ask, AWAY_POLL_MS } from "../shared/live.js";
 import { parseQuery } from "./query.js";
@@ -16,8 +16,8 @@ export function contentSearch(changed) {
     problem: undefined,
     /** @param {string} query */
     setQuery(query) {
-      const { words, ofCalls } = parseQuery(query, {});
-      const pairs = [...words.map((word) => ["text", word]), ...ofCalls.map((each) => ["where", each])];
+      const { words, forServer } = parseQuery(query, {});
+      const pairs = [...words.map((word) => ["text", word]), ...forServer.map((each) => ["where", each])];
       const next = new URLSearchParams(pairs).toString();
       if (next === asked) return;
       [asked, search.found, search.isSearching, search.problem] = [next, {}, !!next, undefined];

@@ -1,20 +1,19 @@
 // The controls that choose which runs are listed.
-/** @import { Filter, Row, Settings } from "../types.js" */
-import { icon, searchBox, toggleButton } from "../shared/controls.js";
-import { el, fill, refill } from "../shared/dom.js";
+/** @import { Filter, Row } from "../types.js" */
+import { icon, searchBox, toggleButton, toggled } from "../shared/controls.js";
+import { el, refill } from "../shared/dom.js";
 import { moment, oneLine, whole } from "../shared/format.js";
-import { asText } from "../shared/json.js";
-import { metaField, metaValues, OUTCOMES, termFor } from "./query.js";
-import { isDay, PERIODS, timeRange } from "./runs.js";
+import { settings } from "../shared/settings.js";
+import { metaField, OUTCOMES, termFor } from "./query.js";
+import { isDay, metaCounts, PERIODS, timeRange } from "./runs.js";
 
 const MAX_META_NAMES = 50;
 const MAX_META_VALUES = 100;
 
-/** @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
-export function filterBar(settings, filter, change) {
-  const search = searchBox("Search runs", "Search, or filter: tenant=acme* cost_usd>0.5", (q) =>
-    change({ q }),
-  );
+/** @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
+export function filterBar(filter, change) {
+  const placeholder = "Search, or filter: tenant=acme* cost_usd>0.5";
+  const search = searchBox("Search runs", placeholder, (q) => change({ q }));
   /** @param {string} label @param {(value: string) => void} chosen */
   function menu(label, chosen) {
     const select = el("select", { "aria-label": label });
@@ -22,19 +21,15 @@ export function filterBar(settings, filter, change) {
     return select;
   }
   const time = menu("Time", (value) => change({ time: value }));
-  const day = el("input", {
-    type: "date",
-    class: "toggle",
-    "aria-label": "Day",
-    title: "Keep one day's runs",
-  });
+  const day = el("input.toggle", { type: "date", "aria-label": "Day", title: "Keep one day's runs" });
   day.onchange = () => change({ time: day.value });
   const signal = menu("Signal", (value) => change({ signal: value }));
   const meta = menu("Meta", (term) => change({ q: `${filter.q} ${term}`.trim() }));
-  const [statuses, grouping] = [
-    el("div", { class: "line statuses", role: "group", "aria-label": "Status" }),
-    el("div", "line grouping"),
-  ];
+  const statuses = el("div.line.statuses", { role: "group", "aria-label": "Status" });
+  const grouping = toggleButton("Group by session", false, () =>
+    change({ group: filter.group ? "" : "session" }),
+  );
+  const signals = Object.entries(settings.signals).map(([name, labels]) => [name, labels[1]]);
 
   /** @param {Row[]} rows those that pass all but the status */
   function render(rows) {
@@ -48,18 +43,9 @@ export function filterBar(settings, filter, change) {
     else if (Number.isFinite(range[1]))
       periods.push([filter.time, range.map((end) => moment(end)).join(" – ")]);
     setOptions(time, [["", "All time"], ...periods], filter.time);
-    setOptions(
-      signal,
-      [["", "Any signal"], ...Object.entries(settings.signals).map(([name, labels]) => [name, labels[1]])],
-      filter.signal,
-    );
+    setOptions(signal, [["", "Any signal"], ...signals], filter.signal);
     refill(statuses, statusButtons(rows, filter, change));
-    refill(
-      grouping,
-      toggleButton("Group by session", !!filter.group, () =>
-        change({ group: filter.group ? "" : "session" }),
-      ),
-    );
+    grouping.ariaPressed = String(!!filter.group);
   }
 
   /** @param {Row[]} rows those that are listed */
@@ -68,13 +54,17 @@ export function filterBar(settings, filter, change) {
     setOptions(meta, [["", "Meta"], ...options], "");
     meta.hidden = !options.length;
   }
+  const choices = el(
+    "div.line.choices",
+    statuses,
+    time,
+    day,
+    signal,
+    meta,
+    el("div.line.grouping", grouping),
+  );
   return {
-    element: el(
-      "div",
-      "line toolbar",
-      search.element,
-      el("div", "line choices", statuses, time, day, signal, meta, grouping),
-    ),
+    element: el("div.line.toolbar", search.element, choices),
     input: search.input,
     render,
     renderMeta,
@@ -87,13 +77,10 @@ export function filterBar(settings, filter, change) {
  */
 function setOptions(select, options, value) {
   const held = [...select.options].map((option) => option.value);
-  if (held.join() !== options.map(([name]) => name).join())
-    fill(
-      select,
-      options.map(([name, label], at) =>
-        Object.assign(new Option(label, name), { disabled: at > 0 && !name }),
-      ),
-    );
+  if (held.join() !== options.map(([name]) => name).join()) {
+    select.replaceChildren(...options.map(([name, label]) => new Option(label, name)));
+    for (const option of select.options) option.disabled = option.index > 0 && !option.value;
+  }
   if (select.value !== value) select.value = value;
   select.className = value && "set";
 }
@@ -103,16 +90,7 @@ function setOptions(select, options, value) {
  * @param {Row[]} rows
  */
 function metaOptions(rows) {
-  /** @type {Map<string, Map<string, number>>} */
-  const seen = new Map();
-  for (const row of rows) {
-    for (const name in row.meta) {
-      const counts = seen.get(name) ?? new Map();
-      for (const value of metaValues(row, name).map((each) => asText(each)))
-        counts.set(value, (counts.get(value) ?? 0) + 1);
-      seen.set(name, counts);
-    }
-  }
+  const seen = metaCounts(rows);
   const names = [...seen.keys()].sort();
   const options = names.slice(0, MAX_META_NAMES).flatMap((name) => {
     const byCount = [...(seen.get(name) ?? [])].sort((one, other) => other[1] - one[1]);
@@ -128,16 +106,11 @@ function metaOptions(rows) {
 /** @param {Row[]} rows @param {Filter} filter @param {(patch: Partial<Filter>) => void} change */
 function statusButtons(rows, filter, change) {
   const chosen = filter.status.split(".").filter(Boolean);
-  const counts = new Map();
-  for (const { outcome } of rows) counts.set(outcome, (counts.get(outcome) ?? 0) + 1);
+  const byOutcome = Map.groupBy(rows, (row) => row.outcome);
   return OUTCOMES.map((outcome) => {
-    const on = chosen.includes(outcome);
-    const label = [
-      el("span", `line toned ${outcome}`, icon(outcome)),
-      `${whole(counts.get(outcome) ?? 0)} ${outcome}`,
-    ];
-    const toggle = () =>
-      change({ status: (on ? chosen.filter((each) => each !== outcome) : [...chosen, outcome]).join(".") });
-    return (on || counts.has(outcome)) && toggleButton(label, on, toggle);
+    const [on, count] = [chosen.includes(outcome), byOutcome.get(outcome)?.length ?? 0];
+    const label = [el(`span.line.toned.${outcome}`, icon(outcome)), `${whole(count)} ${outcome}`];
+    const toggle = () => change({ status: toggled(chosen, outcome).join(".") });
+    return (on || count) && toggleButton(label, on, toggle);
   });
 }

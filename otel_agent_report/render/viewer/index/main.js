@@ -1,5 +1,5 @@
 // Puts the index together, and owns its filter.
-/** @import { Filter, Group, Place, Row, Settings } from "../types.js" */
+/** @import { Filter, Group, Place, Row } from "../types.js" */
 import { fragmentFields, isForOthers, queryOf, remember, themeButton } from "../shared/controls.js";
 import { blockText, el, fill, refill } from "../shared/dom.js";
 import { plural, whole } from "../shared/format.js";
@@ -8,10 +8,11 @@ import { virtualList } from "../shared/list.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
 import { placeIn, scrollByKey } from "../shared/place.js";
 import { searchPattern } from "../shared/search.js";
+import { settings } from "../shared/settings.js";
 import { chartsOf } from "./charts.js";
 import { contentSearch } from "./content.js";
 import { filterBar } from "./filters.js";
-import { defineFields, fieldWarning, parseQuery } from "./query.js";
+import { fieldWarning, parseQuery } from "./query.js";
 import { groupedRows, keepRow, matchingRows, readRows, sessionsOf, sortedRows } from "./runs.js";
 import { columnHeads, runRow, sessionRow } from "./table.js";
 import { addressWith, listFilters, showsList, TABS, tabsOf } from "./tabs.js";
@@ -31,13 +32,9 @@ function filterInFragment() {
 }
 
 function openIndex() {
-  /** @type {Settings} */
-  const settings = JSON.parse(blockText("settings"));
-  defineFields(settings);
-  const { runs, lost } = readRows(
-    document.getElementById("rows")?.firstChild?.nodeValue ?? "",
-    settings.columns,
-  );
+  Object.assign(settings, JSON.parse(blockText("settings")));
+  const lines = document.getElementById("rows")?.firstChild?.nodeValue ?? "";
+  const { runs, lost } = readRows(lines, settings.columns);
   const filter = filterInFragment();
   const saved = history.state ?? {};
   // With no run yet, "Follow latest" comes back here and waits for the first.
@@ -48,39 +45,32 @@ function openIndex() {
   const places = saved.places ?? new Map();
   const listName = () => `${filter.tab === "session"} ${listFilters(filter)}`;
   let all = /** @type {Row[]} */ ([]);
-  /** @type {Map<string, Row[]> | undefined} */
-  let sessions;
-  let sessionsAreStale = true;
-  function currentSessions() {
-    if (sessionsAreStale || !sessions) [sessions, sessionsAreStale] = [sessionsOf(all), false];
-    return sessions;
-  }
+  /** Finding them parses every row, so it is put off until they are needed. @type {Map<string, Row[]>} */
+  let sessions = new Map();
   let chartTimer = 0;
   let listed = /** @type {(Row | Group)[]} */ ([]);
 
-  const bar = filterBar(settings, filter, change);
-  const tabs = tabsOf(settings, filter, change, places);
+  const sortBy = (/** @type {string} */ sort) => change({ sort: sort === NEWEST_FIRST ? "" : sort });
+  const keepTime = (/** @type {string} */ time) => change({ time });
+  const bar = filterBar(filter, change);
+  const tabs = tabsOf(filter, change, places);
   const content = settings.live ? contentSearch(update) : undefined;
-  const [count, charts, heads, nothing, grep] = [
-    el("span", { class: "muted grow", role: "status" }),
-    el("div", "charts"),
-    el("div", "run heads"),
-    el("p", "empty"),
-    el("div", "line toolbar grep"),
-  ];
-  const scroller = el("main", { class: "scroller rows", "aria-label": "Runs" });
+  const count = el("span.muted.grow", { role: "status" });
+  const [charts, heads, nothing] = [el("div.charts"), el("div.run.heads"), el("p.empty")];
+  const [warning, grep] = [el("p.toolbar.toned.warn", { role: "note" }), el("div.line.toolbar.grep")];
+  const scroller = el("main.scroller.rows", { "aria-label": "Runs" });
   const narrow = matchMedia("(width < 820px)");
   const rowHeight = () => (narrow.matches ? 96 : 52);
   const list = virtualList(scroller, rowHeight, listRow, (row) => row.id);
   const badge = liveBadge();
   const live = settings.live && [
     badge,
-    el("a", { class: "toggle", href: "latest#follow" }, waiting ? "Following latest" : "Follow latest"),
+    el("a.toggle", { href: "latest#follow" }, waiting ? "Following latest" : "Follow latest"),
   ];
 
   /** @param {Row | Group} row */
   function listRow(row) {
-    return "runs" in row ? sessionRow(row, settings, sessionAction(row)) : listedRun(row);
+    return "runs" in row ? sessionRow(row, sessionAction(row)) : listedRun(row);
   }
 
   /** @param {Group} group */
@@ -97,8 +87,8 @@ function openIndex() {
     const match = content?.found[row.id];
     const word =
       match?.line && parseQuery(filter.q).words.find((each) => searchPattern(each).test(match.line ?? ""));
-    const turns = sessions?.get(row.sessionId ?? "") ?? [];
-    const element = runRow(row, settings, turns, filter, { ...match, word });
+    const turns = sessions.get(row.sessionId ?? "") ?? [];
+    const element = runRow(row, turns, filter, { ...match, word });
     if (filter.tab !== "diff") return element;
     const first = runs.get(filter.a);
     const [a, b] = first && first.startedAt > row.startedAt ? [row, first] : [first ?? row, first && row];
@@ -110,33 +100,27 @@ function openIndex() {
   function sortRows() {
     all = [...runs.values()].filter(({ outcome }) => outcome !== "duplicate");
     all.sort((one, other) => other.startedAt - one.startedAt);
-    sessionsAreStale = true;
   }
 
   /** @param {Row[]} rows @param {string} sort */
   function listedOf(rows, sort) {
-    if (filter.tab === "session")
-      return groupedRows(rows, currentSessions(), sort, closed).filter((row) => "runs" in row);
-    if (filter.group) return groupedRows(rows, currentSessions(), sort, closed);
-    return sort === NEWEST_FIRST ? rows : sortedRows(rows, sort);
+    if (filter.tab !== "session" && !filter.group)
+      return sort === NEWEST_FIRST ? rows : sortedRows(rows, sort);
+    const grouped = groupedRows(rows, (sessions = sessionsOf(all)), sort, closed);
+    return filter.tab === "session" ? grouped.filter((row) => "runs" in row) : grouped;
   }
 
   /** @param {Row[]} rows */
   function whyEmpty(rows) {
     if (!all.length) return "No runs yet. They appear here once an agent has been traced.";
     if (rows.length) return "None of these runs has a session id.";
-    return (
-      parseQuery(filter.q, content?.found).problem ??
-      content?.problem ??
-      (content?.isSearching ? "Searching…" : "No run matches.")
-    );
+    const problem = parseQuery(filter.q, content?.found).problem ?? content?.problem;
+    return problem ?? (content?.isSearching ? "Searching…" : "No run matches.");
   }
 
   function currentPlace() {
-    return placeIn(
-      scroller,
-      filter.a || scroller.querySelector(":focus")?.getAttribute("data-key") || undefined,
-    );
+    const focused = scroller.querySelector(":focus")?.getAttribute("data-key");
+    return placeIn(scroller, filter.a || focused || undefined);
   }
 
   /** Show a change that leaves the reader in the same list. */
@@ -152,46 +136,36 @@ function openIndex() {
     const rows = filter.status ? matching.filter((row) => statuses.includes(row.outcome)) : matching;
     const sort = filter.sort || NEWEST_FIRST;
     listed = showsList(filter) ? listedOf(rows, sort) : [];
-    const clear = el("button", { class: "link", onclick: () => change(NO_FILTER) }, "Clear filters");
-    const warning = fieldWarning(filter.q, all);
+    const clear = el("button.link", { onclick: () => change(NO_FILTER) }, "Clear filters");
+    warning.textContent = fieldWarning(filter.q, all) ?? "";
+    warning.hidden = !warning.textContent;
     fill(
       count,
       rows.length < all.length
         ? [`${whole(rows.length)} of ${plural(all.length, "run")} · `, clear]
         : plural(all.length, "run"),
-      warning && el("span", "toned warn", ` · ${warning}`),
       content?.problem
-        ? el("span", { class: "toned warn", title: content.problem }, " · content not searched")
+        ? el("span.toned.warn", { title: content.problem }, " · content not searched")
         : content?.isSearching && " · searching…",
     );
-    app.dataset.shows = showsList(filter)
-      ? filter.tab || "runs"
-      : filter.a || filter.session
-        ? "pick"
-        : "answer";
+    const answer = filter.a || filter.session ? "pick" : "answer";
+    app.dataset.shows = showsList(filter) ? filter.tab || "runs" : answer;
     nothing.hidden = listed.length > 0 || !showsList(filter);
     nothing.textContent = whyEmpty(rows);
     bar.render(matching);
     tabs.render(rows);
     refill(grep, !filter.tab && tabs.grepOffer());
-    refill(
-      heads,
-      columnHeads(settings, sort, (chosen) => change({ sort: chosen === NEWEST_FIRST ? "" : chosen })),
-    );
+    refill(heads, columnHeads(sort, sortBy));
     if (all.length < MANY_RUNS) return renderCharts(rows, place);
     // Among many runs the list comes first, and the rest once the reader stops typing.
-    if (!charts.firstChild)
-      fill(
-        charts,
-        chartsOf([], settings, () => {}),
-      );
+    if (!charts.firstChild) fill(charts, chartsOf([], keepTime));
     list.show(listed, place);
     clearTimeout(chartTimer);
     chartTimer = setTimeout(() => renderCharts(rows, currentPlace()), TYPING_PAUSE_MS);
   }
 
   /**
-   * What needs every row parsed: the charts, the Meta menu, and each run's turn in its session.
+   * The parts that need every row parsed: the charts, the Meta menu, and each run's turn in its session.
    * @param {Row[]} rows @param {Place} [place]
    */
   function renderCharts(rows, place) {
@@ -202,12 +176,9 @@ function openIndex() {
     const others = Object.entries({ duplicate: runs.size - all.length, replay: rows.length - counted.length })
       .filter(([, number]) => number)
       .map(([noun, number]) => plural(number, noun));
-    currentSessions();
+    sessions = sessionsOf(all);
     bar.renderMeta(rows);
-    refill(
-      charts,
-      chartsOf(counted, settings, (time) => change({ time }), others.join(" and ")),
-    );
+    refill(charts, chartsOf(counted, keepTime, others.join(" and ")));
     list.show(listed, place);
   }
 
@@ -241,17 +212,10 @@ function openIndex() {
     const target = /** @type {HTMLElement} */ (event.target);
     if (isForOthers(event) && !(target === bar.input && key === "ArrowDown")) return;
     const at = target.dataset.key ? list.positionOf(target.dataset.key) : -1;
-    const next = {
-      ArrowDown: at + 1,
-      j: at + 1,
-      ArrowUp: at - 1,
-      k: at - 1,
-      Home: 0,
-      End: listed.length - 1,
-    }[key];
+    const last = listed.length - 1;
+    const next = { ArrowDown: at + 1, j: at + 1, ArrowUp: at - 1, k: at - 1, Home: 0, End: last }[key];
     if (key === "/") bar.input.select();
-    else if (next !== undefined && listed.length)
-      list.reveal(Math.max(Math.min(next, listed.length - 1), 0))?.focus();
+    else if (next !== undefined && listed.length) list.reveal(Math.max(Math.min(next, last), 0))?.focus();
     else if (!scrollByKey(tabs.scroller() ?? scroller, event)) return;
     event.preventDefault();
   }
@@ -273,13 +237,13 @@ function openIndex() {
     startClocks();
   }
 
-  const top = el("header", "line top", el("h1", "", "Agent runs"), tabs.nav, count, live, themeButton());
+  const top = el("header.line.top", el("h1", "Agent runs"), tabs.nav, count, live, themeButton());
   const loss =
     lost &&
-    el("div", "notice warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
+    el("div.notice.warn", `${plural(lost, "span")} could not be written, and the figures leave them out.`);
   document.getElementById("fallback")?.remove();
-  const parts = [top, loss, bar.element, grep, tabs.options, charts, heads, nothing, scroller, tabs.panel];
-  const app = el("div", "app", parts);
+  const controls = [bar.element, warning, grep, tabs.options];
+  const app = el("div.app", top, loss, controls, charts, heads, nothing, scroller, tabs.panel);
   document.body.prepend(app);
   sortRows();
   render(places.get(listName()));

@@ -1,8 +1,9 @@
 // The search box's language: words and "phrases", and the conditions of the commands' `--where`.
 // analysis/records/selection.py defines the conditions; tests/filter_cases.json holds the two equal.
-/** @import { ContentMatch, Row, Settings } from "../types.js" */
+/** @import { ContentMatch, Row } from "../types.js" */
 import { literalPattern } from "../shared/format.js";
 import { asText, findIn } from "../shared/json.js";
+import { settings } from "../shared/settings.js";
 
 /** From the worst. */
 export const OUTCOMES = "failed interrupted incomplete running paused cancelled recovered ok".split(" ");
@@ -23,39 +24,43 @@ const COMPARISONS = {
   ">=": (one, other) => one >= other,
 };
 
+/** A row has only the first 200 characters of these. */
+const PREVIEWED_FIELD = /^(run\.)?(request|answer|first_message)$/;
+
+/** The name that users type for a signal. @param {string} key @returns {string} */
+export const signalName = (key) => own(settings.signals, key)?.[3] ?? key;
+
 /** @type {Record<string, (row: Row) => unknown>} */
-const RUN_FIELDS = {
+const DERIVED_FIELDS = {
   ts: (row) => new Date(row.startedAt).toISOString(),
   day: (row) => new Date(row.startedAt).toISOString().slice(0, 10),
   hour: (row) => `${new Date(row.startedAt).toISOString().slice(0, 13)}:00Z`,
   model: (row) => row.models,
+  signals: (row) => Object.keys(row.signals ?? {}).map(signalName),
 };
-/** The commands know these of each call. The index has only runs. @type {string[]} */
-const CALL_FIELDS = [];
-/** The name that users type, by a signal's key. @type {Map<string, string>} */
-export const SIGNAL_NAMES = new Map();
-
-/**
- * Takes the lists of fields and signals, which Python defines. Call it before any query is parsed.
- * @param {Pick<Settings, "filterFields" | "signals">} settings
- */
-export function defineFields({ filterFields: { ofRun, signalCounts, ofCall }, signals }) {
-  for (const [field, key] of Object.entries(ofRun)) RUN_FIELDS[field] = (row) => row[key];
-  for (const [field, key] of Object.entries(signalCounts))
-    RUN_FIELDS[field] = (row) => row.signals?.[key] ?? 0;
-  for (const [key, [, , , name]] of Object.entries(signals)) SIGNAL_NAMES.set(key, name);
-  RUN_FIELDS.signals = (row) => Object.keys(row.signals ?? {}).map((key) => SIGNAL_NAMES.get(key));
-  CALL_FIELDS.push(...ofCall.filter((field) => field !== "model"));
-}
 
 /** @param {Record<string, any> | undefined} values @param {string} name */
 const own = (values, name) => (values && Object.hasOwn(values, name) ? values[name] : undefined);
+
+/** The commands know these of each call. The index has only runs. @param {string} field */
+const isOfCalls = (field) => field !== "model" && settings.filterFields.ofCall.includes(field);
+
+/** @param {string} field @returns {((row: any) => unknown) | undefined} nothing for a score or a meta */
+function builtInReader(field) {
+  const name = field.replace(/^run\./, "");
+  const [key, signal] = [
+    own(settings.filterFields.ofRun, name),
+    own(settings.filterFields.signalCounts, name),
+  ];
+  if (signal) return (row) => row.signals?.[signal] ?? 0;
+  return key ? (row) => row[key] : own(DERIVED_FIELDS, name);
+}
 
 /** @param {string} field @returns {(row: Row) => unknown} */
 function readerOf(field) {
   if (field.startsWith("score.")) return (row) => own(row.scores, field.slice("score.".length));
   const name = field.replace(/^meta\./, "");
-  return own(RUN_FIELDS, field.replace(/^run\./, "")) ?? ((row) => metaValues(row, name));
+  return builtInReader(field) ?? ((row) => metaValues(row, name));
 }
 
 /**
@@ -76,7 +81,7 @@ export function termFor(field, value) {
 
 /** @param {string} name */
 export const metaField = (name) =>
-  own(RUN_FIELDS, name) || CALL_FIELDS.includes(name) || /^(meta|score)\./.test(name) ? `meta.${name}` : name;
+  builtInReader(name) || isOfCalls(name) || /^(meta|score)\./.test(name) ? `meta.${name}` : name;
 
 /** @param {string} term */
 function unquoted(term) {
@@ -120,14 +125,13 @@ function matches(value, operator, wanted) {
 /** @param {string} words */
 function textTest(words) {
   const pattern = literalPattern(words);
-  // A short word of hex digits would match some id or other.
-  return (/** @type {Row} */ row) =>
-    (words.length > 5 && row.id.startsWith(words)) ||
-    findIn([row.firstMessage, row.name, row.error, row.sessionId, row.service], pattern) ||
-    findIn(
-      [row.models ?? [], ...Object.entries(row.meta ?? {}), Object.values(row.moreMeta ?? {})].flat(),
-      pattern,
-    );
+  return (/** @type {Row} */ row) => {
+    const { firstMessage, name, error, sessionId, service, models = [], meta = {}, moreMeta = {} } = row;
+    // A short word of hex digits would match some id or other.
+    if (words.length > 5 && row.id.startsWith(words)) return true;
+    const lists = [models, ...Object.entries(meta), Object.values(moreMeta)];
+    return findIn([firstMessage, name, error, sessionId, service, ...lists.flat()], pattern);
+  };
 }
 
 /** @param {string} field @param {string} operator @param {string} value */
@@ -136,13 +140,13 @@ function problemWith(field, operator, value) {
     return `${operator} takes a number, as in cost_usd${operator}0.5.`;
   if (field === "outcome" && !OUTCOMES.some((outcome) => fits(outcome, value)))
     return `An outcome is one of ${OUTCOMES.join(", ")}.`;
-  const signals = [...SIGNAL_NAMES.values()];
+  const signals = Object.keys(settings.signals).map(signalName);
   if (field === "signals" && value && !signals.some((signal) => fits(signal, value)))
     return `A signal is one of ${signals.join(", ")}.`;
 }
 
 /**
- * A warning for a query on a field that the runs lack, as when it is misspelt.
+ * A warning for a condition that the rows cannot answer, as when its field is misspelt.
  * @param {string} query @param {Row[]} rows
  */
 export function fieldWarning(query, rows) {
@@ -150,8 +154,10 @@ export function fieldWarning(query, rows) {
     if (field === "tools" && rows.some((row) => !row.tools))
       return "Runs of an earlier release are left out until you run rebuild, which lists their tools.";
     const read = readerOf(field);
-    const isBuiltIn = own(RUN_FIELDS, field.replace(/^run\./, "")) || CALL_FIELDS.includes(field);
-    if (!isBuiltIn && rows.every((row) => matches(read(row), "=", "")))
+    const isCut = (/** @type {Row} */ row) => asText(read(row)).endsWith("…");
+    if (!settings.live && PREVIEWED_FIELD.test(field) && rows.some(isCut))
+      return `This file holds only the first 200 characters of ${field}. For all of it, use serve, or the list command.`;
+    if (!builtInReader(field) && !isOfCalls(field) && rows.every((row) => matches(read(row), "=", "")))
       return `No run has the field ${field}.`;
   }
 }
@@ -159,12 +165,12 @@ export function fieldWarning(query, rows) {
 /**
  * `conditions` are as `--where` takes them. With a `problem`, the query selects nothing.
  * @param {string} query
- * @param {Record<string, ContentMatch>} [found] from the server: the runs that have the `words` and meet `ofCalls`
+ * @param {Record<string, ContentMatch>} [found] from the server: the runs that have the `words` and meet `forServer`
  */
 export function parseQuery(query, found) {
   /** @type {((row: Row) => unknown)[]} */
   const tests = [];
-  const [conditions, fields, ofCalls, words] = /** @type {string[][]} */ ([[], [], [], []]);
+  const [conditions, fields, forServer, words] = /** @type {string[][]} */ ([[], [], [], []]);
   const isFound = (/** @type {Row} */ row) => found?.[row.id];
   /** @type {Map<string, string[]>} */
   const alternatives = new Map();
@@ -179,21 +185,21 @@ export function parseQuery(query, found) {
       continue;
     }
     const [field, operator, typed] = [unquoted(left), sign.trim().replace("==", "="), unquoted(right)];
-    const value = (field === "signals" && SIGNAL_NAMES.get(typed)) || typed;
+    const value = field === "signals" ? signalName(typed) : typed;
     fields.push(field);
     const [read, values] = [readerOf(field), [value]];
     conditions.push(field + operator + value);
     problem ??= problemWith(field, operator, value);
-    const signal = [...SIGNAL_NAMES].find(([, name]) => name === field)?.[0];
-    if (signal && !found && operator + value === "=*" && CALL_FIELDS.includes(field)) {
+    const signal = Object.keys(settings.signals).find((key) => signalName(key) === field);
+    if (signal && !found && operator + value === "=*" && isOfCalls(field)) {
       tests.push((row) => row.signals?.[signal]);
       continue;
     }
     if (field === "tools") tests.push((row) => row.tools || !row.toolCalls); // An earlier release lists none.
-    if (CALL_FIELDS.includes(field)) {
+    if (isOfCalls(field) || (found && PREVIEWED_FIELD.test(field))) {
       if (!found)
         problem ??= `${field} belongs to a run's calls, which this file does not hold. Use serve, or the list command.`;
-      ofCalls.push(field + operator + value);
+      forServer.push(field + operator + value);
       tests.push(isFound);
       continue;
     }
@@ -201,5 +207,5 @@ export function parseQuery(query, found) {
     if (operator === "=") alternatives.set(field, values);
     tests.push((row) => values.some((each) => matches(read(row), operator, each)) !== (operator === "!="));
   }
-  return { tests: problem ? [() => false] : tests, conditions, fields, ofCalls, words, problem };
+  return { tests: problem ? [() => false] : tests, conditions, fields, forServer, words, problem };
 }

@@ -1,8 +1,8 @@
 // The index's rows: reading them, and choosing, ordering and grouping them.
-/** @import { ContentMatch, Filter, Group, Row } from "../types.js" */
-import { parseExact } from "../shared/json.js";
+/** @import { ContentMatch, Filter, Group, Row, SortKey } from "../types.js" */
+import { asText, parseExact } from "../shared/json.js";
 import { addTotals } from "../shared/sums.js";
-import { OUTCOMES, parseQuery } from "./query.js";
+import { metaValues, OUTCOMES, parseQuery } from "./query.js";
 
 /** @type {Record<string, [string, number]>} */
 export const PERIODS = {
@@ -30,7 +30,7 @@ export function keepRow(runs, row) {
 export function readRows(text, columns) {
   /** @type {Map<string, Row>} */
   const runs = new Map();
-  // What it takes to order and count the runs is read at once, and the rest of a line when first asked for.
+  // Ordering and counting need only the first columns. The rest of a line is parsed when it is first read.
   class Line {
     /** @param {string[]} match */
     constructor(match) {
@@ -56,6 +56,24 @@ export function readRows(text, columns) {
   return { runs, lost };
 }
 
+/**
+ * For each name of meta, how many of the rows have each value.
+ * @param {Row[]} rows
+ */
+export function metaCounts(rows) {
+  /** @type {Map<string, Map<string, number>>} */
+  const seen = new Map();
+  for (const row of rows) {
+    for (const name in row.meta) {
+      const counts = seen.get(name) ?? new Map();
+      for (const value of metaValues(row, name).map((each) => asText(each)))
+        counts.set(value, (counts.get(value) ?? 0) + 1);
+      seen.set(name, counts);
+    }
+  }
+  return seen;
+}
+
 /** @param {string} time */
 export const isDay = (time) => /^\d{4}-\d\d-\d\d$/.test(time);
 
@@ -63,7 +81,7 @@ export const isDay = (time) => /^\d{4}-\d\d-\d\d$/.test(time);
 export function timeRange(time, now) {
   if (isDay(time)) return [0, 24].map((hours) => new Date(`${time}T12:00`).setHours(hours));
   if (Object.hasOwn(PERIODS, time)) return [now - PERIODS[time][1], Infinity];
-  return /^\d+-\d+$/.test(time) ? time.split("-").map(Number) : [-Infinity, Infinity];
+  return /^\d{1,15}-\d{1,15}$/.test(time) ? time.split("-").map(Number) : [-Infinity, Infinity];
 }
 
 /**
@@ -80,17 +98,17 @@ export function matchingRows(rows, { q, signal, time }, now, found) {
   );
 }
 
-/** @type {Record<string, (row: Row) => number | string | undefined>} */
-const SORT_KEYS = {
-  time: (row) => row.startedAt,
-  name: (row) => row.name.toLowerCase(),
-  message: (row) => row.firstMessage?.toLowerCase(),
-  outcome: (row) => -OUTCOMES.indexOf(row.outcome),
-  signals: (row) => Object.values(row.signals ?? {}).reduce((sum, count) => sum + count, 0),
-  duration: (row) => row.durationMs,
-  calls: (row) => (row.chatCalls ?? 0) + (row.toolCalls ?? 0),
-  tokens: (row) => row.tokens,
-  cost: (row) => row.costUsd,
+/** The list's columns, each with its heading and what it sorts by. @type {Record<string, [string, SortKey]>} */
+export const COLUMNS = {
+  time: ["Started", (row) => row.startedAt],
+  name: ["Name", (row) => row.name.toLowerCase()],
+  message: ["Request", (row) => row.firstMessage?.toLowerCase()],
+  outcome: ["Outcome", (row) => -OUTCOMES.indexOf(row.outcome)],
+  signals: ["Signals", (row) => Object.values(row.signals ?? {}).reduce((sum, count) => sum + count, 0)],
+  duration: ["Duration", (row) => row.durationMs],
+  calls: ["Calls", (row) => (row.chatCalls ?? 0) + (row.toolCalls ?? 0)],
+  tokens: ["Tokens", (row) => row.tokens],
+  cost: ["Est. cost", (row) => row.costUsd],
 };
 
 /**
@@ -99,16 +117,13 @@ const SORT_KEYS = {
  */
 export function sortedRows(rows, sort) {
   const name = sort.replace("-", "");
-  const keys = rows.map(Object.hasOwn(SORT_KEYS, name) ? SORT_KEYS[name] : SORT_KEYS.time);
+  const keys = rows.map(COLUMNS[Object.hasOwn(COLUMNS, name) ? name : "time"][1]);
   const sign = sort.startsWith("-") ? -1 : 1;
-  const order = rows
-    .map((_, at) => at)
-    .sort((one, other) => {
-      const a = keys[one];
-      const b = keys[other];
-      if (a === b) return 0;
-      return a === undefined ? 1 : b === undefined ? -1 : a < b ? -sign : sign;
-    });
+  const order = [...rows.keys()].sort((one, other) => {
+    const [a, b] = [keys[one], keys[other]];
+    if (a === b) return 0;
+    return a === undefined ? 1 : b === undefined ? -1 : a < b ? -sign : sign;
+  });
   return order.map((at) => rows[at]);
 }
 
@@ -117,12 +132,8 @@ export function sortedRows(rows, sort) {
  * @param {Row[]} rows newest first
  */
 export function sessionsOf(rows) {
-  /** @type {Map<string, Row[]>} */
-  const sessions = new Map();
-  for (const row of rows.toReversed()) {
-    if (row.sessionId && !sessions.get(row.sessionId)?.push(row)) sessions.set(row.sessionId, [row]);
-  }
-  return sessions;
+  const turns = rows.filter((row) => row.sessionId).reverse();
+  return Map.groupBy(turns, (row) => `${row.sessionId}`);
 }
 
 /** @param {Row[]} rows */
@@ -144,17 +155,10 @@ export function sumRows(rows) {
  * @returns {(Row | Group)[]}
  */
 export function groupedRows(rows, sessions, sort, closed) {
-  const groups = [...sessionsOf(rows)].map(([sessionId, runs]) => {
-    const turns = sessions.get(sessionId) ?? runs;
+  const groups = [...sessionsOf(rows)].map(([name, runs]) => {
+    const turns = sessions.get(name) ?? runs;
     const { startedAt, outcome } = turns[turns.length - 1];
-    return Object.assign(sumRows(turns), {
-      id: `session ${sessionId}`,
-      name: sessionId,
-      startedAt,
-      outcome,
-      runs,
-      turns: turns.length,
-    });
+    return { ...sumRows(turns), id: `session ${name}`, name, startedAt, outcome, runs, turns: turns.length };
   });
   const outermost = /** @type {(Row | Group)[]} */ ([...groups, ...rows.filter((row) => !row.sessionId)]);
   return sortedRows(outermost, sort).flatMap((row) =>

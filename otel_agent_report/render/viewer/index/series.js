@@ -10,9 +10,10 @@ const WIDTHS_MS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 
 
 /**
  * Buckets begin on the reader's round hours and days, also after the clocks change.
- * @param {Row[]} rows newest first, at least one
+ * @param {Row[]} rows newest first
  */
 export function timeBuckets(rows) {
+  if (!rows.length) return [];
   const [oldest, newest] = [rows[rows.length - 1].startedAt, rows[0].startedAt];
   const least = (newest - oldest) / (MAX_BUCKETS - 1);
   const width = WIDTHS_MS.find((each) => each >= least) ?? Math.ceil(least / DAY_MS) * DAY_MS;

@@ -1,11 +1,13 @@
 // The tabs beside the runs. Served, a tab frames its command's page; from a file, it offers the command.
-/** @import { Child, Filter, Place, Row, Settings } from "../types.js" */
-import { icon, queryOf } from "../shared/controls.js";
+/** @import { Child, Filter, Place, Row } from "../types.js" */
+import { copyText, icon, queryOf } from "../shared/controls.js";
 import { el, fill, patchChildren, refill } from "../shared/dom.js";
 import { AWAY_POLL_MS } from "../shared/live.js";
 import { placeIn, returnTo } from "../shared/place.js";
+import { settings } from "../shared/settings.js";
 import { commandLine, selectionFlags } from "./command.js";
 import { parseQuery } from "./query.js";
+import { metaCounts } from "./runs.js";
 
 const RELOAD_PAUSE_MS = 250;
 
@@ -19,21 +21,15 @@ export const TABS = {
   compare: "Compare",
 };
 
-/** @type {{ tab: string, name: keyof Filter, flag: string, label: string, placeholder?: string }[]} */
+/** @type {{ tab: string, name: keyof Filter, flag: string, label: string, hint?: string }[]} */
 const OPTIONS = [
-  { tab: "stats", name: "by", flag: "by", label: "Group by", placeholder: "tool, model" },
-  { tab: "stats", name: "against", flag: "against", label: "Against", placeholder: "previous, 14d..7d" },
+  { tab: "stats", name: "by", flag: "by", label: "Group by", hint: "tool, model" },
+  { tab: "stats", name: "against", flag: "against", label: "Against", hint: "previous, 14d..7d" },
   { tab: "compare", name: "variant", flag: "by", label: "Variant" },
-  { tab: "compare", name: "case", flag: "case", label: "Case", placeholder: "meta.case or request" },
-  { tab: "compare", name: "baseline", flag: "baseline", label: "Baseline", placeholder: "the first to run" },
-  {
-    tab: "compare",
-    name: "lower",
-    flag: "lower-is-better",
-    label: "Lower is better",
-    placeholder: "toxic, wordy",
-  },
-  { tab: "compare", name: "margin", flag: "margin", label: "Margin", placeholder: "loss to accept: 5%" },
+  { tab: "compare", name: "case", flag: "case", label: "Case", hint: "meta.case or request" },
+  { tab: "compare", name: "baseline", flag: "baseline", label: "Baseline", hint: "the first to run" },
+  { tab: "compare", name: "lower", flag: "lower-is-better", label: "Lower is better", hint: "toxic, wordy" },
+  { tab: "compare", name: "margin", flag: "margin", label: "Margin", hint: "loss to accept: 5%" },
 ];
 const STATS_FIELDS = "name outcome model tool agent session_id day hour".split(" ");
 const VARIANT_FIELDS = ["name", "models"];
@@ -63,9 +59,9 @@ export const listFilters = ({ q, status, signal, time, sort, group }) =>
 
 /** @param {string} command */
 function commandBox(command) {
-  const copy = el("button", "toggle", icon("copy"), "Copy");
-  copy.onclick = () => navigator.clipboard.writeText(command).then(() => fill(copy, icon("ok"), "Copied"));
-  return el("div", "line command", el("code", "grow", command), copy);
+  const copy = el("button.toggle", icon("copy"), "Copy");
+  copy.onclick = async () => (await copyText(command)) && fill(copy, icon("ok"), "Copied");
+  return el("div.line.command", el("code.grow", command), copy);
 }
 
 /** The folder that this file is in, as a shell takes it. */
@@ -77,10 +73,7 @@ function ownFolder() {
 
 /** @param {Row[]} rows @returns {string[]} the meta as fields, those with several values first */
 function metaFields(rows) {
-  /** @type {Map<string, Set<unknown>>} */
-  const values = new Map();
-  for (const { meta } of rows)
-    for (const name in meta) values.set(name, (values.get(name) ?? new Set()).add(meta[name]));
+  const values = metaCounts(rows);
   const rank = (/** @type {string} */ name) => {
     const count = values.get(name)?.size ?? 0;
     return name === "variant" ? 0 : count > 1 ? count : rows.length + 1;
@@ -89,33 +82,23 @@ function metaFields(rows) {
 }
 
 /**
- * @param {Settings} settings @param {Filter} filter @param {(patch: Partial<Filter>) => void} change
+ * @param {Filter} filter @param {(patch: Partial<Filter>) => void} change
  * @param {Map<string, Place>} places where the reader was, by the answer's address
  */
-export function tabsOf(settings, filter, change, places) {
+export function tabsOf(filter, change, places) {
   // Links and inputs are made once: leaving an input renders, and a new element would lose that click.
-  const links = new Map(Object.entries(TABS).map(([tab, label]) => [tab, el("a", "", label)]));
+  const links = new Map(Object.entries(TABS).map(([tab, label]) => [tab, el("a", label)]));
   const inputs = OPTIONS.map((option) => {
     const list = option.flag === "by" || option.flag === "case" ? "fields" : undefined;
-    const input = el("input", { class: "toggle", list, spellcheck: false });
+    const input = el("input.toggle", { list, spellcheck: false });
     input.onchange = () => change({ [option.name]: input.value.trim() });
-    return { option, input, label: el("label", "line", option.label, input) };
+    return { option, input, label: el("label.line", option.label, input) };
   });
-  const [hint, fields, panel] = [
-    el("span", "line hint"),
-    el("datalist", { id: "fields" }),
-    el("section", "panel"),
-  ];
-  const refresh = el("button", { class: "toggle", onclick: () => load(shown) }, "Runs have changed: refresh");
-  const nav = el("nav", { class: "line tabs", "aria-label": "Questions" }, [...links.values()]);
-  const options = el(
-    "div",
-    "line toolbar options",
-    hint,
-    inputs.map((each) => each.label),
-    refresh,
-    fields,
-  );
+  const [hint, fields, panel] = [el("span.line.hint"), el("datalist", { id: "fields" }), el("section.panel")];
+  const refresh = el("button.toggle", { onclick: () => load(shown) }, "Runs have changed: refresh");
+  const nav = el("nav.line.tabs", { "aria-label": "Questions" }, [...links.values()]);
+  const labels = inputs.map((each) => each.label);
+  const options = el("div.line.toolbar.options", hint, labels, refresh, fields);
   refresh.hidden = true;
   let [shown, timer, defaultVariant] = ["", 0, ""];
 
@@ -125,10 +108,8 @@ export function tabsOf(settings, filter, change, places) {
   /** @returns {Child} */
   function pickingHint() {
     const { tab, a, b, session } = filter;
-    if (tab === "session")
-      return session
-        ? link({ session: "" }, "All sessions")
-        : "Pick a session to read it as one conversation.";
+    if (tab === "session" && session) return link({ session: "" }, "All sessions");
+    if (tab === "session") return "Pick a session to read it as one conversation.";
     if (a && b) return [link({ a: "", b: "" }, "Pick other runs"), link({ a: b, b: a }, "Swap A and B")];
     return a ? "Pick the second run." : "Pick two runs to see where they part.";
   }
@@ -138,14 +119,12 @@ export function tabsOf(settings, filter, change, places) {
     const { tab } = filter;
     const meta = tab === "stats" || tab === "compare" ? metaFields(rows) : [];
     const names = [...meta, ...(tab === "stats" ? STATS_FIELDS : VARIANT_FIELDS)];
-    patchChildren(
-      fields,
-      names.map((name) => new Option("", name)),
-    );
+    const suggestions = names.map((name) => new Option("", name));
+    patchChildren(fields, suggestions);
     defaultVariant = meta.find((name) => name !== "meta.case") ?? "name";
     for (const { option, label, input } of inputs) {
       label.hidden = option.tab !== tab;
-      input.placeholder = option.placeholder ?? defaultVariant;
+      input.placeholder = option.hint ?? defaultVariant;
       if (input !== document.activeElement) input.value = filter[option.name];
     }
     refill(hint, isPicked(tab) && pickingHint());
@@ -176,13 +155,12 @@ export function tabsOf(settings, filter, change, places) {
           ? commandLine(["show"], [...dir, ...flags()])
           : commandLine([tab, ownFolder(), ...(tab === "findings" ? [] : ["--html"])], flags());
     return el(
-      "div",
-      "offer",
-      el("p", "", "This page is a file, and cannot compute the answer. Run:"),
+      "div.offer",
+      el("p", "This page is a file, and cannot compute the answer. Run:"),
       commandBox(command),
       words.length > 0 &&
-        el("p", "notice warn", `A command takes no search words, so it leaves out: ${words.join(", ")}`),
-      el("p", "muted", "Or have every tab answered here, and search the content too:"),
+        el("p.notice.warn", `A command takes no search words, so it leaves out: ${words.join(", ")}`),
+      el("p.muted", "Or have every tab answered here, and search the content too:"),
       commandBox(commandLine(["serve"], dir)),
     );
   }
@@ -210,7 +188,7 @@ export function tabsOf(settings, filter, change, places) {
       if (address === shown) panel.ariaBusy = null;
       if (!page?.querySelector("main")) {
         const why = page?.body?.textContent || "The server does not answer.";
-        fill(panel, el("p", { class: "empty", role: "alert" }, why));
+        fill(panel, el("p.empty", { role: "alert" }, why));
         if (address === shown) timer = setTimeout(load, AWAY_POLL_MS, address);
         return;
       }
@@ -260,25 +238,12 @@ export function tabsOf(settings, filter, change, places) {
   /** What a file offers for searching content. @returns {Child} */
   function grepOffer() {
     const { words } = parseQuery(filter.q);
-    const flags = selectionFlags(filter, false);
-    const text = words.join(" ");
-    return (
-      !settings.live &&
-      text && [
-        el("span", "muted", "To search prompts, replies and results too:"),
-        commandBox(commandLine(["grep", "-i", text.replace(/^-+/, ""), ownFolder()], flags)),
-      ]
-    );
+    if (settings.live || !words.length) return;
+    const grep = ["grep", "-i", words.join(" ").replace(/^-+/, ""), ownFolder()];
+    const lead = el("span.muted", "To search prompts, replies and results too:");
+    return [lead, commandBox(commandLine(grep, selectionFlags(filter, false)))];
   }
 
-  return {
-    nav,
-    options,
-    panel,
-    render,
-    scroller,
-    notePlace,
-    grepOffer,
-    markStale: () => (refresh.hidden = !shown),
-  };
+  const markStale = () => (refresh.hidden = !shown);
+  return { nav, options, panel, render, scroller, notePlace, grepOffer, markStale };
 }

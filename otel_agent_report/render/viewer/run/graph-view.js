@@ -1,10 +1,9 @@
 // The graph of agents, models and tools.
-/** @import { App, Place, View } from "../types.js" */
 /** @import { Edge, Vertex } from "./graph.js" */
-import { classes, el, refill, svg } from "../shared/dom.js";
+import { classes, el, svg } from "../shared/dom.js";
 import { compact, dotted, duration, plural, whole } from "../shared/format.js";
-import { returnTo } from "../shared/place.js";
 import { sumText } from "../shared/sums.js";
+import { app, selectNext } from "./app.js";
 import { buildGraph, placeRows } from "./graph.js";
 import { kindIcon } from "./labels.js";
 
@@ -14,84 +13,58 @@ const BOX = { width: 156, height: 62, across: 204, down: 72, margin: 16 };
 /** @param {Vertex} vertex */
 const cornerOf = ({ column, row }) => [BOX.margin + column * BOX.across, BOX.margin + row * BOX.down];
 
-/** @param {App} app @returns {View} */
-export function graphView(app) {
-  const element = el("div", { class: "scroller graph", tabindex: -1 });
-  /** @param {boolean} _reveal @param {Place} [place] */
-  function render(_reveal, place) {
-    const graph = buildGraph(app.run.steps, { limit: MAX_VERTICES, byCaller: true });
-    const [root] = graph.vertices;
-    let { vertices, edges } = graph;
-    const rows = placeRows(root);
-    // A root that only wraps one agent would take a column and say nothing.
-    if (
-      root.steps.length === 1 &&
-      root.below[0]?.kind === "agent" &&
-      edges.filter(({ from }) => from === root).length === 1
-    ) {
-      [vertices, edges] = [vertices.slice(1), edges.filter(({ from }) => from !== root)];
-      for (const vertex of vertices) vertex.column--;
-    }
-    const width = Math.max(...vertices.map((vertex) => cornerOf(vertex)[0])) + BOX.width + 2 * BOX.margin;
-    const height = rows * BOX.down + 2 * BOX.margin;
-    // Shrunk to fit, as far as it stays readable.
-    const zoom = Math.min(Math.max(element.clientWidth / (width + 16), 0.8), 1);
-    const style = { width: `${width}px`, height: `${height}px`, zoom };
-    refill(
-      element,
-      graph.omitted &&
-        el(
-          "p",
-          "notice neutral",
-          `The graph stops at ${MAX_VERTICES} names, and leaves out ${plural(graph.omitted, "step")}.`,
-        ),
-      el(
-        "div",
-        { class: "canvas", style },
-        svg("svg", { width, height }, edges.map(edgeView)),
-        vertices.map((vertex) => vertexView(app, vertex)),
-      ),
-    );
-    returnTo(element, place);
+/** @param {HTMLElement} frame it is shrunk to fit this, as far as it stays readable */
+export function graphOf(frame) {
+  const { vertices, omitted } = buildGraph(app.run.steps, { limit: MAX_VERTICES, byCaller: true });
+  const [root] = vertices;
+  const rows = placeRows(root);
+  // A root that only wraps one agent would take a column and say nothing.
+  if (root.steps.length === 1 && root.below[0]?.kind === "agent" && root.edges.size === 1) {
+    vertices.shift();
+    for (const vertex of vertices) vertex.column--;
   }
-  return { element, render };
+  const edges = vertices.flatMap((vertex) => [...vertex.edges.values()]);
+  const width = Math.max(...vertices.map((vertex) => cornerOf(vertex)[0])) + BOX.width + 2 * BOX.margin;
+  const height = rows * BOX.down + 2 * BOX.margin;
+  const zoom = Math.min(Math.max(frame.clientWidth / (width + 16), 0.8), 1);
+  const style = { width: `${width}px`, height: `${height}px`, zoom };
+  const limit = `The graph stops at ${MAX_VERTICES} names, and leaves out ${plural(omitted, "step")}.`;
+  return [
+    omitted && el("p.notice.neutral", limit),
+    el("div.canvas", { style }, svg("svg", { width, height }, edges.map(edgeView)), vertices.map(vertexView)),
+  ];
 }
 
-/** @param {App} app @param {Vertex} vertex */
-function vertexView(app, vertex) {
+/** @param {Vertex} vertex */
+function vertexView(vertex) {
   const { steps, errors, name, tokens } = vertex;
   const [left, top] = cornerOf(vertex);
-  const { matches } = app;
   const place = steps.indexOf(app.selected);
   const running = steps.some((step) => step.data.state === "running");
   const count =
     place >= 0 && steps.length > 1
       ? `${whole(place + 1)} of ${whole(steps.length)}`
       : `${whole(steps.length)}×`;
+  const isContext = app.matches && !steps.some((step) => app.matches?.has(step));
   const usage = dotted(
     tokens !== undefined && `${sumText(vertex, "tokens", compact)} tok`,
     errors && `${whole(errors)} failed`,
   );
   const attributes = {
     "data-key": steps[0].id,
-    class: classes(
-      "vertex",
-      errors && "failing",
-      running && "busy",
-      matches && !steps.some((step) => matches.has(step)) && "context",
-    ),
+    class: classes(errors && "failing", running && "busy", isContext && "context"),
     "aria-pressed": place >= 0,
     title: `${name}: click to go through its steps`,
     style: { left: `${left}px`, top: `${top}px`, width: `${BOX.width}px`, height: `${BOX.height}px` },
-    onclick: () => app.selectNext(steps),
+    onclick: () => selectNext(steps),
   };
   const figures = dotted(count, running ? "running" : vertex.ms && duration(vertex.ms));
   return el(
-    "button",
+    "button.vertex",
     attributes,
-    el("span", "line", kindIcon(vertex), el("b", "clip", name)),
-    el("span", "clip muted small", figures),
-    usage && el("span", "clip muted small", usage),
+    el("span.line", kindIcon(vertex), el("b.clip", name)),
+    el("span.clip.muted.small", figures),
+    usage && el("span.clip.muted.small", usage),
   );
 }
 
@@ -109,13 +82,9 @@ function edgeView({ from, to, count, errors, handoff }) {
     ? [x2 - 17, y2 - 6]
     : [(x1 + x2) / 2 + (forward ? -5 : 28), (y1 + y2) / 2];
   return svg(
-    "g",
-    classes("edge", errors && "failing", handoff && "handoff"),
-    svg(
-      "title",
-      "",
-      `${from.name} ${handoff ? "hands off to" : "calls"} ${to.name}: ${plural(count, "time")}`,
-    ),
+    "g.edge",
+    { class: classes(errors && "failing", handoff && "handoff") },
+    svg("title", `${from.name} ${handoff ? "hands off to" : "calls"} ${to.name}: ${plural(count, "time")}`),
     svg("path", { d: path }),
     svg("text", { x, y }, compact(count)),
   );

@@ -1,11 +1,11 @@
 // The run as a graph in which the turns of an agent, and its calls of one model or tool, fold together.
 /** @import { Step, Totals } from "../types.js" */
 import { addTotals } from "../shared/sums.js";
-import { isCall, isModelCall } from "./steps.js";
+import { isCall, isModelCall, totalsOf } from "./steps.js";
 
 /**
  * @typedef {Totals & { kind: string, name: string, steps: Step[], errors: number, ms: number,
- *   summedUntil: number, column: number, row: number, below: Vertex[] }} Vertex
+ *   summedUntil: number, column: number, row: number, below: Vertex[], edges: Map<Vertex, Edge> }} Vertex
  * @typedef {{ from: Vertex, to: Vertex, count: number, errors: number, handoff: boolean }} Edge
  */
 
@@ -17,8 +17,6 @@ import { isCall, isModelCall } from "./steps.js";
 export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
   /** @type {Map<string, Vertex>} */
   const vertices = new Map();
-  /** @type {Map<Vertex, Map<Vertex, Edge>>} */
-  const edges = new Map();
   /** @type {(Vertex | undefined)[]} */
   const vertexOf = new Array(steps.length);
   /** @type {Vertex | undefined} */
@@ -39,39 +37,29 @@ export function buildGraph(steps, { limit = Infinity, byCaller = false } = {}) {
         continue;
       }
       if (!vertex) {
-        vertex = {
-          kind,
-          name,
-          steps: [],
-          errors: 0,
-          ms: 0,
-          summedUntil: 0,
-          column: from ? from.column + 1 : 0,
-          row: 0,
-          below: [],
-        };
-        vertices.set(key, vertex);
-        edges.set(vertex, new Map());
+        const column = from ? from.column + 1 : 0;
+        const sums = { errors: 0, ms: 0, summedUntil: 0 };
+        vertices.set(
+          key,
+          (vertex = { kind, name, steps: [], ...sums, column, row: 0, below: [], edges: new Map() }),
+        );
         from?.below.push(vertex);
       }
       addStep((vertexOf[step.index] = vertex), step);
       if (from) {
-        const edge = edges.get(from)?.get(vertex) ?? {
+        const { count = 0, errors = 0, handoff = !!handedOver } = from.edges.get(vertex) ?? {};
+        from.edges.set(vertex, {
           from,
           to: vertex,
-          count: 0,
-          errors: 0,
-          handoff: !!handedOver,
-        };
-        edges.get(from)?.set(vertex, edge);
-        edge.count++;
-        edge.errors += +step.failed;
+          count: count + 1,
+          errors: errors + +step.failed,
+          handoff,
+        });
       }
     }
     if (data.handoff) handing = kind === "agent" ? vertexOf[step.index] : caller;
   }
-  const all = [...vertices.values()];
-  return { vertices: all, edges: [...edges.values()].flatMap((each) => [...each.values()]), omitted };
+  return { vertices: [...vertices.values()], omitted };
 }
 
 /** @param {Vertex} vertex @param {Step} step */
@@ -84,7 +72,7 @@ function addStep(vertex, step) {
     vertex.summedUntil = step.end;
     vertex.ms += step.node.durationMs ?? 0;
   }
-  if (!isInside || isModelCall(step)) addTotals(vertex, step.totals);
+  if (!isInside || isModelCall(step)) addTotals(vertex, totalsOf(step));
 }
 
 /**

@@ -1,8 +1,9 @@
 // The keyboard, and the dialog that lists its keys.
-/** @import { App, Step } from "../types.js" */
+/** @import { Step } from "../types.js" */
 import { iconButton, isForOthers } from "../shared/controls.js";
 import { el } from "../shared/dom.js";
 import { scrollByKey } from "../shared/place.js";
+import { app, changeState, foldStep, selectNext, selectStep } from "./app.js";
 import { errorSteps } from "./steps.js";
 import { VIEW_LABELS } from "./toolbar.js";
 import { TREE_ROW_PX } from "./tree-view.js";
@@ -23,29 +24,24 @@ const KEY_HELP = {
 
 export function helpDialog() {
   const lines = Object.entries(KEY_HELP).map(([keys, action]) =>
-    el("tr", "", el("td", "", el("code", "", keys)), el("td", "", action)),
+    el("tr", el("td", el("code", keys)), el("td", action)),
   );
-  const head = el(
-    "div",
-    "line",
-    el("h2", "grow", "Keyboard"),
-    iconButton("close", "Close", () => dialog.close()),
-  );
+  const close = iconButton("close", "Close", () => dialog.close());
+  const head = el("div.line", el("h2.grow", "Keyboard"), close);
   /** @type {HTMLDialogElement} */
-  const dialog = el("dialog", { "aria-label": "Keyboard" }, head, el("table", "", lines));
+  const dialog = el("dialog", { "aria-label": "Keyboard" }, head, el("table", lines));
   return dialog;
 }
 
 /**
- * @param {App} app
  * @param {{ tree: HTMLElement, shownView: () => HTMLElement,
  *   detail: HTMLElement, search: HTMLInputElement, help: HTMLDialogElement }} parts
  */
-export function listenToKeys(app, { tree, shownView, detail, search, help }) {
+export function listenToKeys({ tree, shownView, detail, search, help }) {
   const selectedRow = () => app.rows.find((row) => row.step === app.selected);
   // At phone width the details cover the tree, so moving through it leaves them open or closed.
   /** @param {Step} step */
-  const moveTo = (step) => app.select(step, app.state.sheet);
+  const moveTo = (step) => selectStep(step.id, app.state.sheet);
   /** @param {number} by */
   function move(by) {
     const position = (selectedRow()?.position ?? -1) + by;
@@ -55,12 +51,12 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
   /** @param {boolean} inwards */
   function moveAcross(inwards) {
     const row = selectedRow();
-    if (row?.children && row.open !== inwards && !app.matches) app.fold(row.step, !inwards);
+    if (row?.children && row.open !== inwards && !app.matches) foldStep(row.step.id, !inwards);
     else if (inwards && row?.children) move(1);
     else if (!inwards && row?.parent) moveTo(row.parent.step);
   }
   const pageRows = () => Math.floor(tree.clientHeight / TREE_ROW_PX) - 1;
-  const nextMatch = (backwards = false) => app.selectNext([...(app.matches ?? [])], backwards);
+  const nextMatch = (backwards = false) => selectNext(app.matches ?? [], backwards);
   /** @param {string} rel */
   const turn = (rel) => /** @type {HTMLElement | null} */ (document.querySelector(`a[rel=${rel}]`))?.click();
 
@@ -75,24 +71,24 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
     Home: () => move(-Infinity),
     End: () => move(Infinity),
   };
-  const openDetails = () => (app.change({ sheet: true }), detail.focus());
+  const openDetails = () => (changeState({ sheet: true }), detail.focus());
   /** @type {Record<string, () => void>} */
   const anywhere = {
     j: () => move(1),
     k: () => move(-1),
     n: () => nextMatch(),
     N: () => nextMatch(true),
-    e: () => app.selectNext(errorSteps(app.run)),
-    E: () => app.selectNext(errorSteps(app.run), true),
-    p: () => app.change({ plumbing: !app.state.plumbing }),
+    e: () => selectNext(errorSteps(app.run)),
+    E: () => selectNext(errorSteps(app.run), true),
+    p: () => changeState({ plumbing: !app.state.plumbing }),
     "/": () => search.select(),
     "[": () => turn("prev"),
     "]": () => turn("next"),
     "?": () => help.showModal(),
-    Escape: () => (app.change({ sheet: false }), shownView().focus()),
+    Escape: () => (changeState({ sheet: false }), shownView().focus()),
   };
   Object.keys(VIEW_LABELS).forEach(
-    (view, at) => (anywhere[at + 1] = () => (app.change({ view }), shownView().focus())),
+    (view, at) => (anywhere[at + 1] = () => (changeState({ view }), shownView().focus())),
   );
 
   addEventListener("keydown", (event) => {
@@ -101,7 +97,7 @@ export function listenToKeys(app, { tree, shownView, detail, search, help }) {
     const inSearch = {
       Enter: () => nextMatch(event.shiftKey),
       ArrowDown: () => (shownView().focus(), nextMatch()),
-      Escape: () => (app.change({ query: "" }), search.blur(), shownView().focus()),
+      Escape: () => (changeState({ query: "" }), search.blur(), shownView().focus()),
     };
     const isOurs = !isForOthers(event) && !help.open && !event.isComposing;
     const onView = target === shownView() || target === document.body;

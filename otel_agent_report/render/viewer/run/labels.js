@@ -1,13 +1,14 @@
 // How a step is named, timed and flagged wherever it is shown.
-/** @import { App, Child, Step, Totals } from "../types.js" */
+/** @import { Child, Step, Totals } from "../types.js" */
 import { icon, markedSum } from "../shared/controls.js";
-import { el } from "../shared/dom.js";
+import { el, marked } from "../shared/dom.js";
 import { compact, duration } from "../shared/format.js";
 import { clock } from "../shared/live.js";
+import { app, selectStep, stepById } from "./app.js";
 
 /** @param {{ kind: string, failed?: boolean }} step */
 export const kindIcon = ({ kind, failed }) =>
-  el("span", { class: `kind ${failed ? "error" : kind}`, title: kind }, icon(kind));
+  el(`span.kind.${failed ? "error" : kind}`, { title: kind }, icon(kind));
 
 /** @param {Step} step */
 export const stepTitle = ({ name, data }) => (data.turn ? `${name} #${data.turn}` : name);
@@ -17,26 +18,30 @@ export const stepTime = ({ node, data }) =>
   data.state === "running" ? clock(node.startedAt) : duration(node.durationMs);
 
 /** @param {Totals} totals */
-export const tokenCount = (totals) =>
-  totals.tokens === undefined && totals.embeddingTokens !== undefined
-    ? el(
-        "span",
-        { title: "Embedded tokens, which the sums leave out" },
-        `(${compact(totals.embeddingTokens)})`,
-      )
-    : markedSum(totals, "tokens", compact);
+export function tokenCount(totals) {
+  if (totals.tokens !== undefined || totals.embeddingTokens === undefined)
+    return markedSum(totals, "tokens", compact);
+  const title = "Embedded tokens, which the sums leave out";
+  return el("span", { title }, `(${compact(totals.embeddingTokens)})`);
+}
 
-/** @param {App} app @param {Step | undefined} step @param {Child} [label] */
-export function stepLink(app, step, label) {
-  if (!step) return label;
+/** Back undoes a click on it. @param {string | undefined} id @param {Child} [label] */
+export function stepLink(id, label) {
+  const step = stepById(id);
   /** @param {MouseEvent} event */
-  const onclick = (event) => {
+  function onclick(event) {
     if (event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    app.followLink(step);
-  };
-  return el("a", { href: `#step=${encodeURIComponent(step.id)}`, onclick }, label ?? stepTitle(step));
+    if (id !== app.selected.id) app.addHistoryEntry();
+    selectStep(id);
+  }
+  return step
+    ? el("a", { href: `#step=${encodeURIComponent(step.id)}`, onclick }, label ?? stepTitle(step))
+    : label;
 }
+
+/** The text with the search's matches marked. @param {string} text */
+export const highlighted = (text) => marked(text, app.pattern);
 
 /** @param {Step} step */
 export function stepBadges({ data, failed, parent }) {
@@ -61,5 +66,5 @@ export function stepBadges({ data, failed, parent }) {
     [data.evaluation && !parent?.data.evaluation && "judging", "neutral"],
     [data.gap && "missing"],
   ];
-  return badges.map(([text, tone = "warn"]) => text && el("span", `pill ${tone}`, text));
+  return badges.map(([text, tone = "warn"]) => text && el(`span.pill.${tone}`, text));
 }

@@ -1,5 +1,5 @@
 // Puts the run page together, and keeps the reader's place in its URL and its history entry.
-/** @import { Origin, Place, RunState, Settings, View } from "../types.js" */
+/** @import { Child, Place, RunState, View } from "../types.js" */
 import {
   fragmentFields,
   iconButton,
@@ -10,11 +10,12 @@ import {
 } from "../shared/controls.js";
 import { blockText, el, fill, holdsSelection, refill } from "../shared/dom.js";
 import { liveBadge, poll, startClocks } from "../shared/live.js";
-import { placeIn } from "../shared/place.js";
-import { createApp } from "./app.js";
-import { contextView } from "./context-view.js";
+import { placeIn, returnTo } from "../shared/place.js";
+import { settings } from "../shared/settings.js";
+import { app, changeState, selectStep, showRun } from "./app.js";
+import { contextOf } from "./context-view.js";
 import { detailPane } from "./detail.js";
-import { graphView } from "./graph-view.js";
+import { graphOf } from "./graph-view.js";
 import { helpDialog, listenToKeys } from "./keys.js";
 import { downloadRun, embeddedRun, reloadSoon, watchRun } from "./source.js";
 import { splitterOf } from "./splitter.js";
@@ -24,26 +25,28 @@ import { originInFragment, RUN_ID, titleOf } from "./title-bar.js";
 import { toolbarOf, VIEW_LABELS } from "./toolbar.js";
 import { transcriptView } from "./transcript-view.js";
 import { treeView } from "./tree-view.js";
-import { reading } from "./values.js";
 
 /** @returns {Pick<RunState, "view" | "picked" | "query" | "follow">} */
 function stateInFragment() {
   const fields = fragmentFields();
   const view = Object.keys(VIEW_LABELS).find((name) => name === fields.get("view")) ?? "tree";
-  return {
-    view,
-    picked: fields.get("step") ?? undefined,
-    query: fields.get("q") ?? "",
-    follow: fields.has("follow"),
-  };
+  const [picked, query] = [fields.get("step") ?? undefined, fields.get("q") ?? ""];
+  return { view, picked, query, follow: fields.has("follow") };
+}
+
+/**
+ * A view that is built anew at each render.
+ * @param {string} name @param {(element: HTMLElement) => Child} build @returns {View}
+ */
+function plainView(name, build) {
+  const element = el(`div.scroller.${name}`, { tabindex: -1 });
+  return { element, render: (_, place) => (refill(element, build(element)), returnTo(element, place)) };
 }
 
 function openRunPage() {
-  /** @type {Settings} */
-  const settings = JSON.parse(blockText("settings"));
-  const opened = embeddedRun(settings);
+  Object.assign(settings, JSON.parse(blockText("settings")));
+  const opened = embeddedRun();
   const saved = history.state ?? {};
-  /** @type {Origin} */
   const origin = saved.origin ?? originInFragment();
   const asked = stateInFragment();
   // A run that was listed for a signal opens where that signal is.
@@ -51,49 +54,32 @@ function openRunPage() {
   if (listedFor && Object.hasOwn(settings.signals, listedFor))
     asked.picked ??= signalSteps(opened, listedFor)[0]?.id;
   const sheet = Boolean(asked.picked ?? opened.root.data.focus);
-  /** @type {RunState} */
-  const state = {
-    kinds: [],
-    errorsOnly: false,
-    plumbing: false,
-    folded: new Set(),
-    sheet,
-    ...saved.state,
-    ...asked,
-  };
-  reading.opened = saved.opened ?? reading.opened;
+  const { state } = app;
+  Object.assign(state, { sheet }, saved.state, asked);
+  Object.assign(app, { render, addHistoryEntry, opened: saved.opened ?? app.opened });
 
-  const app = createApp(opened, settings, state, render, addHistoryEntry);
-  const tree = treeView(app);
+  const tree = treeView();
   /** @type {Record<string, View>} */
-  const views = { tree, transcript: transcriptView(app), graph: graphView(app), context: contextView(app) };
-  const [toolbar, detail, help, badge] = [toolbarOf(app), detailPane(app), helpDialog(), liveBadge()];
-  const [title, summary] = [el("div", "line grow"), el("div", "summary")];
-  const stage = el(
-    "div",
-    { class: "stage", role: "tabpanel" },
-    Object.values(views).map((view) => view.element),
-  );
-  const left = el("main", "left", toolbar.element, stage);
+  const views = {
+    tree,
+    transcript: transcriptView(),
+    graph: plainView("graph", graphOf),
+    context: plainView("context-size", contextOf),
+  };
+  const [toolbar, detail, help, badge] = [toolbarOf(), detailPane(), helpDialog(), liveBadge()];
+  const [title, summary] = [el("div.line.grow"), el("div.summary")];
+  const viewElements = Object.values(views).map((view) => view.element);
+  const stage = el("div.stage", { role: "tabpanel" }, viewElements);
+  const left = el("main.left", toolbar.element, stage);
   const splitter = splitterOf(left, saved.share);
-  const panes = el("div", "panes", left, splitter.element, detail.element);
+  const panes = el("div.panes", left, splitter.element, detail.element);
   const download = iconButton("download", "Download the run as JSON", () => downloadRun(app.run));
   const newer = el("span");
   let hasFollowed = state.follow;
-  const actions = [
-    settings.live && newer,
-    settings.live && badge,
-    download,
-    themeButton(),
-    iconButton("keys", "Keyboard shortcuts", () => help.showModal()),
-  ];
+  const keys = iconButton("keys", "Keyboard shortcuts", () => help.showModal());
+  const actions = [settings.live && [newer, badge], download, themeButton(), keys];
   const shownView = () => (state.view === "tree" ? tree.scroller : views[state.view].element);
-  const focusable = [
-    toolbar.input,
-    tree.scroller,
-    ...Object.values(views).map((view) => view.element),
-    detail.element,
-  ];
+  const focusable = [toolbar.input, tree.scroller, ...viewElements, detail.element];
   const currentPlaces = () => ({
     view: placeIn(shownView(), state.picked),
     detail: placeIn(detail.element),
@@ -108,10 +94,9 @@ function openRunPage() {
   function render(reveal, isUpdate, places = isUpdate ? currentPlaces() : {}) {
     const isFree = (/** @type {Element} */ part) => !(isUpdate && holdsSelection(part));
     const { name, data } = app.run.root;
-    reading.pattern = app.pattern;
     document.title = `${name.slice(0, 80)} · ${outcomeLabel(data.outcome ?? "ok", data.signals)}`;
-    if (isFree(title)) refill(title, titleOf(app, origin));
-    if (isFree(summary)) refill(summary, summaryOf(app));
+    if (isFree(title)) refill(title, titleOf(origin));
+    if (isFree(summary)) refill(summary, summaryOf());
     hasFollowed &&= state.follow;
     if (!state.follow) fill(newer);
     toolbar.render();
@@ -129,7 +114,7 @@ function openRunPage() {
     // Folds can be many, so they are copied only when the reader leaves.
     const rest = leaving && {
       state,
-      opened: reading.opened,
+      opened: app.opened,
       share: splitter.share(),
       places: currentPlaces(),
       focused: focusable.findIndex((each) => each === document.activeElement),
@@ -139,7 +124,7 @@ function openRunPage() {
     remember(fields, { origin, ...rest }, { flags: state.follow ? "follow" : "", leaving });
   }
 
-  /** So that Back returns to where a link was. */
+  /** Call before following a link, so that Back returns to it. */
   function addHistoryEntry() {
     savePlace(true);
     unlessSandboxed(() => history.pushState({ origin }, ""));
@@ -148,14 +133,8 @@ function openRunPage() {
   /** Whether the reader has turned to something: a step, a search, another view, or the details. */
   function isReading() {
     const inDetail = detail.element.scrollTop > 0 || detail.element.contains(document.activeElement);
-    return !!(
-      state.picked ||
-      state.kept ||
-      app.matches ||
-      state.view !== "tree" ||
-      inDetail ||
-      holdsSelection(panes)
-    );
+    const hasChosen = state.picked || state.kept || app.matches || state.view !== "tree";
+    return !!hasChosen || inDetail || holdsSelection(panes);
   }
 
   /** Until the reader turns to something or scrolls away, the page keeps up with a run in progress. */
@@ -178,10 +157,10 @@ function openRunPage() {
     if (!state.follow || !RUN_ID.test(newest) || newest === opened.id) return;
     const href = `../${newest}/index.html#follow`;
     // Back returns to this run, which must not send the reader forward again.
-    const leave = () => app.change({ follow: false });
+    const leave = () => changeState({ follow: false });
     if (!isReading() || !wasFollowing) return (leave(), location.assign(href));
     if (newer.querySelector("a")?.getAttribute("href") !== href)
-      fill(newer, el("a", { class: "toggle", href, onclick: leave }, "Newer run"));
+      fill(newer, el("a.toggle", { href, onclick: leave }, "Newer run"));
   }
 
   let hasMoved = false;
@@ -189,7 +168,7 @@ function openRunPage() {
     addEventListener(name, () => (hasMoved = true), { passive: true });
 
   /**
-   * The details, the transcript and a search's results get their height only with the content.
+   * Waits for a search to end, since the list is too short to scroll until then.
    * @param {{ places?: ReturnType<typeof currentPlaces>, watching?: boolean }} entry of the history
    */
   function restorePlaces(entry) {
@@ -201,35 +180,36 @@ function openRunPage() {
   /** After Back, Forward, or an address that was typed in. */
   function followAddress() {
     const [entry, { picked, ...rest }] = [history.state ?? {}, stateInFragment()];
-    app.change({ ...entry.state, ...rest });
-    app.select({ id: picked ?? entry.state?.kept }, entry.state?.sheet);
+    changeState({ ...entry.state, ...rest });
+    selectStep(picked ?? entry.state?.kept, entry.state?.sheet);
     hasMoved = false;
     if (entry.places) restorePlaces(entry);
   }
 
   document
     .getElementById("fallback")
-    ?.replaceWith(el("div", "app", el("header", "line top", title, actions), summary, panes, help));
-  app.start();
+    ?.replaceWith(el("div.app", el("header.line.top", title, actions), summary, panes, help));
+  showRun(opened, true);
   if (saved.places) restorePlaces(saved);
   (focusable[saved.focused] ?? shownView()).focus({ preventScroll: true });
   if (saved.caret) toolbar.input.setSelectionRange(saved.caret, saved.caret);
-  listenToKeys(app, { tree: tree.scroller, shownView, detail: detail.element, search: toolbar.input, help });
+  listenToKeys({ tree: tree.scroller, shownView, detail: detail.element, search: toolbar.input, help });
   startClocks();
   setInterval(() => app.run.root.data.state === "running" && tree.tick(), 500);
   addEventListener("beforeunload", () => savePlace(true));
   addEventListener("popstate", followAddress);
-  if (document.readyState === "loading") {
+  if (!opened.text && document.readyState === "loading") {
     // The browser is still reading a large run's content: the first block comes soon, the last one at the end.
-    setTimeout(render, 100, false);
+    const early = setTimeout(render, 100, false);
     addEventListener("DOMContentLoaded", () => {
+      clearTimeout(early);
       render(false);
       if (saved.places || state.view === "transcript") restorePlaces(saved);
     });
   }
 
   if (settings.live) {
-    watchRun(settings, (run) => (keepStep(), app.replaceRun(run, isWatching())), badge);
+    watchRun((run) => (keepStep(), showRun(run, isWatching(), true)), badge);
     poll(() => (state.follow ? "../live?cursor=now" : ""), followLatest);
   } else if (opened.root.data.state === "running") {
     reloadSoon(opened, () => (keepStep(), savePlace(true)));

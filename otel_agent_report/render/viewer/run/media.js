@@ -69,5 +69,5 @@ export function mediaView({ type, content = "", bytes }, textView) {
   const shown = raster
     ? el("img", { src: `data:${raster};base64,${content}`, alt: about })
     : type.startsWith("text/") && content && textView(content);
-  return el("figure", "media", shown, el("figcaption", "muted", about, !shown && " (not shown)"));
+  return el("figure.media", shown, el("figcaption.muted", about, !shown && " (not shown)"));
 }

@@ -1,12 +1,13 @@
 // Messages and their parts, for the detail pane and the transcript.
-/** @import { App, Child, Message, Part, Step } from "../types.js" */
-import { el, marked } from "../shared/dom.js";
+/** @import { Child, Message, Part, Step } from "../types.js" */
+import { el } from "../shared/dom.js";
 import { oneLine, plural } from "../shared/format.js";
 import { asText } from "../shared/json.js";
-import { kindIcon, stepBadges, stepLink } from "./labels.js";
+import { app } from "./app.js";
+import { highlighted, kindIcon, stepBadges, stepLink } from "./labels.js";
 import { mediaView } from "./media.js";
 import { historyOf, isMessage, messageCount, messagePreview, payloadOf, textsOf } from "./messages.js";
-import { copyButton, foldable, holdsMatch, paged, reading, textBlock, valueView } from "./values.js";
+import { copyButton, foldable, holdsMatch, paged, textBlock, valueView } from "./values.js";
 
 const ROLE_TONES = new Map([
   ["user", "agent"],
@@ -15,39 +16,30 @@ const ROLE_TONES = new Map([
 ]);
 
 /** @param {Message} message */
-export const isFoundMessage = (message) =>
-  !!reading.pattern && textsOf(message).some((text) => holdsMatch(text));
+export const isFoundMessage = (message) => !!app.pattern && textsOf(message).some((text) => holdsMatch(text));
 
-/** @param {App} app @param {string} key @param {Part} part @returns {Child} */
-export function partView(app, key, part) {
-  const { type, content, tool, mime_type = "" } = part;
+/** @param {string} key @param {Part} part @returns {Child} */
+export function partView(key, part) {
+  const { type, content, tool, bytes, mime_type = "" } = part;
   if (type === "text" || type === "reasoning") {
-    if (content === undefined) return el("div", "muted", `The instrumentation withheld the ${type}.`);
+    if (content === undefined) return el("div.muted", `The instrumentation withheld the ${type}.`);
     if (type === "text") return valueView(key, content);
-    const summary = [el("b", "", "Reasoning"), el("span", "clip peek", oneLine(asText(content)))];
+    const summary = [el("b", "Reasoning"), el("span.clip.peek", oneLine(asText(content)))];
     return foldable(key, summary, () => textBlock(key, asText(content)), true, "reasoning");
   }
   if (type === "tool_call" || type === "tool_call_response") {
     const payload = payloadOf(part);
-    const name = stepLink(
-      app,
-      tool,
-      el("b", "", marked(part.name ?? tool?.name ?? "a tool", reading.pattern)),
-    );
-    const verb = el("span", "muted", type === "tool_call" ? "Calls" : "Result of");
+    const name = stepLink(tool?.id, el("b", highlighted(part.name ?? tool?.name ?? "a tool")));
+    const verb = el("span.muted", type === "tool_call" ? "Calls" : "Result of");
     const badges = [
       tool && stepBadges(tool),
-      part.is_error && !tool?.failed && el("span", "pill error", "error"),
+      part.is_error && !tool?.failed && el("span.pill.error", "error"),
     ];
-    const head = el("div", "line", kindIcon(tool ?? { kind: "tool" }), verb, name, badges);
-    return el("div", "call", head, payload !== undefined && valueView(key, payload, "text code"));
+    const head = el("div.line", kindIcon(tool ?? { kind: "tool" }), verb, name, badges);
+    return el("div.call", head, payload !== undefined && valueView(key, payload, "text code"));
   }
   if (type !== "blob") return valueView(key, part);
-  const media = {
-    type: mime_type || part.modality || "Binary data",
-    content: asText(content),
-    bytes: part.bytes,
-  };
+  const media = { type: mime_type || part.modality || "Binary data", content: asText(content), bytes };
   return mediaView(media, (text) => textBlock(key, text));
 }
 
@@ -63,31 +55,31 @@ function copyOf(message) {
 }
 
 /**
- * @param {App} app @param {string} key @param {Message} message @param {boolean} open
+ * @param {string} key @param {Message} message @param {boolean} open
  * @param {string} [recipient] the agent or judge that it went to
  */
-export function messageView(app, key, message, open, recipient) {
+export function messageView(key, message, open, recipient) {
   const { role, sentRole, name, parts } = message;
   const summary = [
-    el("b", "role", sentRole ?? role),
-    name && el("span", "clip sender", marked(name, reading.pattern)),
-    recipient && (role === "system" || role === "user") && el("span", "clip recipient", `to ${recipient}`),
-    el("span", "clip peek", messagePreview(message)),
+    el("b.role", sentRole ?? role),
+    name && el("span.clip.sender", highlighted(name)),
+    recipient && (role === "system" || role === "user") && el("span.clip.recipient", `to ${recipient}`),
+    el("span.clip.peek", messagePreview(message)),
     copyButton(() => copyOf(message), "Copy message"),
   ];
   const isFound = (/** @type {Part} */ part) => isFoundMessage({ role, parts: [part] });
-  const build = () => paged(key, parts, (part, at) => partView(app, `${key}/${at}`, part), { isFound });
+  const build = () => paged(key, parts, (part, at) => partView(`${key}/${at}`, part), { isFound });
   const tone = ROLE_TONES.get(role) ?? "neutral";
   return foldable(key, summary, build, open || isFoundMessage(message), `message ${tone}`);
 }
 
-/** @param {App} app @param {string} key @param {Step} chat */
-export function historyView(app, key, chat) {
+/** @param {string} key @param {Step} chat */
+export function historyView(key, chat) {
   const { promptDelta = [], newMessages = [] } = chat.data;
   const count = messageCount(promptDelta) - newMessages.length;
-  const summary = [el("h3", "", "Earlier history"), el("span", "muted", plural(count, "message"))];
+  const summary = [el("h3", "Earlier history"), el("span.muted", plural(count, "message"))];
   /** @param {Message} message @param {number} at */
-  const view = (message, at) => messageView(app, `${key}/${at}`, message, false);
+  const view = (message, at) => messageView(`${key}/${at}`, message, false);
   const build = () => paged(key, historyOf(app.run, chat), view, { isFound: isFoundMessage });
   // The search finds a message in the step that stores it, and not where it is resent.
   let index = 0;

@@ -1,6 +1,6 @@
 // A chat's prompt and reply, put together from the report's pointers.
-/** @import { Message, Part, Pointer, Run, Step } from "../types.js" */
-import { oneLine } from "../shared/format.js";
+/** @import { Facts, Message, Part, Pointer, Run, Step } from "../types.js" */
+import { oneLine, plural, whole } from "../shared/format.js";
 import { asText, containerJson, membersOf, shownText, withoutEscapes } from "../shared/json.js";
 import { loadedStep } from "./steps.js";
 
@@ -11,7 +11,7 @@ const PREVIEWED_CHARS = 4000;
 export const isMessage = (item) => "role" in item;
 
 /** @param {Message[] | undefined} messages @param {string} type */
-const partsOf = (messages, type) =>
+export const partsOf = (messages, type) =>
   (messages ?? []).flatMap(({ parts }) => parts.filter((part) => part.type === type));
 
 /** @param {Message[] | undefined} messages */
@@ -168,6 +168,12 @@ export function messagePreview({ parts }) {
   return oneLine(previews.join(" "));
 }
 
+/** @param {Facts} loop */
+export const iterationsOf = ({ iterations = 0, maxIterations }) =>
+  maxIterations
+    ? `${whole(iterations)} of ${plural(maxIterations, "iteration")}`
+    : plural(iterations, "iteration");
+
 /**
  * What a row says after the name: a tool's arguments, a chat's decision.
  * @param {Step} step
@@ -179,9 +185,7 @@ export function stepPreview({ kind, data, node, asked }) {
     const names = (calls.length ? calls : (asked ?? [])).map((call) => call.name);
     return oneLine(names.length ? `→ ${names.join(", ")}` : textOf(data.reply));
   }
-  if (data.iterations !== undefined) {
-    return `${data.iterations}${data.maxIterations ? ` of ${data.maxIterations}` : ""} iterations`;
-  }
+  if (data.iterations !== undefined) return iterationsOf(data);
   if (data.gap) return "This span never arrived";
   return kind === "tool" || typeof data.input === "string"
     ? valuePreview(data.input)

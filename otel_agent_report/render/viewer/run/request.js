@@ -1,15 +1,22 @@
-// A model call as the request that was sent: to Responses, to Anthropic's Messages, or else to Chat Completions.
+// A model call rebuilt as a request: to Responses, to Anthropic's Messages, or else to Chat Completions.
 /** @import { Message, Part, Run, Step } from "../types.js" */
 import { asText, containerJson, jsonOf, membersOf, unparsed } from "../shared/json.js";
-import { payloadOf, promptOf } from "./messages.js";
+import { partsOf, payloadOf, promptOf } from "./messages.js";
 import { loadedStep } from "./steps.js";
 
 /**
  * @typedef {Record<string, any>} Json
- * @typedef {{ messages: Message[], tools: Json[], forms: Json, settings: Json }} Recorded
+ * @typedef {{ messages: Message[], tools: Json[], forms: Json, options: Json }} Recorded
  */
 
 const OWN_PARTS = ["text", "tool_call", "tool_call_response", "blob", "uri", "file"];
+const NOT_STORED = "text or data that was not stored";
+/** @type {Record<string, [string, (recorded: Recorded) => Json]>} */
+const APIS = {
+  chat_completions: ["Chat Completions", completionsBody],
+  responses: ["Responses", responsesBody],
+  messages: ["Messages", anthropicBody],
+};
 
 /**
  * The tools that a chat was offered. Their schemas stay unparsed.
@@ -30,28 +37,22 @@ export function toolsOffered(run, { data }) {
  */
 export function requestOf(run, chat) {
   const { model, requestModel = model, provider, parameters = {}, promptFields } = chat.data;
-  const { api = provider === "anthropic" ? "messages" : undefined } = chat.data; // Earlier reports have none.
-  const [name, bodyOf] =
-    api === "responses"
-      ? ["Responses", responsesBody]
-      : api === "messages"
-        ? ["Messages", anthropicBody]
-        : ["Chat Completions", completionsBody];
-  const lacks = new Set(
-    promptFields ? [] : ["any parameter or tool that the instrumentation did not record"],
-  );
+  const { api = provider === "anthropic" ? "messages" : "" } = chat.data; // Earlier reports have none.
+  const [name, bodyOf] = APIS[api] ?? APIS.chat_completions;
+  const lacks = /** @type {Set<string>} */ (new Set());
+  if (!promptFields) lacks.add("any parameter or tool that the instrumentation did not record");
   const [messages, tools] = [messagesToSend(run, chat, lacks), toolsOffered(run, chat)];
   const { tool_choice, parallel_tool_calls, ...withoutTools } = parameters;
   // The APIs refuse settings for tools in a request that has none.
-  const settings = promptFields ? {} : tools.length ? parameters : withoutTools;
-  const rest = bodyOf({ messages, tools, forms: promptFields ?? {}, settings });
-  const body = { model: requestModel, ...(promptFields && parameters), ...rest };
+  const options = promptFields ? {} : tools.length ? parameters : withoutTools;
+  const rest = bodyOf({ messages, tools, forms: promptFields ?? {}, options });
+  const body = { model: requestModel, ...rest, ...(promptFields && parameters) };
   const json = jsonOf(body);
   if (!requestModel) lacks.add("the model");
   if (parameters.previous_response_id || parameters.conversation)
     lacks.add("the earlier messages, which the provider holds");
   if (json.includes("[redacted]")) lacks.add("masked secrets");
-  if (/\[(cut|withheld): |__REDACTED__/.test(json)) lacks.add("text or data that was not stored");
+  if (/\[(cut|withheld): |__REDACTED__/.test(json)) lacks.add(NOT_STORED);
   return { body, api: name, lacks: [...lacks] };
 }
 
@@ -74,14 +75,12 @@ function messagesToSend(run, chat, lacks) {
       return [];
     }
     if (type === "tool_call" || type === "tool_call_response") {
-      if (payloadOf(part) === undefined) lacks.add("text or data that was not stored");
+      if (payloadOf(part) === undefined) lacks.add(NOT_STORED);
       return [{ ...part, id: part.id ?? `call_${++counts[type]}` }];
     }
     const isHeld = OWN_PARTS.includes(type) ? (content ?? part.uri ?? part.file_id) : chat.data.promptFields;
     if (isHeld !== undefined) return [part];
-    lacks.add(
-      type === "text" ? "text or data that was not stored" : "files and other parts that were not stored",
-    );
+    lacks.add(type === "text" ? NOT_STORED : "files and other parts that were not stored");
     return [{ type: "text", content: `[${mime_type ?? modality ?? type}: not recorded]` }];
   }
   return messages.map((message) => ({ ...message, parts: message.parts.flatMap(toSend) }));
@@ -126,21 +125,20 @@ const orAbsent = (items) => (items.length ? items : undefined);
  */
 const isCustom = (tools, call) => tools.some(({ type, name }) => type === "custom" && name === call?.name);
 
+/** @param {Json[]} tools @param {Part} call */
+const callOf = (tools, call) =>
+  isCustom(tools, call)
+    ? { type: "custom", custom: { name: call.name, input: payloadOf(call) } }
+    : { type: "function", function: { name: call.name, arguments: payloadOf(call) ?? "{}" } };
+
 /** @param {Recorded} recorded */
-function completionsBody({ messages, tools, settings }) {
+function completionsBody({ messages, tools, options }) {
   /** @param {Message} message */
   function messagesOf({ role, sentRole, name, parts }) {
     const [calls, results, blocks] = /** @type {Json[][]} */ ([[], [], []]);
     for (const part of parts) {
       const { type, id, cache_control, detail, file_id, filename } = part;
-      if (type === "tool_call" && isCustom(tools, part))
-        calls.push({ id, type: "custom", custom: { name: part.name, input: payloadOf(part) } });
-      else if (type === "tool_call")
-        calls.push({
-          id,
-          type: "function",
-          function: { name: part.name, arguments: payloadOf(part) ?? "{}" },
-        });
+      if (type === "tool_call") calls.push({ id, ...callOf(tools, part) });
       else if (type === "tool_call_response")
         results.push({ role: "tool", tool_call_id: id, content: resultToSend(part), cache_control });
       else if (type === "text") blocks.push({ type, text: asText(part.content), cache_control });
@@ -155,18 +153,17 @@ function completionsBody({ messages, tools, settings }) {
     const sender = sentRole ?? (role === "tool" ? "user" : role);
     return [...results, { role: sender, name, content, tool_calls: orAbsent(calls) }];
   }
-  return {
-    ...settings,
-    messages: messages.flatMap(messagesOf),
-    tools: orAbsent(
-      tools.map(({ type = "function", cache_control, ...tool }) => ({ type, [type]: tool, cache_control })),
-    ),
-  };
+  const offered = tools.map(({ type = "function", cache_control, ...tool }) => ({
+    type,
+    [type]: tool,
+    cache_control,
+  }));
+  return { ...options, messages: messages.flatMap(messagesOf), tools: orAbsent(offered) };
 }
 
 /** @param {Recorded} recorded */
-function responsesBody({ messages, tools, forms, settings }) {
-  const calls = messages.flatMap(({ parts }) => parts.filter(({ type }) => type === "tool_call"));
+function responsesBody({ messages, tools, forms, options }) {
+  const calls = partsOf(messages, "tool_call");
   /** @param {Part} part @param {string} role */
   function blockOf(part, role) {
     const { type, uri, file_id, filename, detail } = part;
@@ -177,18 +174,14 @@ function responsesBody({ messages, tools, forms, settings }) {
   }
   /** @param {Part} part */
   function itemOf(part) {
-    const { type, id: call_id, name } = part;
-    if (type === "tool_call")
-      return isCustom(tools, part)
-        ? { type: "custom_tool_call", call_id, name, input: payloadOf(part) }
-        : { type: "function_call", call_id, name, arguments: payloadOf(part) ?? "{}" };
-    if (type !== "tool_call_response") return part;
-    const kind = isCustom(
-      tools,
-      calls.find(({ id }) => id === call_id),
-    )
-      ? "custom_tool"
-      : "function";
+    const { type, id: call_id } = part;
+    if (!OWN_PARTS.includes(type)) return part;
+    const call = type === "tool_call" ? part : calls.find(({ id }) => id === call_id);
+    const kind = isCustom(tools, call) ? "custom_tool" : "function";
+    if (call === part) {
+      const stated = callOf(tools, part);
+      return { type: `${kind}_call`, call_id, ...(stated.custom ?? stated.function) };
+    }
     return { type: `${kind}_call_output`, call_id, output: resultToSend(part) };
   }
   const isItem = (/** @type {Part} */ { type }) => type.startsWith("tool_call") || !OWN_PARTS.includes(type);
@@ -204,29 +197,28 @@ function responsesBody({ messages, tools, forms, settings }) {
   const {
     max_tokens,
     max_completion_tokens,
-    reasoning_effort: effort,
+    reasoning_effort,
     response_format: format,
     verbosity,
     ...others
-  } = settings;
-  const limit = max_tokens ?? max_completion_tokens;
+  } = options;
+  // A built-in tool has no name of its own.
+  const offered = tools.map(({ type = "function", name, ...tool }) => ({
+    type,
+    ...(name !== type && { name }),
+    ...tool,
+  }));
   return {
-    ...(limit && { max_output_tokens: limit }),
-    ...(effort && { reasoning: { effort } }),
-    ...((format || verbosity) && {
-      text: { verbosity, format: format && { type: format.type, ...format.json_schema } },
-    }),
+    max_output_tokens: max_tokens ?? max_completion_tokens,
+    reasoning: reasoning_effort && { effort: reasoning_effort },
+    text: (format || verbosity) && {
+      verbosity,
+      format: format && { type: format.type, ...format.json_schema },
+    },
     ...others,
     instructions,
     input: forms.input === "text" ? items[0]?.content : items,
-    // A built-in tool has no name of its own.
-    tools: orAbsent(
-      tools.map(({ type = "function", name, ...tool }) => ({
-        type,
-        name: name === type ? undefined : name,
-        ...tool,
-      })),
-    ),
+    tools: orAbsent(offered),
   };
 }
 
@@ -247,7 +239,7 @@ function anthropicBlock(part) {
 }
 
 /** @param {Recorded} recorded */
-function anthropicBody({ messages, tools, forms, settings }) {
+function anthropicBody({ messages, tools, forms, options }) {
   /** @type {Json[]} */
   const system = [];
   /** @type {{ role: string, content: Json[] }[]} */
@@ -264,13 +256,11 @@ function anthropicBody({ messages, tools, forms, settings }) {
     else if (blocks.length) turns.push({ role: role === "tool" ? "user" : role, content: blocks });
     followsResult = role === "tool" && turns.length > 0;
   }
-  const { stop, reasoning_effort: effort, response_format: format, ...others } = settings;
+  const { stop, reasoning_effort: effort, response_format: format, ...others } = options;
   const schema = format?.json_schema?.schema;
   return {
-    ...(stop && { stop_sequences: [stop].flat() }),
-    ...((effort || schema) && {
-      output_config: { effort, format: schema && { type: "json_schema", schema } },
-    }),
+    stop_sequences: stop && [stop].flat(),
+    output_config: (effort || schema) && { effort, format: schema && { type: "json_schema", schema } },
     ...others,
     system: orAbsent(system) && (forms.system === "list" ? system : contentOf(system)),
     messages: turns.map(({ role, content }) => ({ role, content: contentOf(content) })),

@@ -1,5 +1,6 @@
 // Which steps the tree shows, and how they hang together.
 /** @import { Step, TreeRow } from "../types.js" */
+import { isOnErrorPath } from "./steps.js";
 
 /**
  * With `matches`, the rows are those steps and the way to them, whatever is folded.
@@ -8,7 +9,9 @@
  * @param {{ folded: Set<string>, plumbing: boolean, matches?: Set<Step>, selected?: Step }} shown
  */
 export function treeRows(steps, { folded, plumbing, matches, selected }) {
-  const wanted = matches && withAncestors(matches, steps.length);
+  const wanted = matches && new Set(matches);
+  // The loop also visits the parents that it adds.
+  for (const { parent } of wanted ?? []) if (parent) wanted?.add(parent);
   /** @type {TreeRow[]} */
   const rows = [];
   /**
@@ -17,7 +20,7 @@ export function treeRows(steps, { folded, plumbing, matches, selected }) {
    */
   const holders = new Array(steps.length);
   for (const step of steps) {
-    if (wanted && !wanted[step.index]) continue;
+    if (wanted && !wanted.has(step)) continue;
     const parent = step.parent && holders[step.parent.index];
     if (step.parent && !parent) continue;
     const needed = step === selected || matches?.has(step) || (step.failed && !step.data.errorFrom);
@@ -29,34 +32,10 @@ export function treeRows(steps, { folded, plumbing, matches, selected }) {
     if (parent && !parent.open) continue;
     const position = rows.length;
     if (parent) parent.lastChild = position;
-    if (parent && step.onErrorPath) parent.lastErrorChild = position;
+    if (parent && isOnErrorPath(step)) parent.lastErrorChild = position;
     const depth = parent ? parent.depth + 1 : 0;
     const open = Boolean(matches) || !folded.has(step.id);
-    const context = matches ? !matches.has(step) : false;
-    const row = {
-      step,
-      position,
-      depth,
-      parent,
-      nth,
-      children: 0,
-      open,
-      lastChild: -1,
-      lastErrorChild: -1,
-      context,
-    };
-    rows.push((holders[step.index] = row));
+    rows.push((holders[step.index] = { step, position, depth, parent, nth, children: 0, open }));
   }
   return rows;
-}
-
-/** @param {Set<Step>} matches @param {number} count */
-function withAncestors(matches, count) {
-  const wanted = new Uint8Array(count);
-  for (const match of matches) {
-    for (let /** @type {Step | undefined} */ step = match; step && !wanted[step.index]; step = step.parent) {
-      wanted[step.index] = 1;
-    }
-  }
-  return wanted;
 }

@@ -1,5 +1,5 @@
 // Where the run comes from: the page's own blocks, the server, or the file read again.
-/** @import { Run, Settings } from "../types.js" */
+/** @import { Run } from "../types.js" */
 import { blockText, el, holdsSelection } from "../shared/dom.js";
 import { jsonOf, parseExact } from "../shared/json.js";
 import { isPressing, poll } from "../shared/live.js";
@@ -11,24 +11,13 @@ const QUIET_MS = 1500;
 
 const isSelecting = () => holdsSelection(document.body);
 
-/**
- * The report.json that a run was parsed from, for downloading it unchanged.
- * @type {WeakMap<Run, string>}
- */
-const reportTexts = new WeakMap();
+/** @param {string} text @returns {Run} */
+const runFromText = (text) => ({ ...createRun(parseExact(text)), text });
 
-/** @param {string} text @param {Settings} settings */
-function runFromText(text, settings) {
-  const run = createRun(parseExact(text), settings);
-  reportTexts.set(run, text);
-  return run;
-}
-
-/** @param {Settings} settings */
-export function embeddedRun(settings) {
+export function embeddedRun() {
   const text = blockText("report");
-  if (text) return runFromText(text, settings);
-  return createRun(parseExact(blockText("tree")), settings, (number) => {
+  if (text) return runFromText(text);
+  return createRun(parseExact(blockText("tree")), (number) => {
     // A block is whole once the browser has gone on to what follows it.
     const isWhole = document.getElementById(`content-${number}`)?.nextSibling;
     return isWhole ? parseExact(blockText(`content-${number}`)) : undefined;
@@ -38,20 +27,20 @@ export function embeddedRun(settings) {
 /** @param {Run} run */
 export function downloadRun(run) {
   if (!run.steps.every(run.load)) return addEventListener("DOMContentLoaded", () => downloadRun(run));
-  const text = reportTexts.get(run) ?? jsonOf(run.root.node);
+  const text = run.text ?? jsonOf(run.root.node);
   const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
   el("a", { href, download: `${run.id}.json` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** @param {Settings} settings @param {(run: Run) => void} changed @param {HTMLElement} badge */
-export function watchRun(settings, changed, badge) {
+/** @param {(run: Run) => void} changed @param {HTMLElement} badge */
+export function watchRun(changed, badge) {
   let revision = "0";
   let wasSelecting = false;
   /** @param {string} text @param {Headers} headers */
   function received(text, headers) {
     revision = headers.get("X-Revision") ?? revision;
-    changed(runFromText(text, settings));
+    changed(runFromText(text));
   }
   // Parts of the page that hold selected text are not updated, so they catch up once it is deselected.
   document.addEventListener("selectionchange", () => {
@@ -81,11 +70,9 @@ export function reloadSoon(run, beforehand) {
     location.reload();
   }
   // The time that this page took to load is a measure of its content.
-  const schedule = () =>
-    setTimeout(
-      attempt,
-      RELOAD_MS + run.steps.length * RELOAD_MS_PER_STEP + 4 * Math.min(performance.now(), 5000),
-    );
+  const pause = () =>
+    RELOAD_MS + run.steps.length * RELOAD_MS_PER_STEP + 4 * Math.min(performance.now(), 5000);
+  const schedule = () => setTimeout(attempt, pause());
   if (document.readyState === "loading") addEventListener("DOMContentLoaded", schedule);
   else schedule();
 }

@@ -3,14 +3,8 @@ import { el } from "../shared/dom.js";
 
 /** @param {HTMLElement} left the pane to size @param {number} share its percentage of the width */
 export function splitterOf(left, share = 58) {
-  const label = "Width of the panes";
-  const element = el("div", {
-    class: "splitter",
-    role: "separator",
-    "aria-orientation": "vertical",
-    "aria-label": label,
-    tabindex: 0,
-  });
+  const aria = { role: "separator", "aria-orientation": "vertical", "aria-label": "Width of the panes" };
+  const element = el("div.splitter", { ...aria, tabindex: 0 });
   /** @param {number} percent */
   function resize(percent) {
     share = Math.min(Math.max(percent, 25), 80);

@@ -1,5 +1,6 @@
 // A report as a flat list of steps that know their parents.
-/** @import { Facts, Kind, ReportNode, Run, Settings, Step } from "../types.js" */
+/** @import { Facts, Kind, ReportNode, Run, Step, Totals } from "../types.js" */
+import { settings } from "../shared/settings.js";
 
 /** @param {Step} step */
 export const isModelCall = (step) => step.kind === "chat" || step.data.reportedByAgent === true;
@@ -7,15 +8,22 @@ export const isModelCall = (step) => step.kind === "chat" || step.data.reportedB
 /** @param {{ kind: string }} step */
 export const isCall = ({ kind }) => ["chat", "tool", "embedding", "retrieval"].includes(kind);
 
+/** Whether it or something beneath it failed. @param {Step} step */
+export const isOnErrorPath = ({ failed, data }) => failed || data.errorInside === true;
+
+/** The tokens and cost here and beneath. @param {Step} step @returns {Totals} */
+export const totalsOf = ({ data }) => data.nestedTotals ?? data;
+
 /** @param {ReportNode} node @returns {Kind} */
 const kindOf = ({ kind, data }) => (kind === "step" && /** @type {Kind} */ (data.operation)) || kind;
 
 /**
- * @param {ReportNode} report @param {Pick<Settings, "fields" | "blockSteps">} settings
+ * @param {ReportNode} report
  * @param {(number: number) => Record<string, unknown>[] | undefined} [readBlock] of a large run's content
  * @returns {Run}
  */
-export function createRun(report, { fields, blockSteps }, readBlock) {
+export function createRun(report, readBlock) {
+  const { fields, blockSteps } = settings;
   const ours = Object.fromEntries(Object.entries(fields).map(([kind, names]) => [kind, new Set(names)]));
   const anyKind = new Set(Object.values(fields).flat());
 
@@ -25,12 +33,10 @@ export function createRun(report, { fields, blockSteps }, readBlock) {
    */
   function factsOf(node) {
     const [kind, data] = [kindOf(node), node.data];
-    for (const name in data) {
-      if (!ours[kind].has(name) && anyKind.has(name)) {
-        return Object.fromEntries(Object.entries(data).filter(([each]) => ours[kind].has(each)));
-      }
-    }
-    return data;
+    const hasClash = Object.keys(data).some((name) => !ours[kind].has(name) && anyKind.has(name));
+    return hasClash
+      ? Object.fromEntries(Object.entries(data).filter(([name]) => ours[kind].has(name)))
+      : data;
   }
 
   const { steps, byId } = flatten(report, factsOf);
@@ -53,7 +59,7 @@ export function createRun(report, { fields, blockSteps }, readBlock) {
   const [root] = steps;
   const start = report.startedAt;
   const end = Math.max(start + (root.data.elapsedMs ?? 0), root.data.state === "running" ? Date.now() : 0);
-  const plumbing = steps.reduce((count, step) => count + (step.data.plumbing ? 1 : 0), 0);
+  const plumbing = steps.filter((step) => step.data.plumbing).length;
   return { id: report.runId ?? report.id, root, steps, byId, start, end, plumbing, ours, load };
 }
 
@@ -73,22 +79,9 @@ function flatten(report, factsOf) {
     const attempt = Boolean(data.retried || parent?.attempt);
     const failed = node.error !== undefined && !attempt;
     const caller = data.calledBy ? byId.get(data.calledBy) : parent;
+    const [index, kind] = [steps.length, kindOf(node)];
     /** @type {Step} */
-    const step = {
-      index: steps.length,
-      id,
-      name,
-      kind: kindOf(node),
-      node,
-      data,
-      parent,
-      caller,
-      attempt,
-      failed,
-      onErrorPath: failed || data.errorInside === true,
-      totals: data.nestedTotals ?? data,
-      end: steps.length + 1,
-    };
+    const step = { index, end: index + 1, id, name, kind, node, data, parent, caller, attempt, failed };
     steps.push(step);
     byId.set(id, step);
     for (let at = children.length - 1; at >= 0; at--) stack.push([children[at], step]);

@@ -11,7 +11,7 @@ const barTotal = (bar) => bar.values.reduce((/** @type {number} */ total, value)
  */
 export function barChart(caption, bars, tones, format, ends) {
   const peak = Math.max(0, ...bars.map(barTotal));
-  const readout = el("div", { class: "readout", "aria-live": "polite" });
+  const readout = el("div.readout", { "aria-live": "polite" });
   let active = -1;
 
   /** @param {number} position */
@@ -31,32 +31,24 @@ export function barChart(caption, bars, tones, format, ends) {
     event.preventDefault();
   }
 
-  const columns = bars.map((bar, position) =>
-    el(
-      "div",
-      {
-        class: classes("column", bar.current && "current", bar.flagged && "flagged"),
-        onclick: bar.pick,
-        onpointerenter: () => point(position),
-      },
-      bar.values.map(
-        (value, at) => value && el("i", { class: tones[at], style: { height: `${(value / peak) * 100}%` } }),
-      ),
-    ),
-  );
+  const columns = bars.map(({ values, current, flagged, pick }, position) => {
+    const height = (/** @type {number} */ value) => ({ height: `${(value / peak) * 100}%` });
+    const layers = values.map((value, at) => value && el(`i.${tones[at]}`, { style: height(value) }));
+    const events = { onclick: pick, onpointerenter: () => point(position) };
+    return el(
+      "div.column",
+      { class: classes(current && "current", flagged && "flagged"), ...events },
+      layers,
+    );
+  });
   const label = "Chart. The left and right arrows read its bars, and Enter picks one.";
-  const plot = { class: "plot", role: "group", "aria-label": label, tabindex: 0, onkeydown };
+  const events = { onkeydown, onpointerleave: () => point(-1), onblur: () => point(-1) };
+  const labels = ends.map((end) => el("span", end));
   return el(
-    "figure",
-    "chart",
-    el("figcaption", "", caption),
-    el("div", "peak", peak ? format(peak) : "\xa0"),
-    el("div", { ...plot, onpointerleave: () => point(-1), onblur: () => point(-1) }, columns),
-    el(
-      "div",
-      "ends",
-      ends.map((end) => el("span", "", end)),
-      readout,
-    ),
+    "figure.chart",
+    el("figcaption", caption),
+    el("div.peak", peak ? format(peak) : "\xa0"),
+    el("div.plot", { role: "group", "aria-label": label, tabindex: 0, ...events }, columns),
+    el("div.ends", labels, readout),
   );
 }

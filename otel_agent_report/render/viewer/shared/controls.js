@@ -1,5 +1,5 @@
 // The icons and small controls that both pages use.
-/** @import { Child } from "../types.js" */
+/** @import { Child, Totals } from "../types.js" */
 import { el, svg } from "./dom.js";
 import { lacks, sumText } from "./sums.js";
 
@@ -39,18 +39,18 @@ const ICONS = {
 /** @param {string} name */
 export const icon = (name) =>
   svg(
-    "svg",
-    { class: `icon icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": true },
+    `svg.icon.icon-${name}`,
+    { viewBox: "0 0 16 16", "aria-hidden": true },
     svg("path", { d: ICONS[name] }),
   );
 
 /** @param {string} name @param {string} label @param {(event: MouseEvent) => void} onclick */
 export const iconButton = (name, label, onclick) =>
-  el("button", { class: `quiet ${name}`, title: label, "aria-label": label, onclick }, icon(name));
+  el(`button.quiet.${name}`, { title: label, "aria-label": label, onclick }, icon(name));
 
 /** @param {Child} label @param {boolean} pressed @param {() => void} onclick @param {string} [title] */
 export const toggleButton = (label, pressed, onclick, title) =>
-  el("button", { class: "toggle", "aria-pressed": pressed, title, onclick }, label);
+  el("button.toggle", { "aria-pressed": pressed, title, onclick }, label);
 
 /**
  * The signals of a run that stopped at, or passed, a limit that its author set.
@@ -69,31 +69,41 @@ export const outcomeLabel = (outcome, signals) =>
 export function outcomePill(outcome, signals) {
   const label = outcomeLabel(outcome, signals);
   return label === outcome
-    ? el("span", `pill outcome ${outcome}`, icon(outcome), outcome)
-    : el("span", { class: "pill outcome warn", title: "It ended with no error" }, icon("alert"), label);
+    ? el(`span.pill.outcome.${outcome}`, icon(outcome), outcome)
+    : el("span.pill.outcome.warn", { title: "It ended with no error" }, icon("alert"), label);
 }
 
 /**
  * A sum whose `≥` stands out, and says what is missing.
- * @param {import("../types.js").Totals} totals @param {"tokens" | "costUsd"} field
+ * @param {Totals} totals @param {"tokens" | "costUsd"} field
  * @param {(figure?: number) => string} write
  */
 export function markedSum(totals, field, write) {
   const text = sumText(totals, field, write);
   if (!text.startsWith("≥")) return text;
-  return el(
-    "span",
-    { title: `This sum ${lacks(totals, field)}` },
-    el("span", "toned warn", "≥"),
-    text.slice(1),
-  );
+  return el("span", { title: `This sum ${lacks(totals, field)}` }, el("span.toned.warn", "≥"), text.slice(1));
 }
 
 /** @param {string} label @param {string} placeholder @param {(text: string) => void} changed */
 export function searchBox(label, placeholder, changed) {
   const input = el("input", { type: "search", "aria-label": label, placeholder, spellcheck: false });
   input.addEventListener("input", () => changed(input.value));
-  return { input, element: el("label", "search", icon("search"), input) };
+  return { input, element: el("label.search", icon("search"), input) };
+}
+
+/** Resolves to whether it worked. @param {string} text */
+export async function copyText(text) {
+  if (navigator.clipboard)
+    return navigator.clipboard.writeText(text).then(
+      () => true,
+      () => false,
+    );
+  // A page that is served without TLS has only the older way.
+  const field = document.body.appendChild(el("textarea", text));
+  field.select();
+  const isCopied = document.execCommand("copy");
+  field.remove();
+  return isCopied;
 }
 
 const THEME_KEY = "otel-agent-report theme";
@@ -147,6 +157,10 @@ export function remember(fields, state, { flags = "", leaving = false, push = fa
 }
 
 export const fragmentFields = () => new URLSearchParams(location.hash.slice(1));
+
+/** The list with the item taken out, or else put in. @param {string[]} list @param {string} item */
+export const toggled = (list, item) =>
+  list.includes(item) ? list.filter((each) => each !== item) : [...list, item];
 
 /**
  * Whether a key is meant for a field or for the browser.

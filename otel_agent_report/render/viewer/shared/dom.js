@@ -1,22 +1,18 @@
 // Building elements. Text only ever becomes text nodes.
-/** @import { Child } from "../types.js" */
+/** @import { Attributes, Child, ElementOf } from "../types.js" */
 
 const MAX_MARKS = 300;
 
-/**
- * @template {Element} E
- * @param {E} element
- * @param {string | Record<string, any>} attributes the class, or attributes, `on…` handlers and `style`
- * @param {Child[]} children
- */
-function configure(element, attributes, children) {
-  for (const [name, value] of Object.entries(
-    typeof attributes === "string" ? { class: attributes } : attributes,
-  )) {
+/** @param {string} namespace @param {string} selector @param {any[]} children */
+function create(namespace, selector, children) {
+  const [tag, ...names] = selector.split(".");
+  const element = /** @type {any} */ (document.createElementNS(`http://www.w3.org/${namespace}`, tag));
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries({ ...attributes, class: classes(...names, attributes.class) })) {
     if (value === undefined || value === "") continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     // The security policy ignores a style attribute, and allows these properties.
-    else if (name === "style") Object.assign(/** @type {any} */ (element).style, value);
+    else if (name === "style") Object.assign(element.style, value);
     else element.setAttribute(name, value);
   }
   return fill(element, children);
@@ -33,15 +29,14 @@ export function fill(element, ...children) {
 }
 
 /**
- * @template {keyof HTMLElementTagNameMap} T
- * @param {T} tag @param {string | Record<string, any>} attributes @param {Child[]} children
+ * As in `el("a.muted.clip", { href, onclick }, "text")`. The attributes are optional.
+ * @template {string} S @param {S} selector @param {[(Attributes | Child)?, ...Child[]]} children
+ * @returns {ElementOf<S>}
  */
-export const el = (tag, attributes = "", ...children) =>
-  configure(document.createElement(tag), attributes, children);
+export const el = (selector, ...children) => create("1999/xhtml", selector, children);
 
-/** @param {string} tag @param {string | Record<string, any>} attributes @param {Child[]} children */
-export const svg = (tag, attributes, ...children) =>
-  configure(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+/** @param {string} selector @param {[(Attributes | Child)?, ...Child[]]} children @returns {SVGElement} */
+export const svg = (selector, ...children) => create("2000/svg", selector, children);
 
 /** @param {unknown[]} names */
 export const classes = (...names) => names.filter(Boolean).join(" ");
@@ -118,7 +113,7 @@ export function marked(text, pattern) {
   if (!pattern) return text;
   const pieces = text.split(new RegExp(`(${pattern.source})`, "i"), 2 * MAX_MARKS);
   return [
-    pieces.map((piece, at) => (at % 2 ? el("mark", "", piece) : piece)),
+    pieces.map((piece, at) => (at % 2 ? el("mark", piece) : piece)),
     text.slice(pieces.join("").length),
   ];
 }

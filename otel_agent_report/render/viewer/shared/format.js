@@ -1,6 +1,6 @@
 // Figures and text as people read them. An unknown figure is an empty string, never 0.
 // _format.py has the same for the terminal; tests/pages/formats.json holds the two equal.
-/** @import { Settings } from "../types.js" */
+import { settings } from "./settings.js";
 
 /**
  * Not with Intl, which is slow to set up in a browser that has just started.
@@ -65,9 +65,8 @@ export function oneLine(text, width = 160) {
 /** @param {unknown[]} parts those that are empty are left out */
 export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
-/** @param {Settings} settings @param {string} name @param {number} count */
-export const signalLabel = (settings, name, count) =>
-  `${whole(count)} ${settings.signals[name][+(count !== 1)]}`;
+/** @param {string} name @param {number} count */
+export const signalLabel = (name, count) => `${whole(count)} ${settings.signals[name][+(count !== 1)]}`;
 
 /**
  * Finds these very characters, in either case. White space matches any white space.

@@ -4,6 +4,7 @@
 const SOURCE = "\0json";
 // Inside a string these quotes would be escaped, so only real keys match.
 const CONTENT_KEY = /[{,]"(?:input|output|arguments|response|toolDefinitions)":(?=[[{])/g;
+const LONG_INTEGER = /[:,[]-?(?:9\d{15}|\d{17})/;
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\}|\[\]|[[\]{},:]/g;
 
 /**
@@ -52,18 +53,11 @@ export const unparsed = (json) => ({ [SOURCE]: json });
 /** @param {any} value */
 export const isUnparsed = (value) => typeof value?.[SOURCE] === "string";
 
-/** @param {any} value @returns {boolean} */
-function holdsRounded(value) {
-  if (typeof value !== "object")
-    return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  if (Array.isArray(value)) return value.some(holdsRounded);
-  for (const key in value) if (holdsRounded(value[key])) return true;
-  return false;
-}
-
 /** @param {string} _key @param {unknown} value @param {{ source: string }} [context] */
 const keepDigits = (_key, value, context) =>
-  typeof value === "number" && holdsRounded(value) && context ? unparsed(context.source) : value;
+  typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER && context
+    ? unparsed(context.source)
+    : value;
 
 /**
  * Parse what Python embedded, leaving a trace's content and long integers unparsed.
@@ -80,9 +74,8 @@ export function parseExact(json) {
     copied = end;
   }
   rewritten += json.slice(copied);
-  const value = JSON.parse(rewritten);
-  // A reviver is slow, so only text that needs one is read again with it.
-  return holdsRounded(value) ? JSON.parse(rewritten, keepDigits) : value;
+  // A reviver is slow, so only text that may need one gets it.
+  return JSON.parse(rewritten, LONG_INTEGER.test(rewritten) ? keepDigits : undefined);
 }
 
 /** @param {any} value @returns {string} */

@@ -11,7 +11,7 @@ const OVERSCAN_ROWS = 8;
  * @param {(item: T) => HTMLElement} build @param {(item: T) => string} keyOf
  */
 export function virtualList(element, rowHeight, build, keyOf) {
-  const sheet = el("div", { class: "sheet", role: "presentation" });
+  const sheet = el("div.sheet", { role: "presentation" });
   /** @type {T[]} */
   let items = [];
   let height = rowHeight();

@@ -54,13 +54,13 @@ function setBadge(badge, tone, label, title = "") {
     Object.assign(badge, { className: `pill live ${tone}`, textContent: label, title });
 }
 
-export const liveBadge = () => el("span", "pill live ok", "Live");
+export const liveBadge = () => el("span.pill.live.ok", "Live");
 
 /** @param {number} epochMs */
 const timeSince = (epochMs) => duration(Math.max(Date.now() - epochMs, 0));
 
 /** @param {number} epochMs */
-export const clock = (epochMs) => el("span", { class: "clock", "data-since": epochMs }, timeSince(epochMs));
+export const clock = (epochMs) => el("span.clock", { "data-since": epochMs }, timeSince(epochMs));
 
 export function startClocks() {
   const clocks = /** @type {HTMLCollectionOf<HTMLElement>} */ (document.getElementsByClassName("clock"));

@@ -5,8 +5,8 @@ import { holdsSelection } from "./dom.js";
 const LINE_PX = 40;
 
 /**
- * The place of the first of these that is in view: selected text, the `picked` key, or what is a third of
- * the way down, where the eye usually is.
+ * Anchors on selected text, or else on the `picked` key, if either is in view. Otherwise it anchors a third
+ * of the way down, where the reader usually looks.
  * @param {Element} element @param {string} [picked] @returns {Place | undefined} none while it is hidden
  */
 export function placeIn(element, picked) {

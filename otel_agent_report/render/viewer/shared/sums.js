@@ -4,18 +4,12 @@ import { hasEnded, plural } from "./format.js";
 
 /** @typedef {"tokens" | "costUsd"} Field */
 
-const ADDED = /** @type {const} */ ([
-  "chatCalls",
-  "toolCalls",
-  "tokens",
-  "cachedTokens",
-  "embeddingTokens",
-  "costUsd",
-  "callsWithoutUsage",
-  "callsWithoutCost",
-  "callsRefused",
-  "lostSpans",
-]);
+const ADDED = /** @type {(keyof Totals)[]} */ (
+  (
+    "chatCalls toolCalls tokens cachedTokens embeddingTokens costUsd " +
+    "callsWithoutUsage callsWithoutCost callsRefused lostSpans"
+  ).split(" ")
+);
 
 /** @param {Totals} totals */
 const isOpen = (totals) => totals.hasOpenPart || !hasEnded(totals.outcome ?? totals.state);
