@@ -69,7 +69,7 @@ class _Endings:
         for run, call in {call.run: call for call in in_order}.items():
             if run not in self.last or (call.ts or "") >= self.last[run][0]:
                 self.last[run] = call.ts or "", call if call.error or call.state else None
-        self.sessions |= {call.run: call.session_id for call in in_order if call.session_id}
+        self.sessions |= {call.run: call.session_id for call in calls if call.session_id}
         for call in calls:
             if (call.error or call.state == "paused") and self._overhang_ms(call) >= 0:
                 self.stops[call.run].append(call)

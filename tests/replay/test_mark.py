@@ -93,6 +93,16 @@ def test_a_call_that_a_real_provider_answered_is_still_spend(make_app, original,
     assert app.report()["data"]["costUsd"] == 12
 
 
+def test_a_replay_that_went_live_counts_as_a_run_but_is_no_whole_trial(app, original):
+    with replay(original, live_tools="weather"), app.span("agent", agent_attributes()):
+        ask(WEATHER[:2])
+        work(app, "partly")
+        work(app, "partly", **{"gen_ai.response.id": "resp_1"})
+    source = analysis.Source(app.path, on_problem=lambda _: None)
+    assert analysis.stats(source, where="went_live=true")["total"]["cost_usd"] == 12
+    assert analysis.compare(source, by="variant")["left_out"]["partly played back"] == 1
+
+
 def test_the_mark_is_kept_without_content(make_app, original):
     app = make_app(content=False)
     with replay(original, live_tools="weather"):

@@ -79,8 +79,8 @@ def check(
     if max_error_rate is not None:
         whole = data.tally.by()[()]
         retries = plural(whole.retries, "retried attempt")
-        about = f"error rate ({len(whole.errors):,} of {plural(whole.calls, 'call')}, and {retries})"
-        rate, blame = len(whole.errors) / whole.calls, Counter(whole.errors)
+        about = f"error rate ({whole.errors:,} of {plural(whole.calls, 'call')}, and {retries})"
+        rate, blame = whole.errors / whole.calls, Counter(whole.by_run.errors)
         checks.append(data.against_limit("max_error_rate", about, rate, max_error_rate, percent, blame))
     if max_p95_ms is not None:
         checks += _p95(data, max_p95_ms)
@@ -179,9 +179,11 @@ def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
     # Taken together, many quick tool calls would hide a slow model.
     for key, group in sorted(data.tally.by("type").items()):
         about = f"p95 of {key[0].replace('_', ' ')}s"
-        p95 = quantile(group.ordered, 0.95) if group.durations else 0
-        verdict = data.against_limit("max_p95_ms", about, p95, limit, duration, slower_than(limit, group))
-        if verdict["status"] == "passed" and (untimed := group.calls - len(group.durations)):
+        p95 = quantile(group.ordered, 0.95) if group.ordered else 0
+        verdict = data.against_limit(
+            "max_p95_ms", about, p95, limit, duration, slower_than(limit, group.by_run)
+        )
+        if verdict["status"] == "passed" and (untimed := group.calls - len(group.ordered)):
             verdict = data.verdict(
                 "max_p95_ms", "unknown", f"{about}: {plural(untimed, 'call')} with no duration"
             )

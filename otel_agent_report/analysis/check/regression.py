@@ -153,15 +153,15 @@ def _calls(before: Sample, after: Sample) -> Iterator[_Figure]:
             if (is_detail := len(key) > 1) and not any(key[1:]):
                 continue  # Unnamed calls were judged with their type.
             of = next(filter(None, key[1:]), None) or (f"{key[0].replace('_', ' ')}s" if key else "all calls")
-            new = news[key]
-            for name, difference in call_differences(olds[key], new, names).items():
+            new = news[key].by_run
+            for name, difference in call_differences(olds[key].by_run, new, names).items():
                 if name in DURATIONS:
                     blame, is_hidden = partial(slower_than, difference.before, new), name not in PERCENTILES
                     yield _Figure(
                         name, f"{name} of {of}", difference, duration, blame, is_detail or is_hidden
                     )
                 elif name == "error_rate":
-                    about = f"error rate of {of} (with {plural(new.retries, 'retried attempt')})"
+                    about = f"error rate of {of} (with {plural(news[key].retries, 'retried attempt')})"
                     yield _Figure(name, about, difference, percent, partial(Counter, new.errors), is_detail)
                 elif difference.before or difference.after:
                     blame = partial(Counter, new.error_results)

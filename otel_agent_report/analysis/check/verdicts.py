@@ -12,7 +12,7 @@ from ..records.grouping import add_by_run, split_judging
 from ..records.parse import Call
 from ..records.selection import Selection
 from ..records.source import Source
-from ..stats.tally import OVERVIEW_FIELDS, Group, Tally
+from ..stats.tally import OVERVIEW_FIELDS, ByRun, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
@@ -105,7 +105,7 @@ class Sample:
         return self.verdict(verdict["check"], "unknown", cause, {run: 1 for run, _ in lacking})
 
 
-def slower_than(ms: float, runs: Group) -> Blame:
+def slower_than(ms: float, runs: ByRun) -> Blame:
     slowest: dict[str, float] = {}
     for run, took in zip(runs.timed, runs.durations, strict=True):
         if took > ms and took > slowest.get(run, ms):

@@ -50,11 +50,8 @@ def may_repeat(blocks: Iterable[bytes]) -> bool:
         count += len(ids)
         replaced.update([hash(step) for call in calls if call.replaces for step in call.replaces])
         instrumentations.update([call.instrumentation for call in calls])
-        if (
-            len(steps) < count
-            or len(instrumentations) > 2
-            or any(each.solo or each.background for each in calls)
-        ):
+        detached = [call for call in calls if call.solo or call.background]
+        if len(steps) < count or len(instrumentations) > 2 or detached:
             return True
     return not replaced.isdisjoint(steps)
 

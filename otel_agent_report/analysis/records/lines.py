@@ -11,7 +11,7 @@ from .parse import Call, call_of, parse_line, repaired, valid_calls
 
 OnBadLine = Callable[[int, str], None]
 MAX_LINE_BYTES = 64 * 2**20
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**18  # Larger blocks are slower, as their calls no longer fit the processor's cache.
 _INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\r?\n[ \t]")
 
 

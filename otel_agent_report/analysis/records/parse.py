@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from sys import intern
 from typing import Annotated, Any, Literal
 
@@ -134,7 +134,8 @@ def _completed(calls: list[Call], lines: list[bytes]) -> list[Call]:
         run = call.prompt_id
         if run is None or len(run) < _GLOBAL_ID_CHARS:  # Other programs number prompts within a session.
             run = f"{call.session_id}\0{run}"
-        call.line, call.run = line, intern(run)
+        call.run = intern(run)  # So that what keeps the run of each call holds one copy.
+        call.line = line
     return calls
 
 
@@ -160,19 +161,15 @@ def repaired(record: Record) -> Record:
     """Convert the `CHECKED_FIELDS` of *record* to their types. Raises ValueError where that needs a guess."""
     if "resourceSpans" in record or "resourceLogs" in record:
         raise ValueError("this is OTLP, not a step record; `import` makes a report folder of it")
+    if record.get("type") not in (MODEL_CALL, TOOL_CALL, EMBEDDING_CALL, RETRIEVAL):
+        raise ValueError(f"type is neither {MODEL_CALL}, {TOOL_CALL}, {EMBEDDING_CALL} nor {RETRIEVAL}")
     for field, repair in _REPAIRS.items():
         try:
-            if (value := record.get(field)) is not None or field == "type":
+            if (value := record.get(field)) is not None:
                 record[field] = repair(value)
         except ValueError as error:
             raise ValueError(f"{field} {error}") from None
     return record
-
-
-def _type(value: Any) -> str:
-    if value not in (MODEL_CALL, TOOL_CALL, EMBEDDING_CALL, RETRIEVAL):
-        raise ValueError(f"is neither {MODEL_CALL}, {TOOL_CALL}, {EMBEDDING_CALL} nor {RETRIEVAL}")
-    return str(value)
 
 
 def _are_stamps(stamps: list[str]) -> bool:
@@ -197,26 +194,16 @@ def _error(value: Any) -> str | None:
     return None if not value else "error" if value is True else to_text(value)
 
 
-def _amount(value: Any) -> float | None:
-    if value in ("", "NaN"):
-        return None
+def _number(kind: Any, noun: str, value: Any) -> Any:
     try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = -1
-    if isinstance(value, bool) or not 0 <= number <= _LARGEST:
-        raise ValueError(f"is not a plain number from 0 to {_LARGEST:,}")
-    return number
+        return None if value in ("", "NaN") else msgspec.convert(value, kind, strict=False)
+    except msgspec.ValidationError:
+        raise ValueError(f"is not a {noun} from 0 to {_LARGEST:,}") from None
 
 
-def _count(value: Any) -> int | None:
-    if (number := _amount(value)) is not None and not number.is_integer():
-        raise ValueError("is not a whole number")
-    return None if number is None else int(number)
-
-
+_amount, _count = partial(_number, _Amount, "plain number"), partial(_number, _Count, "whole number")
 _REPAIRS: dict[str, Callable[[Any], Any]] = {
-    "type": _type,
+    "type": str,
     "ts": _stamp,
     **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent"), to_text),
     **dict.fromkeys(("retriever", "evaluation", "replay_of", "state"), to_text),

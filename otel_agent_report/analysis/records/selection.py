@@ -97,13 +97,14 @@ class Selection:
     skips_replays: bool = False
 
     def calls(self, calls: list[Call], reader: Callable[[str], Reader]) -> list[Call]:
-        return self._apply([call for call in calls if not (self.skips_replays and call.replay_of)], reader)
+        if self.skips_replays:
+            calls = [call for call in calls if not call.replay_of]
+        return self._apply(calls, reader)
 
     def runs(self, runs: Iterable[Entry]) -> list[Entry]:
-        counted = [
-            run for run in runs if not (self.skips_replays and "replay_of" in run) or "went_live" in run
-        ]
-        return self._apply(counted, all_values_reader)
+        if self.skips_replays:
+            runs = (run for run in runs if "replay_of" not in run or "went_live" in run)
+        return self._apply(list(runs), all_values_reader)
 
     def _apply(self, items: list[T], reader: Callable[[str], Reader]) -> list[T]:
         if self.since or self.until:

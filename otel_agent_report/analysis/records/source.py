@@ -4,10 +4,10 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 from operator import attrgetter
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from ..._log import OnProblem, logger
 from ..._writers import flush_writers
@@ -21,20 +21,12 @@ from ...prices import PricesArgument, price_table
 from ...store.folder import Folder, not_a_report_folder
 from ...store.index_rows import Row
 from ...store.writer_lock import claims
-from .fields import (
-    BUILT_IN,
-    Entry,
-    Reader,
-    depends_on_prices,
-    entry_of,
-    has_value,
-    is_of_run,
-    meta_name,
-    reader,
-)
+from .fields import BUILT_IN, Entry, Reader, depends_on_prices, entry_of, has_value, is_of_run, meta_name
+from .fields import reader as field_reader
 from .files import STANDARD_INPUT, OnProgress, RecordFiles, record_files_in
 from .journals import lagging_runs, missing_days
 from .parse import CHECKED_FIELDS, Call
+from .pricing import priced, priced_rows
 from .selection import Selection, When, Where, select
 
 _CLOSED_FIELDS = {
@@ -67,7 +59,7 @@ class Source:
         self.files = RecordFiles(on_problem)
         self.folders: list[Folder] = []
         self.has_bare_files = False  # Whether some records come from outside a report folder.
-        self.reader = cache(self._reader)
+        self._of_runs: dict[str, dict[str, Any]] = {}  # For some fields, the value of each run.
         self._noted: set[str] = set()
         for path in self.paths:
             self._add(path)
@@ -131,8 +123,6 @@ class Source:
     def _priced_rows(self) -> dict[str, Row]:
         if self.prices is None:
             return self.rows
-        from .pricing import priced_rows  # Slow to import.
-
         files = RecordFiles(lambda _: None)  # Not `self.files`, which may be half read.
         for folder in self.folders:
             files.add(record_files_in(folder.steps), folder)
@@ -151,12 +141,15 @@ class Source:
             return []
         return selection.runs(self.entries(ids, *selection.fields))
 
-    def _reader(self, field: str) -> Reader:
+    def reader(self, field: str) -> Reader:
         """Reads *field* from a call, or from the call's run."""
-        read = attrgetter(field) if field in CHECKED_FIELDS else reader(field)
+        read = attrgetter(field) if field in CHECKED_FIELDS else field_reader(field)
         if not is_of_run(field):
             return read
-        values = {run["prompt_id"]: read(run) for run in self.entries(self.rows, field)}
+        if (values := self._of_runs.get(field)) is None:
+            values = self._of_runs[field] = {
+                run["prompt_id"]: read(run) for run in self.entries(self.rows, field)
+            }
         read_own = (lambda _: None) if field.startswith("run.") else read  # As in another program's log.
         return lambda call: values[call.run] if call.run in values else read_own(call)
 
@@ -244,8 +237,6 @@ class Source:
             if repeats:
                 calls = [call for call in calls if (call.run, call.step_id) not in repeats]
             if self.prices:
-                from .pricing import priced
-
                 calls = [priced(call, self.prices) for call in calls]
             yield calls
 

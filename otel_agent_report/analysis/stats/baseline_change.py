@@ -9,7 +9,7 @@ from ..compare.trials import ORIGINAL, default_case, trials_of, with_originals
 from ..records.fields import Entry
 from ..scores import lower_scores
 from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
-from .tally import Group
+from .tally import ByRun
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95}
 DURATIONS = (*PERCENTILES, "mean duration")
@@ -19,7 +19,7 @@ _LEAST_RATIO = 1.1
 _FOR_SCORES = 0.8  # Their share of the chance of a false alarm, so that many tools do not hide a lost score.
 
 
-def call_differences(old: Group, new: Group, figures: Collection[str]) -> dict[str, Difference]:
+def call_differences(old: ByRun, new: ByRun, figures: Collection[str]) -> dict[str, Difference]:
     """*figures* are among `DURATIONS` and `RATES`."""
     found: dict[str, Difference] = {}
     if old.durations and new.durations and (wanted := [name for name in PERCENTILES if name in figures]):
@@ -29,7 +29,7 @@ def call_differences(old: Group, new: Group, figures: Collection[str]) -> dict[s
             found["mean duration"] = Unpaired(olds.means(), news.means())
     for name, failed in RATES.items():
         if name in figures:
-            sides = [(Counter(failed(side)), Counter(side.runs)) for side in (old, new)]
+            sides = [(Counter(failed(side)), Counter(side.calls)) for side in (old, new)]
             counts = ([(errors[run], size) for run, size in calls.items()] for errors, calls in sides)
             found[name] = pooled_rates(*counts)
     return found

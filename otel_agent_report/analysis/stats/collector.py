@@ -153,7 +153,7 @@ class Stats:
                 if (key := tuple(map(entry.get, by))) in olds and key in news:
                     # A replay's tools take no time.
                     times = () if has_replays and entry.get("type") != MODEL_CALL else PERCENTILES
-                    found = call_differences(olds[key], news[key], (*times, "error_rate"))
+                    found = call_differences(olds[key].by_run, news[key].by_run, (*times, "error_rate"))
                     judged += [(entry, *each) for each in found.items()]
         quality, others = judge_apart(
             pairing.differences(measures), [each for *_, each in judged], both_ways=True
@@ -191,7 +191,7 @@ class Stats:
         if not self._given_by:
             return {}
         groups = defaultdict(Group, self._by_start.by(*self._by))
-        members = defaultdict(set, {key: set(group.runs) for key, group in groups.items()})
+        members = defaultdict(set, {key: set(group.by_run.calls) for key, group in groups.items()})
         # A run that made no call of its own still belongs to its variant, day or session.
         for run in self._source.entries(self._all_runs - self._tally.runs):
             key = tuple(label(reader(field)(run)) for field in self._by)
@@ -213,7 +213,7 @@ class Stats:
             group = groups.get(key) or Group()
             figures, labels = group.figures(), dict(zip(by, key, strict=True))
             if self._given_by:
-                figures |= _gaps_of_runs(self._rows(set(group.runs))) | whole_runs.get(key, {})
+                figures |= _gaps_of_runs(self._rows(set(group.by_run.calls))) | whole_runs.get(key, {})
             # A label comes first, and wins over a figure of its name.
             entry = {**labels, **figures, **labels}
             if key in baseline:

@@ -3,12 +3,12 @@
 import heapq
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from math import fsum
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...model.sums import Sum
 from ...model_names import without_release
@@ -26,43 +26,57 @@ _SLOW_FIELDS = ("ts", "prompt_id", "session_id", "type", "tool", "model", "retri
 _CALL_COUNTS = ("model_calls", "tool_calls", "embedding_calls", "retrievals")  # A group says `calls`.
 
 
+class ByRun(NamedTuple):
+    """A group's calls with their runs: runs are independent, and the calls of one run are not."""
+
+    calls: list[str]  # The run of each call,
+    errors: list[str]  # of each that failed,
+    error_results: list[str]  # of each that returned an error,
+    timed: list[str]  # and of each of the durations.
+    durations: MutableSequence[float]
+
+
 @dataclass(slots=True)
 class Group:
-    """The figures of a set of calls. Each is kept with its run, since a run's calls are not independent."""
+    """The figures of a set of calls, which are either added or those of its *parts*."""
 
-    runs: list[str] = field(default_factory=list)  # The run of each call,
-    errors: list[str] = field(default_factory=list)  # of each that failed,
-    error_results: list[str] = field(default_factory=list)  # of each that returned an error,
-    timed: list[str] = field(default_factory=list)  # and of each of the durations.
-    durations: "array[float]" = field(default_factory=lambda: array("d"))
-    _ordered: "array[float]" = field(default_factory=lambda: array("d"))
+    parts: Sequence["Group"] = ()
+    calls: int = 0
+    errors: int = 0
     retries: int = 0
     output_bytes: int | None = None
     total: Sum = field(default_factory=Sum)
     slowest: list[SlowCall] = field(default_factory=list)  # At most one.
-    parts: Sequence["Group"] = ()  # If it was merged from others.
+    _added: ByRun = field(default_factory=lambda: ByRun([], [], [], [], array("d")))
+    _ordered: Sequence[float] = ()
 
     @property
-    def calls(self) -> int:
-        return len(self.runs)
+    def by_run(self) -> ByRun:
+        if not self.parts:
+            return self._added
+        return ByRun(
+            *(list(chain(*lists)) for lists in zip(*(part.by_run for part in self.parts), strict=True))
+        )
 
     @property
     def ordered(self) -> Sequence[float]:
-        """The durations in rising order. Those of merged groups are sorted stretches, which merge quickly."""
-        if len(self._ordered) < len(self.durations):
+        """The durations in rising order. Those of the parts are sorted stretches, which merge quickly."""
+        if not self._ordered:
             self._ordered = array(
-                "d", sorted(chain(*(part.ordered for part in self.parts)) if self.parts else self.durations)
+                "d", sorted(chain(self._added.durations, *(part.ordered for part in self.parts)))
             )
         return self._ordered
 
     def add(self, calls: list[Call]) -> None:
-        """*calls* are all of one type."""
+        """*calls* are all of one type. Add them all before reading any figure."""
         add_calls(self.total, calls)
-        self.runs += [call.run for call in calls]
-        self.errors += [call.run for call in calls if call.error]
-        self.error_results += [call.run for call in calls if call.error_result]
-        self.timed += [call.run for call in calls if call.duration_ms is not None]
-        self.durations.fromlist([call.duration_ms for call in calls if call.duration_ms is not None])
+        runs, errors, error_results, timed, durations = self._added
+        runs += [call.run for call in calls]
+        errors += [call.run for call in calls if call.error]
+        error_results += [call.run for call in calls if call.error_result]
+        timed += [call.run for call in calls if call.duration_ms is not None]
+        durations += array("d", [call.duration_ms for call in calls if call.duration_ms is not None])
+        self.calls, self.errors = len(runs), len(errors)
         self.retries += sum([call.attempts - 1 for call in calls if call.attempts])
         if sizes := [call.output_bytes for call in calls if call.output_bytes is not None]:
             self.output_bytes = (self.output_bytes or 0) + sum(sizes)
@@ -81,9 +95,9 @@ class Group:
         return {name: figure for name, figure in figures.items() if name not in _CALL_COUNTS}
 
     def figures(self) -> Entry:
-        figures: Entry = {"calls": self.calls, "errors": len(self.errors)}
+        figures: Entry = {"calls": self.calls, "errors": self.errors}
         if self.calls:
-            figures["error_rate"] = round(len(self.errors) / self.calls, 6)
+            figures["error_rate"] = round(self.errors / self.calls, 6)
         figures["retries"] = self.retries
         if times := self.ordered:
             p50, p95, p99 = (round_ms(quantile(times, share)) for share in (0.5, 0.95, 0.99))
@@ -100,19 +114,16 @@ class Group:
 def merged(groups: Sequence[Group]) -> Group:
     if len(groups) == 1:
         return groups[0]
-    whole = Group(parts=groups)
-    for group in groups:
-        whole.runs += group.runs
-        whole.errors += group.errors
-        whole.error_results += group.error_results
-        whole.timed += group.timed
-        whole.durations += group.durations
-        whole.retries += group.retries
-        if group.output_bytes is not None:
-            whole.output_bytes = (whole.output_bytes or 0) + group.output_bytes
-        whole.total.add(group.total)
-        whole.slowest = sorted(whole.slowest + group.slowest)[:1]
-    return whole
+    sizes = [group.output_bytes for group in groups if group.output_bytes is not None]
+    return Group(
+        groups,
+        calls=sum(group.calls for group in groups),
+        errors=sum(group.errors for group in groups),
+        retries=sum(group.retries for group in groups),
+        output_bytes=sum(sizes) if sizes else None,
+        total=Sum.total(group.total for group in groups),
+        slowest=sorted(call for group in groups for call in group.slowest)[:1],
+    )
 
 
 class Tally:

@@ -61,13 +61,13 @@ def charts(result: Entry, batches: Iterable[list[Call]]) -> list[Chart]:
     tally = Tally(readers, readers.__getitem__)
     for batch in batches:
         tally.add([call for call in batch if call.ts])
-    calls = {start: [group.calls, len(group.errors)] for (start,), group in tally.by("slot").items()}
+    calls = {start: [group.calls, group.errors] for (start,), group in tally.by("slot").items()}
     tokens = {}
     times: dict[str, dict[int, list[float]]] = {MODEL_CALL: {}, TOOL_CALL: {}}
     for (start, kind), group in tally.by("slot", "type").items():
         if kind == MODEL_CALL and "tokens" in (usage := group.usage()):
             tokens[start] = [usage["tokens"], usage.get("cached_tokens", 0)]
-        if kind in times and group.durations:
+        if kind in times and group.ordered:
             times[kind][start] = [quantile(group.ordered, share) for share in (0.95, 0.5)]
     per, count = _WIDTHS_MS[width], "{:,.0f}".format
     wanted = (
