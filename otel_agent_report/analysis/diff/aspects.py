@@ -134,18 +134,19 @@ class NoiseFilter:
         noise: list[Change] = []
         for field in sorted(old | new, key=lambda name: name in RESULTS):
             before, after = old.get(field, ""), new.get(field, "")
-            if before == after:
+            if before == after or (as_given := (field, before, after)) in self._reported:
                 continue
+            is_resent = field.startswith(_IN_EVERY_CALL)  # Then a difference is reported only once.
             # Looking for noise is slow, and most texts differ in their punctuation too.
-            may_be_noise = punctuation_of(before.encode()) == punctuation_of(after.encode())
-            if (may_be_noise or field.startswith(_IN_EVERY_CALL)) and not counts_in_full(
-                kind, field, before, after
-            ):
+            may_be_noise = (
+                len({punctuation_of(each.encode(errors="replace")) for each in (before, after)}) == 1
+            )
+            if (may_be_noise or is_resent) and not counts_in_full(kind, field, before, after):
                 name = field.removeprefix("meta ")  # A value may be noise by its name alone.
                 before, after = without_noise(f"{name}={before}"), without_noise(f"{name}={after}")
-            if (key := (field, before, after)) not in self._reported:
+            if (field, before, after) not in self._reported:
                 change = {"field": field, "before": old.get(field), "after": new.get(field)}
                 (noise if before == after or field == "reasoning" else changes).append(change)
-            if field.startswith(_IN_EVERY_CALL):
-                self._reported.add(key)
+            if is_resent:
+                self._reported |= {as_given, (field, before, after)}
         return changes, noise

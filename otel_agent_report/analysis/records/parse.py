@@ -205,8 +205,8 @@ _amount, _count = partial(_number, _Amount, "plain number"), partial(_number, _C
 _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "type": str,
     "ts": _stamp,
-    **dict.fromkeys(("session_id", "prompt_id", "tool", "model", "agent"), to_text),
-    **dict.fromkeys(("retriever", "evaluation", "replay_of", "state"), to_text),
+    **dict.fromkeys(("session_id", "prompt_id", "step_id", "workflow", "agent"), to_text),
+    **dict.fromkeys(("tool", "model", "retriever", "evaluation", "replay_of", "state"), to_text),
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
     **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),

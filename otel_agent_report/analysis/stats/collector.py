@@ -74,6 +74,7 @@ class Stats:
             self._add(calls)
         self.runs = self._tally.runs | self._judges.runs  # The keys of those with a counted call.
         self._all_runs = self.runs | {run["prompt_id"] for run in source.runs_without_calls(selection)}
+        self._gaps = _gaps_of_runs(self._rows(self._all_runs))
 
     def _add(self, calls: list[Call]) -> None:
         own, judging = split_judging(calls)
@@ -98,7 +99,7 @@ class Stats:
         return read if field in TIME_PARTS else self._source.reader(field)
 
     def result(self, baseline: "Stats | None" = None) -> dict[str, Any]:
-        source, rows = self._source, self._rows(self._all_runs)
+        source, rows, gaps = self._source, self._rows(self._all_runs), self._gaps
         groups, types, judges = (
             self._tally.by(*self._by),
             self._tally.by("type"),
@@ -106,10 +107,9 @@ class Stats:
         )
         old_groups, old_types = (baseline._tally.by(*by) if baseline else {} for by in (self._by, ("type",)))
         result: Entry = {"by": list(self._by), **self._extent(), "bad_lines": source.bad_lines}
-        result["groups"] = self._entries(self._by, groups, old_groups, self._whole_runs())
+        result["groups"] = self._entries(self._by, groups, old_groups, self._whole_runs(groups))
         result["types"] = self._entries(("type",), types, old_types)
         uncounted = () if "evaluation" in self._given_by else judges.values()
-        gaps = _gaps_of_runs(rows)
         result["total"] = merged([*types.values(), *uncounted]).figures() | gaps
         if judges:
             result["judging"] = merged(list(judges.values())).figures()
@@ -186,11 +186,11 @@ class Stats:
         ]
         return sorted(spent, key=lambda entry: (-entry.get("tokens", 0), str(entry["agent"])))
 
-    def _whole_runs(self) -> dict[Key, Entry]:
+    def _whole_runs(self, groups: dict[Key, Group]) -> dict[Key, Entry]:
         """For each group of `by`, the figures of its runs."""
         if not self._given_by:
             return {}
-        groups = defaultdict(Group, self._by_start.by(*self._by))
+        groups = defaultdict(Group, groups if self._by_start is self._tally else self._by_start.by(*self._by))
         members = defaultdict(set, {key: set(group.by_run.calls) for key, group in groups.items()})
         # A run that made no call of its own still belongs to its variant, day or session.
         for run in self._source.entries(self._all_runs - self._tally.runs):
@@ -212,8 +212,9 @@ class Stats:
         for key in groups.keys() | baseline.keys() | whole_runs.keys():
             group = groups.get(key) or Group()
             figures, labels = group.figures(), dict(zip(by, key, strict=True))
-            if self._given_by:
-                figures |= _gaps_of_runs(self._rows(set(group.by_run.calls))) | whole_runs.get(key, {})
+            if self._given_by and self._gaps:
+                figures |= _gaps_of_runs(self._rows(set(group.by_run.calls)))
+            figures |= whole_runs.get(key, {})
             # A label comes first, and wins over a figure of its name.
             entry = {**labels, **figures, **labels}
             if key in baseline:

@@ -180,7 +180,7 @@ def slowest_of(known: list[SlowCall], calls: list[Call], count: int) -> list[Slo
     if not slow:
         return known
     floor = min(heapq.nlargest(count, [ms for ms, _ in slow]))
-    new = [(-ms, *[str(call.get(name) or "") for name in _SLOW_FIELDS]) for ms, call in slow if ms >= floor]
+    new = [(-ms, *[getattr(call, name) or "" for name in _SLOW_FIELDS]) for ms, call in slow if ms >= floor]
     return sorted(known + new)[:count]
 
 
