@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import textwrap
@@ -264,3 +265,14 @@ def run_program(directory, source, *, code=0, **options):
             process.kill()
     assert process.returncode == code, errors
     return errors
+
+
+def socket_of_nobody():
+    """A socket belongs to the user who made it."""
+    if sys.platform != "linux" or os.geteuid() != 0:
+        pytest.skip("only root can act as another user, and only Linux names a socket's owner")
+    os.seteuid(65534)
+    try:
+        return socket.socket()
+    finally:
+        os.seteuid(0)

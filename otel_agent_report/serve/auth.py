@@ -11,11 +11,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from .peer import Address, is_own_socket
+from .._peer import Address, can_tell_users, is_own_socket
 
 _HOST = re.compile(r"(?:\[([^\]]+)\]|([^:]+))(?::\d+)?")
 _NO_GRPC = "this server takes OTLP over HTTP, not gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"
-_OTHER_USER = "this server answers only the user who started it; to let others in, give it a --token"
+_OTHER_USER = "only the user who started this server may read; to let others in, give it a --token"
 _NO_TOKEN = (
     "this server needs its token: open the link that it printed, or send the header "
     "`Authorization: Bearer <token>`"
@@ -30,27 +30,26 @@ def is_loopback(host: str) -> bool:
 
 
 class Access:
-    """Admits those who have the *token*, or else only this user.
+    """Admits those who have the *token*. With none, any local sender is admitted, and only this user reads.
 
-    Where the system cannot tell users apart, readers need a token that is made here. Senders then need none,
-    since an exporter is set up before the server starts.
+    Where the system cannot tell users apart, readers need a token that is made here.
     """
 
     def __init__(self, token: str | None, listening_on: Address) -> None:
         self._is_local = token is None
-        knows_users = is_own_socket(listening_on, (listening_on[0], 0))
-        self.token = token or (None if knows_users else secrets.token_urlsafe(16))
+        self.token = token or (None if can_tell_users(listening_on) else secrets.token_urlsafe(16))
 
     def check(self, request: Request) -> Response | None:
         """Raise if the request is refused. A link with the token gets a redirect that sets the cookie."""
         if request.method == "PRI":  # How HTTP/2, and so gRPC, opens a connection.
             raise HTTPException(505, _NO_GRPC)
         self._check_host_and_origin(request)
-        if self.token is None:
-            if not (request.client and is_own_socket(request.client, request.scope["server"])):
-                raise HTTPException(403, _OTHER_USER)
-        elif not (self._is_local and request.method == "POST"):
+        if self._is_local and request.method == "POST":  # A Collector often runs as a user of its own.
+            return None
+        if self.token is not None:
             return _check_token(request, self.token)
+        if not (request.client and is_own_socket(request.client, request.scope["server"])):
+            raise HTTPException(403, _OTHER_USER)
         return None
 
     def _check_host_and_origin(self, request: Request) -> None:

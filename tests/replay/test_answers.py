@@ -10,6 +10,7 @@ from functools import partial
 
 import pytest
 from replay.replaying import WEATHER, ask, calls, post, record, result, says, system, turns, user
+from support import socket_of_nobody
 
 import otel_agent_report
 from otel_agent_report import ReplayError, chat, load_run
@@ -288,6 +289,13 @@ def test_what_is_no_replayable_call_is_refused(weather, body, path, status, caus
 def test_a_web_page_cannot_read_the_recording_under_its_own_host_name(weather):
     with replay(weather):
         assert post({"messages": WEATHER[:2]}, Host="page.test")[0] == 403
+        ask(WEATHER[:2])
+
+
+def test_another_user_cannot_read_the_recording(weather):
+    with socket_of_nobody() as other, replay(weather) as model:
+        other.connect(model.server_address)
+        assert other.recv(1) == b""  # It is closed before anything is read.
         ask(WEATHER[:2])
 
 

@@ -1,6 +1,5 @@
 """Starting the server, and access control. Every request goes to this test's own server on loopback."""
 
-import os
 import re
 import socket
 import subprocess
@@ -8,9 +7,10 @@ import sys
 
 import pytest
 from serve.serving import PROTOBUF, encoded, posix_only, run_id, small_run
+from support import socket_of_nobody
 
+from otel_agent_report._peer import is_own_socket
 from otel_agent_report.cli.main import main
-from otel_agent_report.serve.peer import is_own_socket
 from otel_agent_report.serve.server import url_of
 
 TOKEN = "correct+horse/battery=staple"
@@ -37,15 +37,9 @@ def test_every_name_of_loopback_is_let_in(server):
         assert "Access-Control-Allow-Origin" not in answer.headers
 
 
-@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="only root can act as another user")
-def test_another_user_can_neither_read_nor_send_without_a_token(start_server):
+def test_another_user_can_send_but_not_read_without_a_token(start_server):
     def ask_as_nobody(server, method, path, body=None, headers=()):
-        os.seteuid(65534)  # A socket belongs to the user who made it.
-        try:
-            own = socket.socket()
-        finally:
-            os.seteuid(0)
-        with own, server.connect() as connection:
+        with socket_of_nobody() as own, server.connect() as connection:
             own.connect(("127.0.0.1", server.port))
             connection.sock = own
             connection.request(method, path, body, dict(headers))
@@ -54,10 +48,9 @@ def test_another_user_can_neither_read_nor_send_without_a_token(start_server):
     server, body = start_server(), encoded(*small_run(2))
     server.send(*small_run(1))
     assert {ask_as_nobody(server, "GET", path) for path in [*PAGES, "/stats", "/search?text=book"]} == {403}
-    assert ask_as_nobody(server, "POST", "/v1/traces", body, PROTOBUF) == 403
-    assert "give it a --token" in server.stderr()
-    assert server.report()["runId"] == run_id(1)
-    assert ask_as_nobody(start_server("--token", TOKEN), "POST", "/v1/traces", body, PROTOBUF | BEARER) == 200
+    assert ask_as_nobody(server, "POST", "/v1/traces", body, PROTOBUF) == 200
+    assert {ask_as_nobody(server, "POST", path, b"") for path in [*PAGES, "/search?text=book"]} == {405}
+    assert ask_as_nobody(start_server("--token", TOKEN), "GET", "/live", None, BEARER) == 200
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux names a socket's owner")

@@ -14,6 +14,10 @@ _REQUEST = struct.Struct("=IHH8xBB6x2s2s16s16s4xq")
 _REPLY = struct.Struct("=4xH16x2s56xII")  # The message's type, the remote port, the owner and the inode.
 
 
+def can_tell_users(listening_on: Address) -> bool:
+    return is_own_socket(listening_on, (listening_on[0], 0))
+
+
 def is_own_socket(local: Address, remote: Address) -> bool:
     """Whether the TCP socket with these ends is open, and is this user's or root's. False if unknown."""
     if sys.platform != "linux":
