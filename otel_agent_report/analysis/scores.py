@@ -8,6 +8,7 @@ from typing import Any
 
 from ..model.scores import names_a_fault
 from .records.fields import Entry
+from .records.grouping import grouped
 from .table import Table, figure, table, text
 from .wording import number_text, percent
 
@@ -65,10 +66,8 @@ def score_summaries(
     summaries = {name: summarise(values) for name, values in score_values(runs).items()}
     rates = (name for name, summary in summaries.items() if "pass_rate" in summary)
     if booleans := [name for name in rates if not (name in lower or names_a_fault(name, True))]:
-        cases = defaultdict(list)
-        for run in runs:
-            if (case := (case_of or _case_and_variant)(run)) is not None:
-                cases[case].append(run)
+        cases = grouped(runs, case_of or _case_and_variant)
+        cases.pop(None, None)
         for name in booleans if len(cases) < len(runs) else ():
             summaries[name] |= _reliability(name, cases.values())
     return summaries

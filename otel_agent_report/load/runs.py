@@ -57,10 +57,8 @@ def load_runs(dir: StrPath = "report", *, prices: PricesArgument = None) -> list
     _require_folder(dir)
     runs, table = [], price_table(prices)
     for run_id in _matches(dir, ""):
-        try:
+        with suppress(FileNotFoundError):  # Pruned meanwhile, or its first step is not written yet.
             runs.append(load_from(dir, run_id, table))
-        except FileNotFoundError:
-            continue  # Pruned meanwhile, or its first step is not written yet.
     return sorted(runs, key=lambda run: (run.start_ms, run.run_id))
 
 

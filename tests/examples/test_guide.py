@@ -37,6 +37,9 @@ def example(tmp_path):
                 name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")
             }
             variables |= dict(each.split("=") for each in model.stdout.readline().split())
+            # Collecting garbage takes a quarter of the time of each start.
+            (tmp_path / "sitecustomize.py").write_text("import gc; gc.disable()")
+            variables["PYTHONPATH"] = str(tmp_path)
             path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
             # Other installed plugins take half a second to load.
             variables |= {

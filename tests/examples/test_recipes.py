@@ -31,7 +31,7 @@ def follow(run_example, tmp_path):
                 done = command(first, *rest, cwd=tmp_path)
                 assert (done.returncode, done.stderr) == (int(first == "compare"), ""), done.stdout
             else:
-                before = {"python": (sys.executable,), "pytest": PYTEST}[program]
+                before = {"python": (), "pytest": PYTEST}[program]
                 if line not in already_run:
                     already_run[line] = run_example(
                         first.removeprefix("examples/"), *rest, before=before, code=code

@@ -133,7 +133,8 @@ def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
 
 def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     """A mean that lacks some runs can fail, but cannot pass: the runs that crashed are often unscored."""
-    if not (scores := data.scores(name)):
+    given = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in data.runs)
+    if not (scores := {run_id: value for run_id, value in given if isinstance(value, int | float)}):
         hint = f"; they have {', '.join(names)}" if (names := score_values(data.runs)) else ""
         return data.verdict(kind, "unknown", f"score {name}: no run has it as a number or a boolean{hint}")
     is_rate = all(isinstance(value, bool) for value in scores.values())
@@ -143,16 +144,13 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     sign, side = (1, "minimum") if kind == "min_score" else (-1, "maximum")
     holds = sign * (mean - bound) >= 0
     about = f"{'mean' if not is_rate else 'pass rate' if sign > 0 else 'rate'} of {name}"
-    unscored = data.all_runs - scores.keys()
-    if holds and unscored:
-        cause = (
-            f"{about}: {plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
-        )
-        return data.verdict(kind, "unknown", cause, dict.fromkeys(unscored, 1))
     word = "meeting" if holds else "under" if sign > 0 else "over"
     message = f"{about} ({plural(len(scores), 'run')}): {show(mean)}, {word} the {side} of {show(bound)}"
     blame = {run: gap for run, score in scores.items() if (gap := sign * (bound - score)) > 0}
-    return data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
+    verdict = data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
+    unscored = data.all_runs - scores.keys()
+    cause = f"{plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
+    return data.doubted(verdict, about, cause, unscored) if unscored else verdict
 
 
 def _spending(data: Sample, field: str, total: float | None, each: float | None) -> Iterator[Verdict]:
@@ -165,14 +163,14 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
         about += f" (judging is {judging.text(field)} of it)" if judging.get(field) else ""
         value, mark = whole.get(field) or 0, partial(whole.mark, field)
         verdict = data.against_limit(f"max_{name}", about, value, total, show, amounts, mark)
-        yield data.unless_partial(verdict, field, data.sums, data.judging)
+        yield data.unless_partial(verdict, about, field, data.sums, data.judging)
     if each is not None:
         over = {run: amount for run, amount in amounts.items() if amount > each}
         largest = max(data.sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
         about = f"{title} of the largest run"
         value, mark = largest.get(field) or 0, partial(largest.mark, field)
         verdict = data.against_limit(f"max_run_{name}", about, value, each, show, over, mark)
-        yield data.unless_partial(verdict, field, data.sums)
+        yield data.unless_partial(verdict, about, field, data.sums)
 
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
@@ -183,19 +181,17 @@ def _p95(data: Sample, limit: float) -> Iterator[Verdict]:
         verdict = data.against_limit(
             "max_p95_ms", about, p95, limit, duration, slower_than(limit, group.by_run)
         )
-        if verdict["status"] == "passed" and (untimed := group.calls - len(group.ordered)):
-            verdict = data.verdict(
-                "max_p95_ms", "unknown", f"{about}: {plural(untimed, 'call')} with no duration"
-            )
-        yield verdict
+        untimed = group.calls - len(group.ordered)
+        yield (
+            data.doubted(verdict, about, f"{plural(untimed, 'call')} with no duration")
+            if untimed
+            else verdict
+        )
 
 
 def _exhausted(data: Sample, limit: int) -> Verdict:
-    loops = {run["prompt_id"]: run["exhausted_loops"] for run in data.runs}
-    verdict = data.against_limit(
-        "max_exhausted", "loops that ran out", sum(loops.values()), limit, "{:,}".format, loops
-    )
-    if verdict["status"] == "passed" and data.has_unknown_runs:
-        cause = "loops that ran out: records do not include loops, so give the report folder"
-        return data.verdict("max_exhausted", "unknown", cause)
-    return verdict
+    about, loops = "loops that ran out", {run["prompt_id"]: run["exhausted_loops"] for run in data.runs}
+    verdict = data.against_limit("max_exhausted", about, sum(loops.values()), limit, "{:,}".format, loops)
+    if data.run_ids.keys() <= loops.keys():
+        return verdict
+    return data.doubted(verdict, about, "records do not include loops, so give the report folder")

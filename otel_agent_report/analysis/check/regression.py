@@ -63,7 +63,7 @@ def regressions(
     for figure, change in zip(figures, others, strict=True):
         verdict = _of_figure(after, figure, change, tolerance)
         if figure.name in SUMS:
-            yield after.unless_partial(verdict, figure.name, after.sums)
+            yield after.unless_partial(verdict, figure.about, figure.name, after.sums)
         elif not figure.is_detail or verdict["status"] != "passed":
             yield verdict
 

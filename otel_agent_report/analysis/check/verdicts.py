@@ -1,7 +1,7 @@
 """The figures that `check` judges, each traceable to its runs, and the form of a verdict."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -49,21 +49,12 @@ class Sample:
         """The keys of the selected runs, with or without calls."""
         return {*self.run_ids, *(run["prompt_id"] for run in self.runs)}
 
-    @property
-    def has_unknown_runs(self) -> bool:
-        return self.source.has_bare_files and not self.run_ids.keys() <= self.rows.keys()
-
     def add(self, calls: list[Call]) -> None:
         self.run_ids |= {call.run: call.prompt_id for call in calls}
         own, judging = split_judging(calls)
         add_by_run(self._own, own)
         add_by_run(self.judging, judging)
         self.tally.add(own)
-
-    def scores(self, name: str) -> dict[str, float]:
-        """A score by run id, for the runs where it is a number or a boolean."""
-        values = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in self.runs)
-        return {run_id: value for run_id, value in values if isinstance(value, int | float)}
 
     def verdict(
         self, name: str, status: str, message: str, blame: Blame | None = None, **figures: Any
@@ -95,14 +86,16 @@ class Sample:
         message = f"{about}: {mark(show(value))}, {word} the limit of {show(limit)}"
         return self.verdict(name, status, message, blame, value=value, limit=limit)
 
-    def unless_partial(self, verdict: Verdict, field: str, *parts: Mapping[str, Sum]) -> Verdict:
-        """A sum that lacks some calls can fail, but cannot pass."""
-        lacking = [(run, each) for part in parts for run, each in part.items() if each.is_lower_bound(field)]
-        if verdict["status"] != "passed" or not lacking:
+    def doubted(self, verdict: Verdict, about: str, cause: str, runs: Iterable[str] = ()) -> Verdict:
+        """A figure that lacks something can fail, but cannot pass."""
+        if verdict["status"] != "passed":
             return verdict
-        notes = Sum.total(each for _, each in lacking).notes()
-        cause = f"{verdict['message'].partition(': ')[0]}: the figure is a lower bound. {' '.join(notes)}"
-        return self.verdict(verdict["check"], "unknown", cause, {run: 1 for run, _ in lacking})
+        return self.verdict(verdict["check"], "unknown", f"{about}: {cause}", dict.fromkeys(runs, 1))
+
+    def unless_partial(self, verdict: Verdict, about: str, field: str, *parts: Mapping[str, Sum]) -> Verdict:
+        lacking = [(run, each) for part in parts for run, each in part.items() if each.is_lower_bound(field)]
+        cause = " ".join(["the figure is a lower bound.", *Sum.total(each for _, each in lacking).notes()])
+        return self.doubted(verdict, about, cause, dict(lacking)) if lacking else verdict
 
 
 def slower_than(ms: float, runs: ByRun) -> Blame:

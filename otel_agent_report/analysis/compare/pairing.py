@@ -1,6 +1,6 @@
 """Setting a variant's trials against the baseline's, case by case, and the verdict on each measure."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from math import sqrt
 from operator import attrgetter
@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..._format import plural
 from ..records.fields import Entry
+from ..records.grouping import grouped
 from ..significance import Change, Difference, Paired, Unpaired, judge
 from ..wording import as_text
 from .trials import REQUEST, Trial
@@ -174,11 +175,7 @@ class Pairing:
 
 
 def by_case(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
-    cases = defaultdict(list)
-    for trial in trials:
-        if trial.case is not None:
-            cases[as_text(trial.case)].append(trial)
-    return dict(cases)
+    return grouped((trial for trial in trials if trial.case is not None), lambda trial: as_text(trial.case))
 
 
 def _score_names(trials: Iterable[Trial]) -> set[str]:

@@ -149,9 +149,8 @@ def _tests(result: Entry) -> Table:
     notes = [f"Runs are paired by {result['case']}."] * (True in paired)
     if result["case"] == ORIGINAL:
         notes.append("If the originals were chosen because they failed, some replays pass by chance alone.")
-    notes += ["A variant that shares no suite of cases with the baseline is judged unpaired."] * (
-        False in paired
-    )
+    if False in paired:
+        notes.append("A variant that shares no suite of cases with the baseline is judged unpaired.")
     return table("Against the baseline", columns, changes, [" ".join(notes)])
 
 

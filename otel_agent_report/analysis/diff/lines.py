@@ -112,13 +112,11 @@ def summary(result: Entry) -> list[str]:
     steps, unmatched, first = result["steps"], result["first_unmatched"], result["first_difference"]
     said = []
     if action := result["action"]:
-        turn = f", at turn {action['turn']} of {'A' if action['how'] == 'missing' else 'B'}" * bool(
-            action["turn"]
-        )
+        side = "A" if action["how"] == "missing" else "B"
+        turn = f", at turn {action['turn']} of {side}" if action["turn"] else ""
         said.append(f"The first action that differs{turn}: {action_text(action)}.")
-        said += [f"{action['others']:,} more {'differs' if action['others'] == 1 else 'differ'} too."] * bool(
-            action["others"]
-        )
+        if others := action["others"]:
+            said.append(f"{others:,} more {'differs' if others == 1 else 'differ'} too.")
     if first is not None and first != result["first_action"]:
         step = steps[first]
         fields = [change["field"] for change in step["changes"] if not change["field"].startswith("meta ")]

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from ..._format import duration, one_line, plural
@@ -119,10 +120,8 @@ class Pattern(Generic[K]):
 
 def load_all(rows: Iterable[Row], prices: PriceTable | None = None) -> Iterator[Run]:
     for row in rows:
-        try:
+        with suppress(FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
             yield load_from(row["folder"], row["id"], prices)
-        except (FileNotFoundError, ValueError):  # Pruned or damaged; the records still count.
-            continue
 
 
 def stake(finding: Finding) -> str:

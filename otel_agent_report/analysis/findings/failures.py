@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from statistics import median
 
 from ..._format import plural
@@ -9,6 +10,7 @@ from ...model.error_kinds import BUG, SERVICE_TROUBLE
 from ...store.index_rows import Row
 from ...tree.signals.replies import NEVER_RAN, UNANSWERED
 from ..error_signature import error_outside_calls, error_signature, parameter_in
+from ..records.grouping import grouped
 from ..records.parse import Call
 from .evidence import ErrorTexts, Evidence, Finding, Pattern, Totals, load_all
 from .runs import RunCalls
@@ -157,11 +159,9 @@ class Cycles(Pattern[tuple[str, ...]]):
     """By the tools of the cycle."""
 
     def add_run(self, run: RunCalls) -> None:
-        cycles: dict[str, list[Call]] = {}
-        for call in run.tools:
-            if call.cycle_of:
-                cycles.setdefault(call.cycle_of, []).append(call)
-        for repeats in cycles.values():
+        for repeats in grouped(
+            [call for call in run.tools if call.cycle_of], attrgetter("cycle_of")
+        ).values():
             tools = tuple(sorted({call.name for call in repeats}))
             for call in repeats:
                 self.cases[tools].add_failure(run, call)

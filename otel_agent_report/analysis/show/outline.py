@@ -159,12 +159,9 @@ class Outline:
     def _warnings(self, node: Node) -> list[str]:
         """The marks of the step, and of the model call that shares its line."""
         turn = self.turn_of.get(node)
-        shares_line = turn and turn.chat and turn.opener is node is not turn.chat
-        return [
-            word
-            for each in ([turn.chat, node] if turn and turn.chat and shares_line else [node])
-            for word in _marks(each)
-        ]
+        if turn and turn.chat and turn.opener is node is not turn.chat:
+            return _marks(turn.chat) + _marks(node)
+        return _marks(node)
 
     def _line(self, node: Node, depth: int, note: str, width: int) -> str:
         turn = self.turn_of.get(node)

@@ -9,7 +9,6 @@ from typing import Any
 from ..._compare import common_start, differing_lines
 from ..._format import duration, plural
 from ..._times import moment_of_ms
-from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run, retried_attempts
 from ...load.runs import StrPath, as_run, load_run
 from ...model.signals import SIGNALS
@@ -199,9 +198,8 @@ def _turns(outline: Outline, wanted: slice, size: Size) -> Iterator[str]:
             if turn.chat is not None and node is turn.chat:
                 roles = ("user", "system") if "continues" in node.data else ("user",)
                 heard = [each for each in outline.run.conversations.heard(node.id) if each.role in roles]
-                yield from titled(
-                    "New in the prompt", "\n".join(map(_without_results, heard)).strip(), size.chars
-                )
+                text = "\n".join(message_text(each, results=False) for each in heard)
+                yield from titled("New in the prompt", text.strip(), size.chars)
                 yield from _reply(turn.chat, "", size, shown=turn.tools)
             else:
                 yield from titled("Input", readable(node.input), size.chars)
@@ -233,10 +231,6 @@ def _step(outline: Outline, node: Node, size: Size) -> Iterator[str]:
     yield from (f"Note: {code(note, 400)}" for note in node.data.get("notes", ()))
     if steps := outline.text(node, size):
         yield f"## Steps\n{fenced(steps)}"
-
-
-def _without_results(message: Message) -> str:
-    return message_text(message, results=False)
 
 
 def _reply(chat: ChatNode | AgentNode, heading: str, size: Size, *, shown: list[Node]) -> Iterator[str]:

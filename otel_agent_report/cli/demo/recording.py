@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
@@ -47,10 +48,8 @@ def record(options: Options) -> bool:
         for minutes_ago, play, _, _ in SCENARIOS:
             clock.now_ns = now_ns
             clock.wait(-60 * minutes_ago)
-            try:
+            with suppress(support.GatewayTimeoutError):  # The run that fails.
                 play(demo)
-            except support.GatewayTimeoutError:  # The run that fails.
-                pass
         return processor.force_flush()
     finally:
         provider.shutdown()
