@@ -1,20 +1,19 @@
 """Sorting calls into groups, and adding them up."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
 
 from ...model.sums import Sum
-from .lines import read_batches
-from .parse import Call
+from .parse import Call, call_of, parse_line, repaired, valid_calls
 
 T = TypeVar("T")
-RUN = attrgetter("run")
 _PARTS = 64
-_PART_MEMORY_BYTES = 2**19
+_PART_MEMORY_BYTES = 2**18
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Any]) -> dict[Any, list[T]]:
@@ -49,13 +48,14 @@ def split_judging(calls: list[Call]) -> tuple[list[Call], list[Call]]:
 def calls_by_run(batches: Iterable[list[Call]]) -> Iterator[list[Call]]:
     """Each run's calls in start order. They wait in temporary files, which are loaded one at a time."""
     with ExitStack() as stack:
-        parts: list[Any] = [
-            stack.enter_context(SpooledTemporaryFile(_PART_MEMORY_BYTES)) for _ in range(_PARTS)
-        ]
+        parts = [stack.enter_context(SpooledTemporaryFile(_PART_MEMORY_BYTES)) for _ in range(_PARTS)]
         for calls in batches:
-            for run, of_run in grouped(calls, RUN).items():
-                parts[hash(run) % _PARTS].write(b"".join([call.line for call in of_run]))
+            for run, of_run in grouped(calls, attrgetter("run")).items():
+                parts[hash(run) % _PARTS].write(pickle.dumps((run, [call.line for call in of_run])))
         for part in parts:
+            size = part.tell()
             part.seek(0)
-            calls = [call for batch in read_batches(part, lambda *_: None) for call in batch]
-            yield from grouped(sorted(calls, key=lambda call: call.ts or ""), RUN).values()
+            for pieces in grouped((pickle.load(part) for _ in iter(part.tell, size)), itemgetter(0)).values():
+                lines = [line for _, piece in pieces for line in piece]
+                calls = valid_calls(lines) or [call_of(repaired(parse_line(line))) for line in lines]
+                yield sorted(calls, key=lambda call: call.ts or "")

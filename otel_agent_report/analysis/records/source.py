@@ -26,7 +26,6 @@ from .fields import reader as field_reader
 from .files import STANDARD_INPUT, OnProgress, RecordFiles, record_files_in
 from .journals import lagging_runs, missing_days
 from .parse import CHECKED_FIELDS, Call
-from .pricing import priced, priced_rows
 from .selection import Selection, When, Where, select
 
 _CLOSED_FIELDS = {
@@ -123,6 +122,8 @@ class Source:
     def _priced_rows(self) -> dict[str, Row]:
         if self.prices is None:
             return self.rows
+        from .pricing import priced_rows  # Slow to import.
+
         files = RecordFiles(lambda _: None)  # Not `self.files`, which may be half read.
         for folder in self.folders:
             files.add(record_files_in(folder.steps), folder)
@@ -237,6 +238,8 @@ class Source:
             if repeats:
                 calls = [call for call in calls if (call.run, call.step_id) not in repeats]
             if self.prices:
+                from .pricing import priced
+
                 calls = [priced(call, self.prices) for call in calls]
             yield calls
 
