@@ -10,7 +10,7 @@ def run_logged(words, environment, log, knows_users):
     if not knows_users:
         from otel_agent_report.serve import auth
 
-        auth.is_own_socket = lambda *_: False
+        auth.can_tell_users = lambda _: False
     os.environ.clear()
     os.environ.update(environment)
     sys.stderr = (log / "stderr").open("w", encoding="utf-8", buffering=1)
