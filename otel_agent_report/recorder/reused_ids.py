@@ -12,17 +12,13 @@ def split_off_other_run(
     spans: list[ParsedSpan], steps: Mapping[str, Step]
 ) -> tuple[list[ParsedSpan], list[ParsedSpan]]:
     """The spans that belong with *steps*, and those that belong to another run."""
-    ids = {parsed.span.id for parsed in spans}
-    if len(ids) == len(spans) and steps.keys().isdisjoint(ids):
-        return spans, []
     starts: dict[str, int] = {}
     clashes = []
     for parsed in spans:
         span = parsed.span
-        if span.id:
-            ours = steps[span.id].start_ns if span.id in steps else starts.setdefault(span.id, span.start_ns)
-            if not -_SAME_START_NS < ours - span.start_ns < _SAME_START_NS:
-                clashes.append((ours, span.start_ns))
+        ours = steps[span.id].start_ns if span.id in steps else starts.setdefault(span.id, span.start_ns)
+        if ours != span.start_ns and span.id and abs(ours - span.start_ns) >= _SAME_START_NS:
+            clashes.append((ours, span.start_ns))
     if not clashes:
         return spans, []
     our_start, their_start = min(ours for ours, _ in clashes), min(theirs for _, theirs in clashes)

@@ -10,7 +10,7 @@ from ..messages.usage import SPECIAL, read_usage_object, reconcile
 from .base import ParsedSpan
 
 _ERROR_IN_REPR = re.compile(r"\bis(?:Error|_error)(?:=|': )True\b")
-_CONTENT_IN_REPR = re.compile(r"\bcontent(?:=|': )\[")
+_CONTENT_IN_REPR = re.compile(r"content(?<=\bcontent)(?:=|': )\[")
 _COUNTS_TOKENS = re.compile(r"count.?tokens|token.?count|tokens.count", re.IGNORECASE)
 _PENDING = ("queued", "in_progress")  # The states of a background response that has no result yet.
 
