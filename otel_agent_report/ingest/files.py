@@ -88,7 +88,7 @@ def _unpacked(chunks: Iterable[bytes], reject: OnRejected) -> Iterator[bytes]:
 
 
 def _chunks(stream: BinaryIO, reject: OnRejected) -> Iterator[bytes]:
-    content: Any = decompressed(stream)
+    content = decompressed(stream)
     try:
         while data := content.read1(_CHUNK_BYTES):  # A plain read drops what it has when gzip fails.
             yield data

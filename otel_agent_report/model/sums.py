@@ -1,7 +1,7 @@
 """Adding up calls: the figures, what they lack, and whether the cost is approximate."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from .._format import dollars, plural
@@ -148,18 +148,16 @@ class Sum:
                 self.count(NAMES[field], figure := sum(filter(None, values)))
                 if field == "input_tokens" or field == "output_tokens":
                     self.count("tokens", figure)
-        costs, gaps = columns["cost_usd"], Counter[tuple[str, ...]]()
+        costs = columns["cost_usd"]
+        gaps: Iterable[tuple[str, ...]] = ()
         if kind == "model_call":
-            gaps.update(
-                map(_gaps_of_model_call, columns["input_tokens"], columns["output_tokens"], costs, errors)
-            )
+            gaps = map(_gaps_of_model_call, columns["input_tokens"], columns["output_tokens"], costs, errors)
             if any(dropped := column("dropped_attributes")):
                 self.count("callsOverLimit", sum(map(bool, dropped)))
         elif kind == "embedding_call":
-            gaps.update(map(_gaps_of_embedding, columns["embedding_tokens"], costs, errors))
-        for names, number in gaps.items():
-            for name in names:
-                self.count(name, number)
+            gaps = map(_gaps_of_embedding, columns["embedding_tokens"], costs, errors)
+        for name in set(lacking := list(chain.from_iterable(gaps))):
+            self.count(name, lacking.count(name))
 
     def get(self, field: str) -> Any:
         """None if no call stated it."""

@@ -37,7 +37,7 @@ INDENTED = [json.dumps(document, indent=2) for document in REQUESTS]
 
 def read(data):
     spans, logs, problems = [], [], []
-    stream = io.BytesIO(data.encode() if isinstance(data, str) else data)
+    stream = io.BufferedReader(io.BytesIO(data.encode() if isinstance(data, str) else data))
     for new_spans, new_logs in read_file(stream, lambda line, cause: problems.append((line, cause))):
         spans += new_spans
         logs += new_logs
@@ -177,7 +177,7 @@ def test_many_bad_lines_give_a_short_list_of_problems():
 )
 def test_memory_does_not_grow_with_the_file(first, joint):
     line = json.dumps(request(1, {"stringValue": "x" * 10_000}))
-    stream = io.BytesIO((first + joint.join([line] * 2000)).encode())
+    stream = io.BufferedReader(io.BytesIO((first + joint.join([line] * 2000)).encode()))
     tracemalloc.start()
     try:
         count = sum(len(spans) for spans, _ in read_file(stream, lambda line, cause: None))

@@ -117,7 +117,9 @@ FORMATS = {
 def read(data):
     found, problems = [], []
     data = data if isinstance(data, bytes) else json.dumps(data, indent=1).encode()
-    for spans, logs in read_file(io.BytesIO(data), lambda line, cause: problems.append(cause)):
+    for spans, logs in read_file(
+        io.BufferedReader(io.BytesIO(data)), lambda line, cause: problems.append(cause)
+    ):
         found += spans + logs
     return found, problems
 

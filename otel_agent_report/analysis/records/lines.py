@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from ..._gzip import GZIP_ERRORS, decompressed
 from .parse import Call, call_of, parse_line, repaired, valid_calls
@@ -52,7 +52,7 @@ def _line_by_line(lines: list[bytes], first: int, on_bad_line: OnBadLine) -> Ite
 
 def blocks_of(stream: BinaryIO) -> Iterator[bytes]:
     """Blocks of whole lines. Damaged gzip raises its error after all that came before."""
-    content: Any = decompressed(stream)
+    content = decompressed(stream)
     if content.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # As Windows PowerShell saves.
         content = io.BytesIO(content.read().decode("utf-16", "replace").encode())
     block = b""

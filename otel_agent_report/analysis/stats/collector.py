@@ -191,7 +191,7 @@ class Stats:
         if not self._given_by:
             return {}
         groups = defaultdict(Group, groups if self._by_start is self._tally else self._by_start.by(*self._by))
-        members = defaultdict(set, {key: set(group.by_run.calls) for key, group in groups.items()})
+        members = defaultdict(set, {key: group.runs for key, group in groups.items()})
         # A run that made no call of its own still belongs to its variant, day or session.
         for run in self._source.entries(self._all_runs - self._tally.runs):
             key = tuple(label(reader(field)(run)) for field in self._by)
@@ -213,7 +213,7 @@ class Stats:
             group = groups.get(key) or Group()
             figures, labels = group.figures(), dict(zip(by, key, strict=True))
             if self._given_by and self._gaps:
-                figures |= _gaps_of_runs(self._rows(set(group.by_run.calls)))
+                figures |= _gaps_of_runs(self._rows(group.runs))
             figures |= whole_runs.get(key, {})
             # A label comes first, and wins over a figure of its name.
             entry = {**labels, **figures, **labels}

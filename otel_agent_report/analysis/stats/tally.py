@@ -51,6 +51,10 @@ class Group:
     _ordered: Sequence[float] = ()
 
     @property
+    def runs(self) -> set[str]:
+        return set(self._added.calls).union(*[part.runs for part in self.parts])
+
+    @property
     def by_run(self) -> ByRun:
         if not self.parts:
             return self._added
