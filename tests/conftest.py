@@ -11,6 +11,11 @@ from support import ROOT, App  # noqa: E402
 from otel_agent_report import _log  # noqa: E402
 
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Each subprocess would compile the package again.
+gc.set_threshold(200_000)  # With the frameworks imported, collecting takes much of a test's time.
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -22,13 +27,10 @@ def clean_environment(monkeypatch):
 @pytest.fixture
 def quick_start(monkeypatch):
     """For a test that imports frameworks or makes their clients, in this process or in its children."""
-    folder, thresholds = str(ROOT / "tests" / "quick_start"), gc.get_threshold()
+    folder = str(ROOT / "tests" / "quick_start")
     monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv("SSL_CERT_DIR", folder)  # Otherwise each client loads all the system's certificates.
-    gc.set_threshold(1_000_000)
-    yield
-    gc.set_threshold(*thresholds)
 
 
 class _Collector(logging.Handler):
