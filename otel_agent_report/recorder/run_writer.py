@@ -8,7 +8,6 @@ from math import inf
 from time import monotonic
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from .._json import dumps
 from .._log import describe, warn_once
@@ -198,7 +197,7 @@ class RunWriter:
                 lost += 1
                 continue
             if step.end_ns is None:
-                step = _with_writer(step, context.writer)
+                step.facts["writer"] = context.writer
             elif step.kind == LOG and (
                 step.id in state.logs or not (step.data or step.facts.keys() - {"target"})
             ):
@@ -214,9 +213,9 @@ class RunWriter:
         state, context = self.state, self._context
         ours = [step_id for step_id, writer in state.open.items() if writer == context.writer]
         trace_id = trace_of(self.id)
-        abandoned = (state.steps[step_id] for step_id in ours if context.is_abandoned(trace_id, step_id))
-        steps = [_with_writer(step, _NO_WRITER) for step in abandoned]
+        steps = [state.steps[step_id] for step_id in ours if context.is_abandoned(trace_id, step_id)]
         for step in steps:
+            step.facts = {**step.facts, "writer": _NO_WRITER}
             state.add(step)
         return steps
 
@@ -300,7 +299,3 @@ class RunWriter:
         if self._journal is not None and self._file is not None:
             self._journal.append(self._file, entry)
         self.state.apply(entry)
-
-
-def _with_writer(step: Step, writer: str) -> Step:
-    return replace(step, facts={**step.facts, "writer": writer})

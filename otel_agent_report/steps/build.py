@@ -3,8 +3,6 @@
 from typing import Any
 from zlib import crc32
 
-from msgspec.structs import replace
-
 from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
 from ..model.error_results import error_in
@@ -47,24 +45,11 @@ class StepBuilder:
         self._deduper = ContentDeduper(contents, masker)
         self._origins: dict[tuple[int, str, str, str | None], tuple[int, object]] = {}
         self._prices = options.prices
-        self._open: dict[str, tuple[ParsedSpan, Step]] = {}  # By span id.
 
     def forget_raw_text(self) -> None:
-        self._deduper, self._open = ContentDeduper(self._contents, self._masker), {}
+        self._deduper = ContentDeduper(self._contents, self._masker)
 
     def build(self, parsed: ParsedSpan) -> Step:
-        """A step that was built while it was open is built again only if its span has changed."""
-        span = parsed.span
-        earlier, step = self._open.pop(span.id, (None, None))
-        if earlier and step and parsed == replace(earlier, span=replace(earlier.span, end_ns=span.end_ns)):
-            step = replace(step, end_ns=span.end_ns)
-        else:
-            step = self._build(parsed)
-        if span.end_ns is None:
-            self._open[span.id] = parsed, step
-        return step
-
-    def _build(self, parsed: ParsedSpan) -> Step:
         span = parsed.span
         data = parsed.data.copy() if parsed.data else {}
         facts: Facts = {"role": parsed.role} if parsed.role else {}

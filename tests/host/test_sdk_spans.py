@@ -5,11 +5,7 @@ import threading
 
 from opentelemetry.sdk.trace import ReadableSpan, SpanLimits, SpanProcessor, TracerProvider
 from opentelemetry.trace import NonRecordingSpan, SpanContext, StatusCode, TraceFlags, set_span_in_context
-from support import (
-    chat_attributes,
-    message,
-    tool_attributes,
-)
+from support import agent_attributes, chat_attributes, message, tool_attributes
 
 from otel_agent_report.ingest.sdk.snapshot import public_snapshot, snapshot
 
@@ -68,6 +64,13 @@ def test_a_span_that_ends_while_it_is_copied_keeps_its_last_attributes(app, monk
         chat.set_attributes(chat_attributes(10, 2))
     ended.set()
     assert app.report()["data"]["tokens"] == 12
+
+
+def test_a_change_to_an_equal_value_of_another_type_is_kept(app):
+    with app.span("agent", agent_attributes(flag=0, count=1)) as step:
+        app.provider.force_flush()
+        step.set_attributes({"flag": False, "count": 1.0})
+    assert [repr(app.report()["children"][0]["data"][name]) for name in ("flag", "count")] == ["False", "1.0"]
 
 
 def test_each_change_to_an_open_span_is_seen_though_python_reuses_addresses(app):

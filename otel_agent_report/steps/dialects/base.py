@@ -21,7 +21,7 @@ _KINDS = {
 }
 
 
-class ParsedSpan(Struct, gc=False):
+class ParsedSpan(Struct, gc=False, eq=False):
     """What the dialects understood of one span. Values are raw: unmasked, and of any type or shape.
 
     A dialect removes from `attributes` what it consumes; the rest lands in the node's data.
