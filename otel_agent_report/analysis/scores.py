@@ -27,7 +27,7 @@ def score_values(runs: Iterable[Entry]) -> dict[str, list[Any]]:
 
 
 def lower_scores(scores: Sequence[Mapping[str, Any]], given: Collection[str] = ()) -> list[str]:
-    """Of the runs' *scores*, those where lower is better: the *given* ones, and booleans that name a fault.
+    """Of the runs' *scores*, those where lower is better: the *given* ones, and those that name a fault.
 
     A given name may follow `score.`, and several may have commas between.
     """

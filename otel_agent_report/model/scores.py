@@ -49,8 +49,8 @@ def score_value(value: Any) -> ScoreValue | None:
 
 
 def names_a_fault(name: str, value: object) -> bool:
-    """Whether this is a boolean such as `hallucinated`. For any other score, higher is taken to be better."""
-    return isinstance(value, bool) and re.fullmatch(FAULT_NAMES, name, re.IGNORECASE) is not None
+    """Whether this is a score such as `hallucinated`. For any other, higher is taken to be better."""
+    return isinstance(value, int | float) and re.fullmatch(FAULT_NAMES, name, re.IGNORECASE) is not None
 
 
 def event_attributes(name: str, value: ScoreValue, comment: str | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The gate: limits, baselines, and what it cannot judge."""
 
+import gzip
 import random
 
 import pytest
@@ -70,6 +71,18 @@ def test_a_sum_that_lacks_calls_can_fail_but_not_pass(log, saved):
     ]
     assert unmet(check(saved(), max_run_tokens=10**6)) == [("max_run_tokens", "unknown", ["unpriced"])]
     assert unmet(answer("check", saved(), "--max-cost", "1", code=1)) == [("max_cost", "failed", ["priced"])]
+
+
+def test_a_damaged_file_cannot_pass_and_a_bad_line_of_another_program_is_named(log, saved, app):
+    log.run("a").model(cost_usd=2)
+    (path := saved()).write_bytes(path.read_bytes() + b'{"type": "model_call", "cost_usd": 9')
+    assert answer("check", path, "--max-cost", "5")["unjudged"] == ["1 bad line"]
+    (packed := path.with_suffix(".jsonl.gz")).write_bytes(gzip.compress(saved().read_bytes())[:-4])
+    assert unmet(answer("check", packed, "--max-cost", "5", code=2)) == [("records", "unknown", [])]
+    app.send(*(span(n, None, "chat", n, n + 1, chat_attributes(10, 1)) for n in (1, 5))).provider.shutdown()
+    (day,) = app.path.glob("steps/*")
+    day.write_bytes(day.read_bytes()[1:])
+    assert unmet(answer("check", app.path, "--max-tokens", "15", code=2)) == [("records", "unknown", [])]
 
 
 def test_loops_are_known_from_a_folder_alone(demo_folder):

@@ -140,3 +140,12 @@ def test_a_boolean_for_which_false_is_good(make_app):
     assert answer("compare", old.path, new.path, code=1)["lower_is_better"] == ["hallucinated"]
     checks = answer("check", new.path, "--baseline", old.path, code=1)["checks"]
     assert [each["message"][:18] for each in checks if each["status"] == "failed"] == ["score hallucinated"]
+    assert "--max-score hallucinated" in refusal("check", new.path, "--min-score", "hallucinated=90%")
+
+
+def test_a_fault_that_is_scored_0_or_1(make_app):
+    old, new = make_app(format="json"), make_app(format="json")
+    for app in (old, new):
+        for case in range(8):
+            trial(app, "v", case, hallucinated=int(app is new))
+    assert analysis.compare([old.path, new.path])["variants"][1]["verdict"] == "worse"

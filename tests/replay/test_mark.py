@@ -1,5 +1,7 @@
 """A replayed run is marked, links to its original, and is never counted as spend."""
 
+from uuid import uuid4
+
 import pytest
 from browser import chromium, visit  # noqa: F401
 from replay.replaying import WEATHER, ask, record, turns
@@ -12,7 +14,7 @@ from support import (
     tool_attributes,
 )
 
-from otel_agent_report import Price, analysis, load_run, replay
+from otel_agent_report import Price, analysis, load_run, replay, score
 
 PRICES = {"m": Price(input=1e6, output=1e6)}
 
@@ -101,6 +103,34 @@ def test_a_replay_that_went_live_counts_as_a_run_but_is_no_whole_trial(app, orig
     source = analysis.Source(app.path, on_problem=lambda _: None)
     assert analysis.stats(source, where="went_live=true")["total"]["cost_usd"] == 12
     assert analysis.compare(source, by="variant")["left_out"]["partly played back"] == 1
+
+
+def test_replays_that_went_live_do_not_dilute_a_gate(make_app, original):
+    def run(app, tokens, correct, *, replayed=False):
+        with app.span("agent", agent_attributes()):
+            if replayed:
+                ask(WEATHER[:2])
+                app.tracer.start_span("chat", attributes=chat_attributes(10, 2)).end()
+            real = chat_attributes(tokens, 2, **{"gen_ai.response.id": f"resp_{uuid4()}"})
+            app.tracer.start_span("chat", attributes=real).end()
+            score("correct", correct)
+
+    def judged(app, **limits):
+        checks = analysis.check(analysis.Source(app.path, on_problem=lambda _: None), **limits)["checks"]
+        return [(each["status"], each.get("value")) for each in checks if each["status"] != "passed"]
+
+    before, after, alone = make_app(), make_app(), make_app()
+    run(before, 100, False)
+    run(after, 200, False)
+    gates = {"baseline": before.path, "tolerance": 0.5}, {"min_score": {"correct": 0.5}}
+    failures = [judged(after, **gate) for gate in gates]
+    for app in (after, after, alone):
+        with replay(original, live_tools="weather"):
+            run(app, 10, True, replayed=True)
+    assert all(failures) and [judged(after, **gate) for gate in gates] == failures
+    assert judged(after, max_tokens=225) == [("failed", 226)]
+    assert analysis.stats(analysis.Source(after.path, on_problem=print))["scores"]["correct"]["runs"] == 1
+    assert [{status for status, _ in judged(alone, **gate)} for gate in gates] == [{"unknown"}] * 2
 
 
 def test_the_mark_is_kept_without_content(make_app, original):

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
 from ...model.run_fields import is_call_only
+from ...model.scores import names_a_fault
 from ...model.sums import Sum
 from ..compare.pairing import require_margin
 from ..records.journals import should_have_records
@@ -92,12 +93,13 @@ def check(
             before.add(batch)
         if not before.run_ids:
             raise ValueError("the baseline has no calls")
-        pairing, measures = paired_runs(before.runs, data.runs, bounds["max_score"])
+        pairing, measures = paired_runs(before.trials, data.trials, bounds["max_score"])
         checks += regressions(before, data, pairing, measures, tolerance, margin)
         unjudged = list(pairing.unjudged())
     else:
         failed = sum(run.get("outcome") == "failed" for run in data.runs)
         unjudged = [f"that {plural(failed, 'run')} failed"] * bool(failed)
+    unjudged += [plural(source.bad_lines, "bad line")] * bool(source.bad_lines)
     ok = all(each["status"] == "passed" for each in checks)
     counts = {"runs": len(data.all_runs), "bad_lines": source.bad_lines}
     return {"ok": ok, "checks": checks, "unjudged": unjudged, **counts}
@@ -115,6 +117,8 @@ def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
             hint = " yet; `show` says where it is" if outcome == "running" else "; `stalled` says more"
             cause = f"{plural(len(unfinished), outcome + ' run')} cannot be judged{hint}"
             yield data.verdict("outcomes", "unknown", cause, dict.fromkeys(unfinished, 1))
+    for path in sorted(data.source.files.damaged):
+        yield data.verdict("records", "unknown", f"{path} is damaged, so the figures lack calls")
     if lost := {row["id"]: row["lostSpans"] for row in selected if row.get("lostSpans")}:
         cause = f"{plural(sum(lost.values()), 'span')} could not be written, so the figures are incomplete"
         yield data.verdict("records", "unknown", cause, lost)
@@ -133,10 +137,12 @@ def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
 
 def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     """A mean that lacks some runs can fail, but cannot pass: the runs that crashed are often unscored."""
-    given = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in data.runs)
+    given = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in data.trials)
     if not (scores := {run_id: value for run_id, value in given if isinstance(value, int | float)}):
-        hint = f"; they have {', '.join(names)}" if (names := score_values(data.runs)) else ""
+        hint = f"; they have {', '.join(names)}" if (names := score_values(data.trials)) else ""
         return data.verdict(kind, "unknown", f"score {name}: no run has it as a number or a boolean{hint}")
+    if kind == "min_score" and any(names_a_fault(name, value) for value in scores.values()):
+        raise ValueError(f"for {name} lower is better, so give it a maximum, as in --max-score {name}=0")
     is_rate = all(isinstance(value, bool) for value in scores.values())
     if is_rate and not 0 <= bound <= 1:
         raise ValueError(f"{name} is a pass rate, so its bound is from 0% to 100% (0 to 1); got {bound:g}")
@@ -148,7 +154,7 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     message = f"{about} ({plural(len(scores), 'run')}): {show(mean)}, {word} the {side} of {show(bound)}"
     blame = {run: gap for run, score in scores.items() if (gap := sign * (bound - score)) > 0}
     verdict = data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
-    unscored = data.all_runs - scores.keys()
+    unscored = data.all_runs - scores.keys() - data.partly_replayed
     cause = f"{plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
     return data.doubted(verdict, about, cause, unscored) if unscored else verdict
 

@@ -120,7 +120,8 @@ def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]
 
     def trials(sample: Sample, known: list[Trial]) -> list[Trial]:
         cases = {trial.run_id: trial.case for trial in known if runs.cases and not trial.step_id}
-        return [Trial({"prompt_id": run}, None, cases.get(run), each) for run, each in sample.sums.items()]
+        sums = ((run, each) for run, each in sample.sums.items() if run not in sample.partly_replayed)
+        return [Trial({"prompt_id": run}, None, cases.get(run), each) for run, each in sums]
 
     olds, news = trials(before, runs.olds), trials(after, runs.news)
     for field in SUMS:

@@ -36,6 +36,15 @@ class Sample:
         return [*known, *self.source.runs_without_calls(self.selection)]
 
     @cached_property
+    def partly_replayed(self) -> set[str]:
+        """Their real calls count. Their scores and their sums a run do not."""
+        return {run["prompt_id"] for run in self.runs if not self.selection.is_trial(run.get("replay_of"))}
+
+    @property
+    def trials(self) -> list[Entry]:
+        return [run for run in self.runs if run["prompt_id"] not in self.partly_replayed]
+
+    @cached_property
     def sums(self) -> dict[str, Sum]:
         """By run key. Only a run's entry says whether the run has more calls than its records."""
         for run in self.runs:

@@ -35,9 +35,7 @@ class Grouping:
             for trial in trials_of(
                 members, self.case, by="" if name else by, variant=name, prices=source.prices
             ):
-                if (
-                    selection.skips_replays and "replay_of" in trial.run
-                ):  # Its first turns are its original's.
+                if not selection.is_trial(trial.run.get("replay_of")):
                     self.left_out["partly played back"] += 1
                 elif trial.variant is None:
                     self.left_out[f"without {by}"] += 1

@@ -16,7 +16,7 @@ from ...store.corrections import open_snapshots
 from ...store.day_files import DAY_FILE
 from ...store.folder import Folder, list_names
 from .duplicates import may_repeat, repeats_in
-from .lines import blocks_of, read_batches
+from .lines import CUT_GZIP, blocks_of, read_batches
 from .parse import Call
 from .selection import Selection
 
@@ -32,6 +32,7 @@ class RecordFiles:
 
     def __init__(self, on_problem: OnProblem) -> None:
         self.bad_lines = 0
+        self.damaged: set[str] = set()  # The files that have lost calls for certain.
         self._on_problem = on_problem
         self._paths: dict[str, str] = {}  # By real path.
         self._days: dict[str, tuple[Folder, str]] = {}  # The folder and the day of each day file.
@@ -125,6 +126,8 @@ class RecordFiles:
         if line <= self._bad.get(name, 0):
             return
         self._bad[name] = line
+        if cause == CUT_GZIP or name in self._days:
+            self.damaged.add(name)
         self.bad_lines += 1
         if self.bad_lines <= _MAX_NAMED_LINES:
             self._on_problem(f"{name}: line {line}: {cause}")

@@ -11,6 +11,7 @@ from .parse import Call, call_of, parse_line, repaired, valid_calls
 
 OnBadLine = Callable[[int, str], None]
 MAX_LINE_BYTES = 64 * 2**20
+CUT_GZIP = "the gzip data is cut short or damaged, so the rest is lost"
 _BLOCK_BYTES = 2**18  # Larger blocks are slower, as their calls no longer fit the processor's cache.
 _INDENTED = re.compile(rb"(?:\xef\xbb\xbf)?\s*[\[{]\r?\n[ \t]")
 
@@ -30,7 +31,7 @@ def read_batches(stream: BinaryIO, on_bad_line: OnBadLine) -> Iterator[list[Call
                 yield calls
             number += len(lines)
     except GZIP_ERRORS:
-        on_bad_line(number, "the gzip data is cut short or damaged, so the rest is lost")
+        on_bad_line(number, CUT_GZIP)
 
 
 def _is_utf8(block: bytes) -> bool:

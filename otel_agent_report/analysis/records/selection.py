@@ -58,8 +58,8 @@ class Condition:
             is_number = isinstance(value, int | float) or _NUMBER.fullmatch(str(value))
             return bool(is_number and compare(float(value), float(self.values[0])))
         if isinstance(value, bool):
-            text, shown = ("true", "pass") if value else ("false", "fail")
-            return any(each == shown or _matches_pattern(text, each) for each in map(str.lower, self.values))
+            text, *shown = ("true", "pass", "yes") if value else ("false", "fail", "no")
+            return any(each in shown or _matches_pattern(text, each) for each in map(str.lower, self.values))
         if isinstance(value, int | float) and value in self._numbers:
             return True
         text = _as_text(value)
@@ -105,6 +105,10 @@ class Selection:
         if self.skips_replays:
             runs = (run for run in runs if "replay_of" not in run or "went_live" in run)
         return self._apply(list(runs), all_values_reader)
+
+    def is_trial(self, replay_of: str | None) -> bool:
+        """A replay that went live part-way began as its original, so it is no attempt of its own."""
+        return not (self.skips_replays and replay_of)
 
     def _apply(self, items: list[T], reader: Callable[[str], Reader]) -> list[T]:
         if self.since or self.until:

@@ -116,7 +116,7 @@ class Stats:
             result["judging"]["evaluations"] = self._entries(("evaluation",), judges, {})
         if rows:
             result["outcomes"] = dict(Counter(sorted(row["outcome"] for row in rows)).most_common())
-            result["scores"] = score_summaries(rows)
+            result["scores"] = score_summaries(self._trials(rows))
             if not any(map(_selects_calls, self._selection.fields)) and len(rows) == result["runs"]:
                 result["errors"] = sum(row["signals"].get("errors", 0) for row in rows if "signals" in row)
         if split := input_split(rows):
@@ -144,7 +144,10 @@ class Stats:
 
     def _changes(self, baseline: "Stats", parts: Iterable[_Compared]) -> Entry:
         """Those of the runs. Those of the calls are put in the entries of *parts*."""
-        before, after = (each._source.entries(each._all_runs) for each in (baseline, self))
+        before, after = (
+            each._source.entries(row["id"] for row in each._trials(each._rows(each._all_runs)))
+            for each in (baseline, self)
+        )
         pairing, measures = paired_runs(before, after)
         has_replays = any(trial.original for trial in (*pairing.olds, *pairing.news))
         judged: list[tuple[Entry, str, Difference]] = []
@@ -167,6 +170,9 @@ class Stats:
             for measure, change in quality.items()
         ]
         return {"changes": changes, "missing": [reason for reason, _ in pairing.missing(measures)]}
+
+    def _trials(self, rows: list[Row]) -> list[Row]:
+        return [row for row in rows if self._selection.is_trial(row.get("replayOf"))]
 
     def _rows(self, runs: Iterable[str]) -> list[Row]:
         """Of those *runs* that a report folder knows."""
@@ -232,7 +238,7 @@ class Stats:
         if runs := self._rows(keys):
             figures["failed_runs"] = sum(run["outcome"] in FAILED_OUTCOMES for run in runs)
             figures |= _gaps_of_runs(runs)
-            if scores := score_summaries(runs):
+            if scores := score_summaries(self._trials(runs)):
                 figures["scores"] = scores
         return figures
 

@@ -118,7 +118,7 @@ function matches(value, operator, wanted) {
     return COMPARISONS[operator](number, Number(wanted));
   }
   if (typeof value === "boolean")
-    return wanted.toLowerCase() === (value ? "pass" : "fail") || fits(text, wanted.toLowerCase());
+    return (value ? /^(pass|yes)$/i : /^(fail|no)$/i).test(wanted) || fits(text, wanted.toLowerCase());
   return (typeof value === "number" && NUMBER.test(wanted) && value === Number(wanted)) || fits(text, wanted);
 }
 
