@@ -242,7 +242,7 @@ def chat(
     """
     step = Chat()
     step._request, step._vendor = request | {"messages": messages}, provider
-    return step._given(model, omit, tracer_provider)
+    return step._take_arguments(model, omit, tracer_provider)
 
 
 def current_chat() -> Chat:

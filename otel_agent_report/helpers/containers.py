@@ -133,7 +133,7 @@ def workflow(
     """A whole job, with totals of its own. Runs with one *session_id* are turns of one conversation."""
     step = Workflow()
     step._session_id, step._budget = session_id, budget
-    return step._given(name, omit, tracer_provider, input)
+    return step._take_arguments(name, omit, tracer_provider, input)
 
 
 @helper_function
@@ -145,7 +145,7 @@ def agent(
     tracer_provider: TracerProvider | None = None,
 ) -> Agent:
     """One agent's work: its model calls and the tools that they ask for."""
-    return Agent()._given(name, omit, tracer_provider, input)
+    return Agent()._take_arguments(name, omit, tracer_provider, input)
 
 
 @helper_function
@@ -153,7 +153,7 @@ def parallel(
     name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
 ) -> Parallel:
     """Steps that run side by side. Tasks join it by themselves, and threads through `bind`."""
-    return Parallel()._given(name, omit, tracer_provider)
+    return Parallel()._take_arguments(name, omit, tracer_provider)
 
 
 @helper_function
@@ -167,4 +167,4 @@ def loop(
     """A loop that knows whether it ran out: `with loop("turns", 5) as turns: for _ in turns: ...`."""
     step = Loop()
     step._limit = max_iterations
-    return step._given(name, omit, tracer_provider)
+    return step._take_arguments(name, omit, tracer_provider)

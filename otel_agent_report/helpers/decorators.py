@@ -40,8 +40,8 @@ class Helper(BaseStep):
             return function
         return wrap(function, lambda *_: Call(self, inside))  # type: ignore[return-value]
 
-    def _given(self, first: Any, omit: Collection[str], provider: Any, input: object = None) -> Self:
-        """Take a helper's arguments. The first is the step's name or, for a bare decorator, the function."""
+    def _take_arguments(self, first: Any, omit: Collection[str], provider: Any, input: object = None) -> Self:
+        """A helper's *first* argument is the step's name or, for a bare decorator, the function."""
         self._omit, self._provider, self._input = omit, provider, input
         if not isinstance(first, _NAME_TYPES):
             return self(first)  # type: ignore[no-any-return]
@@ -80,7 +80,7 @@ class HelperFunction(Protocol[P, H]):
 
 
 def helper_function(function: Callable[P, H]) -> HelperFunction[P, H]:
-    """Only tells type checkers of the bare decorator, which `Helper._given` provides."""
+    """Only tells type checkers of the bare decorator, which `Helper._take_arguments` provides."""
     return function  # type: ignore[return-value]
 
 

@@ -36,7 +36,7 @@ def evaluation(
     name: str | None = None, *, omit: Collection[str] = (), tracer_provider: TracerProvider | None = None
 ) -> Evaluation:
     """Judging a run. What it spends is counted apart from the agent's work, and is never the run's answer."""
-    return Evaluation()._given(name, omit, tracer_provider)
+    return Evaluation()._take_arguments(name, omit, tracer_provider)
 
 
 @guarded

@@ -43,7 +43,7 @@ def tool(
     """One tool call. As a decorator it records the arguments, except those in *omit*, and the result."""
     step = Tool()
     step._call_id, step._description = call_id, description
-    return step._given(name, omit, tracer_provider, input)
+    return step._take_arguments(name, omit, tracer_provider, input)
 
 
 def current_tool() -> Tool:

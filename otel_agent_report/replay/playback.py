@@ -26,6 +26,7 @@ from .wire import Reply, gemini_content
 
 _LISTED = 10  # Of the differences in one error, and of the calls that were never asked for.
 _CHARS_PER_TOKEN = 4
+NO_MATCH = "matches no recorded call"
 _NO_REQUEST = "No request came: the program ended before it called a model, or its client was not redirected."
 
 Names = str | Iterable[str]
@@ -173,7 +174,7 @@ class Replay(ModelEndpoint):
         if (last := self._matcher.continued_by(sent)) is not None:
             return self._go_on(last.node, request.model, f"after {last.label}")
         nearest, differences = self._matcher.nearest(sent)
-        return self._refuse_for("matches no recorded call. The nearest is", nearest.label, differences)
+        return self._refuse_for(f"{NO_MATCH}. The nearest is", nearest.label, differences)
 
     def _goes_live(self, call: RecordedCall | None) -> bool:
         if self.live_from is None:

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from .._compare import common_start
 from .._json import loads_foreign
+from ..steps.dialects.base import is_object_list
 from ..steps.messages.parse import Message, first, read_messages, read_parts
 from . import wire
 from .wire import Json, Reply
@@ -85,7 +86,7 @@ class RequestReader:
         if api is None or match is None:
             raise NotServed
         items = resolved(prompt_in(body := loads_foreign(data)), self.outputs)
-        if not _is_list_of_objects(body.get("tools") or []):
+        if not is_object_list(body.get("tools") or []):
             raise ValueError("its tools are no list of objects")
         system = first(body, "system", "instructions", "systemInstruction", "system_instruction")
         parts = read_parts(system.get("parts") if isinstance(system, dict) else system)
@@ -109,7 +110,7 @@ class RequestReader:
 
 def prompt_in(body: Any) -> list[Json]:
     items: Any = first(body, "messages", "input", "contents") if isinstance(body, dict) else None
-    if not (isinstance(items, str) or _is_list_of_objects(items)):
+    if not (isinstance(items, str) or is_object_list(items)):
         raise ValueError("it has no list of messages")
     return [{"role": "user", "content": items}] if isinstance(items, str) else list(items)
 
@@ -119,7 +120,3 @@ def resolved(items: list[Json], outputs: dict[str, Json]) -> list[Json]:
         outputs.get(str(each.get("id")), each) if each.get("type") == "item_reference" else each
         for each in items
     ]
-
-
-def _is_list_of_objects(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

@@ -159,9 +159,8 @@ class Cycles(Pattern[tuple[str, ...]]):
     """By the tools of the cycle."""
 
     def add_run(self, run: RunCalls) -> None:
-        for repeats in grouped(
-            [call for call in run.tools if call.cycle_of], attrgetter("cycle_of")
-        ).values():
+        in_cycles = [call for call in run.tools if call.cycle_of]
+        for repeats in grouped(in_cycles, attrgetter("cycle_of")).values():
             tools = tuple(sorted({call.name for call in repeats}))
             for call in repeats:
                 self.cases[tools].add_failure(run, call)

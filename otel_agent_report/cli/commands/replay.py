@@ -25,7 +25,7 @@ from ...load.runs import load_run
 from ...model.replays import LIVE_META
 from ...options import default_dir
 from ...replay.live import NEEDS_PYTHON
-from ...replay.playback import Replay
+from ...replay.playback import NO_MATCH, Replay
 from ...replay.tools import cannot_stand_in
 from ..closing import print_runs
 from ..flags import add_dir_flag
@@ -112,7 +112,7 @@ def run(arguments: argparse.Namespace) -> int:
     print_runs(model.new_runs)
     for caution in model.cautions[len(at_start) :]:
         warn(caution)
-    if not (arguments.names or arguments.session) and "matches no recorded call" in str(model.errors):
+    if not (arguments.names or arguments.session) and NO_MATCH in str(model.errors):
         warn(
             "Only the latest run was loaded. If the program makes several, name them all, or give --session."
         )

@@ -24,9 +24,8 @@ class Library(NamedTuple):
     # Called as it is imported, whoever traces it, with the function that tells the user.
     prepare: Callable[[Callable[[str], None]], None] = lambda _: None
     while_on: Callable[[], AbstractContextManager[object]] = nullcontext  # Around an instrumentor of ours.
-    switch_off: str | None = (
-        None  # The variable that stops its own spans, where an instrumentor has them too.
-    )
+    # The variable that stops its own spans, which an instrumentor would repeat.
+    switch_off: str | None = None
     needs: "Library | None" = None  # The client whose instrumentor must trace its model calls.
     suggested: str | None = None  # The package to install, if not OpenInference's.
     is_general: bool = False  # Programs import it for other work too, so its being untraced is no news.

@@ -41,10 +41,8 @@ class _Client(NamedTuple):
 async def _exchange(server: Link, client: _Client, url: object, body: object) -> Any:
     """The response to a request: the server's, or a real one if the request is allowed or goes live."""
     address = urlsplit(str(url))
-    host, port = (
-        (address.hostname or "").rstrip("."),
-        address.port or (443 if address.scheme == "https" else 80),
-    )
+    host = (address.hostname or "").rstrip(".")
+    port = address.port or (443 if address.scheme == "https" else 80)
     body = body.encode() if isinstance(body, str) else body
     if not (isinstance(body, bytes) and _is_for_model(address.path, body)):
         is_allowed = network.is_named if _UNSERVED_PATH.search(address.path) else network.is_allowed

@@ -70,7 +70,7 @@ export function transcriptView() {
     for (const entry of stack.querySelectorAll(".current")) entry.classList.remove("current");
     const source = [first, end, state.query, document.readyState === "loading"].join();
     if (run !== renderedRun || source !== renderedFrom) {
-      const shown = entries.slice(first, end).map((entry) => entryView(entry));
+      const shown = entries.slice(first, end).map(entryView);
       if (first > 0) shown.unshift(moreButton(`Show earlier (${whole(first)} before)`, ENTRIES_AT_ONCE, 0));
       if (end < entries.length)
         shown.push(moreButton(`Show more (${whole(entries.length - end)} left)`, 0, ENTRIES_AT_ONCE));

@@ -1,13 +1,13 @@
 // The tree of steps with its waterfall.
 /** @import { Step, TreeRow, View } from "../types.js" */
 import { icon, markedSum } from "../shared/controls.js";
-import { classes, el, marked } from "../shared/dom.js";
+import { classes, el } from "../shared/dom.js";
 import { dollars, duration } from "../shared/format.js";
 import { virtualList } from "../shared/list.js";
 import { excerpt } from "../shared/search.js";
 import { settings } from "../shared/settings.js";
 import { app, foldStep, selectStep } from "./app.js";
-import { kindIcon, stepBadges, stepTime, tokenCount } from "./labels.js";
+import { highlighted, kindIcon, stepBadges, stepTime, tokenCount } from "./labels.js";
 import { stepPreview } from "./messages.js";
 import { matchIn } from "./search.js";
 import { isCall, isOnErrorPath, totalsOf } from "./steps.js";
@@ -94,11 +94,11 @@ function treeRow(row) {
       children ? el("span.twist", icon("right")) : el("span.leaf"),
       kindIcon(step),
       depth > MAX_INDENT && el("span.turn.depth", `level ${depth + 1}`),
-      el("span.name.clip", { title: step.name }, marked(step.name.slice(0, 200), pattern)),
+      el("span.name.clip", { title: step.name }, highlighted(step.name.slice(0, 200))),
       data.turn && el("span.turn", { title: `Turn ${data.turn}` }, `#${data.turn}`),
       stepBadges(step),
       !open && isOnErrorPath(step) && !step.failed && el("span.pill.error", "error inside"),
-      el("span.preview.clip", marked(preview, pattern)),
+      el("span.preview.clip", highlighted(preview)),
     ),
     el("span.number.duration", stepTime(step)),
     el("span.number.tokens", tokenCount(totalsOf(step))),
