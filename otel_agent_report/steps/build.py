@@ -1,7 +1,10 @@
 """Turning a ParsedSpan into a Step. Everything that is ever written passes through here and is masked."""
 
+from operator import is_
 from typing import Any
 from zlib import crc32
+
+from msgspec.structs import replace
 
 from .._json import SORT_KEYS, dumps, json_of, maybe_json
 from ..model.contents import Contents
@@ -45,11 +48,24 @@ class StepBuilder:
         self._deduper = ContentDeduper(contents, masker)
         self._origins: dict[tuple[int, str, str, str | None], tuple[int, object]] = {}
         self._prices = options.prices
+        self._open: dict[str, tuple[ParsedSpan, Step]] = {}  # By span id.
 
     def forget_raw_text(self) -> None:
-        self._deduper = ContentDeduper(self._contents, self._masker)
+        self._deduper, self._open = ContentDeduper(self._contents, self._masker), {}
 
     def build(self, parsed: ParsedSpan) -> Step:
+        """A step that was built while it was open is built again only if its span has changed."""
+        span = parsed.span
+        earlier, step = self._open.pop(span.id, (None, None))
+        if earlier and step and _has_only_ended(earlier, parsed):
+            step.facts.pop("writer", None)
+            return replace(step, end_ns=span.end_ns)
+        step = self._build(parsed)
+        if span.end_ns is None:
+            self._open[span.id] = parsed, step
+        return step
+
+    def _build(self, parsed: ParsedSpan) -> Step:
         span = parsed.span
         data = parsed.data.copy() if parsed.data else {}
         facts: Facts = {"role": parsed.role} if parsed.role else {}
@@ -335,6 +351,12 @@ class StepBuilder:
             *step.facts.get("scores", ()),
         ]
         step.id = f"{step.parent_id}:{step.start_ns}:{crc32(dumps([step.name, content], option=SORT_KEYS))}"
+
+
+def _has_only_ended(earlier: ParsedSpan, parsed: ParsedSpan) -> bool:
+    if not all(map(is_, earlier.given, parsed.given)):  # Equality alone would take False for 0.
+        return False
+    return parsed == replace(earlier, span=replace(earlier.span, end_ns=parsed.span.end_ns))
 
 
 def _add_http(step: Step, attributes: dict[str, Any]) -> None:

@@ -3,7 +3,6 @@
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
@@ -31,9 +30,9 @@ class OpenSpans:
         """The open spans that are new or different, given the ids of the traces that were *active*."""
         active, self.just_started = active | self.just_started, set()
         for span in started:
-            context: Any = span.context
-            self._traces.setdefault(context.trace_id, {})[context.span_id] = _Watch(span, _Watch.forget)
-            self.just_started.add(context.trace_id)
+            trace_id, span_id = span.context[:2]  # A tuple, whose properties cost more.
+            self._traces.setdefault(trace_id, {})[span_id] = _Watch(span, _Watch.forget)
+            self.just_started.add(trace_id)
         for trace_id in (active | self.just_started) & self._traces.keys():
             watched = {}
             for span_id, watch in self._traces.pop(trace_id).items():

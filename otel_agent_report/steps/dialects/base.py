@@ -21,7 +21,7 @@ _KINDS = {
 }
 
 
-class ParsedSpan(Struct, gc=False, eq=False):
+class ParsedSpan(Struct, gc=False):
     """What the dialects understood of one span. Values are raw: unmasked, and of any type or shape.
 
     A dialect removes from `attributes` what it consumes; the rest lands in the node's data.
@@ -30,6 +30,7 @@ class ParsedSpan(Struct, gc=False, eq=False):
     span: Span
     attributes: dict[str, Any]
     events: tuple[Event, ...] = ()
+    given: tuple[Any, ...] = ()  # The attributes' values, before any was consumed.
 
     kind: str = "step"  # One of KINDS or OPERATIONS in model/step.py.
     name: Any = None

@@ -52,7 +52,7 @@ def _matching(name: str, scope: str, keys: tuple[str, ...]) -> list[_Reader]:
 
 def read_span(span: Span) -> ParsedSpan:
     """Read *span*, consuming its attributes. A span that no dialect understands is a generic step."""
-    parsed = ParsedSpan(span, span.attributes, span.events)
+    parsed = ParsedSpan(span, span.attributes, span.events, tuple(span.attributes.values()))
     for read in readers_of(span.name, span.scope, span.attributes):
         try:
             read(parsed)
