@@ -8,16 +8,17 @@
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
 from typing import Any
+from zlib import crc32
 
 ATTRIBUTE = "agent_report.replay_of"
 RESPONSE_PREFIX = "replay_"
 LIVE_META = "live_replay_of"
-_LIVE = "_live"
+_LIVE_FROM = re.compile(r"_live(\d{1,9})(?!\d)")
 _OTHER_PROVIDERS = re.compile("bedrock|sagemaker|cohere|watsonx|ollama", re.IGNORECASE)
 _OTHER_MODELS = re.compile(r"(?:bedrock|cohere|watsonx|ollama)\w*/|(?:\w+\.)?(?:anthropic|amazon)\.\w")
 _ORIGINAL = re.compile(r"[0-9a-f]{1,32}(?:-\d{1,9})?")
@@ -59,14 +60,23 @@ def response_id(run_id: str) -> str:
     return f"{RESPONSE_PREFIX}{run_id}_{os.urandom(6).hex()}"
 
 
-def mark_of(run_id: str, live_from: int | None) -> str:
+def mark_of(run_id: str, live_from: int | None, live_tools: Iterable[str]) -> str:
     """The attribute's value."""
-    return run_id if live_from is None else f"{run_id}{_LIVE}{live_from}"
+    return "".join([run_id, "" if live_from is None else f"_live{live_from}", *map(_tool_mark, live_tools)])
+
+
+def _tool_mark(name: str) -> str:
+    """A checksum, since the variable cannot hold every name."""
+    return f"_tool{crc32(name.encode(errors='replace')):08x}"
 
 
 def live_from_in(mark: object) -> int | None:
-    turn = str(mark).partition(_LIVE)[2]
-    return int(turn) if turn.isdecimal() and len(turn) < 10 else None
+    return int(match[1]) if (match := _LIVE_FROM.search(str(mark))) else None
+
+
+def names_tool(mark: object, tool: str) -> bool:
+    """Whether the replay let this tool really run."""
+    return any(_tool_mark(name) in str(mark) for name in (tool, "all"))
 
 
 def has_own_api(call: Mapping[str, Any]) -> bool:

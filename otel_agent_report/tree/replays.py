@@ -1,9 +1,11 @@
 """Marking a replayed run, and taking its model calls out of what was spent."""
 
+from operator import attrgetter
 from typing import Any
 
 from ..model import replays
 from ..model.fields import TOKEN_FIELDS
+from ..model.sums import Sum
 from ..model.turns import number_turns
 from .node import TreeNode, preorder
 
@@ -12,24 +14,30 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
     """A played-back call counts as 0 in every sum, ours or the user's; its `usage` keeps what it stated.
 
     Any other model call is real, as is whatever else cost money. So is a run with nothing played back.
+    If a replay went live, all else that really ran in it counts too.
     """
-    original, played_back = None, [root]
+    original, played_back, ran, real = None, [root], list[TreeNode](), list[TreeNode]()
     for call in calls:
-        if not call.is_model_call:
-            played_back += [] if replays.has_spent(call.data) else [call]
-            continue
         mark = values[call.origin]["resource"].get(replays.ATTRIBUTE)
         live_from = mark and replays.live_from_in(mark)
-        if live_from and "turn" not in call.data:
+        if live_from and call.is_model_call and "turn" not in call.data:
             number_turns(preorder(root))
-        if run_id := _original_of(call.data, mark, live_from):
+        if not call.is_model_call:
+            has_run = call.kind != "tool" or (mark and replays.names_tool(mark, call.name))
+            (real if replays.has_spent(call.data) else ran if has_run else played_back).append(call)
+        elif run_id := _original_of(call.data, mark, live_from):
             original = original or run_id
             _make_free(call.data)
             played_back.append(call)
-        elif live_from and (run_id := replays.original_in(mark)):
-            root.data["meta"] = root.data.get("meta", {}) | {replays.LIVE_META: run_id}
+        else:
+            real.append(call)
+            if live_from and (run_id := replays.original_in(mark)):
+                root.data["meta"] = root.data.get("meta", {}) | {replays.LIVE_META: run_id}
     if original is not None:
-        for node in played_back:
+        spent = Sum()
+        for call in filter(attrgetter("end_ns"), real):
+            spent.add_call(call.kind, call.data, call.error)
+        for node in played_back if replays.has_spent(spent.figures) else played_back + ran:
             node.data["replayOf"] = original
 
 

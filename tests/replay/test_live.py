@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from replay.replaying import WEATHER, ask, record, says, script, turns, user
 from replay.test_tools import program, recorded  # noqa: F401
 from support import assert_outputs_agree, nodes, run_command
 
-from otel_agent_report import Price, ReplayError, agent, chat, load_run, load_runs, replay, score
+from otel_agent_report import Price, ReplayError, agent, analysis, chat, load_run, load_runs, replay, score
 from otel_agent_report.replay.wire import ToolCall
 
 
@@ -167,3 +168,29 @@ def test_an_edited_template_is_played_back_and_no_sample_is_served_twice(app, sc
     with replay(run, live_from=2) as model:
         assert [ask([user("Score it: tea")], shim=True)["content"] for _ in range(3)] == ["a", "c", "d"]
     assert [each.place for each in model.differences] == ["a user message"]
+
+
+@pytest.mark.parametrize("live_tools", [[], ["track_parcel"], ["all"]])
+def test_a_live_tool_is_judged_and_one_that_was_played_back_is_not(program, app, scripted, live_tools):  # noqa: F811
+    run, _ = recorded(app, program)
+    script(scripted, ToolCall("new", "track_parcel", '{"order_id": "A-1001"}'), "It is near.")
+    with replay(run, live_from=2, live_tools=live_tools):
+        program()
+    source = analysis.Source(app.path, on_problem=lambda _: None)
+    groups = analysis.stats(source, by="tool", where=["went_live=true", "type=tool_call"])["groups"]
+    assert Counter({each["tool"]: each["calls"] for each in groups}) == Counter(
+        each.split()[0] for each in ran
+    )
+    has_failed = "get_order A-9999" in ran
+    assert analysis.check(source, max_error_rate=0, where="went_live=true")["ok"] != has_failed
+    assert len(ran) == {(): 0, ("track_parcel",): 1, ("all",): 3}[*live_tools,]
+
+
+def test_a_replay_that_never_went_live_stays_out_with_its_live_tools(app, scripted):
+    pytest.importorskip("openai")
+    run, _ = recorded(app, lambda: programs.with_helpers(scripted.url, provider=app.provider))
+    before = analysis.stats(app.path)["total"]
+    with replay(run, live_tools="all", allow_hosts="db.test"):
+        programs.with_helpers(scripted.url, provider=app.provider)
+    source = analysis.Source(app.path, on_problem=lambda _: None)
+    assert len(ran) == 3 and analysis.stats(source)["total"] == before
