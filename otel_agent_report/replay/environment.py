@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from urllib.request import getproxies
 
 from ..launch.startup import Hook, startup_variables
@@ -38,6 +38,7 @@ class Environment:
     def __init__(
         self,
         port: int,
+        prefix: str,
         mark: str,
         *,
         is_live: bool,
@@ -46,7 +47,7 @@ class Environment:
         first_tools: list[str],
     ) -> None:
         self._mark, server = mark, f"http://127.0.0.1:{port}"
-        addresses = {name: server + path for name, path in _PATHS.items()}
+        addresses = {name: server + prefix + path for name, path in _PATHS.items()}
         # A Python program that may reach its provider needs its own address and key. The shim puts the
         # address back, so that a program without the shim still comes to the server.
         reaches_out = is_live or bool(hosts)
@@ -61,6 +62,7 @@ class Environment:
         own = {name: (url, os.environ.get(name)) for name, url in addresses.items() if reaches_out}
         self._settings = Settings(
             port=port,
+            prefix=prefix,
             hosts=hosts,
             proxies=getproxies(),
             addresses=own,
@@ -68,6 +70,7 @@ class Environment:
             first_tools=first_tools,
         )
         self.hook = Hook(f"{shim.__name__}:start", self._settings, required=True)
+        self._undo = ExitStack()
 
     def _append(self, name: str, separator: str, item: str) -> None:
         self.variables[name] = separator.join(filter(None, (os.environ.get(name), item)))
@@ -78,6 +81,21 @@ class Environment:
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Give it to this process and its children, and mark this process's spans as a replay's."""
+        with self._undo:
+            self._undo.enter_context(self._in_effect())
+            yield
+
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        """Inside `applied`: let the block run as if there were no replay."""
+        self._undo.close()
+        try:
+            yield
+        finally:
+            self._undo.enter_context(self._in_effect())
+
+    @contextmanager
+    def _in_effect(self) -> Iterator[None]:
         variables = self.with_shim()
         before = {name: os.environ.get(name) for name in variables}
         os.environ.update(variables)

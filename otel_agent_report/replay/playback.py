@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shlex
 from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
@@ -71,9 +72,14 @@ class Replay(ModelEndpoint):
         self.errors: list[str] = []  # Why requests were refused.
         self.first_tools = self._tools.first_tools
         super().__init__(port)
+        # Where other users cannot be told apart, they are kept out by an address that they cannot guess.
+        self._prefix = "" if self.can_tell_users else f"/{secrets.token_hex(16)}"
+        self.url = f"http://127.0.0.1:{self.server_port}{self._prefix}/v1"
+        may_go_live = live_from is not None or hosts
         self.setup = Environment(
             self.server_port,
-            mark_of(self.run.run_id, live_from),
+            self._prefix,
+            mark_of(self.run.run_id, live_from, live_tools if may_go_live else ()),
             is_live=live_from is not None,
             hosts=hosts,
             live_tools=live_tools,
@@ -119,6 +125,9 @@ class Replay(ModelEndpoint):
         return bool(self.errors or not has_answered or (self._strict and (self.unasked or self.differences)))
 
     def respond(self, target: str, body: bytes, shim_tag: str | None) -> Response:
+        if not target.startswith(self._prefix):
+            return failure(403, error_body("Use the whole base URL that the replay gave."))
+        target = target.replace(self._prefix, "")  # The shim puts it before a path that may have it already.
         try:
             if shim_tag is not None and target.startswith(CONTROL):
                 answer = self._answer_shim(target.removeprefix(CONTROL), body, shim_tag)

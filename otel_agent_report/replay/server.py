@@ -49,11 +49,11 @@ class ModelEndpoint(ThreadingTCPServer):
         self.lock = Lock()
         self.reader = RequestReader()
         self._thread: Thread | None = None
-        self._can_tell_users = can_tell_users(self.socket.getsockname())
+        self.can_tell_users = can_tell_users(self.socket.getsockname())
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         """The answers hold recorded text, which is not for other users of the machine."""
-        return not self._can_tell_users or is_own_socket(client_address, request.getsockname())
+        return not self.can_tell_users or is_own_socket(client_address, request.getsockname())
 
     def answer(self, request: ModelRequest) -> Reply | Response:
         """One call runs at a time."""

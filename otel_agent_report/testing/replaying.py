@@ -3,9 +3,10 @@
 import glob
 import os
 from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -34,11 +35,18 @@ def parametrize(metafunc: pytest.Metafunc) -> None:
     metafunc.parametrize(_NAME, paths, ids=ids, indirect=True)
 
 
+class _Running(NamedTuple):
+    """The replay of the running test."""
+
+    model: Replay
+    make: Callable[[], Replay]  # Makes another like it.
+
+
 class Replaying:
     def __init__(self) -> None:
         self._open = ExitStack()
         self._asked_in_setup: set[tuple[str, ...]] = set()  # The runs that a fixture has replayed.
-        self._make: Callable[[], Replay] | None = None  # Makes a replay like that of the running test.
+        self._running: _Running | None = None
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         """Hooks run latest first, so this comes after the check for skips, and before the fixtures."""
@@ -52,23 +60,27 @@ class Replaying:
         except (ValueError, OSError) as error:
             raise pytest.fail.Exception(f"{_NAME}: {error}", pytrace=False) from None
         item.stash[REPLAY] = self._open.enter_context(in_this_process(model))
-        self._make = make
-        self._open.callback(setattr, self, "_make", None)
+        self._running = _Running(model, make)
+        self._open.callback(setattr, self, "_running", None)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, object, object]:
-        """A fixture that is set up in a replay is torn down in one, or it would undo what was never done."""
-        if self._make is not None and request.scope != "function":
-            request.addfinalizer(partial(self._tear_down, finalizers := ExitStack(), self._make))
+        """A fixture is torn down as it was set up, in a replay or not, so that it undoes what was done."""
+        if request.scope != "function":
+            request.addfinalizer(partial(self._tear_down, finalizers := ExitStack(), self._running))
             request.addfinalizer = finalizers.callback  # type: ignore[method-assign, assignment]
         return (yield)
 
-    def _tear_down(self, finalizers: ExitStack, make: Callable[[], Replay]) -> None:
-        if make is self._make:  # Its test is still running.
+    def _tear_down(self, finalizers: ExitStack, set_up_in: _Running | None) -> None:
+        if set_up_in is self._running:
             finalizers.close()
             return
-        with (model := make()).serving(), model.setup.applied(), explained(lambda: model):
-            finalizers.close()
+        with self._running.model.setup.suspended() if self._running else nullcontext():
+            if set_up_in is None:
+                finalizers.close()
+                return
+            with (model := set_up_in.make()).serving(), model.setup.applied(), explained(lambda: model):
+                finalizers.close()
         if model.errors:  # The fixture has swallowed the refusal.
             check(model)
 

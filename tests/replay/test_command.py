@@ -121,7 +121,8 @@ def test_unmarked():
     assert "1 failed, 3 passed, 1 error in" in output and "ReplayError: No request came" in output, output
 
 
-def test_a_fixture_that_was_set_up_in_a_replay_is_torn_down_in_one(app, tmp_path):
+@pytest.mark.parametrize("is_last_marked", [False, True])
+def test_a_fixture_is_torn_down_as_it_was_set_up(app, tmp_path, is_last_marked):
     shutil.copy(record(app, [([user("one")], says("ONE"))]).path / "report.json", tmp_path / "bug.json")
     (tmp_path / "test_it.py").write_text(f"""
 import os, sys, pytest
@@ -149,8 +150,9 @@ def test_before(real):
 def test_marked(replayed):
     pass
 
+{'@pytest.mark.agent_replay("bug.json")' * is_last_marked}
 def test_after():
-    assert "OPENAI_BASE_URL" not in os.environ
+    assert ("OPENAI_BASE_URL" in os.environ) == {is_last_marked}
 """)
     output = run_pytest(tmp_path).stdout
     assert "3 passed, 1 error in" in output and "ReplayError: The program called delete(" in output, output

@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import sys
 from dataclasses import dataclass
 from pkgutil import resolve_name
 
@@ -487,3 +488,15 @@ def test_a_tool_that_a_framework_leaves_to_the_program_is_not_covered(app, scrip
     programs.with_pydantic_ai(scripted.url, provider=app.provider, **options)
     with pytest.raises(ReplayError, match="Stopped before the tool pay"), replay(load_run(app.path)):
         programs.with_pydantic_ai(scripted.url, **options)
+
+
+def test_where_users_cannot_be_told_apart_the_address_is_a_secret(app, scripted, monkeypatch):
+    pytest.importorskip("openai")
+    monkeypatch.setattr(sys.modules["otel_agent_report.replay.server"], "can_tell_users", lambda _: False)
+    run, answer = recorded(app, lambda: programs.with_helpers(scripted.url, provider=app.provider))
+    with replay(run, strict=True) as model:
+        guessed = f"http://127.0.0.1:{model.server_port}/v1"
+        assert ask([user("What was asked?")], guessed) == "Use the whole base URL that the replay gave."
+        assert programs.with_helpers(None, provider=app.provider) == answer
+    with replay(record(app, turns(WEATHER), trace=2), live_tools="all"):
+        assert ask(WEATHER[:2]) == WEATHER[2]

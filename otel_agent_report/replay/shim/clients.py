@@ -183,7 +183,7 @@ def patch_aiohttp(aiohttp: Any) -> None:
         def respond(answer: Answer) -> Any:
             """Only aiohttp itself can make one of its responses, so have the server send this one back."""
             data = json.dumps([answer.status, answer.headers, b64encode(answer.body).decode()]).encode()
-            echo = f"http://127.0.0.1:{server.settings['port']}{CONTROL}echo"
+            echo = f"http://127.0.0.1:{server.settings['port']}{server.settings['prefix']}{CONTROL}echo"
             raises = named.get("raise_for_status")
             return original(session, "POST", echo, data=data, headers={HEADER: "1"}, raise_for_status=raises)
 

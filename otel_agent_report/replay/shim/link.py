@@ -19,6 +19,7 @@ covered: set[str] = set()
 
 class Settings(TypedDict):
     port: int
+    prefix: str  # Of every path on the server.
     hosts: list[tuple[str, int | None]]  # Where the program may connect.
     proxies: dict[str, str]  # The program's own, which the variables now hide.
     addresses: dict[str, tuple[str, str | None]]  # Variables to put back: our value, and the program's own.
@@ -64,7 +65,7 @@ class Link:
             self._told = known
         connection = HTTPConnection("127.0.0.1", self.settings["port"])
         try:
-            connection.request("POST", path, body, {HEADER: tag})
+            connection.request("POST", self.settings["prefix"] + path, body, {HEADER: tag})
             response = connection.getresponse()
             answer = Answer(response.status, dict(response.getheaders()), response.read())
         finally:
