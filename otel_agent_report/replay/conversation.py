@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -124,7 +123,7 @@ def _without_cut_size(text: str) -> str:
 
 
 def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
-    """Of a tool's schema only the names count, since frameworks rewrite it after it has been recorded."""
+    """With the names of its parameters; `parameter_changes` compares the rest."""
     items = []
     for tool in definitions:
         text = masker.name("toolDefinitions", tool.get("description", "")).strip()
@@ -133,18 +132,6 @@ def tool_items(definitions: list[dict[str, Any]], masker: Masker) -> list[Item]:
             text += f"\nParameters: {', '.join(sorted(names))}"
         items.append(Item("tool", str(tool.get("name")), text.strip()))
     return sorted(items)
-
-
-def descriptions(definitions: list[dict[str, Any]], masker: Masker) -> dict[str, str]:
-    """Of the tools' parameters, by "tool.parameter"."""
-    found = {}
-    for tool in definitions:
-        with suppress(AttributeError, KeyError, TypeError):  # It has no such schema.
-            for name, schema in tool["parameters"]["properties"].items():
-                found[f"{tool['name']}.{name}"] = masker.name(
-                    "toolDefinitions", schema.get("description", "")
-                )
-    return found
 
 
 def tidied(items: Iterable[Item]) -> list[Item]:

@@ -19,7 +19,6 @@ from .conversation import (
     Difference,
     Item,
     changes,
-    descriptions,
     is_made_of,
     is_same_question,
     items_of,
@@ -32,6 +31,7 @@ from .conversation import (
 )
 from .recording import error_message, tool_calls_of
 from .requests import ModelRequest, schema_in
+from .schemas import parameter_changes
 from .wire import Json
 
 _MAX_CACHED_MESSAGES = 50_000
@@ -42,7 +42,7 @@ _NEAREST_OF = 50  # How many calls to compare with a request that matches none.
 class SentPrompt(NamedTuple):
     items: list[Item]
     tools: list[Item]
-    descriptions: dict[str, str]
+    definitions: list[Json]
     request: ModelRequest
 
 
@@ -114,7 +114,7 @@ class Matcher:
         self._last_sent = {id(pair[0]): pair for pair in read}
         items = tidied(chain.from_iterable([pair[1] for pair in read]))
         tools = read_tool_definitions(request.tools)
-        return SentPrompt(items, tool_items(tools, self.masker), descriptions(tools, self.masker), request)
+        return SentPrompt(items, tool_items(tools, self.masker), tools, request)
 
     def _read_message(self, message: Message) -> list[Item]:
         if (items := self._sent.get(key := json_of(message))) is None:
@@ -180,13 +180,14 @@ class Matcher:
             pairs = [(old, new) for old, new in pairs if not (old and old.kind == "history")]
         if tools := tool_items(call.node.tool_definitions, self._built_in):  # Not all record them.
             pairs += changes(tools, sent.tools)
-            # A framework may add to a parameter's description after it has been recorded.
-            for name, text in descriptions(call.node.tool_definitions, self._built_in).items():
-                if text not in (now := sent.descriptions.get(name, text)):
-                    pairs.append((Item("parameter", name, text), Item("parameter", name, now)))
+            schemas = {tool.get("name"): tool.get("parameters") for tool in sent.definitions}
+            for tool in call.node.tool_definitions:
+                name = tool.get("name")
+                pairs += parameter_changes(str(name), tool.get("parameters"), schemas.get(name), self.masker)
         settings = call.node.data.get("parameters", {}).values()
         if recorded := next(filter(None, map(schema_in, settings)), None):
             pairs += changes(_schema_items(recorded), _schema_items(sent.request.schema))
+            pairs += parameter_changes("response", recorded, sent.request.schema, self.masker)
         found = []
         for old, new in pairs:
             if not (old and new and self._is_same_in_effect(old, new)) and (item := new or old):

@@ -196,9 +196,9 @@ class Replay(ModelEndpoint):
         self, call: RecordedCall, differences: list[Difference], sent: SentPrompt
     ) -> Reply | Response:
         call.times_asked += 1
+        self._note_differences(differences)
         if differences and self._strict:
             return self._refuse_for("differs from the recorded", call.label, differences)
-        self._note_differences(differences)
         if (answer := recorded_answer(call.node, sent.request, self._caution)) is None:
             return self._go_on(call.node, sent.request.model, f"during {call.label}")
         if self._strict and self._times_replayed[call.node] >= _times_allowed(call.node, answer):
@@ -247,7 +247,9 @@ class Replay(ModelEndpoint):
 
     def summary(self) -> str:
         replayed, unasked = len(self.replayed), [call.label for call in self._unasked()]
-        lines = [*map(str, self.differences), *self._live_lines(), *self.errors]
+        refused = "\n".join(self.errors)  # If strict, that is where a request's differences stand.
+        lines = [str(each) for each in self.differences if f"recorded {each.call}:" not in refused]
+        lines += [*self._live_lines(), *self.errors]
         lines += [how_to_run(*each) for each in self._tools.fatal_errors.items()]
         if self.is_untouched:
             lines.append(_NO_REQUEST)

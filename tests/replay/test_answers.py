@@ -63,7 +63,10 @@ def test_each_difference_is_reported_once_and_the_replay_goes_on(weather):
 
 
 def test_strict_fails_at_the_difference(weather):
-    with pytest.raises(ReplayError, match=r"Be kind"), replay(weather, strict=True):
+    with (
+        pytest.raises(ReplayError, match=r"(?s)^A request differs.*Be kind.*; 1 difference;"),
+        replay(weather, strict=True),
+    ):
         assert "differs from the recorded turn 1" in ask([system("Be kind."), WEATHER[1]])
 
 
@@ -196,6 +199,44 @@ def test_a_changed_tool_is_a_difference(app):
     assert differences(model) == [
         ("the tool weather", "Now.\nParameters: city", "Now.\nParameters: city, day")
     ]
+
+
+ADDRESS = {"type": "object", "properties": {"zip": {"type": "string"}}}
+
+
+@pytest.mark.parametrize(
+    ("recorded", "sent", "found"),
+    [
+        (
+            {"description": "The amount"},
+            {"description": "The amount (in cents)"},
+            ("to", "The amount", "The amount (in cents)"),
+        ),
+        ({"enum": ["a", "b"]}, {"enum": ["a", "c"]}, ("to", "one of a, b", "one of a, c")),
+        ({"type": "string"}, {"type": "string", "enum": ["a"]}, ("to", "string", "one of a")),
+        ({"type": "integer"}, {"type": ["number", "null"]}, ("to", "integer", "number")),
+        (
+            {"items": {"$ref": "#/$defs/Address"}},
+            {"items": {"properties": {"zip": {"type": "integer"}}}},
+            ("to[].zip", "string", "integer"),
+        ),
+        (ADDRESS, {"properties": {"town": {}}}, ("to", "with the fields zip", "with the fields town")),
+        ({"anyOf": [{"$ref": "#/$defs/Address"}, {"type": "null"}]}, ADDRESS | {"nullable": True}, None),
+        ({"const": 1, "type": "integer"}, {"enum": ["1"], "type": "STRING"}, None),
+        ({"type": "any", "title": "To"}, {"type": "string"}, None),
+        ({"$ref": "#/$defs/Loop"}, {"$ref": "#/$defs/Loop", "default": 0}, None),
+    ],
+)
+def test_a_changed_schema_is_a_difference_and_a_rewritten_one_is_not(app, recorded, sent, found):
+    def tools(field):
+        loop = {"anyOf": [{"$ref": "#/$defs/Loop"}], "properties": {"next": {"$ref": "#/$defs/Loop"}}}
+        schema = {"properties": {"to": field}, "$defs": {"Address": ADDRESS, "Loop": loop}}
+        return [{"name": "pay", "parameters": schema}]
+
+    run = record(app, turns(WEATHER), **{"gen_ai.tool.definitions": json.dumps(tools(recorded))})
+    with replay(run) as model:
+        ask(WEATHER[:2], tools=tools(sent))
+    assert differences(model) == ([(f"the parameter pay.{found[0]}", *found[1:])] if found else [])
 
 
 def test_a_reworded_parameter_is_a_difference_and_another_model_a_caution(app, shown):

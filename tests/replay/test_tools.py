@@ -6,6 +6,7 @@ import json
 import sys
 from dataclasses import dataclass
 from pkgutil import resolve_name
+from typing import Annotated, Literal
 
 import pytest
 from replay import programs
@@ -500,3 +501,28 @@ def test_where_users_cannot_be_told_apart_the_address_is_a_secret(app, scripted,
         assert programs.with_helpers(None, provider=app.provider) == answer
     with replay(record(app, turns(WEATHER), trace=2), live_tools="all"):
         assert ask(WEATHER[:2]) == WEATHER[2]
+
+
+def test_a_schema_that_the_framework_rewrites_is_no_difference(program, app, scripted, monkeypatch):
+    pydantic = pytest.importorskip("pydantic")
+
+    class Address(pydantic.BaseModel):
+        """Where it goes."""
+
+        zip: Annotated[str, pydantic.Field(min_length=4, description="The postcode")]
+        kind: Literal["home"]
+
+    def track_parcel(
+        order_id: Annotated[str, pydantic.Field(min_length=1, pattern="^A")],
+        to: Address | None,
+        speeds: list[Literal["slow", "fast"]],
+        stops: list[Address],
+        days: Annotated[int, pydantic.Field(gt=0, description="At most")] = 3,
+    ) -> str:
+        """Get the carrier's latest scan."""
+
+    monkeypatch.setattr(programs, "track_parcel", track_parcel)
+    script(scripted, "No idea.")
+    run, answer = recorded(app, program)
+    with replay(run, strict=True):
+        assert program() == answer
