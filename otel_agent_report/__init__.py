@@ -1,4 +1,7 @@
-"""Turn OpenTelemetry agent traces into local HTML, JSON and JSONL reports."""
+"""Turn OpenTelemetry agent traces into local HTML, JSON and JSONL reports.
+
+Under `run` this is imported before pytest, which would warn of that without PYTEST_DONT_REWRITE.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -1,6 +1,7 @@
 """A client's requests and responses as attributes in the GenAI conventions."""
 
 from base64 import b64encode
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -129,8 +130,12 @@ def read_reply(raw: Any) -> Response:
     return read_response(client_json(raw))
 
 
-def response_attributes(response: Response, stated_usage: Counts) -> dict[str, Any]:
-    usage = reconcile(response.counts, response.model) | stated_usage
+def response_attributes(response: Response, billed: list[Response], stated_usage: Counts) -> dict[str, Any]:
+    """The reply is *response*'s. The usage and the cost are those of all the *billed* responses."""
+    usage = Counter[str]()
+    for each in billed:
+        usage.update(reconcile(each.counts, each.model))
+    costs = [each.cost for each in billed]
     reason = response.stop_reason
     if reason in (None, "stop") and asks_for_tool(response):
         reason = "tool_call"  # Ollama and the Responses API say only that they finished.
@@ -144,9 +149,9 @@ def response_attributes(response: Response, stated_usage: Counts) -> dict[str, A
         "gen_ai.response.id": response.id,
         "gen_ai.response.finish_reasons": reason and (reason,),
         "gen_ai.output.messages": _json(messages) if messages else None,
-        "gen_ai.usage.cost": response.cost,
+        "gen_ai.usage.cost": None if None in costs else sum(costs),
         "agent_report.chat.special_rate": True if usage.pop(SPECIAL, 0) else None,
-        **{_ALL_USAGE_KEYS[field]: tokens for field, tokens in usage.items()},
+        **{_ALL_USAGE_KEYS[field]: tokens for field, tokens in (dict(usage) | stated_usage).items()},
     }
     return {key: value for key, value in attributes.items() if value is not None}
 

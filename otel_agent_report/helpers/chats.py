@@ -38,6 +38,7 @@ class Chat(Helper):
     _vendor: str | None = None
     _started = 0.0
     _response: Response
+    _billed: dict[object, Response]  # A block may ask several times, as until a reply is valid.
     _stated_usage: dict[str, int]
     _rescued: list[dict[str, Any]]
     _accumulator: StreamAccumulator | None = None
@@ -68,6 +69,7 @@ class Chat(Helper):
         """
         if not self._accepts_values():
             return stream
+        self._note_billed()
         self._accumulator, self._stream = StreamAccumulator(), "unread"
         self._record_provider(stream)
         proxy: T = watch(stream, self._chunk_arrived, partial(self._stream_ended, self._accumulator))
@@ -107,7 +109,7 @@ class Chat(Helper):
             )
 
     def _start(self, tracer: Tracer) -> None:
-        self._response, self._stated_usage, self._rescued = Response(), {}, []
+        self._response, self._billed, self._stated_usage, self._rescued = Response(), {}, {}, []
         self._accumulator, self._stream = None, "none"
         self._started = time.perf_counter()
         super()._start(tracer)
@@ -138,7 +140,14 @@ class Chat(Helper):
     @guarded
     def _read(self, response: Any) -> None:
         self._record_provider(response)
+        self._note_billed()
         self._response, self._accumulator = read_reply(response), None
+
+    @guarded
+    def _note_billed(self) -> None:
+        response = self._accumulator.response() if self._accumulator else self._response
+        if response.counts:
+            self._billed[response.id or str(response.counts)] = response
 
     def _record_provider(self, value: Any) -> None:
         if self._vendor is None and (package := type(value).__module__.partition(".")[0]) in _CLIENTS:
@@ -206,7 +215,10 @@ class Chat(Helper):
         if calls := [call for call in self._rescued if "name" in call]:
             response.messages = response.messages or [{"role": "assistant", "parts": []}]
             response.messages[0]["parts"] += calls
-        self.span.set_attributes(response_attributes(response, self._stated_usage))
+        if self._billed:
+            self._note_billed()
+        billed = [*self._billed.values()] or [response]
+        self.span.set_attributes(response_attributes(response, billed, self._stated_usage))
         if asked := bool(self._rescued) or asks_for_tool(response):
             self._set("agent_report.chat.tool_call_source", "rescued" if self._rescued else "native")
         if error is None and self._outer is not None:

@@ -246,3 +246,16 @@ def test_a_stream_that_cannot_be_put_together_does_not_raise(app, notices_logged
         assert list(call.stream([chunk])) == [chunk]
     assert call_data(app)["model"] == "m"
     assert "could not be recorded" in notices_logged.pop()
+
+
+def test_each_response_of_one_block_counts_once(app):
+    def response(name):
+        return USAGE | {"id": name, "choices": [{"message": {"role": "assistant", "content": name}}]}
+
+    with chat("m", "Hi", tracer_provider=app.provider) as call:
+        for name in ("a", "b", "b"):
+            call.response(response(name))
+        list(call.stream(chunks()))
+        call.response(response("last"))
+    data = call_data(app)
+    assert (data["promptTokens"], data["completionTokens"], data["responseId"]) == (36, 8, "last")

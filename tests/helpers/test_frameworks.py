@@ -102,3 +102,16 @@ def test_a_decorated_langgraph_tool_counts_once_without_what_is_injected(app, ru
     (ours,) = [span for span in app.spans() if span.name == "execute_tool forecast"]
     assert ours.attributes["gen_ai.tool.call.arguments"] == '{"city":"Oslo"}'
     assert app.report()["data"]["toolCalls"] == 1
+
+
+def test_a_reply_from_langchain_s_cache_spends_nothing(app, run_in_graph):
+    from langchain_core.caches import InMemoryCache
+    from langchain_core.language_models import GenericFakeChatModel
+    from langchain_core.messages import AIMessage
+
+    reply = AIMessage("Hi", usage_metadata={"input_tokens": 10, "output_tokens": 2, "total_tokens": 12})
+    model = GenericFakeChatModel(messages=iter([reply]), cache=InMemoryCache())
+    with workflow("w", tracer_provider=app.provider):
+        assert [model.invoke("Hello").content for _ in range(3)] == ["Hi"] * 3
+    spent = [(each["data"]["tokens"], each["data"].get("costUsd")) for each in nodes(app.report(), "chat")]
+    assert spent == [(12, None), (0, 0), (0, 0)]

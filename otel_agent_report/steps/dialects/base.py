@@ -59,6 +59,7 @@ class ParsedSpan(Struct, gc=False):
     omits_zero: bool = False  # The producer states cache reads whenever there are any.
     estimated: str | None = None  # See model/step.py.
     cost: Any = None
+    is_cached: bool = False  # The counts are those of an earlier request.
     special_rate: bool = False
     attempts: Any = None
     first_chunk_seconds: Any = None
@@ -142,6 +143,7 @@ class ParsedSpan(Struct, gc=False):
     def add_response(self, response: Response) -> None:
         self.reply = self.reply or response.messages or None
         self.add_counts(response.counts)
+        self.is_cached |= response.is_cached
         self.cost = response.cost if self.cost is None else self.cost
         self.model = self.model or response.model
         self.response_id = self.response_id or response.id

@@ -20,6 +20,10 @@ def apply_common_rules(parsed: ParsedSpan) -> None:
     if parsed.counts:
         parsed.usage = reconcile(parsed.counts, model)
         parsed.special_rate = bool(parsed.usage.pop(SPECIAL, 0)) or parsed.special_rate
+    if parsed.is_cached:
+        parsed.usage, parsed.cost, parsed.response_id = {"promptTokens": 0, "completionTokens": 0}, 0, None
+        parsed.set_data("costSource", "stated")
+        parsed.set_data("notes", ["This reply came from the framework's cache, so it spent nothing."])
     if parsed.kind == "step" and not parsed.plumbing and parsed.span.id and parsed.role != FETCH:
         _infer_kind(parsed)
     if parsed.kind == "chat" and "completionTokens" not in (parsed.usage or ()):

@@ -42,6 +42,7 @@ class Response:
     id: Any = None
     stop_reason: str | None = None
     cost: Any = None  # In dollars, where the provider states it.
+    is_cached: bool = False  # The framework had stored it, and made no request.
 
 
 def read_stop_reason(raw: Any) -> str | None:
@@ -170,7 +171,8 @@ def _langchain_result(raw: dict[str, Any]) -> Response:
             fields = message.get("kwargs", message) if isinstance(message, dict) else None
             if not isinstance(fields, dict):
                 continue
-            response.counts = read_usage_object(fields.get("usage_metadata"), native=False)
+            response.counts = read_usage_object(usage := fields.get("usage_metadata"), native=False)
+            response.is_cached = isinstance(usage, dict) and usage.get("total_cost") == 0
             if isinstance(about := fields.get("response_metadata"), dict):
                 response.model, response.id = first(about, "model_name", "model"), about.get("id")
                 response.stop_reason = read_stop_word(first(about, "finish_reason", "stop_reason"))
