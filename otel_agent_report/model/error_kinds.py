@@ -15,6 +15,7 @@ REFUSED = re.compile(
     r"|connection.?refused|ConnectError",
     re.IGNORECASE,
 )
+TIMED_OUT = re.compile(_TIMEOUT, re.IGNORECASE)
 # Narrower than TRANSIENT, as a tool's error may quote an amount or say that an item is unavailable.
 SERVICE_TROUBLE = re.compile(
     rf"\b(?:429|50[234])\b|{_BUSY}|{_TIMEOUT}|service.?unavailable|connect(?:ion|error)|ECONN", re.IGNORECASE

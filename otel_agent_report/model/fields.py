@@ -7,11 +7,12 @@ CLASH_PREFIX = "attr."  # Put before an attribute whose name is one of ours.
 TOKEN_FIELDS = ("promptTokens", "completionTokens", "cachedTokens", "cacheWriteTokens", "reasoningTokens")
 
 _ANY = """state meta events errorType stackTrace errorFrom retried plumbing gap handoff concurrent notes
-    spanName mergedSpans usage input output evaluation replayOf calledBy errorInside errorAfter"""
+    spanName mergedSpans usage input output evaluation replayOf calledBy errorInside errorAfter
+    scoreDetails"""
 _USAGE = """promptTokens completionTokens cachedTokens cacheWriteTokens reasoningTokens tokens costUsd
     costApproximate"""
-_CALL = f"""{_USAGE} model provider stopReason responseId attempts toolCallSource costSource price turn
-    cacheWrite1hTokens webSearches
+_CALL = f"""{_USAGE} model provider stopReason responseId attempts timeouts toolCallSource costSource price
+    turn cacheWrite1hTokens webSearches
     firstChunkMs promptDelta continues systemChanged trimmedMessages reply toolDefinitions
     toolDefinitionsFrom requestIn requestModel stopWord providerError api parameters promptFields cacheControl
     newMessages parallelLane background
@@ -22,11 +23,11 @@ _BY_KIND = {
         embeddingCalls embeddingTokens retrievals
         budget exceeded exceededLimits sessionId service resource outcome focus signals models modelMs toolMs
         firstMessage lastReply firstMessageIn lastReplyIn wholeRequest wholeReply
-        contentOff lostSpans cutSteps callsOverLimit scores scoreDetails
+        contentOff lostSpans cutSteps callsOverLimit scores
         lastSeenAt answerFrom judging inputSplit instrumentation""",
     "loop": f"{_SUMS} iterations maxIterations exhausted",
     "parallel": _SUMS,
-    "agent": f"{_CALL} turns reportedByAgent",
+    "agent": f"{_CALL} turns reportedByAgent scores",
     "chat": _CALL,
     "tool": """isError callId askedBy repeatOf description costUsd costSource nestedTotals callAt answeredIn
         answerAt outputSentAs argumentsDiffer resultDiffers errorResult sameResult cycle cycleOf warnings""",

@@ -15,7 +15,7 @@ CALL_FIELDS = _typed(
         asked_by continues repeat_of error_result cycle_of cache_break provider host unstated""",
     DOUBLE="duration_ms cost_usd cache_lost_usd",
     BIGINT="""input_tokens output_tokens cached_tokens cache_write_tokens reasoning_tokens embedding_tokens
-        documents attempts input_bytes output_bytes dropped_attributes cache_lost_tokens
+        documents attempts timeouts input_bytes output_bytes dropped_attributes cache_lost_tokens
         cache_write_1h_tokens web_searches instrumentation v""",
     BOOLEAN="reported_by_agent solo background same_result empty_reply cost_approximate",
     JSON="meta unanswered tool_input tool_response",

@@ -13,11 +13,14 @@ NAME, VALUE, LABEL, COMMENT = (
 )
 RESPONSE_ID = "gen_ai.response.id"  # Names what was scored, where the event has no span to point at.
 MAX_LABEL_CHARS = 100
-# No nouns: a judge's `toxicity` is often true when its check passes. The pages use this pattern too.
+# Alone, these may go either way: a judge's `toxicity` is often true when its check passes.
+FAULT_NOUNS = "hallucinations?|toxicity|bias|errors?|failures?|pii|profanity"
+# The pages use this pattern too.
 FAULT_NAMES = (
     "(?:(?:is|was|has)[ _-]?)?"
-    "(?:hallucinat(?:ed|es|ing)|toxic|harmful|unsafe|biased|offensive|jailbroken|leaked|wrong|incorrect|crashed)"
-    "|(?:has|contains)[ _-]?(?:errors?|hallucinations?|pii|profanity)"
+    "(?:hallucinat(?:ed|es|ing)|toxic|harmful|unsafe|biased|offensive|jailbroken|leaked|wrong|incorrect"
+    "|crashed|failed|errored)"
+    f"|(?:is|has|contains|num)[ _-]?(?:{FAULT_NOUNS})|(?:{FAULT_NOUNS})[ _-]?(?:rate|count)"
 )
 
 

@@ -46,9 +46,15 @@ _IN_RECORDS = {
 
 
 def _gaps_of_model_call(
-    input_tokens: int | None, output_tokens: int | None, cost: float | None, error: str | None
+    input_tokens: int | None,
+    output_tokens: int | None,
+    cost: float | None,
+    error: str | None,
+    timeouts: int | None = None,
 ) -> tuple[str, ...]:
     """The counts of calls that lack something, of which this call is one."""
+    if timeouts:
+        return "callsWithoutUsage", "callsWithoutCost"
     if input_tokens is not None and output_tokens is not None:
         return ("callsWithoutCost",) if cost is None else ()
     if input_tokens is None and output_tokens is None and cost is not None:
@@ -119,9 +125,8 @@ class Sum:
         gaps: tuple[str, ...] = ()
         if kind == "chat" or (kind == "agent" and "reportedByAgent" in data):
             counts, names = ["chatCalls"], _OF_MODEL_CALL
-            gaps = _gaps_of_model_call(
-                data.get("promptTokens"), data.get("completionTokens"), data.get("costUsd"), error
-            )
+            tokens = data.get("promptTokens"), data.get("completionTokens")
+            gaps = _gaps_of_model_call(*tokens, data.get("costUsd"), error, data.get("timeouts"))
         elif kind == "tool":
             counts = ["toolCalls"] if error is None else ["toolCalls", "toolErrors"]
         elif kind == "step" and data.get("operation") == EMBEDDING:
@@ -151,7 +156,8 @@ class Sum:
         costs = columns["cost_usd"]
         gaps: Iterable[tuple[str, ...]] = ()
         if kind == "model_call":
-            gaps = map(_gaps_of_model_call, columns["input_tokens"], columns["output_tokens"], costs, errors)
+            tokens = columns["input_tokens"], columns["output_tokens"]
+            gaps = map(_gaps_of_model_call, *tokens, costs, errors, column("timeouts"))
             if any(dropped := column("dropped_attributes")):
                 self.count("callsOverLimit", sum(map(bool, dropped)))
         elif kind == "embedding_call":

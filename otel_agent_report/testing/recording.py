@@ -30,6 +30,7 @@ class AgentRun:
     def __init__(self, item: pytest.Item, folder: str) -> None:
         self._folder = folder
         self._failed = False
+        self._has_agent = item.get_closest_marker("agent_replay") is not None
         self._start_ns = time.time_ns()
         # Not a workflow span, which would make a run of every test. A run's outermost span becomes its root.
         self._span = trace.get_tracer("otel_agent_report").start_span(
@@ -91,6 +92,8 @@ class AgentRun:
             )
             if not passed:
                 self._span.set_status(trace.StatusCode.ERROR, reason)
+                if self._has_agent:  # It is a run even if it failed before its first step.
+                    self._span.set_attribute("gen_ai.operation.name", "invoke_workflow")
         self._span.end()
 
 

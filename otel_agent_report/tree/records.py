@@ -32,6 +32,7 @@ _MODEL_FIELDS = {
     "costUsd": "cost_usd",
     "costApproximate": "cost_approximate",
     "attempts": "attempts",
+    "timeouts": "timeouts",
     "toolCallSource": "tool_call_source",
     "responseId": "response_id",
     "reportedByAgent": "reported_by_agent",

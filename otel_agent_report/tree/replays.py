@@ -32,13 +32,22 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
         else:
             real.append(call)
             if live_from and (run_id := replays.original_in(mark)):
-                root.data["meta"] = root.data.get("meta", {}) | {replays.LIVE_META: run_id}
-    if original is not None:
+                _mark_live(root, run_id)
+    if not any(call.is_model_call for call in calls):  # It crashed first, or answered without the model.
+        mark = values[root.origin]["resource"].get(replays.ATTRIBUTE)
+        if (original := mark and replays.original_in(mark)) and replays.live_from_in(mark) == 1:
+            _mark_live(root, original)
+            return
+    if original:
         spent = Sum()
         for call in filter(attrgetter("end_ns"), real):
             spent.add_call(call.kind, call.data, call.error)
         for node in played_back if replays.has_spent(spent.figures) else played_back + ran:
             node.data["replayOf"] = original
+
+
+def _mark_live(root: TreeNode, original: str) -> None:
+    root.data["meta"] = root.data.get("meta", {}) | {replays.LIVE_META: original}
 
 
 def session_name(session: str, root: TreeNode) -> str:
@@ -59,6 +68,6 @@ def _original_of(data: dict[str, Any], mark: object, live_from: int | None) -> s
 def _make_free(data: dict[str, Any]) -> None:
     if usage := {field: data.pop(field) for field in TOKEN_FIELDS if field in data}:
         data["usage"] = usage
-    for field in ("price", "costApproximate"):
+    for field in ("price", "costApproximate", "timeouts"):
         data.pop(field, None)
     data.update(promptTokens=0, completionTokens=0, tokens=0, costUsd=0, costSource="replay")

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import chain, islice
 
+from ..model.error_kinds import REFUSED, TIMED_OUT
 from ..model.step import HTTP_CLIENT
 from .merging import NEIGHBOURS, demote_to_attempt, directly_below
 from .node import TreeNode
@@ -31,6 +32,7 @@ def merge_retries(chats: list[TreeNode]) -> None:
         chat.data["attempts"] = sum(each.data.get("attempts", 1) for each in (*earlier, chat))
         # The duration covers every attempt, as it does when a client retries unseen.
         chat.start_ns = earlier[0].start_ns
+        _count_timeouts(chat, earlier)
         for attempt in earlier:
             demote_to_attempt(attempt)
         chat.adopt(earlier)
@@ -74,6 +76,15 @@ def _count_requests(chat: TreeNode) -> None:
         request.data["retried"] = True
     if retried:
         chat.data["attempts"] = max(len(retried) + 1, chat.data.get("attempts", 0))
+        _count_timeouts(chat, retried)
+
+
+def _count_timeouts(chat: TreeNode, attempts: list[TreeNode]) -> None:
+    """A provider finishes and bills a request that the client has given up on."""
+    errors = [(attempt.error or "")[:300] for attempt in attempts]
+    if count := sum(bool(TIMED_OUT.search(error)) and not REFUSED.search(error) for error in errors):
+        chat.data["timeouts"] = chat.data.get("timeouts", 0) + count
+        chat.note("The figures leave out what the provider may have billed for an attempt that timed out.")
 
 
 def merge_resumed(tools: list[TreeNode]) -> None:

@@ -27,7 +27,7 @@ def mark_judging(evaluations: list[TreeNode]) -> list[TreeNode]:
 
 
 def fill_scores(nodes: list[TreeNode]) -> None:
-    """Give each workflow the latest value of each score that was given in it or below it."""
+    """Give each score's latest value to the workflows around it, and the steps whose meta may name a case."""
     root = nodes[0]
     given = [
         (Score(*fields), node) for node in nodes if "scores" in node.facts for fields in node.facts["scores"]
@@ -37,14 +37,16 @@ def fill_scores(nodes: list[TreeNode]) -> None:
     by_case: dict[str, dict[TreeNode, Any]] = {}  # For each name, its value in each case or else in the root.
     for score, node in sorted(given, key=lambda pair: (pair[0].time_ns, pair[1].id)):
         details = {"step": node is not root and node.id, "comment": score.comment, "label": score.label}
-        workflow = case = node if node.kind == "workflow" else node.workflow
-        while True:
-            workflow.data.setdefault("scores", {})[score.name] = score.value
-            workflow.data.setdefault("scoreDetails", {})[score.name] = {k: v for k, v in details.items() if v}
-            if workflow is root:
-                break
-            workflow = workflow.workflow
-            case = case if "case" in case.data.get("meta", ()) else workflow
+        details = {key: value for key, value in details.items() if value}
+        case = root
+        for holder in (node, *node.ancestors()):
+            meta = holder.data.get("meta", {}) if holder.kind not in ("chat", "tool") else {}
+            if meta or holder.kind == "workflow":
+                holder.data.setdefault("scores", {})[score.name] = score.value
+                holder.data.setdefault("scoreDetails", {})[score.name] = details
+            # Some frameworks repeat the meta on every step of a case.
+            if "case" in meta and (case is root or case.data["meta"]["case"] == meta["case"]):
+                case = holder
         by_case.setdefault(score.name, {})[case] = score.value
     for name, values in by_case.items():
         if len(values) > 1 and root not in values:

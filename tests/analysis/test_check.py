@@ -2,13 +2,14 @@
 
 import gzip
 import random
+from contextlib import suppress
 
 import pytest
 from evals import PRICES, call_model, trial, trials
 from step_records import Log, answer, command, refusal
-from support import agent_attributes, chat_attributes, span
+from support import agent_attributes, assert_outputs_agree, chat_attributes, span
 
-from otel_agent_report import workflow
+from otel_agent_report import agent, score, workflow
 from otel_agent_report.analysis import check, compare, list_runs, stats
 
 
@@ -260,3 +261,59 @@ def test_some_very_slow_calls_fail_where_there_are_too_few_for_a_p95(tmp_path):
     checks = check(tmp_path / "new.jsonl", baseline=tmp_path / "old.jsonl")["checks"]
     failed = [each["message"].partition(" (")[0] for each in checks if each["status"] != "passed"]
     assert failed == ["mean duration of model calls: 1.0 s → 8.3 s"]
+
+
+@pytest.mark.parametrize("kind", [workflow, agent])
+@pytest.mark.parametrize(("crashes", "status"), [(False, "failed"), (True, "unknown")])
+def test_each_case_of_one_trace_is_judged(app, kind, crashes, status):
+    with workflow("suite", tracer_provider=app.provider):
+        for case in range(4):
+            with suppress(KeyError), kind("case", tracer_provider=app.provider) as step:
+                step.meta(case=case)
+                if crashes and case < 3:
+                    raise KeyError("template")
+                score("correct", case == 3)
+    (verdict,) = check(app.path, min_score={"correct": 0.9})["checks"]
+    assert (verdict["status"], verdict.get("value")) == (status, None if crashes else 0.25)
+    assert app.report()["data"]["scores"] == {"correct": True if crashes else 0.25}
+
+
+def test_a_window_does_not_cut_the_run_that_a_limit_is_for(app):
+    early, late = (
+        span(n, 1, "chat", at, at + 1, chat_attributes(size, 0))
+        for n, at, size in ((2, 0, 9000), (3, 90_000_000, 10))
+    )
+    app.send(early, late, span(1, None, "agent", 0, 90_000_001, agent_attributes()))
+    (first, last) = (record["ts"] for record in app.records())
+    for window, inside in (({"since": last}, 10), ({"since": first, "until": last}, 9000)):
+        checks = check(app.path, max_tokens=9005, max_run_tokens=9005, **window)["checks"]
+        assert [(each["status"], each["value"]) for each in checks] == [("passed", inside), ("failed", 9010)]
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [("APITimeoutError: Request timed out.", "unknown"), ("429 rate limit", "passed")]
+)
+def test_a_retry_does_not_hide_an_attempt_that_may_have_been_billed(app, error, status):
+    failed = span(2, 1, "chat", 0, 1, chat_attributes(), error=error)
+    app.send(
+        failed,
+        span(3, 1, "chat", 2, 3, chat_attributes(10, 2)),
+        span(1, None, "agent", 0, 4, agent_attributes()),
+    )
+    assert [each["attempts"] for each in app.records()] == [2]
+    assert [each["status"] for each in check(app.path, max_tokens=20)["checks"]] == [status]
+    assert list_runs(app.path)["runs"][0].get("calls_without_usage") == (1 if status == "unknown" else None)
+    assert_outputs_agree(app)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_ok"),
+    [("failed", False), ("error_rate", False), ("hallucination_count", False), ("toxicity", True)],
+)
+def test_a_rise_in_a_fault_fails_or_names_the_assumption(make_app, name, is_ok):
+    old, new = make_app(), make_app()
+    for case in range(8):
+        for app in (old, new):
+            trial(app, "v", case, **{name: app is new})
+    (verdict,) = (each for each in check(new.path, baseline=old.path)["checks"] if name in each["message"])
+    assert (verdict["status"] == "passed") == ("taking higher to be better" in verdict["message"]) == is_ok

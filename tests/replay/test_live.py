@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import sys
+import urllib.request
 from collections import Counter
 from pathlib import Path
 
@@ -11,10 +12,22 @@ import pytest
 from replay import programs
 from replay.programs import ran
 from replay.replaying import WEATHER, ask, record, says, script, turns, user
+from replay.test_command import run_pytest
 from replay.test_tools import program, recorded  # noqa: F401
-from support import assert_outputs_agree, nodes, run_command
+from support import agent_attributes, assert_outputs_agree, nodes, run_command
 
-from otel_agent_report import Price, ReplayError, agent, analysis, chat, load_run, load_runs, replay, score
+from otel_agent_report import (
+    Price,
+    ReplayError,
+    agent,
+    analysis,
+    chat,
+    load_run,
+    load_runs,
+    replay,
+    score,
+    tool,
+)
 from otel_agent_report.replay.wire import ToolCall
 
 
@@ -194,3 +207,71 @@ def test_a_replay_that_never_went_live_stays_out_with_its_live_tools(app, script
         programs.with_helpers(scripted.url, provider=app.provider)
     source = analysis.Source(app.path, on_problem=lambda _: None)
     assert len(ran) == 3 and analysis.stats(source)["total"] == before
+
+
+def test_a_live_replay_that_ends_before_its_first_model_call_is_compared(make_app, tmp_path):
+    before, after = make_app(), make_app()
+    for case in range(1, 9):
+        run = record(before, turns([user(f"Case {case}"), says("Hello")]), case)
+        with pytest.raises(KeyError), replay(run, live_from=1), after.span("agent", agent_attributes()):
+            raise KeyError("template")
+    _, variant = analysis.compare([before.path, after.path])["variants"]
+    assert (variant["variant"], variant["failed_runs"], variant["verdict"]) == ("live replay", 8, "worse")
+
+    with pytest.raises(KeyError), replay(run), before.span("agent", agent_attributes()):
+        raise KeyError("template")
+    assert analysis.stats(analysis.Source(before.path, on_problem=print))["runs"] == 8
+
+    (tmp_path / "test_it.py").write_text(f"""
+import pytest
+
+@pytest.mark.agent_replay({str(run.path)!r}, live_from=1)
+def test_it():
+    raise KeyError("before any span")
+""")
+    run_pytest(tmp_path, "--agent-report=evals")
+    failed = load_run(tmp_path / "evals")
+    assert (failed.name, failed.scores, failed.meta["live_replay_of"]) == (
+        "test_it",
+        {"passed": False},
+        run.run_id,
+    )
+
+
+def test_what_a_recorded_tool_had_spent_is_no_saving(make_app, scripted):
+    def work(app):
+        traced = {"tracer_provider": app.provider}
+
+        def call(messages):
+            with chat("m", messages, **traced) as step:
+                body = json.dumps({"model": "m", "messages": messages}).encode()
+                with urllib.request.build_opener().open(f"{scripted.url}/chat/completions", body) as response:
+                    step.response(json.load(response))
+
+        @tool(**traced)
+        def weather(city):
+            call([user("Look it up")])
+            return "rain"
+
+        with agent("a", **traced):
+            call(WEATHER[:2])
+            weather("Oslo")
+            score("good", True)
+
+    before, recorded_tool, live_tool = make_app(), make_app(), make_app()
+    asks = ToolCall("c1", "weather", '{"city": "Oslo"}')
+    for _ in range(5):
+        script(scripted, asks, "Rain.", asks, asks, "Rain.")
+        work(before)
+        for app, live_tools in ((recorded_tool, ()), (live_tool, "weather")):
+            with replay(load_run(before.path), live_from=1, live_tools=live_tools):
+                work(app)
+    skipped, whole = (
+        analysis.compare([before.path, app.path], margin=0.9) for app in (recorded_tool, live_tool)
+    )
+    assert (skipped["cheapest"], whole["cheapest"]["share_of_baseline"]) == (None, 1)
+    assert "the replays lack what weather spent" in skipped["variants"][1]["unjudged"][0]
+    gates = [analysis.check(app.path, baseline=before.path)["checks"] for app in (recorded_tool, live_tool)]
+    assert [
+        [each["status"] for each in gate if each["message"].startswith("tokens a run")] for gate in gates
+    ] == [["unknown"], ["passed"]]

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import partial
 from math import isfinite
+from operator import attrgetter
 from statistics import fmean
 from typing import Any, Unpack
 
@@ -13,6 +14,8 @@ from ...model.run_fields import is_call_only
 from ...model.scores import names_a_fault
 from ...model.sums import Sum
 from ..compare.pairing import require_margin
+from ..compare.trials import REQUEST, Trial, default_case, trials_of
+from ..records.grouping import grouped
 from ..records.journals import should_have_records
 from ..records.source import Choice, Sources, choose_counted
 from ..scores import score_values
@@ -137,8 +140,9 @@ def _missing_data(data: Sample, recorded: set[str | None]) -> Iterator[Verdict]:
 
 def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     """A mean that lacks some runs can fail, but cannot pass: the runs that crashed are often unscored."""
-    given = ((run["prompt_id"], run.get("scores", {}).get(name)) for run in data.trials)
-    if not (scores := {run_id: value for run_id, value in given if isinstance(value, int | float)}):
+    trials = _scored_parts(data, name)
+    given = ((trial, trial.scores.get(name)) for trial in trials)
+    if not (scores := {trial: value for trial, value in given if isinstance(value, int | float)}):
         hint = f"; they have {', '.join(names)}" if (names := score_values(data.trials)) else ""
         return data.verdict(kind, "unknown", f"score {name}: no run has it as a number or a boolean{hint}")
     if kind == "min_score" and any(names_a_fault(name, value) for value in scores.values()):
@@ -151,18 +155,34 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     holds = sign * (mean - bound) >= 0
     about = f"{'mean' if not is_rate else 'pass rate' if sign > 0 else 'rate'} of {name}"
     word = "meeting" if holds else "under" if sign > 0 else "over"
-    message = f"{about} ({plural(len(scores), 'run')}): {show(mean)}, {word} the {side} of {show(bound)}"
-    blame = {run: gap for run, score in scores.items() if (gap := sign * (bound - score)) > 0}
+    noun = "case" if any(trial.step_id for trial in trials) else "run"
+    message = f"{about} ({plural(len(scores), noun)}): {show(mean)}, {word} the {side} of {show(bound)}"
+    blame = {trial.run_id: gap for trial, score in scores.items() if (gap := sign * (bound - score)) > 0}
     verdict = data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
-    unscored = data.all_runs - scores.keys() - data.partly_replayed
-    cause = f"{plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
-    return data.doubted(verdict, about, cause, unscored) if unscored else verdict
+    if unscored := data.all_runs - {trial.run_id for trial in scores} - data.partly_replayed:
+        cause = f"{plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
+        return data.doubted(verdict, about, cause, unscored)
+    if crashed := [trial.run_id for trial in trials if trial.failed and trial not in scores]:
+        return data.doubted(
+            verdict, about, f"{plural(len(crashed), 'case')} failed with no such score", crashed
+        )
+    return verdict
+
+
+def _scored_parts(data: Sample, name: str) -> list[Trial]:
+    """The runs or, where one holds several cases and they have this score, its cases."""
+    parts = grouped(trials_of(data.trials, default_case(data.trials)), attrgetter("run_id"))
+    found = []
+    for whole in trials_of(data.trials, REQUEST):
+        cases = parts[whole.run_id]
+        found += cases if any(name in case.scores for case in cases) else [whole]
+    return found
 
 
 def _spending(data: Sample, field: str, total: float | None, each: float | None) -> Iterator[Verdict]:
     name, (title, _, show) = field.removesuffix("_usd"), FIGURES[field]
-    amounts = {run: round(own.get(field) or 0, 8) for run, own in data.sums.items()}
     if total is not None:  # A limit on the bill, which judging is part of.
+        amounts = {run: own.get(field) or 0 for run, own in data.sums.items()}
         judging = Sum.total(data.judging.values())
         whole = Sum.total([*data.sums.values(), judging])
         about = f"{title} of all runs"
@@ -171,12 +191,13 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
         verdict = data.against_limit(f"max_{name}", about, value, total, show, amounts, mark)
         yield data.unless_partial(verdict, about, field, data.sums, data.judging)
     if each is not None:
-        over = {run: amount for run, amount in amounts.items() if amount > each}
-        largest = max(data.sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
+        sums = data.sums_past_window
+        over = {run: amount for run, own in sums.items() if (amount := round(own.get(field) or 0, 8)) > each}
+        largest = max(sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
         about = f"{title} of the largest run"
         value, mark = largest.get(field) or 0, partial(largest.mark, field)
         verdict = data.against_limit(f"max_run_{name}", about, value, each, show, over, mark)
-        yield data.unless_partial(verdict, about, field, data.sums)
+        yield data.unless_partial(verdict, about, field, sums)
 
 
 def _p95(data: Sample, limit: float) -> Iterator[Verdict]:

@@ -63,6 +63,8 @@ def regressions(
     for figure, change in zip(figures, others, strict=True):
         verdict = _of_figure(after, figure, change, tolerance)
         if figure.name in SUMS:
+            if pairing.skipped_spending:
+                verdict = after.doubted(verdict, figure.about, pairing.skipped_spending)
             yield after.unless_partial(verdict, figure.about, figure.name, after.sums)
         elif not figure.is_detail or verdict["status"] != "passed":
             yield verdict

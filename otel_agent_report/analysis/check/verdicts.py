@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
+from ..._times import ms_of_stamp, stamp_of_ms
 from ...model.sums import Sum
 from ..findings.evidence import MAX_EXAMPLES
 from ..records.fields import Entry
@@ -16,6 +17,7 @@ from ..stats.tally import OVERVIEW_FIELDS, ByRun, Tally
 
 Verdict = dict[str, Any]
 Blame = Mapping[str, float]  # Each run's share in a failure, by run key.
+_SLACK_MS = 2  # A window leaves out its end, and times are rounded.
 
 
 class Sample:
@@ -52,6 +54,19 @@ class Sample:
                 Sum.of_entry({key: run.get(key) for key in ("outcome", "lost_spans")})
             )
         return dict(self._own)
+
+    @cached_property
+    def sums_past_window(self) -> dict[str, Sum]:
+        """As `sums`, with the calls that these runs made outside the window, if a report folder has them."""
+        window = self.selection
+        if not (self.runs and (window.since or window.until)) or self.source.has_bare_files:
+            return self.sums
+        first = min(run["ts"] for run in self.runs)
+        last = stamp_of_ms(max(ms_of_stamp(run["ts"]) + run["duration_ms"] for run in self.runs) + _SLACK_MS)
+        wider = Sample(self.source, window.within(first, last))
+        for calls in self.source.selected(wider.selection):
+            wider.add([call for call in calls if call.run in self.run_ids])
+        return self.sums | {run: own for run, own in wider.sums.items() if run in self.run_ids}
 
     @property
     def all_runs(self) -> set[str]:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
 from math import sqrt
 from operator import attrgetter
 from statistics import fmean
 from typing import NamedTuple
 
 from ..._format import plural
+from ...model.replays import has_spent
 from ..records.fields import Entry
 from ..records.grouping import grouped
 from ..significance import Change, Difference, Paired, Unpaired, judge
@@ -125,8 +127,20 @@ class Pairing:
         changes = judge({case: Unpaired(*sides) for case, sides in self.values(measure).items()})
         return {change.way for change in changes.values()} == {-measure.sign}
 
+    @cached_property
+    def skipped_spending(self) -> str | None:
+        """Why a live replay's sums lack what its original's have, if they do."""
+        replays = [trial for trial in self.news if trial.original]
+        called = {tool for trial in replays for tool in trial.run.get("tools", ())}
+        skipped = called and called & _spending_tools(self.olds)
+        if not (skipped := skipped and skipped - _spending_tools(replays)):
+            return None
+        return f"the replays lack what {', '.join(sorted(skipped))} spent, which --live-tools would add"
+
     def unjudged(self) -> Iterator[str]:
         """What no verdict covers, and a reader would expect it to."""
+        if self.skipped_spending:
+            yield f"turns, tokens and cost, since {self.skipped_spending}"
         if self.cases and (new := sum(as_text(each.case) not in self.cases for each in self.news)):
             yield f"{plural(new, 'run')} of no case that the baseline has"
         known = _score_names(self.olds)  # Of a wholly new score, nobody expects a verdict.
@@ -176,6 +190,12 @@ class Pairing:
 
 def by_case(trials: Iterable[Trial]) -> dict[str, list[Trial]]:
     return grouped((trial for trial in trials if trial.case is not None), lambda trial: as_text(trial.case))
+
+
+def _spending_tools(trials: Iterable[Trial]) -> set[str]:
+    """The tools that cost money, as by calling a model."""
+    tools = (tool for trial in trials for tool in trial.node().find("tool"))
+    return {tool.name for tool in tools if has_spent(tool.total().figures)}
 
 
 def _score_names(trials: Iterable[Trial]) -> set[str]:

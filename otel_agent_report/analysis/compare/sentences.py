@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import partial
 
 from ..._format import plural
+from ...model.scores import FAULT_NOUNS
 from ..records.fields import Entry
 from ..wording import number_text, percent
 
@@ -46,6 +47,9 @@ def measure_name(change: Entry, quote: Callable[[str], str] = str) -> str:
 def evidence(change: Entry) -> str:
     """The change of a score or of failed runs, the cases behind it, and what is still open."""
     said = change_text(change)
+    has_risen_for_better = change["direction"] == "better" and change["after"] > change["before"]
+    if has_risen_for_better and re.match(f"(?:{FAULT_NOUNS})(?:.?score)?$", change["measure"], re.IGNORECASE):
+        said += ", taking higher to be better"
     if change.get("worse_cases") or change.get("better_cases"):
         counts = change["worse_cases"], change["better_cases"]
         said += f", worse in {plural(counts[0], 'case')} and better in {counts[1]:,}"

@@ -114,7 +114,7 @@ def _parts(whole: Trial, varying: dict[str, str]) -> Iterator[Trial]:
         yield replace(
             whole,
             **found,
-            scores=node.data.get("scores", {}),
+            scores=node.data["scores"] if "scoreDetails" in node.data else {},  # Else an attribute.
             failed=node.status == "error" or node.end_ms is None,
             duration_ms=node.duration_ms
             and node.duration_ms - node.data.get("judging", {}).get("elapsedMs", 0),

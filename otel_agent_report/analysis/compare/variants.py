@@ -59,7 +59,8 @@ def compare(
     lower = lower_scores([trial.scores for trial in all_trials], lower_is_better)
     quality = quality_measures(all_trials, lower)
     pairings = {name: Pairing(trials[base], trials[name], groups.case) for name in names}
-    judged = _judged(pairings, quality, margin), _judged(pairings, spending, None)
+    alike = {name: pairing for name, pairing in pairings.items() if not pairing.skipped_spending}
+    judged = _judged(pairings, quality, margin), _judged(alike, spending, None)
 
     variants = [_figures(trials[base], lower) | {"verdict": "baseline", "changes": []}]
     changed: list[CaseChange] = []
@@ -69,10 +70,9 @@ def compare(
             missing.append(NO_SCORE)
         missing += [f"{plural(running[name], 'run')} still running"] * bool(running[name])
         verdict = _verdict(list(changes.values()), bool(missing), margin)
-        found = {"verdict": verdict, "missing": missing, "unjudged": list(pairing.unjudged())}
-        variants.append(
-            _figures(trials[name], lower) | found | {"changes": [*(changes | judged[1][name]).values()]}
-        )
+        found: Entry = {"verdict": verdict, "missing": missing, "unjudged": list(pairing.unjudged())}
+        found["changes"] = [*(changes | judged[1].get(name, {})).values()]
+        variants.append(_figures(trials[name], lower) | found)
         changed += _worth_listing(pairing, changes)
     blocking = ("worse", "unknown") if margin is None else ("worse", "unknown", "unclear")
     return {

@@ -49,6 +49,7 @@ class Call(msgspec.Struct, kw_only=True, gc=False):
     cost_usd: _Amount = None
     cost_approximate: bool | None = None
     attempts: _Count = None
+    timeouts: _Count = None
     tool_call_source: str | None = None
     unanswered: list[dict[str, str]] | None = None
     empty_reply: bool | None = None
@@ -210,7 +211,7 @@ _REPAIRS: dict[str, Callable[[Any], Any]] = {
     "error": _error,
     **dict.fromkeys(("duration_ms", "cost_usd"), _amount),
     **dict.fromkeys(("input_tokens", "output_tokens", "cached_tokens", "embedding_tokens"), _count),
-    **dict.fromkeys(("attempts", "output_bytes", "dropped_attributes"), _count),
+    **dict.fromkeys(("attempts", "timeouts", "output_bytes", "dropped_attributes"), _count),
     "cost_approximate": bool,
 }
 CHECKED_FIELDS = frozenset(_REPAIRS)  # The figures depend on these, so a line in which one is wrong is bad.

@@ -138,7 +138,7 @@ function detailBody(step) {
       el("div.notice.warn", "It has the same input as ", stepLink(data.repeatOf, "an earlier call"), "."),
     notes.map((note) => note && el("div.notice.neutral", highlighted(note))),
     data.exceeded && budgetSection(step),
-    step.kind === "workflow" && scoreSection(step),
+    (step.kind === "workflow" || step.data.scoreDetails) && scoreSection(step),
     !step.parent && runOverview(),
     isModelCall(step) && chatDetail(step),
     step.failed && !isTool && enclosingCall(step),
