@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from .._format import duration, escape_control_chars, one_line, plural
 from ..load.runs import StrPath
+from ..model.signals import LIMIT_SIGNALS
 from ..model.step import OPEN_OUTCOMES
 from ..model.sums import Sum
 from ..render import shell
@@ -167,9 +168,7 @@ def _time_bars(result: Entry) -> list[tuple[str, Entry, float]]:
 
 
 def _hit_a_limit(row: Entry) -> bool:
-    """Such a run raised no error, but is not called ok either."""
-    signals = row.get("signals", {})
-    return row["outcome"] == "ok" and ("exhausted" in signals or "overBudget" in signals)
+    return row["outcome"] == "ok" and any(name in row.get("signals", ()) for name in LIMIT_SIGNALS)
 
 
 def _figures(entry: Entry) -> list[str]:

@@ -56,3 +56,5 @@ SIGNALS = {
         "over_budget", "budget exceeded", "budgets exceeded", "A workflow passed a limit of its budget."
     ),
 }
+# A run with one of these reached a limit that its author set. It raised no error, but is not called ok.
+LIMIT_SIGNALS = ("exhausted", "overBudget")

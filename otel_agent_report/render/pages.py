@@ -10,7 +10,7 @@ from ..model.duplicate_runs import mark_duplicates
 from ..model.fields import FIELDS, OPERATION_FIELDS
 from ..model.run_fields import CALL_FIELDS, ROW_KEYS, SIGNAL_COUNTS, is_call_only
 from ..model.scores import FAULT_NAMES
-from ..model.signals import SIGNALS
+from ..model.signals import LIMIT_SIGNALS, SIGNALS
 from ..model.step import OPERATIONS
 from . import shell
 from .fallback import index_fallback, run_fallback
@@ -25,6 +25,7 @@ _ROWS_END = b"--></div>\n"
 _SPLIT_ABOVE_BYTES = 2**20
 _SETTINGS = {
     "signals": {key: [each.one, each.many, each.meaning, each.name] for key, each in SIGNALS.items()},
+    "limitSignals": LIMIT_SIGNALS,
     "metrics": METRICS,
     "faultNames": FAULT_NAMES,
 }

@@ -7,7 +7,7 @@ from .._json import to_text
 
 _Json = dict[str, Any]
 _PREVIEW_CHARS = 200
-# These are our fields now. In an earlier release's report they may be the application's attributes, of any type.
+# These are our fields now. In an older report they may be the application's attributes, of any type.
 NEWLY_RESERVED = frozenset(
     "cycle evaluation judging operation parameters retrievals scores timeouts unanswered warnings".split()
 )

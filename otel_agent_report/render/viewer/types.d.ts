@@ -16,6 +16,7 @@ export interface Settings {
   signals: Record<string, [string, string, string, string]>;
   metrics: Record<string, string>;
   /** A pattern for the names of boolean scores for which true is the bad value. */
+  limitSignals: string[];
   faultNames: string;
   /** Run page: the names in `data` that are ours, by kind. */
   fields: Record<string, string[]>;

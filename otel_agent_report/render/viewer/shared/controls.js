@@ -1,6 +1,7 @@
 // The icons and small controls that both pages use.
 /** @import { Child, Totals } from "../types.js" */
 import { el, svg } from "./dom.js";
+import { settings } from "./settings.js";
 import { lacks, sumText } from "./sums.js";
 
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
@@ -56,7 +57,7 @@ export const toggleButton = (label, pressed, onclick, title) =>
  * The signals of a run that stopped at, or passed, a limit that its author set.
  * @param {Record<string, unknown> | undefined} signals
  */
-export const limitsHit = (signals) => ["exhausted", "overBudget"].filter((name) => signals?.[name]);
+export const limitsHit = (signals) => settings.limitSignals.filter((name) => signals?.[name]);
 
 /**
  * A run that hit a limit raised no error, but is not called ok either.
