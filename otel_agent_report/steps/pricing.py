@@ -12,6 +12,7 @@ from .messages.usage import amount
 
 _ADDRESS_KEYS = ("server.address", "gen_ai.openai.api_base", "llm.openai.api_base", "openai.api_base")
 _WITHOUT_LIFETIMES = (
+    "openinference.instrumentation.langchain",  # Of a stream.
     "opentelemetry.instrumentation.anthropic",
     "opentelemetry.instrumentation.genai.anthropic",
 )

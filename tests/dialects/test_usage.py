@@ -15,6 +15,11 @@ def usage(**counts):
     return {f"gen_ai.usage.{name}": number for name, number in counts.items()}
 
 
+def anthropic(**fields):
+    response = {"type": "message", "role": "assistant", "usage": {"input_tokens": 50, "output_tokens": 4}}
+    return {KIND: "LLM", "output.value": J(response | fields)}
+
+
 def gemini(**counts):
     return {KIND: "LLM", "output.value": J({"candidates": [], "usage_metadata": counts})}
 
@@ -28,6 +33,19 @@ def gemini(**counts):
         ("any", chat_attributes(50, 20) | usage(total_tokens=100, cache_read_tokens=30), (80, 20, 30)),
         ("any", chat_attributes(50, 20) | usage(total_tokens=70, cache_read_tokens=30), (50, 20, 30)),
         ("any", chat_attributes(0, 20), (None, 20, None)),
+        ("any", anthropic(stop_reason=None), (50, None, None)),
+        ("any", anthropic(stop_reason="end_turn"), (50, 4, None)),
+        ("any", chat_attributes(50, 1, model="claude-x"), (50, None, None)),
+        (
+            "any",
+            chat_attributes(50, 1, model="claude-x") | {"gen_ai.response.finish_reasons": ["max_tokens"]},
+            (50, 1, None),
+        ),
+        (
+            "litellm",
+            chat_attributes(50, 4) | {"litellm.call_id": "c", "litellm.cache_hit": True},
+            (0, 0, None),
+        ),
         (
             "pipecat",
             chat_attributes(50, 20) | usage(reasoning_tokens=5) | {"gen_ai.system": "gcp.gemini"},
@@ -184,3 +202,35 @@ def test_a_clients_own_span_beats_the_output_that_adk_doubles_over_litellm(app):
         span(1, None, "generate_content", 0, 9, doubled, scope="gcp.vertex.agent"),
     )
     assert [app.report()["data"][field] for field in ("chatCalls", "completionTokens")] == [1, 94]
+
+
+def test_the_searches_of_a_langchain_stream_are_counted_from_their_results(app):
+    results = [{"type": "web_search_tool_result", "content": each} for each in ([], [], {"error_code": "x"})]
+    fields = {"type": "ai", "content": results, "usage_metadata": {"input_tokens": 9, "output_tokens": 2}}
+    output = J({"generations": [[{"message": fields}]]})
+    app.send(span(1, None, "ChatAnthropic", 0, 1, {KIND: "LLM", "output.value": output}))
+    assert nodes(app.report(), "chat")[0]["data"]["webSearches"] == 2
+
+
+def test_a_request_that_the_client_refuses_to_send_is_no_attempt(app):
+    scope, error = (
+        "openinference.instrumentation.anthropic",
+        "ValueError: Streaming is required for operations",
+    )
+    refused = span(2, 1, "Messages", 0, 1, {KIND: "LLM"}, scope=scope, error=error)
+    sent = span(3, 1, "Messages", 2, 3, anthropic(stop_reason="end_turn"), scope=scope)
+    app.send(refused, sent, span(1, None, "agent", 0, 4, agent_attributes()))
+    data = app.report()["data"]
+    assert (data["chatCalls"], data["signals"], data["outcome"]) == (1, {}, "ok")
+
+
+def test_a_langchain_tool_is_read_alike_with_no_scope(app):
+    result = J({"type": "tool", "data": {"content": '{"error": "gone"}', "tool_call_id": "c1"}})
+    attributes = {
+        KIND: "TOOL",
+        "tool.name": "look",
+        "output.value": result,
+        "metadata": J({"langgraph_node": "tools"}),
+    }
+    app.send(span(1, None, "look", 0, 1, attributes, scope=""))
+    assert nodes(app.report(), "tool")[0]["data"]["output"] == {"error": "gone"}

@@ -60,6 +60,7 @@ class ParsedSpan(Struct, gc=False):
     estimated: str | None = None  # See model/step.py.
     cost: Any = None
     is_cached: bool = False  # The counts are those of an earlier request.
+    is_unfinished: bool = False  # The output count is that of the stream's start.
     special_rate: bool = False
     attempts: Any = None
     first_chunk_seconds: Any = None
@@ -144,6 +145,7 @@ class ParsedSpan(Struct, gc=False):
         self.reply = self.reply or response.messages or None
         self.add_counts(response.counts)
         self.is_cached |= response.is_cached
+        self.is_unfinished |= response.is_unfinished
         self.cost = response.cost if self.cost is None else self.cost
         self.model = self.model or response.model
         self.response_id = self.response_id or response.id

@@ -20,6 +20,11 @@ def apply_common_rules(parsed: ParsedSpan) -> None:
     if parsed.counts:
         parsed.usage = reconcile(parsed.counts, model)
         parsed.special_rate = bool(parsed.usage.pop(SPECIAL, 0)) or parsed.special_rate
+        # An Anthropic stream starts with a count of about one token, and states the true one at its end.
+        may_be_first = parsed.usage.get("completionTokens") == 1 < parsed.usage.get("promptTokens", 0)
+        is_unfinished = parsed.is_unfinished or (may_be_first and "claude" in str(model))
+        if is_unfinished and not read_stop_reason(parsed.stop_reason):
+            parsed.usage.pop("completionTokens", None)
     if parsed.is_cached:
         parsed.usage, parsed.cost, parsed.response_id = {"promptTokens": 0, "completionTokens": 0}, 0, None
         parsed.set_data("costSource", "stated")

@@ -29,6 +29,7 @@ def _read(parsed: ParsedSpan) -> None:
         parsed.kind = EMBEDDING
     elif parsed.kind == "chat" and call_type:
         parsed.kind = "step"
+    parsed.is_cached = attributes.get("litellm.cache_hit") is True
     attributes.pop("hidden_params", None)  # The response's headers.
     metadata = parsed.take_prefixed("metadata.")
     parsed.add_counts(read_usage_object(read_repr(maybe_json(metadata.pop("usage_object", None)))))
@@ -45,6 +46,7 @@ def _read(parsed: ParsedSpan) -> None:
         if parsed.kind == "chat" and parsed.span.name.startswith("invoke_agent "):
             parsed.kind, parsed.name = "agent", parsed.agent or parsed.span.name.partition(" ")[2]
             parsed.counts, parsed.cost, parsed.prompt, parsed.reply = {}, None, None, None
+            parsed.is_cached = False
 
 
 def _read_raw_request(parsed: ParsedSpan) -> None:

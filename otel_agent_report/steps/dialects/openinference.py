@@ -36,6 +36,10 @@ _TOOL_FIELDS = {
     "tool.parameters": None,
 }
 _CLIENT_SCOPES = ("openinference.instrumentation.openai", "openinference.instrumentation.anthropic")
+# In the metadata. It tells LangChain's spans in an export that has no scopes.
+_OF_LANGCHAIN = re.compile(r'"(?:langgraph_node|ls_integration)"')
+# The client refuses this itself and sends nothing. pydantic-ai then streams, so it is no failed attempt.
+_MUST_STREAM = "Streaming is required"
 _HIDDEN = "__REDACTED__"
 _HINT = (
     "Unset OPENINFERENCE_HIDE_INPUTS and OPENINFERENCE_HIDE_OUTPUTS, and the TraceConfig options like them."
@@ -84,7 +88,8 @@ def _read(parsed: ParsedSpan) -> None:
 def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
     """The instrumentations guess a kind from the span's name; a framework's metadata is more reliable."""
     scope, name = parsed.span.scope, parsed.span.name
-    if scope.endswith(".langchain"):
+    is_langchain = not scope and _OF_LANGCHAIN.search(str(parsed.attributes.get("metadata")))
+    if is_langchain or scope.endswith(".langchain"):
         metadata = as_object(parsed.attributes.get("metadata"))
         parsed.session = parsed.session or metadata.get("thread_id")
         if stated in ("CHAIN", "AGENT"):
@@ -93,6 +98,8 @@ def _correct_kind(parsed: ParsedSpan, stated: Any, *, answered: bool) -> None:
             langchain.read_tool(parsed, metadata)
         if metadata:
             parsed.attributes["metadata"] = metadata
+    elif scope.endswith(".anthropic") and _MUST_STREAM in (parsed.span.status_message or ""):
+        parsed.kind, parsed.plumbing, parsed.events, parsed.span.failed = "step", True, (), False
     elif scope.endswith(".llama_index"):
         _correct_llama_index(parsed, stated, answered)
     elif scope.endswith(".openai_agents"):

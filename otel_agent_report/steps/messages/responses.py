@@ -22,6 +22,7 @@ STOP_REASONS = {
 _EXACT_WORDS = ("stop_sequence", "model_context_window_exceeded", "recitation")
 # Tools that the provider runs, and charges for by the use.
 _PAID_ITEMS = ("file_search_call", "code_interpreter_call", "image_generation_call")
+_SEARCHED = "web_search_tool_result"
 _NO_ID = "__fake_id__"  # What the Agents SDK gives every streamed Chat Completions response.
 
 
@@ -43,6 +44,7 @@ class Response:
     stop_reason: str | None = None
     cost: Any = None  # In dollars, where the provider states it.
     is_cached: bool = False  # The framework had stored it, and made no request.
+    is_unfinished: bool = False  # Of Anthropic's: the stream was left before its last event.
 
 
 def read_stop_reason(raw: Any) -> str | None:
@@ -117,6 +119,7 @@ def read_response(raw: Any) -> Response:
         None if response_id == _NO_ID else response_id,
         read_stop_word(reasons),
         stated_cost(usage),
+        is_unfinished=raw.get("type") == "message" and raw.get("stop_reason", "") is None,
     )
 
 
@@ -179,4 +182,10 @@ def _langchain_result(raw: dict[str, Any]) -> Response:
     if isinstance(output := first(raw, "llm_output", "llmOutput"), dict):
         response.id = response.id or output.get("id")
         response.counts = response.counts or read_usage_object(first(output, "token_usage", "tokenUsage"))
+    # A stream's usage lacks the searches. One that failed has no list of results, and is not billed.
+    results = [
+        part for message in response.messages for part in message["parts"] if part["type"] == _SEARCHED
+    ]
+    if searches := sum(isinstance(part.get("content"), list) for part in results):
+        response.counts["webSearches"] = searches
     return response
