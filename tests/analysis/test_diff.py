@@ -347,3 +347,11 @@ def test_a_workflow_around_one_run_does_not_misalign_the_two(app):
     app.provider.force_flush()
     for runs in ((alone, wrapped), (wrapped, alone)):
         assert summary(diff(*runs)) == ["They part at chat m: it differs in reply."]
+
+
+def test_a_changed_setting_is_a_difference(app):
+    for trace, temperature in ((1, 0), (2, 1.5)):
+        settings = {"gen_ai.request.temperature": temperature, "gen_ai.request.seed": trace}
+        attributes = chat_attributes(10, 2, "m", [message("user", "Hi")], [message("assistant", "Hello")])
+        app.send(span(1, None, "chat", trace, trace + 1, attributes | settings, trace=trace))
+    assert summary(diff(*load_runs(app.path))) == ["They part at chat m: it differs in setting temperature."]

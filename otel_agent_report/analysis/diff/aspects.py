@@ -8,6 +8,7 @@ from zlib import crc32
 from ..._compare import NOISE, punctuation_of, without_noise
 from ...load.messages import Message
 from ...load.nodes import AgentNode, ChatNode, Node, Run
+from ...steps.messages.parameters import SETTINGS
 from ..wording import as_text, message_text
 from .actions import argument_text
 
@@ -16,7 +17,8 @@ Change = dict[str, Any]  # `field`, `before` and `after`.
 RESULTS = frozenset(("status", "error", "output", "reply", "stop reason", "iterations", "ran out"))
 CONTAINERS = ("workflow", "agent", "loop", "parallel")
 _WITHOUT_CONTENT = ("name", "model", "status", "stop reason", "iterations", "ran out", "meta ")
-_IN_EVERY_CALL = ("system prompt", "model", "tool definition")
+_IN_EVERY_CALL = ("system prompt", "model", "tool definition", "setting")
+_SETTINGS = SETTINGS.keys() - {"previous_response_id", "seed"}  # Those that should not vary from run to run.
 _HIDDEN = re.compile(r"\[(?:redacted]|cut: |withheld|[\d,]+ bytes])")
 _ROUND_TIME = re.compile(r"(?:[\d/-]{10}[T ])?\d\d?:\d\d(?::00(?:[.,]0+)?)?(?:Z|[+-][\d:]+)?")
 _DATE = re.compile(r"(\d{4})[-/]\d\d[-/]")
@@ -31,6 +33,7 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
     if isinstance(node, ChatNode | AgentNode) and node.is_model_call:
         system = list(takewhile(lambda message: message.role == "system", node.prompt))
         new = [each for each in node.new_messages if each.role != "assistant" and each not in system]
+        settings = data.get("parameters", {})
         results = _parts(new, "tool_call_response") if with_results else []
         found |= {
             "model": node.model,
@@ -38,6 +41,7 @@ def aspects_of(node: Node, *, with_content: bool, with_results: bool) -> Aspects
             "prompt": _said(new),
             "tool results": "\n".join(sorted(results, key=without_noise)),
             **{f"tool definition {tool.get('name')}": as_text(tool) for tool in node.tool_definitions},
+            **{f"setting {name}": settings[name] for name in sorted(_SETTINGS & settings.keys())},
             # The order of parallel calls is chance.
             "reply": "\n".join(filter(None, [_said(node.reply), *sorted(_parts(node.reply, "tool_call"))])),
             "reasoning": "\n".join(_parts(node.reply, "reasoning")),
