@@ -11,6 +11,8 @@ from ..load.nodes import ChatNode, Node, Run, ToolNode
 from ..model.json_text import text_as_sent
 from ..steps.dialects.own import AWAITS_APPROVAL
 from ..steps.masking.masker import Masker
+from ..steps.messages.payloads import read_payload
+from ..tree.calls import untyped
 from .conversation import Difference, result_in, value_text
 from .recording import error_message, is_hosted, losses_in, tool_calls_of
 from .requests import ModelRequest
@@ -35,6 +37,7 @@ class _Recorded:
     sent: Json | None = None  # The part of a later prompt that has the result.
     arguments: list[str] = field(default_factory=list)  # As the model wrote them, and as the tool got them.
     times_given: int = 0
+    was_approved: bool = False
 
     @property
     def has_failed(self) -> bool:
@@ -87,7 +90,7 @@ class RecordedTools:
             if fitting and fitting[0].name == step.name:
                 recorded = fitting[0]
             elif approved := None if asker else self._awaiting(step):
-                recorded, approved.attempts = approved, []
+                recorded, approved.attempts, approved.was_approved = approved, [], True
             else:
                 recorded = self._add(step.name, None)
                 if not any(above.kind == "tool" for above in step.ancestors()):
@@ -218,7 +221,9 @@ class RecordedTools:
             waiting, key=lambda each: (each.call.id == call_id, each.arguments == arguments), default=None
         )
         if asked is not None and asked.call.id == call_id:
-            arguments = asked.arguments  # A framework adds arguments of its own.
+            arguments = asked.arguments  # A framework adds arguments of its own, and converts others.
+            if asked.recorded and asked.recorded.was_approved:
+                arguments = value_text(_as_approved(asked.call.arguments, given), self._masker)
         calls = self._by_name.get(name, [])
         forms = {arguments}
         if isinstance(given, dict) and len(given) == 1:  # A lone argument may be recorded without its name.
@@ -274,6 +279,21 @@ def _last_results(newest_first: Iterable[tuple[str, list[Json]]]) -> list[Json]:
     """The tool results since the model's last message, in order."""
     messages = list(takewhile(lambda message: message[0] != "assistant", newest_first))
     return [part for _, parts in reversed(messages) for part in parts if part["type"] == "tool_call_response"]
+
+
+def _as_approved(asked: Any, given: Any) -> Any:
+    """The model's arguments, with each plain value that whoever approved the call has replaced."""
+    if not (isinstance(asked := read_payload(asked), dict) and isinstance(given, dict)):
+        return asked
+    return {
+        name: given[name] if _is_plain(given.get(name)) and untyped(given[name]) != untyped(value) else value
+        for name, value in asked.items()
+    }
+
+
+def _is_plain(value: Any) -> bool:
+    """An object that the framework has made arrives as its repr."""
+    return isinstance(value, int | float) or (isinstance(value, str) and not value.endswith((")", ">")))
 
 
 def _is_untraced(calls: list[_Recorded]) -> bool:

@@ -30,7 +30,7 @@ class AgentRun:
     def __init__(self, item: pytest.Item, folder: str) -> None:
         self._folder = folder
         self._failed = False
-        self._has_agent = item.get_closest_marker("agent_replay") is not None
+        self._has_agent = bool(item.get_closest_marker("agent_replay")) or _asks_for_run(item)
         self._start_ns = time.time_ns()
         # Not a workflow span, which would make a run of every test. A run's outermost span becomes its root.
         self._span = trace.get_tracer("otel_agent_report").start_span(
@@ -162,7 +162,7 @@ class Recording:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        if self._flag is not None or "agent_run" in getattr(item, "fixturenames", ()):
+        if self._flag is not None or _asks_for_run(item):
             self._item = item
         try:
             return (yield)
@@ -202,6 +202,10 @@ class Recording:
         if report.when == "teardown":
             self._run = None
         return report
+
+
+def _asks_for_run(item: pytest.Item) -> bool:
+    return "agent_run" in getattr(item, "fixturenames", ())
 
 
 def _add_to_report(agent_run: AgentRun, report: Any) -> None:

@@ -151,23 +151,23 @@ def _likeness(asked: Any, given: Any) -> int:
         return _DIFFERENT
     if is_same_value(asked, given) or _only_value(asked) == given:
         return _SAME
-    if _untyped(unwrapped(asked)) == _untyped(unwrapped(given)):
+    if untyped(unwrapped(asked)) == untyped(unwrapped(given)):
         return _CONVERTED
     if isinstance(asked, dict) and isinstance(given, dict):
         shared = asked.keys() & given.keys()
         if not shared and asked and all(f"{name!r}: {asked[name]!r}" in str(given) for name in asked):
             return _CONVERTED  # LangChain's callback has them as Python text, inside an envelope.
-        if shared and all(_untyped(asked[name]) == _untyped(given[name]) for name in shared):
+        if shared and all(untyped(asked[name]) == untyped(given[name]) for name in shared):
             return _ADDED_OR_DROPPED
     return _DIFFERENT
 
 
-def _untyped(value: Any) -> Any:
+def untyped(value: Any) -> Any:
     """A form of *value* in which "1", 1 and 1.0 are equal, and so are "true" and True."""
     if isinstance(value, dict):
-        return {name: _untyped(each) for name, each in value.items()}
+        return {name: untyped(each) for name, each in value.items()}
     if isinstance(value, list):
-        return [*map(_untyped, value)]
+        return [*map(untyped, value)]
     text = str(value)
     with suppress(InvalidOperation):
         if (number := Decimal(text)).is_finite():

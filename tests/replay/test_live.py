@@ -275,3 +275,12 @@ def test_what_a_recorded_tool_had_spent_is_no_saving(make_app, scripted):
     assert [
         [each["status"] for each in gate if each["message"].startswith("tokens a run")] for gate in gates
     ] == [["unknown"], ["passed"]]
+
+
+def test_a_program_that_crashes_before_any_span_leaves_a_failed_run(app, tmp_path):
+    run = record(app, turns(WEATHER))
+    command = ["replay", run.path, "--dir", tmp_path / "new", "--live-from", "1", "--"]
+    assert run_command(*command, sys.executable, "-c", "raise SystemExit(3)").returncode == 3
+    new = load_run(tmp_path / "new")
+    assert (new.outcome, new.meta["live_replay_of"]) == ("failed", run.run_id)
+    assert new.error == "The program ended with status 3 before its first step."

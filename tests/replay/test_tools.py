@@ -5,6 +5,7 @@ import inspect
 import json
 import sys
 from dataclasses import dataclass
+from datetime import date
 from pkgutil import resolve_name
 from typing import Annotated, Literal
 
@@ -14,7 +15,7 @@ from replay.programs import PROGRAMS, QUESTION, agents_model, ran, run_agent
 from replay.replaying import WEATHER, ask, calls, record, result, says, script, turns, user
 from support import nodes, span
 
-from otel_agent_report import ReplayError, agent, chat, current_tool, load_run, replay, tool
+from otel_agent_report import ReplayError, agent, chat, current_tool, load_run, load_runs, replay, tool
 from otel_agent_report.ingest.sdk.agents_sdk import mark_approvals
 from otel_agent_report.replay.wire import ToolCall
 
@@ -526,3 +527,32 @@ def test_a_schema_that_the_framework_rewrites_is_no_difference(program, app, scr
     run, answer = recorded(app, program)
     with replay(run, strict=True):
         assert program() == answer
+
+
+def test_arguments_that_an_approval_changes_are_a_difference(app, scripted):
+    ai = pytest.importorskip("pydantic_ai")
+    from pydantic_ai.models.instrumented import InstrumentationSettings
+
+    def refund(amount: float, on: date) -> str:
+        return "done"
+
+    def work(**replaced):
+        support = ai.Agent(
+            "openai-chat:m",
+            output_type=[str, ai.DeferredToolRequests],
+            tools=[ai.Tool(refund, requires_approval=True)],
+        )
+        support.instrument = InstrumentationSettings(tracer_provider=app.provider)
+        first = asyncio.run(support.run("Refund it"))
+        approval = ai.ToolApproved(override_args={"amount": 5, "on": "2027-01-02"} | replaced)
+        results = ai.DeferredToolResults(approvals={"c1": approval})
+        asyncio.run(support.run(message_history=first.all_messages(), deferred_tool_results=results))
+
+    script(scripted, ToolCall("c1", "refund", '{"amount": 5, "on": "2027-01-02"}'), "Done.")
+    work()
+    runs = list(load_runs(app.path))
+    with replay(runs, strict=True):
+        work()
+    with replay(runs) as model:
+        work(amount=500)
+    assert [each.sent for each in model.differences] == ['{"amount":500.0,"on":"2027-01-02"}']

@@ -22,13 +22,15 @@ from ...analysis import list_runs
 from ...launch.process import exit_code, is_python
 from ...load.nodes import Run
 from ...load.runs import load_run
-from ...model.replays import LIVE_META
-from ...options import default_dir
+from ...model.replays import ATTRIBUTE, LIVE_META, mark_of
+from ...model.span import Span
+from ...options import default_dir, resolve_options
+from ...recorder.recorder import Recorder
 from ...replay.live import NEEDS_PYTHON
 from ...replay.playback import NO_MATCH, Replay
 from ...replay.tools import cannot_stand_in
 from ..closing import print_runs
-from ..flags import add_dir_flag
+from ..flags import add_dir_flag, given_options
 from ..inputs import chosen_runs
 from ..launching import record_program
 from ..printing import warn
@@ -107,6 +109,8 @@ def run(arguments: argparse.Namespace) -> int:
         if program:
             status, tracing = record_program(arguments, model.setup.variables, model.setup.hook)
             model.new_runs = tracing.runs
+            if model.live_from == 1 and model.is_untouched and not tracing.runs:
+                _record_failure(arguments, model, exit_code(status))
         else:
             _wait(model.environment)
     print_runs(model.new_runs)
@@ -118,6 +122,17 @@ def run(arguments: argparse.Namespace) -> int:
         )
     _say(model.summary())
     return exit_code(status) or int(model.failed)
+
+
+def _record_failure(arguments: argparse.Namespace, model: Replay, code: int) -> None:
+    """With no run of its own, `compare` would take this case for one that was never tried."""
+    now, resource = time.time_ns(), {ATTRIBUTE: mark_of(model.run.run_id, 1, ())}
+    error = f"The program ended with status {code} before its first step."
+    ids = os.urandom(16).hex(), os.urandom(8).hex(), None
+    attributes = {"gen_ai.operation.name": "invoke_workflow"}
+    recorder = Recorder(resolve_options(**given_options(arguments))._replace(quiet=True))
+    recorder.add([Span(*ids, model.run.name, now, now, attributes, "", resource, True, error)])
+    recorder.close()
 
 
 def _is_program(name: str) -> bool:
