@@ -278,6 +278,41 @@ def test_each_case_of_one_trace_is_judged(app, kind, crashes, status):
     assert app.report()["data"]["scores"] == {"correct": True if crashes else 0.25}
 
 
+def one_trace(app, is_gold_right=True, tokens=100):
+    """One trace of 24 cases. Every fourth is gold, and the last is never scored."""
+    with workflow("suite", tracer_provider=app.provider):
+        for case in range(24):
+            with workflow("case", tracer_provider=app.provider) as step:
+                step.meta(case=case, tier="free" if case % 4 else "gold")
+                app.tracer.start_span("chat", attributes=chat_attributes(tokens + case, 1)).end()
+                if case < 23:
+                    score("correct", is_gold_right or case % 4 > 0)
+    return app.path
+
+
+def test_conditions_and_groups_select_the_cases_of_one_trace(make_app):
+    old, new = one_trace(make_app()), one_trace(make_app(), is_gold_right=False)
+
+    def judged(where):
+        (verdict,) = check(new, min_score={"correct": 0.5}, where=where)["checks"]
+        return verdict["status"], verdict.get("value")
+
+    assert list(map(judged, ("tier=gold", "tier=free", ["tier=free", "score.correct!="]))) == [
+        ("failed", 0),
+        ("unknown", None),
+        ("passed", 1),
+    ]
+    assert compare([old, new], margin=0.5, where="tier=gold")["variants"][1]["scores"] == {"correct": 0}
+    groups = stats(new, by="tier")["groups"]
+    assert {each["tier"]: each["scores"]["correct"]["pass_rate"] for each in groups} == {"gold": 0, "free": 1}
+
+
+def test_a_rise_in_the_tokens_of_every_case_of_one_trace_fails(make_app):
+    old, new = one_trace(make_app()), one_trace(make_app(), tokens=900)
+    failed = [each["message"] for each in check(new, baseline=old)["checks"] if each["status"] == "failed"]
+    assert any(message.startswith("tokens a run") for message in failed)
+
+
 def test_a_window_does_not_cut_the_run_that_a_limit_is_for(app):
     early, late = (
         span(n, 1, "chat", at, at + 1, chat_attributes(size, 0))

@@ -96,7 +96,7 @@ def check(
             before.add(batch)
         if not before.run_ids:
             raise ValueError("the baseline has no calls")
-        pairing, measures = paired_runs(before.trials, data.trials, bounds["max_score"])
+        pairing, measures = paired_runs(before.trials, data.trials, selection, bounds["max_score"])
         checks += regressions(before, data, pairing, measures, tolerance, margin)
         unjudged = list(pairing.unjudged())
     else:
@@ -159,23 +159,20 @@ def _score(data: Sample, kind: str, name: str, bound: float) -> Verdict:
     message = f"{about} ({plural(len(scores), noun)}): {show(mean)}, {word} the {side} of {show(bound)}"
     blame = {trial.run_id: gap for trial, score in scores.items() if (gap := sign * (bound - score)) > 0}
     verdict = data.verdict(kind, "passed" if holds else "failed", message, blame, value=mean, limit=bound)
-    if unscored := data.all_runs - {trial.run_id for trial in scores} - data.partly_replayed:
-        cause = f"{plural(len(unscored), 'run')} with no such score; --where score.{name}!= skips them"
-        return data.doubted(verdict, about, cause, unscored)
-    if crashed := [trial.run_id for trial in trials if trial.failed and trial not in scores]:
-        return data.doubted(
-            verdict, about, f"{plural(len(crashed), 'case')} failed with no such score", crashed
-        )
-    return verdict
+    unscored = [trial.run_id for trial in trials if trial not in scores]
+    unscored += data.all_runs - {run["prompt_id"] for run in data.runs if run["outcome"] != "running"}
+    cause = f"{plural(len(unscored), noun)} with no such score; --where score.{name}!= skips them"
+    return data.doubted(verdict, about, cause, unscored) if unscored else verdict
 
 
 def _scored_parts(data: Sample, name: str) -> list[Trial]:
-    """The runs or, where one holds several cases and they have this score, its cases."""
-    parts = grouped(trials_of(data.trials, default_case(data.trials)), attrgetter("run_id"))
-    found = []
-    for whole in trials_of(data.trials, REQUEST):
-        cases = parts[whole.run_id]
-        found += cases if any(name in case.scores for case in cases) else [whole]
+    """The runs or, where one holds several cases, its selected cases; unless the run itself was scored."""
+    runs, found = data.trials, []
+    parts = grouped(trials_of(runs, default_case(runs), data.selection), attrgetter("run_id"))
+    for whole in trials_of(runs, REQUEST):
+        cases = parts.get(whole.run_id, [])
+        details = whole.node().data.get("scoreDetails", {}) if any(case.step_id for case in cases) else {}
+        found += [whole] if name in details and details[name].keys().isdisjoint(("step", "cases")) else cases
     return found
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..._format import duration, plural
+from ...model.run_fields import is_call_only
 from ...model.sums import Sum
 from ..compare.pairing import NO_SCORE, Measure, Pairing
 from ..compare.sentences import change_text, evidence
@@ -122,8 +123,12 @@ def _spending(before: Sample, after: Sample, runs: Pairing) -> Iterator[_Figure]
 
     def trials(sample: Sample, known: list[Trial]) -> list[Trial]:
         cases = {trial.run_id: trial.case for trial in known if runs.cases and not trial.step_id}
-        sums = ((run, each) for run, each in sample.sums.items() if run not in sample.partly_replayed)
-        return [Trial({"prompt_id": run}, None, cases.get(run), each) for run, each in sums]
+        # The cases of one trace count apart. Their sums cover all their calls.
+        parts = [] if after.selection.on_fields(is_call_only).conditions else [t for t in known if t.step_id]
+        others = sample.sums.keys() - sample.partly_replayed - {part.run_id for part in parts}
+        return parts + [
+            Trial({"prompt_id": run}, None, cases.get(run), sample.sums[run]) for run in sorted(others)
+        ]
 
     olds, news = trials(before, runs.olds), trials(after, runs.news)
     for field in SUMS:

@@ -33,7 +33,7 @@ class Grouping:
         trials: defaultdict[str, list[Trial]] = defaultdict(list)
         for name, members in _labelled(source, selection, runs, by, self.case):
             for trial in trials_of(
-                members, self.case, by="" if name else by, variant=name, prices=source.prices
+                members, self.case, selection, by="" if name else by, variant=name, prices=source.prices
             ):
                 if not selection.is_trial(trial.run.get("replay_of")):
                     self.left_out["partly played back"] += 1

@@ -1,5 +1,6 @@
 """Trials: one variant's attempt at one case, with the judging left out. A trial is usually a whole run."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
@@ -11,6 +12,7 @@ from ...model.replays import LIVE_META
 from ...model.sums import Sum
 from ...prices import PriceTable
 from ..records.fields import Entry, has_value, label, meta_name, reader
+from ..records.selection import Selection
 from ..scores import FAILED_OUTCOMES
 
 REQUEST = "first_message"
@@ -19,7 +21,7 @@ ORIGINAL = f"meta.{LIVE_META}"
 
 @dataclass(slots=True, eq=False)
 class Trial:
-    run: Entry
+    run: Entry  # For a part of a run, with that part's meta and scores.
     variant: Any
     case: Any
     sum: Sum
@@ -58,9 +60,18 @@ def default_case(runs: list[Entry]) -> str:
 
 
 def trials_of(
-    runs: list[Entry], case: str, *, by: str = "", variant: Any = None, prices: PriceTable | None = None
+    runs: list[Entry],
+    case: str,
+    selection: Selection | None = None,
+    *,
+    by: str = "",
+    variant: Any = None,
+    prices: PriceTable | None = None,
 ) -> list[Trial]:
-    """The trials of the runs that have ended. Their variant is the field *by*, or else *variant*."""
+    """The trials of the runs that have ended. Their variant is the field *by*, or else *variant*.
+
+    Of a run that is split, only the parts that meet the *selection*'s conditions on meta and scores are kept.
+    """
     names = {"variant": meta_name(by) if by else None, "case": meta_name(case)}
     read_variant, read_case = reader(by), reader(case)
     load = lru_cache(maxsize=8)(partial(load_from, prices=prices))  # Many trials may be parts of one run.
@@ -80,8 +91,17 @@ def trials_of(
         )
         varying = {key: name for key, name in names.items() if name and name in run.get("more_meta", ())}
         parts = list(_parts(whole, varying)) if varying else []
-        trials += parts if len(parts) > 1 else [whole]
+        trials += _selected(parts, whole, selection or Selection()) if len(parts) > 1 else [whole]
     return trials
+
+
+def _selected(parts: list[Trial], whole: Trial, selection: Selection) -> list[Trial]:
+    """Only the fields that vary among the parts are tested. The others have selected the run already."""
+    own = {f"score.{name}" for part in parts for name in part.scores}
+    of_parts = selection.within(None, None).on_fields(
+        lambda field: field in own or meta_name(field) in whole.run["more_meta"]
+    )
+    return [part for part in parts if not of_parts.conditions or of_parts.runs([part.run])]
 
 
 def with_originals(baseline: list[Trial], others: list[Trial]) -> list[Trial] | None:
@@ -111,10 +131,14 @@ def _parts(whole: Trial, varying: dict[str, str]) -> Iterator[Trial]:
             stack += [(child, found) for child in reversed(node.children)]
             continue
         own = node.total(judging=False)
+        scores = node.data["scores"] if "scoreDetails" in node.data else {}  # Else it is an attribute.
+        steps = [*(each for each in node.walk() if not each.is_judging), *node.ancestors()]
+        meta = dict(ChainMap(*(each.data["meta"] for each in steps if "meta" in each.data)))
         yield replace(
             whole,
             **found,
-            scores=node.data["scores"] if "scoreDetails" in node.data else {},  # Else an attribute.
+            run=whole.run | {"meta": meta, "more_meta": {}, "scores": scores},
+            scores=scores,
             failed=node.status == "error" or node.end_ms is None,
             duration_ms=node.duration_ms
             and node.duration_ms - node.data.get("judging", {}).get("elapsedMs", 0),

@@ -7,6 +7,7 @@ from operator import attrgetter
 from ..compare.pairing import Measure, Pairing, quality_measures
 from ..compare.trials import ORIGINAL, default_case, trials_of, with_originals
 from ..records.fields import Entry
+from ..records.selection import Selection
 from ..scores import lower_scores
 from ..significance import CHANCE, Calls, Change, Difference, Quantiles, Unpaired, judge, pooled_rates
 from .tally import ByRun
@@ -52,11 +53,11 @@ def move(figure: str, change: Change) -> int:
 
 
 def paired_runs(
-    olds: list[Entry], news: list[Entry], lower_is_better: Collection[str] = ()
+    olds: list[Entry], news: list[Entry], selection: Selection, lower_is_better: Collection[str] = ()
 ) -> tuple[Pairing, list[Measure]]:
     """Two sets of runs as `compare` pairs them, and the scores and outcome to judge."""
     case = default_case([*olds, *news])
-    before, after = trials_of(olds, case), trials_of(news, case)
+    before, after = trials_of(olds, case, selection), trials_of(news, case, selection)
     if replayed := with_originals(before, after):
         before, case = replayed, ORIGINAL
     lower = [*lower_is_better, *lower_scores([trial.scores for trial in (*before, *after)])]

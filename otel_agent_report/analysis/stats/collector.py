@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -10,9 +11,10 @@ from ...model.run_fields import CALL_FIELDS
 from ...model.step import OPEN_OUTCOMES
 from ...model.sums import Sum
 from ...store.index_rows import Row
+from ..compare.trials import trials_of
 from ..error_signature import error_outside_calls, error_signature
-from ..records.fields import TIME_PARTS, Entry, Reader, label, reader, time_part
-from ..records.grouping import split_judging
+from ..records.fields import TIME_PARTS, Entry, Reader, label, meta_name, reader, time_part
+from ..records.grouping import grouped, split_judging
 from ..records.parse import MODEL_CALL, Call
 from ..records.selection import Selection
 from ..records.source import Source
@@ -58,6 +60,7 @@ class Stats:
     ) -> None:
         names = (name.strip() for each in ([by] if isinstance(by, str) else by) for name in each.split(","))
         self._given_by = tuple(dict.fromkeys(filter(None, names)))
+        self._cases_of: dict[str, dict[Key, list[Entry]]] = {}  # By run id.
         if clash := _FIGURES.intersection(self._given_by):
             raise ValueError(f"cannot group by {min(clash)}, which is one of the figures")
         self._source, self._selection = source, selection
@@ -116,7 +119,7 @@ class Stats:
             result["judging"]["evaluations"] = self._entries(("evaluation",), judges, {})
         if rows:
             result["outcomes"] = dict(Counter(sorted(row["outcome"] for row in rows)).most_common())
-            result["scores"] = score_summaries(self._trials(rows))
+            result["scores"] = score_summaries(self._scored(rows))
             if not any(map(_selects_calls, self._selection.fields)) and len(rows) == result["runs"]:
                 result["errors"] = sum(row["signals"].get("errors", 0) for row in rows if "signals" in row)
         if split := input_split(rows):
@@ -148,7 +151,7 @@ class Stats:
             each._source.entries(row["id"] for row in each._trials(each._rows(each._all_runs)))
             for each in (baseline, self)
         )
-        pairing, measures = paired_runs(before, after)
+        pairing, measures = paired_runs(before, after, self._selection)
         has_replays = any(trial.original for trial in (*pairing.olds, *pairing.news))
         judged: list[tuple[Entry, str, Difference]] = []
         for by, entries, olds, news in parts:
@@ -173,6 +176,32 @@ class Stats:
 
     def _trials(self, rows: list[Row]) -> list[Row]:
         return [row for row in rows if self._selection.is_trial(row.get("replayOf"))]
+
+    def _scored(self, rows: list[Row], group: Key | None = None) -> list[Entry]:
+        """The runs; or of one that holds several cases, those that are selected and in the *group*."""
+        found: list[Entry] = []
+        for row in self._trials(rows):
+            if not (groups := self._cases(row)):
+                found.append(row)
+            else:
+                found += chain(*groups.values()) if group is None else groups.get(self._meta_in(group), [])
+        return found
+
+    def _cases(self, row: Row) -> dict[Key, list[Entry]]:
+        """By the meta in `by`. Empty unless the question tells the run's cases apart."""
+        varying, fields = row.get("moreMeta", ()), (*self._by, *self._selection.fields)
+        if "case" not in varying or not any(meta_name(field) in varying for field in fields):
+            return {}
+        if row["id"] not in self._cases_of:
+            trials = trials_of(self._source.entries([row["id"]]), "meta.case", self._selection)
+            self._cases_of[row["id"]] = grouped(
+                (trial.run for trial in trials if trial.step_id),
+                lambda case: self._meta_in([label(reader(field)(case)) for field in self._by]),
+            )
+        return self._cases_of[row["id"]]
+
+    def _meta_in(self, group: Sequence[Any]) -> Key:
+        return tuple(value for field, value in zip(self._by, group, strict=True) if meta_name(field))
 
     def _rows(self, runs: Iterable[str]) -> list[Row]:
         """Of those *runs* that a report folder knows."""
@@ -203,7 +232,9 @@ class Stats:
             key = tuple(label(reader(field)(run)) for field in self._by)
             if any(each is not None for each in key):
                 members[key].add(run["prompt_id"])
-        return {key: self._of_runs(runs, groups[key].total.get("cost_usd")) for key, runs in members.items()}
+        return {
+            key: self._of_runs(key, runs, groups[key].total.get("cost_usd")) for key, runs in members.items()
+        }
 
     def _entries(
         self,
@@ -231,14 +262,14 @@ class Stats:
             entries.append(((*map(texts.__getitem__, leading), -total_ms, -group.calls, *texts), entry))
         return [entry for _, entry in sorted(entries, key=itemgetter(0))]
 
-    def _of_runs(self, keys: Collection[str], cost: float | None) -> Entry:
+    def _of_runs(self, group: Key, keys: Collection[str], cost: float | None) -> Entry:
         figures: Entry = {"runs": len(keys)}
         if cost is not None:
             figures["cost_per_run"] = round(cost / len(keys), 8)
         if runs := self._rows(keys):
             figures["failed_runs"] = sum(run["outcome"] in FAILED_OUTCOMES for run in runs)
             figures |= _gaps_of_runs(runs)
-            if scores := score_summaries(self._trials(runs)):
+            if scores := score_summaries(self._scored(runs, group)):
                 figures["scores"] = scores
         return figures
 
