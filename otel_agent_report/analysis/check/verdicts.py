@@ -63,6 +63,8 @@ class Sample:
             return self.sums
         first = min(run["ts"] for run in self.runs)
         last = stamp_of_ms(max(ms_of_stamp(run["ts"]) + run["duration_ms"] for run in self.runs) + _SLACK_MS)
+        if (window.since or "") <= first and last <= (window.until or "~"):
+            return self.sums
         wider = Sample(self.source, window.within(first, last))
         for calls in self.source.selected(wider.selection):
             wider.add([call for call in calls if call.run in self.run_ids])
