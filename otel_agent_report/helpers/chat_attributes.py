@@ -135,6 +135,8 @@ def response_attributes(response: Response, billed: list[Response], stated_usage
     usage = Counter[str]()
     for each in billed:
         usage.update(reconcile(each.counts, each.model))
+    if len(billed) > 1 and any("completionTokens" not in each.counts for each in billed):
+        usage.pop("completionTokens", None)  # One was a stream that broke off, so the sum is unknown.
     costs = [each.cost for each in billed]
     reason = response.stop_reason
     if reason in (None, "stop") and asks_for_tool(response):

@@ -259,3 +259,10 @@ def test_each_response_of_one_block_counts_once(app):
         call.response(response("last"))
     data = call_data(app)
     assert (data["promptTokens"], data["completionTokens"], data["responseId"]) == (36, 8, "last")
+
+
+def test_a_response_with_no_output_count_leaves_the_block_s_unknown(app):
+    with chat("m", "Hi", tracer_provider=app.provider) as call:
+        call.response({"id": "broken", "choices": [], "usage": {"prompt_tokens": 9}})
+        call.response(USAGE)
+    assert (call_data(app)["promptTokens"], "completionTokens" in call_data(app)) == (18, False)
