@@ -74,7 +74,7 @@ def live_from_in(mark: object) -> int | None:
     return int(match[1]) if (match := _LIVE_FROM.search(str(mark))) else None
 
 
-def names_tool(mark: object, tool: str) -> bool:
+def is_live_tool(mark: object, tool: str) -> bool:
     """Whether the replay let this tool really run."""
     return any(_tool_mark(name) in str(mark) for name in (tool, "all"))
 

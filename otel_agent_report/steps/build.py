@@ -58,7 +58,7 @@ class StepBuilder:
         span = parsed.span
         earlier, step = self._open.pop(span.id, (None, None))
         if earlier and step and _has_only_ended(earlier, parsed):
-            step.facts.pop("writer", None)
+            step.facts.pop("writer", None)  # Only an open step has one.
             return replace(step, end_ns=span.end_ns)
         step = self._build(parsed)
         if span.end_ns is None:
@@ -354,7 +354,7 @@ class StepBuilder:
 
 
 def _has_only_ended(earlier: ParsedSpan, parsed: ParsedSpan) -> bool:
-    if not all(map(is_, earlier.given, parsed.given)):  # Equality alone would take False for 0.
+    if not all(map(is_, earlier.raw_values, parsed.raw_values)):  # Equality alone would take False for 0.
         return False
     return parsed == replace(earlier, span=replace(earlier.span, end_ns=parsed.span.end_ns))
 

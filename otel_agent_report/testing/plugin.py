@@ -43,13 +43,16 @@ def recording(config: pytest.Config) -> "Recording":
     return found
 
 
+def asks_for_run(item: pytest.Item) -> bool:
+    return "agent_run" in getattr(item, "fixturenames", ())
+
+
 def pytest_collection_finish(session: pytest.Session) -> None:
     if any(item.get_closest_marker("agent_replay") for item in session.items):
         from .replaying import Replaying
 
         session.config.pluginmanager.register(Replaying())
-    asked = any("agent_run" in getattr(item, "fixturenames", ()) for item in session.items)
-    if asked or session.config.getoption(_FLAG) is not None:
+    if any(map(asks_for_run, session.items)) or session.config.getoption(_FLAG) is not None:
         recording(session.config)
 
 

@@ -19,6 +19,7 @@ from ..model.scores import event_attributes
 from ..model.sums import Sum
 from ..scores import score
 from ..store.folder import PAGE
+from .plugin import asks_for_run
 
 _GIST_BYTES = 2500
 _REASON_CHARS = 1000
@@ -30,7 +31,7 @@ class AgentRun:
     def __init__(self, item: pytest.Item, folder: str) -> None:
         self._folder = folder
         self._failed = False
-        self._has_agent = bool(item.get_closest_marker("agent_replay")) or _asks_for_run(item)
+        self._has_agent = bool(item.get_closest_marker("agent_replay")) or asks_for_run(item)
         self._start_ns = time.time_ns()
         # Not a workflow span, which would make a run of every test. A run's outermost span becomes its root.
         self._span = trace.get_tracer("otel_agent_report").start_span(
@@ -162,7 +163,7 @@ class Recording:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        if self._flag is not None or _asks_for_run(item):
+        if self._flag is not None or asks_for_run(item):
             self._item = item
         try:
             return (yield)
@@ -202,10 +203,6 @@ class Recording:
         if report.when == "teardown":
             self._run = None
         return report
-
-
-def _asks_for_run(item: pytest.Item) -> bool:
-    return "agent_run" in getattr(item, "fixturenames", ())
 
 
 def _add_to_report(agent_run: AgentRun, report: Any) -> None:

@@ -16,21 +16,24 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
     Any other model call is real, as is whatever else cost money. So is a run with nothing played back.
     If a replay went live, all else that really ran in it counts too.
     """
-    original, played_back, ran, real = None, [root], list[TreeNode](), list[TreeNode]()
+    original, played_back = None, [root]
+    billed: list[TreeNode] = []  # Real model calls, and whatever else cost money.
+    unbilled: list[TreeNode] = []  # Live tools and retrievals that cost nothing.
     for call in calls:
         mark = values[call.origin]["resource"].get(replays.ATTRIBUTE)
-        live_from = mark and replays.live_from_in(mark)
-        if live_from and call.is_model_call and "turn" not in call.data:
-            number_turns(preorder(root))
         if not call.is_model_call:
-            has_run = call.kind != "tool" or (mark and replays.names_tool(mark, call.name))
-            (real if replays.has_spent(call.data) else ran if has_run else played_back).append(call)
-        elif run_id := _original_of(call.data, mark, live_from):
+            has_run = call.kind != "tool" or (mark and replays.is_live_tool(mark, call.name))
+            (billed if replays.has_spent(call.data) else unbilled if has_run else played_back).append(call)
+            continue
+        live_from = mark and replays.live_from_in(mark)
+        if live_from and "turn" not in call.data:
+            number_turns(preorder(root))
+        if run_id := _original_of(call.data, mark, live_from):
             original = original or run_id
             _make_free(call.data)
             played_back.append(call)
         else:
-            real.append(call)
+            billed.append(call)
             if live_from and (run_id := replays.original_in(mark)):
                 _mark_live(root, run_id)
     if not any(call.is_model_call for call in calls):  # It crashed first, or answered without the model.
@@ -40,9 +43,9 @@ def mark_replay(root: TreeNode, calls: list[TreeNode], values: list[Any]) -> Non
             return
     if original:
         spent = Sum()
-        for call in filter(attrgetter("end_ns"), real):
+        for call in filter(attrgetter("end_ns"), billed):
             spent.add_call(call.kind, call.data, call.error)
-        for node in played_back if replays.has_spent(spent.figures) else played_back + ran:
+        for node in played_back if replays.has_spent(spent.figures) else played_back + unbilled:
             node.data["replayOf"] = original
 
 

@@ -188,7 +188,7 @@ def _spending(data: Sample, field: str, total: float | None, each: float | None)
         verdict = data.against_limit(f"max_{name}", about, value, total, show, amounts, mark)
         yield data.unless_partial(verdict, about, field, data.sums, data.judging)
     if each is not None:
-        sums = data.sums_past_window
+        sums = data.whole_run_sums
         over = {run: amount for run, own in sums.items() if (amount := round(own.get(field) or 0, 8)) > each}
         largest = max(sums.values(), key=lambda own: own.get(field) or 0, default=Sum())
         about = f"{title} of the largest run"

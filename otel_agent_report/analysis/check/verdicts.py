@@ -56,7 +56,7 @@ class Sample:
         return dict(self._own)
 
     @cached_property
-    def sums_past_window(self) -> dict[str, Sum]:
+    def whole_run_sums(self) -> dict[str, Sum]:
         """As `sums`, with the calls that these runs made outside the window, if a report folder has them."""
         window = self.selection
         if not (self.runs and (window.since or window.until)) or self.source.has_bare_files:

@@ -132,8 +132,10 @@ class Pairing:
         """Why a live replay's sums lack what its original's have, if they do."""
         replays = [trial for trial in self.news if trial.original]
         called = {tool for trial in replays for tool in trial.run.get("tools", ())}
-        skipped = called and called & _spending_tools(self.olds)
-        if not (skipped := skipped and skipped - _spending_tools(replays)):
+        # Each test spares loading the reports for the next.
+        if not called or not (spending := called & _spending_tools(self.olds)):
+            return None
+        if not (skipped := spending - _spending_tools(replays)):
             return None
         return f"the replays lack what {', '.join(sorted(skipped))} spent, which --live-tools would add"
 

@@ -59,8 +59,8 @@ def compare(
     lower = lower_scores([trial.scores for trial in all_trials], lower_is_better)
     quality = quality_measures(all_trials, lower)
     pairings = {name: Pairing(trials[base], trials[name], groups.case) for name in names}
-    alike = {name: pairing for name, pairing in pairings.items() if not pairing.skipped_spending}
-    judged = _judged(pairings, quality, margin), _judged(alike, spending, None)
+    comparable = {name: pairing for name, pairing in pairings.items() if not pairing.skipped_spending}
+    judged = _judged(pairings, quality, margin), _judged(comparable, spending, None)
 
     variants = [_figures(trials[base], lower) | {"verdict": "baseline", "changes": []}]
     changed: list[CaseChange] = []

@@ -25,7 +25,6 @@ from ...load.runs import load_run
 from ...model.replays import ATTRIBUTE, LIVE_META, mark_of
 from ...model.span import Span
 from ...options import default_dir, resolve_options
-from ...recorder.recorder import Recorder
 from ...replay.live import NEEDS_PYTHON
 from ...replay.playback import NO_MATCH, Replay
 from ...replay.tools import cannot_stand_in
@@ -126,12 +125,22 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _record_failure(arguments: argparse.Namespace, model: Replay, code: int) -> None:
     """With no run of its own, `compare` would take this case for one that was never tried."""
-    now, resource = time.time_ns(), {ATTRIBUTE: mark_of(model.run.run_id, 1, ())}
-    error = f"The program ended with status {code} before its first step."
-    ids = os.urandom(16).hex(), os.urandom(8).hex(), None
-    attributes = {"gen_ai.operation.name": "invoke_workflow"}
+    from ...recorder.recorder import Recorder  # Slow to import, and seldom needed.
+
+    span = Span(
+        trace_id=os.urandom(16).hex(),
+        id=os.urandom(8).hex(),
+        parent_id=None,
+        name=model.run.name,
+        start_ns=(now := time.time_ns()),
+        end_ns=now,
+        attributes={"gen_ai.operation.name": "invoke_workflow"},
+        resource={ATTRIBUTE: mark_of(model.run.run_id, 1, ())},
+        failed=True,
+        status_message=f"The program ended with status {code} before its first step.",
+    )
     recorder = Recorder(resolve_options(**given_options(arguments))._replace(quiet=True))
-    recorder.add([Span(*ids, model.run.name, now, now, attributes, "", resource, True, error)])
+    recorder.add([span])
     recorder.close()
 
 

@@ -15,8 +15,9 @@ export interface Settings {
   /** The label for one, the label for several, the meaning, and the name that users type. */
   signals: Record<string, [string, string, string, string]>;
   metrics: Record<string, string>;
-  /** A pattern for the names of boolean scores for which true is the bad value. */
+  /** The signals of a run that reached a limit of its author's. */
   limitSignals: string[];
+  /** A pattern for the names of the scores for which lower is better. */
   faultNames: string;
   /** Run page: the names in `data` that are ours, by kind. */
   fields: Record<string, string[]>;

@@ -30,7 +30,7 @@ class ParsedSpan(Struct, gc=False):
     span: Span
     attributes: dict[str, Any]
     events: tuple[Event, ...] = ()
-    given: tuple[Any, ...] = ()  # The attributes' values, before any was consumed.
+    raw_values: tuple[Any, ...] = ()  # The attributes' values, before any was consumed.
 
     kind: str = "step"  # One of KINDS or OPERATIONS in model/step.py.
     name: Any = None

@@ -36,7 +36,7 @@ _TOOL_FIELDS = {
     "tool.parameters": None,
 }
 _CLIENT_SCOPES = ("openinference.instrumentation.openai", "openinference.instrumentation.anthropic")
-# In the metadata. It tells LangChain's spans in an export that has no scopes.
+# Keys of the metadata by which LangChain's spans are known in an export that has no scopes.
 _OF_LANGCHAIN = re.compile(r'"(?:langgraph_node|ls_integration)"')
 # The client refuses this itself and sends nothing. pydantic-ai then streams, so it is no failed attempt.
 _MUST_STREAM = "Streaming is required"

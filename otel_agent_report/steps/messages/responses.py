@@ -22,7 +22,7 @@ STOP_REASONS = {
 _EXACT_WORDS = ("stop_sequence", "model_context_window_exceeded", "recitation")
 # Tools that the provider runs, and charges for by the use.
 _PAID_ITEMS = ("file_search_call", "code_interpreter_call", "image_generation_call")
-_SEARCHED = "web_search_tool_result"
+_SEARCH_RESULT = "web_search_tool_result"
 _NO_ID = "__fake_id__"  # What the Agents SDK gives every streamed Chat Completions response.
 
 
@@ -184,7 +184,7 @@ def _langchain_result(raw: dict[str, Any]) -> Response:
         response.counts = response.counts or read_usage_object(first(output, "token_usage", "tokenUsage"))
     # A stream's usage lacks the searches. One that failed has no list of results, and is not billed.
     results = [
-        part for message in response.messages for part in message["parts"] if part["type"] == _SEARCHED
+        part for message in response.messages for part in message["parts"] if part["type"] == _SEARCH_RESULT
     ]
     if searches := sum(isinstance(part.get("content"), list) for part in results):
         response.counts["webSearches"] = searches
