@@ -33,6 +33,7 @@ def gemini(**counts):
         ("any", chat_attributes(50, 20) | usage(total_tokens=100, cache_read_tokens=30), (80, 20, 30)),
         ("any", chat_attributes(50, 20) | usage(total_tokens=70, cache_read_tokens=30), (50, 20, 30)),
         ("any", chat_attributes(0, 20), (None, 20, None)),
+        ("any", anthropic(stop_reason="end_turn") | {"litellm.cache_hit": True}, (0, 0, None)),
         ("any", anthropic(stop_reason=None), (50, None, None)),
         ("any", anthropic(stop_reason="end_turn"), (50, 4, None)),
         ("any", chat_attributes(50, 1, model="claude-x"), (50, None, None)),

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from ..._patches import around
 from . import agents_sdk
 
 
@@ -91,6 +92,20 @@ def _langchain(_: object) -> None:
     adopt_spans_in_langchain()
 
 
+def _litellm(_: object) -> None:
+    """OpenInference states a cached reply's tokens, and not that it was cached."""
+
+    def mark_cached(convert: Any, *args: Any, **named: Any) -> Any:
+        span = resolve_name("opentelemetry.trace:get_current_span")()
+        if (scope := getattr(span, "instrumentation_scope", None)) and scope.name.endswith(".litellm"):
+            span.set_attribute("litellm.cache_hit", True)
+        return convert(*args, **named)
+
+    with suppress(ImportError, AttributeError):  # Another release may lack it.
+        handler = resolve_name("litellm.caching.caching_handler:LLMCachingHandler")
+        around(handler, "_convert_cached_result_to_model_response")(mark_cached)
+
+
 def _always_on(*_: object) -> bool:
     return True
 
@@ -104,7 +119,7 @@ LIBRARIES = (
     Library("google_adk", "google.adk.agents", ("google.adk",), switch=_always_on),
     Library("haystack", "haystack.core", ("haystack",), switch=_haystack, suggested="opentelemetry-haystack"),
     Library("langchain", "langchain_core.callbacks", ("langchain", "langgraph"), prepare=_langchain),
-    Library("litellm", "litellm", ("litellm",)),
+    Library("litellm", "litellm", ("litellm",), prepare=_litellm),
     Library("llama_index", "llama_index.core", ("llama_index",)),
     Library(
         "openai_agents",

@@ -128,6 +128,7 @@ def _correct_llama_index(parsed: ParsedSpan, stated: Any, answered: bool) -> Non
 
 def _read_chat(parsed: ParsedSpan, prompt: list[Any] | None, reply: list[Any] | None) -> None:
     attributes = parsed.attributes
+    parsed.is_cached |= attributes.get("litellm.cache_hit") is True
     if parsed.span.scope in _CLIENT_SCOPES:
         # These record the request's body, which has what the flattened messages leave out.
         body = as_object(parsed.input)
