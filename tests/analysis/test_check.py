@@ -9,7 +9,7 @@ from evals import PRICES, call_model, trial, trials
 from step_records import Log, answer, command, refusal
 from support import agent_attributes, assert_outputs_agree, chat_attributes, span
 
-from otel_agent_report import agent, score, workflow
+from otel_agent_report import agent, evaluation, score, workflow
 from otel_agent_report.analysis import check, compare, list_runs, stats
 
 
@@ -305,6 +305,16 @@ def test_conditions_and_groups_select_the_cases_of_one_trace(make_app):
     assert compare([old, new], margin=0.5, where="tier=gold")["variants"][1]["scores"] == {"correct": 0}
     groups = stats(new, by="tier")["groups"]
     assert {each["tier"]: each["scores"]["correct"]["pass_rate"] for each in groups} == {"gold": 0, "free": 1}
+
+
+def test_a_judge_of_the_whole_trace_scores_the_run_and_not_its_cases(app):
+    with workflow("suite", tracer_provider=app.provider):
+        for case in range(2):
+            with workflow("case", tracer_provider=app.provider) as step:
+                step.meta(case=case)
+        with evaluation("judge", tracer_provider=app.provider):
+            score("consistent", True)
+    assert check(app.path, min_score={"consistent": 1})["ok"]
 
 
 def test_a_rise_in_the_tokens_of_every_case_of_one_trace_fails(make_app):

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from ..._format import duration, plural
 from ..._times import stamp_of_ms
+from ...load.nodes import Run
 from ...model.run_fields import is_call_only
 from ...model.scores import names_a_fault
 from ...model.sums import Sum
@@ -171,9 +172,17 @@ def _scored_parts(data: Sample, name: str) -> list[Trial]:
     parts = grouped(trials_of(runs, default_case(runs), data.selection), attrgetter("run_id"))
     for whole in trials_of(runs, REQUEST):
         cases = parts.get(whole.run_id, [])
-        details = whole.node().data.get("scoreDetails", {}) if any(case.step_id for case in cases) else {}
-        found += [whole] if name in details and details[name].keys().isdisjoint(("step", "cases")) else cases
+        is_split = any(case.step_id for case in cases)
+        found += [whole] if is_split and _is_outside_cases(whole.node().run, name) else cases
     return found
+
+
+def _is_outside_cases(run: Run, name: str) -> bool:
+    """Whether the run's score of this name was given on a step that belongs to no case."""
+    if (details := run.data.get("scoreDetails", {}).get(name)) is None or "cases" in details:
+        return False
+    step = run.nodes.get(details.get("step", ""), run)
+    return not any("case" in each.data.get("meta", ()) for each in (step, *step.ancestors()))
 
 
 def _spending(data: Sample, field: str, total: float | None, each: float | None) -> Iterator[Verdict]:
