@@ -178,16 +178,17 @@ class Matcher:
         # With either of these, the provider has the history.
         if sent.request.body.get("previous_response_id") or sent.request.body.get("conversation"):
             pairs = [(old, new) for old, new in pairs if not (old and old.kind == "history")]
+        maskers = self._built_in, self.masker
         if tools := tool_items(call.node.tool_definitions, self._built_in):  # Not all record them.
             pairs += changes(tools, sent.tools)
             schemas = {tool.get("name"): tool.get("parameters") for tool in sent.definitions}
             for tool in call.node.tool_definitions:
                 name = tool.get("name")
-                pairs += parameter_changes(str(name), tool.get("parameters"), schemas.get(name), self.masker)
+                pairs += parameter_changes(str(name), tool.get("parameters"), schemas.get(name), maskers)
         settings = call.node.data.get("parameters", {}).values()
         if recorded := next(filter(None, map(schema_in, settings)), None):
             pairs += changes(_schema_items(recorded), _schema_items(sent.request.schema))
-            pairs += parameter_changes("response", recorded, sent.request.schema, self.masker)
+            pairs += parameter_changes("response", recorded, sent.request.schema, maskers)
         found = []
         for old, new in pairs:
             if not (old and new and self._is_same_in_effect(old, new)) and (item := new or old):

@@ -15,13 +15,21 @@ _MOVED_KEYWORDS = re.compile(r"\s*(?:\(\w+=.*\)|\{\w+: .*\})$", re.DOTALL)
 _MAX_DEPTH = 4  # A schema may refer to itself.
 
 
-def parameter_changes(name: str, recorded: Any, sent: Any, masker: Masker) -> Iterator[tuple[Item, Item]]:
-    """Each description, type, choice of values or set of fields that differs, where both have the field."""
+def parameter_changes(
+    name: str, recorded: Any, sent: Any, maskers: tuple[Masker, Masker]
+) -> Iterator[tuple[Item, Item]]:
+    """Each description, type, choice of values or set of fields that differs, where both have the field.
+
+    *maskers* are for the recorded side, which a redact function has seen already, and for the sent one.
+    """
     if recorded == sent or not (isinstance(recorded, dict) and isinstance(sent, dict)):
         return
     old, new = (dict(_facts(name, schema, schema, 0)) for schema in (recorded, sent))
     for key in filter(new.__contains__, old):
-        before, now = (masker.name("toolDefinitions", side[key]) for side in (old, new))
+        before, now = (
+            masker.name("toolDefinitions", side[key])
+            for masker, side in zip(maskers, (old, new), strict=True)
+        )
         if before != now:
             yield Item("parameter", key[0], before), Item("parameter", key[0], now)
 

@@ -1,5 +1,6 @@
 """The recorded results of tools, and the checks that keep a tool from running unasked."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from .shim.results import Result
 from .wire import Json, ToolCall
 
 _ARGUMENT_CHARS = 200
+_REPR = re.compile(r"[\w.]+\(.*\)|<[A-Za-z_][\w.]*[: ].*>", re.DOTALL)
 
 
 class Stop(Exception):
@@ -91,6 +93,8 @@ class RecordedTools:
                 recorded = fitting[0]
             elif approved := None if asker else self._awaiting(step):
                 recorded, approved.attempts, approved.was_approved = approved, [], True
+                if step.input is not None:  # What was approved holds, and not what the model asked for.
+                    approved.arguments = []
             else:
                 recorded = self._add(step.name, None)
                 if not any(above.kind == "tool" for above in step.ancestors()):
@@ -223,7 +227,7 @@ class RecordedTools:
         if asked is not None and asked.call.id == call_id:
             arguments = asked.arguments  # A framework adds arguments of its own, and converts others.
             if asked.recorded and asked.recorded.was_approved:
-                arguments = value_text(_as_approved(asked.call.arguments, given), self._masker)
+                arguments = value_text(_as_approved(asked.arguments, given), self._masker)
         calls = self._by_name.get(name, [])
         forms = {arguments}
         if isinstance(given, dict) and len(given) == 1:  # A lone argument may be recorded without its name.
@@ -282,7 +286,7 @@ def _last_results(newest_first: Iterable[tuple[str, list[Json]]]) -> list[Json]:
 
 
 def _as_approved(asked: Any, given: Any) -> Any:
-    """The model's arguments, with each plain value that whoever approved the call has replaced."""
+    """The arguments that were approved in the recording, with each plain value that differs now."""
     if not (isinstance(asked := read_payload(asked), dict) and isinstance(given, dict)):
         return asked
     return {
@@ -293,7 +297,7 @@ def _as_approved(asked: Any, given: Any) -> Any:
 
 def _is_plain(value: Any) -> bool:
     """An object that the framework has made arrives as its repr."""
-    return isinstance(value, int | float) or (isinstance(value, str) and not value.endswith((")", ">")))
+    return isinstance(value, int | float) or (isinstance(value, str) and not _REPR.fullmatch(value))
 
 
 def _is_untraced(calls: list[_Recorded]) -> bool:

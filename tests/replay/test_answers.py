@@ -281,6 +281,20 @@ def test_requests_are_compared_after_masking(make_app, monkeypatch, redact):
         assert ask(prompt) == says("Done.")
 
 
+def test_a_recorded_schema_is_not_redacted_twice(make_app):
+    def redact(_, text):
+        return text.replace("Ann", "Ann Other")
+
+    tools = [{"name": "mail", "parameters": {"properties": {"to": {"description": "Such as Ann"}}}}]
+    run = record(
+        make_app(redact=redact),
+        [([user("Hi")], says("Done."))],
+        **{"gen_ai.tool.definitions": json.dumps(tools)},
+    )
+    with replay(run, strict=True, redact=redact):
+        assert ask([user("Hi")], tools=tools) == says("Done.")
+
+
 def test_a_request_that_matches_nothing_is_refused_with_the_nearest_call(weather):
     with pytest.raises(ReplayError) as raised, replay(weather, then="Never."):
         status, headers, body = post({"messages": [WEATHER[0], user(f"Weather in Rome? {KEY}")]})

@@ -533,7 +533,7 @@ def test_arguments_that_an_approval_changes_are_a_difference(app, scripted):
     ai = pytest.importorskip("pydantic_ai")
     from pydantic_ai.models.instrumented import InstrumentationSettings
 
-    def refund(amount: float, on: date) -> str:
+    def refund(amount: float, on: date, to: str) -> str:
         return "done"
 
     def work(**replaced):
@@ -544,15 +544,20 @@ def test_arguments_that_an_approval_changes_are_a_difference(app, scripted):
         )
         support.instrument = InstrumentationSettings(tracer_provider=app.provider)
         first = asyncio.run(support.run("Refund it"))
-        approval = ai.ToolApproved(override_args={"amount": 5, "on": "2027-01-02"} | replaced)
+        approval = ai.ToolApproved(override_args={"amount": 5, "on": "2027-01-02", "to": "Ann"} | replaced)
         results = ai.DeferredToolResults(approvals={"c1": approval})
         asyncio.run(support.run(message_history=first.all_messages(), deferred_tool_results=results))
 
-    script(scripted, ToolCall("c1", "refund", '{"amount": 5, "on": "2027-01-02"}'), "Done.")
+    script(scripted, ToolCall("c1", "refund", '{"amount": 9, "on": "2027-01-02", "to": "Ann"}'), "Done.")
     work()
     runs = list(load_runs(app.path))
     with replay(runs, strict=True):
         work()
-    with replay(runs) as model:
-        work(amount=500)
-    assert [each.sent for each in model.differences] == ['{"amount":500.0,"on":"2027-01-02"}']
+    for replaced, sent in (
+        ({"amount": 500}, '{"amount":500.0,"on":"2027-01-02","to":"Ann"}'),
+        ({"amount": 9}, '{"amount":9.0,"on":"2027-01-02","to":"Ann"}'),  # As the model had asked.
+        ({"to": "Bo <bo@example.com>"}, '{"amount":5,"on":"2027-01-02","to":"Bo <bo@example.com>"}'),
+    ):
+        with replay(runs) as model:
+            work(**replaced)
+        assert [each.sent for each in model.differences] == [sent]
